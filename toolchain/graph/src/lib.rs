@@ -1,0 +1,13 @@
+//! The typed tensor graph: what a network computes, with every shape and multiplier fixed.
+//!
+//! It knows no file format, no target and no memory layout. Internal to Tinsmith: its API may change in any release.
+
+mod graph;
+mod op;
+mod types;
+
+pub use graph::{Graph, Node, Region, State, StateId, Value, ValueId};
+pub use op::{
+    Add, Axis, Clamp, Conv, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Slice, Softmax, Window,
+};
+pub use types::{Element, Quantization, Tensor, TensorType};

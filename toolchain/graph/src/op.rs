@@ -1,0 +1,177 @@
+//! The operator families and their attributes. The `reference` crate gives each its meaning.
+//!
+//! Importers turn scales into [`Multiplier`]s, because formats, and operators within one format, round them
+//! differently. Zero points come from the operands' types.
+
+use std::ops::Range;
+
+use crate::{Region, StateId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// Input `[N, H, W, C]`, constant weights `[O, KH, KW, C / groups]`, constant int32 bias `[O]`.
+    /// A depthwise convolution has `groups == C`.
+    Conv(Conv),
+    /// Input `[M, K]`, constant weights `[O, K]`, constant int32 bias `[O]`; gives `[M, O]`.
+    MatMul(Rescale),
+    /// Input `[N, H, W, C]`. Padding takes no part, not even in an average's divisor.
+    Pool(Pool),
+    Reduce(Reduce),
+    /// Two inputs of one rank; an axis of size 1 broadcasts.
+    Add(Add),
+    /// An 8-bit input and a constant table of 256 results, indexed by the input's bits read as unsigned.
+    Lookup,
+    /// From float32 to a quantized type, rounding halves away from zero and saturating.
+    Quantize,
+    /// From a quantized type to float32.
+    Dequantize,
+    /// Along the last axis, from int8 to int8 or int16.
+    Softmax(Softmax),
+    /// The same bytes under another shape or quantization.
+    Reshape,
+    /// Adds `(before, after)` elements on each axis, which hold the result's zero point.
+    Pad(Vec<(usize, usize)>),
+    Slice(Slice),
+    /// Joins its inputs along an axis, copying their bytes.
+    Concat(usize),
+    /// No inputs; gives what the state holds.
+    ReadState(StateId),
+    /// One input, no outputs. Reads and writes of a state take effect in the order of their nodes.
+    WriteState(StateId),
+    /// A boolean scalar, then the inputs of both regions.
+    If {
+        then: Region,
+        otherwise: Region,
+    },
+    /// The inputs are carried through `body` while `condition` gives true.
+    While {
+        condition: Region,
+        body: Region,
+    },
+}
+
+/// The real number `mantissa * 2^(exponent - 31)`, with `mantissa >= 0` and `exponent` in `-31..=30`.
+///
+/// It applies as in TFLite, with two roundings: the product's high half, then the shift.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Multiplier {
+    pub mantissa: i32,
+    pub exponent: i32,
+}
+
+/// Inclusive bounds on a stored result: its type's range, narrowed by a fused activation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Clamp {
+    pub min: i32,
+    pub max: i32,
+}
+
+/// Takes an int32 accumulator to the result's type: multiply, add the zero point, clamp.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rescale {
+    /// One for each output channel.
+    pub multipliers: Vec<Multiplier>,
+    pub clamp: Clamp,
+}
+
+/// How a window moves along one spatial axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Axis {
+    pub size: usize,
+    pub stride: usize,
+    pub dilation: usize,
+    pub pad_before: usize,
+    pub pad_after: usize,
+}
+
+impl Axis {
+    /// A window of one element that visits them all.
+    pub const POINT: Self = Self { size: 1, stride: 1, dilation: 1, pad_before: 0, pad_after: 0 };
+
+    /// The distance from the first tap to the last, inclusive.
+    pub fn span(&self) -> usize {
+        (self.size - 1) * self.dilation + 1
+    }
+
+    pub fn output_len(&self, input_len: usize) -> usize {
+        (self.pad_before + input_len + self.pad_after).checked_sub(self.span()).map_or(0, |room| room / self.stride + 1)
+    }
+
+    /// Where a tap of an output's window falls, or `None` in the padding.
+    pub fn source(&self, output: usize, tap: usize, input_len: usize) -> Option<usize> {
+        (output * self.stride + tap * self.dilation).checked_sub(self.pad_before).filter(|&at| at < input_len)
+    }
+
+    /// The outputs whose windows touch no padding.
+    pub fn interior(&self, input_len: usize) -> Range<usize> {
+        let start = self.pad_before.div_ceil(self.stride).min(self.output_len(input_len));
+        start..Self { pad_after: 0, ..*self }.output_len(input_len).max(start)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    pub rows: Axis,
+    pub columns: Axis,
+}
+
+/// Padding holds the input's zero point.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conv {
+    pub window: Window,
+    pub groups: usize,
+    pub rescale: Rescale,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PoolKind {
+    /// Of the stored integers, rounding halves away from zero.
+    Average,
+    Max,
+}
+
+/// The window has no dilation, and always holds an element of the input.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    pub kind: PoolKind,
+    pub window: Window,
+    pub clamp: Clamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReduceKind {
+    /// The sum of the elements less their zero point, rescaled. A mean has its divisor in the multiplier.
+    Sum(Multiplier),
+}
+
+/// The reduced axes stay, with size 1.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reduce {
+    pub kind: ReduceKind,
+    /// Ascending.
+    pub axes: Vec<usize>,
+}
+
+/// Each input, less its zero point, is shifted left and multiplied; their sum is rescaled.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Add {
+    pub left_shift: u32,
+    pub inputs: [Multiplier; 2],
+    pub output: Multiplier,
+    pub clamp: Clamp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Softmax {
+    /// Takes an element's distance from its row's maximum to the exponent, with 26 fractional bits.
+    pub multiplier: Multiplier,
+    /// Elements further than this below the maximum count as 0.
+    pub radius: i32,
+}
+
+/// On each axis, the result's elements start at `starts` and are `steps` apart.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slice {
+    pub starts: Vec<usize>,
+    pub steps: Vec<isize>,
+}

@@ -1,0 +1,178 @@
+//! Writes a function, a statement at a time.
+
+use crate::{Assembly, Callee, Expr, ExprKind, Function, Operand, Stmt, Type, Var};
+
+#[derive(Default)]
+pub struct Builder {
+    parameter_count: usize,
+    variables: Vec<(&'static str, Type)>,
+    block: Vec<Stmt>,
+}
+
+impl Builder {
+    /// Adds a parameter. They come before any other variable.
+    pub fn parameter(&mut self, name: &'static str, ty: Type) -> Var {
+        assert_eq!(self.parameter_count, self.variables.len());
+        self.parameter_count += 1;
+        self.declare(name, ty)
+    }
+
+    /// A variable without a value yet.
+    pub fn declare(&mut self, name: &'static str, ty: Type) -> Var {
+        self.variables.push((name, ty));
+        Var { index: self.variables.len() - 1, ty }
+    }
+
+    pub fn variable(&mut self, name: &'static str, value: impl Into<Expr>) -> Var {
+        let value = value.into();
+        let var = self.declare(name, value.ty());
+        self.assign(var, value);
+        var
+    }
+
+    /// Evaluates an expression here, once.
+    pub fn bind(&mut self, name: &'static str, value: impl Into<Expr>) -> Expr {
+        let value = value.into();
+        match value.kind() {
+            ExprKind::Int(_) | ExprKind::Constant(_) => value,
+            _ => self.variable(name, value).get(),
+        }
+    }
+
+    pub fn assign(&mut self, var: Var, value: impl Into<Expr>) {
+        let value = value.into();
+        assert_eq!(var.ty, value.ty());
+        if value != var.get() {
+            self.block.push(Stmt::Assign(var, value));
+        }
+    }
+
+    /// Moves a pointer on by some bytes, or adds to an integer.
+    pub fn advance(&mut self, var: Var, amount: impl Into<Expr>) {
+        self.assign(var, if var.ty == Type::POINTER { var.at(amount) } else { var + amount });
+    }
+
+    /// The address of stack space for `count` values.
+    pub fn reserve(&mut self, name: &'static str, ty: Type, count: usize) -> Expr {
+        let var = self.declare(name, Type::POINTER);
+        self.block.push(Stmt::Reserve { var, ty, count });
+        var.get()
+    }
+
+    /// Stores to an address that is aligned for one lane.
+    pub fn store(&mut self, address: Expr, value: Expr) {
+        let align = value.ty().lane_alignment();
+        self.store_aligned(address, value, align);
+    }
+
+    pub fn store_aligned(&mut self, address: Expr, value: Expr, align: usize) {
+        self.block.push(Stmt::Store { address, value, align, mask: None });
+    }
+
+    pub fn store_masked(&mut self, address: Expr, value: Expr, mask: Expr) {
+        let align = value.ty().lane_alignment();
+        self.block.push(Stmt::Store { address, value, align, mask: Some(mask) });
+    }
+
+    pub fn call(&mut self, callee: Callee, arguments: Vec<Expr>) {
+        self.block.push(Stmt::Call { callee, arguments });
+    }
+
+    pub fn assembly(&mut self, assembly: Assembly) {
+        self.block.push(Stmt::Assembly(assembly));
+    }
+
+    /// Makes LLVM have these variables in registers of a class at this point, and forget how they were computed.
+    /// That keeps it from reordering or rewriting code that was laid out to fit the registers.
+    pub fn pin(&mut self, class: &str, vars: &[Var]) {
+        let operands = vars.iter().map(|&var| Operand::InOut(class.to_owned(), var)).collect();
+        self.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
+    }
+
+    fn nested<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> (Vec<Stmt>, T) {
+        let outer = std::mem::take(&mut self.block);
+        let result = body(self);
+        (std::mem::replace(&mut self.block, outer), result)
+    }
+
+    /// Runs the body, then again for as long as the condition that it returns holds.
+    pub fn do_while(&mut self, body: impl FnOnce(&mut Self) -> Expr) {
+        let (body, condition) = self.nested(body);
+        self.block.push(Stmt::DoWhile { body, condition });
+    }
+
+    /// Runs the body `count` times. A count that is not a literal must be positive.
+    pub fn repeat(&mut self, count: impl Into<Expr>, body: impl FnOnce(&mut Self)) {
+        let count = count.into();
+        match count.as_int() {
+            Some(0) => {}
+            Some(1) => body(self),
+            _ => {
+                let left = self.variable("left", count);
+                self.do_while(|b| {
+                    body(b);
+                    b.advance(left, -1);
+                    left.get().differs_from(0)
+                });
+            }
+        }
+    }
+
+    /// Runs a body `count` times that moves `cursor` on by `step` each time. It needs no counter.
+    pub fn sweep(&mut self, cursor: Var, step: usize, count: usize, body: impl FnOnce(&mut Self)) {
+        if count <= 1 {
+            return self.repeat(count, body);
+        }
+        let end =
+            self.bind("end", if cursor.ty == Type::POINTER { cursor.at(step * count) } else { cursor + step * count });
+        self.do_while(|b| {
+            body(b);
+            cursor.get().differs_from(end)
+        });
+    }
+
+    /// Runs the body with each index in `0..count`. A count that is not a literal must be positive.
+    pub fn count(&mut self, name: &'static str, count: impl Into<Expr>, body: impl FnOnce(&mut Self, Expr)) {
+        let count = count.into();
+        match count.as_int() {
+            Some(0) => {}
+            Some(1) => body(self, 0.into()),
+            _ => {
+                let (index, count) = (self.variable(name, 0), self.bind("count", count));
+                self.do_while(|b| {
+                    body(b, index.get());
+                    b.advance(index, 1);
+                    index.get().differs_from(count)
+                });
+            }
+        }
+    }
+
+    pub fn if_else(&mut self, condition: Expr, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        match condition.as_int() {
+            Some(0) => otherwise(self),
+            Some(_) => then(self),
+            None => {
+                let (then, otherwise) = (self.nested(then).0, self.nested(otherwise).0);
+                self.block.push(Stmt::If { condition, then, otherwise });
+            }
+        }
+    }
+
+    pub fn when(&mut self, condition: Expr, then: impl FnOnce(&mut Self)) {
+        self.if_else(condition, then, |_| {});
+    }
+
+    /// Runs the one of `count` cases that `index` names.
+    pub fn switch(&mut self, index: Expr, count: usize, mut case: impl FnMut(&mut Self, usize)) {
+        if count == 1 {
+            return case(self, 0);
+        }
+        let cases = (0..count).map(|at| self.nested(|b| case(b, at)).0).collect();
+        self.block.push(Stmt::Switch { index, cases });
+    }
+
+    pub fn finish(self, result: Option<Expr>) -> Function {
+        Function { parameter_count: self.parameter_count, variables: self.variables, body: self.block, result }
+    }
+}

@@ -1,0 +1,103 @@
+//! Statements, functions and modules.
+
+use crate::{Expr, Type, Var};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ConstantId(pub usize);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    Function(FunctionId),
+    /// A routine of libjit. It is specialised on the arguments that are literals or addresses of constants.
+    Libjit(&'static str),
+}
+
+/// An operand of inline assembly, with its constraint in LLVM's notation, such as `r` or `{r4}`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    In(String, Expr),
+    /// May be written before the inputs are read.
+    Out(String, Var),
+    InOut(String, Var),
+    /// A value in a stack slot, for when no register is left to hold it.
+    Stack(Expr),
+}
+
+/// Inline assembly. `$N` in the text is the operand at index `N`. Blocks keep their order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Assembly {
+    pub lines: Vec<String>,
+    pub operands: Vec<Operand>,
+    /// Registers, `cc` for the flags, and `memory` if it reads or writes any.
+    pub clobbers: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Stmt {
+    Assign(Var, Expr),
+    /// Points a variable at stack space for `count` values, which lasts as long as the function runs.
+    Reserve {
+        var: Var,
+        ty: Type,
+        count: usize,
+    },
+    /// With a mask, only the lanes where it is true are written.
+    Store {
+        address: Expr,
+        value: Expr,
+        align: usize,
+        mask: Option<Expr>,
+    },
+    /// Runs the body, then again for as long as the condition holds.
+    DoWhile {
+        body: Vec<Stmt>,
+        condition: Expr,
+    },
+    If {
+        condition: Expr,
+        then: Vec<Stmt>,
+        otherwise: Vec<Stmt>,
+    },
+    /// Runs the case at an index, which is in range.
+    Switch {
+        index: Expr,
+        cases: Vec<Vec<Stmt>>,
+    },
+    Call {
+        callee: Callee,
+        arguments: Vec<Expr>,
+    },
+    Assembly(Assembly),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub parameter_count: usize,
+    /// The name and type of each variable. Names are for people, and need not be distinct.
+    pub variables: Vec<(&'static str, Type)>,
+    pub body: Vec<Stmt>,
+    /// Evaluated after the body, and returned.
+    pub result: Option<Expr>,
+}
+
+/// Read-only data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Constant {
+    pub name: String,
+    pub align: usize,
+    pub bytes: Vec<u8>,
+}
+
+/// The code and data of one library. Every symbol is the module's name, `_`, and its own name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Module {
+    pub name: String,
+    /// Each with its name. A function calls only earlier ones, and is never inlined.
+    pub functions: Vec<(String, Function)>,
+    pub constants: Vec<Constant>,
+    /// The functions that are visible to the linker, with the C calling convention.
+    pub exports: Vec<FunctionId>,
+}

@@ -1,0 +1,60 @@
+//! The types of values.
+
+/// Integers carry no sign; operations do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    Pointer,
+}
+
+/// A scalar, or with several lanes a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub scalar: Scalar,
+    pub lanes: usize,
+}
+
+impl Type {
+    pub const BOOL: Self = Self::of(Scalar::Bool);
+    pub const I8: Self = Self::of(Scalar::I8);
+    pub const I16: Self = Self::of(Scalar::I16);
+    pub const I32: Self = Self::of(Scalar::I32);
+    pub const I64: Self = Self::of(Scalar::I64);
+    pub const POINTER: Self = Self::of(Scalar::Pointer);
+
+    pub const fn of(scalar: Scalar) -> Self {
+        Self { scalar, lanes: 1 }
+    }
+
+    pub const fn with_lanes(self, lanes: usize) -> Self {
+        Self { lanes, ..self }
+    }
+
+    /// The bits of one lane.
+    ///
+    /// # Panics
+    /// For a pointer, whose size is the target's.
+    pub fn lane_bits(self) -> usize {
+        match self.scalar {
+            Scalar::Bool => 1,
+            Scalar::I8 => 8,
+            Scalar::I16 => 16,
+            Scalar::I32 => 32,
+            Scalar::I64 => 64,
+            Scalar::Pointer => panic!("a pointer's size is the target's"),
+        }
+    }
+
+    /// The alignment that one lane has on every target.
+    pub fn lane_alignment(self) -> usize {
+        if self.scalar == Scalar::Pointer { 4 } else { self.lane_bits().div_ceil(8) }
+    }
+
+    pub fn bytes(self) -> usize {
+        self.lane_bits() * self.lanes / 8
+    }
+}
