@@ -1,0 +1,46 @@
+//! What kernels may ask about the processor.
+
+use std::collections::BTreeSet;
+
+/// An instruction set. All are little-endian.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Architecture {
+    Thumb,
+    Arm,
+    AArch64,
+    RiscV32,
+    RiscV64,
+    X86_64,
+}
+
+impl Architecture {
+    pub fn pointer_bytes(self) -> usize {
+        match self {
+            Self::Thumb | Self::Arm | Self::RiscV32 => 4,
+            Self::AArch64 | Self::RiscV64 | Self::X86_64 => 8,
+        }
+    }
+
+    /// Whether this is 32-bit Arm, in either encoding.
+    pub fn is_arm32(self) -> bool {
+        matches!(self, Self::Thumb | Self::Arm)
+    }
+
+    pub fn is_riscv(self) -> bool {
+        matches!(self, Self::RiscV32 | Self::RiscV64)
+    }
+}
+
+/// A processor's abilities.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Core {
+    pub architecture: Architecture,
+    /// Every LLVM feature that is on, the implied ones included, without a sign.
+    pub features: BTreeSet<String>,
+}
+
+impl Core {
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.contains(feature)
+    }
+}

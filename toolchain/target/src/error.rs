@@ -1,0 +1,31 @@
+//! Why a target is refused.
+
+use std::io;
+
+/// `origin` is the path of a user's file, or the name of a shipped target.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "unknown target `{name}`{}; give the path of a .toml file, or one of {}",
+        .nearest.as_ref().map(|nearest| format!(" (the nearest is `{nearest}`)")).unwrap_or_default(),
+        .known.join(", ")
+    )]
+    Unknown { name: String, nearest: Option<String>, known: Vec<String> },
+    #[error("cannot read the target file {origin}: {cause}")]
+    Read { origin: String, cause: io::Error },
+    #[error("target {origin}: {}", .cause.to_string().trim_end())]
+    Syntax { origin: String, cause: Box<toml::de::Error> },
+    #[error("target {origin}: `{key}`: {problem}")]
+    Field { origin: String, key: &'static str, problem: String },
+}
+
+/// The known name that a wrong one most resembles, unless none is much like it.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    known
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&name, candidate), candidate))
+        .filter(|&(likeness, _)| likeness > 0.7)
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, candidate)| candidate)
+}

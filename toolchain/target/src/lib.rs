@@ -1,0 +1,13 @@
+//! Target descriptions: the shipped ones, a user's own files, and the checks that their fields agree.
+//!
+//! It does not know LLVM, so whether a CPU or a feature exists is left to the backend, which also fills in [`Core`].
+//! Internal to Tinsmith: its API may change in any release.
+
+mod cores;
+mod error;
+mod file;
+mod target;
+
+pub use cores::{Architecture, Core};
+pub use error::{Error, nearest};
+pub use target::{CodeModel, FloatAbi, HOST, RelocationModel, Target};
