@@ -1,0 +1,3 @@
+INCLUDE memory.ld
+REGION_ALIAS("BOOT", ITCM);
+INCLUDE sections.ld

@@ -1,0 +1,35 @@
+/* The entry point and trap handler of a RISC-V core in machine mode. */
+
+#define MSTATUS_VS_INITIAL (1 << 9)
+#define MSTATUS_FS_INITIAL (1 << 13)
+
+    .option arch, +zicsr
+
+    .section .boot, "ax"
+    .global start
+start:
+    la      t0, on_trap
+    csrw    mtvec, t0
+    /* A core without these units ignores the bits. */
+    li      t0, MSTATUS_FS_INITIAL | MSTATUS_VS_INITIAL
+    csrs    mstatus, t0
+    la      sp, stack_top
+    tail    runtime_start
+
+    .balign 4
+on_trap:
+    csrr    a0, mcause
+    csrr    a1, mepc
+    la      sp, stack_top
+    tail    runtime_fault
+
+/* The host knows the call by these three instructions, uncompressed and within one page. */
+    .text
+    .balign 16
+    .option norvc
+    .global core_semihost
+core_semihost:
+    slli    x0, x0, 31
+    ebreak
+    srai    x0, x0, 7
+    ret

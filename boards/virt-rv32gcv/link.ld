@@ -1,0 +1,3 @@
+INCLUDE memory.ld
+REGION_ALIAS("BOOT", FLASH);
+INCLUDE sections.ld

@@ -1,0 +1,15 @@
+//! Boards: links a bundle into firmware, and runs it on QEMU or on this computer.
+//!
+//! It sees a bundle as a C programmer does, through a header and an archive, and knows nothing of graphs or tensors.
+//! Internal to Tinsmith: its API may change in any release.
+
+mod board;
+mod error;
+mod firmware;
+mod process;
+mod run;
+
+pub use board::{Board, Region};
+pub use error::Error;
+pub use firmware::{Firmware, Library};
+pub use run::{Outcome, RunOptions};

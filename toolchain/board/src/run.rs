@@ -1,0 +1,100 @@
+//! Runs firmware on samples. The files that pass between them are defined by `harness.c`.
+
+use std::fs;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::board::Qemu;
+use crate::process::execute;
+use crate::{Error, Firmware};
+
+/// QEMU's clock advances by `2^ICOUNT_SHIFT` ns for each instruction. A greater shift would make SysTick finer, but
+/// wrap it sooner.
+const ICOUNT_SHIFT: u32 = 2;
+
+/// The size of the harness's `struct record`.
+const RECORD_SIZE: usize = 24;
+
+#[derive(Clone, Debug)]
+pub struct RunOptions {
+    /// Follow the board's own arguments.
+    pub qemu_arguments: Vec<String>,
+    /// For all the samples together.
+    pub time_limit: Duration,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self { qemu_arguments: Vec::new(), time_limit: Duration::from_secs(120) }
+    }
+}
+
+/// What one call of the library's `run` gave.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub outputs: Vec<Vec<u8>>,
+    /// How deep the painted stack was disturbed, in bytes.
+    pub stack_used: usize,
+    /// Right to within a few dozen. Only QEMU counts them.
+    pub instructions: Option<u64>,
+}
+
+impl Firmware {
+    /// Resets the library, then runs it on each sample, which holds the bytes of all its inputs in order.
+    ///
+    /// # Panics
+    /// If a sample has the wrong size.
+    pub fn run(&mut self, samples: &[Vec<u8>], options: &RunOptions) -> Result<Vec<Outcome>, Error> {
+        let sample_size: usize = self.input_sizes.iter().sum();
+        assert!(samples.iter().all(|sample| sample.len() == sample_size), "a sample has {sample_size} bytes");
+        let count = u32::try_from(samples.len()).expect("fewer than 2^32 samples");
+        let results_path = self.folder().join("results.bin");
+        fs::write(self.folder().join("samples.bin"), [&count.to_le_bytes()[..], &samples.concat()].concat())?;
+        fs::write(&results_path, [])?;
+
+        let mut command = match &self.board.qemu {
+            Some(qemu) => self.qemu_command(qemu, options),
+            None => Command::new(self.image()),
+        };
+        let finished = execute(command.current_dir(self.folder()), options.time_limit)?;
+
+        let results = fs::read(results_path)?;
+        let results = results.chunks_exact(RECORD_SIZE + self.output_sizes.iter().sum::<usize>());
+        let outcomes: Vec<_> =
+            results.enumerate().map(|(sample, bytes)| self.outcome(sample, bytes)).collect::<Result<_, _>>()?;
+        if !finished.success || outcomes.len() != samples.len() {
+            return Err(Error::Stopped { sample: outcomes.len(), log: finished.log });
+        }
+        Ok(outcomes)
+    }
+
+    fn qemu_command(&self, qemu: &Qemu, options: &RunOptions) -> Command {
+        let mut command = Command::new(&qemu.command[0]);
+        command.args(&qemu.command[1..]);
+        command.args(["-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none", "-no-reboot"]);
+        command.args(["-semihosting-config", "enable=on,target=native"]);
+        command.args(["-icount", &format!("shift={ICOUNT_SHIFT},sleep=off")]);
+        command.arg("-kernel").arg(self.image()).args(&options.qemu_arguments);
+        command
+    }
+
+    fn outcome(&self, sample: usize, bytes: &[u8]) -> Result<Outcome, Error> {
+        let (record, mut rest) = bytes.split_at(RECORD_SIZE);
+        let [ticks_low, ticks_high, stack_used, status, arena_overrun, state_overrun] =
+            std::array::from_fn(|word| u32::from_le_bytes(record.as_chunks().0[word]));
+        if arena_overrun != 0 || state_overrun != 0 {
+            return Err(Error::Overrun { sample, block: if arena_overrun != 0 { "arena" } else { "state" } });
+        }
+        if status != 0 {
+            return Err(Error::Status { sample, status: status.cast_signed() });
+        }
+        let ticks = u128::from(ticks_high) << 32 | u128::from(ticks_low);
+        let nanoseconds = |qemu: &Qemu| ticks * 1_000_000_000 / u128::from(qemu.timer_hz);
+        let output = |&size: &usize| rest.split_off(..size).expect("the result holds every output").to_vec();
+        Ok(Outcome {
+            outputs: self.output_sizes.iter().map(output).collect(),
+            stack_used: stack_used as usize,
+            instructions: self.board.qemu.as_ref().map(|qemu| (nanoseconds(qemu) >> ICOUNT_SHIFT) as u64),
+        })
+    }
+}
