@@ -1,0 +1,16 @@
+//! What a user is handed: the archive, the C header and the JSON manifest, and the last check of the object code.
+//!
+//! It does not know how the code or the memory plan was made. Internal to Tinsmith: its API may change in any release.
+
+mod bundle;
+mod files;
+mod header;
+mod manifest;
+mod name;
+mod object;
+mod runtime;
+
+pub use bundle::{Buffer, Bundle, Memory, Port, element_name};
+pub use files::{File, WriteError, write_files};
+pub use name::{Name, NameError};
+pub use object::{Flash, Object, ObjectError};

@@ -1,0 +1,110 @@
+//! The JSON manifest, which `docs/using-a-bundle.md` describes.
+
+use serde::Serialize;
+use tinsmith_graph as graph;
+
+use crate::{Buffer, Bundle, element_name};
+
+/// Changes when a key goes or changes its meaning, but not when one is added.
+const FORMAT: u32 = 1;
+
+#[derive(Serialize)]
+struct Manifest<'a> {
+    format: u32,
+    tinsmith_version: &'a str,
+    name: &'a str,
+    target: Target<'a>,
+    ram: Ram<'a>,
+    flash: Flash,
+    macs: u64,
+    undefined_symbols: &'a [String],
+    inputs: Vec<Port<'a>>,
+    outputs: Vec<Port<'a>>,
+    buffers: &'a [Buffer],
+}
+
+#[derive(Serialize)]
+struct Target<'a> {
+    name: &'a str,
+    triple: &'a str,
+    cpu: &'a str,
+    features: &'a [String],
+    abi: &'a str,
+}
+
+#[derive(Serialize)]
+struct Ram<'a> {
+    total: usize,
+    arena: usize,
+    state: usize,
+    stack: usize,
+    align: usize,
+    peak_layer: &'a str,
+}
+
+#[derive(Serialize)]
+struct Flash {
+    total: usize,
+    code: usize,
+    constants: usize,
+    helpers: usize,
+}
+
+#[derive(Serialize)]
+struct Port<'a> {
+    name: &'a str,
+    dtype: &'a str,
+    shape: &'a [usize],
+    offset: usize,
+    size: usize,
+    quantization: Option<Quantization<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Quantization<'a> {
+    PerTensor { scale: f32, zero_point: i32 },
+    PerAxis { axis: usize, scales: &'a [f32] },
+}
+
+impl Bundle {
+    pub fn manifest(&self) -> String {
+        let Self { name, target, inputs, outputs, memory, macs, object } = self;
+        let flash = object.flash();
+        let manifest = Manifest {
+            format: FORMAT,
+            tinsmith_version: env!("CARGO_PKG_VERSION"),
+            name: name.as_str(),
+            target: Target {
+                name: &target.name,
+                triple: &target.triple,
+                cpu: &target.cpu,
+                features: &target.features,
+                abi: &target.abi,
+            },
+            ram: Ram {
+                total: memory.total(),
+                arena: memory.arena_size,
+                state: memory.state_size,
+                stack: memory.stack_size,
+                align: memory.arena_align,
+                peak_layer: &memory.peak_layer,
+            },
+            flash: Flash { total: flash.total(), code: flash.code, constants: flash.constants, helpers: flash.helpers },
+            macs: *macs,
+            undefined_symbols: object.undefined_symbols(),
+            inputs: inputs.iter().map(port).collect(),
+            outputs: outputs.iter().map(port).collect(),
+            buffers: &memory.buffers,
+        };
+        serde_json::to_string_pretty(&manifest).expect("every key is a string") + "\n"
+    }
+}
+
+fn port(crate::Port { name, ty, offset }: &crate::Port) -> Port<'_> {
+    let quantization = ty.quantization.as_ref().map(|quantization| match *quantization {
+        graph::Quantization::PerTensor { scale, zero_point } => Quantization::PerTensor { scale, zero_point },
+        graph::Quantization::PerAxis { axis, ref scales } => Quantization::PerAxis { axis, scales },
+    });
+    Port { name, dtype: element_name(ty.element), shape: &ty.shape, offset: *offset, size: ty.bytes(), quantization }
+}

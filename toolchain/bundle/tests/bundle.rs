@@ -1,0 +1,151 @@
+//! Bundles made from objects that C compilers built, good and bad.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use tinsmith_bundle::{Buffer, Bundle, File, Memory, Object, ObjectError, Port, write_files};
+use tinsmith_graph::{Element, Quantization, TensorType};
+use tinsmith_target::Target;
+
+const ENTRIES: &str = "void kws_reset(void *state) {}\nint kws_run(void *arena, void *state) { return 0; }\n";
+const ARM: &str = "arm-none-eabi-gcc -mcpu=cortex-m0plus";
+const RISCV: &str = "riscv64-unknown-elf-gcc -march=rv32imafc -mabi=ilp32f";
+const AWKWARD: &str = "a */ \"b\" \\\n#error ??/ \u{202e}é%s /*1";
+
+fn run(folder: &Path, command: &str) -> Vec<u8> {
+    let mut words = command.split(' ');
+    let output = Command::new(words.next().unwrap()).args(words).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+fn check(compiler: &str, source: &str, target: &str) -> Result<Object, ObjectError> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("kws.c"), source).unwrap();
+    run(folder.path(), &format!("{compiler} -O1 -c kws.c"));
+    Object::check(
+        fs::read(folder.path().join("kws.o")).unwrap(),
+        &"kws".parse().unwrap(),
+        &Target::find(target).unwrap(),
+    )
+}
+
+fn bundle(compiler: &str, target: &str) -> Bundle {
+    let port = |name: &str, element, shape: &[usize], quantization, offset| Port {
+        name: name.to_owned(),
+        ty: TensorType { element, shape: shape.to_vec(), quantization },
+        offset,
+    };
+    let per_tensor = Some(Quantization::PerTensor { scale: 1e-11, zero_point: -128 });
+    let per_axis = Some(Quantization::PerAxis { axis: 0, scales: vec![2.0, 0.1] });
+    Bundle {
+        name: "kws".parse().unwrap(),
+        target: Target::find(target).unwrap(),
+        inputs: vec![port("x:0", Element::I8, &[1, 4], per_tensor, 4), port("x/0", Element::F32, &[], None, 8)],
+        outputs: vec![port(AWKWARD, Element::I16, &[2], per_axis, 0), port("", Element::Bool, &[3], None, 12)],
+        memory: Memory {
+            arena_size: 16,
+            arena_align: 4,
+            state_size: 2,
+            stack_size: 40,
+            peak_layer: "node 0 (ADD)".to_owned(),
+            buffers: vec![Buffer { name: "x:0".to_owned(), offset: 4, size: 4, first_stage: 0, last_stage: 1 }],
+        },
+        macs: 8,
+        object: check(compiler, ENTRIES, target).unwrap(),
+    }
+}
+
+#[test]
+fn header_and_manifest() {
+    let bundle = bundle(ARM, "cortex-m0plus");
+    insta::assert_snapshot!("header", bundle.header());
+    insta::assert_snapshot!("manifest", bundle.manifest());
+}
+
+#[test]
+fn c_and_cpp_programs_link_and_see_names_as_text() {
+    let folder = tempfile::tempdir().unwrap();
+    write_files(folder.path(), &bundle("cc", "host").files()).unwrap();
+    let program = r#"
+        #include "kws.h"
+        #include "kws.h"
+        #include <stdio.h>
+        int main(void) {
+            static float arena[4];
+            const int shape[KWS_INPUT0_RANK] = KWS_INPUT0_SHAPE;
+            const float scales[] = KWS_OUTPUT0_SCALES;
+            int8_t *quantized = kws_input_x_0(arena);
+            float *real = kws_input_x_0_1(arena);
+            bool *flags = kws_output1(arena);
+            printf("%s|%d|%g|%g|%d|", KWS_OUTPUT0_NAME, shape[1], KWS_INPUT0_SCALE, scales[1], -KWS_INPUT0_ZERO_POINT);
+            printf("%d", quantized == kws_input0(arena) && real == &arena[2] && flags == kws_output1(&arena[0]));
+            kws_reset(arena);
+            return kws_run(arena, arena) != KWS_OK;
+        }
+    "#;
+    fs::write(folder.path().join("main.c"), program).unwrap();
+    for compiler in ["cc -std=c99", "clang-22 -std=c99", "c++ -x c++ -std=c++11 -Wold-style-cast"] {
+        run(folder.path(), &format!("{compiler} -Wall -Wextra -Werror -pedantic -Wcast-align main.c -L. -lkws"));
+        let printed = run(folder.path(), folder.path().join("a.out").to_str().unwrap());
+        assert_eq!(String::from_utf8(printed).unwrap(), format!("{AWKWARD}|4|1e-11|0.1|128|1"));
+    }
+}
+
+#[test]
+fn an_object_that_breaks_the_contract_is_refused() {
+    let long_division = "__int128 kws_f(__int128 a, __int128 b) { return a / b; }";
+    for (compiler, extra, target, message) in [
+        (ARM, "", "rv32imc", "32-bit ARM, but the target needs relocatable little-endian 32-bit RISCV"),
+        (&format!("{ARM} -mbig-endian"), "", "cortex-m0plus", "big-endian"),
+        ("riscv64-unknown-elf-gcc", "", "rv32gcv", "is relocatable little-endian 64-bit RISCV"),
+        (RISCV, "", "rv32imc", "do not mean `ilp32`"),
+        (RISCV, "", "rv32gcv", "do not mean `ilp32d`"),
+        (ARM, "int kws_count = 1;", "cortex-m0plus", "writable data in `.data`"),
+        (ARM, "int kws_count;", "cortex-m0plus", "writable data in `.bss`"),
+        (&format!("{ARM} -fcommon"), "int kws_count;", "cortex-m0plus", "writable data in `kws_count`"),
+        (ARM, "float kws_f(float x) { return __builtin_floorf(x); }", "cortex-m0plus", "calls floorf,"),
+        ("clang-22 --target=aarch64-none-elf", long_division, "cortex-a53", "calls __divti3,"),
+        (ARM, "void helper(void) {}", "cortex-m0plus", "exports `helper`"),
+        (&format!("{ARM} -Dkws_run=kws_walk"), "", "cortex-m0plus", "does not define `kws_run`"),
+    ] {
+        let error = check(compiler, &format!("{ENTRIES}{extra}"), target).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn constant_pointers_are_not_writable_data() {
+    let source = format!("{ENTRIES}const void *const kws_table[4] = {{kws_run}};");
+    assert!(check("cc -fPIC", &source, "host").unwrap().flash().constants >= 32);
+}
+
+#[test]
+fn flash_counts_code_constants_and_helpers() {
+    let source = format!("{ENTRIES}const char kws_weights[1000] = {{1}}; int kws_f(int a, int b) {{ return a / b; }}");
+    let object = check(ARM, &source, "cortex-m0plus").unwrap();
+    let flash = object.flash();
+    assert_eq!(object.undefined_symbols(), ["__aeabi_idiv"]);
+    assert!((10..32).contains(&flash.code) && (1000..1004).contains(&flash.constants) && flash.helpers > 400);
+}
+
+#[test]
+fn files_are_replaced_together_or_not_at_all() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    let file = |name: &str, text: &str| File { name: name.to_owned(), contents: text.into() };
+    write_files(folder.path(), &[file("a", "first")]).unwrap();
+    write_files(folder.path(), &[file("a", "second")]).unwrap();
+
+    fs::create_dir(path("b")).unwrap();
+    let error = write_files(folder.path(), &[file("a", "third"), file("b", "")]).unwrap_err();
+    assert!(error.to_string().ends_with("b: is a directory"), "{error}");
+    assert_eq!(fs::read_to_string(path("a")).unwrap(), "second");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2, "no temporary file is left");
+
+    fs::write(path("ordinary"), "").unwrap();
+    let mode = |name| fs::metadata(path(name)).unwrap().permissions().mode();
+    assert_eq!(mode("a"), mode("ordinary"));
+}
