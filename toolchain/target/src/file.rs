@@ -171,10 +171,10 @@ fn float_abi(
 }
 
 fn check_code_model(model: CodeModel, relocation: RelocationModel, architecture: Architecture) -> Result<(), String> {
-    use CodeModel::{Large, Medium, Small, Tiny};
+    use CodeModel::{Large, Medium, Small};
     let (allowed, names): (&[CodeModel], _) = match architecture {
         Architecture::Thumb | Architecture::Arm => (&[Small], "only `small`"),
-        Architecture::AArch64 => (&[Tiny, Small, Large], "`tiny`, `small` and `large`"),
+        Architecture::AArch64 => (&[Small, Large], "`small` and `large`"),
         Architecture::RiscV32 | Architecture::RiscV64 => (&[Small, Medium], "`small` (medlow) and `medium` (medany)"),
         Architecture::X86_64 => (&[Small, Medium, Large], "`small`, `medium` and `large`"),
     };

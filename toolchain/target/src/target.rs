@@ -31,7 +31,6 @@ pub enum FloatAbi {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CodeModel {
-    Tiny,
     #[default]
     Small,
     Medium,

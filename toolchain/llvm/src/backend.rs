@@ -1,0 +1,94 @@
+//! The steps from a module of loop IR to an object.
+
+use inkwell::module::{Linkage, Module};
+use inkwell::targets::FileType;
+use tinsmith_loops as loops;
+use tinsmith_target::{Core, Target};
+
+use crate::features::Processor;
+use crate::ffi::Session;
+use crate::machine::Machine;
+use crate::{Error, elf, libjit, stack, translate};
+
+/// The passes for the module's own functions. These come tiled, unrolled and vectorised, so this only tidies them.
+/// It leaves out all that would undo that work: unrolling, vectorisers, reassociation, and turning loops into `memcpy`.
+const PASSES: &[&str] = &[
+    "function(sroa,early-cse)",
+    "ipsccp<no-func-spec>",
+    "deadargelim",
+    "function(instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse<memssa>,adce,simplifycfg)",
+    "globaldce",
+];
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Prefer small code to fast code.
+    pub for_size: bool,
+    /// Also give the optimised LLVM IR.
+    pub llvm_ir: bool,
+    /// Also give the assembly, which generates the code a second time.
+    pub asm: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiled {
+    /// A relocatable ELF object.
+    pub object: Vec<u8>,
+    pub llvm_ir: Option<String>,
+    pub asm: Option<String>,
+    /// A bound on the stack that a call of any export uses, provided that inline assembly does not move the pointer.
+    pub stack_bytes: usize,
+}
+
+/// A compiler for one target. Threads may share it, since each compilation has its own LLVM state.
+#[derive(Clone, Debug)]
+pub struct Backend {
+    target: Target,
+    processor: Processor,
+}
+
+impl Backend {
+    /// Refuses a CPU or feature that LLVM does not know, and a processor that does not suit the triple or the ABI.
+    pub fn new(target: &Target) -> Result<Self, Error> {
+        Ok(Self { processor: Processor::resolve(target)?, target: target.clone() })
+    }
+
+    pub fn core(&self) -> &Core {
+        &self.processor.core
+    }
+
+    pub fn compile(&self, source: &loops::Module, options: &Options) -> Result<Compiled, Error> {
+        let session = Session::new();
+        let machine = Machine::new(&self.target, &self.processor, options.for_size)?;
+
+        let (module, specialisations) = translate::module(&session.context, &machine, source)?;
+        libjit::link(&session, &machine, source, &specialisations, &module)?;
+        hide_all_but_exports(&module, source);
+        machine.add_abi_marks(&module);
+        machine.optimise(&module, &PASSES.join(","))?;
+
+        let llvm_ir = options.llvm_ir.then(|| module.to_string());
+        let asm = options.asm.then(|| session.emit(&machine.llvm, module.clone(), FileType::Assembly)).transpose()?;
+        let (mut object, frames) = session.emit(&machine.llvm, module, FileType::Object)?;
+        if !self.target.hosted {
+            elf::drop_stack_note(&mut object)?;
+        }
+        Ok(Compiled {
+            object,
+            llvm_ir,
+            asm: asm.map(|(text, _)| String::from_utf8_lossy(&text).into_owned()),
+            stack_bytes: stack::bound(&frames, &self.target)?,
+        })
+    }
+}
+
+/// Internal linkage, unlike private, keeps a symbol's name for profilers.
+fn hide_all_but_exports(module: &Module, source: &loops::Module) {
+    let exports: Vec<String> =
+        source.exports.iter().map(|id| translate::symbol(source, &source.functions[id.0].0)).collect();
+    for global in module.get_functions().map(|function| function.as_global_value()).chain(module.get_globals()) {
+        if !global.is_declaration() && !exports.iter().any(|name| name.as_bytes() == global.get_name().to_bytes()) {
+            global.set_linkage(Linkage::Internal);
+        }
+    }
+}
