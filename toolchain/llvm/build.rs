@@ -11,6 +11,7 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=shim");
     println!("cargo::rerun-if-changed=libjit-src");
     compile_shim()?;
+    forget_host_c_flags();
     compile_libjit()
 }
 
@@ -37,6 +38,15 @@ fn compile_shim() -> Result<()> {
         .files(files("shim", "cpp")?)
         .try_compile("tinsmith_shim")?;
     Ok(())
+}
+
+/// cc would apply flags such as `-march=native` or `-fstack-protector` to bitcode that must suit every target.
+#[allow(unsafe_code)]
+fn forget_host_c_flags() {
+    for name in ["CFLAGS", "TARGET_CFLAGS"] {
+        // SAFETY: this program has one thread.
+        unsafe { env::remove_var(name) }
+    }
 }
 
 /// Writes `OUT_DIR/libjit/POINTER_BYTES/ROUTINE.bc`.

@@ -1,1 +1,230 @@
-//! The text form of a module.
+//! The text form of a module. It is for people, and nothing parses it.
+
+use std::fmt::{self, Display, Formatter};
+
+use crate::{
+    Assembly, BinaryOp, Callee, CastOp, CompareOp, Expr, ExprKind, Function, Module, Operand, Scalar, Stmt, Type, Var,
+};
+
+/// How much of a constant is shown.
+const PREVIEW_BYTES: usize = 16;
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self.scalar {
+            Scalar::Bool => f.write_str("bool")?,
+            Scalar::Pointer => f.write_str("ptr")?,
+            Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64 => write!(f, "i{}", self.lane_bits())?,
+        }
+        if self.lanes == 1 { Ok(()) } else { write!(f, "x{}", self.lanes) }
+    }
+}
+
+impl Display for Module {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "module {}", self.name)?;
+        if !self.constants.is_empty() {
+            writeln!(f)?;
+        }
+        for constant in &self.constants {
+            write!(f, "const @{}: {} bytes, align {} =", constant.name, constant.bytes.len(), constant.align)?;
+            constant.bytes.iter().take(PREVIEW_BYTES).try_for_each(|byte| write!(f, " {byte:02x}"))?;
+            writeln!(f, "{}", if constant.bytes.len() > PREVIEW_BYTES { " ..." } else { "" })?;
+        }
+        for (index, (name, function)) in self.functions.iter().enumerate() {
+            let export = if self.exports.iter().any(|id| id.0 == index) { "export " } else { "" };
+            write!(f, "\n{export}fn {name}")?;
+            Printer { module: self, function, depth: 0, seen: vec![false; function.variables.len()], f }.function()?;
+        }
+        Ok(())
+    }
+}
+
+struct Printer<'a, 'f> {
+    module: &'a Module,
+    function: &'a Function,
+    f: &'a mut Formatter<'f>,
+    depth: usize,
+    /// The variables whose type has been shown.
+    seen: Vec<bool>,
+}
+
+impl Printer<'_, '_> {
+    fn function(mut self) -> fmt::Result {
+        let Function { parameter_count, variables, body, result } = self.function;
+        let parameters = variables[..*parameter_count].iter().enumerate();
+        let parameters = list(parameters.map(|(index, &(_, ty))| self.destination(Var { index, ty })));
+        let returns = result.as_ref().map(|result| format!(" -> {}", result.ty())).unwrap_or_default();
+        writeln!(self.f, "({parameters}){returns} {{")?;
+        self.block(body)?;
+        if let Some(result) = result {
+            self.line(format!("    return {}", self.expr(result)))?;
+        }
+        self.line("}")
+    }
+
+    fn line(&mut self, text: impl Display) -> fmt::Result {
+        writeln!(self.f, "{:indent$}{text}", "", indent = 4 * self.depth)
+    }
+
+    fn block(&mut self, statements: &[Stmt]) -> fmt::Result {
+        self.depth += 1;
+        statements.iter().try_for_each(|statement| self.statement(statement))?;
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &Stmt) -> fmt::Result {
+        match statement {
+            Stmt::Assign(var, value) => {
+                let var = self.destination(*var);
+                self.line(format!("{var} = {}", self.expr(value)))
+            }
+            Stmt::Reserve { var, ty, count } => {
+                let var = self.destination(*var);
+                self.line(format!("{var} = reserve {count} of {ty}"))
+            }
+            Stmt::Store { address, value, align, mask } => {
+                let mask = mask.as_ref().map(|mask| format!(" where {}", self.expr(mask))).unwrap_or_default();
+                self.line(format!("{} = {}{mask}", self.memory(value.ty(), address, *align), self.expr(value)))
+            }
+            Stmt::DoWhile { body, condition } => {
+                self.line("do {")?;
+                self.block(body)?;
+                self.line(format!("}} while {}", self.expr(condition)))
+            }
+            Stmt::If { condition, then, otherwise } => {
+                self.line(format!("if {} {{", self.expr(condition)))?;
+                self.block(then)?;
+                if !otherwise.is_empty() {
+                    self.line("} else {")?;
+                    self.block(otherwise)?;
+                }
+                self.line("}")
+            }
+            Stmt::Switch { index, cases } => {
+                self.line(format!("switch {} {{", self.expr(index)))?;
+                for (at, case) in cases.iter().enumerate() {
+                    self.line(format!("case {at}:"))?;
+                    self.block(case)?;
+                }
+                self.line("}")
+            }
+            Stmt::Call { callee: Callee::Function(id), arguments } => {
+                self.line(self.call(&self.module.functions[id.0].0, arguments))
+            }
+            Stmt::Call { callee: Callee::Libjit(routine), arguments } => {
+                self.line(self.call(format!("libjit.{routine}"), arguments))
+            }
+            Stmt::Assembly(assembly) => self.assembly(assembly),
+        }
+    }
+
+    fn assembly(&mut self, Assembly { lines, operands, clobbers }: &Assembly) -> fmt::Result {
+        let operands = list(operands.iter().enumerate().map(|(at, operand)| match operand {
+            Operand::In(constraint, value) => format!("${at} in({constraint}) {}", self.expr(value)),
+            Operand::Out(constraint, var) => format!("${at} out({constraint}) {}", self.destination(*var)),
+            Operand::InOut(constraint, var) => format!("${at} inout({constraint}) {}", self.var(*var)),
+            Operand::Stack(value) => format!("${at} stack {}", self.expr(value)),
+        }));
+        let clobbers = if clobbers.is_empty() { String::new() } else { format!(" clobbers({})", clobbers.join(", ")) };
+        self.line(format!("asm({operands}){clobbers}"))?;
+        lines.iter().try_for_each(|line| self.line(format!("    | {line}")))
+    }
+
+    /// Names need not be distinct, so each has its index.
+    fn var(&self, var: Var) -> String {
+        format!("{}.{}", self.function.variables[var.index].0, var.index)
+    }
+
+    /// A variable that is written, with its type the first time.
+    fn destination(&mut self, var: Var) -> String {
+        let seen = std::mem::replace(&mut self.seen[var.index], true);
+        if seen { self.var(var) } else { format!("{}: {}", self.var(var), var.ty) }
+    }
+
+    fn memory(&self, ty: Type, address: &Expr, align: usize) -> String {
+        let align = if align == ty.lane_alignment() { String::new() } else { format!(", align {align}") };
+        format!("{ty}[{}{align}]", self.expr(address))
+    }
+
+    fn call<'e>(&self, name: impl Display, arguments: impl IntoIterator<Item = &'e Expr>) -> String {
+        format!("{name}({})", list(arguments.into_iter().map(|argument| self.expr(argument))))
+    }
+
+    fn expr(&self, expr: &Expr) -> String {
+        let ty = expr.ty();
+        match expr.kind() {
+            ExprKind::Int(value) if ty == Type::I32 => value.to_string(),
+            ExprKind::Int(value) if ty == Type::BOOL => (*value != 0).to_string(),
+            ExprKind::Int(value) => format!("{value}_{ty}"),
+            ExprKind::Var(var) => self.var(*var),
+            ExprKind::Constant(id) => format!("@{}", self.module.constants[id.0].name),
+            ExprKind::Offset(base, bytes) => self.infix(base, "+", bytes),
+            ExprKind::Load { address, align } => self.memory(ty, address, *align),
+            ExprKind::Binary(op @ (BinaryOp::Min | BinaryOp::Max), a, b) => self.call(binary_symbol(*op), [a, b]),
+            ExprKind::Binary(op, a, b) => self.infix(a, binary_symbol(*op), b),
+            ExprKind::Compare(op, a, b) => self.infix(a, compare_symbol(*op), b),
+            ExprKind::Select { condition, then, otherwise } => self.call("select", [condition, then, otherwise]),
+            ExprKind::Cast(op, operand) => self.call(format!("{}.{ty}", cast_name(*op)), [operand]),
+            ExprKind::Splat(lane) => self.call(format!("splat.{ty}"), [lane]),
+            ExprKind::Vector(lanes) => self.call("vector", lanes),
+            ExprKind::Shuffle(a, _, lanes) if lanes.iter().all(|&lane| lane < a.ty().lanes) => {
+                format!("{}{lanes:?}", self.operand(a))
+            }
+            ExprKind::Shuffle(a, b, lanes) => format!("{}{lanes:?}", self.call("join", [a, b])),
+            ExprKind::Intrinsic(name, arguments) => self.call(name, arguments),
+        }
+    }
+
+    fn infix(&self, left: &Expr, symbol: &str, right: &Expr) -> String {
+        format!("{} {symbol} {}", self.operand(left), self.operand(right))
+    }
+
+    /// There is no precedence: an operator inside another is always in parentheses.
+    fn operand(&self, expr: &Expr) -> String {
+        match expr.kind() {
+            ExprKind::Binary(BinaryOp::Min | BinaryOp::Max, ..) => self.expr(expr),
+            ExprKind::Offset(..) | ExprKind::Binary(..) | ExprKind::Compare(..) => format!("({})", self.expr(expr)),
+            _ => self.expr(expr),
+        }
+    }
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+fn binary_symbol(op: BinaryOp) -> &'static str {
+    match op {
+        BinaryOp::Add => "+",
+        BinaryOp::Sub => "-",
+        BinaryOp::Mul => "*",
+        BinaryOp::Div => "/",
+        BinaryOp::And => "&",
+        BinaryOp::Or => "|",
+        BinaryOp::Shl => "<<",
+        BinaryOp::Shr => ">>",
+        BinaryOp::UnsignedShr => ">>u",
+        BinaryOp::Min => "min",
+        BinaryOp::Max => "max",
+    }
+}
+
+fn compare_symbol(op: CompareOp) -> &'static str {
+    match op {
+        CompareOp::Eq => "==",
+        CompareOp::Ne => "!=",
+        CompareOp::Lt => "<",
+        CompareOp::UnsignedLt => "<u",
+    }
+}
+
+fn cast_name(op: CastOp) -> &'static str {
+    match op {
+        CastOp::SignExtend => "sext",
+        CastOp::ZeroExtend => "zext",
+        CastOp::Truncate => "trunc",
+        CastOp::Bits => "bits",
+    }
+}
