@@ -78,8 +78,7 @@ fn check_known(target: &Target, key: &'static str, name: &str, known: &BTreeSet<
 
 /// The CPU must have the architecture that the triple names, such as `v7em`.
 fn check_arm_profile(target: &Target, of_triple: &BTreeSet<String>, of_cpu: &BTreeSet<String>) -> Result<(), Error> {
-    let is_version = |name: &str| name.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
-    let is_architectural = |name: &&String| is_version(name) || name.ends_with("class") || *name == "dsp";
+    let is_architectural = |name: &&String| is_arm_version(name) || name.ends_with("class") || *name == "dsp";
     match of_triple.difference(of_cpu).find(is_architectural) {
         Some(missing) => Err(target.refuse(
             "cpu",
@@ -87,6 +86,21 @@ fn check_arm_profile(target: &Target, of_triple: &BTreeSet<String>, of_cpu: &BTr
         )),
         None => Ok(()),
     }
+}
+
+fn is_arm_version(feature: &str) -> bool {
+    feature.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric))
+}
+
+/// LLVM accepts these changes, then finds no instruction for a branch or a loop.
+fn check_arm_changes(target: &Target, core: &Core) -> Result<(), Error> {
+    if let Some(change) = target.features.iter().find(|change| change.strip_prefix('-').is_some_and(is_arm_version)) {
+        return Err(target.refuse("features", format!("`{change}` removes an architecture; name an older `cpu`")));
+    }
+    if core.has("lob") && !core.has("v8.1m.main") {
+        return Err(target.refuse("features", "`+lob` needs a CPU with Armv8.1-M"));
+    }
+    Ok(())
 }
 
 /// Features imply each other, so a later change can undo an earlier one.
@@ -111,6 +125,9 @@ fn check_instruction_set(target: &Target, core: &Core) -> Result<(), Error> {
     if !suits {
         let (cpu, triple) = (&target.cpu, &target.triple);
         return Err(target.refuse("cpu", format!("`{cpu}` with these features does not run the code of `{triple}`")));
+    }
+    if core.architecture.is_arm32() {
+        check_arm_changes(target, core)?;
     }
     if core.architecture.is_riscv() {
         let bits = if core.architecture == Architecture::RiscV32 { 32 } else { 64 };

@@ -38,6 +38,21 @@ fn it_allows_for_helpers_only_where_they_are_called() {
 }
 
 #[test]
+fn it_covers_spilled_vector_registers_of_1024_bits() {
+    let module = module(|module, b, data| {
+        let mut nothing = Builder::default();
+        nothing.assembly(assembly(&[], Vec::new(), &["memory"]));
+        let lanes = b.bind("lanes", data.load(Type::I32.with_lanes(4)));
+        b.call(Callee::Function(add_function(module, "nothing", nothing.finish(None))), Vec::new());
+        b.store(data, &lanes * &lanes);
+    });
+    let compiled = compile("rv32gcv", &module);
+    assert!(compiled.asm.unwrap().contains("vlenb"));
+    // 32 bytes of scalars and 128 for the register, which alignment may round up to two.
+    assert!((160..320).contains(&compiled.stack_bytes), "{}", compiled.stack_bytes);
+}
+
+#[test]
 #[cfg(target_arch = "x86_64")]
 fn it_covers_what_a_run_really_uses() {
     const PROGRAM: &str = r#"

@@ -168,6 +168,8 @@ fn impossible_processors_are_refused_by_name() {
             "`features`: LLVM has no `dotproduct` for `aarch64-none-elf`; the nearest is `dotprod`",
         ),
         (A64, "features = ['+dotprod', '-neon']", "`+dotprod` is undone by a later feature"),
+        (M4, "features = ['-v6']", "`-v6` removes an architecture"),
+        (M4, "features = ['+lob']", "needs a CPU with Armv8.1-M"),
         (M4, "features = ['+vfp4d16sp']", "try `softfp`"),
         (RV32, "abi = 'ilp32d'\nfeatures = ['+f']", "the ABI `ilp32d` needs the feature `d`"),
         (RV32, "abi = 'ilp32'\nfeatures = ['+f', '+zfinx']", "incompatible"),
@@ -200,4 +202,14 @@ fn code_for_size_is_smaller() {
         section(&compiled.unwrap().object, ".text.m_softmax").unwrap().len()
     };
     assert!(size(true) < size(false));
+}
+
+#[test]
+fn the_documented_examples_compile() {
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/targets.md")).unwrap();
+    let examples: Vec<&str> = page.split("```toml").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        assert!(section(&compile(example, &all_routines()).object, ".text.m_run").is_some());
+    }
 }
