@@ -1,6 +1,6 @@
 //! Values, nodes and regions.
 
-use std::ops::Index;
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use crate::{Op, Tensor, TensorType};
@@ -56,6 +56,41 @@ impl Graph {
         let value = &self[id];
         value.constant.clone().map(|data| Tensor { ty: value.ty.clone(), data })
     }
+
+    /// The multiply-accumulates of one run's convolutions and matrix products, taps in the padding included.
+    /// A branch counts as its dearer side, and a loop as one turn.
+    pub fn macs(&self) -> u64 {
+        self.region_macs(&self.body)
+    }
+
+    fn region_macs(&self, region: &Region) -> u64 {
+        region.nodes.iter().map(|node| self.node_macs(node)).fold(0, u64::saturating_add)
+    }
+
+    /// One node's share of [`Self::macs`].
+    pub fn node_macs(&self, node: &Node) -> u64 {
+        match &node.op {
+            Op::Conv(_) | Op::MatMul(_) => {
+                let depth: usize = self[node.inputs[1]].ty.shape[1..].iter().product();
+                self[node.outputs[0]].ty.element_count() as u64 * depth as u64
+            }
+            Op::If { then, otherwise } => self.region_macs(then).max(self.region_macs(otherwise)),
+            Op::While { condition, body } => self.region_macs(condition).saturating_add(self.region_macs(body)),
+            _ => 0,
+        }
+    }
+
+    /// Adds a value that is not a constant. The caller makes a node or a region define it.
+    pub fn add_value(&mut self, ty: TensorType) -> ValueId {
+        self.values.push(Value { ty, name: String::new(), constant: None });
+        ValueId(self.values.len() - 1)
+    }
+
+    pub fn add_constant(&mut self, tensor: Tensor) -> ValueId {
+        let id = self.add_value(tensor.ty);
+        self[id].constant = Some(tensor.data);
+        id
+    }
 }
 
 impl Index<ValueId> for Graph {
@@ -63,5 +98,11 @@ impl Index<ValueId> for Graph {
 
     fn index(&self, id: ValueId) -> &Value {
         &self.values[id.0]
+    }
+}
+
+impl IndexMut<ValueId> for Graph {
+    fn index_mut(&mut self, id: ValueId) -> &mut Value {
+        &mut self.values[id.0]
     }
 }

@@ -2,12 +2,19 @@
 //!
 //! It knows no file format, no target and no memory layout. Internal to Tinsmith: its API may change in any release.
 
+mod builder;
 mod graph;
+pub mod limits;
 mod op;
+mod rules;
+mod text;
 mod types;
+mod verify;
 
+pub use builder::Builder;
 pub use graph::{Graph, Node, Region, State, StateId, Value, ValueId};
 pub use op::{
     Add, Axis, Clamp, Conv, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Slice, Softmax, Window,
 };
 pub use types::{Element, Quantization, Tensor, TensorType};
+pub use verify::{Error, verify};

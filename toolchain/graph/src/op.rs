@@ -1,7 +1,7 @@
 //! The operator families and their attributes. The `reference` crate gives each its meaning.
 //!
 //! Importers turn scales into [`Multiplier`]s, because formats, and operators within one format, round them
-//! differently. Zero points come from the operands' types.
+//! differently. Zero points come from the operands' types. Operands and results are int8 unless said otherwise.
 
 use std::ops::Range;
 
@@ -19,15 +19,15 @@ pub enum Op {
     Reduce(Reduce),
     /// Two inputs of one rank; an axis of size 1 broadcasts.
     Add(Add),
-    /// An 8-bit input and a constant table of 256 results, indexed by the input's bits read as unsigned.
+    /// An 8-bit input and a constant table of 256 one-byte results, indexed by the input's bits read as unsigned.
     Lookup,
-    /// From float32 to a quantized type, rounding halves away from zero and saturating.
+    /// From float32 to int8, rounding halves away from zero and saturating.
     Quantize,
-    /// From a quantized type to float32.
+    /// From int8, uint8 or int16 to float32.
     Dequantize,
     /// Along the last axis, from int8 to int8 or int16.
     Softmax(Softmax),
-    /// The same bytes under another shape or quantization.
+    /// The same elements, of any type, under another shape or quantization.
     Reshape,
     /// Adds `(before, after)` elements on each axis, which hold the result's zero point.
     Pad(Vec<(usize, usize)>),
@@ -50,6 +50,53 @@ pub enum Op {
     },
 }
 
+impl Op {
+    /// As the text form spells it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Conv(_) => "conv",
+            Self::MatMul(_) => "matmul",
+            Self::Pool(Pool { kind: PoolKind::Average, .. }) => "average_pool",
+            Self::Pool(Pool { kind: PoolKind::Max, .. }) => "max_pool",
+            Self::Reduce(Reduce { kind: ReduceKind::Sum(_), .. }) => "sum",
+            Self::Add(_) => "add",
+            Self::Lookup => "lookup",
+            Self::Quantize => "quantize",
+            Self::Dequantize => "dequantize",
+            Self::Softmax(_) => "softmax",
+            Self::Reshape => "reshape",
+            Self::Pad(_) => "pad",
+            Self::Slice(_) => "slice",
+            Self::Concat(_) => "concat",
+            Self::ReadState(_) => "read_state",
+            Self::WriteState(_) => "write_state",
+            Self::If { .. } => "if",
+            Self::While { .. } => "while",
+        }
+    }
+
+    /// Whether the operator gives one result that depends on its operands alone, with no region and no state.
+    pub fn is_pure(&self) -> bool {
+        !matches!(self, Self::ReadState(_) | Self::WriteState(_) | Self::If { .. } | Self::While { .. })
+    }
+
+    pub fn regions(&self) -> Vec<&Region> {
+        match self {
+            Self::If { then, otherwise } => vec![then, otherwise],
+            Self::While { condition, body } => vec![condition, body],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn regions_mut(&mut self) -> Vec<&mut Region> {
+        match self {
+            Self::If { then, otherwise } => vec![then, otherwise],
+            Self::While { condition, body } => vec![condition, body],
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// The real number `mantissa * 2^(exponent - 31)`, with `mantissa >= 0` and `exponent` in `-31..=30`.
 ///
 /// It applies as in TFLite, with two roundings: the product's high half, then the shift.
@@ -64,6 +111,11 @@ pub struct Multiplier {
 pub struct Clamp {
     pub min: i32,
     pub max: i32,
+}
+
+impl Clamp {
+    /// All of int8: no fused activation.
+    pub const INT8: Self = Self { min: i8::MIN as i32, max: i8::MAX as i32 };
 }
 
 /// Takes an int32 accumulator to the result's type: multiply, add the zero point, clamp.
@@ -95,6 +147,20 @@ impl Axis {
 
     pub fn output_len(&self, input_len: usize) -> usize {
         (self.pad_before + input_len + self.pad_after).checked_sub(self.span()).map_or(0, |room| room / self.stride + 1)
+    }
+
+    /// With the least padding that gives `input_len / stride` outputs, rounded up. An odd element goes after.
+    pub fn padded_same(self, input_len: usize) -> Self {
+        let covered = (input_len.div_ceil(self.stride) - 1) * self.stride + self.span();
+        let padding = covered.saturating_sub(input_len);
+        Self { pad_before: padding / 2, pad_after: padding.div_ceil(2), ..self }
+    }
+
+    /// The same taps, with a stride or a dilation that is never taken made as small as it can be. Neither then
+    /// exceeds the padded input, as the verifier asks.
+    pub fn normalized(self, input_len: usize) -> Self {
+        let positions = Self { stride: 1, ..self }.output_len(input_len).max(1);
+        Self { stride: self.stride.min(positions), dilation: if self.size > 1 { self.dilation } else { 1 }, ..self }
     }
 
     /// Where a tap of an output's window falls, or `None` in the padding.
@@ -167,6 +233,13 @@ pub struct Softmax {
     pub multiplier: Multiplier,
     /// Elements further than this below the maximum count as 0.
     pub radius: i32,
+}
+
+impl Softmax {
+    /// The furthest distance that a multiplier of this exponent is sure to scale to at most 31.
+    pub fn widest_radius(multiplier: Multiplier) -> i32 {
+        (31 << 26) >> multiplier.exponent
+    }
 }
 
 /// On each axis, the result's elements start at `starts` and are `steps` apart.

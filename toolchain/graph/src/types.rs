@@ -1,5 +1,6 @@
 //! Element types, tensor types and tensors.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +21,19 @@ impl Element {
             Self::I16 => 2,
             Self::I32 | Self::F32 => 4,
             Self::I64 => 8,
+        }
+    }
+
+    /// What an integer or boolean element can hold.
+    pub fn range(self) -> Option<RangeInclusive<i64>> {
+        match self {
+            Self::Bool => Some(0..=1),
+            Self::I8 => Some(i8::MIN.into()..=i8::MAX.into()),
+            Self::U8 => Some(0..=u8::MAX.into()),
+            Self::I16 => Some(i16::MIN.into()..=i16::MAX.into()),
+            Self::I32 => Some(i32::MIN.into()..=i32::MAX.into()),
+            Self::I64 => Some(i64::MIN..=i64::MAX),
+            Self::F32 => None,
         }
     }
 }
@@ -46,6 +60,20 @@ pub struct TensorType {
 }
 
 impl TensorType {
+    /// A type with no quantization.
+    pub fn plain(element: Element, shape: impl Into<Vec<usize>>) -> Self {
+        Self { element, shape: shape.into(), quantization: None }
+    }
+
+    /// A type with one scale and zero point.
+    pub fn quantized(element: Element, shape: impl Into<Vec<usize>>, scale: f32, zero_point: i32) -> Self {
+        Self { element, shape: shape.into(), quantization: Some(Quantization::PerTensor { scale, zero_point }) }
+    }
+
+    pub fn with_shape(&self, shape: impl Into<Vec<usize>>) -> Self {
+        Self { element: self.element, shape: shape.into(), quantization: self.quantization.clone() }
+    }
+
     pub fn element_count(&self) -> usize {
         self.shape.iter().product()
     }
@@ -79,6 +107,26 @@ pub struct Tensor {
 }
 
 impl Tensor {
+    /// An integer or boolean tensor. Each element keeps as many low bits as its type has.
+    pub fn from_integers(ty: TensorType, elements: impl IntoIterator<Item = impl Into<i64>>) -> Self {
+        let width = ty.element.bytes();
+        let data = elements.into_iter().flat_map(|element| element.into().to_le_bytes().into_iter().take(width));
+        Self { ty, data: data.collect() }
+    }
+
+    pub fn from_floats(ty: TensorType, elements: impl IntoIterator<Item = f32>) -> Self {
+        Self { ty, data: elements.into_iter().flat_map(f32::to_le_bytes).collect() }
+    }
+
+    /// The elements of a float32 tensor.
+    ///
+    /// # Panics
+    /// If the tensor holds anything else.
+    pub fn floats(&self) -> impl ExactSizeIterator<Item = f32> + '_ {
+        assert_eq!(self.ty.element, Element::F32, "only a float tensor has floats");
+        self.data.as_chunks().0.iter().copied().map(f32::from_le_bytes)
+    }
+
     /// The elements of an integer or boolean tensor.
     ///
     /// # Panics

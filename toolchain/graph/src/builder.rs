@@ -1,0 +1,103 @@
+//! Builds a graph a node at a time, checking each as it comes.
+
+use std::mem;
+
+use crate::verify::check_tensor;
+use crate::{Error, Graph, Node, Op, Region, State, StateId, Tensor, TensorType, ValueId, rules, verify};
+
+#[derive(Debug, Default)]
+pub struct Builder {
+    graph: Graph,
+    origin: String,
+}
+
+impl Builder {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What has been built so far. Its body is the region being built.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    pub fn ty(&self, id: ValueId) -> &TensorType {
+        &self.graph[id].ty
+    }
+
+    /// Sets the origin of the nodes that follow, which is also the place of their errors.
+    pub fn set_origin(&mut self, origin: impl Into<String>) {
+        self.origin = origin.into();
+    }
+
+    pub fn set_name(&mut self, id: ValueId, name: impl Into<String>) {
+        self.graph[id].name = name.into();
+    }
+
+    /// Adds an input to the region being built.
+    pub fn input(&mut self, ty: TensorType) -> Result<ValueId, Error> {
+        let id = self.value(ty)?;
+        self.graph.body.inputs.push(id);
+        Ok(id)
+    }
+
+    pub fn constant(&mut self, tensor: Tensor) -> Result<ValueId, Error> {
+        check_tensor(&tensor.ty, Some(&tensor.data)).map_err(|problem| self.error(problem))?;
+        Ok(self.graph.add_constant(tensor))
+    }
+
+    pub fn state(&mut self, initial: Tensor) -> Result<StateId, Error> {
+        check_tensor(&initial.ty, Some(&initial.data)).map_err(|problem| self.error(problem))?;
+        self.graph.states.push(State { initial });
+        Ok(StateId(self.graph.states.len() - 1))
+    }
+
+    /// The type that a pure operator would give. It has the element and the quantization of `like`, and the shape that
+    /// follows from the operands. A reshape and a slice take their shape from `like` too.
+    pub fn result_type(&self, op: &Op, inputs: &[ValueId], like: &TensorType) -> Result<TensorType, Error> {
+        let shape = rules::result_shape(&self.graph, op, inputs, like).map_err(|problem| self.error(problem))?;
+        let ty = like.with_shape(shape);
+        check_tensor(&ty, None).map_err(|problem| self.error(problem))?;
+        Ok(ty)
+    }
+
+    /// Adds a node with a pure operator, whose result has [`Self::result_type`].
+    pub fn apply(&mut self, op: Op, inputs: &[ValueId], like: &TensorType) -> Result<ValueId, Error> {
+        let ty = self.result_type(&op, inputs, like)?;
+        Ok(self.node(op, inputs, vec![ty])?[0])
+    }
+
+    /// Adds a node with any operator.
+    pub fn node(&mut self, op: Op, inputs: &[ValueId], results: Vec<TensorType>) -> Result<Vec<ValueId>, Error> {
+        let outputs = results.into_iter().map(|ty| self.value(ty)).collect::<Result<Vec<_>, _>>()?;
+        let node = Node { op, inputs: inputs.to_vec(), outputs: outputs.clone(), origin: self.origin.clone() };
+        rules::check(&self.graph, &node).map_err(|problem| Error::at_node(&node, problem))?;
+        self.graph.body.nodes.push(node);
+        Ok(outputs)
+    }
+
+    /// Builds a region for an `If` or a `While`. `build` adds its inputs and nodes, and gives its outputs.
+    pub fn region(&mut self, build: impl FnOnce(&mut Self) -> Result<Vec<ValueId>, Error>) -> Result<Region, Error> {
+        let outer = mem::take(&mut self.graph.body);
+        let outputs = build(self);
+        let inner = mem::replace(&mut self.graph.body, outer);
+        Ok(Region { outputs: outputs?, ..inner })
+    }
+
+    /// The verified graph.
+    pub fn finish(mut self, outputs: Vec<ValueId>) -> Result<Graph, Error> {
+        self.graph.body.outputs = outputs;
+        verify(&self.graph)?;
+        Ok(self.graph)
+    }
+
+    fn value(&mut self, ty: TensorType) -> Result<ValueId, Error> {
+        check_tensor(&ty, None).map_err(|problem| self.error(problem))?;
+        Ok(self.graph.add_value(ty))
+    }
+
+    fn error(&self, problem: String) -> Error {
+        let place = if self.origin.is_empty() { "a new value".to_owned() } else { self.origin.clone() };
+        Error { place, problem }
+    }
+}

@@ -1,0 +1,15 @@
+//! The bounds that every verified graph keeps, so that later stages can count and address in 32 bits.
+
+pub const MAX_RANK: usize = 8;
+
+/// Of any tensor, and of the input of a convolution or a pool together with its padding.
+pub const MAX_TENSOR_BYTES: usize = 1 << 28;
+
+/// Of the elements that a pool or a reduction gathers into one. Their sum cannot overflow an int32.
+pub const MAX_SUMMED_ELEMENTS: usize = 1 << 23;
+
+/// Of an addition's left shift. Its operands and their sum cannot overflow an int32.
+pub const MAX_ADD_SHIFT: u32 = 20;
+
+/// Of regions within regions.
+pub const MAX_NESTING: usize = 16;

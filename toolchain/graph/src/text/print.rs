@@ -1,0 +1,176 @@
+//! Writes the text form.
+
+use std::fmt::{Display, Formatter, Result, from_fn};
+
+use super::VERSION;
+use crate::{
+    Add, Axis, Clamp, Conv, Element, Graph, Multiplier, Node, Op, Pool, Quantization, Reduce, ReduceKind, Region,
+    Rescale, Slice, Softmax, Tensor, TensorType, ValueId, Window,
+};
+
+impl Display for Graph {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        writeln!(f, "version {VERSION}")?;
+        for state in &self.states {
+            writeln!(f, "state {} = {}", state.initial.ty, contents(&state.initial))?;
+        }
+        for id in (0..self.values.len()).map(ValueId) {
+            if let Some(tensor) = self.constant(id) {
+                writeln!(f, "const {} = {}", definition(self, id), contents(&tensor))?;
+            }
+        }
+        f.write_str("graph ")?;
+        region(f, self, &self.body, 0)?;
+        writeln!(f)
+    }
+}
+
+fn region(f: &mut Formatter, graph: &Graph, region: &Region, indent: usize) -> Result {
+    writeln!(f, "({}) {{", commas(region.inputs.iter().map(|&id| definition(graph, id))))?;
+    for each in &region.nodes {
+        node(f, graph, each, indent + 2)?;
+    }
+    writeln!(f, "{:indent$}  return ({})", "", commas(&region.outputs))?;
+    write!(f, "{:indent$}}}", "")
+}
+
+fn node(f: &mut Formatter, graph: &Graph, node: &Node, indent: usize) -> Result {
+    write!(f, "{:indent$}", "")?;
+    if !node.outputs.is_empty() {
+        write!(f, "{} = ", commas(node.outputs.iter().map(|&id| definition(graph, id))))?;
+    }
+    write!(f, "{}({})", node.op.name(), commas(&node.inputs))?;
+    attributes(f, &node.op)?;
+    for inner in node.op.regions() {
+        f.write_str(" ")?;
+        region(f, graph, inner, indent)?;
+    }
+    if !node.origin.is_empty() {
+        write!(f, " from {}", quoted(&node.origin))?;
+    }
+    writeln!(f)
+}
+
+fn attributes(f: &mut Formatter, op: &Op) -> Result {
+    match op {
+        Op::Conv(Conv { window, groups, rescale }) => write!(f, " {window} groups {groups} {rescale}"),
+        Op::MatMul(rescale) => write!(f, " {rescale}"),
+        Op::Pool(Pool { kind: _, window, clamp }) => write!(f, " {window} {clamp}"),
+        Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier), axes }) => {
+            write!(f, " axes {axes:?} multiplier {multiplier}")
+        }
+        Op::Add(Add { left_shift, inputs, output, clamp }) => {
+            write!(f, " left_shift {left_shift} inputs [{}] output {output} {clamp}", commas(inputs))
+        }
+        Op::Softmax(Softmax { multiplier, radius }) => write!(f, " multiplier {multiplier} radius {radius}"),
+        Op::Pad(amounts) => write!(f, " by [{}]", commas(amounts.iter().map(|(a, b)| format!("[{a}, {b}]")))),
+        Op::Slice(Slice { starts, steps }) => write!(f, " starts {starts:?} steps {steps:?}"),
+        Op::Concat(axis) => write!(f, " axis {axis}"),
+        Op::ReadState(id) | Op::WriteState(id) => write!(f, " state {}", id.0),
+        Op::Lookup | Op::Quantize | Op::Dequantize | Op::Reshape | Op::If { .. } | Op::While { .. } => Ok(()),
+    }
+}
+
+fn definition(graph: &Graph, id: ValueId) -> impl Display {
+    let value = &graph[id];
+    from_fn(move |f| match value.name.as_str() {
+        "" => write!(f, "{id}: {}", value.ty),
+        name => write!(f, "{id} {}: {}", quoted(name), value.ty),
+    })
+}
+
+fn contents(tensor: &Tensor) -> impl Display {
+    from_fn(move |f| match tensor.ty.element {
+        Element::F32 => f.debug_list().entries(tensor.floats()).finish(),
+        _ => f.debug_list().entries(tensor.integers()).finish(),
+    })
+}
+
+/// In quotes, with `\u{..}` for all that is not printable ASCII or would end the string.
+fn quoted(text: &str) -> impl Display {
+    from_fn(move |f| {
+        f.write_str("\"")?;
+        for c in text.chars() {
+            match c {
+                ' '..='~' if c != '"' && c != '\\' => write!(f, "{c}")?,
+                _ => write!(f, "{}", c.escape_unicode())?,
+            }
+        }
+        f.write_str("\"")
+    })
+}
+
+fn commas(items: impl IntoIterator<Item: Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl Display for ValueId {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "%{}", self.0)
+    }
+}
+
+impl Display for Element {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        f.write_str(match self {
+            Self::Bool => "bool",
+            Self::I8 => "i8",
+            Self::U8 => "u8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::F32 => "f32",
+        })
+    }
+}
+
+impl Display for TensorType {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "{}{:?}", self.element, self.shape)?;
+        match &self.quantization {
+            None => Ok(()),
+            Some(Quantization::PerTensor { scale, zero_point }) => write!(f, "{{{scale:?}, {zero_point}}}"),
+            Some(Quantization::PerAxis { axis, scales }) => write!(f, "{{axis {axis} {scales:?}}}"),
+        }
+    }
+}
+
+impl Display for Multiplier {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "{}:{}", self.mantissa, self.exponent)
+    }
+}
+
+impl Display for Clamp {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "clamp [{}, {}]", self.min, self.max)
+    }
+}
+
+impl Display for Rescale {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "multipliers [{}] {}", commas(&self.multipliers), self.clamp)
+    }
+}
+
+impl Display for Axis {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "{}", self.size)?;
+        if self.stride != 1 {
+            write!(f, " stride {}", self.stride)?;
+        }
+        if self.dilation != 1 {
+            write!(f, " dilation {}", self.dilation)?;
+        }
+        if (self.pad_before, self.pad_after) != (0, 0) {
+            write!(f, " pad [{}, {}]", self.pad_before, self.pad_after)?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Window {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "rows {} columns {}", self.rows, self.columns)
+    }
+}

@@ -1,0 +1,113 @@
+//! Runs a graph a node at a time.
+
+use std::collections::HashMap;
+
+use tinsmith_graph::{Graph, Node, Op, Region, Tensor, TensorType, ValueId};
+
+use crate::{elementwise, linear, movement, reduce, softmax};
+
+/// A loop that turns more often than this is taken to be endless.
+const MAX_TURNS: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("the model takes {expected} inputs, but was given {found}")]
+    InputCount { expected: usize, found: usize },
+    #[error("input {index} must be {expected}, but is {found} with {bytes} bytes")]
+    InputType { index: usize, expected: String, found: String, bytes: usize },
+    #[error("{origin}: the loop had not ended after {MAX_TURNS} turns")]
+    EndlessLoop { origin: String },
+}
+
+/// Runs a verified graph, and keeps its state from one run to the next.
+#[derive(Clone, Debug)]
+pub struct Interpreter<'a> {
+    graph: &'a Graph,
+    states: Vec<Tensor>,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(graph: &'a Graph) -> Self {
+        Self { graph, states: graph.states.iter().map(|state| state.initial.clone()).collect() }
+    }
+
+    /// Each input must have the element type and the shape that the graph gives it. Its quantization is the graph's.
+    pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error> {
+        let body = &self.graph.body;
+        if inputs.len() != body.inputs.len() {
+            return Err(Error::InputCount { expected: body.inputs.len(), found: inputs.len() });
+        }
+        let mut arguments = Vec::new();
+        for (index, (&id, Tensor { ty: found, data })) in body.inputs.iter().zip(inputs).enumerate() {
+            let ty = &self.graph[id].ty;
+            if (found.element, &found.shape, data.len()) != (ty.element, &ty.shape, ty.bytes()) {
+                let [expected, found] = [ty, found].map(|ty| format!("{}{:?}", ty.element, ty.shape));
+                return Err(Error::InputType { index, expected, found, bytes: data.len() });
+            }
+            arguments.push(Tensor { ty: ty.clone(), data: data.clone() });
+        }
+        self.region(body, arguments)
+    }
+
+    fn region(&mut self, region: &Region, arguments: Vec<Tensor>) -> Result<Vec<Tensor>, Error> {
+        let graph = self.graph;
+        let read = |values: &HashMap<ValueId, Tensor>, ids: &[ValueId]| -> Vec<Tensor> {
+            ids.iter().map(|id| graph.constant(*id).unwrap_or_else(|| values[id].clone())).collect()
+        };
+        let mut values = region.inputs.iter().copied().zip(arguments).collect();
+        for node in &region.nodes {
+            let results = self.node(node, read(&values, &node.inputs))?;
+            values.extend(node.outputs.iter().copied().zip(results));
+        }
+        Ok(read(&values, &region.outputs))
+    }
+
+    fn node(&mut self, node: &Node, mut operands: Vec<Tensor>) -> Result<Vec<Tensor>, Error> {
+        let is_true = |tensor: &Tensor| tensor.data[0] != 0;
+        match &node.op {
+            Op::ReadState(id) => Ok(vec![self.states[id.0].clone()]),
+            Op::WriteState(id) => {
+                self.states[id.0] = operands.remove(0);
+                Ok(Vec::new())
+            }
+            Op::If { then, otherwise } => {
+                let chosen = if is_true(&operands.remove(0)) { then } else { otherwise };
+                self.region(chosen, operands)
+            }
+            Op::While { condition, body } => {
+                for _ in 0..=MAX_TURNS {
+                    if !is_true(&self.region(condition, operands.clone())?[0]) {
+                        return Ok(operands);
+                    }
+                    operands = self.region(body, operands)?;
+                }
+                Err(Error::EndlessLoop { origin: node.origin.clone() })
+            }
+            op => Ok(vec![evaluate(op, &operands, &self.graph[node.outputs[0]].ty)]),
+        }
+    }
+}
+
+/// The result of a [pure](Op::is_pure) operator.
+///
+/// # Panics
+/// If the operator is not pure, or the operands and the result break its type rule.
+pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Tensor {
+    let input = &operands[0];
+    match op {
+        Op::Conv(conv) => linear::conv(conv, [input, &operands[1], &operands[2]], result),
+        Op::MatMul(rescale) => linear::matmul(rescale, [input, &operands[1], &operands[2]], result),
+        Op::Pool(pool) => reduce::pool(pool, input, result),
+        Op::Reduce(attributes) => reduce::reduce(attributes, input, result),
+        Op::Add(add) => elementwise::add(add, [input, &operands[1]], result),
+        Op::Lookup => elementwise::lookup(input, &operands[1], result),
+        Op::Quantize => elementwise::quantize(input, result),
+        Op::Dequantize => elementwise::dequantize(input, result),
+        Op::Softmax(attributes) => softmax::softmax(attributes, input, result),
+        Op::Reshape => Tensor { ty: result.clone(), data: input.data.clone() },
+        Op::Pad(amounts) => movement::pad(amounts, input, result),
+        Op::Slice(slice) => movement::slice(slice, input, result),
+        Op::Concat(axis) => movement::concat(*axis, operands, result),
+        Op::ReadState(_) | Op::WriteState(_) | Op::If { .. } | Op::While { .. } => panic!("{} is not pure", op.name()),
+    }
+}

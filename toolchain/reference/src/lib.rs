@@ -1,0 +1,23 @@
+//! The meaning of each operator: a plain interpreter, and the constant folder that is built on it.
+//!
+//! Integer results equal those of TFLite Micro's reference kernels. Where C++ leaves an overflow undefined, they are
+//! what two's complement gives: accumulators wrap in 32 bits, and so does the addition of a zero point.
+//!
+//! It knows no file format and no target, and makes no attempt to be fast. Internal to Tinsmith: its API may change in
+//! any release.
+
+mod elementwise;
+pub mod fixed;
+mod fold;
+mod index;
+mod interpreter;
+mod linear;
+mod movement;
+mod reduce;
+pub mod scales;
+mod softmax;
+
+pub use elementwise::add_element;
+pub use fold::fold_constants;
+pub use interpreter::{Error, Interpreter, evaluate};
+pub use softmax::softmax_exp;

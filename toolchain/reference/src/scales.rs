@@ -1,0 +1,74 @@
+//! From real scales to operators' attributes and tables, rounded as TFLite Micro rounds them.
+//!
+//! Each function gives `None` for scales that its fixed-point arithmetic cannot express.
+
+use tinsmith_graph::{Add, Clamp, Element, Multiplier, Softmax, Tensor, TensorType};
+
+use crate::fixed;
+
+/// For one channel of a convolution or a matrix product.
+pub fn product(input: f32, weight: f32, output: f32) -> Option<Multiplier> {
+    fixed::multiplier(f64::from(input) * f64::from(weight) / f64::from(output))
+}
+
+/// For the mean of `count` elements.
+pub fn mean(input: f32, output: f32, count: usize) -> Option<Multiplier> {
+    let Multiplier { mantissa, exponent } = fixed::multiplier(f64::from(input) / f64::from(output))?;
+    // The division truncates, so the mantissa is first raised as far as the quotient and the exponent allow.
+    let shift = (count.checked_ilog2()? as i32).min(31 + exponent).min(32);
+    Some(Multiplier { mantissa: ((i64::from(mantissa) << shift) / count as i64) as i32, exponent: exponent - shift })
+}
+
+pub fn add(inputs: [f32; 2], output: f32, clamp: Clamp) -> Option<Add> {
+    const LEFT_SHIFT: u32 = 20;
+    let common = 2.0 * f64::from(inputs[0].max(inputs[1]));
+    let below_one = |real| fixed::multiplier(real).filter(|m| m.exponent <= 0);
+    Some(Add {
+        left_shift: LEFT_SHIFT,
+        inputs: [below_one(f64::from(inputs[0]) / common)?, below_one(f64::from(inputs[1]) / common)?],
+        output: below_one(common / (f64::from(1 << LEFT_SHIFT) * f64::from(output)))?,
+        clamp,
+    })
+}
+
+pub fn softmax(input: f32, beta: f32) -> Option<Softmax> {
+    let real = f64::from(beta) * f64::from(input) * f64::from(1 << 26);
+    (real > 1.0).then(|| match fixed::multiplier(real) {
+        Some(multiplier) => Softmax { multiplier, radius: Softmax::widest_radius(multiplier) },
+        // One step is 16 or more, so only a row's maxima count.
+        None => Softmax { multiplier: Multiplier { mantissa: i32::MAX, exponent: 30 }, radius: 0 },
+    })
+}
+
+/// The table of the logistic function on int8, with results of scale 1/256 and zero point -128.
+pub fn logistic_table(input: &TensorType) -> Option<Tensor> {
+    let real = f64::from(input.scale()?) * f64::from(1 << 27);
+    let multiplier = fixed::multiplier(real);
+    if multiplier.is_some_and(|m| m.exponent < 0 || m.mantissa == 0) {
+        return None;
+    }
+    // From this distance on, an input might reach 15, and counts as infinite. With a step of 8 or more, all do.
+    let radius = multiplier.map_or(0, |m| (15 << 27) >> m.exponent);
+    Some(table(input, Element::I8, |x| match multiplier {
+        Some(m) if x.abs() < radius => {
+            (fixed::rounding_shift(fixed::logistic(fixed::multiply(x, m)), 23) - 128).min(127)
+        }
+        _ if x <= -radius => -128,
+        _ => 127,
+    }))
+}
+
+/// The table that takes one 8-bit type and quantization to another.
+pub fn requantize_table(input: &TensorType, output: &TensorType) -> Option<Tensor> {
+    let multiplier = fixed::multiplier(f64::from(input.scale()?) / f64::from(output.scale()?))?;
+    let range = output.element.range()?;
+    let clamp = Clamp { min: (*range.start()).try_into().ok()?, max: (*range.end()).try_into().ok()? };
+    Some(table(input, output.element, |x| fixed::requantize(x, multiplier, output.zero_point(), clamp)))
+}
+
+/// Tabulates a function of an 8-bit input less its zero point.
+fn table(input: &TensorType, element: Element, function: impl Fn(i32) -> i32) -> Tensor {
+    let stored = |bits: u8| if input.element == Element::I8 { i32::from(bits.cast_signed()) } else { i32::from(bits) };
+    let results = (0..=u8::MAX).map(|bits| function(stored(bits) - input.zero_point()));
+    Tensor::from_integers(TensorType::plain(element, [256]), results)
+}
