@@ -17,10 +17,23 @@ pub struct Processor {
     pub core: Core,
 }
 
+/// Kernels come with their pointers and their order of instructions laid out to fit the registers. The first three
+/// keep LLVM from redoing that, which costs spills. It still schedules after register allocation.
+const CODE_GENERATOR_OPTIONS: &[&str] = &[
+    "-disable-lsr",
+    "-enable-misched=false",
+    "-disable-constant-hoisting",
+    // By default, RISC-V's widening multiplies are given up when their operands have many users.
+    "-riscv-lower-ext-max-web-size=1000",
+];
+
 /// LLVM's backend for a target, and the triple in LLVM's spelling.
 pub fn look_up(target: &Target) -> Result<(llvm::Target, TargetTriple), Error> {
     static REGISTER: Once = Once::new();
-    REGISTER.call_once(|| llvm::Target::initialize_all(&InitializationConfig::default()));
+    REGISTER.call_once(|| {
+        llvm::Target::initialize_all(&InitializationConfig::default());
+        ffi::set_options(CODE_GENERATOR_OPTIONS);
+    });
     let triple = TargetMachine::normalize_triple(&TargetTriple::create(&target.triple));
     let backend = llvm::Target::from_triple(&triple)
         .map_err(|_| target.refuse("triple", format!("LLVM does not know `{}`", target.triple)))?;

@@ -65,6 +65,14 @@ fn c_string(names: &str) -> CString {
     CString::new(names).expect("names are checked against LLVM's own")
 }
 
+/// Sets options that LLVM keeps for the whole process. Call it once, before LLVM is used.
+pub fn set_options(options: &[&str]) {
+    let arguments: Vec<CString> = ["tinsmith"].iter().chain(options).map(|option| c_string(option)).collect();
+    let pointers: Vec<*const c_char> = arguments.iter().map(|argument| argument.as_ptr()).collect();
+    // SAFETY: the strings outlive the call, and LLVM copies what it keeps of them.
+    unsafe { llvm_sys::support::LLVMParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), c"".as_ptr()) }
+}
+
 /// The names of an architecture's CPUs, and of its features.
 pub fn known_names(target: &Target, triple: &TargetTriple) -> (BTreeSet<String>, BTreeSet<String>) {
     let (mut cpus, mut features) = (Vec::new(), Vec::new());

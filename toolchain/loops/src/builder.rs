@@ -101,6 +101,16 @@ impl Builder {
         self.block.push(Stmt::DoWhile { body, condition });
     }
 
+    /// Runs the body for as long as the condition holds.
+    pub fn while_(&mut self, condition: Expr, body: impl FnOnce(&mut Self)) {
+        self.when(condition.clone(), |b| {
+            b.do_while(|b| {
+                body(b);
+                condition
+            });
+        });
+    }
+
     /// Runs the body `count` times. A count that is not a literal must be positive.
     pub fn repeat(&mut self, count: impl Into<Expr>, body: impl FnOnce(&mut Self)) {
         let count = count.into();

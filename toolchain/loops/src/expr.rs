@@ -129,6 +129,14 @@ impl Expr {
         }
     }
 
+    /// This address as a base and a literal count of bytes.
+    pub fn split_offset(&self) -> (Self, i64) {
+        match self.kind() {
+            ExprKind::Offset(base, bytes) if let Some(bytes) = bytes.as_int() => (base.clone(), bytes),
+            _ => (self.clone(), 0),
+        }
+    }
+
     /// Loads from this address, which is aligned for one lane.
     pub fn load(&self, ty: Type) -> Self {
         self.load_aligned(ty, ty.lane_alignment())
@@ -148,14 +156,15 @@ impl Expr {
     }
 
     pub fn binary(&self, op: BinaryOp, other: impl Into<Expr>) -> Self {
-        use BinaryOp::{Add, Div, Mul, Or, Shl, Shr, Sub, UnsignedShr};
+        use BinaryOp::{Add, And, Div, Mul, Or, Shl, Shr, Sub, UnsignedShr};
         let other = self.conform(other);
         match (op, self.as_int(), other.as_int()) {
             (Add, Some(a), Some(b)) => Self::int(self.ty, a.wrapping_add(b)),
             (Sub, Some(a), Some(b)) => Self::int(self.ty, a.wrapping_sub(b)),
             (Mul, Some(a), Some(b)) => Self::int(self.ty, a.wrapping_mul(b)),
             (Add | Sub | Or | Shl | Shr | UnsignedShr, _, Some(0)) | (Mul | Div, _, Some(1)) => self.clone(),
-            (Add, Some(0), _) | (Mul, _, Some(0)) => other,
+            (And, _, Some(-1)) => self.clone(),
+            (Add, Some(0), _) | (Mul, _, Some(0)) | (And, Some(-1), _) => other,
             _ => Self::new(self.ty, ExprKind::Binary(op, self.clone(), other)),
         }
     }
