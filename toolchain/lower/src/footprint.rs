@@ -1,0 +1,97 @@
+//! Which bytes a kernel reads and writes for each of its rows. It is all that the planner knows of an operator.
+
+use std::ops::Range;
+
+use tinsmith_graph::Axis;
+
+/// A kernel computes `rows` rows for each of `images` images, in order.
+#[derive(Clone, Debug)]
+pub struct Footprint {
+    pub images: usize,
+    pub rows: usize,
+    pub inputs: Vec<Reads>,
+    pub output: Writes,
+}
+
+/// An input with `rows` rows in each image, and the window of them that an output row needs.
+#[derive(Clone, Copy, Debug)]
+pub struct Reads {
+    pub rows: usize,
+    pub row_bytes: usize,
+    pub window: Axis,
+    /// Each element is read just before the output's element of the same index is written, which is no larger.
+    pub in_lockstep: bool,
+}
+
+impl Reads {
+    pub fn window(rows: usize, row_bytes: usize, window: Axis) -> Self {
+        Self { rows, row_bytes, window, in_lockstep: false }
+    }
+
+    /// Every output row needs the whole input.
+    pub fn whole(bytes: usize) -> Self {
+        Self::window(1, bytes, Axis { stride: 0, ..Axis::POINT })
+    }
+
+    pub fn lockstep(rows: usize, row_bytes: usize) -> Self {
+        Self { rows, row_bytes, window: Axis::POINT, in_lockstep: true }
+    }
+
+    /// The bytes that these output rows need. Neither end ever moves backwards.
+    pub fn bytes(&self, image: usize, rows: &Range<usize>) -> Range<usize> {
+        let byte = |padded_row: usize| {
+            (image * self.rows + padded_row.saturating_sub(self.window.pad_before).min(self.rows)) * self.row_bytes
+        };
+        byte(rows.start * self.window.stride)..byte((rows.end - 1) * self.window.stride + self.window.span())
+    }
+
+    /// Where an output row's window starts, which is before the image if it starts in the padding.
+    pub fn origin(&self, image: usize, row: usize) -> isize {
+        let padded = (image * self.rows + row * self.window.stride) * self.row_bytes;
+        padded.cast_signed() - (self.window.pad_before * self.row_bytes).cast_signed()
+    }
+}
+
+/// Each output row is `pixels` runs of `pixel_bytes`, `pitch` apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Writes {
+    pub pixels: usize,
+    pub pixel_bytes: usize,
+    /// More than `pixel_bytes` where the output is part of a concatenation.
+    pub pitch: usize,
+    /// An image has only one row of output, written with its last row, as in global pooling.
+    pub at_end: bool,
+}
+
+impl Writes {
+    pub fn rows(row_bytes: usize) -> Self {
+        Self::pixels(1, row_bytes, row_bytes)
+    }
+
+    pub fn pixels(pixels: usize, pixel_bytes: usize, pitch: usize) -> Self {
+        Self { pixels, pixel_bytes, pitch, at_end: false }
+    }
+
+    pub fn row_pitch(&self) -> usize {
+        self.pixels * self.pitch
+    }
+}
+
+impl Footprint {
+    /// From the first byte to the last that these rows write.
+    pub fn written(&self, image: usize, rows: &Range<usize>) -> Range<usize> {
+        let Writes { pixel_bytes, pitch, at_end, .. } = self.output;
+        let rows = if at_end {
+            image..image + usize::from(rows.end == self.rows)
+        } else {
+            image * self.rows + rows.start..image * self.rows + rows.end
+        };
+        let start = rows.start * self.output.row_pitch();
+        start..(rows.end * self.output.row_pitch()).saturating_sub(pitch - pixel_bytes).max(start)
+    }
+
+    /// The calls that it takes at this many rows in each.
+    pub fn calls(&self, step_rows: usize) -> usize {
+        self.images * self.rows.div_ceil(step_rows)
+    }
+}

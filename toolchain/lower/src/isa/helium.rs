@@ -1,0 +1,134 @@
+//! Helium, the M-profile vector extension.
+
+use tinsmith_graph::Clamp;
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::thumb::Listing;
+use super::{Block, DepthwiseRegisters, Isa, Job, Panel, Profile, Tile, TileShape};
+use crate::quant::Filter;
+
+const WORDS: Type = Type::I32.with_lanes(4);
+const HALFWORDS: Type = Type::I16.with_lanes(8);
+const BYTES: Type = Type::I8.with_lanes(16);
+
+pub struct Helium;
+
+impl Isa for Helium {
+    fn profile(&self) -> Profile {
+        Profile {
+            lanes: 4,
+            word_bytes: 16,
+            unaligned: true,
+            over_read: 16,
+            masks: true,
+            prefers_affine: false,
+            requantize_cycles: 14.0,
+            depthwise: DepthwiseRegisters { accumulators: 3, weights: 3, inputs: 1 },
+        }
+    }
+
+    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
+        vec![Box::new(DotProducts { pixels: 2, channels: 4 }), Box::new(DotProducts { pixels: 1, channels: 8 })]
+    }
+
+    fn hold(&self, b: &mut Builder, vars: &[Var]) {
+        b.pin("w", vars);
+    }
+
+    fn doubling_multiply_high(&self, value: &Expr, multiplier: &Expr) -> Expr {
+        Expr::intrinsic("llvm.arm.mve.vqrdmulh.v4i32", WORDS, [value.clone(), multiplier.clone()])
+    }
+
+    fn rounding_shift(&self, value: &Expr, exponent: &Expr) -> Expr {
+        let [saturate, round, unsigned] = [0, 1, 0].map(Expr::from);
+        let operands = [value.clone(), exponent.clone(), saturate, round, unsigned];
+        Expr::intrinsic("llvm.arm.mve.vshl.vector.v4i32.v4i32", WORDS, operands)
+    }
+
+    /// Two saturating narrows leave each result in its lane's lowest byte, and need no register for the bounds.
+    fn narrow(&self, b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
+        if clamp != Clamp::INT8 {
+            return value.max(clamp.min).min(clamp.max).to(Type::I8);
+        }
+        let narrow = |name: &str, ty: Type, wide: &Expr| {
+            let [unsigned_out, unsigned_in, top] = [0, 0, 0].map(Expr::from);
+            Expr::intrinsic(name, ty, [wide.bits_as(ty), wide.clone(), unsigned_out, unsigned_in, top])
+        };
+        let halfwords = b.bind("halfwords", narrow("llvm.arm.mve.vqmovn.v8i16.v4i32", HALFWORDS, value));
+        narrow("llvm.arm.mve.vqmovn.v16i8.v8i16", BYTES, &halfwords).bits_as(WORDS).to(Type::I8)
+    }
+}
+
+/// `vmladava` adds sixteen products to a scalar. Only the eight even registers can take its sums.
+struct DotProducts {
+    pixels: usize,
+    channels: usize,
+}
+
+impl Tile for DotProducts {
+    fn shape(&self) -> TileShape {
+        let Self { pixels, channels } = *self;
+        TileShape { pixels, channels, depth_step: 16, panel: Panel::Bytes, max_pitch: usize::MAX }
+    }
+
+    fn width(&self, channels: usize) -> usize {
+        channels.next_multiple_of(4)
+    }
+
+    fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
+        // A load runs beside a multiply, but not for free: the multiplier waits for the first.
+        (2 * pixels * width + pixels + width) as f64
+    }
+
+    /// The biases go last, since they are added last.
+    fn pack(&self, block: &Block) -> Vec<u8> {
+        let mut bytes = block.pack_in_runs(16);
+        bytes.rotate_left(4 * block.width);
+        bytes
+    }
+
+    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
+        const EVEN: [&str; 8] = ["r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr"];
+        let mut listing = Listing::default();
+        let sums: Vec<&[&str]> = EVEN.chunks(job.width).take(job.pixels).collect();
+        listing.clobber(sums.concat());
+        let weights = listing.in_out("r", job.constants);
+        let pointers: Vec<String> =
+            (0..job.pixels).map(|pixel| listing.consume(b, "r", job.inputs.at(pixel * job.pitch))).collect();
+        // The results' registers hold the inputs until the sums are complete.
+        let results: Vec<Var> = (0..job.pixels * job.width / 4).map(|_| b.declare("sums", WORDS)).collect();
+        let vectors: Vec<String> = results.iter().map(|&result| listing.output("w", result)).collect();
+        let row = listing.temporary(b, "w", WORDS);
+
+        let step = |multiply: &str| {
+            let mut lines = Vec::new();
+            for channel in 0..job.width {
+                lines.push(format!("vldrb.8 {row}, [{weights}], #16"));
+                for ((sums, inputs), pointer) in sums.iter().zip(&vectors).zip(&pointers) {
+                    lines.extend((channel == 0).then(|| format!("vldrb.8 {inputs}, [{pointer}], #16")));
+                    lines.push(format!("{multiply} {}, {inputs}, {row}", sums[channel]));
+                }
+            }
+            lines
+        };
+        listing.extend(step("vmladav.s8"));
+        let (later_step, later_steps) = (step("vmladava.s8"), job.depth / 16 - 1);
+        let room = job.code_budget.saturating_sub(200) / (4 * later_step.len());
+        listing.repeat(&later_step, later_steps, room, |listing| {
+            let end = listing.input("r", job.inputs.at(job.depth));
+            vec![format!("cmp {}, {end}", pointers[0])]
+        });
+        for (vector, sums) in vectors.iter().zip(sums.concat().chunks(4)) {
+            listing.extend(
+                (0..2).map(|at| format!("vmov {vector}[{}], {vector}[{at}], {}, {}", at + 2, sums[at], sums[at + 2])),
+            );
+        }
+        listing.finish(b);
+
+        let biases: Vec<Expr> =
+            (0..job.width / 4).map(|at| b.bind("bias", job.constants.at(16 * at).load(WORDS))).collect();
+        b.advance(job.constants, 4 * job.width);
+        let with_biases = |row: &[Var]| row.iter().zip(&biases).map(|(&sums, bias)| sums + bias).collect();
+        results.chunks(biases.len()).map(with_biases).collect()
+    }
+}

@@ -1,0 +1,151 @@
+//! What each instruction set contributes: a profile, tiles for matrix products, and fixed-point steps.
+//!
+//! Every step has a portable expansion. An instruction set replaces one only with the same bits.
+
+mod helium;
+mod neon;
+mod outer_product;
+mod portable;
+mod products;
+mod riscv;
+mod rvv;
+mod thumb;
+mod tile;
+mod x86;
+
+use tinsmith_graph::Clamp;
+use tinsmith_loops::{Builder, Expr, Type, Var};
+use tinsmith_target::{Architecture, Core};
+
+pub use products::{Input, Products};
+pub use thumb::widen_swapped;
+pub use tile::{Block, Job, Panel, Tile, TileShape};
+
+use crate::Goal;
+use crate::quant::Filter;
+
+/// The facts that the shared drivers need about an instruction set.
+#[derive(Clone, Copy, Debug)]
+pub struct Profile {
+    /// The channels that depthwise, pooling and elementwise kernels compute at once.
+    pub lanes: usize,
+    /// The widest load or store, in bytes.
+    pub word_bytes: usize,
+    /// Whether loads and stores are fast at any address.
+    pub unaligned: bool,
+    /// How far a load may run past the data that it is for. The extra bytes never reach a result.
+    pub over_read: usize,
+    /// Whether a store can leave out lanes.
+    pub masks: bool,
+    /// Whether an affine requantizer beats TFLite's own steps, which some vector units have as instructions.
+    pub prefers_affine: bool,
+    /// Roughly, the cycles to requantize and store `lanes` results.
+    pub requantize_cycles: f64,
+    pub depthwise: DepthwiseRegisters,
+}
+
+/// How a depthwise kernel spends the registers.
+#[derive(Clone, Copy, Debug)]
+pub struct DepthwiseRegisters {
+    pub accumulators: usize,
+    pub weights: usize,
+    pub inputs: usize,
+}
+
+pub trait Isa {
+    fn profile(&self) -> Profile;
+
+    /// The tiles that can compute this filter. The cost model picks one.
+    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>>;
+
+    /// Emits a step of a depthwise convolution.
+    fn products(&self, b: &mut Builder, products: &Products) {
+        products.expand(self, b);
+    }
+
+    /// Keeps LLVM from moving work across this point, where registers are too few for it to do so well.
+    fn hold(&self, _b: &mut Builder, _vars: &[Var]) {}
+
+    /// Makes int8 lanes ready to be multiplied more than once.
+    fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
+        b.bind("wide", bytes.to(Type::I32))
+    }
+
+    /// The high 32 bits of each signed product. The multiplier is not negative.
+    fn multiply_high(&self, _b: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
+        ((value.to(Type::I64) * multiplier.to(Type::I64)) >> 32).to(Type::I32)
+    }
+
+    /// The high 32 bits of twice each product, with halves rounded up. The multiplier is not negative.
+    fn doubling_multiply_high(&self, value: &Expr, multiplier: &Expr) -> Expr {
+        ((value.to(Type::I64) * multiplier.to(Type::I64) + (1 << 30)) >> 31).to(Type::I32)
+    }
+
+    /// Shifts right by `-exponent` bits, with halves rounded up and no overflow.
+    fn rounding_shift(&self, value: &Expr, exponent: &Expr) -> Expr {
+        let bits = Expr::int(exponent.ty(), 0) - exponent;
+        (value >> &bits) + (((value << 1) >> &bits) & 1)
+    }
+
+    /// Clamps int32 lanes and narrows them to int8.
+    fn narrow(&self, _b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
+        value.max(clamp.min).min(clamp.max).to(Type::I8)
+    }
+}
+
+/// An instruction set, and what the code for it should be best at.
+pub struct Machine {
+    pub isa: Box<dyn Isa>,
+    pub profile: Profile,
+    pub pointer_bytes: usize,
+    pub goal: Goal,
+}
+
+impl Machine {
+    pub fn new(core: &Core, goal: Goal) -> Self {
+        use Architecture::{AArch64, Arm, RiscV32, RiscV64, Thumb, X86_64};
+        let unaligned = !core.has("strict-align");
+        let isa: Box<dyn Isa> = match core.architecture {
+            Thumb if core.has("mve") && unaligned => Box::new(helium::Helium),
+            Thumb if core.has("thumb2") => Box::new(thumb::Thumb2 { dsp: core.has("dsp") && unaligned, unaligned }),
+            Thumb => Box::new(thumb::Thumb1),
+            AArch64 if core.has("neon") && unaligned => Box::new(neon::Neon { dot_product: core.has("dotprod") }),
+            RiscV32 | RiscV64 if core.has("v") => Box::new(rvv::Rvv),
+            X86_64 if core.has("sse2") => Box::new(x86::X86 { avx2: core.has("avx2") }),
+            RiscV32 if !core.has("e") && !core.has("zbb") => Box::new(riscv::Rv32im),
+            RiscV32 | RiscV64 if core.has("e") => Box::new(portable::Scalar::SIXTEEN_REGISTERS),
+            AArch64 | RiscV32 | RiscV64 => Box::new(portable::Scalar::THIRTY_TWO_REGISTERS),
+            Arm | X86_64 => Box::new(portable::Scalar::SIXTEEN_REGISTERS),
+        };
+        Self { profile: isa.profile(), isa, pointer_bytes: core.architecture.pointer_bytes(), goal }
+    }
+
+    pub fn saves_flash(&self) -> bool {
+        self.goal == Goal::Flash
+    }
+
+    /// How many copies of a loop's body to write out, where speed would like `wanted`.
+    pub fn unroll(&self, wanted: usize) -> usize {
+        if self.saves_flash() { 1 } else { wanted }
+    }
+}
+
+/// Applies an operation that exists for `lanes` lanes to vectors of a multiple of that.
+fn by_parts<const N: usize>(lanes: usize, operands: [&Expr; N], operation: impl Fn([Expr; N]) -> Expr) -> Expr {
+    let starts = (0..operands[0].ty().lanes).step_by(lanes);
+    join_all(starts.map(|start| operation(operands.map(|operand| operand.pick(start..start + lanes)))).collect())
+}
+
+/// Joins a power of two of equal vectors.
+fn join_all(mut parts: Vec<Expr>) -> Expr {
+    while parts.len() > 1 {
+        parts = parts.chunks(2).map(|pair| pair[0].join(&pair[1])).collect();
+    }
+    parts.remove(0)
+}
+
+/// Applies whichever of a clamp's bounds are tighter than int8's, to a value that has been saturated to int8.
+fn tighten(saturated: Expr, clamp: Clamp) -> Expr {
+    let raised = if clamp.min > -128 { saturated.max(clamp.min) } else { saturated };
+    if clamp.max < 127 { raised.min(clamp.max) } else { raised }
+}

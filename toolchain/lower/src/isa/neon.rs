@@ -1,0 +1,183 @@
+//! AArch64's Advanced SIMD, with or without the dot-product extension.
+
+use tinsmith_graph::Clamp;
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::outer_product::{OuterProduct, Steps};
+use super::{DepthwiseRegisters, Isa, Profile, Tile, by_parts, tighten};
+use crate::quant::Filter;
+
+const WORDS: Type = Type::I32.with_lanes(4);
+const HALFWORDS: Type = Type::I16.with_lanes(8);
+const HALF: Type = Type::I8.with_lanes(8);
+const BYTES: Type = Type::I8.with_lanes(16);
+
+pub struct Neon {
+    pub dot_product: bool,
+}
+
+impl Isa for Neon {
+    fn profile(&self) -> Profile {
+        Profile {
+            lanes: 8,
+            word_bytes: 16,
+            unaligned: true,
+            over_read: 16,
+            masks: false,
+            prefers_affine: false,
+            requantize_cycles: 10.0,
+            depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
+        }
+    }
+
+    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        const SHAPES: &[(usize, usize)] = &[(5, 4), (4, 4), (3, 4), (8, 2), (1, 8)];
+        if self.dot_product {
+            return OuterProduct::family(DotProduct, SHAPES);
+        }
+        // Only -128 * -128, twice, overflows a halfword.
+        let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
+        let sums_pairs = !filter.channels.iter().any(|channel| channel.weights.chunks(4).any(overflows));
+        OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[1..])
+    }
+
+    fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
+        // Left to itself, LLVM multiplies the bytes and widens every product instead.
+        let wide = b.variable("wide", bytes.to(Type::I16));
+        b.pin("w", &[wide]);
+        wide.get()
+    }
+
+    fn doubling_multiply_high(&self, value: &Expr, multiplier: &Expr) -> Expr {
+        by_parts(4, [value, multiplier], |parts| Expr::intrinsic("llvm.aarch64.neon.sqrdmulh.v4i32", WORDS, parts))
+    }
+
+    fn rounding_shift(&self, value: &Expr, exponent: &Expr) -> Expr {
+        by_parts(4, [value, exponent], |parts| Expr::intrinsic("llvm.aarch64.neon.srshl.v4i32", WORDS, parts))
+    }
+
+    fn narrow(&self, b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
+        let lanes = value.ty().lanes;
+        let halfwords = by_parts(4, [value], |part| {
+            Expr::intrinsic("llvm.aarch64.neon.sqxtn.v4i16", Type::I16.with_lanes(4), part)
+        });
+        let halfwords = b.bind("halfwords", halfwords).pick((0..lanes.max(8)).map(|lane| lane % lanes));
+        let bytes = by_parts(8, [&halfwords], |part| {
+            Expr::intrinsic("llvm.aarch64.neon.sqxtn.v8i8", Type::I8.with_lanes(8), part)
+        });
+        tighten(bytes, clamp).pick(0..lanes)
+    }
+}
+
+/// `sdot` by element: four products into each lane.
+#[derive(Clone, Copy)]
+struct DotProduct;
+
+impl Steps for DotProduct {
+    fn lanes(&self) -> usize {
+        4
+    }
+
+    fn depth(&self) -> usize {
+        4
+    }
+
+    fn steps_per_load(&self) -> usize {
+        4
+    }
+
+    fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr> {
+        let quads = b.variable("quads", address.load_aligned(WORDS, 1));
+        // Or LLVM narrows the load to one quad at a time.
+        b.pin("w", &[quads]);
+        (0..4).map(|quad| quads.get().pick([quad; 4]).bits_as(BYTES)).collect()
+    }
+
+    fn weights(&self, address: Expr) -> Expr {
+        address.load(BYTES)
+    }
+
+    fn keeps_weights(&self) -> bool {
+        false
+    }
+
+    fn hold(&self, b: &mut Builder, accumulators: &[Var]) {
+        b.pin("w", accumulators);
+    }
+
+    fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {
+        Expr::intrinsic("llvm.aarch64.neon.sdot.v4i32.v16i8", WORDS, [accumulator, weights.clone(), input.clone()])
+    }
+
+    fn result_lanes(&self) -> usize {
+        16
+    }
+
+    fn cycles(&self) -> [f64; 3] {
+        [0.25, 0.6, 1.0]
+    }
+
+    fn code_bytes(&self) -> [usize; 2] {
+        [2, 0]
+    }
+}
+
+/// `smull` and `smlal` on bytes, then `sadalp`: sixteen products in three instructions.
+#[derive(Clone, Copy)]
+struct WideningMultiply {
+    /// Whether two products can be added before they are widened.
+    sums_pairs: bool,
+}
+
+impl Steps for WideningMultiply {
+    fn lanes(&self) -> usize {
+        4
+    }
+
+    fn depth(&self) -> usize {
+        4
+    }
+
+    fn run(&self) -> usize {
+        2
+    }
+
+    fn steps_per_load(&self) -> usize {
+        4
+    }
+
+    fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr> {
+        let pairs = b.variable("pairs", address.load_aligned(HALFWORDS, 1));
+        b.pin("w", &[pairs]);
+        let everywhere = |pair: usize| pairs.get().pick([pair; 4]).bits_as(HALF);
+        (0..4).map(|step| everywhere(2 * step).join(&everywhere(2 * step + 1))).collect()
+    }
+
+    fn weights(&self, address: Expr) -> Expr {
+        address.load(HALF).join(&address.at(8).load(HALF))
+    }
+
+    fn hold(&self, b: &mut Builder, accumulators: &[Var]) {
+        b.pin("w", accumulators);
+    }
+
+    fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {
+        let product = |weights, input| Expr::intrinsic("llvm.aarch64.neon.smull.v8i16", HALFWORDS, [weights, input]);
+        let low = product(weights.pick(0..8), input.pick(0..8));
+        let high = product(weights.pick(8..16), input.pick(8..16));
+        let pairs = |products| Expr::intrinsic("llvm.aarch64.neon.saddlp.v4i32.v8i16", WORDS, [products]);
+        if self.sums_pairs { accumulator + pairs(low + high) } else { accumulator + pairs(low) + pairs(high) }
+    }
+
+    fn result_lanes(&self) -> usize {
+        16
+    }
+
+    fn cycles(&self) -> [f64; 3] {
+        [2.0, 1.0, 3.0]
+    }
+
+    fn code_bytes(&self) -> [usize; 2] {
+        [14, 0]
+    }
+}

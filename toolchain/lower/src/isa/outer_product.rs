@@ -1,0 +1,203 @@
+//! The tile for cores with registers to spare: each pixel's input times a row of channels, in plain loop IR.
+
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::tile::{Block, Job, Panel, Tile, TileShape};
+
+/// The loads and the multiply of an outer product.
+pub trait Steps {
+    /// The channels in one accumulator.
+    fn lanes(&self) -> usize;
+
+    /// The products that one multiply adds to each lane.
+    fn depth(&self) -> usize {
+        1
+    }
+
+    fn panel(&self) -> Panel {
+        Panel::Bytes
+    }
+
+    /// The steps whose inputs one load fetches.
+    fn steps_per_load(&self) -> usize {
+        1
+    }
+
+    /// One pixel's operand for each of the next [`Self::steps_per_load`] steps, to be evaluated in that step.
+    fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr>;
+
+    /// One accumulator's weights for a step.
+    fn weights(&self, address: Expr) -> Expr;
+
+    /// False if a pixel's operand needs no register of its own.
+    fn keeps_weights(&self) -> bool {
+        true
+    }
+
+    fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {
+        accumulator + weights.to(Type::I32) * input.to(Type::I32)
+    }
+
+    /// The neighbouring products that are packed together for each lane, if fewer than [`Self::depth`].
+    fn run(&self) -> usize {
+        self.depth()
+    }
+
+    /// See [`super::Isa::hold`].
+    fn hold(&self, _b: &mut Builder, _accumulators: &[Var]) {}
+
+    /// The most channels that are best requantized as one vector.
+    fn result_lanes(&self) -> usize {
+        self.lanes()
+    }
+
+    /// Roughly, the cycles to load an input, to load weights, and to multiply and add.
+    fn cycles(&self) -> [f64; 3];
+
+    /// Roughly, the bytes of code for each accumulator: in a step, and in the epilogue.
+    fn code_bytes(&self) -> [usize; 2];
+}
+
+pub struct OuterProduct<S> {
+    pub steps: S,
+    pub pixels: usize,
+    /// The accumulators for each pixel.
+    pub vectors: usize,
+}
+
+impl<S: Steps + Copy + 'static> OuterProduct<S> {
+    /// A tile for each `(pixels, vectors)`.
+    pub fn family(steps: S, shapes: &[(usize, usize)]) -> Vec<Box<dyn Tile>> {
+        shapes.iter().map(|&(pixels, vectors)| Box::new(Self { steps, pixels, vectors }) as _).collect()
+    }
+}
+
+impl<S: Steps> OuterProduct<S> {
+    fn multiply<'a>(
+        &self,
+        b: &mut Builder,
+        accumulators: &[Var],
+        operands: impl Iterator<Item = (&'a Expr, &'a Expr)>,
+    ) {
+        for (&accumulator, (input, weights)) in accumulators.iter().zip(operands) {
+            b.assign(accumulator, self.steps.multiply_add(accumulator.get(), input, weights));
+        }
+        self.steps.hold(b, accumulators);
+    }
+
+    /// Emits `count` steps, and moves both pointers past them.
+    fn run(&self, b: &mut Builder, job: &Job, inputs: Var, accumulators: &[Vec<Var>], count: usize) {
+        let steps = &self.steps;
+        let input_step = steps.depth() * steps.panel().element_bytes();
+        let (vector_bytes, vectors) = (steps.depth() * steps.lanes(), accumulators[0].len());
+        for first in (0..count).step_by(steps.steps_per_load()) {
+            let operands: Vec<Vec<Expr>> = (0..job.pixels)
+                .map(|pixel| steps.inputs(b, inputs.at(pixel * job.pitch + first * input_step)))
+                .collect();
+            for step in first..count.min(first + steps.steps_per_load()) {
+                let input = |b: &mut Builder, pixel: usize| b.bind("input", &operands[pixel][step - first]);
+                let weights = |b: &mut Builder, vector: usize| {
+                    b.bind("weights", steps.weights(job.constants.at((step * vectors + vector) * vector_bytes)))
+                };
+                // One side stays in registers while the other streams past it.
+                if steps.keeps_weights() && vectors <= job.pixels {
+                    let kept: Vec<Expr> = (0..vectors).map(|vector| weights(b, vector)).collect();
+                    for (pixel, row) in accumulators.iter().enumerate() {
+                        let input = input(b, pixel);
+                        self.multiply(b, row, kept.iter().map(|weights| (&input, weights)));
+                    }
+                } else {
+                    let kept: Vec<Expr> = (0..job.pixels).map(|pixel| input(b, pixel)).collect();
+                    for vector in 0..vectors {
+                        let (weights, column) = (weights(b, vector), accumulators.iter().map(|row| row[vector]));
+                        self.multiply(b, &column.collect::<Vec<_>>(), kept.iter().map(|input| (input, &weights)));
+                    }
+                }
+            }
+        }
+        b.advance(inputs, count * input_step);
+        b.advance(job.constants, count * vectors * vector_bytes);
+    }
+}
+
+impl<S: Steps> Tile for OuterProduct<S> {
+    fn shape(&self) -> TileShape {
+        TileShape {
+            pixels: self.pixels,
+            channels: self.vectors * self.steps.lanes(),
+            depth_step: self.steps.depth(),
+            panel: self.steps.panel(),
+            max_pitch: usize::MAX,
+        }
+    }
+
+    fn width(&self, channels: usize) -> usize {
+        channels.next_multiple_of(self.steps.lanes())
+    }
+
+    fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
+        let [input, weights, multiply] = self.steps.cycles();
+        let (pixels, vectors) = (pixels as f64, (width / self.steps.lanes()) as f64);
+        pixels * input + vectors * weights + pixels * vectors * multiply
+    }
+
+    fn pack(&self, block: &Block) -> Vec<u8> {
+        let (lanes, depth, run) = (self.steps.lanes(), self.steps.depth(), self.steps.run());
+        let mut bytes: Vec<u8> = (0..block.width).flat_map(|channel| block.bias(channel).to_le_bytes()).collect();
+        for step in (0..block.depth).step_by(depth) {
+            for vector in (0..block.width).step_by(lanes) {
+                for start in (step..step + depth).step_by(run) {
+                    for channel in vector..vector + lanes {
+                        bytes.extend((start..start + run).map(|at| block.weight(channel, at).cast_unsigned()));
+                    }
+                }
+            }
+        }
+        bytes
+    }
+
+    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
+        let steps = &self.steps;
+        let ty = Type::I32.with_lanes(steps.lanes());
+        let vectors = job.width / ty.lanes;
+        let biases: Vec<Expr> =
+            (0..vectors).map(|at| b.bind("bias", job.constants.at(at * ty.bytes()).load(ty))).collect();
+        b.advance(job.constants, 4 * job.width);
+        let accumulators: Vec<Vec<Var>> =
+            (0..job.pixels).map(|_| biases.iter().map(|bias| b.variable("sum", bias)).collect()).collect();
+
+        let [step_bytes, epilogue_bytes] = steps.code_bytes().map(|bytes| bytes * job.pixels * vectors);
+        let room = job.code_budget.saturating_sub(epilogue_bytes) / step_bytes;
+        let total = job.depth / steps.depth();
+        let unroll = if total <= room { total } else { unroll(total, room, steps.steps_per_load()) };
+        let inputs = b.variable("inputs", &job.inputs);
+        let loop_bytes = unroll * steps.depth() * job.width;
+        b.sweep(job.constants, loop_bytes, total / unroll, |b| self.run(b, job, inputs, &accumulators, unroll));
+        self.run(b, job, inputs, &accumulators, total % unroll);
+
+        accumulators.iter().map(|row| regroup(row, steps.result_lanes())).collect()
+    }
+}
+
+/// The longest loop body, of whole loads, that fits in `room` steps together with the steps that it leaves over.
+fn unroll(total: usize, room: usize, steps_per_load: usize) -> usize {
+    let bodies = (steps_per_load..=room).step_by(steps_per_load);
+    bodies.filter(|body| body + total % body <= room).last().unwrap_or(steps_per_load)
+}
+
+/// Splits or joins accumulators into vectors of `lanes`, and smaller powers of two for what is left.
+fn regroup(mut row: &[Var], lanes: usize) -> Vec<Expr> {
+    let own = row[0].ty.lanes;
+    if own > lanes {
+        return row
+            .iter()
+            .flat_map(|var| (0..own).step_by(lanes).map(move |at| var.get().pick(at..at + lanes)))
+            .collect();
+    }
+    let mut joined = Vec::new();
+    while let Some(count) = row.len().min(lanes / own).checked_ilog2() {
+        let group = row.split_off(..1 << count).expect("no more than are left");
+        joined.push(super::join_all(group.iter().map(|var| var.get()).collect()));
+    }
+    joined
+}

@@ -1,0 +1,72 @@
+//! Any core with a 32-bit multiply: scalar code, with tiles sized to the register file.
+
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::outer_product::{OuterProduct, Steps};
+use super::{DepthwiseRegisters, Isa, Profile, Tile};
+use crate::quant::Filter;
+
+#[derive(Clone, Copy)]
+pub struct Scalar {
+    /// Pixels by channels.
+    tiles: &'static [(usize, usize)],
+    depthwise: DepthwiseRegisters,
+}
+
+impl Scalar {
+    pub const SIXTEEN_REGISTERS: Self =
+        Self { tiles: &[(2, 2), (1, 4)], depthwise: DepthwiseRegisters { accumulators: 3, weights: 3, inputs: 1 } };
+    pub const THIRTY_TWO_REGISTERS: Self = Self {
+        tiles: &[(4, 4), (3, 4), (5, 3), (2, 8), (1, 16)],
+        depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
+    };
+}
+
+impl Isa for Scalar {
+    fn profile(&self) -> Profile {
+        Profile {
+            lanes: 1,
+            word_bytes: 4,
+            unaligned: false,
+            over_read: 0,
+            masks: false,
+            prefers_affine: true,
+            requantize_cycles: 8.0,
+            depthwise: self.depthwise,
+        }
+    }
+
+    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
+        OuterProduct::family(*self, self.tiles)
+    }
+
+    fn hold(&self, b: &mut Builder, vars: &[Var]) {
+        b.pin("r", vars);
+    }
+}
+
+impl Steps for Scalar {
+    fn lanes(&self) -> usize {
+        1
+    }
+
+    fn inputs(&self, _: &mut Builder, address: Expr) -> Vec<Expr> {
+        vec![address.load(Type::I8).to(Type::I32)]
+    }
+
+    fn weights(&self, address: Expr) -> Expr {
+        address.load(Type::I8).to(Type::I32)
+    }
+
+    fn hold(&self, b: &mut Builder, accumulators: &[Var]) {
+        Isa::hold(self, b, accumulators);
+    }
+
+    fn cycles(&self) -> [f64; 3] {
+        [1.0, 1.0, 2.0]
+    }
+
+    fn code_bytes(&self) -> [usize; 2] {
+        [8, 28]
+    }
+}

@@ -1,0 +1,52 @@
+//! The step of a depthwise convolution: a few weights times the inputs that they meet, added to neighbouring sums.
+
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::Isa;
+
+/// An input, and the sums that it goes into.
+pub struct Input {
+    /// The bytes from [`Products::inputs`], or `None` in the padding.
+    pub offset: Option<isize>,
+    /// The index of a sum, and of the weight for it.
+    pub uses: Vec<(usize, usize)>,
+}
+
+pub struct Products<'a> {
+    pub sums: &'a [Var],
+    /// The address of the weights, a vector each, and their count.
+    pub weights: Expr,
+    pub weight_count: usize,
+    pub inputs: Expr,
+    /// By ascending offset.
+    pub each: Vec<Input>,
+    /// What the padding holds.
+    pub padding: i8,
+}
+
+impl Products<'_> {
+    /// The portable expansion.
+    pub fn expand(&self, isa: &(impl Isa + ?Sized), b: &mut Builder) {
+        let bytes = Type::I8.with_lanes(self.sums[0].ty.lanes);
+        let weights: Vec<Expr> = (0..self.weight_count)
+            .map(|index| isa.widen(b, self.weights.at(index * bytes.lanes).load(bytes)))
+            .collect();
+        for batch in self.each.chunks(isa.profile().depthwise.inputs) {
+            let load = |input: &Input| {
+                input.offset.map_or(Expr::int(bytes, self.padding.into()), |at| self.inputs.at(at).load(bytes))
+            };
+            let values: Vec<Expr> = batch.iter().map(|input| isa.widen(b, load(input))).collect();
+            let mut touched = Vec::new();
+            for (value, input) in values.iter().zip(batch) {
+                for &(sum, weight) in &input.uses {
+                    let sum = self.sums[sum];
+                    b.assign(sum, sum + value.to(Type::I32) * weights[weight].to(Type::I32));
+                    if !touched.contains(&sum) {
+                        touched.push(sum);
+                    }
+                }
+            }
+            isa.hold(b, &touched);
+        }
+    }
+}

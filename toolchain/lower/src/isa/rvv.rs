@@ -1,0 +1,77 @@
+//! RISC-V's vector extension. Every vector has a fixed count of lanes, so the code is right for any VLEN from 128 up.
+
+use tinsmith_loops::{Builder, Expr, Type};
+
+use super::outer_product::{OuterProduct, Steps};
+use super::{DepthwiseRegisters, Isa, Profile, Tile};
+use crate::quant::Filter;
+
+pub struct Rvv;
+
+impl Isa for Rvv {
+    fn profile(&self) -> Profile {
+        Profile {
+            lanes: 16,
+            word_bytes: 64,
+            unaligned: true,
+            over_read: 16,
+            masks: true,
+            prefers_affine: true,
+            requantize_cycles: 24.0,
+            depthwise: DepthwiseRegisters { accumulators: 4, weights: 3, inputs: 1 },
+        }
+    }
+
+    /// LLVM would turn a multiply by a literal into a shift of words, and then widen no multiply beside it.
+    fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
+        let Some(value) = bytes.as_int() else { return b.bind("wide", bytes.to(Type::I16)) };
+        let scalar = b.variable("literal", Expr::int(Type::I32, value));
+        b.pin("r", &[scalar]);
+        scalar.get().to(Type::I16).splat(bytes.ty().lanes)
+    }
+
+    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
+        // An accumulator takes a register for every four lanes, and the weights need one group more.
+        let shapes: [(usize, &[_]); 4] =
+            [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
+        shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes)).collect()
+    }
+}
+
+/// `vwmacc.vx`: a row of weights times one input.
+#[derive(Clone, Copy)]
+struct WideningMac {
+    lanes: usize,
+}
+
+impl Steps for WideningMac {
+    fn lanes(&self) -> usize {
+        self.lanes
+    }
+
+    fn inputs(&self, _: &mut Builder, address: Expr) -> Vec<Expr> {
+        vec![address.load(Type::I8).to(Type::I16)]
+    }
+
+    fn weights(&self, address: Expr) -> Expr {
+        address.load(Type::I8.with_lanes(self.lanes)).to(Type::I16)
+    }
+
+    fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {
+        accumulator + weights.to(Type::I32) * input.splat(self.lanes).to(Type::I32)
+    }
+
+    fn result_lanes(&self) -> usize {
+        16
+    }
+
+    /// An instruction takes a cycle for each register that it writes.
+    fn cycles(&self) -> [f64; 3] {
+        let registers = |lane_bytes: usize| (self.lanes * lane_bytes).div_ceil(16) as f64;
+        [1.0, 1.0 + registers(1) + registers(2), registers(4)]
+    }
+
+    fn code_bytes(&self) -> [usize; 2] {
+        [12, 40]
+    }
+}

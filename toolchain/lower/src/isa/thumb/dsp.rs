@@ -1,0 +1,151 @@
+//! Arm's DSP extension: `smlad` adds two products of halfwords.
+//!
+//! A word of weights serves two channels for two inputs, a byte each. Where the weights allow it they are *folded*:
+//! each halfword holds `256 * odd + even`. The word is then an operand as it stands, one `sxtb16` turns it into the
+//! even channel's, and the odd channel's sum is the difference of the two sums, over 256.
+
+use tinsmith_loops::{Builder, Expr, Type};
+
+use super::Listing;
+use super::thumb2::{MAX_OFFSET, Registers};
+use crate::isa::{Block, Job, Panel, Tile, TileShape};
+use crate::quant::{Channel, Filter};
+
+pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
+    let folded = can_fold(&filter.channels);
+    let tile = |pixels, channels, panel| Box::new(DualProducts { pixels, channels, panel, folded }) as _;
+    vec![tile(2, 4, Panel::SwappedHalfwords), tile(2, 4, Panel::Halfwords), tile(1, 8, Panel::Bytes)]
+}
+
+/// Whether each channel can be the odd one beside the one before it: their weights must fit a halfword, and its sum
+/// 24 bits. Groups of an odd size make any channel an odd one.
+fn can_fold(channels: &[Channel]) -> bool {
+    channels.array_windows().all(|[even, odd]| {
+        let fits = |(&even, &odd): (&i8, &i8)| odd > -128 || even >= 0;
+        even.weights.iter().zip(&odd.weights).all(fits)
+            && odd.range().is_some_and(|range| *range.start() >= -(1 << 23) && *range.end() < 1 << 23)
+    })
+}
+
+struct DualProducts {
+    pixels: usize,
+    channels: usize,
+    /// With bytes, the tile has one pixel and unpacks its inputs itself.
+    panel: Panel,
+    folded: bool,
+}
+
+impl DualProducts {
+    /// The positions of the inputs that each word of a channel pair is for, within four.
+    fn input_pairs(&self) -> [[usize; 2]; 2] {
+        if self.panel == Panel::Halfwords { [[0, 1], [2, 3]] } else { [[0, 2], [1, 3]] }
+    }
+
+    /// The temporaries that hold inputs.
+    fn input_registers(&self, pixels: usize) -> usize {
+        if self.panel == Panel::Bytes { 2 } else { pixels }
+    }
+
+    /// The words of weights that can be loaded together.
+    fn batch(&self, pixels: usize) -> usize {
+        4 - self.input_registers(pixels) - usize::from(!self.folded)
+    }
+}
+
+impl Tile for DualProducts {
+    fn shape(&self) -> TileShape {
+        let Self { pixels, channels, panel, .. } = *self;
+        let (depth_step, max_pitch) = if panel == Panel::Bytes { (4, usize::MAX) } else { (2, MAX_OFFSET) };
+        TileShape { pixels, channels, depth_step, panel, max_pitch }
+    }
+
+    fn width(&self, channels: usize) -> usize {
+        channels.next_multiple_of(2)
+    }
+
+    fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
+        let (words, inputs) = if self.panel == Panel::Bytes { (width, 3) } else { (width / 2, pixels) };
+        let per_word = 1 + if self.folded { 1 } else { 2 } + 2 * pixels;
+        (inputs + words * per_word + words.div_ceil(self.batch(pixels))) as f64
+    }
+
+    fn pack(&self, block: &Block) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for even in (0..block.width).step_by(2) {
+            let (low, high) = (block.bias(even), block.bias(even + 1));
+            bytes.extend(low.to_le_bytes());
+            bytes.extend(if self.folded { (high << 8).wrapping_add(low) } else { high }.to_le_bytes());
+        }
+        for word in 0..block.depth / 2 {
+            for even in (0..block.width).step_by(2) {
+                for at in self.input_pairs()[word % 2].map(|at| word / 2 * 4 + at) {
+                    let (low, high) = (block.weight(even, at), block.weight(even + 1, at));
+                    let borrow = i8::from(self.folded && low < 0);
+                    bytes.extend([low, high - borrow].map(i8::cast_unsigned));
+                }
+            }
+        }
+        bytes
+    }
+
+    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
+        let registers = Registers::new(b, job);
+        let (inputs, rows) = registers.temporaries.split_at(self.input_registers(job.pixels));
+        // For each word of weights: its even channel, and the registers with the pixels' inputs for it.
+        let operands: Vec<&[String]> = inputs.chunks(job.pixels).collect();
+        let words: Vec<(usize, &[String])> =
+            operands.iter().flat_map(|&inputs| (0..job.width).step_by(2).map(move |even| (even, inputs))).collect();
+
+        let mut step = registers.load_inputs(job, "ldr", 4);
+        for (index, group) in words.chunks(self.batch(job.pixels)).enumerate() {
+            // Loads are grouped, since each but the first of a run takes one cycle instead of two.
+            step.extend(rows.iter().take(group.len()).map(|word| format!("ldr {word}, [{}], #4", registers.weights)));
+            if index == 0 && self.panel == Panel::Bytes {
+                step.push(format!("sxtb16 {}, {}, ror #8", inputs[1], inputs[0]));
+                step.push(format!("sxtb16 {0}, {0}", inputs[0]));
+            }
+            for (&(even, inputs), word) in group.iter().zip(rows) {
+                let products = |channel: usize, weights: &String| -> Vec<String> {
+                    let sums = registers.sums.iter().map(|row| &row[channel]);
+                    sums.zip(inputs).map(|(sum, input)| format!("smlad {sum}, {input}, {weights}, {sum}")).collect()
+                };
+                let odd_weights = if self.folded { word } else { &registers.temporaries[3] };
+                if !self.folded {
+                    step.push(format!("sxtb16 {odd_weights}, {word}, ror #8"));
+                }
+                step.extend(products(even + 1, odd_weights));
+                step.push(format!("sxtb16 {word}, {word}"));
+                step.extend(products(even, word));
+            }
+        }
+
+        let steps = job.depth / self.shape().depth_step;
+        let mut sums = registers.run(b, job, &step, steps, 4 * steps);
+        if self.folded {
+            for pair in sums.iter_mut().flat_map(|row| row.chunks_exact_mut(2)) {
+                pair[1] = b.bind("odd", (&pair[1] - &pair[0]) >> 8);
+            }
+        }
+        sums
+    }
+}
+
+/// Writes `words` words of int8 as [`Panel::SwappedHalfwords`], with the loads in one run.
+pub fn widen_swapped(b: &mut Builder, target: Expr, source: Expr, words: usize) {
+    let mut listing = Listing::default();
+    let [(target, target_offset), (source, source_offset)] = [target, source].map(|address| {
+        let (base, offset) = address.split_offset();
+        (listing.input("r", base), offset)
+    });
+    let spare = listing.temporary(b, "r", Type::I32);
+    let quads: Vec<String> = (0..words).map(|_| listing.temporary(b, "r", Type::I32)).collect();
+    let offsets = || quads.iter().zip((0..).step_by(4));
+    listing.extend(offsets().map(|(quad, at)| format!("ldr {quad}, [{source}, #{}]", source_offset + at)));
+    for (quad, at) in offsets() {
+        for (rotation, half) in [("", 0), (", ror #8", 4)] {
+            let store = format!("str {spare}, [{target}, #{}]", target_offset + 2 * at + half);
+            listing.extend([format!("sxtb16 {spare}, {quad}{rotation}"), store]);
+        }
+    }
+    listing.finish(b);
+}

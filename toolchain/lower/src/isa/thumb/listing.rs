@@ -1,0 +1,87 @@
+//! Writes a block of Thumb assembly, naming its operands as it goes.
+
+use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
+
+#[derive(Default)]
+pub struct Listing {
+    lines: Vec<String>,
+    operands: Vec<Operand>,
+    clobbers: Vec<String>,
+}
+
+impl Listing {
+    fn operand(&mut self, operand: Operand) -> String {
+        self.operands.push(operand);
+        format!("${}", self.operands.len() - 1)
+    }
+
+    pub fn input(&mut self, constraint: &str, value: Expr) -> String {
+        self.operand(Operand::In(constraint.to_owned(), value))
+    }
+
+    pub fn output(&mut self, constraint: &str, var: Var) -> String {
+        self.operand(Operand::Out(constraint.to_owned(), var))
+    }
+
+    pub fn in_out(&mut self, constraint: &str, var: Var) -> String {
+        self.operand(Operand::InOut(constraint.to_owned(), var))
+    }
+
+    pub fn on_stack(&mut self, value: Expr) -> String {
+        self.operand(Operand::Stack(value))
+    }
+
+    /// An input that the block overwrites.
+    pub fn consume(&mut self, b: &mut Builder, constraint: &str, value: Expr) -> String {
+        self.in_out(constraint, b.variable("cursor", value))
+    }
+
+    pub fn temporary(&mut self, b: &mut Builder, constraint: &str, ty: Type) -> String {
+        self.output(constraint, b.declare("temporary", ty))
+    }
+
+    pub fn clobber<'a>(&mut self, registers: impl IntoIterator<Item = &'a str>) {
+        self.clobbers.extend(registers.into_iter().map(str::to_owned));
+    }
+
+    pub fn extend(&mut self, lines: impl IntoIterator<Item = String>) {
+        self.lines.extend(lines);
+    }
+
+    /// Runs a step `count` times, from at most `room` copies of it.
+    ///
+    /// Each step moves its own pointers, so the first pass can enter the loop part-way and no remainder is left.
+    /// `compare` gives the lines that clear the Z flag until the last step is done.
+    pub fn repeat(
+        &mut self,
+        step: &[String],
+        count: usize,
+        room: usize,
+        compare: impl FnOnce(&mut Self) -> Vec<String>,
+    ) {
+        let passes = count.div_ceil(room.max(1));
+        if passes <= 1 {
+            return self.extend((0..count).flat_map(|_| step.iter().cloned()));
+        }
+        let copies = count.div_ceil(passes);
+        let skipped = (copies - count % copies) % copies;
+        if skipped > 0 {
+            self.lines.push("b 2f".to_owned());
+        }
+        self.lines.push("1:".to_owned());
+        for copy in 0..copies {
+            if copy == skipped && skipped > 0 {
+                self.lines.push("2:".to_owned());
+            }
+            self.lines.extend_from_slice(step);
+        }
+        let compare = compare(self);
+        self.extend(compare);
+        self.lines.push("bne 1b".to_owned());
+    }
+
+    pub fn finish(mut self, b: &mut Builder) {
+        self.clobber(["cc", "memory"]);
+        b.assembly(Assembly { lines: self.lines, operands: self.operands, clobbers: self.clobbers });
+    }
+}

@@ -1,0 +1,12 @@
+//! Scalar Cortex-M cores. Their tiles use every register, which LLVM's allocator cannot be trusted with, so the loop
+//! over the depth is assembly.
+
+mod dsp;
+mod listing;
+mod thumb1;
+mod thumb2;
+
+pub use dsp::widen_swapped;
+pub use listing::Listing;
+pub use thumb1::Thumb1;
+pub use thumb2::Thumb2;

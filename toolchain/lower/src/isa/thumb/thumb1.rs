@@ -1,0 +1,141 @@
+//! Armv6-M and Armv8-M Baseline: eight registers that can do everything, six that can only add, and no long multiply.
+
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::Listing;
+use crate::isa::{Block, DepthwiseRegisters, Isa, Job, Panel, Products, Profile, Tile, TileShape};
+use crate::quant::Filter;
+
+/// The last six can be added to, and no more.
+const SUMS: [&str; 8] = ["{r6}", "{r7}", "{r8}", "{r9}", "{r10}", "{r11}", "{r12}", "{lr}"];
+
+pub struct Thumb1;
+
+impl Isa for Thumb1 {
+    fn profile(&self) -> Profile {
+        Profile {
+            lanes: 1,
+            word_bytes: 4,
+            unaligned: false,
+            over_read: 0,
+            masks: false,
+            prefers_affine: true,
+            requantize_cycles: 35.0,
+            depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 1 },
+        }
+    }
+
+    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
+        vec![Box::new(EightChannels)]
+    }
+
+    /// LLVM keeps no sum in a high register, and has no load of a signed byte at an immediate offset to use.
+    fn products(&self, b: &mut Builder, products: &Products) {
+        const WEIGHTS: [&str; 3] = ["r2", "r3", "r4"];
+        let offsets: Vec<isize> = products.each.iter().filter_map(|input| input.offset).collect();
+        if offsets.array_windows().any(|[this, next]| next - this > 4 * 255) {
+            return products.expand(self, b);
+        }
+        let mut listing = Listing::default();
+        let mut reached = offsets.first().copied().unwrap_or(0);
+        listing.clobber(WEIGHTS.into_iter().chain(["r5", "r6", "r7"]));
+        let inputs = listing.input("{r0}", products.inputs.at(reached));
+        let weights = listing.input("{r1}", products.weights.clone());
+        let sums: Vec<String> =
+            products.sums.iter().zip(&SUMS[2..]).map(|(&sum, name)| listing.in_out(name, sum)).collect();
+        for (index, weight) in WEIGHTS.iter().enumerate().take(products.weight_count) {
+            listing.extend([format!("ldrb {weight}, [{weights}, #{index}]"), format!("sxtb {weight}, {weight}")]);
+        }
+        listing.extend(["movs r7, #0".to_owned()]);
+        for input in &products.each {
+            if let Some(offset) = input.offset {
+                listing
+                    .extend((reached..offset).step_by(255).map(|at| format!("adds r7, #{}", (offset - at).min(255))));
+                listing.extend([format!("ldrsb r5, [{inputs}, r7]")]);
+                reached = offset;
+            } else {
+                listing.extend([format!("movs r5, #{}", products.padding.cast_unsigned()), "sxtb r5, r5".to_owned()]);
+            }
+            for (index, &(sum, weight)) in input.uses.iter().enumerate() {
+                let product = if index + 1 == input.uses.len() { "r5" } else { "r6" };
+                listing.extend((product == "r6").then(|| "mov r6, r5".to_owned()));
+                listing.extend([
+                    format!("muls {product}, {}, {product}", WEIGHTS[weight]),
+                    format!("add {}, {product}", sums[sum]),
+                ]);
+            }
+        }
+        listing.finish(b);
+    }
+
+    fn hold(&self, b: &mut Builder, vars: &[Var]) {
+        vars.iter().for_each(|&var| b.pin("l", &[var]));
+    }
+
+    /// From four products of halves. LLVM would call libgcc for all 64 bits of a 64-bit product.
+    fn multiply_high(&self, b: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
+        let value = b.bind("value", value);
+        let (low, high) = (b.bind("low", &value & 0xFFFF), b.bind("high", &value >> 16));
+        let (multiplier_low, multiplier_high) = (multiplier & 0xFFFF, multiplier >> 16);
+        let middle = b.bind("middle", &low * &multiplier_high + (&low * &multiplier_low).unsigned_shr(16));
+        &high * &multiplier_high + (&middle >> 16) + ((&high * &multiplier_low + (&middle & 0xFFFF)) >> 16)
+    }
+}
+
+/// One pixel by eight channels. A multiply overwrites an operand, so each needs a fresh copy of one: taking a weight
+/// out of a loaded word makes that copy, and a second pixel would gain nothing.
+struct EightChannels;
+
+impl Tile for EightChannels {
+    fn shape(&self) -> TileShape {
+        TileShape { pixels: 1, channels: 8, depth_step: 1, panel: Panel::Bytes, max_pitch: usize::MAX }
+    }
+
+    fn width(&self, channels: usize) -> usize {
+        channels.next_multiple_of(4)
+    }
+
+    fn step_cycles(&self, _: usize, width: usize) -> f64 {
+        (3 + width / 4 * 15) as f64
+    }
+
+    fn pack(&self, block: &Block) -> Vec<u8> {
+        block.pack_in_runs(1)
+    }
+
+    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
+        let mut listing = Listing::default();
+        listing.clobber(["r3", "r4", "r5"]);
+        // The index counts up to zero from the end of the inputs, and so ends the loop too.
+        let end = listing.input("{r0}", job.inputs.at(job.depth));
+        let weights = listing.in_out("{r1}", job.constants);
+        let index = listing.consume(b, "{r2}", Expr::from(0) - job.depth);
+        let accumulators: Vec<Var> = (0..job.width).map(|_| b.declare("sum", Type::I32)).collect();
+        let sums: Vec<String> = accumulators.iter().zip(SUMS).map(|(&sum, name)| listing.output(name, sum)).collect();
+        for pair in sums.chunks(2) {
+            listing.extend([
+                format!("ldm {weights}!, {{r4, r5}}"),
+                format!("mov {}, r4", pair[0]),
+                format!("mov {}, r5", pair[1]),
+            ]);
+        }
+
+        let mut step = vec![format!("ldrsb r3, [{end}, {index}]")];
+        for quad in sums.chunks(4) {
+            let product = |take: &str, channel: usize| {
+                [take.to_owned(), "muls r5, r3, r5".to_owned(), format!("add {}, r5", quad[channel])]
+            };
+            step.push(format!("ldm {weights}!, {{r4}}"));
+            step.extend(product("sxtb r5, r4", 0));
+            step.extend(product("asrs r5, r4, #24", 3));
+            step.push("rev16 r4, r4".to_owned());
+            step.extend(product("sxtb r5, r4", 1));
+            step.extend(product("asrs r5, r4, #24", 2));
+        }
+        step.push(format!("adds {index}, #1"));
+        // A conditional branch reaches back 252 bytes.
+        listing.repeat(&step, job.depth, job.code_budget.min(250) / (2 * step.len()), |_| Vec::new());
+        listing.finish(b);
+        vec![accumulators.iter().map(|sum| sum.get()).collect()]
+    }
+}

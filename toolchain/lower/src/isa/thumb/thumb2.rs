@@ -1,0 +1,144 @@
+//! Armv7-M and Armv8-M Mainline, and the register plan that their tiles share.
+
+use tinsmith_graph::Clamp;
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::{Listing, dsp};
+use crate::isa::{Block, DepthwiseRegisters, Isa, Job, Panel, Profile, Tile, TileShape, tighten};
+use crate::quant::Filter;
+
+/// The reach of a load's immediate offset.
+pub const MAX_OFFSET: usize = 4095;
+
+pub struct Thumb2 {
+    pub dsp: bool,
+    pub unaligned: bool,
+}
+
+impl Isa for Thumb2 {
+    fn profile(&self) -> Profile {
+        Profile {
+            lanes: 1,
+            word_bytes: 4,
+            unaligned: self.unaligned,
+            over_read: if self.dsp { 4 } else { 0 },
+            masks: false,
+            prefers_affine: true,
+            requantize_cycles: 8.0,
+            depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 2 },
+        }
+    }
+
+    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        if self.dsp {
+            return dsp::tiles(filter);
+        }
+        vec![Box::new(MultiplyAdds { pixels: 2, channels: 4 }), Box::new(MultiplyAdds { pixels: 1, channels: 8 })]
+    }
+
+    fn hold(&self, b: &mut Builder, vars: &[Var]) {
+        b.pin("r", vars);
+    }
+
+    fn narrow(&self, _: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
+        tighten(Expr::intrinsic("llvm.arm.ssat", Type::I32, [value.clone(), 8.into()]), clamp).to(Type::I8)
+    }
+}
+
+/// All fourteen registers: two pointers, four temporaries and up to eight sums.
+pub struct Registers {
+    listing: Listing,
+    accumulators: Vec<Vec<Var>>,
+    pub inputs: String,
+    pub weights: String,
+    pub temporaries: [String; 4],
+    /// By pixel, then by channel.
+    pub sums: Vec<Vec<String>>,
+}
+
+impl Registers {
+    /// Starts a tile, with the packed biases in its sums.
+    pub fn new(b: &mut Builder, job: &Job) -> Self {
+        let mut listing = Listing::default();
+        // Left to choose, LLVM spills the sums rather than the loop counters around them.
+        let mut free =
+            ["r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr"].into_iter();
+        let mut next = || format!("{{{}}}", free.next().expect("a tile has at most eight sums"));
+        let inputs = listing.consume(b, &next(), job.inputs.clone());
+        let temporaries = [(); 4].map(|()| listing.temporary(b, &next(), Type::I32));
+        let weights = listing.in_out(&next(), job.constants);
+        let accumulators: Vec<Vec<Var>> =
+            (0..job.pixels).map(|_| (0..job.width).map(|_| b.declare("sum", Type::I32)).collect()).collect();
+        let sums: Vec<Vec<String>> =
+            accumulators.iter().map(|row| row.iter().map(|&sum| listing.output(&next(), sum)).collect()).collect();
+        listing.extend(sums[0].iter().map(|sum| format!("ldr {sum}, [{weights}], #4")));
+        for row in &sums[1..] {
+            listing.extend(row.iter().zip(&sums[0]).map(|(sum, bias)| format!("mov {sum}, {bias}")));
+        }
+        Self { listing, accumulators, inputs, weights, temporaries, sums }
+    }
+
+    /// Loads an input of each pixel into the first temporaries, and moves on by `bytes`.
+    pub fn load_inputs(&self, job: &Job, load: &str, bytes: usize) -> Vec<String> {
+        let Self { inputs, temporaries, .. } = self;
+        let mut lines: Vec<String> = (1..job.pixels)
+            .map(|pixel| format!("{load} {}, [{inputs}, #{}]", temporaries[pixel], pixel * job.pitch))
+            .collect();
+        lines.push(format!("{load} {}, [{inputs}], #{bytes}", temporaries[0]));
+        lines
+    }
+
+    /// Ends the tile with `count` steps, which read `bytes` of each pixel between them.
+    pub fn run(mut self, b: &mut Builder, job: &Job, step: &[String], count: usize, bytes: usize) -> Vec<Vec<Expr>> {
+        let epilogue_bytes = 36 * job.pixels * job.width;
+        let room = job.code_budget.saturating_sub(epilogue_bytes) / (4 * step.len());
+        self.listing.repeat(step, count, room, |listing| {
+            let (end, spare) = (listing.on_stack(job.inputs.at(bytes)), &self.temporaries[0]);
+            vec![format!("ldr {spare}, {end}"), format!("cmp {}, {spare}", self.inputs)]
+        });
+        self.listing.finish(b);
+        self.accumulators.iter().map(|row| row.iter().map(|sum| sum.get()).collect()).collect()
+    }
+}
+
+/// One `mla` for each product. A long multiply could do two, but takes up to seven cycles on a Cortex-M3.
+struct MultiplyAdds {
+    pixels: usize,
+    channels: usize,
+}
+
+impl Tile for MultiplyAdds {
+    fn shape(&self) -> TileShape {
+        let Self { pixels, channels } = *self;
+        let max_pitch = if pixels == 1 { usize::MAX } else { MAX_OFFSET };
+        TileShape { pixels, channels, depth_step: 1, panel: Panel::Bytes, max_pitch }
+    }
+
+    fn width(&self, channels: usize) -> usize {
+        channels
+    }
+
+    fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
+        (pixels + width + width.div_ceil(4 - pixels) + 2 * pixels * width) as f64
+    }
+
+    fn pack(&self, block: &Block) -> Vec<u8> {
+        block.pack_in_runs(1)
+    }
+
+    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
+        let registers = Registers::new(b, job);
+        let (inputs, rows) = registers.temporaries.split_at(job.pixels);
+        let mut step = registers.load_inputs(job, "ldrsb", 1);
+        // Loads are grouped, since each but the first of a run takes one cycle instead of two.
+        for first in (0..job.width).step_by(rows.len()) {
+            let group = || (first..job.width).zip(rows);
+            step.extend(group().map(|(_, weight)| format!("ldrsb {weight}, [{}], #1", registers.weights)));
+            for (channel, weight) in group() {
+                let sums = registers.sums.iter().map(|row| &row[channel]);
+                step.extend(sums.zip(inputs).map(|(sum, input)| format!("mla {sum}, {input}, {weight}, {sum}")));
+            }
+        }
+        registers.run(b, job, &step, job.depth, job.depth)
+    }
+}

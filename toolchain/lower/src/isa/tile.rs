@@ -1,0 +1,94 @@
+//! The step of a matrix product that an instruction set supplies: some pixels by some channels, over the whole depth.
+
+use tinsmith_loops::{Builder, Expr, Var};
+
+use crate::quant::Channel;
+
+/// How a tile wants each pixel's inputs laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Panel {
+    /// As in the tensor, which can then often be read where it lies.
+    Bytes,
+    Halfwords,
+    /// Halfwords, with each four in the order 0, 2, 1, 3, as `sxtb16` leaves them.
+    SwappedHalfwords,
+}
+
+impl Panel {
+    pub fn element_bytes(self) -> usize {
+        if self == Self::Bytes { 1 } else { 2 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TileShape {
+    /// The most pixels. Any fewer work with the same packed weights.
+    pub pixels: usize,
+    /// The most channels.
+    pub channels: usize,
+    /// The depth is padded, with weights of zero, to a multiple of this.
+    pub depth_step: usize,
+    pub panel: Panel,
+    /// The greatest distance between two pixels' inputs that its loads can reach.
+    pub max_pitch: usize,
+}
+
+/// The channels of one tile, padded with zeros to `width` channels and to `depth`.
+pub struct Block<'a> {
+    pub channels: &'a [Channel],
+    pub width: usize,
+    pub depth: usize,
+}
+
+impl Block<'_> {
+    pub fn bias(&self, channel: usize) -> i32 {
+        self.channels.get(channel).map_or(0, |channel| channel.bias)
+    }
+
+    pub fn weight(&self, channel: usize, at: usize) -> i8 {
+        self.channels.get(channel).and_then(|channel| channel.weights.get(at)).copied().unwrap_or(0)
+    }
+
+    /// The biases, then for each `run` of the depth, that run of each channel in turn.
+    pub fn pack_in_runs(&self, run: usize) -> Vec<u8> {
+        let mut bytes: Vec<u8> = (0..self.width).flat_map(|channel| self.bias(channel).to_le_bytes()).collect();
+        for start in (0..self.depth).step_by(run) {
+            for channel in 0..self.width {
+                bytes.extend((start..start + run).map(|at| self.weight(channel, at).cast_unsigned()));
+            }
+        }
+        bytes
+    }
+}
+
+/// One use of a tile.
+pub struct Job {
+    pub pixels: usize,
+    /// As given by [`Tile::width`].
+    pub width: usize,
+    /// Padded.
+    pub depth: usize,
+    /// The first pixel's inputs. Those of the others follow, `pitch` bytes apart.
+    pub inputs: Expr,
+    pub pitch: usize,
+    /// Points at the packed block, and is left just past it.
+    pub constants: Var,
+    /// The bytes of code that unrolling and the epilogue may fill.
+    pub code_budget: usize,
+}
+
+pub trait Tile {
+    fn shape(&self) -> TileShape;
+
+    /// The channels that it computes when this many are wanted.
+    fn width(&self, channels: usize) -> usize;
+
+    /// Roughly, the cycles for one `depth_step` of a tile of this size on a real core.
+    fn step_cycles(&self, pixels: usize, width: usize) -> f64;
+
+    /// The biases and weights in the order that they are read.
+    fn pack(&self, block: &Block) -> Vec<u8>;
+
+    /// Emits the products. Returns each pixel's accumulators, scalars or vectors, in the order of their channels.
+    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>>;
+}

@@ -1,0 +1,150 @@
+//! Quantized addition, with broadcasting.
+
+use tinsmith_graph::Add;
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::lanes::{Groups, store_lanes};
+use super::{Demands, Frame, Kernel, strides};
+use crate::footprint::{Footprint, Reads, Writes};
+use crate::isa::Machine;
+use crate::quant::{self, Encoding, LinearAdd};
+
+/// A loop over the output, and how far it moves each input: 0 where that one is broadcast.
+#[derive(Clone, Copy)]
+struct Span {
+    count: usize,
+    strides: [usize; 2],
+}
+
+pub struct Addition {
+    add: Add,
+    zero_points: [i32; 2],
+    encoding: Encoding,
+    linear: Option<LinearAdd>,
+    footprint: Footprint,
+    /// Within a row, outermost first. There is at least one.
+    spans: Vec<Span>,
+}
+
+impl Addition {
+    pub fn new(add: &Add, inputs: [(&[usize], i32); 2], shape: &[usize], output_zero_point: i32) -> Self {
+        let (zero_points, encoding) =
+            (inputs.map(|input| input.1), Encoding { zero_point: output_zero_point, clamp: add.clamp });
+        let (row_axis, rows) = (super::row_axis(shape), super::rows_of(shape));
+        let row_bytes = shape.iter().product::<usize>() / rows;
+        let reads = inputs.map(|(own, _)| {
+            let bytes: usize = own.iter().product();
+            match row_axis {
+                _ if own == shape => Reads::lockstep(rows, row_bytes),
+                Some(axis) if own[axis] > 1 => Reads::window(rows, bytes / rows, tinsmith_graph::Axis::POINT),
+                _ => Reads::whole(bytes),
+            }
+        });
+
+        let mut spans: Vec<Span> = Vec::new();
+        for axis in (0..shape.len()).filter(|&axis| shape[axis] > 1 && Some(axis) != row_axis) {
+            let strides = inputs.map(|(own, _)| if own[axis] > 1 { strides(own, 1)[axis] } else { 0 });
+            match spans.last_mut() {
+                Some(outer) if outer.strides == strides.map(|stride| stride * shape[axis]) => {
+                    *outer = Span { count: outer.count * shape[axis], strides };
+                }
+                _ => spans.push(Span { count: shape[axis], strides }),
+            }
+        }
+        if spans.is_empty() {
+            spans.push(Span { count: 1, strides: [1, 1] });
+        }
+        let footprint = Footprint { images: 1, rows, inputs: reads.to_vec(), output: Writes::rows(row_bytes) };
+        Self {
+            add: add.clone(),
+            zero_points,
+            encoding,
+            linear: LinearAdd::fit(add, zero_points, encoding),
+            footprint,
+            spans,
+        }
+    }
+
+    fn results(&self, machine: &Machine, b: &mut Builder, [first, second]: [Expr; 2]) -> Expr {
+        let isa = &*machine.isa;
+        let sum = if let Some(LinearAdd { factors, offset, shift }) = self.linear {
+            let offset = Expr::from(offset).splat(first.ty().lanes);
+            (offset + first * factors[0] + second * factors[1]) >> shift
+        } else {
+            let mut scaled = |side: usize, input: Expr| {
+                let shifted = (input - self.zero_points[side]) << self.add.left_shift as usize;
+                quant::multiply(isa, b, &shifted, self.add.inputs[side])
+            };
+            let sum = scaled(0, first) + scaled(1, second);
+            quant::multiply(isa, b, &sum, self.add.output) + self.encoding.zero_point
+        };
+        let sum = b.bind("sum", sum);
+        isa.narrow(b, &sum, self.encoding.clamp)
+    }
+
+    fn emit_spans(&self, machine: &Machine, b: &mut Builder, spans: &[Span], inputs: [Expr; 2], output: Var) {
+        let (span, inputs) = (spans[0], inputs.map(|input| b.variable("input", input)));
+        let advance = |b: &mut Builder, count: usize| {
+            inputs.iter().zip(span.strides).for_each(|(&input, stride)| b.advance(input, count * stride));
+        };
+        if spans.len() > 1 {
+            return b.repeat(span.count, |b| {
+                self.emit_spans(machine, b, &spans[1..], inputs.map(Var::get), output);
+                advance(b, 1);
+            });
+        }
+
+        let lanes = Groups::new(span.count, machine.profile.lanes).lanes;
+        let straight = |b: &mut Builder, count: usize| {
+            let load = |at: usize| {
+                [0, 1].map(|side| {
+                    let ty = if span.strides[side] == 0 { Type::I8 } else { Type::I8.with_lanes(lanes) };
+                    b.bind("operand", inputs[side].at(at * span.strides[side]).load(ty).to(Type::I32).splat(lanes))
+                })
+            };
+            let operands: Vec<[Expr; 2]> = (0..count).step_by(lanes).map(load).collect();
+            for (at, operands) in (0..count).step_by(lanes).zip(operands) {
+                let results = self.results(machine, b, operands);
+                store_lanes(machine, b, output.at(at), results, count - at);
+            }
+            advance(b, count);
+            b.advance(output, count);
+        };
+        let pass = lanes
+            * if self.linear.is_some() {
+                machine.unroll(machine.profile.depthwise.accumulators / 2 + 1).min(4)
+            } else {
+                1
+            };
+        b.sweep(output, pass, span.count / pass, |b| straight(b, pass));
+        straight(b, span.count % pass);
+    }
+}
+
+impl Kernel for Addition {
+    fn kind(&self) -> &'static str {
+        "add"
+    }
+
+    fn footprint(&self) -> Footprint {
+        self.footprint.clone()
+    }
+
+    fn demands(&self, machine: &Machine, _: usize) -> Demands {
+        let vectors = (self.footprint.rows * self.footprint.output.row_pitch()).div_ceil(machine.profile.lanes);
+        let multiplies = if self.linear.is_some() { 1.0 } else { 4.0 };
+        Demands { cycles: vectors as f64 * multiplies * machine.profile.requantize_cycles, ..Demands::default() }
+    }
+
+    fn emit(&self, b: &mut Builder, frame: &mut Frame) {
+        let inputs = [frame.inputs[0].get(), frame.inputs[1].get()];
+        if frame.step_rows == self.footprint.rows && self.footprint.inputs.iter().all(|reads| reads.in_lockstep) {
+            let all = Span { count: self.footprint.rows * self.spans[0].count, ..self.spans[0] };
+            return self.emit_spans(frame.machine, b, &[all], inputs, frame.output);
+        }
+        frame.for_each_row(b, &self.footprint, |b, _| {
+            let output = b.variable("output", frame.output);
+            self.emit_spans(frame.machine, b, &self.spans, inputs, output);
+        });
+    }
+}

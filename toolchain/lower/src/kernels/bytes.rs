@@ -1,0 +1,122 @@
+//! Copying and filling bytes. The C library's routines are often byte loops on a microcontroller, so none is called.
+
+use tinsmith_loops::{Builder, Expr, Function, Type};
+
+use crate::isa::Machine;
+
+/// The loads that are made together before their stores.
+const BATCH: usize = 4;
+
+/// The greatest power of two, up to a word, that divides all of these.
+pub fn alignment(offsets: impl IntoIterator<Item = usize>) -> usize {
+    1 << offsets.into_iter().fold(4, |all, offset| all | offset).trailing_zeros()
+}
+
+fn chunk_type(bytes: usize) -> Type {
+    match bytes {
+        1 => Type::I8,
+        2 => Type::I16,
+        4 => Type::I32,
+        _ => Type::I8.with_lanes(bytes),
+    }
+}
+
+/// Covers `len` bytes with chunks of at most `widest`, `BATCH` at a time, in a loop if there are many.
+///
+/// The body gets the target's and the source's address, and each chunk's offset and size. `growth` is the bytes of
+/// the target for each byte of the source.
+pub fn in_chunks(
+    machine: &Machine,
+    b: &mut Builder,
+    [target, source]: [Expr; 2],
+    (len, widest, growth): (usize, usize, usize),
+    body: impl Fn(&mut Builder, [Expr; 2], &[(usize, usize)]),
+) {
+    let (target, source) = (b.variable("to", target), b.variable("from", source));
+    let straight = |b: &mut Builder, len: usize| {
+        let mut chunks = Vec::new();
+        let mut done = 0;
+        while done < len {
+            let size = widest.min(1 << (len - done).ilog2());
+            chunks.push((done, size));
+            done += size;
+        }
+        for batch in chunks.chunks(BATCH) {
+            body(b, [target.get(), source.get()], batch);
+        }
+    };
+    let pass = widest * machine.unroll(BATCH);
+    let passes = if len > 3 * pass { len / pass } else { 0 };
+    b.sweep(source, pass, passes, |b| {
+        straight(b, pass);
+        b.advance(target, pass * growth);
+        b.advance(source, pass);
+    });
+    straight(b, len - passes * pass);
+}
+
+fn widest_chunk(machine: &Machine, align: usize) -> usize {
+    if machine.profile.unaligned { machine.profile.word_bytes } else { align }
+}
+
+/// Copies exactly `len` bytes, upwards, between addresses that are multiples of `align`.
+pub fn copy(machine: &Machine, b: &mut Builder, target: Expr, source: Expr, len: usize, align: usize) {
+    in_chunks(machine, b, [target, source], (len, widest_chunk(machine, align), 1), |b, [target, source], chunks| {
+        let load = |&(at, size): &(usize, usize)| {
+            b.bind("chunk", source.at(at).load_aligned(chunk_type(size), align.min(size)))
+        };
+        let values: Vec<Expr> = chunks.iter().map(load).collect();
+        for (&(at, size), value) in chunks.iter().zip(values) {
+            b.store_aligned(target.at(at), value, align.min(size));
+        }
+    });
+}
+
+pub fn fill(machine: &Machine, b: &mut Builder, target: Expr, value: u8, len: usize, align: usize) {
+    let ends = [target.clone(), target];
+    in_chunks(machine, b, ends, (len, widest_chunk(machine, align), 1), |b, [target, _], chunks| {
+        for &(at, size) in chunks {
+            let pattern = Expr::int(chunk_type(size), i64::from_le_bytes([value; 8]));
+            b.store_aligned(target.at(at), pattern, align.min(size));
+        }
+    });
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Down,
+    Up,
+}
+
+/// A function of `(to, from, len)` that moves whole words, where the two ranges may overlap.
+pub fn mover(machine: &Machine, direction: Direction) -> Function {
+    let mut b = Builder::default();
+    let (target, source) = (b.parameter("to", Type::POINTER), b.parameter("from", Type::POINTER));
+    let left = b.parameter("len", Type::I32);
+    if direction == Direction::Up {
+        b.advance(target, left);
+        b.advance(source, left);
+    }
+    let word = machine.profile.word_bytes;
+    let mut passes = vec![(word, machine.unroll(if word > 16 { 2 } else { 8 })), (4, 1)];
+    passes.dedup();
+    for (size, count) in passes {
+        let bytes = (size * count).cast_signed();
+        let enough = || Expr::from(bytes - 1).less_than(left);
+        b.when(enough(), |b| {
+            b.do_while(|b| {
+                let (start, step) = if direction == Direction::Up { (-bytes, -bytes) } else { (0, bytes) };
+                let offsets = (0..count).map(|index| start + (index * size).cast_signed());
+                let load = |at: isize| (at, b.bind("chunk", source.at(at).load_aligned(chunk_type(size), 4)));
+                for (at, value) in offsets.map(load).collect::<Vec<_>>() {
+                    b.store_aligned(target.at(at), value, 4);
+                }
+                b.advance(target, step);
+                b.advance(source, step);
+                b.advance(left, -bytes);
+                enough()
+            });
+        });
+    }
+    b.finish(None)
+}

@@ -1,0 +1,259 @@
+//! Convolutions and matrix products: gather a few pixels, then run a tile over each block of output channels.
+
+use std::ops::Range;
+
+use tinsmith_graph::{Axis, Window};
+use tinsmith_loops::{Builder, Expr, Var};
+
+use super::gather::{Cursor, Gather};
+use super::lanes::store_lanes;
+use super::{Demands, Frame, Geometry, Kernel};
+use crate::footprint::Footprint;
+use crate::isa::{Block, Job, Machine, Tile};
+use crate::quant::Filter;
+
+/// Microcontrollers fetch from flash through a cache of about 1 KiB. A tile gets this much, and gathering the rest.
+const TILE_CODE_BYTES: usize = 960;
+
+pub struct Convolution {
+    geometry: Geometry,
+    groups: usize,
+    input_zero_point: i32,
+    filter: Filter,
+    candidates: Vec<(Box<dyn Tile>, Gather)>,
+}
+
+/// A tile, and how it covers the calls of one size.
+struct Tiling<'a> {
+    tile: &'a dyn Tile,
+    gather: &'a Gather,
+    /// The pixels in a whole tile.
+    pixels: usize,
+    /// The pixels in the tile that takes what is left of a call, or 0 if nothing ever is.
+    rest: usize,
+    cycles: f64,
+}
+
+impl Convolution {
+    pub fn new(
+        machine: &Machine,
+        mut geometry: Geometry,
+        groups: usize,
+        input_zero_point: i32,
+        filter: Filter,
+    ) -> Self {
+        if geometry.window.rows == Axis::POINT {
+            // No window crosses from one row to another, so neither does any from one image to another.
+            (geometry.height, geometry.images) = (geometry.height * geometry.images, 1);
+        }
+        let with_gather =
+            |tile: Box<dyn Tile>| Gather::new(machine, geometry, groups, tile.shape()).map(|gather| (tile, gather));
+        let candidates = machine.isa.tiles(&filter).into_iter().filter_map(with_gather).collect();
+        Self { geometry, groups, input_zero_point, filter, candidates }
+    }
+
+    /// A matrix product, as a convolution over an image that is one pixel wide.
+    pub fn product(machine: &Machine, rows: usize, input_zero_point: i32, filter: Filter, output_pitch: usize) -> Self {
+        let window = Window { rows: Axis::POINT, columns: Axis::POINT };
+        let (channels, output_channels) = (filter.depth(), filter.channels.len());
+        let geometry = Geometry { images: 1, height: rows, width: 1, channels, window, output_channels, output_pitch };
+        Self::new(machine, geometry, 1, input_zero_point, filter)
+    }
+
+    fn group_outputs(&self) -> usize {
+        self.geometry.output_channels / self.groups
+    }
+
+    fn depth(&self, tile: &dyn Tile) -> usize {
+        self.filter.depth().next_multiple_of(tile.shape().depth_step)
+    }
+
+    /// The output channels of each use of the tile, group by group.
+    fn blocks(&self, tile: &dyn Tile) -> impl Iterator<Item = Range<usize>> {
+        let (outputs, most) = (self.group_outputs(), tile.shape().channels);
+        let group =
+            move |first: usize| (0..outputs).step_by(most).map(move |at| first + at..first + outputs.min(at + most));
+        (0..self.geometry.output_channels).step_by(outputs).flat_map(group)
+    }
+
+    /// The cheapest tiling by the cost model.
+    fn tiling(&self, machine: &Machine, step_rows: usize) -> Tiling<'_> {
+        let tilings = self.candidates.iter().map(|(tile, gather)| self.cover(machine, &**tile, gather, step_rows));
+        let price = |tiling: &Tiling| {
+            let shape = tiling.tile.shape();
+            let copies = 1 + usize::from(!self.group_outputs().is_multiple_of(shape.channels));
+            let code =
+                copies * (tiling.pixels + tiling.rest) * tiling.tile.width(shape.channels.min(self.group_outputs()));
+            let padding = self.blocks(tiling.tile).map(|block| tiling.tile.width(block.len())).sum::<usize>()
+                * self.depth(tiling.tile);
+            let bytes = (40 * code / machine.profile.lanes + padding) as f64;
+            tiling.cycles + bytes * if machine.saves_flash() { 200.0 } else { 0.5 }
+        };
+        tilings.min_by(|a, b| price(a).total_cmp(&price(b))).expect("every instruction set has a tile for any window")
+    }
+
+    fn cover<'a>(&self, machine: &Machine, tile: &'a dyn Tile, gather: &'a Gather, step_rows: usize) -> Tiling<'a> {
+        let (rows, width) = (self.geometry.output_height(), self.geometry.output_width());
+        let (full_call, last_call) = (step_rows * width, rows % step_rows * width);
+        let pixels = tile.shape().pixels.min(full_call);
+        let rest = match (full_call % pixels, last_call % pixels) {
+            (only, 0) | (0, only) => only,
+            (first, second) => {
+                if first == second {
+                    first
+                } else {
+                    1
+                }
+            }
+        };
+
+        let (outputs, most) = (self.group_outputs(), tile.shape().channels);
+        let steps = (self.depth(tile) / tile.shape().depth_step) as f64;
+        let block_cycles = |pixels: usize, channels: usize| {
+            let width = tile.width(channels);
+            let results = (pixels * width) as f64 / machine.profile.lanes as f64;
+            if channels == 0 {
+                0.0
+            } else {
+                steps * tile.step_cycles(pixels, width) + results * machine.profile.requantize_cycles + 12.0
+            }
+        };
+        let tile_cycles = |pixels: usize| {
+            let blocks = (outputs / most) as f64 * block_cycles(pixels, most) + block_cycles(pixels, outputs % most);
+            self.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + 8.0)
+        };
+        let call_cycles = |call: usize| {
+            (call / pixels) as f64 * tile_cycles(pixels)
+                + (call % pixels).checked_div(rest).unwrap_or(0) as f64 * tile_cycles(rest)
+        };
+        let cycles =
+            self.geometry.images as f64 * ((rows / step_rows) as f64 * call_cycles(full_call) + call_cycles(last_call));
+        Tiling { tile, gather, pixels, rest, cycles }
+    }
+
+    /// Computes every channel of the next `pixels` pixels.
+    fn emit_pixels(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, cursor: Cursor, pixels: usize) {
+        let constants = b.variable("constants", &frame.constants);
+        let output = b.variable("output", frame.output);
+        let (outputs, most) = (self.group_outputs(), tiling.tile.shape().channels);
+        let tail = outputs % most;
+        b.count("group", self.groups, |b, group| {
+            let own =
+                if self.groups == 1 { cursor } else { cursor.fork(b, group * (self.geometry.channels / self.groups)) };
+            let inputs = tiling.gather.fetch(b, frame, own, pixels, self.input_zero_point);
+            let job = |channels| Job {
+                pixels,
+                width: tiling.tile.width(channels),
+                depth: self.depth(tiling.tile),
+                inputs: inputs.clone(),
+                pitch: tiling.gather.pitch,
+                constants,
+                code_budget: self.code_budget(frame.machine, tiling, pixels, channels),
+            };
+            b.sweep(output, most, outputs / most, |b| {
+                self.emit_block(b, frame.machine, tiling.tile, &job(most), output, most)
+            });
+            if tail > 0 {
+                self.emit_block(b, frame.machine, tiling.tile, &job(tail), output, tail);
+            }
+        });
+        if self.groups > 1 {
+            tiling.gather.skip(b, cursor, pixels);
+        }
+        b.advance(frame.output, pixels * self.geometry.output_pitch);
+    }
+
+    /// The bytes that a tile may unroll into. Code that runs once for each group of pixels competes for the cache,
+    /// which matters unless the tile runs long enough in between.
+    fn code_budget(&self, machine: &Machine, tiling: &Tiling, pixels: usize, channels: usize) -> usize {
+        let (outputs, most) = (self.group_outputs(), tiling.tile.shape().channels);
+        let runs_long = tiling.pixels * outputs * self.filter.depth() >= 4096 * machine.profile.lanes;
+        let gathering = if tiling.gather.in_place || runs_long { 0 } else { 160 };
+        let sharers = 1 + usize::from(!runs_long && outputs > most && !outputs.is_multiple_of(most));
+        let is_minor = pixels < tiling.pixels || (channels < most && outputs > most);
+        machine.unroll((TILE_CODE_BYTES - gathering) / sharers.max(1 + usize::from(is_minor)))
+    }
+
+    fn emit_block(&self, b: &mut Builder, machine: &Machine, tile: &dyn Tile, job: &Job, output: Var, channels: usize) {
+        let requantizer = &self.filter.requantizer;
+        let accumulators = tile.accumulate(b, job);
+        let tile_bytes = tile.pack(&Block { channels: &[], width: job.width, depth: job.depth }).len();
+        let parameters = job.constants.at(tile_bytes.next_multiple_of(4) - tile_bytes);
+        let mut first = 0;
+        for (index, lanes) in accumulators[0].iter().map(|sums| sums.ty().lanes).enumerate() {
+            if first >= channels {
+                break;
+            }
+            let parameters = requantizer.load(b, &parameters, job.width, first..first + lanes);
+            for (pixel, sums) in accumulators.iter().enumerate() {
+                let results = requantizer.apply(&*machine.isa, b, &sums[index], &parameters);
+                store_lanes(
+                    machine,
+                    b,
+                    output.at(pixel * self.geometry.output_pitch + first),
+                    results,
+                    channels - first,
+                );
+            }
+            first += lanes;
+        }
+        b.assign(job.constants, parameters.at(requantizer.bytes(job.width).next_multiple_of(4)));
+        b.advance(output, channels);
+    }
+}
+
+impl Kernel for Convolution {
+    fn kind(&self) -> &'static str {
+        if self.geometry.taps() == 1 { "matmul" } else { "conv" }
+    }
+
+    fn footprint(&self) -> Footprint {
+        self.geometry.footprint()
+    }
+
+    fn demands(&self, machine: &Machine, step_rows: usize) -> Demands {
+        let Tiling { gather, pixels, cycles, .. } = self.tiling(machine, step_rows);
+        let width = self.geometry.output_width();
+        let lag = if width.is_multiple_of(pixels) { 0 } else { (pixels - 1).div_ceil(width) };
+        Demands { cycles, scratch: gather.scratch(pixels), keeps_scratch: false, lag }
+    }
+
+    fn constants(&self, machine: &Machine, step_rows: usize) -> Vec<u8> {
+        let tile = self.tiling(machine, step_rows).tile;
+        let mut bytes = Vec::new();
+        for block in self.blocks(tile) {
+            let width = tile.width(block.len());
+            bytes.extend(tile.pack(&Block {
+                channels: &self.filter.channels[block.clone()],
+                width,
+                depth: self.depth(tile),
+            }));
+            bytes.resize(bytes.len().next_multiple_of(4), 0);
+            self.filter.requantizer.pack(block, width, &mut bytes);
+            bytes.resize(bytes.len().next_multiple_of(4), 0);
+        }
+        bytes
+    }
+
+    fn emit(&self, b: &mut Builder, frame: &mut Frame) {
+        let tiling = self.tiling(frame.machine, frame.step_rows);
+        let cursor = Cursor::start(b, frame, &self.geometry);
+        let total = &frame.row_count * self.geometry.output_width();
+        let sizes = [tiling.pixels, tiling.rest].into_iter().filter(|&pixels| pixels > 0);
+        if let Some(total) = total.as_int() {
+            for (pixels, count) in sizes.zip([total as usize / tiling.pixels, 1]) {
+                b.sweep(frame.output, pixels * self.geometry.output_pitch, count, |b| {
+                    self.emit_pixels(b, frame, &tiling, cursor, pixels)
+                });
+            }
+            return;
+        }
+        let left = b.variable("pixels", total);
+        for pixels in sizes {
+            b.while_(Expr::from(pixels - 1).less_than(left), |b| {
+                self.emit_pixels(b, frame, &tiling, cursor, pixels);
+                b.assign(left, left - pixels);
+            });
+        }
+    }
+}

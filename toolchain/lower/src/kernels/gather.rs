@@ -1,0 +1,242 @@
+//! Brings the windows of a few pixels to a tile: where they lie if it can read them there, else through a panel.
+
+use tinsmith_graph::Axis;
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::{Frame, Geometry, bytes};
+use crate::isa::{Machine, Panel, TileShape};
+
+/// Windows with at most this many elements are gathered by straight-line code.
+const SMALL_WINDOW: usize = 48;
+
+pub struct Gather {
+    geometry: Geometry,
+    /// The channels of one group.
+    channels: usize,
+    panel: Panel,
+    /// The distance between two pixels' inputs, as the tile sees them.
+    pub pitch: usize,
+    pub in_place: bool,
+}
+
+/// The next pixel to gather.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    /// Its window's first tap, which may be in the padding.
+    window: Var,
+    row: Var,
+    column: Var,
+}
+
+impl Cursor {
+    pub fn start(b: &mut Builder, frame: &Frame, geometry: &Geometry) -> Self {
+        Self {
+            window: b.variable("window", frame.inputs[0].at(geometry.left_edge())),
+            row: b.variable("row", &frame.first_row),
+            column: b.variable("column", 0),
+        }
+    }
+
+    /// A second cursor at the same pixel, some channels further on.
+    pub fn fork(self, b: &mut Builder, channel: Expr) -> Self {
+        Self {
+            window: b.variable("window", self.window.at(channel)),
+            row: b.variable("row", self.row),
+            column: b.variable("column", self.column),
+        }
+    }
+}
+
+impl Gather {
+    /// Returns `None` if the tile cannot take these windows.
+    pub fn new(machine: &Machine, geometry: Geometry, groups: usize, tile: TileShape) -> Option<Self> {
+        let channels = geometry.channels / groups;
+        if tile.panel == Panel::SwappedHalfwords && !channels.is_multiple_of(4) {
+            return None;
+        }
+        let depth = (channels * geometry.taps()).next_multiple_of(tile.depth_step);
+        let pitch =
+            (depth * tile.panel.element_bytes()).next_multiple_of(if machine.profile.unaligned { 1 } else { 4 });
+        let mut gather = Self { geometry, channels, panel: tile.panel, pitch, in_place: false };
+        let unbroken = tile.panel == Panel::Bytes
+            && !(geometry.pads_rows() || geometry.pads_columns())
+            && gather.joins_columns()
+            && (geometry.window.rows.size == 1 || gather.row_step() == channels * geometry.window.columns.size);
+        if let Some(step) = gather.even_step().filter(|_| unbroken) {
+            (gather.pitch, gather.in_place) = (step, true);
+        }
+        (gather.pitch <= tile.max_pitch).then_some(gather)
+    }
+
+    /// The distance between one pixel's window and the next one's, if it is the same from row to row.
+    fn even_step(&self) -> Option<usize> {
+        let (across, down) = self.pixel_steps();
+        let width = self.geometry.output_width();
+        if width == 1 {
+            Some(down)
+        } else {
+            (across * width == down || self.geometry.output_height() == 1).then_some(across)
+        }
+    }
+
+    fn pixel_steps(&self) -> (usize, usize) {
+        let Geometry { window, channels, .. } = self.geometry;
+        (window.columns.stride * channels, window.rows.stride * self.geometry.row_bytes())
+    }
+
+    fn row_step(&self) -> usize {
+        self.geometry.window.rows.dilation * self.geometry.row_bytes()
+    }
+
+    fn column_step(&self) -> usize {
+        self.geometry.window.columns.dilation * self.geometry.channels
+    }
+
+    /// Whether a window's row is one run of bytes.
+    fn joins_columns(&self) -> bool {
+        self.geometry.window.columns.size == 1 || self.column_step() == self.channels
+    }
+
+    pub fn scratch(&self, pixels: usize) -> usize {
+        if self.in_place { 0 } else { pixels * self.pitch }
+    }
+
+    /// Roughly, the cycles for one pixel of one group.
+    pub fn cycles(&self, machine: &Machine) -> f64 {
+        let per_element = match self.panel {
+            _ if self.in_place => return 0.0,
+            Panel::Bytes => {
+                2.5 / machine.profile.word_bytes.min(self.channels * self.geometry.window.columns.size) as f64
+            }
+            Panel::Halfwords => 2.3 / machine.profile.lanes as f64,
+            Panel::SwappedHalfwords => 1.4,
+        };
+        (8 + 6 * self.geometry.window.rows.size) as f64 + per_element * (self.channels * self.geometry.taps()) as f64
+    }
+
+    /// Makes the next `pixels` pixels ready, moves the cursor past them, and returns the first one's address.
+    pub fn fetch(&self, b: &mut Builder, frame: &mut Frame, cursor: Cursor, pixels: usize, zero_point: i32) -> Expr {
+        if self.in_place {
+            let inputs = b.bind("inputs", cursor.window);
+            self.skip(b, cursor, pixels);
+            return inputs;
+        }
+        let (geometry, machine) = (&self.geometry, frame.machine);
+        let padded = geometry.pads_rows() || geometry.pads_columns();
+        if !padded && geometry.taps() == 1 && self.even_step() == Some(self.channels) && self.is_dense() {
+            self.copy(machine, b, frame.scratch.clone(), cursor.window.get(), pixels * self.channels);
+            self.skip(b, cursor, pixels);
+            return frame.scratch.clone();
+        }
+
+        let padding = padded.then(|| frame.library.padding(zero_point as u8, self.channels));
+        let target = b.variable("panel", &frame.scratch);
+        b.sweep(target, self.pitch, pixels, |b| {
+            let interior = |axis: Axis, len, at: Var, pads: bool| {
+                if pads { at.get().within(axis.interior(len)) } else { true.into() }
+            };
+            let inside = interior(geometry.window.rows, geometry.height, cursor.row, geometry.pads_rows())
+                & interior(geometry.window.columns, geometry.width, cursor.column, geometry.pads_columns());
+            match padding {
+                None => self.copy_interior(machine, b, target, cursor),
+                Some(padding) if machine.saves_flash() => self.copy_border(machine, b, target, cursor, padding.into()),
+                Some(padding) => b.if_else(
+                    inside,
+                    |b| self.copy_interior(machine, b, target, cursor),
+                    |b| self.copy_border(machine, b, target, cursor, padding.into()),
+                ),
+            }
+            b.advance(target, self.pitch);
+            self.skip(b, cursor, 1);
+        });
+        frame.scratch.clone()
+    }
+
+    fn is_dense(&self) -> bool {
+        self.pitch == self.channels * self.panel.element_bytes()
+    }
+
+    pub fn skip(&self, b: &mut Builder, cursor: Cursor, pixels: usize) {
+        let geometry = &self.geometry;
+        if let Some(step) = self.even_step().filter(|_| !(geometry.pads_rows() || geometry.pads_columns())) {
+            return b.advance(cursor.window, step * pixels);
+        }
+        let ((across, down), width) = (self.pixel_steps(), geometry.output_width());
+        b.repeat(pixels, |b| {
+            b.advance(cursor.window, across);
+            b.advance(cursor.column, 1);
+            b.when(if width == 1 { true.into() } else { cursor.column.get().equals(width) }, |b| {
+                b.advance(cursor.window, Expr::from(down) - across * width);
+                b.assign(cursor.column, 0);
+                b.advance(cursor.row, 1);
+            });
+        });
+    }
+
+    fn copy_interior(&self, machine: &Machine, b: &mut Builder, target: Var, cursor: Cursor) {
+        let window = self.geometry.window;
+        let (runs, run) = if self.joins_columns() {
+            (1, window.columns.size * self.channels)
+        } else {
+            (window.columns.size, self.channels)
+        };
+        let run_bytes = run * self.panel.element_bytes();
+        let copy_row = |b: &mut Builder, target: Expr, source: Expr| {
+            b.count("tap", runs, |b, tap| {
+                self.copy(machine, b, target.at(&tap * run_bytes), source.at(tap * self.column_step()), run)
+            });
+        };
+        let small = self.geometry.taps() * self.channels <= machine.unroll(SMALL_WINDOW);
+        if small && runs == 1 {
+            for row in 0..window.rows.size {
+                copy_row(b, target.at(row * run_bytes), cursor.window.at(row * self.row_step()));
+            }
+            return;
+        }
+        let (target, source) = (b.variable("to", target), b.variable("from", cursor.window));
+        b.sweep(target, runs * run_bytes, window.rows.size, |b| {
+            copy_row(b, target.get(), source.get());
+            b.advance(target, runs * run_bytes);
+            b.advance(source, self.row_step());
+        });
+    }
+
+    fn copy_border(&self, machine: &Machine, b: &mut Builder, target: Var, cursor: Cursor, padding: Expr) {
+        let geometry = &self.geometry;
+        let (target, row_start) = (b.variable("to", target), b.variable("from", cursor.window));
+        b.count("tap_row", geometry.window.rows.size, |b, tap_row| {
+            let has_row = b.bind("has_row", geometry.has_row(&cursor.row.get(), tap_row));
+            let source = b.variable("from", row_start);
+            b.count("tap_column", geometry.window.columns.size, |b, tap_column| {
+                let inside = has_row & geometry.has_column(&cursor.column.get(), tap_column);
+                self.copy(machine, b, target.get(), inside.select(source, padding), self.channels);
+                b.advance(target, self.channels * self.panel.element_bytes());
+                b.advance(source, self.column_step());
+            });
+            b.advance(row_start, self.row_step());
+        });
+    }
+
+    /// Copies a run of elements into the panel's layout.
+    fn copy(&self, machine: &Machine, b: &mut Builder, target: Expr, source: Expr, len: usize) {
+        match self.panel {
+            Panel::Bytes => bytes::copy(machine, b, target, source, len, bytes::alignment([self.channels])),
+            Panel::Halfwords => {
+                let widest = if machine.profile.lanes > 1 { 2 * machine.profile.lanes } else { 1 };
+                bytes::in_chunks(machine, b, [target, source], (len, widest, 2), |b, [target, source], chunks| {
+                    let load = |&(at, size): &(usize, usize)| {
+                        b.bind("wide", source.at(at).load(Type::I8.with_lanes(size)).to(Type::I16))
+                    };
+                    for ((at, _), value) in chunks.iter().zip(chunks.iter().map(load).collect::<Vec<_>>()) {
+                        b.store(target.at(2 * at), value);
+                    }
+                });
+            }
+            Panel::SwappedHalfwords => {
+                bytes::in_chunks(machine, b, [target, source], (len, 4, 2), |b, [target, source], chunks| {
+                    crate::isa::widen_swapped(b, target.at(2 * chunks[0].0), source.at(chunks[0].0), chunks.len());
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Working on several channels at once, where their count is not a multiple of the lanes.
+
+use tinsmith_loops::{Builder, Expr, Type};
+
+use crate::isa::Machine;
+
+/// Stores the first `count` lanes, and touches no byte beyond them.
+pub fn store_lanes(machine: &Machine, b: &mut Builder, address: Expr, value: Expr, count: usize) {
+    let lanes = value.ty().lanes;
+    if count >= lanes {
+        b.store(address, value);
+    } else if machine.profile.masks {
+        b.store_masked(address, value, Expr::vector((0..lanes).map(|lane| (lane < count).into()).collect()));
+    } else {
+        let value = b.bind("tail", value);
+        let mut done = 0;
+        while done < count {
+            let piece = 1 << (count - done).ilog2();
+            b.store(address.at(done), value.pick(done..done + piece));
+            done += piece;
+        }
+    }
+}
+
+/// Channels in groups of a vector's lanes. The last group overlaps the one before, so that one body serves all.
+/// Only where there are fewer channels than lanes is a group partly empty.
+#[derive(Clone, Copy)]
+pub struct Groups {
+    pub channels: usize,
+    pub lanes: usize,
+}
+
+impl Groups {
+    /// Narrower vectors than the widest are chosen where there are few channels.
+    pub fn new(channels: usize, widest: usize) -> Self {
+        Self { channels, lanes: widest.min(channels.next_power_of_two().max(8)) }
+    }
+
+    pub fn count(self) -> usize {
+        self.channels.div_ceil(self.lanes)
+    }
+
+    /// The lanes of a group that hold channels.
+    pub fn filled(self) -> usize {
+        self.lanes.min(self.channels)
+    }
+
+    pub fn bytes(self) -> Type {
+        Type::I8.with_lanes(self.lanes)
+    }
+
+    /// The first channel of each group.
+    pub fn starts(self) -> impl Iterator<Item = usize> {
+        (0..self.channels).step_by(self.lanes).map(move |start| start.min(self.channels - self.filled()))
+    }
+
+    /// Emits a loop that gives the body each group's first channel.
+    pub fn for_each(self, b: &mut Builder, body: impl FnOnce(&mut Builder, Expr)) {
+        if self.count() == 1 {
+            return body(b, 0.into());
+        }
+        let next = b.variable("channel", 0);
+        b.do_while(|b| {
+            let overlaps = !self.channels.is_multiple_of(self.lanes);
+            let start =
+                if overlaps { b.bind("channel", next.get().min(self.channels - self.lanes)) } else { next.get() };
+            body(b, start);
+            b.advance(next, self.lanes);
+            next.get().differs_from(self.count() * self.lanes)
+        });
+    }
+}

@@ -1,0 +1,65 @@
+//! Collects a module's functions and constants, keeping one copy of each.
+
+use std::collections::HashMap;
+
+use tinsmith_loops::{Constant, ConstantId, Function, FunctionId, Module};
+
+pub struct Library {
+    module: Module,
+    align: usize,
+    functions: HashMap<Function, FunctionId>,
+    constants: HashMap<Vec<u8>, ConstantId>,
+    fills: HashMap<u8, ConstantId>,
+}
+
+impl Library {
+    pub fn new(name: &str, align: usize) -> Self {
+        let module = Module { name: name.to_owned(), ..Module::default() };
+        Self { module, align, functions: HashMap::new(), constants: HashMap::new(), fills: HashMap::new() }
+    }
+
+    /// Layers of one shape often need the same code, and then share it under the first one's name.
+    pub fn function(&mut self, name: &str, function: Function) -> FunctionId {
+        *self.functions.entry(function).or_insert_with_key(|function| {
+            self.module.functions.push((name.to_owned(), function.clone()));
+            FunctionId(self.module.functions.len() - 1)
+        })
+    }
+
+    pub fn export(&mut self, name: &str, function: Function) {
+        self.module.exports.push(FunctionId(self.module.functions.len()));
+        self.module.functions.push((name.to_owned(), function));
+    }
+
+    fn add_constant(&mut self, kind: &str, bytes: Vec<u8>) -> ConstantId {
+        let id = ConstantId(self.module.constants.len());
+        self.module.constants.push(Constant { name: format!("{kind}.{}", id.0), align: self.align, bytes });
+        id
+    }
+
+    pub fn constant(&mut self, kind: &str, bytes: Vec<u8>) -> ConstantId {
+        if let Some(&id) = self.constants.get(&bytes) {
+            return id;
+        }
+        let id = self.add_constant(kind, bytes.clone());
+        self.constants.insert(bytes, id);
+        id
+    }
+
+    pub fn words(&mut self, kind: &str, words: impl IntoIterator<Item = i32>) -> ConstantId {
+        self.constant(kind, words.into_iter().flat_map(i32::to_le_bytes).collect())
+    }
+
+    /// At least `len` bytes of one value, for a kernel to read in place of padding.
+    pub fn padding(&mut self, value: u8, len: usize) -> ConstantId {
+        let id = self.fills.get(&value).copied().unwrap_or_else(|| self.add_constant("padding", Vec::new()));
+        self.fills.insert(value, id);
+        let bytes = &mut self.module.constants[id.0].bytes;
+        bytes.resize(bytes.len().max(len), value);
+        id
+    }
+
+    pub fn finish(self) -> Module {
+        self.module
+    }
+}

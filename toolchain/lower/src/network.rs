@@ -1,0 +1,85 @@
+//! A graph as the planner sees it: kernels that read and write ranges of bytes. Views have disappeared.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::footprint::Footprint;
+use crate::kernels::Kernel;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TensorId(pub usize);
+
+/// The bytes behind one or more of the graph's values.
+#[derive(Clone)]
+pub struct Storage {
+    pub name: String,
+    pub bytes: usize,
+    /// Constants stay in flash.
+    pub constant: Option<Arc<[u8]>>,
+}
+
+/// A value, as a position in a tensor. Inputs start on a word.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub tensor: TensorId,
+    pub offset: usize,
+}
+
+#[derive(Clone)]
+pub struct Layer {
+    /// The node, in the model's own terms.
+    pub origin: String,
+    pub kernel: Rc<dyn Kernel>,
+    pub footprint: Footprint,
+    /// The pixels in a row, which tell how many rows make a call worth its overhead.
+    pub row_pixels: usize,
+    pub inputs: Vec<Operand>,
+    pub output: Operand,
+}
+
+#[derive(Clone, Default)]
+pub struct Network {
+    pub tensors: Vec<Storage>,
+    /// In the order that they run.
+    pub layers: Vec<Layer>,
+    pub inputs: Vec<TensorId>,
+    /// Each with its size.
+    pub outputs: Vec<(Operand, usize)>,
+    /// What every buffer's offset is a multiple of.
+    pub align: usize,
+}
+
+/// The layers that touch a tensor, in order.
+#[derive(Clone, Default)]
+pub struct Uses {
+    /// Several, if the parts of a concatenation are written in place.
+    pub writers: Vec<usize>,
+    pub readers: Vec<usize>,
+    pub is_output: bool,
+}
+
+impl Network {
+    /// The space that a tensor takes in the arena.
+    pub fn size(&self, tensor: TensorId) -> usize {
+        let storage = &self.tensors[tensor.0];
+        if storage.constant.is_some() { 0 } else { storage.bytes.next_multiple_of(self.align) }
+    }
+
+    /// Indexed by tensor.
+    pub fn uses(&self) -> Vec<Uses> {
+        let mut uses = vec![Uses::default(); self.tensors.len()];
+        for (index, layer) in self.layers.iter().enumerate() {
+            uses[layer.output.tensor.0].writers.push(index);
+            for input in &layer.inputs {
+                let readers = &mut uses[input.tensor.0].readers;
+                if readers.last() != Some(&index) {
+                    readers.push(index);
+                }
+            }
+        }
+        for (output, _) in &self.outputs {
+            uses[output.tensor.0].is_output = true;
+        }
+        uses
+    }
+}

@@ -1,0 +1,209 @@
+//! Verifies a plan by acting it out: it tracks which byte of which tensor each address holds, row by row.
+//!
+//! It takes only the kernels' declarations and the finished plan, and shares no code with the planner.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::{Call, Plan, Step};
+use crate::footprint::{Reads, Writes};
+use crate::isa::Machine;
+use crate::kernels::Demands;
+use crate::network::{Layer, Operand, TensorId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Content {
+    Unknown,
+    /// Each address holds the byte of the tensor at that address less `origin`.
+    Tensor {
+        id: TensorId,
+        origin: isize,
+    },
+    Scratch {
+        layer: usize,
+    },
+}
+
+/// What the arena holds from each key up to the next.
+struct Shadow {
+    spans: BTreeMap<isize, Content>,
+    size: isize,
+}
+
+impl Shadow {
+    fn at(&self, address: isize) -> Content {
+        self.spans.range(..=address).next_back().map_or(Content::Unknown, |(_, &content)| content)
+    }
+
+    fn spans_in(&self, range: &Range<isize>) -> Vec<(isize, Content)> {
+        let inner =
+            self.spans.range(range.start + 1..range.end.max(range.start + 1)).map(|(&at, &content)| (at, content));
+        std::iter::once((range.start, self.at(range.start))).chain(inner).collect()
+    }
+
+    fn write(&mut self, range: Range<isize>, content: Content) -> Result<(), String> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        if range.start < 0 || range.end > self.size {
+            return Err(format!("{range:?} is written, outside the arena"));
+        }
+        let after = self.at(range.end);
+        self.spans.extract_if(range.start..=range.end, |_, _| true).for_each(drop);
+        if self.at(range.start) != content {
+            self.spans.insert(range.start, content);
+        }
+        if after != content {
+            self.spans.insert(range.end, after);
+        }
+        Ok(())
+    }
+
+    fn expect(&self, range: Range<isize>, content: Content) -> Result<(), String> {
+        match self.spans_in(&range).into_iter().find(|span| span.1 != content) {
+            Some((at, found)) if !range.is_empty() => {
+                Err(format!("byte {at} should hold {content:?} but holds {found:?}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn copy(&mut self, to: isize, from: isize, len: isize) -> Result<(), String> {
+        let spans = self.spans_in(&(from..from + len));
+        let ends = spans.iter().skip(1).map(|span| span.0).chain([from + len]);
+        spans.iter().zip(ends).try_for_each(|(&(start, content), end)| {
+            let moved = match content {
+                Content::Tensor { id, origin } => Content::Tensor { id, origin: origin + to - from },
+                Content::Unknown | Content::Scratch { .. } => Content::Unknown,
+            };
+            self.write(start + to - from..end + to - from, moved)
+        })
+    }
+}
+
+fn holding(operand: &Operand, address: isize) -> Content {
+    Content::Tensor { id: operand.tensor, origin: address - operand.offset.cast_signed() }
+}
+
+fn span(start: isize, offset: usize, len: usize) -> Range<isize> {
+    start + offset.cast_signed()..start + (offset + len).cast_signed()
+}
+
+/// One call, being acted out.
+struct Run<'a> {
+    layer: &'a Layer,
+    call: &'a Call,
+    /// Those that are in the arena.
+    inputs: Vec<(&'a Operand, &'a Reads, isize)>,
+    output: isize,
+}
+
+impl Run<'_> {
+    fn read_row(&self, shadow: &Shadow, row: usize, lockstep: bool) -> Result<(), String> {
+        for &(operand, reads, address) in self.inputs.iter().filter(|input| input.1.in_lockstep == lockstep) {
+            let window = reads.window;
+            let taps = (0..window.size).map(|tap| row * window.stride + tap * window.dilation);
+            for source in
+                taps.filter_map(|padded| padded.checked_sub(window.pad_before)).filter(|&source| source < reads.rows)
+            {
+                let bytes = span(address, (self.call.image * reads.rows + source) * reads.row_bytes, reads.row_bytes);
+                shadow.expect(bytes.clone(), holding(operand, address))?;
+                let overtakes = |written: Range<isize>| written.start > bytes.start && written.start < bytes.end;
+                if lockstep && self.written(row).any(overtakes) {
+                    return Err(format!("row {row} overwrites elements that it has yet to read"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn written(&self, row: usize) -> impl Iterator<Item = Range<isize>> {
+        let (Writes { pixels, pixel_bytes, pitch, at_end }, rows) =
+            (self.layer.footprint.output, self.layer.footprint.rows);
+        let first = pixels * pitch * if at_end { self.call.image } else { self.call.image * rows + row };
+        let (runs, len) = if pitch == pixel_bytes { (1, pixels * pitch) } else { (pixels, pixel_bytes) };
+        let runs = if at_end && row + 1 < rows { 0 } else { runs };
+        (0..runs).map(move |run| span(self.output, first + run * pitch, len))
+    }
+
+    /// Reads as late, and writes as early, as the kernel's declarations allow.
+    fn act(&self, shadow: &mut Shadow, lag: usize) -> Result<(), String> {
+        let rows = &self.call.rows;
+        for row in rows.start..rows.end + lag.min(rows.len()) {
+            if row < rows.end {
+                self.read_row(shadow, row, true)?;
+                self.read_row(shadow, row, false)?;
+                self.written(row)
+                    .try_for_each(|bytes| shadow.write(bytes, holding(&self.layer.output, self.output)))?;
+            }
+            if let Some(oldest) = row.checked_sub(lag.min(rows.len())).filter(|oldest| rows.contains(oldest)) {
+                self.read_row(shadow, oldest, false)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn check(plan: &Plan, machine: &Machine) -> Result<(), String> {
+    let (network, memory) = (plan.network, &plan.memory);
+    let mut shadow =
+        Shadow { spans: BTreeMap::new(), size: (memory.arena_size - machine.profile.over_read).cast_signed() };
+    for (&id, &offset) in network.inputs.iter().zip(&memory.input_offsets) {
+        let origin = offset.cast_signed();
+        shadow.write(span(origin, 0, network.tensors[id.0].bytes), Content::Tensor { id, origin })?;
+    }
+
+    let layers = network.layers.iter().zip(&plan.steppings);
+    let demands: Vec<Demands> = layers.map(|(layer, stepping)| layer.kernel.demands(machine, stepping.rows)).collect();
+    for step in plan.stages.iter().flatten() {
+        match step {
+            Step::Move { to, from, len } if (to | from | len) % 4 != 0 => {
+                return Err(format!("{step:?} is not of whole words"));
+            }
+            Step::Move { to, from, len } => shadow.copy(to.cast_signed(), from.cast_signed(), len.cast_signed())?,
+            Step::Run { call, inputs, output } => {
+                let origin = &network.layers[call.layer].origin;
+                check_run(plan, &mut shadow, call, inputs, *output, demands[call.layer])
+                    .map_err(|fault| format!("{origin}: {fault}"))?;
+            }
+        }
+    }
+
+    network.outputs.iter().zip(&memory.output_offsets).try_for_each(|((output, bytes), offset)| {
+        let address = offset.cast_signed();
+        shadow
+            .expect(span(address, 0, *bytes), holding(output, address))
+            .map_err(|fault| format!("at the end, {fault}"))
+    })
+}
+
+fn check_run(
+    plan: &Plan,
+    shadow: &mut Shadow,
+    call: &Call,
+    addresses: &[isize],
+    output: isize,
+    demands: Demands,
+) -> Result<(), String> {
+    let (layer, stepping) = (&plan.network.layers[call.layer], plan.steppings[call.layer]);
+    let rows = &call.rows;
+    if !rows.start.is_multiple_of(stepping.rows) || rows.end != layer.footprint.rows.min(rows.start + stepping.rows) {
+        return Err(format!("rows {rows:?} are not a step of {}", stepping.rows));
+    }
+    if addresses.iter().any(|address| address % 4 != 0) {
+        return Err(format!("an input at {addresses:?} does not start on a word"));
+    }
+    let operands = layer.inputs.iter().zip(&layer.footprint.inputs).zip(addresses);
+    let inputs = operands
+        .map(|((operand, reads), &address)| (operand, reads, address))
+        .filter(|input| plan.network.tensors[input.0.tensor.0].constant.is_none())
+        .collect();
+
+    let (scratch, own) = (span(0, stepping.scratch_offset, demands.scratch), Content::Scratch { layer: call.layer });
+    if demands.keeps_scratch && rows.start > 0 {
+        shadow.expect(scratch.clone(), own)?;
+    }
+    shadow.write(scratch.clone(), own)?;
+    Run { layer, call, inputs, output }.act(shadow, demands.lag)?;
+    shadow.expect(scratch, own)
+}

@@ -1,0 +1,197 @@
+//! Chooses the cheapest exact way from a layer's accumulators to int8, packs its parameters and emits it.
+
+use std::ops::Range;
+
+use tinsmith_graph::Multiplier;
+use tinsmith_loops::{Builder, Expr, Type};
+use tinsmith_reference::fixed;
+
+use super::affine::Affine;
+use super::filter::Channel;
+use super::staircase::{Encoding, Staircase};
+use crate::isa::{Isa, Machine};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Form {
+    /// Parameters: multiplier, offset, shift.
+    Affine { signed: bool },
+    /// TFLite's own steps. Parameters: mantissa, left shift, negated right shift.
+    Stepwise(NegativeHalves),
+}
+
+/// Which channels must round negative halves downwards, where a rounding shift takes them upwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum NegativeHalves {
+    None,
+    All,
+    ThoseThatShift,
+}
+
+/// One parameter, for every channel.
+enum Column {
+    Uniform(i32),
+    Stored { ty: Type, values: Vec<i32> },
+}
+
+impl Column {
+    fn new(ty: Type, values: Vec<i32>) -> Self {
+        if values.iter().all(|&value| value == values[0]) {
+            Self::Uniform(values[0])
+        } else {
+            Self::Stored { ty, values }
+        }
+    }
+}
+
+pub struct Requantizer {
+    form: Form,
+    encoding: Encoding,
+    columns: [Column; 3],
+}
+
+impl Requantizer {
+    /// May change the channels' constants, but never their results.
+    pub fn fit(machine: &Machine, channels: &mut [Channel], encoding: Encoding) -> Self {
+        // Widening a byte to a word is free in a scalar or a four-lane load.
+        let shift_type = if machine.profile.lanes <= 4 { Type::I8 } else { Type::I32 };
+        let staircases = staircases(channels, encoding);
+        let wants_affine = machine.profile.prefers_affine && !machine.saves_flash();
+        if let Some(forms) = staircases.as_deref().filter(|_| wants_affine).and_then(affine_forms) {
+            for (channel, form) in channels.iter_mut().zip(forms.iter().cycle()) {
+                channel.bias = channel.bias.wrapping_add(form.nudge);
+            }
+            let column = |ty, field: fn(&Affine) -> i32| Column::new(ty, forms.iter().map(field).collect());
+            let columns = [
+                column(Type::I32, |form| form.multiplier),
+                column(Type::I32, |form| form.offset),
+                column(shift_type, |form| form.shift),
+            ];
+            return Self { form: Form::Affine { signed: forms[0].signed }, encoding, columns };
+        }
+
+        let halves = if staircases.is_some_and(|all| all.iter().all(hides_negative_halves)) {
+            NegativeHalves::None
+        } else if channels.iter().all(|channel| channel.multiplier.exponent < 0) {
+            NegativeHalves::All
+        } else {
+            NegativeHalves::ThoseThatShift
+        };
+        let column = |ty, field: fn(Multiplier) -> i32| {
+            Column::new(ty, channels.iter().map(|channel| field(channel.multiplier)).collect())
+        };
+        let columns = [
+            column(Type::I32, |multiplier| multiplier.mantissa),
+            column(shift_type, |multiplier| multiplier.exponent.max(0)),
+            column(shift_type, |multiplier| multiplier.exponent.min(0)),
+        ];
+        Self { form: Form::Stepwise(halves), encoding, columns }
+    }
+
+    /// The size of the parameters for a block of `width` channels.
+    pub fn bytes(&self, width: usize) -> usize {
+        let stored = self.columns.iter().map(|column| match column {
+            Column::Uniform(_) => 0,
+            Column::Stored { ty, .. } => ty.bytes() * width,
+        });
+        stored.sum()
+    }
+
+    /// Appends the parameters of a block, padded to `width` channels, at an offset that is a multiple of 4.
+    pub fn pack(&self, block: impl Iterator<Item = usize> + Clone, width: usize, bytes: &mut Vec<u8>) {
+        for column in &self.columns {
+            let Column::Stored { ty, values } = column else { continue };
+            for value in block.clone().map(|channel| values[channel]).chain(std::iter::repeat(0)).take(width) {
+                bytes.extend(&value.to_le_bytes()[..ty.bytes()]);
+            }
+        }
+    }
+
+    /// Loads the parameters of some lanes of the block of `width` channels at `block`.
+    pub fn load(&self, b: &mut Builder, block: &Expr, width: usize, lanes: Range<usize>) -> [Expr; 3] {
+        let mut start = 0;
+        self.columns.each_ref().map(|column| match column {
+            Column::Uniform(value) => Expr::from(*value).splat(lanes.len()),
+            Column::Stored { ty, .. } => {
+                let address = block.at(start + lanes.start * ty.bytes());
+                start += width * ty.bytes();
+                b.bind("parameter", address.load(ty.with_lanes(lanes.len())).to(Type::I32))
+            }
+        })
+    }
+
+    /// The int8 results for these accumulators.
+    pub fn apply(&self, isa: &dyn Isa, b: &mut Builder, accumulator: &Expr, parameters: &[Expr; 3]) -> Expr {
+        let unclamped = match (self.form, parameters) {
+            (Form::Affine { signed: false }, [multiplier, offset, shift]) => {
+                (isa.multiply_high(b, accumulator, multiplier) + offset) >> shift
+            }
+            (Form::Affine { signed: true }, [multiplier, offset, shift]) => {
+                (isa.multiply_high(b, &(accumulator << 2), multiplier) + offset + ((accumulator >> 31) << 1)) >> shift
+            }
+            (Form::Stepwise(halves), _) => stepwise(isa, b, accumulator, parameters, halves) + self.encoding.zero_point,
+        };
+        let unclamped = b.bind("rescaled", unclamped);
+        isa.narrow(b, &unclamped, self.encoding.clamp)
+    }
+}
+
+/// Applies one multiplier to every lane, as the reference does.
+pub fn multiply(isa: &dyn Isa, b: &mut Builder, value: &Expr, multiplier: Multiplier) -> Expr {
+    let Multiplier { mantissa, exponent } = multiplier;
+    let parameters = [mantissa, exponent.max(0), exponent.min(0)].map(|each| Expr::from(each).splat(value.ty().lanes));
+    stepwise(isa, b, value, &parameters, if exponent < 0 { NegativeHalves::All } else { NegativeHalves::None })
+}
+
+fn stepwise(isa: &dyn Isa, b: &mut Builder, value: &Expr, parameters: &[Expr; 3], halves: NegativeHalves) -> Expr {
+    let [mantissa, left, right] = parameters;
+    let shifted = b.bind("shifted", value << left);
+    let high = b.bind("high", isa.doubling_multiply_high(&shifted, mantissa));
+    let corrected = match halves {
+        NegativeHalves::None => high,
+        NegativeHalves::All => b.bind("corrected", &high + (&high >> 31)),
+        NegativeHalves::ThoseThatShift => b.bind("corrected", &high + ((&high & right) >> 31)),
+    };
+    isa.rounding_shift(&corrected, right)
+}
+
+/// A staircase for each channel, or one for all if they share a multiplier, so that they share its parameters too.
+///
+/// A channel whose result is constant often has an extreme bias and multiplier, which would rule out the cheaper
+/// forms for its whole layer. It gets plain ones with the same result.
+fn staircases(channels: &mut [Channel], encoding: Encoding) -> Option<Vec<Staircase>> {
+    let ranges: Vec<_> = channels.iter().map(Channel::range).collect::<Option<_>>()?;
+    let shared = channels[0].multiplier;
+    if channels.iter().all(|channel| channel.multiplier == shared) {
+        let all = ranges.iter().map(|range| *range.start()).min()?..=ranges.iter().map(|range| *range.end()).max()?;
+        return Some(vec![Staircase::new(shared, encoding, &all)?]);
+    }
+    let each = channels.iter_mut().zip(&ranges).map(|(channel, range)| {
+        let staircase = Staircase::new(channel.multiplier, encoding, range)?;
+        let Some(level) = staircase.constant() else { return Some(staircase) };
+        const QUARTER: Multiplier = Multiplier { mantissa: 1 << 30, exponent: -1 };
+        channel.weights.fill(0);
+        (channel.bias, channel.multiplier) = (4 * (level - encoding.zero_point), QUARTER);
+        Staircase::new(QUARTER, encoding, &(channel.bias..=channel.bias))
+    });
+    each.collect()
+}
+
+/// The cheapest kind of affine form that every channel has: one shift for all, a shift each, or signed.
+fn affine_forms(staircases: &[Staircase]) -> Option<Vec<Affine>> {
+    let all = |form: &dyn Fn(&Staircase) -> Option<Affine>| staircases.iter().map(form).collect::<Option<_>>();
+    let shared_shift = staircases.iter().map(Affine::widest_shift).min()?;
+    all(&|staircase| Affine::unsigned(staircase, shared_shift))
+        .or_else(|| all(&|staircase| Affine::unsigned(staircase, Affine::widest_shift(staircase))))
+        .or_else(|| all(&Affine::signed))
+}
+
+/// Whether rounding every half upwards gives the same results, as it does after a ReLU.
+pub fn hides_negative_halves(staircase: &Staircase) -> bool {
+    let Multiplier { mantissa, exponent } = staircase.multiplier;
+    let right = -exponent.min(0);
+    staircase.is_matched_by(|accumulator| {
+        let high = fixed::multiply(accumulator, Multiplier { mantissa, exponent: exponent.max(0) });
+        let shifted = (i64::from(high) + (1 << right >> 1)) >> right;
+        i32::try_from(shifted + i64::from(staircase.encoding.zero_point)).ok()
+    })
+}

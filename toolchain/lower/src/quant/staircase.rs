@@ -1,0 +1,67 @@
+//! Requantization as a step function of the accumulator.
+//!
+//! It never falls as the accumulator rises, and has at most 256 treads. Any other function that never falls, and
+//! agrees at both ends of every tread, therefore agrees everywhere. That is how each cheaper form is proved.
+
+use std::ops::RangeInclusive;
+
+use tinsmith_graph::{Clamp, Multiplier};
+use tinsmith_reference::fixed;
+
+/// How a rescaled value is stored.
+#[derive(Clone, Copy, Debug)]
+pub struct Encoding {
+    pub zero_point: i32,
+    pub clamp: Clamp,
+}
+
+impl Encoding {
+    pub fn store(self, rescaled: i32) -> i32 {
+        fixed::store(rescaled, self.zero_point, self.clamp)
+    }
+}
+
+pub struct Staircase {
+    pub multiplier: Multiplier,
+    pub encoding: Encoding,
+    /// The accumulator and the result at both ends of each tread, ascending.
+    pub corners: Vec<(i32, i32)>,
+}
+
+impl Staircase {
+    /// Returns `None` if the reference arithmetic could wrap within the range, since it would then fall.
+    pub fn new(multiplier: Multiplier, encoding: Encoding, range: &RangeInclusive<i32>) -> Option<Self> {
+        let (first, last) = (*range.start(), *range.end());
+        let fits = |end: i32| (i64::from(end) << multiplier.exponent.max(0)).abs() < (1 << 31) - 256;
+        if !(fits(first) && fits(last)) {
+            return None;
+        }
+        let result = |accumulator| encoding.store(fixed::multiply(accumulator, multiplier));
+        let mut corners = Vec::new();
+        let mut start = first;
+        loop {
+            let level = result(start);
+            let (mut end, mut beyond) = (start, last + 1);
+            while end + 1 < beyond {
+                let middle = end.midpoint(beyond);
+                if result(middle) == level { end = middle } else { beyond = middle }
+            }
+            corners.extend([(start, level), (end, level)]);
+            if end == last {
+                return Some(Self { multiplier, encoding, corners });
+            }
+            start = beyond;
+        }
+    }
+
+    /// The result, if it is the same over the whole range.
+    pub fn constant(&self) -> Option<i32> {
+        (self.corners.len() == 2).then(|| self.corners[0].1)
+    }
+
+    /// Whether a function that never falls, and gives `None` where it would overflow, is this one once clamped.
+    pub fn is_matched_by(&self, candidate: impl Fn(i32) -> Option<i32>) -> bool {
+        let Clamp { min, max } = self.encoding.clamp;
+        self.corners.iter().all(|&(at, level)| candidate(at).is_some_and(|value| value.clamp(min, max) == level))
+    }
+}
