@@ -1,0 +1,52 @@
+//! Removes the nodes and values that no output and no state depends on.
+
+use std::collections::{HashMap, HashSet};
+use std::mem;
+
+use tinsmith_graph::{Graph, Node, Op, Region, ValueId};
+
+use crate::rewrite::each_region;
+
+pub(crate) fn remove(graph: &mut Graph) {
+    each_region(graph, |_, region| remove_nodes(region));
+    remove_values(graph);
+}
+
+fn remove_nodes(region: &mut Region) {
+    let mut live: HashSet<ValueId> = region.outputs.iter().copied().collect();
+    for node in mem::take(&mut region.nodes).into_iter().rev() {
+        if writes_state(&node) || node.outputs.iter().any(|id| live.contains(id)) {
+            live.extend(&node.inputs);
+            region.nodes.push(node);
+        }
+    }
+    region.nodes.reverse();
+}
+
+fn writes_state(node: &Node) -> bool {
+    matches!(node.op, Op::WriteState(_)) || node.op.regions().iter().flat_map(|inner| &inner.nodes).any(writes_state)
+}
+
+/// Keeps the values that are mentioned, numbered in the order of their first mention.
+fn remove_values(graph: &mut Graph) {
+    let Graph { values, body, .. } = graph;
+    let old_values = mem::take(values);
+    let mut new_ids = HashMap::new();
+    each_mention(body, &mut |id| {
+        *id = *new_ids.entry(*id).or_insert_with(|| {
+            values.push(old_values[id.0].clone());
+            ValueId(values.len() - 1)
+        });
+    });
+}
+
+fn each_mention(region: &mut Region, visit: &mut impl FnMut(&mut ValueId)) {
+    region.inputs.iter_mut().for_each(&mut *visit);
+    for node in &mut region.nodes {
+        node.inputs.iter_mut().chain(&mut node.outputs).for_each(&mut *visit);
+        for inner in node.op.regions_mut() {
+            each_mention(inner, visit);
+        }
+    }
+    region.outputs.iter_mut().for_each(visit);
+}

@@ -1,0 +1,88 @@
+//! What the passes share: walking regions, and rebuilding one a node at a time.
+
+use std::collections::HashMap;
+use std::mem;
+
+use tinsmith_graph::{Graph, Node, Op, Quantization, Region, TensorType, ValueId};
+
+/// Visits every region, inner ones first. While it is visited, a region is detached from the graph.
+pub(crate) fn each_region(graph: &mut Graph, mut visit: impl FnMut(&mut Graph, &mut Region)) {
+    fn descend(graph: &mut Graph, region: &mut Region, visit: &mut impl FnMut(&mut Graph, &mut Region)) {
+        for inner in region.nodes.iter_mut().flat_map(|node| node.op.regions_mut()) {
+            descend(graph, inner, visit);
+        }
+        visit(graph, region);
+    }
+    let mut body = mem::take(&mut graph.body);
+    descend(graph, &mut body, &mut visit);
+    graph.body = body;
+}
+
+/// Hands each node in turn to `rule`, which emits it or the nodes that replace it.
+pub(crate) fn each_node(graph: &mut Graph, mut rule: impl FnMut(&mut Rewriter, Node)) {
+    each_region(graph, |graph, region| {
+        let mut rewriter = Rewriter { graph, nodes: Vec::new(), producers: HashMap::new() };
+        for node in mem::take(&mut region.nodes) {
+            rule(&mut rewriter, node);
+        }
+        region.nodes = rewriter.nodes;
+    });
+}
+
+/// A region that is being rebuilt. Nodes that lose their readers stay, until dead code is removed.
+pub(crate) struct Rewriter<'a> {
+    pub graph: &'a mut Graph,
+    nodes: Vec<Node>,
+    producers: HashMap<ValueId, usize>,
+}
+
+impl Rewriter<'_> {
+    pub fn ty(&self, id: ValueId) -> &TensorType {
+        &self.graph[id].ty
+    }
+
+    pub fn producer(&self, id: ValueId) -> Option<&Node> {
+        self.producers.get(&id).map(|&at| &self.nodes[at])
+    }
+
+    /// The value whose bytes `id` holds: itself, or the one at the start of its chain of reshapes.
+    pub fn before_reshapes(&self, mut id: ValueId) -> ValueId {
+        while let Some(Node { op: Op::Reshape, inputs, .. }) = self.producer(id) {
+            id = inputs[0];
+        }
+        id
+    }
+
+    pub fn emit(&mut self, node: Node) {
+        self.producers.extend(node.outputs.iter().map(|&id| (id, self.nodes.len())));
+        self.nodes.push(node);
+    }
+
+    /// Emits a reshape to a new value.
+    pub fn reshape(&mut self, input: ValueId, ty: TensorType, origin: &str) -> ValueId {
+        let output = self.graph.add_value(ty);
+        self.emit(Node { op: Op::Reshape, inputs: vec![input], outputs: vec![output], origin: origin.to_owned() });
+        output
+    }
+}
+
+/// A type under another shape. Scales along an axis are dropped: multipliers have taken their place.
+pub(crate) fn reshaped(ty: &TensorType, shape: impl Into<Vec<usize>>) -> TensorType {
+    match ty.quantization {
+        Some(Quantization::PerAxis { .. }) => TensorType::plain(ty.element, shape),
+        Some(Quantization::PerTensor { .. }) | None => ty.with_shape(shape),
+    }
+}
+
+/// Carries an item for each axis of `from` over to the axes of `to`, a shape that differs only in axes of size 1.
+///
+/// Such axes get `neutral`. Gives `None` if one of them had anything else, or if the shapes differ otherwise.
+pub(crate) fn carry_axes<T: Copy + PartialEq>(items: &[T], from: &[usize], to: &[usize], neutral: T) -> Option<Vec<T>> {
+    let mut axes = from.iter().zip(items).filter(|&(&len, &item)| len > 1 || item != neutral);
+    let carry = |len: &usize| match len {
+        1 => Some(neutral),
+        _ => axes.next().filter(|&(found, _)| found == len).map(|(_, &item)| item),
+    };
+    let carried = to.iter().map(carry).collect::<Option<_>>()?;
+    axes.next().is_none().then_some(carried)
+}

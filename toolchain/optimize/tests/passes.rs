@@ -1,0 +1,100 @@
+//! Each test is a short graph and a snapshot of what it becomes. `cargo insta test --accept` refreshes them.
+
+use tinsmith_graph::Graph;
+use tinsmith_optimize::optimize;
+
+const ABBREVIATIONS: [(&str, &str); 2] = [
+    ("HALVE", "multipliers [1073741824:0] clamp [-128, 127]"),
+    ("PLUS", "left_shift 20 inputs [1073741824:0, 1073741824:0] output 1073741824:-18 clamp [-128, 127]"),
+];
+
+fn optimized(text: &str) -> String {
+    let text = ABBREVIATIONS.iter().fold(format!("version 1 {text}"), |text, (short, long)| text.replace(short, long));
+    let graph: Graph = text.parse().unwrap();
+    ABBREVIATIONS.iter().fold(optimize(graph).to_string(), |text, (short, long)| text.replace(long, short))
+}
+
+#[test]
+fn dead_code_goes_but_inputs_and_writes_of_state_stay() {
+    insta::assert_snapshot!(optimized(
+        "state i8[2] = [0, 0]
+        const %2: i8[2] = [1, 2]
+        graph (%0: i8[2], %1: bool[], %9: i8[7]) {
+          %3: i8[2] = add(%0, %2) PLUS
+          %4: i8[2] = read_state() state 0
+          if(%1, %0) (%5: i8[2]) { %6: i8[2] = add(%5, %5) PLUS write_state(%5) state 0 return () }
+            (%7: i8[2]) { return () }
+          if(%1) () { return () } () { return () }
+          %8: i8[2] = add(%0, %0) PLUS
+          return (%8)
+        }"
+    ));
+}
+
+#[test]
+fn reshapes_merge_but_keep_zero_points_and_output_names() {
+    insta::assert_snapshot!(optimized(
+        r#"graph (%0 "in": i8[6]) {
+          %1: i8[2, 3] = reshape(%0)
+          %2 "same": i8[6] = reshape(%1)
+          %3: i8[6]{1.0, 5} = reshape(%2)
+          %4 "sum": i8[6] = add(%2, %3) PLUS
+          return (%4, %2)
+        }"#
+    ));
+}
+
+#[test]
+fn pads_of_rows_and_columns_fold_into_a_convolution() {
+    insta::assert_snapshot!(optimized(
+        "const %1: i8[1, 2, 2, 1] = [1, 2, 3, 4]
+        const %2: i32[1] = [0]
+        graph (%0: i8[1, 3, 3, 1]) {
+          %3: i8[1, 4, 3, 1] = pad(%0) by [[0, 0], [1, 0], [0, 0], [0, 0]]
+          %4: i8[1, 4, 5, 1] = pad(%3) by [[0, 0], [0, 0], [0, 2], [0, 0]]
+          %5: i8[1, 4, 4, 1] = conv(%4, %1, %2) rows 2 pad [1, 0] columns 2 groups 1 HALVE
+          return (%5)
+        }"
+    ));
+}
+
+#[test]
+fn other_pads_stay() {
+    insta::assert_snapshot!(optimized(
+        "const %1: i8[1, 1, 1, 1] = [1]
+        const %2: i32[1] = [0]
+        graph (%0: i8[1, 2, 2, 1]) {
+          %3: i8[2, 2, 2, 1] = pad(%0) by [[1, 0], [0, 0], [0, 0], [0, 0]]
+          %4: i8[2, 2, 2, 1] = conv(%3, %1, %2) rows 1 columns 1 groups 1 HALVE
+          %5: i8[1, 3, 2, 1] = pad(%0) by [[0, 0], [1, 0], [0, 0], [0, 0]]
+          %6: i8[1, 3, 2, 1]{1.0, 9} = reshape(%5)
+          %7: i8[1, 3, 2, 1] = conv(%6, %1, %2) rows 1 columns 1 groups 1 HALVE
+          %8: i8[1, 2, 2, 1] = max_pool(%5) rows 2 columns 1 clamp [-128, 127]
+          return (%4, %7, %8)
+        }"
+    ));
+}
+
+#[test]
+fn a_causal_residual_stack_runs_down_the_rows() {
+    insta::assert_snapshot!(optimized(
+        "const %1: i8[1, 1, 2, 1] = [1, 2]
+        const %2: i32[1] = [0]
+        const %3: i8[1, 1, 1] = [7]
+        graph (%0: i8[1, 8, 1]) {
+          %4: i8[1, 9, 1] = pad(%0) by [[0, 0], [1, 0], [0, 0]]
+          %5: i8[1, 1, 9, 1] = reshape(%4)
+          %6: i8[1, 1, 8, 1] = conv(%5, %1, %2) rows 1 columns 2 groups 1 HALVE
+          %7: i8[1, 8, 1] = reshape(%6)
+          %8: i8[1, 8, 1] = add(%7, %3) PLUS
+          %9: i8[1, 10, 1] = pad(%8) by [[0, 0], [2, 0], [0, 0]]
+          %10: i8[1, 1, 10, 1] = reshape(%9)
+          %11: i8[1, 1, 8, 1] = conv(%10, %1, %2) rows 1 columns 2 dilation 2 groups 1 HALVE
+          %12: i8[1, 8, 1] = reshape(%11)
+          %13: i8[1, 8, 1] = add(%8, %12) PLUS
+          %14: i8[1, 1, 8, 1] = reshape(%13)
+          %15: i8[1, 1, 4, 1] = max_pool(%14) rows 1 columns 2 stride 2 clamp [-128, 127]
+          return (%15)
+        }"
+    ));
+}
