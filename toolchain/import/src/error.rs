@@ -1,0 +1,65 @@
+//! Why a model was refused.
+
+use std::fmt::{self, Display, Formatter};
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("this is not a TFLite model: bytes 4 to 7 of one are `TFL3`")]
+    UnknownFormat,
+    #[error("the file is damaged or cut short: {0}")]
+    Damaged(String),
+    /// Everything in the model that has no import, in the order of first use.
+    #[error("the model uses what is not supported:{}\nThe supported operators are {}.", lines(.found), .supported.join(", "))]
+    Unsupported { found: Vec<Unsupported>, supported: Vec<&'static str> },
+    /// A node, or an input or output, that is malformed or cannot be compiled exactly.
+    #[error("{place}: {problem}")]
+    Invalid { place: String, problem: String },
+}
+
+impl From<tinsmith_graph::Error> for Error {
+    fn from(tinsmith_graph::Error { place, problem }: tinsmith_graph::Error) -> Self {
+        Self::Invalid { place, problem }
+    }
+}
+
+fn lines(found: &[Unsupported]) -> String {
+    found.iter().map(|each| format!("\n  {each}")).collect()
+}
+
+/// An operator that is not supported, or not on the types that the model gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unsupported {
+    /// As in `TANH`, or `ADD on float32 (it takes int8)`.
+    pub what: String,
+    pub nodes: Vec<NodeIndex>,
+}
+
+impl Display for Unsupported {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        const SHOWN: usize = 16;
+        let nodes: Vec<_> = self.nodes.iter().take(SHOWN).map(ToString::to_string).collect();
+        write!(f, "{}: {} {}", self.what, if nodes.len() == 1 { "node" } else { "nodes" }, nodes.join(", "))?;
+        match self.nodes.len() - nodes.len() {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeIndex {
+    /// 0 is the model's main graph.
+    pub subgraph: usize,
+    pub index: usize,
+}
+
+impl Display for NodeIndex {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self.subgraph {
+            0 => write!(f, "{}", self.index),
+            subgraph => write!(f, "{} of subgraph {subgraph}", self.index),
+        }
+    }
+}

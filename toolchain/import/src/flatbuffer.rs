@@ -1,0 +1,127 @@
+//! Reads FlatBuffers tables, checking every access and assuming no alignment.
+//!
+//! The `flatbuffers` crate reads a field without generated code only through `unsafe`, and its verifier refuses the
+//! misaligned vectors that real models have.
+
+use std::marker::PhantomData;
+
+use crate::error::{Error, Result};
+
+pub(crate) fn slice(file: &[u8], at: usize, len: usize) -> Result<&[u8]> {
+    let bytes = file.get(at..).and_then(|rest| rest.get(..len));
+    bytes.ok_or_else(|| Error::Damaged(format!("it refers to {len} bytes at {at}, but ends at {}", file.len())))
+}
+
+/// What a table's field or a vector's element can be.
+pub(crate) trait Field<'a>: Sized {
+    /// In place: for a table or a vector, the size of the offset to it.
+    const BYTES: usize;
+
+    fn read(file: &'a [u8], at: usize) -> Result<Self>;
+}
+
+macro_rules! scalar_fields {
+    ($($ty:ty),*) => {$(
+        impl Field<'_> for $ty {
+            const BYTES: usize = size_of::<Self>();
+
+            fn read(file: &[u8], at: usize) -> Result<Self> {
+                let mut bytes = [0; Self::BYTES];
+                bytes.copy_from_slice(slice(file, at, Self::BYTES)?);
+                Ok(Self::from_le_bytes(bytes))
+            }
+        }
+    )*};
+}
+scalar_fields!(i8, u8, u16, i32, u32, i64, u64, f32);
+
+fn follow(file: &[u8], at: usize) -> Result<usize> {
+    Ok(at.saturating_add(u32::read(file, at)? as usize))
+}
+
+/// The default table has no fields.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Table<'a> {
+    file: &'a [u8],
+    at: usize,
+    /// Each field's distance from `at`, or 0 if it is absent.
+    slots: &'a [[u8; 2]],
+}
+
+impl<'a> Field<'a> for Table<'a> {
+    const BYTES: usize = 4;
+
+    fn read(file: &'a [u8], at: usize) -> Result<Self> {
+        let at = follow(file, at)?;
+        let damaged = || Error::Damaged(format!("the table at {at} has no list of fields"));
+        let vtable = at.checked_sub_signed(i32::read(file, at)? as isize).ok_or_else(damaged)?;
+        let slots = slice(file, vtable, u16::read(file, vtable)?.into())?.get(4..).ok_or_else(damaged)?;
+        Ok(Self { file, at, slots: slots.as_chunks().0 })
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn root(file: &'a [u8]) -> Result<Self> {
+        Self::read(file, 0)
+    }
+
+    pub fn optional<T: Field<'a>>(&self, slot: usize) -> Result<Option<T>> {
+        let distance = self.slots.get(slot).map_or(0, |&bytes| usize::from(u16::from_le_bytes(bytes)));
+        (distance != 0).then(|| T::read(self.file, self.at + distance)).transpose()
+    }
+
+    /// A field that is 0 or empty when absent.
+    pub fn get<T: Field<'a> + Default>(&self, slot: usize) -> Result<T> {
+        Ok(self.optional(slot)?.unwrap_or_default())
+    }
+
+    pub fn list<T: Field<'a> + Default>(&self, slot: usize) -> Result<Vec<T>> {
+        self.get::<Vector<T>>(slot)?.iter().collect()
+    }
+
+    pub fn bytes(&self, slot: usize) -> Result<&'a [u8]> {
+        let vector: Vector<u8> = self.get(slot)?;
+        slice(vector.file, vector.at, vector.len)
+    }
+
+    pub fn string(&self, slot: usize) -> Result<String> {
+        Ok(String::from_utf8_lossy(self.bytes(slot)?).into_owned())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Vector<'a, T> {
+    file: &'a [u8],
+    at: usize,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<'a, T: Field<'a>> Field<'a> for Vector<'a, T> {
+    const BYTES: usize = 4;
+
+    fn read(file: &'a [u8], at: usize) -> Result<Self> {
+        let at = follow(file, at)?;
+        let len = u32::read(file, at)? as usize;
+        slice(file, at + 4, len.saturating_mul(T::BYTES))?;
+        Ok(Self { file, at: at + 4, len, element: PhantomData })
+    }
+}
+
+impl<'a, T: Field<'a>> Vector<'a, T> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The element that the file refers to by `index`, as one of `what`.
+    pub fn get(&self, what: &str, index: i64) -> Result<T> {
+        match usize::try_from(index) {
+            Ok(index) if index < self.len => T::read(self.file, self.at + index * T::BYTES),
+            _ => Err(Error::Damaged(format!("it refers to {what} {index}, but has {}", self.len))),
+        }
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Result<T>> {
+        (0..self.len).map(move |index| T::read(self.file, self.at + index * T::BYTES))
+    }
+}

@@ -1,0 +1,16 @@
+//! Reads a model file into a verified graph, folding constants as it goes. The format is TFLite's.
+//!
+//! Any bytes give a graph or an [`Error`]. It knows no target and no file's path, and leaves rewrites to `optimize`.
+//! Internal to Tinsmith: its API may change in any release.
+
+mod error;
+mod flatbuffer;
+mod tflite;
+
+pub use error::{Error, NodeIndex, Unsupported};
+use tinsmith_graph::Graph;
+
+/// The graph of a model, with its inputs and outputs in the model's order and under its names.
+pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
+    tflite::import(bytes)
+}

@@ -1,0 +1,31 @@
+//! TFLite models, with the arithmetic of TFLite Micro's reference kernels.
+
+mod importer;
+mod names;
+mod node;
+mod operators;
+mod schema;
+mod survey;
+
+use tinsmith_graph::Graph;
+
+use self::importer::Importer;
+use self::node::Node;
+use self::schema::Model;
+use crate::error::Result;
+
+pub(crate) fn import(file: &[u8]) -> Result<Graph> {
+    let model = Model::read(file)?;
+    survey::refuse_unsupported(&model)?;
+
+    let subgraph = model.subgraph(0)?;
+    let mut importer = Importer::new(&subgraph);
+    importer.declare_inputs()?;
+    for (index, operator) in subgraph.operators().enumerate() {
+        let operator = operator?;
+        let rule = operators::find(&operator.name).expect("the survey found every operator");
+        importer.set_place(format!("node {index} ({})", operator.name));
+        Node::import(&mut importer, &operator, rule)?;
+    }
+    importer.finish()
+}

@@ -1,0 +1,45 @@
+//! The window of a convolution or a pool.
+
+use tinsmith_graph::{Axis, TensorType, Window};
+
+use crate::error::Result;
+use crate::flatbuffer::Table;
+use crate::tflite::node::Node;
+
+const SAME: i8 = 0;
+const VALID: i8 = 1;
+
+/// Pairs are rows, then columns. Every such operator's options start with its padding, then its strides.
+pub(super) fn window(
+    node: &Node,
+    input: &TensorType,
+    options: Table,
+    size: [i64; 2],
+    dilation: [i32; 2],
+) -> Result<Window> {
+    let &[_, height, width, _] = &input.shape[..] else {
+        return Err(node.error(format!("the input has shape {:?}, but must have 4 axes", input.shape)));
+    };
+    let padding = options.get(0)?;
+    let positive = |what: &str, found: i64| match usize::try_from(found) {
+        Ok(found @ 1..) => Ok(found),
+        _ => Err(node.error(format!("the window's {what} is {found}, but must be at least 1"))),
+    };
+    let axis = |len: usize, size: i64, stride: i32, dilation: i32| {
+        let axis = Axis {
+            size: positive("size", size)?,
+            stride: positive("stride", stride.into())?,
+            dilation: positive("dilation", dilation.into())?,
+            ..Axis::POINT
+        };
+        match padding {
+            SAME => Ok(axis.padded_same(len).normalized(len)),
+            VALID => Ok(axis.normalized(len)),
+            other => Err(node.error(format!("padding number {other} is neither SAME nor VALID"))),
+        }
+    };
+    Ok(Window {
+        rows: axis(height, size[0], options.get(2)?, dilation[0])?,
+        columns: axis(width, size[1], options.get(1)?, dilation[1])?,
+    })
+}

@@ -1,0 +1,196 @@
+//! The fields of TFLite's schema that we read, by their slots. An operator's options are read beside the operator.
+
+use tinsmith_graph::Element;
+
+use super::names;
+use crate::error::{Error, Result};
+use crate::flatbuffer::{self, Table, Vector};
+
+const VERSION: u32 = 3;
+
+#[derive(Clone, Copy)]
+pub(super) struct Model<'a> {
+    file: &'a [u8],
+    operator_codes: Vector<'a, Table<'a>>,
+    subgraphs: Vector<'a, Table<'a>>,
+    buffers: Vector<'a, Table<'a>>,
+}
+
+impl<'a> Model<'a> {
+    pub fn read(file: &'a [u8]) -> Result<Self> {
+        if file.get(4..8) != Some(b"TFL3") {
+            return Err(Error::UnknownFormat);
+        }
+        let root = Table::root(file)?;
+        match root.get(0)? {
+            VERSION => Ok(Self { file, operator_codes: root.get(1)?, subgraphs: root.get(2)?, buffers: root.get(4)? }),
+            other => Err(Error::Damaged(format!("its schema version is {other}, but must be {VERSION}"))),
+        }
+    }
+
+    pub fn subgraph_count(&self) -> usize {
+        self.subgraphs.len()
+    }
+
+    pub fn subgraph(&self, index: usize) -> Result<Subgraph<'a>> {
+        let table = self.subgraphs.get("subgraph", index as i64)?;
+        Ok(Subgraph {
+            model: *self,
+            tensors: table.get(0)?,
+            inputs: table.list(1)?,
+            outputs: table.list(2)?,
+            operators: table.get(3)?,
+        })
+    }
+
+    fn operator_name(&self, index: u32) -> Result<String> {
+        let table = self.operator_codes.get("operator code", index.into())?;
+        // Old files set only the first field, and new ones hold it at 127 for the codes that it cannot hold.
+        let name = names::operator(i32::from(table.get::<i8>(0)?).max(table.get(3)?));
+        Ok(if name == "CUSTOM" { format!("custom operator {:?}", table.string(1)?) } else { name })
+    }
+
+    fn buffer(&self, index: u32) -> Result<&'a [u8]> {
+        if index == 0 && self.buffers.len() == 0 {
+            return Ok(&[]);
+        }
+        let table = self.buffers.get("buffer", index.into())?;
+        // The contents may follow the flatbuffer. An offset of 1 is a writer's placeholder.
+        let [offset, size] = [table.get::<u64>(1)?, table.get(2)?].map(|n| usize::try_from(n).unwrap_or(usize::MAX));
+        if offset > 1 { flatbuffer::slice(self.file, offset, size) } else { table.bytes(0) }
+    }
+}
+
+pub(super) struct Subgraph<'a> {
+    model: Model<'a>,
+    tensors: Vector<'a, Table<'a>>,
+    operators: Vector<'a, Table<'a>>,
+    pub inputs: Vec<i32>,
+    pub outputs: Vec<i32>,
+}
+
+impl<'a> Subgraph<'a> {
+    pub fn operators(&self) -> impl Iterator<Item = Result<Operator<'a>>> {
+        self.operators.iter().map(|table| {
+            let table = table?;
+            Ok(Operator {
+                name: self.model.operator_name(table.get(0)?)?,
+                inputs: table.list(1)?,
+                outputs: table.list(2)?,
+                table,
+            })
+        })
+    }
+
+    pub fn element(&self, tensor: i32) -> Result<ElementCode> {
+        Ok(ElementCode(self.tensors.get("tensor", tensor.into())?.get(1)?))
+    }
+
+    pub fn tensor(&self, index: i32) -> Result<Tensor<'a>> {
+        let table = self.tensors.get("tensor", index.into())?;
+        let quantization: Table = table.get(4)?;
+        let features = [
+            (table.get::<u8>(5)? != 0, "a variable"),
+            (table.optional::<Table>(6)?.is_some(), "sparse"),
+            (table.get::<u32>(10)? != 0, "stored in another file"),
+            (quantization.get::<u8>(4)? != 0, "quantized by a custom or blockwise scheme"),
+        ];
+        Ok(Tensor {
+            index,
+            shape: table.list(0)?,
+            element: self.element(index)?,
+            data: self.model.buffer(table.get(2)?)?,
+            name: table.string(3)?,
+            scales: quantization.list(2)?,
+            zero_points: quantization.list(3)?,
+            quantized_axis: quantization.get(6)?,
+            unsupported_feature: features.into_iter().find_map(|(present, what)| present.then_some(what)),
+        })
+    }
+}
+
+pub(super) struct Operator<'a> {
+    pub name: String,
+    /// Tensors' indices, with -1 for an operand that is left out.
+    pub inputs: Vec<i32>,
+    pub outputs: Vec<i32>,
+    table: Table<'a>,
+}
+
+impl<'a> Operator<'a> {
+    /// Options of another kind count as absent.
+    pub fn options(&self, kind: Options) -> Result<Table<'a>> {
+        if self.table.get::<u8>(3)? == kind as u8 { self.table.get(4) } else { Ok(Table::default()) }
+    }
+}
+
+/// Tags of the `BuiltinOptions` union.
+#[derive(Clone, Copy)]
+pub(super) enum Options {
+    Conv2d = 1,
+    DepthwiseConv2d = 2,
+    Pool2d = 5,
+    FullyConnected = 8,
+    Softmax = 9,
+    Concatenation = 10,
+    Add = 11,
+    Reshape = 17,
+    Reducer = 27,
+    Squeeze = 30,
+    StridedSlice = 32,
+}
+
+pub(super) struct Tensor<'a> {
+    pub index: i32,
+    /// Empty for a scalar, and also where the writer left the shape out.
+    pub shape: Vec<i32>,
+    pub element: ElementCode,
+    /// Empty unless the tensor is a constant.
+    pub data: &'a [u8],
+    pub name: String,
+    pub scales: Vec<f32>,
+    pub zero_points: Vec<i64>,
+    pub quantized_axis: i32,
+    /// Completes "the tensor is ...".
+    pub unsupported_feature: Option<&'static str>,
+}
+
+impl Tensor<'_> {
+    /// Names the tensor to a user.
+    pub fn label(&self) -> String {
+        match self.name.as_str() {
+            "" => format!("tensor {}", self.index),
+            name => format!("tensor {} ({name:?})", self.index),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct ElementCode(i8);
+
+impl ElementCode {
+    pub const FLOAT32: Self = Self(0);
+    pub const INT32: Self = Self(2);
+    pub const UINT8: Self = Self(3);
+    pub const INT64: Self = Self(4);
+    pub const BOOL: Self = Self(6);
+    pub const INT16: Self = Self(7);
+    pub const INT8: Self = Self(9);
+
+    pub fn name(self) -> String {
+        names::element(self.0)
+    }
+
+    pub fn element(self) -> Option<Element> {
+        match self {
+            Self::FLOAT32 => Some(Element::F32),
+            Self::INT32 => Some(Element::I32),
+            Self::UINT8 => Some(Element::U8),
+            Self::INT64 => Some(Element::I64),
+            Self::BOOL => Some(Element::Bool),
+            Self::INT16 => Some(Element::I16),
+            Self::INT8 => Some(Element::I8),
+            _ => None,
+        }
+    }
+}
