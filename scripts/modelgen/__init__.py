@@ -1,0 +1,5 @@
+"""Builds int8 TFLite models, and records what TFLite Micro computes from them.
+
+`network` adds layers and chooses their scales, `file` knows the flatbuffer, and `recording` runs the result.
+Nothing here uses the compiler, so its outputs can judge the compiler.
+"""
