@@ -116,6 +116,8 @@ class Network:
             return y
 
         operands, y = self._weigh(x, apply, (1, *pair(window.kernel), x.channels * multiplier), 3, weights)
+        if not weights.bias:
+            operands.pop()  # TFLite Micro's depthwise kernel crashes on a bias that is marked absent.
         fields = window.convolution_fields() | _fused(activation)
         table = options("DepthwiseConv2DOptions", depthMultiplier=multiplier, **fields)
         return self._activate("DEPTHWISE_CONV_2D", operands, table, y, activation)
