@@ -1,0 +1,141 @@
+//! The commands and their flags. The doc comments are the help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+use tinsmith::{Emit, Optimize, Options};
+use tinsmith_bundle::Name;
+
+/// Compiles a trained neural network into a static library and a C header.
+#[derive(Parser)]
+#[command(name = "tinsmith", version)]
+pub enum Command {
+    /// Compile a model into libNAME.a, NAME.h and NAME.json
+    Build(Build),
+    /// Compile a model, run it on an emulated board and print its outputs
+    Run(Run),
+    /// List the shipped targets
+    Targets,
+    /// List the boards that `run` can use
+    Boards,
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// A TFLite file
+    pub model: PathBuf,
+    /// A name from `tinsmith targets`, or the path of a target file
+    #[arg(long)]
+    pub target: String,
+    /// What the files and the C identifiers start with [default: the model's stem]
+    #[arg(long)]
+    pub name: Option<Name>,
+    /// The folder to write to [default: build/TARGET]
+    #[arg(short, long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub tuning: Tuning,
+    /// Also write these intermediate forms, separated by commas
+    #[arg(long, value_name = "FORMS", value_delimiter = ',')]
+    pub emit: Vec<Form>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A TFLite file
+    pub model: PathBuf,
+    /// A name from `tinsmith boards`
+    #[arg(long)]
+    pub board: String,
+    /// A .npy file of one sample or several. Give one for each of the model's inputs, in order
+    #[arg(long, value_name = "FILE")]
+    pub input: Vec<PathBuf>,
+    #[command(flatten)]
+    pub tuning: Tuning,
+    /// Stop the firmware if all the samples take longer than this
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
+    pub time_limit: u32,
+}
+
+#[derive(Args)]
+pub struct Tuning {
+    /// What to favour. No choice changes an output bit
+    #[arg(long, value_name = "GOAL", default_value = "speed")]
+    optimize: Goal,
+    /// The most RAM for arena, state and stack, as in 28K, 1M or 4000
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    ram_limit: Option<usize>,
+    /// The most flash for code, constants and helper routines
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    flash_limit: Option<usize>,
+}
+
+impl Tuning {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.optimize = match self.optimize {
+            Goal::Speed => Optimize::Speed,
+            Goal::Ram => Optimize::Ram,
+            Goal::Flash => Optimize::Flash,
+        };
+        options.ram_limit = self.ram_limit;
+        options.flash_limit = self.flash_limit;
+        options
+    }
+}
+
+// These two repeat the library's enums, so that clap is no part of its API.
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Goal {
+    Speed,
+    Ram,
+    Flash,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Form {
+    Graph,
+    Loops,
+    LlvmIr,
+    Asm,
+}
+
+impl From<Form> for Emit {
+    fn from(form: Form) -> Self {
+        match form {
+            Form::Graph => Self::Graph,
+            Form::Loops => Self::Loops,
+            Form::LlvmIr => Self::LlvmIr,
+            Form::Asm => Self::Asm,
+        }
+    }
+}
+
+/// Units are powers of 1024, as in a linker script or a chip's data sheet.
+fn parse_size(text: &str) -> Result<usize, &'static str> {
+    const EXPECTED: &str = "expected a whole number of bytes, or of K (1024 bytes) or M (1024 K), as in 28K";
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = match unit.trim().to_ascii_uppercase().as_str() {
+        "" | "B" => 1,
+        "K" | "KB" | "KIB" => 1 << 10,
+        "M" | "MB" | "MIB" => 1 << 20,
+        _ => return Err(EXPECTED),
+    };
+    digits.parse::<usize>().ok().and_then(|count| count.checked_mul(unit)).ok_or(EXPECTED)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes() {
+        for (text, bytes) in [("0", 0), ("4000", 4000), ("28K", 28672), ("28 kB", 28672), ("1MiB", 1 << 20)] {
+            assert_eq!(parse_size(text), Ok(bytes));
+        }
+        for text in ["", "K", "-1", "1.5M", "28Q", "0x100", "99999999999999999M", "２K"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+}

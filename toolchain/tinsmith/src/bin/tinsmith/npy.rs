@@ -1,0 +1,60 @@
+//! Reads a NumPy array of numbers.
+
+use std::io;
+
+use npyz::{DType, Deserialize, NpyFile, TypeChar};
+
+pub struct Array {
+    /// NumPy's name for the element type.
+    pub dtype: &'static str,
+    pub shape: Vec<usize>,
+    /// Row-major, whatever the file's order.
+    pub values: Values,
+}
+
+pub enum Values {
+    /// Booleans too.
+    Integers(Vec<i128>),
+    Floats(Vec<f64>),
+}
+
+impl Array {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if bytes.starts_with(b"PK") {
+            return Err("this is a .npz archive; save one array with numpy.save".to_owned());
+        }
+        let file = NpyFile::new(bytes).map_err(|error| format!("this is not a .npy file from numpy.save: {error}"))?;
+        let unsupported = |file: &NpyFile<_>| {
+            format!("the elements are {}; save integers or floats, as with .astype('float32')", file.dtype().descr())
+        };
+        let DType::Plain(dtype) = file.dtype() else { return Err(unsupported(&file)) };
+        let shape = file.shape().iter().map(|&size| size as usize).collect();
+
+        let (name, values) = match (dtype.type_char(), dtype.size_field()) {
+            (TypeChar::Bool, 1) => ("bool", read::<bool, _>(file).map(Values::Integers)),
+            (TypeChar::Int, 1) => ("int8", read::<i8, _>(file).map(Values::Integers)),
+            (TypeChar::Int, 2) => ("int16", read::<i16, _>(file).map(Values::Integers)),
+            (TypeChar::Int, 4) => ("int32", read::<i32, _>(file).map(Values::Integers)),
+            (TypeChar::Int, 8) => ("int64", read::<i64, _>(file).map(Values::Integers)),
+            (TypeChar::Uint, 1) => ("uint8", read::<u8, _>(file).map(Values::Integers)),
+            (TypeChar::Uint, 2) => ("uint16", read::<u16, _>(file).map(Values::Integers)),
+            (TypeChar::Uint, 4) => ("uint32", read::<u32, _>(file).map(Values::Integers)),
+            (TypeChar::Uint, 8) => ("uint64", read::<u64, _>(file).map(Values::Integers)),
+            (TypeChar::Float, 4) => ("float32", read::<f32, _>(file).map(Values::Floats)),
+            (TypeChar::Float, 8) => ("float64", read::<f64, _>(file).map(Values::Floats)),
+            _ => return Err(unsupported(&file)),
+        };
+        let values = values.map_err(|error| format!("the array is damaged or cut short: {error}"))?;
+        Ok(Self { dtype: name, shape, values })
+    }
+}
+
+fn read<Stored: Deserialize + Copy, Wide: From<Stored>>(file: NpyFile<&[u8]>) -> io::Result<Vec<Wide>> {
+    let axes: Vec<(u64, u64)> = file.shape().iter().copied().zip(file.strides().iter().copied()).collect();
+    let stored: Vec<Stored> = file.into_vec()?;
+    let position = |index: u64| {
+        let step = |(rest, position), &(size, stride): &(u64, u64)| (rest / size, position + rest % size * stride);
+        axes.iter().rev().fold((index, 0), step).1
+    };
+    Ok((0..stored.len() as u64).map(|index| stored[position(index) as usize].into()).collect())
+}

@@ -1,0 +1,48 @@
+use std::path::Path;
+
+use tinsmith_bundle::{File, write_files};
+
+use crate::Error;
+
+/// A compiled model: a static library, its C header and its JSON manifest.
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    pub(crate) contents: tinsmith_bundle::Bundle,
+    /// The intermediate forms that were asked for.
+    pub(crate) emitted: Vec<File>,
+}
+
+impl Bundle {
+    /// The C identifier that starts its files' names and all its symbols.
+    pub fn name(&self) -> &str {
+        self.contents.name.as_str()
+    }
+
+    /// Bytes of arena, state and stack together.
+    pub fn ram_size(&self) -> usize {
+        self.contents.memory.total()
+    }
+
+    /// Bytes of code and constants, with an allowance for the helper routines that they pull in.
+    pub fn flash_size(&self) -> usize {
+        self.contents.object.flash().total()
+    }
+
+    /// Multiply-accumulates in one run of the model as it was read.
+    pub fn macs(&self) -> u64 {
+        self.contents.macs
+    }
+
+    /// Writes `libNAME.a`, `NAME.h`, `NAME.json` and any intermediate forms, making the folder if need be.
+    ///
+    /// No earlier file is replaced until all the new ones are on the disk.
+    pub fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
+        write_files(folder.as_ref(), &self.files()).map_err(Error::other)
+    }
+
+    pub(crate) fn files(&self) -> Vec<File> {
+        let mut files = self.contents.files();
+        files.extend_from_slice(&self.emitted);
+        files
+    }
+}

@@ -1,0 +1,37 @@
+use std::fmt::Display;
+use std::io;
+use std::path::PathBuf;
+
+use crate::limits::Shortfall;
+
+/// Why no library was made. Its text is a whole message for a person, and its wording may change.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Kind>);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Kind {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{}: {problem}", model.display())]
+    Refused { model: PathBuf, problem: String },
+    #[error("{}: {shortfall}", model.display())]
+    OverLimit { model: PathBuf, shortfall: Shortfall },
+    #[error("{}: internal error in the stage `{stage}`; please report it: {problem}", model.display())]
+    Internal { model: PathBuf, stage: &'static str, problem: String },
+    /// Another crate's message, which names its own subject.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Error {
+    pub(crate) fn other(error: impl Display) -> Self {
+        Kind::Other(error.to_string()).into()
+    }
+}
+
+impl From<Kind> for Error {
+    fn from(kind: Kind) -> Self {
+        Self(Box::new(kind))
+    }
+}

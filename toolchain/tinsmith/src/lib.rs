@@ -1,0 +1,35 @@
+//! Compiles a trained neural network into a static library and a C header.
+//!
+//! ```no_run
+//! use tinsmith::{Model, Options, Target};
+//!
+//! # fn main() -> Result<(), tinsmith::Error> {
+//! let mut options = Options::default();
+//! options.ram_limit = Some(64 * 1024);
+//! let bundle = tinsmith::compile(&Model::read("kws.tflite")?, &Target::find("cortex-m4f")?, &options)?;
+//! bundle.write("out")?; // out/libkws.a, out/kws.h and out/kws.json
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! This crate puts the stages in order and chooses among their plans. It knows no operator and no instruction set.
+//! It is the only one of Tinsmith's crates whose API is public.
+
+#![warn(missing_docs)]
+
+mod bundle;
+mod error;
+#[doc(hidden)]
+pub mod internal;
+mod limits;
+mod model;
+mod options;
+mod pipeline;
+mod target;
+
+pub use bundle::Bundle;
+pub use error::Error;
+pub use model::Model;
+pub use options::{Emit, Optimize, Options};
+pub use pipeline::compile;
+pub use target::Target;

@@ -1,0 +1,211 @@
+//! Finds the fastest plan within the limits on RAM and flash.
+//!
+//! The stack and the code's size are known only after compiling, so this is a search over whole builds.
+
+use std::fmt;
+
+use crate::{Bundle, Error, Optimize, Options};
+
+/// What to ask of the lowering. Where no plan is within `arena_limit`, it gives its smallest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Plan {
+    pub optimize: Optimize,
+    pub arena_limit: Option<usize>,
+}
+
+/// What a build takes, in bytes.
+#[derive(Clone, Debug)]
+pub(crate) struct Usage {
+    arena: usize,
+    state: usize,
+    stack: usize,
+    flash: usize,
+    peak_layer: String,
+}
+
+impl Usage {
+    pub fn of(bundle: &Bundle) -> Self {
+        let memory = &bundle.contents.memory;
+        Self {
+            arena: memory.arena_size,
+            state: memory.state_size,
+            stack: memory.stack_size,
+            flash: bundle.flash_size(),
+            peak_layer: memory.peak_layer.clone(),
+        }
+    }
+
+    fn ram(&self) -> usize {
+        self.arena + self.state + self.stack
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Limits {
+    ram: usize,
+    flash: usize,
+}
+
+impl Limits {
+    fn admit(&self, usage: &Usage) -> bool {
+        usage.ram() <= self.ram && usage.flash <= self.flash
+    }
+}
+
+/// No plan fits. Limits raised to the figures of `nearest` would admit a build.
+#[derive(Debug)]
+pub(crate) struct Shortfall {
+    limits: Limits,
+    nearest: Usage,
+}
+
+/// Builds plans from the fastest to the slowest, and gives the first that fits.
+pub(crate) fn fit<Build>(
+    options: &Options,
+    mut build: impl FnMut(Plan) -> Result<Build, Error>,
+    measure: impl Fn(&Build) -> Usage,
+) -> Result<Result<Build, Shortfall>, Error> {
+    let limits =
+        Limits { ram: options.ram_limit.unwrap_or(usize::MAX), flash: options.flash_limit.unwrap_or(usize::MAX) };
+    let mut goals = vec![options.optimize];
+    goals.extend(options.ram_limit.and(Some(Optimize::Ram)).filter(|&goal| goal != options.optimize));
+    goals.extend(Some(Optimize::Flash).filter(|&goal| goal != options.optimize));
+
+    // Only plans that are tried whatever the limit, so that a figure quoted from here is sure to build.
+    let mut quotable = Vec::new();
+    for &optimize in &goals {
+        let mut arena_limit = None;
+        loop {
+            let built = build(Plan { optimize, arena_limit })?;
+            let usage = measure(&built);
+            if limits.admit(&usage) {
+                return Ok(Ok(built));
+            }
+            let room = limits.ram.saturating_sub(usage.state + usage.stack);
+            // A smaller arena can take other kernels with deeper frames, which leaves less room again.
+            let retry = usage.ram() > limits.ram && arena_limit.is_none_or(|limit| room < limit);
+            if arena_limit.is_none() {
+                quotable.push(usage);
+            }
+            if !retry {
+                break;
+            }
+            arena_limit = Some(room);
+        }
+    }
+    for &optimize in goals.iter().filter(|_| options.ram_limit.is_some()) {
+        let built = build(Plan { optimize, arena_limit: Some(0) })?;
+        let usage = measure(&built);
+        if limits.admit(&usage) {
+            return Ok(Ok(built));
+        }
+        quotable.push(usage);
+    }
+
+    // The least RAM within the flash limit, or else the least flash, within the RAM limit if that can be.
+    let distance = |usage: &Usage| match usage.flash <= limits.flash {
+        true => (0, usage.ram()),
+        false => (1 + u8::from(usage.ram() > limits.ram), usage.flash),
+    };
+    let nearest = quotable.into_iter().min_by_key(distance).expect("at least one plan was built");
+    Ok(Err(Shortfall { limits, nearest }))
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { limits, nearest: nearest @ Usage { arena, state, stack, flash, peak_layer } } = self;
+        let (ram, over_flash) = (nearest.ram(), *flash > limits.flash);
+        let mut needs = Vec::new();
+        if over_flash {
+            needs.push(format!("{flash} bytes of flash, but the limit is {}", limits.flash));
+        }
+        if ram > limits.ram {
+            needs.push(format!(
+                "{ram} bytes of RAM (arena {arena}, state {state}, stack {stack}), but the limit is {}; \
+                 the peak is at {peak_layer}",
+                limits.ram
+            ));
+        }
+        let other_limit = match over_flash {
+            true if ram <= limits.ram && limits.ram != usize::MAX => "within the RAM limit, ",
+            false if limits.flash != usize::MAX => "within the flash limit, ",
+            _ => "",
+        };
+        write!(f, "{other_limit}the model needs at least {}", needs.join(", and with that "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Plans from the fastest to the smallest, as arena, stack and flash.
+    fn plans(optimize: Optimize) -> &'static [[usize; 3]] {
+        match optimize {
+            Optimize::Speed => &[[1000, 50, 900], [800, 150, 950], [700, 20, 960], [500, 300, 990]],
+            Optimize::Ram => &[[500, 250, 990]],
+            Optimize::Flash => &[[1000, 40, 600], [850, 40, 650]],
+        }
+    }
+
+    fn search(
+        optimize: Optimize,
+        ram_limit: Option<usize>,
+        flash_limit: Option<usize>,
+    ) -> Result<[usize; 3], Shortfall> {
+        let build = |plan: Plan| {
+            let plans = plans(plan.optimize);
+            let within = plans.iter().find(|[arena, ..]| plan.arena_limit.is_none_or(|limit| *arena <= limit));
+            Ok(*within.or(plans.last()).unwrap())
+        };
+        let measure =
+            |&[arena, stack, flash]: &[usize; 3]| Usage { arena, state: 10, stack, flash, peak_layer: "node 3".into() };
+        fit(&Options { optimize, ram_limit, flash_limit, ..Options::default() }, build, measure).unwrap()
+    }
+
+    #[test]
+    fn a_limit_that_is_met_changes_nothing() {
+        assert_eq!(search(Optimize::Speed, Some(1060), Some(900)).unwrap(), [1000, 50, 900]);
+        assert_eq!(search(Optimize::Ram, Some(5000), None).unwrap(), [500, 250, 990]);
+    }
+
+    #[test]
+    fn the_arena_shrinks_until_the_stack_fits_too() {
+        assert_eq!(search(Optimize::Speed, Some(1059), None).unwrap(), [800, 150, 950]);
+        assert_eq!(search(Optimize::Speed, Some(900), None).unwrap(), [700, 20, 960]);
+    }
+
+    #[test]
+    fn too_much_flash_takes_the_compact_code() {
+        assert_eq!(search(Optimize::Speed, None, Some(899)).unwrap(), [1000, 40, 600]);
+        assert_eq!(search(Optimize::Speed, Some(1000), Some(899)).unwrap(), [850, 40, 650]);
+    }
+
+    #[test]
+    fn a_refusal_names_the_least_and_the_peak() {
+        let message = |ram, flash| search(Optimize::Speed, ram, flash).unwrap_err().to_string();
+        assert_eq!(
+            message(Some(100), None),
+            "the model needs at least 760 bytes of RAM (arena 500, state 10, stack 250), but the limit is 100; \
+             the peak is at node 3"
+        );
+        assert_eq!(message(None, Some(100)), "the model needs at least 600 bytes of flash, but the limit is 100");
+        assert!(message(Some(800), Some(700)).starts_with("within the flash limit, the model needs at least 900 "));
+        assert!(message(Some(900), Some(600)).starts_with("within the flash limit, the model needs at least 1050 "));
+        assert!(message(Some(900), Some(500)).starts_with("within the RAM limit, the model needs at least 650 "));
+        assert!(message(Some(1), Some(1)).contains("600 bytes of flash, but the limit is 1, and with that 1050 bytes"));
+    }
+
+    #[test]
+    fn every_quoted_figure_builds() {
+        let limits = || (0..1200).step_by(10).map(Some).chain([None]);
+        for optimize in [Optimize::Speed, Optimize::Ram, Optimize::Flash] {
+            for (ram, flash) in limits().flat_map(|ram| limits().map(move |flash| (ram, flash))) {
+                if let Err(Shortfall { nearest, .. }) = search(optimize, ram, flash) {
+                    let raised = (ram.map(|ram| ram.max(nearest.ram())), flash.map(|flash| flash.max(nearest.flash)));
+                    assert!(search(optimize, raised.0, raised.1).is_ok(), "{optimize:?} {ram:?} {flash:?}");
+                }
+            }
+        }
+    }
+}

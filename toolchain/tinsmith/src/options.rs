@@ -1,0 +1,42 @@
+/// How to compile. Start from `Options::default()`, and set what differs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The C identifier that starts every name in the bundle. By default it is made from the stem of the model's file.
+    pub name: Option<String>,
+    /// What to favour. No choice changes an output bit.
+    pub optimize: Optimize,
+    /// The most bytes of arena, state and stack together. It changes the plan only if the favoured one does not fit.
+    pub ram_limit: Option<usize>,
+    /// The most bytes of code, constants and helper routines together. It acts as `ram_limit` does.
+    pub flash_limit: Option<usize>,
+    /// The intermediate forms to write beside the library.
+    pub emit: Vec<Emit>,
+}
+
+/// What the compiler favours.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Optimize {
+    /// The fastest code, with every saving of RAM that costs next to no time.
+    #[default]
+    Speed,
+    /// The least RAM.
+    Ram,
+    /// The least flash.
+    Flash,
+}
+
+/// An intermediate form. These are for reading, and their syntax may change in any release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Emit {
+    /// The optimised graph, as `NAME.graph`.
+    Graph,
+    /// The loop IR, as `NAME.loops`.
+    Loops,
+    /// The optimised LLVM IR, as `NAME.ll`.
+    LlvmIr,
+    /// The assembly, as `NAME.s`.
+    Asm,
+}

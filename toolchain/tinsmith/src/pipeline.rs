@@ -1,0 +1,116 @@
+//! The stages, in order.
+
+use tinsmith_bundle::{Buffer, File, Memory, Name, Object, Port};
+use tinsmith_graph::{Graph, ValueId};
+use tinsmith_llvm::Compiled;
+use tinsmith_lower::{Goal, Lowered};
+
+use crate::error::Kind;
+use crate::limits::{self, Plan, Usage};
+use crate::{Bundle, Emit, Error, Model, Optimize, Options, Target};
+
+/// Compiles a model for a target. The same arguments give the same bytes.
+pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bundle, Error> {
+    let name = match &options.name {
+        Some(name) => name.parse().map_err(Error::other)?,
+        None => Name::from_text(&model.path.file_stem().unwrap_or_default().to_string_lossy()),
+    };
+    let job = Job { model, target, options, name };
+
+    let graph = job.optimize()?;
+    let build = |plan| {
+        let lowered = job.lower(&graph, plan)?;
+        let compiled = job.generate_code(&lowered, plan)?;
+        let object = job.check_object(&compiled)?;
+        Ok(job.assemble_bundle(&graph, lowered, compiled, object))
+    };
+    let fitted = limits::fit(options, build, Usage::of)?;
+    fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall }.into())
+}
+
+/// What every stage may consult.
+struct Job<'a> {
+    model: &'a Model,
+    target: &'a Target,
+    options: &'a Options,
+    name: Name,
+}
+
+impl Job<'_> {
+    fn optimize(&self) -> Result<Graph, Error> {
+        let graph = tinsmith_optimize::optimize(self.model.graph.clone());
+        tinsmith_graph::verify(&graph).map_err(|error| self.model.fault("optimize", error))?;
+        Ok(graph)
+    }
+
+    fn lower(&self, graph: &Graph, plan: Plan) -> Result<Lowered, Error> {
+        let goal = match plan.optimize {
+            Optimize::Speed => Goal::Speed,
+            Optimize::Ram => Goal::Ram,
+            Optimize::Flash => Goal::Flash,
+        };
+        let options = tinsmith_lower::Options { name: self.name.to_string(), goal, arena_limit: plan.arena_limit };
+        tinsmith_lower::lower(graph, self.target.backend.core(), &options).map_err(|error| match error {
+            tinsmith_lower::Error::BadPlan(problem) => self.model.fault("lower", problem),
+            _ => self.model.refusal(error),
+        })
+    }
+
+    fn generate_code(&self, lowered: &Lowered, plan: Plan) -> Result<Compiled, Error> {
+        let options = tinsmith_llvm::Options {
+            for_size: plan.optimize == Optimize::Flash,
+            llvm_ir: self.emits(Emit::LlvmIr),
+            asm: self.emits(Emit::Asm),
+        };
+        self.target.backend.compile(&lowered.module, &options).map_err(|error| self.model.fault("generate code", error))
+    }
+
+    fn check_object(&self, compiled: &Compiled) -> Result<Object, Error> {
+        Object::check(compiled.object.clone(), &self.name, &self.target.file)
+            .map_err(|error| self.model.fault("check object", error))
+    }
+
+    fn assemble_bundle(&self, graph: &Graph, lowered: Lowered, compiled: Compiled, object: Object) -> Bundle {
+        let contents = tinsmith_bundle::Bundle {
+            name: self.name.clone(),
+            target: self.target.file.clone(),
+            inputs: ports(graph, &graph.body.inputs, &lowered.memory.input_offsets),
+            outputs: ports(graph, &graph.body.outputs, &lowered.memory.output_offsets),
+            memory: memory(lowered.memory, compiled.stack_bytes),
+            macs: self.model.graph.macs(),
+            object,
+        };
+        let forms = [
+            ("graph", self.emits(Emit::Graph).then(|| graph.to_string())),
+            ("loops", self.emits(Emit::Loops).then(|| lowered.module.to_string())),
+            ("ll", compiled.llvm_ir),
+            ("s", compiled.asm),
+        ];
+        let file = |(extension, text): (&str, Option<String>)| {
+            Some(File { name: format!("{}.{extension}", self.name), contents: text?.into_bytes() })
+        };
+        Bundle { contents, emitted: forms.into_iter().filter_map(file).collect() }
+    }
+
+    fn emits(&self, form: Emit) -> bool {
+        self.options.emit.contains(&form)
+    }
+}
+
+fn ports(graph: &Graph, values: &[ValueId], offsets: &[usize]) -> Vec<Port> {
+    let port = |(&id, &offset): (&ValueId, _)| Port { name: graph[id].name.clone(), ty: graph[id].ty.clone(), offset };
+    values.iter().zip(offsets).map(port).collect()
+}
+
+fn memory(plan: tinsmith_lower::Memory, stack_size: usize) -> Memory {
+    let tinsmith_lower::Memory { arena_size, arena_align, state_size, peak_layer, buffers, .. } = plan;
+    let buffer = |tinsmith_lower::Buffer { name, offset, size, first_stage, last_stage }| Buffer {
+        name,
+        offset,
+        size,
+        first_stage,
+        last_stage,
+    };
+    let buffers = buffers.into_iter().map(buffer).collect();
+    Memory { arena_size, arena_align, state_size, stack_size, peak_layer, buffers }
+}
