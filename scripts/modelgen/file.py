@@ -31,7 +31,7 @@ class ModelFile:
 
     def __init__(self) -> None:
         self.operator_names: list[str] = []
-        self._tensors: list[object] = []
+        self._tensors: list[schema.TensorT] = []
         self._operators: list[object] = []
         self._buffers = [schema.BufferT()]  # Buffer 0 is the empty one that all activations share.
 
@@ -44,6 +44,9 @@ class ModelFile:
             )
         )
         return index
+
+    def name(self, tensor: int) -> str:
+        return str(self._tensors[tensor].name)
 
     def constant(self, name: str, data: Array, quantized: object = None) -> int:
         self._buffers.append(schema.BufferT(data=np.frombuffer(data.tobytes(), np.uint8)))
