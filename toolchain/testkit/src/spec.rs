@@ -1,0 +1,68 @@
+//! What a test may choose of a layer. The seed chooses the rest.
+
+use tinsmith_graph::{Axis, Window};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Activation {
+    /// All of int8, with results on both sides of the zero point.
+    #[default]
+    Signed,
+    /// All of int8 above a zero point of -128, as a converter writes a ReLU.
+    Relu,
+    /// A narrower clamp, which starts at the zero point or anywhere else.
+    Narrow,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Weights {
+    /// Uniform in `-127..=127`.
+    #[default]
+    Ordinary,
+    /// Mostly -128 or 127, with some filters wholly one of them.
+    Extreme,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Multipliers {
+    /// One for each channel, which spreads its results over the clamp.
+    #[default]
+    Ordinary,
+    /// The same for all channels.
+    Shared,
+    /// Some channels have a multiplier above 1, a tiny one with a huge bias, or an accumulator that wraps.
+    Extreme,
+}
+
+/// The numbers of a convolution or a matrix product.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Style {
+    pub activation: Activation,
+    pub weights: Weights,
+    pub multipliers: Multipliers,
+    /// Whether some results are constant, and some input channels have only zero weights.
+    pub dead_channels: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvSpec {
+    /// Of the result.
+    pub channels: usize,
+    pub window: Window,
+    /// The number of input channels, for a depthwise convolution.
+    pub groups: usize,
+    pub style: Style,
+}
+
+impl ConvSpec {
+    /// One group, no padding and the default style.
+    pub fn square(channels: usize, size: usize, stride: usize) -> Self {
+        let axis = Axis { size, stride, ..Axis::POINT };
+        Self { channels, window: Window { rows: axis, columns: axis }, groups: 1, style: Style::default() }
+    }
+
+    /// With TFLite's `SAME` padding for an input of this size.
+    pub fn padded_same(self, height: usize, width: usize) -> Self {
+        let Window { rows, columns } = self.window;
+        Self { window: Window { rows: rows.padded_same(height), columns: columns.padded_same(width) }, ..self }
+    }
+}
