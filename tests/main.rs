@@ -1,0 +1,9 @@
+//! End-to-end tests. They are one binary, since each would have to be linked with LLVM.
+
+mod build_command;
+mod libraries;
+mod limits;
+mod random_graphs;
+mod recorded;
+mod run_command;
+mod support;

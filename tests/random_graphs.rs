@@ -1,0 +1,71 @@
+//! Seeded random graphs give the interpreter's bytes on every board, under every goal.
+//!
+//! By default each test takes a few seeds of its own. `TINSMITH_SEEDS=100..300` gives them all that range.
+
+use std::ops::Range;
+
+use tinsmith_board::{Board, RunOptions};
+use tinsmith_testkit::random_graph;
+
+use crate::support::{GOALS, check_with, options};
+
+fn seeds(default: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("TINSMITH_SEEDS") else { return default };
+    let parse = || text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    parse().filter(|seeds| !seeds.is_empty()).expect("TINSMITH_SEEDS is a range such as 0..100")
+}
+
+fn check_seeds(board: &str, default: Range<u64>, qemu_arguments: &[&str]) {
+    let qemu_arguments = qemu_arguments.iter().map(|&argument| argument.to_owned()).collect();
+    let run = RunOptions { qemu_arguments, ..RunOptions::default() };
+    for seed in seeds(default) {
+        println!("seed {seed}");
+        let graph = random_graph(seed);
+        for goal in GOALS {
+            check_with(&graph, board, &options(goal), &run);
+        }
+    }
+}
+
+macro_rules! test_boards {
+    ($($test:ident: $board:literal, $seeds:expr;)*) => {
+        $(#[test]
+        fn $test() {
+            check_seeds($board, $seeds, &[]);
+        })*
+
+        #[test]
+        fn no_board_is_left_out() {
+            for board in Board::builtins() {
+                assert!([$($board),*].contains(&board.name.as_str()), "{}", board.name);
+            }
+        }
+    };
+}
+
+test_boards! {
+    host: "host", 0..16;
+    cortex_m0plus: "microbit-large", 100..104;
+    cortex_m3: "mps2-an385", 200..204;
+    cortex_m4f: "mps2-an386", 300..316;
+    cortex_m7: "mps2-an500", 400..404;
+    cortex_m33: "mps2-an505", 500..504;
+    cortex_m55: "mps3-an547", 600..604;
+    rv32imc: "virt-rv32imc", 700..704;
+    rv32gcv: "virt-rv32gcv", 800..804;
+    cortex_a53: "virt-cortex-a53", 900..904;
+    cortex_a76: "virt-cortex-a76", 1000..1004;
+}
+
+#[test]
+fn rv32gcv_with_longer_vectors() {
+    check_seeds("virt-rv32gcv", 1100..1104, &["-global", "riscv-cpu.vlen=512"]);
+}
+
+#[test]
+fn every_target_has_a_board() {
+    let boards = Board::builtins();
+    for target in tinsmith_target::Target::builtins() {
+        assert!(boards.iter().any(|board| board.target == target.name), "{}", target.name);
+    }
+}

@@ -1,0 +1,191 @@
+//! Ways to compile, run and compare that the tests share.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+use tinsmith::{Bundle, Model, Optimize, Options, Target, internal};
+use tinsmith_board::{Board, Outcome, RunOptions};
+use tinsmith_graph::{Graph, Tensor};
+use tinsmith_reference::Interpreter;
+
+pub const GOALS: [Optimize; 3] = [Optimize::Speed, Optimize::Ram, Optimize::Flash];
+
+/// Enough to see state carry over, and a run start on the arena that another left.
+const SAMPLES: u64 = 3;
+
+pub fn options(optimize: Optimize) -> Options {
+    let mut options = Options::default();
+    options.optimize = optimize;
+    options
+}
+
+/// A build that passed, with what each sample cost.
+pub struct Checked {
+    pub bundle: Bundle,
+    pub outcomes: Vec<Outcome>,
+}
+
+/// Compiles a graph for a board (`host` is one), runs it on seeded inputs, and compares every byte with the interpreter
+/// on the graph as given. The guards must hold, and the stack must stay within the header's bound.
+#[track_caller]
+pub fn check(graph: &Graph, board: &str, options: &Options) -> Checked {
+    check_with(graph, board, options, &RunOptions::default())
+}
+
+/// As [`check`], with more arguments for QEMU.
+#[track_caller]
+pub fn check_with(graph: &Graph, board: &str, options: &Options, run: &RunOptions) -> Checked {
+    let joined = |tensors: &[Tensor]| tensors.iter().flat_map(|tensor| tensor.data.iter().copied()).collect();
+    let mut interpreter = Interpreter::new(graph);
+    let samples = (0..SAMPLES).map(|seed| {
+        let inputs = tinsmith_testkit::random_inputs(graph, seed);
+        Sample { inputs: joined(&inputs), expected: joined(&interpreter.run(&inputs).unwrap()) }
+    });
+    let samples: Vec<_> = samples.collect();
+    match compare(&internal::model_from_graph(graph.clone()), board, options, run, &samples) {
+        Ok(checked) => checked,
+        Err(problem) => panic!("on {board}: {problem}\n{options:?}\nthe graph is in {}", keep(graph).display()),
+    }
+}
+
+/// The bytes of all inputs, and of all outputs, in order.
+pub struct Sample {
+    pub inputs: Vec<u8>,
+    pub expected: Vec<u8>,
+}
+
+/// As [`check_with`], against given outputs.
+pub fn compare(
+    model: &Model,
+    board: &str,
+    options: &Options,
+    run: &RunOptions,
+    samples: &[Sample],
+) -> Result<Checked, Box<dyn std::error::Error>> {
+    let board = Board::find(board)?;
+    let bundle = tinsmith::compile(model, &Target::find(&board.target)?, options)?;
+    let inputs: Vec<_> = samples.iter().map(|sample| sample.inputs.clone()).collect();
+    let outcomes = internal::link(&bundle, &board)?.run(&inputs, run)?;
+
+    let bound = internal::contents(&bundle).memory.stack_size;
+    for (index, (outcome, sample)) in outcomes.iter().zip(samples).enumerate() {
+        let mut rest = &sample.expected[..];
+        for (output, got) in outcome.outputs.iter().enumerate() {
+            let expected = rest.split_off(..got.len()).ok_or("the outputs are too long")?;
+            if let Some(difference) = difference(got, expected) {
+                return Err(format!("sample {index}, output {output}: {difference}").into());
+            }
+        }
+        if !rest.is_empty() {
+            return Err("the outputs are too short".into());
+        }
+        if outcome.stack_used > bound {
+            return Err(format!("it used {} bytes of stack, but the bound is {bound}", outcome.stack_used).into());
+        }
+    }
+    Ok(Checked { bundle, outcomes })
+}
+
+fn difference(got: &[u8], expected: &[u8]) -> Option<String> {
+    let wrong: Vec<usize> = (0..got.len()).filter(|&at| got[at] != expected[at]).collect();
+    let first = *wrong.first()?;
+    let window = |bytes: &[u8]| bytes[first..].iter().take(12).map(|byte| byte.cast_signed()).collect::<Vec<_>>();
+    let (count, total, got, expected) = (wrong.len(), got.len(), window(got), window(expected));
+    Some(format!("{count} of {total} bytes differ; from byte {first}, got {got:?} and expected {expected:?}"))
+}
+
+/// Saves a failing graph under the name of the test.
+fn keep(graph: &Graph) -> PathBuf {
+    let test = std::thread::current().name().unwrap_or("test").replace("::", "-");
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(test + ".graph");
+    fs::write(&path, graph.to_string()).unwrap();
+    path
+}
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The folders of `tests/fixtures` that hold a model with recorded outputs, in order of name.
+pub fn fixtures() -> Vec<PathBuf> {
+    let entries = fs::read_dir(repository().join("tests/fixtures")).unwrap().map(|entry| entry.unwrap().path());
+    let mut folders: Vec<_> = entries.filter(|folder| folder.join("expected.bin").exists()).collect();
+    assert!(!folders.is_empty());
+    folders.sort();
+    folders
+}
+
+pub fn digits() -> Model {
+    Model::read(repository().join("examples/digits/digits.tflite")).unwrap()
+}
+
+/// A folder to run the command in. It starts with the example's `digits.tflite` and `seven.npy`.
+pub struct Workspace(TempDir);
+
+impl Workspace {
+    pub fn new() -> Self {
+        let workspace = Self(TempDir::with_prefix("tinsmith test é ").unwrap());
+        for name in ["digits.tflite", "seven.npy"] {
+            fs::copy(repository().join("examples/digits").join(name), workspace.path(name)).unwrap();
+        }
+        workspace
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The name and contents of each file in a folder, in order of name.
+    pub fn files(&self, folder: &str) -> Vec<(String, Vec<u8>)> {
+        let entries = fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap);
+        let read = |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap());
+        let mut files: Vec<_> = entries.map(read).collect();
+        files.sort();
+        files
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.0);
+        command
+    }
+
+    /// The arguments are split at spaces.
+    pub fn tinsmith(&self, arguments: &str) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_tinsmith"));
+        command.args(arguments.split_whitespace());
+        command
+    }
+}
+
+/// Gives what the command printed.
+#[track_caller]
+pub fn succeeds(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The command must exit with this status, print no result, and say all these things. Gives its message.
+#[track_caller]
+pub fn fails(command: &mut Command, status: i32, phrases: &[&str]) -> String {
+    let output = command.output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(status), "{command:?}: {message}");
+    assert!(output.stdout.is_empty() && !message.contains("internal error"), "{command:?}: {message}");
+    for phrase in phrases {
+        assert!(message.contains(phrase), "{command:?}: no {phrase:?} in: {message}");
+    }
+    message
+}
