@@ -6,12 +6,19 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    #[error("the file is empty")]
+    Empty,
     #[error("this is not a TFLite model: bytes 4 to 7 of one are `TFL3`")]
     UnknownFormat,
     #[error("the file is damaged or cut short: {0}")]
     Damaged(String),
     /// Everything in the model that has no import, in the order of first use.
-    #[error("the model uses what is not supported:{}\nThe supported operators are {}.", lines(.found), .supported.join(", "))]
+    #[error(
+        "the model uses what is not supported:{}\nThe supported operators are {}, in a model converted with full \
+         integer quantization to int8.",
+        lines(.found),
+        .supported.join(", ")
+    )]
     Unsupported { found: Vec<Unsupported>, supported: Vec<&'static str> },
     /// A node, or an input or output, that is malformed or cannot be compiled exactly.
     #[error("{place}: {problem}")]

@@ -12,5 +12,5 @@ use tinsmith_graph::Graph;
 
 /// The graph of a model, with its inputs and outputs in the model's order and under its names.
 pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
-    tflite::import(bytes)
+    if bytes.is_empty() { Err(Error::Empty) } else { tflite::import(bytes) }
 }

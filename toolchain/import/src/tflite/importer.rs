@@ -8,17 +8,21 @@ use tinsmith_graph::{Builder, Element, Graph, Op, Tensor, TensorType, ValueId};
 use super::schema::{self, Subgraph};
 use crate::error::{Error, Result};
 
+/// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.
+const MAX_CONSTANT_STEPS: usize = 1 << 28;
+
 pub(super) struct Importer<'a> {
     subgraph: &'a Subgraph<'a>,
     builder: Builder,
     /// By tensor index. A constant is added when it is first read.
     values: HashMap<i32, ValueId>,
     place: String,
+    constant_steps: usize,
 }
 
 impl<'a> Importer<'a> {
     pub fn new(subgraph: &'a Subgraph<'a>) -> Self {
-        Self { subgraph, builder: Builder::new(), values: HashMap::new(), place: String::new() }
+        Self { subgraph, builder: Builder::new(), values: HashMap::new(), place: String::new(), constant_steps: 0 }
     }
 
     /// Names what is being imported, for errors and as the origin of nodes.
@@ -133,7 +137,18 @@ impl<'a> Importer<'a> {
     }
 
     pub fn constant(&mut self, tensor: Tensor) -> Result<ValueId> {
+        self.spend(tensor.data.len())?;
         Ok(self.builder.constant(tensor)?)
+    }
+
+    fn spend(&mut self, steps: usize) -> Result<()> {
+        self.constant_steps = self.constant_steps.saturating_add(steps);
+        if self.constant_steps > MAX_CONSTANT_STEPS {
+            return Err(self.error(format!(
+                "the model's constants are over the limit of {MAX_CONSTANT_STEPS} bytes and operations to work them out"
+            )));
+        }
+        Ok(())
     }
 
     /// As [`Builder::apply`], but gives a constant if the operands are constants.
@@ -141,12 +156,23 @@ impl<'a> Importer<'a> {
         let operands: Option<Vec<_>> = inputs.iter().map(|&id| self.builder.graph().constant(id)).collect();
         let Some(operands) = operands else { return Ok(self.builder.apply(op, inputs, like)?) };
         let ty = self.builder.result_type(&op, inputs, like)?;
-        self.constant(tinsmith_reference::evaluate(&op, &operands, &ty))
+        self.spend(ty.bytes().saturating_mul(steps_per_element(&op, &operands, &ty)))?;
+        Ok(self.builder.constant(tinsmith_reference::evaluate(&op, &operands, &ty))?)
     }
 
     /// Adds no node if the value already has the shape.
     pub fn reshape(&mut self, value: ValueId, shape: Vec<usize>) -> Result<ValueId> {
         let ty = self.ty(value).with_shape(shape);
         if ty == *self.ty(value) { Ok(value) } else { self.apply(Op::Reshape, &[value], &ty) }
+    }
+}
+
+/// About how much the interpreter does for each element of a result.
+fn steps_per_element(op: &Op, operands: &[Tensor], result: &TensorType) -> usize {
+    match op {
+        Op::Conv(_) | Op::MatMul(_) => operands[1].ty.shape[1..].iter().product(),
+        Op::Pool(pool) => pool.window.rows.size * pool.window.columns.size,
+        Op::Reduce(_) => operands[0].ty.element_count() / result.element_count(),
+        _ => 1,
     }
 }

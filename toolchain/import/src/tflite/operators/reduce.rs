@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tinsmith_graph::{Element, Op, Pool, PoolKind, Reduce, ReduceKind, ValueId};
+use tinsmith_graph::{Axis, Element, Op, Pool, PoolKind, Reduce, ReduceKind, ValueId, Window};
 use tinsmith_reference::scales;
 
 use super::movement::reshape_as_declared;
@@ -23,13 +23,27 @@ fn pool(node: &mut Node, kind: PoolKind) -> Result<ValueId> {
     const SCALE_TOLERANCE: f64 = 1e-6;
     let options = node.options(Options::Pool2d)?;
     let (input, ty) = node.operand(0)?;
-    let scale_difference = f64::from((node.scale(&ty)? - node.scale(&node.result)?).abs());
-    if scale_difference > SCALE_TOLERANCE || ty.zero_point() != node.result.zero_point() {
-        return Err(node.error("the input and the output must have the same scale and zero point"));
+    let [from, to] = [node.scale(&ty)?, node.scale(&node.result)?];
+    let [from_zero, to_zero] = [ty.zero_point(), node.result.zero_point()];
+    if f64::from((from - to).abs()) > SCALE_TOLERANCE || from_zero != to_zero {
+        return Err(node.error(format!(
+            "the input has scale {from} and zero point {from_zero}, and the output {to} and {to_zero}, but \
+             they must agree"
+        )));
     }
     let size = [options.get::<i32>(4)?, options.get(3)?].map(i64::from);
-    let pool = Pool { kind, window: window(node, &ty, options, size, [1, 1])?, clamp: node.clamp(options.get(5)?)? };
+    let Window { rows, columns } = window(node, &ty, options, size, [1, 1])?;
+    let window = Window { rows: trimmed(rows, ty.shape[1]), columns: trimmed(columns, ty.shape[2]) };
+    let pool = Pool { kind, window, clamp: node.clamp(options.get(5)?)? };
     node.apply(Op::Pool(pool), &[input])
+}
+
+/// Drops the taps that fall in the padding wherever the window is, since a pool ignores them.
+fn trimmed(axis: Axis, input_len: usize) -> Axis {
+    let travel = axis.output_len(input_len).saturating_sub(1) * axis.stride;
+    let (pad_before, pad_after) = (axis.pad_before.min(travel), axis.pad_after.min(travel));
+    let size = axis.size - (axis.pad_before - pad_before) - (axis.pad_after - pad_after);
+    Axis { size, pad_before, pad_after, ..axis }
 }
 
 pub(super) fn mean(node: &mut Node) -> Result<ValueId> {
