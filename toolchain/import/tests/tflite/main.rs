@@ -1,0 +1,15 @@
+//! Imports TFLite files: recorded ones, damaged ones, and ones written here to show one thing each.
+
+mod damaged;
+mod fixtures;
+mod messages;
+mod quirks;
+mod writer;
+
+use std::alloc::System;
+
+use cap::Cap;
+
+/// An import that believes a damaged size aborts the tests.
+#[global_allocator]
+static ALLOCATOR: Cap<System> = Cap::new(System, 128 << 20);
