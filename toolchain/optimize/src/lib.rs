@@ -3,6 +3,7 @@
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
 
+mod channels;
 mod dead;
 mod pads;
 mod reshapes;
@@ -21,6 +22,9 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("make time the row axis", time::make_row_axis),
     ("merge new reshapes", reshapes::merge),
     ("remove dead code", dead::remove),
+    ("fold constant channels", channels::fold_constant),
+    ("remove unread channels", channels::remove_unread),
+    ("remove replaced constants", dead::remove),
 ];
 
 /// Runs every pass on a verified graph. Its inputs and outputs keep their order, names and types.

@@ -98,3 +98,54 @@ fn a_causal_residual_stack_runs_down_the_rows() {
         }"
     ));
 }
+
+#[test]
+fn constant_and_unread_channels_go() {
+    // Channel 0 is always 127, channel 1 always -128, and nothing reads channel 2.
+    insta::assert_snapshot!(optimized(
+        "const %1: i8[5, 1]{axis 0 [1.0, 2.0, 3.0, 4.0, 5.0]} = [1, 2, 3, 4, 5]
+        const %2: i32[5] = [9000, -9000, 0, 30, 40]
+        const %3: i8[1, 5] = [1, 2, 0, 4, 5]
+        const %4: i32[1] = [1000]
+        graph (%0: i8[1, 1]) {
+          %5: i8[1, 5] = matmul(%0, %1, %2)
+            multipliers [1073741824:0, 1073741824:-1, 1073741824:-2, 1073741824:-3, 1073741824:-4] clamp [-128, 127]
+          %6: i8[1, 1] = matmul(%5, %3, %4) multipliers [1073741824:-3] clamp [-128, 127]
+          return (%6)
+        }"
+    ));
+}
+
+#[test]
+fn under_padding_only_a_constant_at_the_zero_point_goes() {
+    insta::assert_snapshot!(optimized(
+        "const %1: i8[3, 1, 1, 1] = [0, 0, 1]
+        const %2: i32[3] = [0, 20, 0]
+        const %3: i8[1, 2, 1, 3] = [1, 2, 3, 4, 5, 6]
+        const %4: i32[1] = [0]
+        graph (%0: i8[1, 4, 1, 1]) {
+          %5: i8[1, 4, 1, 3]{1.0, 7} = conv(%0, %1, %2) rows 1 columns 1 groups 1
+            multipliers [1073741824:0, 1073741824:0, 1073741824:0] clamp [-128, 127]
+          %6: i8[1, 4, 1, 1] = conv(%5, %3, %4) rows 2 pad [1, 0] columns 1 groups 1 HALVE
+          return (%6)
+        }"
+    ));
+}
+
+#[test]
+fn a_block_of_four_channels_stays_whole() {
+    let eight = format!("multipliers [{}] clamp [-128, 127]", ["1073741824:0"; 8].join(", "));
+    insta::assert_snapshot!(optimized(&format!(
+        "const %1: i8[8, 1, 1, 1] = [1, 2, 3, 4, 5, 6, 7, 8]
+        const %2: i32[8] = [1, 2, 3, 4, 5, 6, 7, 8]
+        const %3: i8[1, 1, 1, 8] = [0, 0, 0, 0, 0, 1, 0, 2]
+        const %4: i32[1] = [0]
+        graph (%0: i8[1, 2, 2, 1]) {{
+          %5: i8[1, 2, 2, 8] = conv(%0, %1, %2) rows 1 columns 1 groups 1 {eight}
+          %6: i8[1, 2, 2, 8] = conv(%5, %1, %2) rows 1 columns 1 groups 8 {eight}
+          %7: i8[1, 2, 2, 8] = add(%5, %6) PLUS
+          %8: i8[1, 2, 2, 1] = conv(%7, %3, %4) rows 1 columns 1 groups 1 HALVE
+          return (%8)
+        }}"
+    )));
+}

@@ -1,0 +1,37 @@
+//! Removes channels that training left useless. A value's channels are the indices of its last axis.
+//!
+//! A sweep forwards bounds each channel, and [`fold_constant`] moves those that hold one number into their readers'
+//! biases. That leaves them unread. A sweep backwards then finds all that is unread, and [`remove_unread`] cuts it out.
+//! Neither changes a channel that is still read, so the bounds need no second sweep.
+
+mod constant;
+mod filters;
+mod intervals;
+mod layout;
+mod unread;
+
+pub(crate) use constant::fold_constant;
+pub(crate) use unread::remove_unread;
+
+use tinsmith_graph::{Graph, Node, Op, ValueId};
+
+fn channel_count(graph: &Graph, id: ValueId) -> usize {
+    graph[id].ty.shape.last().copied().unwrap_or(1)
+}
+
+/// The operands whose channel `c` goes into the result's channel `c` and no other, if the node works so.
+fn channelwise_operands(graph: &Graph, node: &Node) -> Vec<ValueId> {
+    let is_channel_axis = |axis: usize| axis + 1 == graph[node.outputs[0]].ty.shape.len();
+    let operands = match &node.op {
+        Op::Add(_) | Op::Concat(_) | Op::Pad(_) | Op::Pool(_) | Op::Reshape => &node.inputs[..],
+        Op::Lookup => &node.inputs[..1],
+        Op::Reduce(reduce) if !reduce.axes.iter().any(|&axis| is_channel_axis(axis)) => &node.inputs[..],
+        Op::Slice(slice) if slice.steps.last() == Some(&1) => &node.inputs[..],
+        Op::Reduce(_) | Op::Slice(_) | Op::Conv(_) | Op::MatMul(_) | Op::Softmax(_) => &[],
+        // Floats only lie at a graph's ends, where every channel stays.
+        Op::Quantize | Op::Dequantize => &[],
+        Op::ReadState(_) | Op::WriteState(_) | Op::If { .. } | Op::While { .. } => &[],
+    };
+    // Where the count differs, channels are broadcast, joined, padded, regrouped or cut.
+    operands.iter().copied().filter(|&id| channel_count(graph, id) == channel_count(graph, node.outputs[0])).collect()
+}
