@@ -28,6 +28,13 @@ impl Array {
             format!("the elements are {}; save integers or floats, as with .astype('float32')", file.dtype().descr())
         };
         let DType::Plain(dtype) = file.dtype() else { return Err(unsupported(&file)) };
+        let count = file.shape().iter().try_fold(1_u64, |count, &size| count.checked_mul(size));
+        if count.is_none_or(|count| count > bytes.len() as u64) {
+            return Err(format!(
+                "the array is damaged or cut short: the file cannot hold the shape {:?}",
+                file.shape()
+            ));
+        }
         let shape = file.shape().iter().map(|&size| size as usize).collect();
 
         let (name, values) = match (dtype.type_char(), dtype.size_field()) {
