@@ -11,10 +11,10 @@ use crate::machine::Machine;
 use crate::{Error, elf, libjit, stack, translate};
 
 /// The passes for the module's own functions. These come tiled, unrolled and vectorised, so this only tidies them.
-/// It leaves out all that would undo that work: unrolling, vectorisers, reassociation, and turning loops into `memcpy`.
+/// It leaves out all that would undo that work: unrolling, vectorisers, reassociation, turning loops into `memcpy`,
+/// and propagating a layer's weights into its kernel, which would copy them into the code.
 const PASSES: &[&str] = &[
     "function(sroa,early-cse)",
-    "ipsccp<no-func-spec>",
     "deadargelim",
     "function(instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse<memssa>,adce,simplifycfg)",
     "globaldce",

@@ -91,6 +91,10 @@ pub trait Isa {
     fn narrow(&self, _b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         value.max(clamp.min).min(clamp.max).to(Type::I8)
     }
+
+    fn narrow_all(&self, b: &mut Builder, values: &[Expr], clamp: Clamp) -> Vec<Expr> {
+        values.iter().map(|value| self.narrow(b, value, clamp)).collect()
+    }
 }
 
 /// An instruction set, and what the code for it should be best at.
@@ -118,6 +122,11 @@ impl Machine {
             Arm | X86_64 => Box::new(portable::Scalar::SIXTEEN_REGISTERS),
         };
         Self { profile: isa.profile(), isa, pointer_bytes: core.architecture.pointer_bytes(), goal }
+    }
+
+    /// The steps for values of this many lanes. A vector unit's are no use for a scalar.
+    pub fn isa_for(&self, lanes: usize) -> &dyn Isa {
+        if lanes == 1 && self.profile.lanes > 1 { &portable::Scalar::SIXTEEN_REGISTERS } else { &*self.isa }
     }
 
     pub fn saves_flash(&self) -> bool {

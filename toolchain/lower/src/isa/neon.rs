@@ -31,14 +31,14 @@ impl Isa for Neon {
     }
 
     fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
-        const SHAPES: &[(usize, usize)] = &[(5, 4), (4, 4), (3, 4), (8, 2), (1, 8)];
+        const SHAPES: &[(usize, usize)] = &[(6, 4), (5, 4), (4, 4), (3, 4), (8, 2), (1, 8)];
         if self.dot_product {
             return OuterProduct::family(DotProduct, SHAPES);
         }
         // Only -128 * -128, twice, overflows a halfword.
         let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
         let sums_pairs = !filter.channels.iter().any(|channel| channel.weights.chunks(4).any(overflows));
-        OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[1..])
+        OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[2..])
     }
 
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
@@ -97,6 +97,10 @@ impl Steps for DotProduct {
         address.load(BYTES)
     }
 
+    fn weights_per_load(&self) -> usize {
+        2
+    }
+
     fn keeps_weights(&self) -> bool {
         false
     }
@@ -118,7 +122,7 @@ impl Steps for DotProduct {
     }
 
     fn code_bytes(&self) -> [usize; 2] {
-        [2, 0]
+        [20, 0]
     }
 }
 

@@ -29,6 +29,11 @@ pub trait Steps {
     /// One accumulator's weights for a step.
     fn weights(&self, address: Expr) -> Expr;
 
+    /// The accumulators whose weights one instruction can load.
+    fn weights_per_load(&self) -> usize {
+        1
+    }
+
     /// False if a pixel's operand needs no register of its own.
     fn keeps_weights(&self) -> bool {
         true
@@ -108,9 +113,12 @@ impl<S: Steps> OuterProduct<S> {
                     }
                 } else {
                     let kept: Vec<Expr> = (0..job.pixels).map(|pixel| input(b, pixel)).collect();
-                    for vector in 0..vectors {
-                        let (weights, column) = (weights(b, vector), accumulators.iter().map(|row| row[vector]));
-                        self.multiply(b, &column.collect::<Vec<_>>(), kept.iter().map(|input| (input, &weights)));
+                    for first in (0..vectors).step_by(steps.weights_per_load()) {
+                        let loaded = first..vectors.min(first + steps.weights_per_load());
+                        for (vector, weights) in loaded.map(|vector| (vector, weights(b, vector))).collect::<Vec<_>>() {
+                            let column: Vec<Var> = accumulators.iter().map(|row| row[vector]).collect();
+                            self.multiply(b, &column, kept.iter().map(|input| (input, &weights)));
+                        }
                     }
                 }
             }

@@ -1,5 +1,6 @@
 //! RISC-V's vector extension. Every vector has a fixed count of lanes, so the code is right for any VLEN from 128 up.
 
+use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type};
 
 use super::outer_product::{OuterProduct, Steps};
@@ -28,6 +29,18 @@ impl Isa for Rvv {
         let scalar = b.variable("literal", Expr::int(Type::I32, value));
         b.pin("r", &[scalar]);
         scalar.get().to(Type::I16).splat(bytes.ty().lanes)
+    }
+
+    /// Each change of the element's width costs a `vsetvli`, so all take the first step before any takes the second.
+    fn narrow_all(&self, b: &mut Builder, values: &[Expr], clamp: Clamp) -> Vec<Expr> {
+        let clip = |b: &mut Builder, value: &Expr, ty: Type, min: i32, max: i32| {
+            let lanes = value.ty().lanes;
+            let name = format!("llvm.vp.trunc.v{lanes}i{}.v{lanes}i{}", ty.lane_bits(), value.ty().lane_bits());
+            let operands = [value.max(min).min(max), Expr::from(true).splat(lanes), lanes.into()];
+            b.bind("clipped", Expr::intrinsic(name, ty.with_lanes(lanes), operands))
+        };
+        let halfwords: Vec<Expr> = values.iter().map(|value| clip(b, value, Type::I16, -32768, 32767)).collect();
+        halfwords.iter().map(|value| clip(b, value, Type::I8, clamp.min, clamp.max)).collect()
     }
 
     fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {

@@ -184,9 +184,9 @@ impl Convolution {
             if first >= channels {
                 break;
             }
-            let parameters = requantizer.load(b, &parameters, job.width, first..first + lanes);
-            for (pixel, sums) in accumulators.iter().enumerate() {
-                let results = requantizer.apply(&*machine.isa, b, &sums[index], &parameters);
+            let sums: Vec<Expr> = accumulators.iter().map(|sums| sums[index].clone()).collect();
+            let parameters = requantizer.parameters(&parameters, job.width, first..first + lanes);
+            requantizer.apply(machine, b, &sums, parameters, |b, pixel, results| {
                 store_lanes(
                     machine,
                     b,
@@ -194,7 +194,7 @@ impl Convolution {
                     results,
                     channels - first,
                 );
-            }
+            });
             first += lanes;
         }
         b.assign(job.constants, parameters.at(requantizer.bytes(job.width).next_multiple_of(4)));

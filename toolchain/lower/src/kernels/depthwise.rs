@@ -240,12 +240,12 @@ impl Depthwise {
                 }
 
                 let parameters =
-                    requantizer.load(b, &constants.at(self.parameters_offset()), groups.lanes, 0..groups.lanes);
+                    requantizer.parameters(&constants.at(self.parameters_offset()), groups.lanes, 0..groups.lanes);
                 let first = b.bind("first", output.at(channel * self.multiplier() + copy));
-                for (index, sum) in sums.iter().enumerate() {
-                    let results = requantizer.apply(&*machine.isa, b, &sum.get(), &parameters);
+                let sums: Vec<Expr> = sums.into_iter().map(Var::get).collect();
+                requantizer.apply(machine, b, &sums, parameters, |b, index, results| {
                     self.store(machine, b, first.at(index * self.geometry.output_pitch), results);
-                }
+                });
                 b.advance(constants, self.parameters_offset() + requantizer.bytes(groups.lanes).next_multiple_of(4));
             });
         });

@@ -40,6 +40,7 @@ impl Fold {
 
     /// The int8 results, once `count` elements have gone into the total.
     pub fn finish(self, machine: &Machine, b: &mut Builder, total: Expr, count: Expr) -> Expr {
+        let isa = machine.isa_for(total.ty().lanes);
         let (value, clamp) = match self {
             Self::Max(clamp) => return total.min(clamp.max).to(Type::I8),
             Self::Average(clamp) => {
@@ -49,10 +50,10 @@ impl Fold {
             }
             Self::Sum { input_zero_point, multiplier, encoding } => {
                 let sum = total - count * input_zero_point;
-                (quant::multiply(&*machine.isa, b, &sum, multiplier) + encoding.zero_point, encoding.clamp)
+                (quant::multiply(isa, b, &sum, multiplier) + encoding.zero_point, encoding.clamp)
             }
         };
         let value = b.bind("folded", value);
-        machine.isa.narrow(b, &value, clamp)
+        isa.narrow(b, &value, clamp)
     }
 }

@@ -6,8 +6,8 @@ use tinsmith_loops::{Builder, Expr, Type, Var};
 use super::{Frame, Geometry, bytes};
 use crate::isa::{Machine, Panel, TileShape};
 
-/// Windows with at most this many elements are gathered by straight-line code.
-const SMALL_WINDOW: usize = 48;
+/// Windows that take at most this many loads are gathered by straight-line code.
+const SMALL_WINDOW: usize = 40;
 
 pub struct Gather {
     geometry: Geometry,
@@ -186,8 +186,7 @@ impl Gather {
                 self.copy(machine, b, target.at(&tap * run_bytes), source.at(tap * self.column_step()), run)
             });
         };
-        let small = self.geometry.taps() * self.channels <= machine.unroll(SMALL_WINDOW);
-        if small && runs == 1 {
+        if runs == 1 && window.rows.size * self.loads(machine, run) <= machine.unroll(SMALL_WINDOW) {
             for row in 0..window.rows.size {
                 copy_row(b, target.at(row * run_bytes), cursor.window.at(row * self.row_step()));
             }
@@ -202,19 +201,33 @@ impl Gather {
     }
 
     fn copy_border(&self, machine: &Machine, b: &mut Builder, target: Var, cursor: Cursor, padding: Expr) {
-        let geometry = &self.geometry;
+        let (geometry, columns) = (&self.geometry, self.geometry.window.columns.size);
+        let tap_bytes = self.channels * self.panel.element_bytes();
         let (target, row_start) = (b.variable("to", target), b.variable("from", cursor.window));
         b.count("tap_row", geometry.window.rows.size, |b, tap_row| {
             let has_row = b.bind("has_row", geometry.has_row(&cursor.row.get(), tap_row));
-            let source = b.variable("from", row_start);
-            b.count("tap_column", geometry.window.columns.size, |b, tap_column| {
-                let inside = has_row & geometry.has_column(&cursor.column.get(), tap_column);
-                self.copy(machine, b, target.get(), inside.select(source, padding), self.channels);
-                b.advance(target, self.channels * self.panel.element_bytes());
-                b.advance(source, self.column_step());
-            });
+            let copy_tap = |b: &mut Builder, tap: Expr| {
+                let inside = &has_row & geometry.has_column(&cursor.column.get(), &tap);
+                let source = inside.select(row_start.at(&tap * self.column_step()), &padding);
+                self.copy(machine, b, target.at(tap * tap_bytes), source, self.channels);
+            };
+            if columns * (2 + self.loads(machine, self.channels)) <= machine.unroll(SMALL_WINDOW / 2) {
+                (0..columns).for_each(|tap| copy_tap(b, tap.into()));
+            } else {
+                b.count("tap_column", columns, copy_tap);
+            }
+            b.advance(target, columns * tap_bytes);
             b.advance(row_start, self.row_step());
         });
+    }
+
+    /// Roughly, the loads that it takes to copy a run, counting more for one that must be unpacked.
+    fn loads(&self, machine: &Machine, len: usize) -> usize {
+        match self.panel {
+            Panel::Bytes => len.div_ceil(machine.profile.word_bytes),
+            Panel::Halfwords => len.div_ceil(machine.profile.lanes),
+            Panel::SwappedHalfwords => len * 3 / 4,
+        }
     }
 
     /// Copies a run of elements into the panel's layout.

@@ -106,32 +106,66 @@ impl Requantizer {
         }
     }
 
-    /// Loads the parameters of some lanes of the block of `width` channels at `block`.
-    pub fn load(&self, b: &mut Builder, block: &Expr, width: usize, lanes: Range<usize>) -> [Expr; 3] {
+    /// The parameters of some lanes of the block of `width` channels at `block`.
+    pub fn parameters(&self, block: &Expr, width: usize, lanes: Range<usize>) -> [Expr; 3] {
         let mut start = 0;
         self.columns.each_ref().map(|column| match column {
             Column::Uniform(value) => Expr::from(*value).splat(lanes.len()),
             Column::Stored { ty, .. } => {
                 let address = block.at(start + lanes.start * ty.bytes());
                 start += width * ty.bytes();
-                b.bind("parameter", address.load(ty.with_lanes(lanes.len())).to(Type::I32))
+                address.load(ty.with_lanes(lanes.len())).to(Type::I32)
             }
         })
     }
 
-    /// The int8 results for these accumulators.
-    pub fn apply(&self, isa: &dyn Isa, b: &mut Builder, accumulator: &Expr, parameters: &[Expr; 3]) -> Expr {
-        let unclamped = match (self.form, parameters) {
-            (Form::Affine { signed: false }, [multiplier, offset, shift]) => {
-                (isa.multiply_high(b, accumulator, multiplier) + offset) >> shift
+    /// Requantizes accumulators of the same channels, and hands each one's index and int8 results to `store`.
+    pub fn apply(
+        &self,
+        machine: &Machine,
+        b: &mut Builder,
+        accumulators: &[Expr],
+        parameters: [Expr; 3],
+        store: impl Fn(&mut Builder, usize, Expr),
+    ) {
+        // Very wide vectors leave room for one parameter at a time, so each step is taken for all of them at once.
+        let together = parameters[0].ty().lanes >= 16 && matches!(self.form, Form::Affine { .. });
+        let parameters = if together { parameters } else { parameters.map(|each| b.bind("parameter", each)) };
+        let group_len = if together { accumulators.len() } else { 1 };
+        for (index, group) in accumulators.chunks(group_len).enumerate() {
+            let values = self.rescale(&*machine.isa, b, group, &parameters);
+            for (member, results) in machine.isa.narrow_all(b, &values, self.encoding.clamp).into_iter().enumerate() {
+                store(b, index * group_len + member, results);
             }
-            (Form::Affine { signed: true }, [multiplier, offset, shift]) => {
-                (isa.multiply_high(b, &(accumulator << 2), multiplier) + offset + ((accumulator >> 31) << 1)) >> shift
-            }
-            (Form::Stepwise(halves), _) => stepwise(isa, b, accumulator, parameters, halves) + self.encoding.zero_point,
+        }
+    }
+
+    fn rescale(&self, isa: &dyn Isa, b: &mut Builder, accumulators: &[Expr], parameters: &[Expr; 3]) -> Vec<Expr> {
+        let step = |b: &mut Builder,
+                    values: &[Expr],
+                    parameter: &Expr,
+                    operation: &dyn Fn(&mut Builder, &Expr, &Expr) -> Expr| {
+            let parameter = b.bind("parameter", parameter);
+            let apply = |value| {
+                let result = operation(b, value, &parameter);
+                b.bind("rescaled", result)
+            };
+            values.iter().map(apply).collect::<Vec<_>>()
         };
-        let unclamped = b.bind("rescaled", unclamped);
-        isa.narrow(b, &unclamped, self.encoding.clamp)
+        let [multiplier, offset, shift] = parameters;
+        match self.form {
+            Form::Affine { signed } => {
+                let highs = step(b, accumulators, multiplier, &|b, sum, multiplier| match signed {
+                    false => isa.multiply_high(b, sum, multiplier),
+                    true => isa.multiply_high(b, &(sum << 2), multiplier) + ((sum >> 31) << 1),
+                });
+                let raised = step(b, &highs, offset, &|_, high, offset| high + offset);
+                step(b, &raised, shift, &|_, raised, shift| raised >> shift)
+            }
+            Form::Stepwise(halves) => step(b, accumulators, &self.encoding.zero_point.into(), &|b, sum, zero_point| {
+                stepwise(isa, b, sum, parameters, halves) + zero_point
+            }),
+        }
     }
 }
 
