@@ -11,6 +11,8 @@ mod lifetimes;
 mod order;
 mod partition;
 mod stage;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

@@ -1,0 +1,133 @@
+//! The intended instructions are in the assembly, since a portable fallback would pass every test of the outputs.
+
+use std::collections::BTreeSet;
+
+use tinsmith::{Emit, Options, Target, internal};
+use tinsmith_testkit::{Activation, ConvSpec, Network, Style};
+
+use crate::support::Workspace;
+
+/// The assembly of one convolution, whose channels leave the last vector part full.
+struct Assembly(String);
+
+impl Assembly {
+    fn new(target: &str, activation: Activation) -> Self {
+        let mut network = Network::new(0);
+        let input = network.input([1, 6, 6, 32]);
+        let style = Style { activation, ..Style::default() };
+        let output = network.conv(input, ConvSpec { style, ..ConvSpec::square(19, 3, 1).padded_same(6, 6) });
+        let model = internal::model_from_graph(network.finish([output]));
+
+        let mut options = Options::default();
+        options.emit = vec![Emit::Asm];
+        let bundle = tinsmith::compile(&model, &Target::find(target).unwrap(), &options).unwrap();
+        let file = internal::files(&bundle).into_iter().find(|file| file.name == "model.s").unwrap();
+        Self(String::from_utf8(file.contents).unwrap())
+    }
+
+    fn for_target(name: &str) -> Self {
+        Self::new(name, Activation::Relu)
+    }
+
+    fn for_file(triple: &str, cpu: &str, features: &[&str]) -> Self {
+        let abi = if triple.starts_with("riscv32") { "abi = \"ilp32\"" } else { "" };
+        let workspace = Workspace::new();
+        workspace.write("chip.toml", format!("triple = {triple:?}\ncpu = {cpu:?}\nfeatures = {features:?}\n{abi}"));
+        Self::for_target(workspace.path("chip.toml").to_str().unwrap())
+    }
+
+    /// Without suffixes, so `vmlava.s8` gives `vmlava`.
+    fn mnemonics(&self) -> BTreeSet<&str> {
+        self.0.lines().filter_map(|line| line.split_whitespace().next()?.split('.').next()).collect()
+    }
+
+    #[track_caller]
+    fn has(&self, wanted: &[&str]) -> &Self {
+        let found = self.mnemonics();
+        assert!(wanted.iter().all(|mnemonic| found.contains(mnemonic)), "expected all of {wanted:?} in {found:?}");
+        self
+    }
+
+    #[track_caller]
+    fn lacks(&self, unwanted: &[&str]) -> &Self {
+        let found = self.mnemonics();
+        assert!(
+            !unwanted.iter().any(|mnemonic| found.contains(mnemonic)),
+            "expected none of {unwanted:?} in {found:?}"
+        );
+        self
+    }
+
+    /// The blocks of inline assembly, one after another. On Thumb, the tiles are among them.
+    fn inline(&self) -> Self {
+        Self(self.0.split("@APP").skip(1).map(|rest| rest.split_once("@NO_APP").unwrap().0).collect())
+    }
+}
+
+#[test]
+fn cortex_m0plus_calls_no_long_multiply() {
+    for activation in [Activation::Relu, Activation::Signed] {
+        let assembly = Assembly::new("cortex-m0plus", activation);
+        assembly.inline().has(&["muls"]);
+        assert!(!assembly.0.contains("__aeabi_lmul"), "{activation:?}");
+    }
+}
+
+#[test]
+fn cortex_m3_has_no_long_multiply_in_its_tile() {
+    let assembly = Assembly::for_target("cortex-m3");
+    assembly.has(&["ssat"]).inline().has(&["mla"]).lacks(&["smlal", "smull", "umlal", "umull"]);
+}
+
+#[test]
+fn dsp() {
+    for target in ["cortex-m4f", "cortex-m7", "cortex-m33"] {
+        Assembly::for_target(target).has(&["smlad", "sxtb16", "smmla", "ssat"]);
+    }
+    let chip = |features| Assembly::for_file("thumbv8m.main-none-eabi", "cortex-m33", features);
+    chip(&["+dsp"]).has(&["smlad", "sxtb16", "smmla"]);
+    chip(&["-dsp"]).has(&["mla"]).lacks(&["smlad", "sxtb16", "smmla"]);
+}
+
+#[test]
+fn helium() {
+    // LLVM prints `vmladava` as its alias. `vstrbt` is a store under a predicate.
+    const HELIUM: &[&str] = &["vmlava", "vqrdmulh", "vstrbt"];
+    Assembly::for_target("cortex-m55").has(HELIUM);
+    Assembly::for_file("thumbv8.1m.main-none-eabi", "cortex-m55", &["-mve"]).has(&["smlad"]).lacks(HELIUM);
+}
+
+#[test]
+fn neon() {
+    const NEON: &[&str] = &["sadalp", "sqrdmulh", "sqxtn"];
+    Assembly::for_target("cortex-a53").has(NEON).has(&["smlal"]).lacks(&["sdot"]);
+    Assembly::for_file("aarch64-none-elf", "cortex-a53", &["-neon"]).has(&["madd"]).lacks(NEON);
+}
+
+#[test]
+fn dot_product() {
+    Assembly::for_target("cortex-a76").has(&["sdot"]).lacks(&["sadalp"]);
+    Assembly::for_file("aarch64-none-elf", "cortex-a76", &["-dotprod"]).has(&["sadalp"]).lacks(&["sdot"]);
+}
+
+#[test]
+fn risc_v_multiplies() {
+    Assembly::for_target("rv32imc").has(&["mul", "mulh"]);
+    Assembly::for_file("riscv32-unknown-none-elf", "generic-rv32", &["+c"]).lacks(&["mul", "mulh"]);
+}
+
+#[test]
+fn risc_v_vectors() {
+    Assembly::for_target("rv32gcv").has(&["vwmacc"]);
+    let scalar = Assembly::for_file("riscv32-unknown-none-elf", "generic-rv32", &["+m", "+a", "+f", "+d", "+c"]);
+    scalar.has(&["mul"]).lacks(&["vwmacc", "vsetvli", "vsetivli"]);
+}
+
+#[test]
+fn x86() {
+    let chip = |cpu, features| Assembly::for_file("x86_64-unknown-linux-gnu", cpu, features);
+    let wide = |assembly: &Assembly| assembly.0.lines().any(|line| line.contains("pmaddwd") && line.contains("ymm"));
+    assert!(wide(chip("x86-64-v3", &[]).has(&["vpmaddwd"])));
+    assert!(!wide(chip("x86-64-v3", &["-avx2"]).has(&["vpmaddwd"])));
+    chip("x86-64", &[]).has(&["pmaddwd"]);
+}
