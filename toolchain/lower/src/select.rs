@@ -191,7 +191,7 @@ impl Selector<'_> {
                 if is_global(pool, input()) {
                     Rc::new(Reduction::new(machine, &input().shape, &[1, 2], fold))
                 } else {
-                    Rc::new(Pooling { geometry: self.geometry(node, pool.window), fold })
+                    Rc::new(Pooling::new(machine, self.geometry(node, pool.window), fold))
                 }
             }
             Op::Reduce(reduce) => {

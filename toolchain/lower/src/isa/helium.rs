@@ -21,6 +21,7 @@ impl Isa for Helium {
             unaligned: true,
             over_read: 16,
             masks: true,
+            packed_max: false,
             prefers_affine: false,
             requantize_cycles: 14.0,
             depthwise: DepthwiseRegisters { accumulators: 3, weights: 3, inputs: 1 },

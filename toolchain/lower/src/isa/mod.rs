@@ -37,6 +37,8 @@ pub struct Profile {
     pub over_read: usize,
     /// Whether a store can leave out lanes.
     pub masks: bool,
+    /// Whether [`Isa::packed_max`] is worth using.
+    pub packed_max: bool,
     /// Whether an affine requantizer beats TFLite's own steps, which some vector units have as instructions.
     pub prefers_affine: bool,
     /// Roughly, the cycles to requantize and store `lanes` results.
@@ -69,6 +71,12 @@ pub trait Isa {
     /// Makes int8 lanes ready to be multiplied more than once.
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
         b.bind("wide", bytes.to(Type::I32))
+    }
+
+    /// Raises each of the four signed bytes in a word to the other word's.
+    fn packed_max(&self, b: &mut Builder, word: Var, other: Expr) {
+        let bytes = Type::I8.with_lanes(4);
+        b.assign(word, word.get().bits_as(bytes).max(other.bits_as(bytes)).bits_as(Type::I32));
     }
 
     /// The high 32 bits of each signed product. The multiplier is not negative.

@@ -3,7 +3,7 @@
 use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::outer_product::{OuterProduct, Steps};
+use super::outer_product::{Costs, OuterProduct, Steps};
 use super::{DepthwiseRegisters, Isa, Profile, Tile, by_parts, tighten};
 use crate::quant::Filter;
 
@@ -24,6 +24,7 @@ impl Isa for Neon {
             unaligned: true,
             over_read: 16,
             masks: false,
+            packed_max: false,
             prefers_affine: false,
             requantize_cycles: 10.0,
             depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
@@ -97,6 +98,10 @@ impl Steps for DotProduct {
         address.load(BYTES)
     }
 
+    fn reach(&self) -> usize {
+        1024
+    }
+
     fn weights_per_load(&self) -> usize {
         2
     }
@@ -117,12 +122,12 @@ impl Steps for DotProduct {
         16
     }
 
-    fn cycles(&self) -> [f64; 3] {
-        [0.25, 0.6, 1.0]
+    fn cycles(&self) -> Costs {
+        Costs { input: 0.25, weights: 0.6, multiply: 1.0 }
     }
 
-    fn code_bytes(&self) -> [usize; 2] {
-        [20, 0]
+    fn code_bytes(&self) -> Costs {
+        Costs { input: 1.0, weights: 2.0, multiply: 4.0 }
     }
 }
 
@@ -140,6 +145,10 @@ impl Steps for WideningMultiply {
 
     fn depth(&self) -> usize {
         4
+    }
+
+    fn reach(&self) -> usize {
+        512
     }
 
     fn run(&self) -> usize {
@@ -177,11 +186,11 @@ impl Steps for WideningMultiply {
         16
     }
 
-    fn cycles(&self) -> [f64; 3] {
-        [2.0, 1.0, 3.0]
+    fn cycles(&self) -> Costs {
+        Costs { input: 2.25, weights: 1.0, multiply: 3.0 }
     }
 
-    fn code_bytes(&self) -> [usize; 2] {
-        [14, 0]
+    fn code_bytes(&self) -> Costs {
+        Costs { input: 9.0, weights: 4.0, multiply: 12.0 }
     }
 }

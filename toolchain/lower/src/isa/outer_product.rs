@@ -34,6 +34,11 @@ pub trait Steps {
         1
     }
 
+    /// The bytes of weights that loads can reach from one pointer.
+    fn reach(&self) -> usize {
+        2048
+    }
+
     /// False if a pixel's operand needs no register of its own.
     fn keeps_weights(&self) -> bool {
         true
@@ -56,11 +61,27 @@ pub trait Steps {
         self.lanes()
     }
 
-    /// Roughly, the cycles to load an input, to load weights, and to multiply and add.
-    fn cycles(&self) -> [f64; 3];
+    fn cycles(&self) -> Costs;
 
-    /// Roughly, the bytes of code for each accumulator: in a step, and in the epilogue.
-    fn code_bytes(&self) -> [usize; 2];
+    fn code_bytes(&self) -> Costs;
+
+    /// Roughly, the bytes of code that requantize and store one accumulator. It matters only beside a small cache.
+    fn epilogue_bytes(&self) -> f64 {
+        0.0
+    }
+}
+
+/// Rough costs of the parts of a step.
+pub struct Costs {
+    pub input: f64,
+    pub weights: f64,
+    pub multiply: f64,
+}
+
+impl Costs {
+    fn of_step(&self, pixels: usize, vectors: usize) -> f64 {
+        pixels as f64 * self.input + vectors as f64 * self.weights + (pixels * vectors) as f64 * self.multiply
+    }
 }
 
 pub struct OuterProduct<S> {
@@ -144,9 +165,7 @@ impl<S: Steps> Tile for OuterProduct<S> {
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        let [input, weights, multiply] = self.steps.cycles();
-        let (pixels, vectors) = (pixels as f64, (width / self.steps.lanes()) as f64);
-        pixels * input + vectors * weights + pixels * vectors * multiply
+        self.steps.cycles().of_step(pixels, width / self.steps.lanes())
     }
 
     fn pack(&self, block: &Block) -> Vec<u8> {
@@ -174,8 +193,9 @@ impl<S: Steps> Tile for OuterProduct<S> {
         let accumulators: Vec<Vec<Var>> =
             (0..job.pixels).map(|_| biases.iter().map(|bias| b.variable("sum", bias)).collect()).collect();
 
-        let [step_bytes, epilogue_bytes] = steps.code_bytes().map(|bytes| bytes * job.pixels * vectors);
-        let room = job.code_budget.saturating_sub(epilogue_bytes) / step_bytes;
+        let spare_bytes = job.code_budget as f64 - steps.epilogue_bytes() * (job.pixels * vectors) as f64;
+        let room = (spare_bytes / steps.code_bytes().of_step(job.pixels, vectors)) as usize;
+        let room = room.min(steps.reach() / (steps.depth() * job.width));
         let total = job.depth / steps.depth();
         let unroll = if total <= room { total } else { unroll(total, room, steps.steps_per_load()) };
         let inputs = b.variable("inputs", &job.inputs);

@@ -2,7 +2,7 @@
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::outer_product::{OuterProduct, Steps};
+use super::outer_product::{Costs, OuterProduct, Steps};
 use super::{DepthwiseRegisters, Isa, Profile, Tile};
 use crate::quant::Filter;
 
@@ -30,6 +30,7 @@ impl Isa for Scalar {
             unaligned: false,
             over_read: 0,
             masks: false,
+            packed_max: false,
             prefers_affine: true,
             requantize_cycles: 8.0,
             depthwise: self.depthwise,
@@ -62,11 +63,15 @@ impl Steps for Scalar {
         Isa::hold(self, b, accumulators);
     }
 
-    fn cycles(&self) -> [f64; 3] {
-        [1.0, 1.0, 2.0]
+    fn cycles(&self) -> Costs {
+        Costs { input: 1.0, weights: 1.0, multiply: 2.0 }
     }
 
-    fn code_bytes(&self) -> [usize; 2] {
-        [8, 28]
+    fn code_bytes(&self) -> Costs {
+        Costs { input: 4.0, weights: 4.0, multiply: 6.0 }
+    }
+
+    fn epilogue_bytes(&self) -> f64 {
+        24.0
     }
 }

@@ -3,7 +3,7 @@
 use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type};
 
-use super::outer_product::{OuterProduct, Steps};
+use super::outer_product::{Costs, OuterProduct, Steps};
 use super::{DepthwiseRegisters, Isa, Profile, Tile};
 use crate::quant::Filter;
 
@@ -17,6 +17,7 @@ impl Isa for Rvv {
             unaligned: true,
             over_read: 16,
             masks: true,
+            packed_max: false,
             prefers_affine: true,
             requantize_cycles: 24.0,
             depthwise: DepthwiseRegisters { accumulators: 4, weights: 3, inputs: 1 },
@@ -78,13 +79,17 @@ impl Steps for WideningMac {
         16
     }
 
-    /// An instruction takes a cycle for each register that it writes.
-    fn cycles(&self) -> [f64; 3] {
+    /// An instruction takes a cycle for each register that it writes, and a little more to issue.
+    fn cycles(&self) -> Costs {
         let registers = |lane_bytes: usize| (self.lanes * lane_bytes).div_ceil(16) as f64;
-        [1.0, 1.0 + registers(1) + registers(2), registers(4)]
+        Costs { input: 1.0, weights: 1.5 + registers(1) + registers(2), multiply: 0.25 + registers(4) }
     }
 
-    fn code_bytes(&self) -> [usize; 2] {
-        [12, 40]
+    fn code_bytes(&self) -> Costs {
+        Costs { input: 4.0, weights: 12.0, multiply: 4.0 }
+    }
+
+    fn epilogue_bytes(&self) -> f64 {
+        68.0 * self.lanes.div_ceil(16) as f64
     }
 }

@@ -2,7 +2,7 @@
 
 use tinsmith_loops::{Builder, Expr, Type};
 
-use super::outer_product::{OuterProduct, Steps};
+use super::outer_product::{Costs, OuterProduct, Steps};
 use super::{DepthwiseRegisters, Isa, Panel, Profile, Tile};
 use crate::quant::Filter;
 
@@ -19,6 +19,7 @@ impl Isa for X86 {
             unaligned: true,
             over_read: 16,
             masks: false,
+            packed_max: false,
             prefers_affine: true,
             requantize_cycles: 10.0,
             depthwise: DepthwiseRegisters { accumulators: 8, weights: 3, inputs: 1 },
@@ -62,11 +63,11 @@ impl Steps for X86 {
         2 * self.lanes()
     }
 
-    fn cycles(&self) -> [f64; 3] {
-        [0.5, 1.0, 1.0]
+    fn cycles(&self) -> Costs {
+        Costs { input: 0.5, weights: 1.0, multiply: 1.0 }
     }
 
-    fn code_bytes(&self) -> [usize; 2] {
-        [14, 0]
+    fn code_bytes(&self) -> Costs {
+        Costs { input: 6.0, weights: 6.0, multiply: 9.0 }
     }
 }

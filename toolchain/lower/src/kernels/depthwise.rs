@@ -205,7 +205,7 @@ impl Depthwise {
 
     /// The address of `len` bytes of padding, if any window reaches into it.
     fn padding(&self, frame: &mut Frame, len: usize) -> Expr {
-        if self.geometry.pads_rows() || self.geometry.pads_columns() {
+        if self.geometry.is_padded() {
             frame.library.padding(self.input_zero_point as u8, len + frame.machine.profile.over_read).into()
         } else {
             frame.inputs[0].get()

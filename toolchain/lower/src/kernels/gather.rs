@@ -1,6 +1,5 @@
 //! Brings the windows of a few pixels to a tile: where they lie if it can read them there, else through a panel.
 
-use tinsmith_graph::Axis;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::{Frame, Geometry, bytes};
@@ -59,7 +58,7 @@ impl Gather {
             (depth * tile.panel.element_bytes()).next_multiple_of(if machine.profile.unaligned { 1 } else { 4 });
         let mut gather = Self { geometry, channels, panel: tile.panel, pitch, in_place: false };
         let unbroken = tile.panel == Panel::Bytes
-            && !(geometry.pads_rows() || geometry.pads_columns())
+            && !geometry.is_padded()
             && gather.joins_columns()
             && (geometry.window.rows.size == 1 || gather.row_step() == channels * geometry.window.columns.size);
         if let Some(step) = gather.even_step().filter(|_| unbroken) {
@@ -122,30 +121,22 @@ impl Gather {
             return inputs;
         }
         let (geometry, machine) = (&self.geometry, frame.machine);
-        let padded = geometry.pads_rows() || geometry.pads_columns();
-        if !padded && geometry.taps() == 1 && self.even_step() == Some(self.channels) && self.is_dense() {
+        if !geometry.is_padded() && geometry.taps() == 1 && self.even_step() == Some(self.channels) && self.is_dense() {
             self.copy(machine, b, frame.scratch.clone(), cursor.window.get(), pixels * self.channels);
             self.skip(b, cursor, pixels);
             return frame.scratch.clone();
         }
 
-        let padding = padded.then(|| frame.library.padding(zero_point as u8, self.channels));
         let target = b.variable("panel", &frame.scratch);
         b.sweep(target, self.pitch, pixels, |b| {
-            let interior = |axis: Axis, len, at: Var, pads: bool| {
-                if pads { at.get().within(axis.interior(len)) } else { true.into() }
-            };
-            let inside = interior(geometry.window.rows, geometry.height, cursor.row, geometry.pads_rows())
-                & interior(geometry.window.columns, geometry.width, cursor.column, geometry.pads_columns());
-            match padding {
-                None => self.copy_interior(machine, b, target, cursor),
-                Some(padding) if machine.saves_flash() => self.copy_border(machine, b, target, cursor, padding.into()),
-                Some(padding) => b.if_else(
-                    inside,
-                    |b| self.copy_interior(machine, b, target, cursor),
-                    |b| self.copy_border(machine, b, target, cursor, padding.into()),
-                ),
-            }
+            b.if_else(
+                geometry.is_interior(machine, &cursor.row.get(), &cursor.column.get()),
+                |b| self.copy_interior(machine, b, target, cursor),
+                |b| {
+                    let padding = frame.library.padding(zero_point as u8, self.channels);
+                    self.copy_border(machine, b, target, cursor, padding.into());
+                },
+            );
             b.advance(target, self.pitch);
             self.skip(b, cursor, 1);
         });
@@ -158,7 +149,7 @@ impl Gather {
 
     pub fn skip(&self, b: &mut Builder, cursor: Cursor, pixels: usize) {
         let geometry = &self.geometry;
-        if let Some(step) = self.even_step().filter(|_| !(geometry.pads_rows() || geometry.pads_columns())) {
+        if let Some(step) = self.even_step().filter(|_| !geometry.is_padded()) {
             return b.advance(cursor.window, step * pixels);
         }
         let ((across, down), width) = (self.pixel_steps(), geometry.output_width());

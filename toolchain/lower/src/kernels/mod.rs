@@ -17,7 +17,7 @@ mod reduce;
 mod routine;
 mod strip;
 
-use tinsmith_graph::Window;
+use tinsmith_graph::{Axis, Window};
 use tinsmith_loops::{Builder, Expr, Var};
 
 pub use add::Addition;
@@ -152,6 +152,23 @@ impl Geometry {
         let axis = self.window.columns;
         let padded = column * axis.stride + tap.into() * axis.dilation;
         if self.pads_columns() { padded.within(axis.pad_before..axis.pad_before + self.width) } else { true.into() }
+    }
+
+    fn is_padded(&self) -> bool {
+        self.pads_rows() || self.pads_columns()
+    }
+
+    /// Whether an output can take a kernel's path for windows that touch no padding. To save flash, there is no such
+    /// path beside the general one.
+    fn is_interior(&self, machine: &Machine, row: &Expr, column: &Expr) -> Expr {
+        if self.is_padded() && machine.saves_flash() {
+            return false.into();
+        }
+        let inside = |at: &Expr, axis: Axis, len: usize, pads: bool| {
+            if pads { at.within(axis.interior(len)) } else { true.into() }
+        };
+        inside(row, self.window.rows, self.height, self.pads_rows())
+            & inside(column, self.window.columns, self.width, self.pads_columns())
     }
 
     fn footprint(&self) -> Footprint {

@@ -6,7 +6,7 @@
 use tinsmith_graph::Axis;
 use tinsmith_loops::{Builder, Expr, Var};
 
-use super::lanes::{Groups, store_lanes};
+use super::fold::Folder;
 use super::{Demands, Fold, Frame, Kernel, strides};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
@@ -19,15 +19,14 @@ struct Span {
 }
 
 pub struct Reduction {
-    fold: Fold,
     rows: usize,
     row_bytes: usize,
     reduces_rows: bool,
     /// Outermost first, and without the channels.
     kept: Vec<Span>,
     reduced: Vec<Span>,
-    /// The innermost axes if they are kept, or else one channel.
-    groups: Groups,
+    /// Its channels are the innermost axes, if those are kept.
+    folder: Folder,
 }
 
 impl Reduction {
@@ -42,20 +41,16 @@ impl Reduction {
                 _ => spans.push((reduced, span)),
             }
         }
-        let groups = match spans.pop_if(|(reduced, _)| !*reduced) {
-            Some((_, channels)) => fold.groups(machine, channels.count),
-            None => Groups { channels: 1, lanes: 1 },
-        };
+        let channels = spans.pop_if(|(reduced, _)| !*reduced).map_or(1, |(_, span)| span.count);
         let those = |wanted: bool| spans.iter().filter(|span| span.0 == wanted).map(|span| span.1).collect();
         let rows = super::rows_of(shape);
         Self {
-            fold,
             rows,
             row_bytes: shape.iter().product::<usize>() / rows,
             reduces_rows: row_axis.is_some_and(|axis| axes.contains(&axis)),
             kept: those(false),
             reduced: those(true),
-            groups,
+            folder: Folder::new(machine, fold, channels, 1),
         }
     }
 
@@ -69,12 +64,12 @@ impl Reduction {
 
     /// Folds the elements of one row, or of all the call's rows if those are reduced too.
     fn emit_totals(&self, b: &mut Builder, frame: &Frame) {
-        let (machine, fold, groups) = (frame.machine, self.fold, self.groups);
+        let (machine, folder, groups) = (frame.machine, self.folder, self.folder.groups);
         let per_row: usize = self.reduced.iter().map(|span| span.count).product();
         let (output, carry) = (b.variable("output", frame.output), b.variable("carry", &frame.scratch));
         nest(b, &self.kept, frame.inputs[0].get(), &|b, pixel| {
             groups.for_each(b, |b, channel| {
-                let total = b.variable("total", fold.start(groups.lanes));
+                let total = b.variable("total", folder.start(machine));
                 let carries = self.carries(frame.step_rows);
                 if carries {
                     b.when(frame.first_row.differs_from(0), |b| b.assign(total, carry.get().load(total.ty)));
@@ -92,8 +87,7 @@ impl Reduction {
                     if carries { (&frame.first_row + &frame.row_count).equals(self.rows) } else { true.into() };
                 b.when(complete, |b| {
                     let count = per_row * if self.reduces_rows { self.rows } else { 1 };
-                    let results = fold.finish(machine, b, total.get(), count.into());
-                    store_lanes(machine, b, output.at(channel), results, groups.filled());
+                    folder.finish(machine, b, total, count.into(), output.at(channel));
                 });
             });
             b.advance(output, groups.channels);
@@ -106,7 +100,7 @@ impl Reduction {
         let unroll = inner.count.min(machine.unroll(8));
         let straight = |b: &mut Builder, cursor: Var, count: usize| {
             for index in 0..count {
-                b.assign(total, self.fold.step(total.get(), cursor.at(index * inner.stride).load(self.groups.bytes())));
+                self.folder.step(machine, b, total, cursor.at(index * inner.stride));
             }
             b.advance(cursor, count * inner.stride);
         };
@@ -134,17 +128,18 @@ impl Kernel for Reduction {
 
     fn footprint(&self) -> Footprint {
         let inputs = vec![Reads::window(self.rows, self.row_bytes, Axis::POINT)];
-        let output = Writes { at_end: self.reduces_rows, ..Writes::rows(self.kept_pixels() * self.groups.channels) };
+        let output =
+            Writes { at_end: self.reduces_rows, ..Writes::rows(self.kept_pixels() * self.folder.groups.channels) };
         Footprint { images: 1, rows: self.rows, inputs, output }
     }
 
-    fn demands(&self, _: &Machine, step_rows: usize) -> Demands {
-        let vectors = self.kept_pixels() * self.groups.count();
+    fn demands(&self, machine: &Machine, step_rows: usize) -> Demands {
+        let vectors = self.kept_pixels() * self.folder.groups.count();
         let passes = if self.reduces_rows { self.rows.div_ceil(step_rows) } else { self.rows };
         let keeps_scratch = self.carries(step_rows);
         Demands {
-            cycles: (3 * self.rows * self.row_bytes / self.groups.filled() + 12 * vectors * passes) as f64,
-            scratch: if keeps_scratch { vectors * self.fold.start(self.groups.lanes).ty().bytes() } else { 0 },
+            cycles: (3 * self.rows * self.row_bytes / self.folder.groups.filled() + 12 * vectors * passes) as f64,
+            scratch: if keeps_scratch { vectors * self.folder.start(machine).ty().bytes() } else { 0 },
             keeps_scratch,
             lag: if self.reduces_rows { self.rows } else { 0 },
         }

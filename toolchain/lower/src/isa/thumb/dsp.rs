@@ -4,7 +4,7 @@
 //! each halfword holds `256 * odd + even`. The word is then an operand as it stands, one `sxtb16` turns it into the
 //! even channel's, and the odd channel's sum is the difference of the two sums, over 256.
 
-use tinsmith_loops::{Builder, Expr, Type};
+use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Listing;
 use super::thumb2::{MAX_OFFSET, Registers};
@@ -147,5 +147,14 @@ pub fn widen_swapped(b: &mut Builder, target: Expr, source: Expr, words: usize) 
             listing.extend([format!("sxtb16 {spare}, {quad}{rotation}"), store]);
         }
     }
+    listing.finish(b);
+}
+
+/// `ssub8` sets a flag for each byte, and `sel` picks by them.
+pub fn packed_max(b: &mut Builder, word: Var, other: Expr) {
+    let mut listing = Listing::default();
+    let (word, other, spare) =
+        (listing.in_out("r", word), listing.input("r", other), listing.temporary(b, "r", Type::I32));
+    listing.extend([format!("ssub8 {spare}, {word}, {other}"), format!("sel {word}, {word}, {other}")]);
     listing.finish(b);
 }

@@ -19,6 +19,7 @@ impl Isa for Thumb1 {
             unaligned: false,
             over_read: 0,
             masks: false,
+            packed_max: false,
             prefers_affine: true,
             requantize_cycles: 35.0,
             depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 1 },

@@ -23,6 +23,7 @@ impl Isa for Thumb2 {
             unaligned: self.unaligned,
             over_read: if self.dsp { 4 } else { 0 },
             masks: false,
+            packed_max: self.dsp,
             prefers_affine: true,
             requantize_cycles: 8.0,
             depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 2 },
@@ -38,6 +39,10 @@ impl Isa for Thumb2 {
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
         b.pin("r", vars);
+    }
+
+    fn packed_max(&self, b: &mut Builder, word: Var, other: Expr) {
+        dsp::packed_max(b, word, other);
     }
 
     fn narrow(&self, _: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
