@@ -16,6 +16,11 @@ const LINK_TIME_LIMIT: Duration = Duration::from_secs(300);
 /// How far past the header's bound the stack is painted, in bytes.
 const STACK_MARGIN: usize = 1024;
 
+/// The most RAM and flash that the start-up code and the harness add to a library's, in bytes. The RAM is the margin
+/// above, the harness's frames, and the guards with their alignment.
+const OWN_RAM: u64 = 3 << 10;
+const OWN_FLASH: u64 = 4 << 10;
+
 const COMPILER_FLAGS: &[&str] = &[
     "-std=gnu11",
     "-O2",
@@ -46,6 +51,22 @@ pub struct Firmware {
     pub(crate) input_sizes: Vec<usize>,
     pub(crate) output_sizes: Vec<usize>,
     folder: TempDir,
+}
+
+impl Board {
+    /// The RAM that the firmware leaves for a library, unless the board has no memory map.
+    pub fn ram_limit(&self) -> Option<usize> {
+        self.room("ram", OWN_RAM)
+    }
+
+    /// As [`Board::ram_limit`], for flash.
+    pub fn flash_limit(&self) -> Option<usize> {
+        self.room("flash", OWN_FLASH)
+    }
+
+    fn room(&self, region: &str, taken: u64) -> Option<usize> {
+        usize::try_from(self.memory.get(region)?.size.saturating_sub(taken)).ok()
+    }
 }
 
 impl Firmware {

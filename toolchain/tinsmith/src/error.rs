@@ -28,6 +28,10 @@ impl Error {
     pub(crate) fn other(error: impl Display) -> Self {
         Kind::Other(error.to_string()).into()
     }
+
+    pub(crate) fn is_over_limit(&self) -> bool {
+        matches!(*self.0, Kind::OverLimit { .. })
+    }
 }
 
 impl From<Kind> for Error {

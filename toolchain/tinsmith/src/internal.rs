@@ -4,7 +4,7 @@ use tinsmith_board::{Board, Firmware, Library};
 use tinsmith_bundle::{File, Port};
 use tinsmith_graph::Graph;
 
-use crate::{Bundle, Model};
+use crate::{Bundle, Error, Model, Options, Target};
 
 /// A model named `model`, from a verified graph.
 pub fn model_from_graph(graph: Graph) -> Model {
@@ -22,6 +22,25 @@ pub fn contents(bundle: &Bundle) -> &tinsmith_bundle::Bundle {
 /// What [`Bundle::write`] writes.
 pub fn files(bundle: &Bundle) -> Vec<File> {
     bundle.files()
+}
+
+/// A board's target, and these options with the room on the board for each limit that they leave open.
+pub fn configure(board: &Board, mut options: Options) -> Result<(Target, Options), Error> {
+    options.ram_limit = options.ram_limit.or(board.ram_limit());
+    options.flash_limit = options.flash_limit.or(board.flash_limit());
+    Ok((Target::find(&board.target)?, options))
+}
+
+/// Compiles as [`configure`] says. A model that does not fit is told where the limits come from.
+pub fn compile_for_board(model: &Model, board: &Board, options: Options) -> Result<Bundle, Error> {
+    let (target, options) = configure(board, options)?;
+    crate::compile(model, &target, &options).map_err(|error| match (board.ram_limit(), board.flash_limit()) {
+        (Some(ram), Some(flash)) if error.is_over_limit() => Error::other(format!(
+            "{error}\n{} has room for {ram} bytes of RAM and {flash} of flash beside its firmware",
+            board.name
+        )),
+        _ => error,
+    })
 }
 
 pub fn link(Bundle { contents, .. }: &Bundle, board: &Board) -> Result<Firmware, tinsmith_board::Error> {

@@ -25,8 +25,11 @@ pub struct Build {
     /// A TFLite file
     pub model: PathBuf,
     /// A name from `tinsmith targets`, or the path of a target file
-    #[arg(long)]
-    pub target: String,
+    #[arg(long, required_unless_present = "board")]
+    pub target: Option<String>,
+    /// In place of --target: a board, whose memory sizes become the default limits
+    #[arg(long, conflicts_with = "target")]
+    pub board: Option<String>,
     /// What the files and the C identifiers start with [default: the model's stem]
     #[arg(long)]
     pub name: Option<Name>,

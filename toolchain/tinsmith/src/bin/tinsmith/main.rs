@@ -45,14 +45,16 @@ fn print(text: &str) -> Result<(), String> {
 }
 
 fn build(arguments: Build) -> Outcome {
-    let target = Target::find(&arguments.target)?;
     let model = Model::read(&arguments.model)?;
     let mut options = arguments.tuning.options();
     options.name = arguments.name.map(|name| name.to_string());
     options.emit = arguments.emit.into_iter().map(Into::into).collect();
-    let bundle = tinsmith::compile(&model, &target, &options)?;
+    let bundle = match (arguments.board, arguments.target) {
+        (Some(board), _) => internal::compile_for_board(&model, &Board::find(&board)?, options)?,
+        (_, target) => tinsmith::compile(&model, &Target::find(&target.expect("clap requires one"))?, &options)?,
+    };
 
-    let folder = arguments.out.unwrap_or_else(|| Path::new("build").join(target.name()));
+    let folder = arguments.out.unwrap_or_else(|| Path::new("build").join(&internal::contents(&bundle).target.name));
     bundle.write(&folder).map_err(|error| format!("{error}; choose another folder with -o"))?;
     Ok(report::summary(&bundle) + &report::written(&bundle, &folder))
 }
@@ -64,7 +66,7 @@ fn run(arguments: Run) -> Outcome {
     for warning in &samples.warnings {
         eprintln!("warning: {warning}");
     }
-    let bundle = tinsmith::compile(&model, &Target::find(&board.target)?, &arguments.tuning.options())?;
+    let bundle = internal::compile_for_board(&model, &board, arguments.tuning.options())?;
 
     let options = RunOptions { time_limit: Duration::from_secs(arguments.time_limit.into()), ..RunOptions::default() };
     let outcomes = internal::link(&bundle, &board)
