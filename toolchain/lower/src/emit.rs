@@ -76,8 +76,9 @@ impl Emitter<'_> {
     }
 
     fn layer(&mut self, index: usize) -> Site {
-        let (network, machine) = (self.plan.network, self.machine);
+        let network = self.plan.network;
         let (layer, stepping) = (&network.layers[index], self.plan.steppings[index]);
+        let machine = &*layer.machine;
         let (mut b, mut varying, mut fixed) = (Builder::default(), Vec::new(), Vec::new());
 
         let mut inputs = Vec::new();

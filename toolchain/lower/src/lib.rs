@@ -9,6 +9,7 @@ mod footprint;
 mod isa;
 mod kernels;
 mod library;
+mod machines;
 mod network;
 mod plan;
 mod quant;
@@ -18,26 +19,28 @@ use tinsmith_graph::Graph;
 use tinsmith_loops::Module;
 use tinsmith_target::Core;
 
-use crate::isa::Machine;
+use crate::machines::Machines;
 use crate::network::Network;
 use crate::select::Concatenation;
 
-/// What to spend least of.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Goal {
-    #[default]
-    Speed,
-    Ram,
-    Flash,
+/// Which plan to choose for the arena.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arena {
+    /// The smallest that costs next to no time: each layer runs over whole tensors.
+    Unstreamed,
+    /// The smallest that keeps close to that speed.
+    Small,
+    /// The fastest of at most this size or, if there is none, the smallest of all.
+    Within(usize),
 }
 
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The prefix of every symbol.
     pub name: String,
-    pub goal: Goal,
-    /// Asks for the fastest plan whose arena is no larger or, if there is none, for the smallest.
-    pub arena_limit: Option<usize>,
+    pub arena: Arena,
+    /// From 0 to 1: the share of the nodes that get small code rather than fast code. The quickest go first.
+    pub compact_share: f64,
 }
 
 pub struct Lowered {
@@ -83,18 +86,19 @@ const MAX_ARENA: usize = 1 << 30;
 
 /// Lowers a verified graph.
 pub fn lower(graph: &Graph, core: &Core, options: &Options) -> Result<Lowered, Error> {
-    let machine = Machine::new(core, options.goal);
+    let machines = Machines::new(graph, core, options.compact_share);
+    let machine = machines.overall();
     let mut networks: Vec<Network> = Vec::new();
     for &concatenation in Concatenation::choices(graph) {
-        let network = select::network(graph, &machine, concatenation)?;
+        let network = select::network(graph, &machines, concatenation)?;
         let reordered = plan::reorder(&network);
         networks.push(network);
         networks.extend(reordered);
     }
-    let plan = plan::best(&networks, &machine, options.arena_limit);
+    let plan = plan::best(&networks, machine, options.arena);
     if plan.memory.arena_size > MAX_ARENA {
         return Err(Error::ArenaTooLarge { node: plan.memory.peak_layer, bytes: plan.memory.arena_size });
     }
-    plan::check(&plan, &machine).map_err(Error::BadPlan)?;
-    Ok(Lowered { module: emit::module(&options.name, &machine, &plan), memory: plan.memory })
+    plan::check(&plan, machine).map_err(Error::BadPlan)?;
+    Ok(Lowered { module: emit::module(&options.name, machine, &plan), memory: plan.memory })
 }

@@ -4,7 +4,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::footprint::Footprint;
-use crate::kernels::Kernel;
+use crate::isa::Machine;
+use crate::kernels::{Demands, Kernel};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TensorId(pub usize);
@@ -30,11 +31,19 @@ pub struct Layer {
     /// The node, in the model's own terms.
     pub origin: String,
     pub kernel: Rc<dyn Kernel>,
+    /// What the kernel was made for.
+    pub machine: Rc<Machine>,
     pub footprint: Footprint,
     /// The pixels in a row, which tell how many rows make a call worth its overhead.
     pub row_pixels: usize,
     pub inputs: Vec<Operand>,
     pub output: Operand,
+}
+
+impl Layer {
+    pub fn demands(&self, step_rows: usize) -> Demands {
+        self.kernel.demands(&self.machine, step_rows)
+    }
 }
 
 #[derive(Clone, Default)]

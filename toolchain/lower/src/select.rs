@@ -10,6 +10,7 @@ use crate::isa::Machine;
 use crate::kernels::{
     Addition, Convolution, Copying, Depthwise, Fold, Geometry, Kernel, Lookup, Pooling, Reduction, Routine, strides,
 };
+use crate::machines::Machines;
 use crate::network::{Layer, Network, Operand, Storage, TensorId};
 use crate::quant::{Encoding, Filter};
 
@@ -40,13 +41,15 @@ struct Part {
 
 struct Selector<'a> {
     graph: &'a Graph,
-    machine: &'a Machine,
+    /// For the node at hand.
+    machine: &'a Rc<Machine>,
     network: Network,
     operands: HashMap<ValueId, Operand>,
     parts: HashMap<ValueId, Part>,
 }
 
-pub fn network(graph: &Graph, machine: &Machine, concatenation: Concatenation) -> Result<Network, Error> {
+pub fn network(graph: &Graph, machines: &Machines, concatenation: Concatenation) -> Result<Network, Error> {
+    let machine = machines.overall();
     let parts = if concatenation == Concatenation::InPlace { parts(graph) } else { HashMap::new() };
     let ports = graph.body.inputs.iter().chain(&graph.body.outputs).map(|&port| graph[port].ty.element.bytes());
     let align = ports.fold(if machine.pointer_bytes > 4 { 16 } else { 4 }, usize::max);
@@ -54,6 +57,7 @@ pub fn network(graph: &Graph, machine: &Machine, concatenation: Concatenation) -
     let mut selector = Selector { graph, machine, network, operands: HashMap::new(), parts };
     selector.network.inputs = graph.body.inputs.iter().map(|&input| selector.operand(input).tensor).collect();
     for node in &graph.body.nodes {
+        selector.machine = machines.for_node(graph, node);
         selector.node(node)?;
     }
     selector.network.outputs = graph.body.outputs.iter().map(|&output| selector.output(output)).collect();
@@ -150,7 +154,15 @@ impl Selector<'_> {
         let footprint = kernel.footprint();
         let pixels: usize = ty.shape.iter().rev().skip(1).product();
         let row_pixels = (pixels / (footprint.images * footprint.rows)).max(1);
-        self.network.layers.push(Layer { origin: origin.to_owned(), kernel, footprint, row_pixels, inputs, output });
+        self.network.layers.push(Layer {
+            origin: origin.to_owned(),
+            kernel,
+            machine: Rc::clone(self.machine),
+            footprint,
+            row_pixels,
+            inputs,
+            output,
+        });
     }
 
     fn node(&mut self, node: &Node) -> Result<(), Error> {

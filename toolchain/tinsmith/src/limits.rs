@@ -11,6 +11,20 @@ use crate::{Bundle, Error, Optimize, Options};
 pub(crate) struct Plan {
     pub optimize: Optimize,
     pub arena_limit: Option<usize>,
+    /// How many of [`BLEND_STEPS`] parts of the layers get small code.
+    compact_steps: u8,
+}
+
+const BLEND_STEPS: u8 = 15;
+
+impl Plan {
+    fn new(optimize: Optimize, arena_limit: Option<usize>) -> Self {
+        Self { optimize, arena_limit, compact_steps: if optimize == Optimize::Flash { BLEND_STEPS } else { 0 } }
+    }
+
+    pub fn compact_share(self) -> f64 {
+        f64::from(self.compact_steps) / f64::from(BLEND_STEPS)
+    }
 }
 
 /// What a build takes, in bytes.
@@ -76,10 +90,13 @@ pub(crate) fn fit<Build>(
     for &optimize in &goals {
         let mut arena_limit = None;
         loop {
-            let built = build(Plan { optimize, arena_limit })?;
+            let built = build(Plan::new(optimize, arena_limit))?;
             let usage = measure(&built);
             if limits.admit(&usage) {
-                return Ok(Ok(built));
+                let blends = optimize == Optimize::Flash && options.optimize != Optimize::Flash;
+                let fits = |built: &Build| limits.admit(&measure(built));
+                let faster = if blends { blend(Plan::new(options.optimize, arena_limit), build, fits)? } else { None };
+                return Ok(Ok(faster.unwrap_or(built)));
             }
             let room = limits.ram.saturating_sub(usage.state + usage.stack);
             // A smaller arena can take other kernels with deeper frames, which leaves less room again.
@@ -94,7 +111,7 @@ pub(crate) fn fit<Build>(
         }
     }
     for &optimize in goals.iter().filter(|_| options.ram_limit.is_some()) {
-        let built = build(Plan { optimize, arena_limit: Some(0) })?;
+        let built = build(Plan::new(optimize, Some(0)))?;
         let usage = measure(&built);
         if limits.admit(&usage) {
             return Ok(Ok(built));
@@ -109,6 +126,21 @@ pub(crate) fn fit<Build>(
     };
     let nearest = quotable.into_iter().min_by_key(distance).expect("at least one plan was built");
     Ok(Err(Shortfall { limits, nearest }))
+}
+
+/// Bisects for the fewest compact layers with which a fast plan fits.
+fn blend<Build>(
+    fast: Plan,
+    mut build: impl FnMut(Plan) -> Result<Build, Error>,
+    fits: impl Fn(&Build) -> bool,
+) -> Result<Option<Build>, Error> {
+    let (mut too_few, mut enough, mut best) = (0_u8, BLEND_STEPS + 1, None);
+    while too_few + 1 < enough {
+        let compact_steps = too_few.midpoint(enough);
+        let built = build(Plan { compact_steps, ..fast })?;
+        if fits(&built) { (enough, best) = (compact_steps, Some(built)) } else { too_few = compact_steps }
+    }
+    Ok(best)
 }
 
 impl fmt::Display for Shortfall {
@@ -179,6 +211,17 @@ mod tests {
     fn too_much_flash_takes_the_compact_code() {
         assert_eq!(search(Optimize::Speed, None, Some(899)).unwrap(), [1000, 40, 600]);
         assert_eq!(search(Optimize::Speed, Some(1000), Some(899)).unwrap(), [850, 40, 650]);
+    }
+
+    #[test]
+    fn no_more_layers_are_compact_than_must_be() {
+        let flash = |steps: u8| 900 - 20 * usize::from(steps);
+        let measure =
+            |&steps: &u8| Usage { arena: 0, state: 0, stack: 0, flash: flash(steps), peak_layer: String::new() };
+        for steps in 0..=BLEND_STEPS {
+            let options = Options { flash_limit: Some(flash(steps) + 5), ..Options::default() };
+            assert_eq!(fit(&options, |plan| Ok(plan.compact_steps), measure).unwrap().unwrap(), steps);
+        }
     }
 
     #[test]

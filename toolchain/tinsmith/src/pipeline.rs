@@ -3,7 +3,7 @@
 use tinsmith_bundle::{Buffer, File, Memory, Name, Object, Port};
 use tinsmith_graph::{Graph, ValueId};
 use tinsmith_llvm::Compiled;
-use tinsmith_lower::{Goal, Lowered};
+use tinsmith_lower::{Arena, Lowered};
 
 use crate::error::Kind;
 use crate::limits::{self, Plan, Usage};
@@ -44,12 +44,13 @@ impl Job<'_> {
     }
 
     fn lower(&self, graph: &Graph, plan: Plan) -> Result<Lowered, Error> {
-        let goal = match plan.optimize {
-            Optimize::Speed => Goal::Speed,
-            Optimize::Ram => Goal::Ram,
-            Optimize::Flash => Goal::Flash,
+        let arena = match (plan.arena_limit, plan.optimize) {
+            (Some(limit), _) => Arena::Within(limit),
+            (None, Optimize::Ram) => Arena::Small,
+            (None, Optimize::Speed | Optimize::Flash) => Arena::Unstreamed,
         };
-        let options = tinsmith_lower::Options { name: self.name.to_string(), goal, arena_limit: plan.arena_limit };
+        let options =
+            tinsmith_lower::Options { name: self.name.to_string(), arena, compact_share: plan.compact_share() };
         tinsmith_lower::lower(graph, self.target.backend.core(), &options).map_err(|error| match error {
             tinsmith_lower::Error::BadPlan(problem) => self.model.fault("lower", problem),
             _ => self.model.refusal(error),

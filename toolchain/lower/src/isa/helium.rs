@@ -4,7 +4,7 @@ use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::thumb::Listing;
-use super::{Block, DepthwiseRegisters, Isa, Job, Panel, Profile, Tile, TileShape};
+use super::{Block, Isa, Job, Panel, Profile, Tile, TileShape};
 use crate::quant::Filter;
 
 const WORDS: Type = Type::I32.with_lanes(4);
@@ -15,17 +15,7 @@ pub struct Helium;
 
 impl Isa for Helium {
     fn profile(&self) -> Profile {
-        Profile {
-            lanes: 4,
-            word_bytes: 16,
-            unaligned: true,
-            over_read: 16,
-            masks: true,
-            packed_max: false,
-            prefers_affine: false,
-            requantize_cycles: 14.0,
-            depthwise: DepthwiseRegisters { accumulators: 3, weights: 3, inputs: 1 },
-        }
+        Profile { masks: true, prefers_affine: false, requantize_cycles: 14.0, ..Profile::VECTOR }
     }
 
     fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {

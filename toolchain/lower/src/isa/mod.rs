@@ -21,7 +21,6 @@ pub use products::{Input, Products};
 pub use thumb::widen_swapped;
 pub use tile::{Block, Job, Panel, Tile, TileShape};
 
-use crate::Goal;
 use crate::quant::Filter;
 
 /// The facts that the shared drivers need about an instruction set.
@@ -37,6 +36,8 @@ pub struct Profile {
     pub over_read: usize,
     /// Whether a store can leave out lanes.
     pub masks: bool,
+    /// Whether a vector can have any length, and is then the best way to copy even a few bytes.
+    pub any_length: bool,
     /// Whether [`Isa::packed_max`] is worth using.
     pub packed_max: bool,
     /// Whether an affine requantizer beats TFLite's own steps, which some vector units have as instructions.
@@ -44,6 +45,26 @@ pub struct Profile {
     /// Roughly, the cycles to requantize and store `lanes` results.
     pub requantize_cycles: f64,
     pub depthwise: DepthwiseRegisters,
+}
+
+impl Profile {
+    /// A plain 32-bit core with sixteen registers.
+    const SCALAR: Self = Self {
+        lanes: 1,
+        word_bytes: 4,
+        unaligned: false,
+        over_read: 0,
+        masks: false,
+        any_length: false,
+        packed_max: false,
+        prefers_affine: true,
+        requantize_cycles: 8.0,
+        depthwise: DepthwiseRegisters { accumulators: 3, weights: 3, inputs: 1 },
+    };
+
+    /// A core with 128-bit vectors.
+    const VECTOR: Self =
+        Self { lanes: 4, word_bytes: 16, unaligned: true, over_read: 16, requantize_cycles: 10.0, ..Self::SCALAR };
 }
 
 /// How a depthwise kernel spends the registers.
@@ -105,16 +126,16 @@ pub trait Isa {
     }
 }
 
-/// An instruction set, and what the code for it should be best at.
+/// An instruction set, and whether the code for it should be small rather than fast.
 pub struct Machine {
     pub isa: Box<dyn Isa>,
     pub profile: Profile,
     pub pointer_bytes: usize,
-    pub goal: Goal,
+    compact: bool,
 }
 
 impl Machine {
-    pub fn new(core: &Core, goal: Goal) -> Self {
+    pub fn new(core: &Core, compact: bool) -> Self {
         use Architecture::{AArch64, Arm, RiscV32, RiscV64, Thumb, X86_64};
         let unaligned = !core.has("strict-align");
         let isa: Box<dyn Isa> = match core.architecture {
@@ -129,7 +150,7 @@ impl Machine {
             AArch64 | RiscV32 | RiscV64 => Box::new(portable::Scalar::THIRTY_TWO_REGISTERS),
             Arm | X86_64 => Box::new(portable::Scalar::SIXTEEN_REGISTERS),
         };
-        Self { profile: isa.profile(), isa, pointer_bytes: core.architecture.pointer_bytes(), goal }
+        Self { profile: isa.profile(), isa, pointer_bytes: core.architecture.pointer_bytes(), compact }
     }
 
     /// The steps for values of this many lanes. A vector unit's are no use for a scalar.
@@ -138,7 +159,7 @@ impl Machine {
     }
 
     pub fn saves_flash(&self) -> bool {
-        self.goal == Goal::Flash
+        self.compact
     }
 
     /// How many copies of a loop's body to write out, where speed would like `wanted`.

@@ -20,14 +20,9 @@ impl Isa for Neon {
     fn profile(&self) -> Profile {
         Profile {
             lanes: 8,
-            word_bytes: 16,
-            unaligned: true,
-            over_read: 16,
-            masks: false,
-            packed_max: false,
             prefers_affine: false,
-            requantize_cycles: 10.0,
             depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
+            ..Profile::VECTOR
         }
     }
 

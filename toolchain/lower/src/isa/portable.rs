@@ -14,8 +14,7 @@ pub struct Scalar {
 }
 
 impl Scalar {
-    pub const SIXTEEN_REGISTERS: Self =
-        Self { tiles: &[(2, 2), (1, 4)], depthwise: DepthwiseRegisters { accumulators: 3, weights: 3, inputs: 1 } };
+    pub const SIXTEEN_REGISTERS: Self = Self { tiles: &[(2, 2), (1, 4)], depthwise: Profile::SCALAR.depthwise };
     pub const THIRTY_TWO_REGISTERS: Self = Self {
         tiles: &[(4, 4), (3, 4), (5, 3), (2, 8), (1, 16)],
         depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
@@ -24,17 +23,7 @@ impl Scalar {
 
 impl Isa for Scalar {
     fn profile(&self) -> Profile {
-        Profile {
-            lanes: 1,
-            word_bytes: 4,
-            unaligned: false,
-            over_read: 0,
-            masks: false,
-            packed_max: false,
-            prefers_affine: true,
-            requantize_cycles: 8.0,
-            depthwise: self.depthwise,
-        }
+        Profile { depthwise: self.depthwise, ..Profile::SCALAR }
     }
 
     fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {

@@ -14,13 +14,11 @@ impl Isa for Rvv {
         Profile {
             lanes: 16,
             word_bytes: 64,
-            unaligned: true,
-            over_read: 16,
             masks: true,
-            packed_max: false,
-            prefers_affine: true,
+            any_length: true,
             requantize_cycles: 24.0,
             depthwise: DepthwiseRegisters { accumulators: 4, weights: 3, inputs: 1 },
+            ..Profile::VECTOR
         }
     }
 

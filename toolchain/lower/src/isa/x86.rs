@@ -15,14 +15,8 @@ impl Isa for X86 {
     fn profile(&self) -> Profile {
         Profile {
             lanes: self.lanes(),
-            word_bytes: 16,
-            unaligned: true,
-            over_read: 16,
-            masks: false,
-            packed_max: false,
-            prefers_affine: true,
-            requantize_cycles: 10.0,
             depthwise: DepthwiseRegisters { accumulators: 8, weights: 3, inputs: 1 },
+            ..Profile::VECTOR
         }
     }
 

@@ -12,8 +12,9 @@ pub fn alignment(offsets: impl IntoIterator<Item = usize>) -> usize {
     1 << offsets.into_iter().fold(4, |all, offset| all | offset).trailing_zeros()
 }
 
-fn chunk_type(bytes: usize) -> Type {
+fn chunk_type(machine: &Machine, bytes: usize) -> Type {
     match bytes {
+        _ if machine.profile.any_length => Type::I8.with_lanes(bytes),
         1 => Type::I8,
         2 => Type::I16,
         4 => Type::I32,
@@ -37,7 +38,7 @@ pub fn in_chunks(
         let mut chunks = Vec::new();
         let mut done = 0;
         while done < len {
-            let size = widest.min(1 << (len - done).ilog2());
+            let size = widest.min(if machine.profile.any_length { len - done } else { 1 << (len - done).ilog2() });
             chunks.push((done, size));
             done += size;
         }
@@ -63,11 +64,11 @@ fn widest_chunk(machine: &Machine, align: usize) -> usize {
 pub fn copy(machine: &Machine, b: &mut Builder, target: Expr, source: Expr, len: usize, align: usize) {
     in_chunks(machine, b, [target, source], (len, widest_chunk(machine, align), 1), |b, [target, source], chunks| {
         let load = |&(at, size): &(usize, usize)| {
-            b.bind("chunk", source.at(at).load_aligned(chunk_type(size), align.min(size)))
+            b.bind("chunk", source.at(at).load_aligned(chunk_type(machine, size), alignment([align, size])))
         };
         let values: Vec<Expr> = chunks.iter().map(load).collect();
         for (&(at, size), value) in chunks.iter().zip(values) {
-            b.store_aligned(target.at(at), value, align.min(size));
+            b.store_aligned(target.at(at), value, alignment([align, size]));
         }
     });
 }
@@ -76,8 +77,8 @@ pub fn fill(machine: &Machine, b: &mut Builder, target: Expr, value: u8, len: us
     let ends = [target.clone(), target];
     in_chunks(machine, b, ends, (len, widest_chunk(machine, align), 1), |b, [target, _], chunks| {
         for &(at, size) in chunks {
-            let pattern = Expr::int(chunk_type(size), i64::from_le_bytes([value; 8]));
-            b.store_aligned(target.at(at), pattern, align.min(size));
+            let pattern = Expr::int(chunk_type(machine, size), i64::from_le_bytes([value; 8]));
+            b.store_aligned(target.at(at), pattern, alignment([align, size]));
         }
     });
 }
@@ -107,7 +108,7 @@ pub fn mover(machine: &Machine, direction: Direction) -> Function {
             b.do_while(|b| {
                 let (start, step) = if direction == Direction::Up { (-bytes, -bytes) } else { (0, bytes) };
                 let offsets = (0..count).map(|index| start + (index * size).cast_signed());
-                let load = |at: isize| (at, b.bind("chunk", source.at(at).load_aligned(chunk_type(size), 4)));
+                let load = |at: isize| (at, b.bind("chunk", source.at(at).load_aligned(chunk_type(machine, size), 4)));
                 for (at, value) in offsets.map(load).collect::<Vec<_>>() {
                     b.store_aligned(target.at(at), value, 4);
                 }

@@ -154,7 +154,7 @@ pub fn check(plan: &Plan, machine: &Machine) -> Result<(), String> {
     }
 
     let layers = network.layers.iter().zip(&plan.steppings);
-    let demands: Vec<Demands> = layers.map(|(layer, stepping)| layer.kernel.demands(machine, stepping.rows)).collect();
+    let demands: Vec<Demands> = layers.map(|(layer, stepping)| layer.demands(stepping.rows)).collect();
     for step in plan.stages.iter().flatten() {
         match step {
             Step::Move { to, from, len } if (to | from | len) % 4 != 0 => {

@@ -21,7 +21,7 @@ pub use order::reorder;
 
 use crate::isa::Machine;
 use crate::network::Network;
-use crate::{Goal, Memory};
+use crate::{Arena, Memory};
 use partition::Partitions;
 
 /// Some rows of one image of a layer.
@@ -56,12 +56,12 @@ pub struct Plan<'a> {
     pub memory: Memory,
 }
 
-/// Plans the one of several forms of a network that suits the goal and the limit best.
-pub fn best<'a>(networks: &'a [Network], machine: &Machine, arena_limit: Option<usize>) -> Plan<'a> {
-    let limit = arena_limit.map(|limit| limit.saturating_sub(machine.profile.over_read));
-    let streams = limit.is_some() || machine.goal == Goal::Ram;
+/// Plans the one of several forms of a network that comes nearest to the arena that is wanted.
+pub fn best<'a>(networks: &'a [Network], machine: &Machine, wanted: Arena) -> Plan<'a> {
+    let limit =
+        if let Arena::Within(limit) = wanted { Some(limit.saturating_sub(machine.profile.over_read)) } else { None };
     let choices = networks.iter().map(|network| {
-        let partitions = Partitions::new(network, machine, streams);
+        let partitions = Partitions::new(network, machine, wanted != Arena::Unstreamed);
         let stages = match limit {
             Some(limit) => partitions.fastest_within(limit),
             None => partitions.smallest_at_fair_speed(),

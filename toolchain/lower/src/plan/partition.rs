@@ -43,7 +43,7 @@ impl<'a> Partitions<'a> {
             let step = |layer: &Layer| {
                 let all = layer.footprint.rows;
                 let rows = pixels.div_ceil(layer.row_pixels).max(all.div_ceil(MAX_CALLS_PER_IMAGE)).min(all);
-                (rows, layer.kernel.demands(machine, rows))
+                (rows, layer.demands(rows))
             };
             network.layers.iter().map(step).collect()
         };
@@ -58,7 +58,7 @@ impl<'a> Partitions<'a> {
 
     fn stage(&self, first: usize, last: usize, pace: Option<usize>) -> Stage {
         let layer = &self.network.layers[first];
-        let alone = || vec![(layer.footprint.rows, layer.kernel.demands(self.machine, layer.footprint.rows))];
+        let alone = || vec![(layer.footprint.rows, layer.demands(layer.footprint.rows))];
         let steps = pace.map_or_else(alone, |pace| self.paces[pace][first..=last].to_vec());
         Stage::new(self.network, self.machine, &self.lifetimes, first..last + 1, &steps)
     }

@@ -1,13 +1,16 @@
 //! Plants faults in correct plans, and sees that the checker finds each.
 
+use std::rc::Rc;
 use tinsmith_graph::Element::{I8, I32};
+
 use tinsmith_graph::{Axis, Builder, Clamp, Conv, Graph, Op, Rescale, Tensor, TensorType, Window};
 use tinsmith_reference::{fixed, scales};
 use tinsmith_target::{Architecture, Core};
 
 use super::{Plan, Step, best, check};
-use crate::Goal;
+use crate::Arena;
 use crate::isa::Machine;
+use crate::machines::Machines;
 use crate::network::Network;
 use crate::select::{self, Concatenation};
 
@@ -38,30 +41,35 @@ fn convolutions(channels: &[usize]) -> Graph {
 }
 
 struct Subject {
-    machine: Machine,
+    machine: Rc<Machine>,
+    arena: Arena,
     network: Network,
 }
 
 impl Subject {
-    fn new(graph: &Graph, goal: Goal) -> Self {
+    fn new(graph: &Graph, arena: Arena) -> Self {
         let core = Core { architecture: Architecture::Thumb, features: ["thumb2", "dsp"].map(str::to_owned).into() };
-        let machine = Machine::new(&core, goal);
-        Self { network: select::network(graph, &machine, Concatenation::Copied).unwrap(), machine }
+        let machines = Machines::new(graph, &core, 0.0);
+        Self {
+            network: select::network(graph, &machines, Concatenation::Copied).unwrap(),
+            machine: Rc::clone(machines.overall()),
+            arena,
+        }
     }
 
     /// One layer, whose output overwrites its input.
     fn overlapped() -> Self {
-        Self::new(&convolutions(&[8, 8]), Goal::Speed)
+        Self::new(&convolutions(&[8, 8]), Arena::Unstreamed)
     }
 
     /// Three layers that take turns, with windows between them.
     fn streamed() -> Self {
-        Self::new(&convolutions(&[1, 16, 16, 1]), Goal::Ram)
+        Self::new(&convolutions(&[1, 16, 16, 1]), Arena::Small)
     }
 
     /// A correct plan, with all its steps in one list.
     fn plan(&self) -> Plan<'_> {
-        let mut plan = best(std::slice::from_ref(&self.network), &self.machine, None);
+        let mut plan = best(std::slice::from_ref(&self.network), &self.machine, self.arena);
         plan.stages = vec![plan.stages.concat()];
         assert_eq!(check(&plan, &self.machine), Ok(()));
         plan
@@ -117,7 +125,7 @@ fn an_add_that_runs_ahead_of_its_input() {
     let inputs = [(); 2].map(|()| builder.input(image(8)).unwrap());
     let add = scales::add([0.1; 2], 0.1, Clamp::INT8).unwrap();
     let sum = builder.apply(Op::Add(add), &inputs, &image(8)).unwrap();
-    Subject::new(&builder.finish(vec![sum]).unwrap(), Goal::Speed).assert_caught("yet to read", |plan| {
+    Subject::new(&builder.finish(vec![sum]).unwrap(), Arena::Unstreamed).assert_caught("yet to read", |plan| {
         move_output(plan, 4);
     });
 }

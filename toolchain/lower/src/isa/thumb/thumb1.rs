@@ -14,15 +14,9 @@ pub struct Thumb1;
 impl Isa for Thumb1 {
     fn profile(&self) -> Profile {
         Profile {
-            lanes: 1,
-            word_bytes: 4,
-            unaligned: false,
-            over_read: 0,
-            masks: false,
-            packed_max: false,
-            prefers_affine: true,
             requantize_cycles: 35.0,
             depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 1 },
+            ..Profile::SCALAR
         }
     }
 

@@ -18,15 +18,11 @@ pub struct Thumb2 {
 impl Isa for Thumb2 {
     fn profile(&self) -> Profile {
         Profile {
-            lanes: 1,
-            word_bytes: 4,
             unaligned: self.unaligned,
             over_read: if self.dsp { 4 } else { 0 },
-            masks: false,
             packed_max: self.dsp,
-            prefers_affine: true,
-            requantize_cycles: 8.0,
             depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 2 },
+            ..Profile::SCALAR
         }
     }
 

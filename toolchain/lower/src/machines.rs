@@ -1,0 +1,41 @@
+//! Which nodes get fast code, and which small code.
+
+use std::rc::Rc;
+
+use tinsmith_graph::{Graph, Node, Op};
+use tinsmith_target::Core;
+
+use crate::isa::Machine;
+
+pub struct Machines {
+    fast: Rc<Machine>,
+    compact: Rc<Machine>,
+    /// Nodes with less to lose than this are compact, so that equal ones stay alike and can share their code.
+    threshold: u64,
+}
+
+impl Machines {
+    pub fn new(graph: &Graph, core: &Core, compact_share: f64) -> Self {
+        let mut losses: Vec<u64> = graph.body.nodes.iter().map(|node| loss(graph, node)).collect();
+        losses.sort_unstable();
+        let threshold = losses.get((compact_share * losses.len() as f64) as usize).copied().unwrap_or(u64::MAX);
+        Self { fast: Rc::new(Machine::new(core, false)), compact: Rc::new(Machine::new(core, true)), threshold }
+    }
+
+    pub fn for_node(&self, graph: &Graph, node: &Node) -> &Rc<Machine> {
+        if loss(graph, node) < self.threshold { &self.compact } else { &self.fast }
+    }
+
+    /// For the code between the kernels.
+    pub fn overall(&self) -> &Rc<Machine> {
+        if self.threshold == u64::MAX { &self.compact } else { &self.fast }
+    }
+}
+
+/// Roughly, the cycles that small code adds to a node. A depthwise layer loses its strips, and others only unrolling.
+fn loss(graph: &Graph, node: &Node) -> u64 {
+    let is_depthwise = matches!(&node.op, Op::Conv(conv) if conv.groups > 1 && graph[node.inputs[1]].ty.shape[3] == 1);
+    let results: usize = node.outputs.iter().map(|&output| graph[output].ty.element_count()).sum();
+    let macs = graph.node_macs(node);
+    12 * results as u64 + if is_depthwise { 6 * macs } else { macs / 2 }
+}
