@@ -213,15 +213,9 @@ fn unroll(total: usize, room: usize, steps_per_load: usize) -> usize {
     bodies.filter(|body| body + total % body <= room).last().unwrap_or(steps_per_load)
 }
 
-/// Splits or joins accumulators into vectors of `lanes`, and smaller powers of two for what is left.
+/// Joins accumulators into vectors of `lanes`, and smaller powers of two for what is left.
 fn regroup(mut row: &[Var], lanes: usize) -> Vec<Expr> {
     let own = row[0].ty.lanes;
-    if own > lanes {
-        return row
-            .iter()
-            .flat_map(|var| (0..own).step_by(lanes).map(move |at| var.get().pick(at..at + lanes)))
-            .collect();
-    }
     let mut joined = Vec::new();
     while let Some(count) = row.len().min(lanes / own).checked_ilog2() {
         let group = row.split_off(..1 << count).expect("no more than are left");

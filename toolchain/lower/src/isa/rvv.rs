@@ -73,10 +73,6 @@ impl Steps for WideningMac {
         accumulator + weights.to(Type::I32) * input.splat(self.lanes).to(Type::I32)
     }
 
-    fn result_lanes(&self) -> usize {
-        16
-    }
-
     /// An instruction takes a cycle for each register that it writes, and a little more to issue.
     fn cycles(&self) -> Costs {
         let registers = |lane_bytes: usize| (self.lanes * lane_bytes).div_ceil(16) as f64;
@@ -88,6 +84,6 @@ impl Steps for WideningMac {
     }
 
     fn epilogue_bytes(&self) -> f64 {
-        68.0 * self.lanes.div_ceil(16) as f64
+        64.0
     }
 }
