@@ -9,8 +9,10 @@ mod manifest;
 mod name;
 mod object;
 mod runtime;
+mod shares;
 
 pub use bundle::{Buffer, Bundle, Memory, Port, element_name};
 pub use files::{File, WriteError, write_files};
 pub use name::{Name, NameError};
 pub use object::{Flash, Object, ObjectError};
+pub use shares::Share;

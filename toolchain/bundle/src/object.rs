@@ -63,7 +63,10 @@ impl Object {
         check_read_only(&elf)?;
         let (exports, undefined_symbols) = global_symbols(&elf);
         check_exports(&exports, name)?;
-        let helpers = runtime::flash_bound(target.architecture, &undefined_symbols).map_err(ObjectError::Undefined)?;
+        let hooks = ["before_layer", "after_layer"].map(|hook| format!("{name}_{hook}"));
+        let routines: Vec<String> =
+            undefined_symbols.iter().filter(|symbol| !hooks.contains(symbol)).cloned().collect();
+        let helpers = runtime::flash_bound(target.architecture, &routines).map_err(ObjectError::Undefined)?;
 
         let loaded = || elf.section_headers.iter().filter(|section| section.is_alloc());
         let code = linked_size(loaded().filter(|section| section.is_executable()));

@@ -5,12 +5,22 @@
 
 mod error;
 mod flatbuffer;
+mod outline;
 mod tflite;
 
 pub use error::{Error, NodeIndex, Unsupported};
+pub use outline::{Outline, OutlineNode, OutlineTensor};
 use tinsmith_graph::Graph;
 
 /// The graph of a model, with its inputs and outputs in the model's order and under its names.
 pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
     if bytes.is_empty() { Err(Error::Empty) } else { tflite::import(bytes) }
+}
+
+/// What a model holds, even one that [`import`] refuses. Only a file that cannot be read gives an error.
+pub fn outline(bytes: &[u8]) -> Result<Outline, Error> {
+    match import(bytes) {
+        Err(error @ (Error::Empty | Error::UnknownFormat | Error::Damaged(_))) => Err(error),
+        imported => tflite::outline(bytes, imported),
+    }
 }

@@ -116,6 +116,9 @@ impl Printer<'_, '_> {
             Stmt::Call { callee: Callee::Libjit(routine), arguments } => {
                 self.line(self.call(format!("libjit.{routine}"), arguments))
             }
+            Stmt::Call { callee: Callee::External(name), arguments } => {
+                self.line(self.call(format!("external.{name}"), arguments))
+            }
             Stmt::Assembly(assembly) => self.assembly(assembly),
         }
     }

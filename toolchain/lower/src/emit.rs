@@ -6,9 +6,13 @@ use crate::isa::Machine;
 use crate::kernels::{Direction, Frame, mover};
 use crate::library::Library;
 use crate::plan::{Plan, Step};
+use crate::{Layer, Options};
 
 /// A stage with more steps than this runs from a table.
 const MAX_STRAIGHT_STEPS: usize = 6;
+
+/// What the hooks are told in place of a layer's index.
+const MOVE: isize = -1;
 
 /// How an argument is made from a number.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +29,8 @@ struct Site {
     /// The arguments that change from call to call, then those that do not.
     varying: Vec<Base>,
     fixed: Vec<(Base, isize)>,
+    /// The argument of the hooks, if there are any.
+    hook: Option<isize>,
 }
 
 impl Site {
@@ -35,7 +41,25 @@ impl Site {
             Base::Constant(id) => Expr::from(id).at(number),
             Base::Number => number,
         });
+        self.call_hook(b, "before_layer");
         b.call(Callee::Function(self.function), arguments.collect());
+        self.call_hook(b, "after_layer");
+    }
+
+    fn call_hook(&self, b: &mut Builder, name: &'static str) {
+        if let Some(layer) = self.hook {
+            b.call(Callee::External(name), vec![layer.into()]);
+        }
+    }
+
+    fn symbols(&self, module: &Module) -> Vec<String> {
+        let constants =
+            self.varying.iter().chain(self.fixed.iter().map(|(base, _)| base)).filter_map(|base| match base {
+                Base::Constant(id) => Some(&module.constants[id.0].name),
+                Base::Arena | Base::Number => None,
+            });
+        let names = constants.chain([&module.functions[self.function.0].0]);
+        names.map(|name| format!("{}_{name}", module.name)).collect()
     }
 }
 
@@ -43,10 +67,12 @@ struct Emitter<'a> {
     machine: &'a Machine,
     plan: &'a Plan<'a>,
     library: Library,
+    hooks: bool,
 }
 
-pub fn module(name: &str, machine: &Machine, plan: &Plan) -> Module {
-    let mut emitter = Emitter { machine, plan, library: Library::new(name, plan.network.align) };
+pub fn module(options: &Options, machine: &Machine, plan: &Plan) -> (Module, Vec<Layer>) {
+    let library = Library::new(&options.name, plan.network.align);
+    let mut emitter = Emitter { machine, plan, library, hooks: options.hooks };
     let sites: Vec<Site> = (0..plan.network.layers.len()).map(|layer| emitter.layer(layer)).collect();
 
     let mut b = Builder::default();
@@ -67,7 +93,27 @@ pub fn module(name: &str, machine: &Machine, plan: &Plan) -> Module {
     let mut b = Builder::default();
     b.parameter("state", Type::POINTER);
     emitter.library.export("reset", b.finish(None));
-    emitter.library.finish()
+    let module = emitter.library.finish();
+    let layers = describe_layers(plan, &sites, &module);
+    (module, layers)
+}
+
+fn describe_layers(plan: &Plan, sites: &[Site], module: &Module) -> Vec<Layer> {
+    let mut stages = vec![0; sites.len()];
+    for (stage, steps) in plan.stages.iter().enumerate() {
+        for step in steps {
+            if let Step::Run { call, .. } = step {
+                stages[call.layer] = stage;
+            }
+        }
+    }
+    let layers = plan.network.layers.iter().zip(sites).zip(stages).map(|((layer, site), stage)| Layer {
+        origin: layer.origin.clone(),
+        kernel: layer.kernel.kind(),
+        stage,
+        symbols: site.symbols(module),
+    });
+    layers.collect()
 }
 
 impl Emitter<'_> {
@@ -116,7 +162,7 @@ impl Emitter<'_> {
             &mut Frame { machine, library, step_rows, inputs, output, scratch, constants, first_row, row_count },
         );
         let function = self.library.function(&format!("{}_{index}", layer.kernel.kind()), b.finish(None));
-        Site { function, varying, fixed }
+        Site { function, varying, fixed, hook: self.hooks.then_some(index.cast_signed()) }
     }
 
     /// A step's site, and its varying numbers.
@@ -126,7 +172,8 @@ impl Emitter<'_> {
                 let (name, direction) =
                     if to < from { ("move_down", Direction::Down) } else { ("move_up", Direction::Up) };
                 let function = self.library.function(name, mover(self.machine, direction));
-                let site = Site { function, varying: vec![Base::Arena, Base::Arena, Base::Number], fixed: Vec::new() };
+                let varying = vec![Base::Arena, Base::Arena, Base::Number];
+                let site = Site { function, varying, fixed: Vec::new(), hook: self.hooks.then_some(MOVE) };
                 (site, [to, from, len].map(|number| number.cast_signed()).to_vec())
             }
             Step::Run { call, inputs, output } => {

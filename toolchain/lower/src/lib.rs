@@ -41,12 +41,28 @@ pub struct Options {
     pub arena: Arena,
     /// From 0 to 1: the share of the nodes that get small code rather than fast code. The quickest go first.
     pub compact_share: f64,
+    /// Has `run` call the program's `NAME_before_layer(int)` and `NAME_after_layer(int)` around each step, with an
+    /// index into [`Lowered::layers`], or -1 for a move. A streamed layer takes many steps. The plan stays the same.
+    pub hooks: bool,
 }
 
 pub struct Lowered {
     /// Exports `reset` and `run`.
     pub module: Module,
     pub memory: Memory,
+    /// In the order that they start.
+    pub layers: Vec<Layer>,
+}
+
+/// A kernel that computes a node, or a part of one.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    /// The node, in the model's own terms.
+    pub origin: String,
+    pub kernel: &'static str,
+    pub stage: usize,
+    /// Its function, and the constants that `run` passes to it. Other layers may have the same ones.
+    pub symbols: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -100,5 +116,6 @@ pub fn lower(graph: &Graph, core: &Core, options: &Options) -> Result<Lowered, E
         return Err(Error::ArenaTooLarge { node: plan.memory.peak_layer, bytes: plan.memory.arena_size });
     }
     plan::check(&plan, machine).map_err(Error::BadPlan)?;
-    Ok(Lowered { module: emit::module(&options.name, machine, &plan), memory: plan.memory })
+    let (module, layers) = emit::module(options, machine, &plan);
+    Ok(Lowered { module, memory: plan.memory, layers })
 }

@@ -3,11 +3,14 @@ use std::path::Path;
 use tinsmith_bundle::{File, write_files};
 
 use crate::Error;
+use crate::limits::Plan;
 
 /// A compiled model: a static library, its C header and its JSON manifest.
 #[derive(Clone, Debug)]
 pub struct Bundle {
     pub(crate) contents: tinsmith_bundle::Bundle,
+    pub(crate) plan: Plan,
+    pub(crate) layers: Vec<tinsmith_lower::Layer>,
     /// The intermediate forms that were asked for.
     pub(crate) emitted: Vec<File>,
 }

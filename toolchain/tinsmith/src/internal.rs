@@ -1,14 +1,21 @@
 //! What the command line and the tests need of the other crates' types. Not public API: it may change in any release.
 
+use std::path::Path;
+
 use tinsmith_board::{Board, Firmware, Library};
 use tinsmith_bundle::{File, Port};
 use tinsmith_graph::Graph;
 
-use crate::{Bundle, Error, Model, Options, Target};
+use crate::{Bundle, Error, Model, Options, Target, pipeline};
 
 /// A model named `model`, from a verified graph.
 pub fn model_from_graph(graph: Graph) -> Model {
     Model { path: "model".into(), graph }
+}
+
+/// The bytes of a model's file, within the limit on its size.
+pub fn read_model_file(path: &Path) -> Result<Vec<u8>, Error> {
+    crate::model::read_file(path)
 }
 
 pub fn graph(model: &Model) -> &Graph {
@@ -17,6 +24,21 @@ pub fn graph(model: &Model) -> &Graph {
 
 pub fn contents(bundle: &Bundle) -> &tinsmith_bundle::Bundle {
     &bundle.contents
+}
+
+/// The kernels, by the numbers that the hooks are given.
+pub fn layers(bundle: &Bundle) -> &[tinsmith_lower::Layer] {
+    &bundle.layers
+}
+
+/// The bundle again, with the same plan and kernels, but with a call of a hook before and after each step.
+pub fn with_hooks(model: &Model, target: &Target, bundle: &Bundle) -> Result<Bundle, Error> {
+    pipeline::compile_like(model, target, bundle, true)
+}
+
+/// Compiles another model as the bundle's was, but with no limits to meet.
+pub fn compile_like(model: &Model, target: &Target, bundle: &Bundle) -> Result<Bundle, Error> {
+    pipeline::compile_like(model, target, bundle, false)
 }
 
 /// What [`Bundle::write`] writes.

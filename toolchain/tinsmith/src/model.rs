@@ -20,8 +20,7 @@ impl Model {
     /// Reads a TFLite file of up to 512 MiB.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref().to_owned();
-        let bytes = read_within_limit(&path).map_err(|cause| Kind::Read { path: path.clone(), cause })?;
-        match tinsmith_import::import(&bytes) {
+        match tinsmith_import::import(&read_file(&path)?) {
             Ok(graph) => Ok(Self { path, graph }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }
@@ -36,6 +35,10 @@ impl Model {
     pub(crate) fn fault(&self, stage: &'static str, problem: impl Display) -> Error {
         Kind::Internal { model: self.path.clone(), stage, problem: problem.to_string() }.into()
     }
+}
+
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
+    Ok(read_within_limit(path).map_err(|cause| Kind::Read { path: path.to_owned(), cause })?)
 }
 
 fn read_within_limit(path: &Path) -> io::Result<Vec<u8>> {

@@ -15,17 +15,17 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
         Some(name) => name.parse().map_err(Error::other)?,
         None => Name::from_text(&model.path.file_stem().unwrap_or_default().to_string_lossy()),
     };
-    let job = Job { model, target, options, name };
+    let job = Job { model, target, options, name, hooks: false };
 
     let graph = job.optimize()?;
-    let build = |plan| {
-        let lowered = job.lower(&graph, plan)?;
-        let compiled = job.generate_code(&lowered, plan)?;
-        let object = job.check_object(&compiled)?;
-        Ok(job.assemble_bundle(&graph, lowered, compiled, object))
-    };
-    let fitted = limits::fit(options, build, Usage::of)?;
+    let fitted = limits::fit(options, |plan| job.build(&graph, plan), Usage::of)?;
     fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall }.into())
+}
+
+/// Compiles a model with the name and the request to the planner that made `like`, whatever the result's size.
+pub(crate) fn compile_like(model: &Model, target: &Target, like: &Bundle, hooks: bool) -> Result<Bundle, Error> {
+    let job = Job { model, target, options: &Options::default(), name: like.contents.name.clone(), hooks };
+    job.build(&job.optimize()?, like.plan)
 }
 
 /// What every stage may consult.
@@ -34,9 +34,17 @@ struct Job<'a> {
     target: &'a Target,
     options: &'a Options,
     name: Name,
+    hooks: bool,
 }
 
 impl Job<'_> {
+    fn build(&self, graph: &Graph, plan: Plan) -> Result<Bundle, Error> {
+        let lowered = self.lower(graph, plan)?;
+        let compiled = self.generate_code(&lowered, plan)?;
+        let object = self.check_object(&compiled)?;
+        Ok(self.assemble_bundle(graph, plan, lowered, compiled, object))
+    }
+
     fn optimize(&self) -> Result<Graph, Error> {
         let graph = tinsmith_optimize::optimize(self.model.graph.clone());
         tinsmith_graph::verify(&graph).map_err(|error| self.model.fault("optimize", error))?;
@@ -49,8 +57,12 @@ impl Job<'_> {
             (None, Optimize::Ram) => Arena::Small,
             (None, Optimize::Speed | Optimize::Flash) => Arena::Unstreamed,
         };
-        let options =
-            tinsmith_lower::Options { name: self.name.to_string(), arena, compact_share: plan.compact_share() };
+        let options = tinsmith_lower::Options {
+            name: self.name.to_string(),
+            arena,
+            compact_share: plan.compact_share(),
+            hooks: self.hooks,
+        };
         tinsmith_lower::lower(graph, self.target.backend.core(), &options).map_err(|error| match error {
             tinsmith_lower::Error::BadPlan(problem) => self.model.fault("lower", problem),
             _ => self.model.refusal(error),
@@ -71,7 +83,14 @@ impl Job<'_> {
             .map_err(|error| self.model.fault("check object", error))
     }
 
-    fn assemble_bundle(&self, graph: &Graph, lowered: Lowered, compiled: Compiled, object: Object) -> Bundle {
+    fn assemble_bundle(
+        &self,
+        graph: &Graph,
+        plan: Plan,
+        lowered: Lowered,
+        compiled: Compiled,
+        object: Object,
+    ) -> Bundle {
         let contents = tinsmith_bundle::Bundle {
             name: self.name.clone(),
             target: self.target.file.clone(),
@@ -90,7 +109,7 @@ impl Job<'_> {
         let file = |(extension, text): (&str, Option<String>)| {
             Some(File { name: format!("{}.{extension}", self.name), contents: text?.into_bytes() })
         };
-        Bundle { contents, emitted: forms.into_iter().filter_map(file).collect() }
+        Bundle { contents, plan, layers: lowered.layers, emitted: forms.into_iter().filter_map(file).collect() }
     }
 
     fn emits(&self, form: Emit) -> bool {

@@ -4,6 +4,7 @@ mod importer;
 mod names;
 mod node;
 mod operators;
+mod outline;
 mod schema;
 mod survey;
 
@@ -11,6 +12,7 @@ use tinsmith_graph::Graph;
 
 use self::importer::Importer;
 use self::node::Node;
+pub(crate) use self::outline::outline;
 use self::schema::Model;
 use crate::error::Result;
 
@@ -24,8 +26,12 @@ pub(crate) fn import(file: &[u8]) -> Result<Graph> {
     for (index, operator) in subgraph.operators().enumerate() {
         let operator = operator?;
         let rule = operators::find(&operator.name).expect("the survey found every operator");
-        importer.set_place(format!("node {index} ({})", operator.name));
+        importer.set_place(origin(index, &operator.name));
         Node::import(&mut importer, &operator, rule)?;
     }
     importer.finish()
+}
+
+fn origin(index: usize, operator: &str) -> String {
+    format!("node {index} ({operator})")
 }

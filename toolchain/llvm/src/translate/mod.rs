@@ -83,6 +83,21 @@ impl<'c> Unit<'_, 'c> {
         declared
     }
 
+    /// Declares a function of the program's, at its first call.
+    fn external(&self, name: &str, parameters: impl Iterator<Item = Type>) -> FunctionValue<'c> {
+        let symbol = symbol(self.source, name);
+        self.module.get_function(&symbol).unwrap_or_else(|| {
+            let declared =
+                self.machine.add_function(&self.module, &symbol, function_type(self.context, parameters, None));
+            if self.machine.target.architecture == Architecture::RiscV64 {
+                // This ABI has the caller extend an `int`.
+                let integers = (0..).zip(declared.get_param_iter()).filter(|(_, value)| value.is_int_value());
+                integers.for_each(|(index, _)| set_flag(declared, AttributeLoc::Param(index), "signext"));
+            }
+            declared
+        })
+    }
+
     /// The function for a routine of libjit with these arguments, which equal calls share.
     fn specialisation(&mut self, routine: &'static str, arguments: Vec<Argument>) -> FunctionValue<'c> {
         let found = self.specialisations.iter().find(|(s, _)| s.routine == routine && s.arguments == arguments);

@@ -198,6 +198,7 @@ impl<'u, 'c> Body<'u, '_, 'c> {
                     passed.retain(|argument| Argument::of(argument).passed_type().is_some());
                     self.unit.specialisation(routine, arguments.iter().map(Argument::of).collect())
                 }
+                Callee::External(name) => self.unit.external(name, arguments.iter().map(Expr::ty)),
             };
         let values: Vec<BasicValueEnum> =
             passed.into_iter().map(|expr| self.evaluate(expr)).collect::<Result<_, _>>()?;
