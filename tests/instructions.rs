@@ -90,6 +90,14 @@ fn dsp() {
 }
 
 #[test]
+fn a_reserved_register_is_left_alone() {
+    for (triple, cpu) in [("thumbv6m-none-eabi", "cortex-m0"), ("thumbv7em-none-eabi", "cortex-m4")] {
+        assert!(Assembly::for_file(triple, cpu, &[]).0.contains("r9"));
+        assert!(!Assembly::for_file(triple, cpu, &["+reserve-r9"]).0.contains("r9"));
+    }
+}
+
+#[test]
 fn helium() {
     // LLVM prints `vmladava` as its alias. `vstrbt` is a store under a predicate.
     const HELIUM: &[&str] = &["vmlava", "vqrdmulh", "vstrbt"];

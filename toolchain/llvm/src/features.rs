@@ -147,6 +147,11 @@ fn check_instruction_set(target: &Target, core: &Core) -> Result<(), Error> {
         if let Some(conflict) = ffi::riscv_conflict(bits, &core.features) {
             return Err(target.refuse("features", conflict));
         }
+        if core.has("save-restore") {
+            let problem = "`+save-restore` calls routines whose stack we cannot bound; leave it out, and the library \
+                           still links into programs that use it";
+            return Err(target.refuse("features", problem));
+        }
         if core.has("e") != (target.abi == "ilp32e") {
             return Err(target.refuse("abi", "`ilp32e` and the feature `+e` need each other"));
         }

@@ -22,9 +22,11 @@ pub enum Error {
 /// The known name that a wrong one most resembles, unless none is much like it.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
+    // Jaro's measure misses a single slip in a very short name.
+    let one_slip = |candidate| if strsim::osa_distance(&name, candidate) == 1 { 0.9 } else { 0.0 };
     known
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&name, candidate), candidate))
+        .map(|candidate| (strsim::jaro_winkler(&name, candidate).max(one_slip(candidate)), candidate))
         .filter(|&(likeness, _)| likeness > 0.7)
         .min_by(|a, b| b.0.total_cmp(&a.0))
         .map(|(_, candidate)| candidate)

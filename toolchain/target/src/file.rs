@@ -28,8 +28,7 @@ struct File {
     abi: Option<String>,
     #[serde(default)]
     code_model: CodeModel,
-    #[serde(default)]
-    relocation_model: RelocationModel,
+    relocation_model: Option<RelocationModel>,
 }
 
 pub(crate) fn parse(name: &str, origin: &str, text: &str) -> Result<Target, Error> {
@@ -49,20 +48,24 @@ pub(crate) fn parse(name: &str, origin: &str, text: &str) -> Result<Target, Erro
     check_features(&file.features).map_err(field("features"))?;
     let abi = abi(file.abi, architecture).map_err(field("abi"))?;
     let float_abi = float_abi(file.float_abi, &triple, architecture, &abi).map_err(field("float-abi"))?;
-    check_code_model(file.code_model, file.relocation_model, architecture).map_err(field("code-model"))?;
+    let hosted = triple.operating_system == OperatingSystem::Linux;
+    // Linux toolchains link position-independent programs unless told otherwise.
+    let relocation_model =
+        file.relocation_model.unwrap_or(if hosted { RelocationModel::Pic } else { RelocationModel::Static });
+    check_code_model(file.code_model, relocation_model, architecture).map_err(field("code-model"))?;
     Ok(Target {
         name: name.to_owned(),
         origin: origin.to_owned(),
         description: file.description,
         triple: spelling,
         architecture,
-        hosted: triple.operating_system == OperatingSystem::Linux,
+        hosted,
         cpu: file.cpu,
         features: file.features,
         float_abi,
         abi,
         code_model: file.code_model,
-        relocation_model: file.relocation_model,
+        relocation_model,
     })
 }
 

@@ -37,10 +37,9 @@ pub enum CodeModel {
     Large,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RelocationModel {
-    #[default]
     Static,
     /// Position-independent.
     Pic,

@@ -41,7 +41,7 @@ fn objection(subgraph: &Subgraph, operator: &Operator) -> Result<Option<String>>
         return Ok(None);
     }
     let taken: Vec<_> = types.iter().map(|&(from, to)| signature(&[from], &[to])).collect();
-    Ok(Some(format!("{name} on {} (it takes {})", signature(&inputs, &outputs), taken.join(", "))))
+    Ok(Some(format!("{name} on {} (it takes {})", signature(&inputs, &outputs), taken.join("; or "))))
 }
 
 fn distinct_elements<'a>(subgraph: &Subgraph, tensors: impl IntoIterator<Item = &'a i32>) -> Result<Vec<ElementCode>> {

@@ -139,6 +139,10 @@ impl Machine {
         use Architecture::{AArch64, Arm, RiscV32, RiscV64, Thumb, X86_64};
         let unaligned = !core.has("strict-align");
         let isa: Box<dyn Isa> = match core.architecture {
+            // The Thumb tiles take every register, and instructions that came with Armv6.
+            Thumb if core.features.iter().any(|name| name.starts_with("reserve-")) || !core.has("v6") => {
+                Box::new(portable::Scalar::SIXTEEN_REGISTERS)
+            }
             Thumb if core.has("mve") && unaligned => Box::new(helium::Helium),
             Thumb if core.has("thumb2") => Box::new(thumb::Thumb2 { dsp: core.has("dsp") && unaligned, unaligned }),
             Thumb => Box::new(thumb::Thumb1),
