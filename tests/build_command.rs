@@ -18,7 +18,13 @@ fn the_name_and_the_folder_have_defaults() {
     let name = "model_8x8_digits_v2";
     assert_eq!(
         names(&workspace, "build/rv32imc"),
-        [format!("lib{name}.a"), format!("{name}.h"), format!("{name}.json")]
+        [
+            format!("lib{name}.a"),
+            format!("{name}.cmake"),
+            format!("{name}.d"),
+            format!("{name}.h"),
+            format!("{name}.json")
+        ]
     );
     assert!(["RAM", "flash", "MACs", "build/rv32imc"].iter().all(|word| summary.contains(word)), "{summary}");
 }
@@ -28,8 +34,11 @@ fn emit_adds_the_stages_and_changes_nothing_else() {
     let workspace = Workspace::new();
     succeeds(&mut workspace.tinsmith(&format!("{BUILD} --name n -o plain")));
     succeeds(&mut workspace.tinsmith(&format!("{BUILD} --name n -o all --emit graph,loops,llvm-ir,asm")));
-    assert_eq!(names(&workspace, "all"), ["libn.a", "n.graph", "n.h", "n.json", "n.ll", "n.loops", "n.s"]);
-    assert!(workspace.files("plain").iter().all(|file| workspace.files("all").contains(file)));
+    assert_eq!(
+        names(&workspace, "all"),
+        ["libn.a", "n.cmake", "n.d", "n.graph", "n.h", "n.json", "n.ll", "n.loops", "n.s"]
+    );
+    assert!(workspace.bundle("plain").iter().all(|file| workspace.files("all").contains(file)));
 
     workspace.text("all/n.graph").parse::<tinsmith_graph::Graph>().unwrap();
     for (file, phrase) in [("all/n.loops", "run("), ("all/n.ll", "@n_run("), ("all/n.s", "\nn_run:")] {
@@ -44,7 +53,7 @@ fn the_same_input_gives_the_same_bytes() {
         let flags = format!("build --target {target} -o out --emit graph,loops,llvm-ir,asm");
         succeeds(first.tinsmith(&flags).arg("digits.tflite"));
         succeeds(second.tinsmith(&flags).arg(second.path("digits.tflite")).env("TZ", "Asia/Tokyo").env("LC_ALL", "C"));
-        assert!(first.files("out") == second.files("out"), "{target}");
+        assert!(first.bundle("out") == second.bundle("out"), "{target}");
     }
 }
 

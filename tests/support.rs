@@ -155,6 +155,11 @@ impl Workspace {
         files
     }
 
+    /// As [`Workspace::files`], without the depfiles, which hold paths.
+    pub fn bundle(&self, folder: &str) -> Vec<(String, Vec<u8>)> {
+        self.files(folder).into_iter().filter(|(name, _)| !name.ends_with(".d")).collect()
+    }
+
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.0);

@@ -8,9 +8,19 @@ use tempfile::TempPath;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
-    /// Has no folder in it.
+    /// A relative path, with `/` after each folder.
     pub name: String,
     pub contents: Vec<u8>,
+}
+
+impl File {
+    pub fn new(name: impl Into<String>, contents: impl Into<Vec<u8>>) -> Self {
+        Self { name: name.into(), contents: contents.into() }
+    }
+
+    pub(crate) fn within(self, folder: &str) -> Self {
+        Self { name: format!("{folder}/{}", self.name), ..self }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +31,7 @@ pub enum WriteError {
     File { path: PathBuf, cause: io::Error },
 }
 
-/// Writes every file under a temporary name in the folder, and only then renames them.
+/// Writes every file under a temporary name beside its place, and only then renames them.
 pub fn write_files(folder: &Path, files: &[File]) -> Result<(), WriteError> {
     fs::create_dir_all(folder).map_err(|cause| WriteError::Folder { path: folder.to_owned(), cause })?;
     let error = |file: &File, cause| WriteError::File { path: folder.join(&file.name), cause };
@@ -35,9 +45,12 @@ pub fn write_files(folder: &Path, files: &[File]) -> Result<(), WriteError> {
 
 fn stage(folder: &Path, file: &File) -> io::Result<TempPath> {
     // The rename would fail, and by then other files might have been replaced.
-    if folder.join(&file.name).is_dir() {
+    let destination = folder.join(&file.name);
+    if destination.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
     }
+    let folder = destination.parent().unwrap_or(folder);
+    fs::create_dir_all(folder)?;
     // Opened in the ordinary way, since `tempfile` would make it private to its owner.
     let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
     let (mut handle, path) = tempfile::Builder::new().prefix(".tinsmith-").make_in(folder, create)?.into_parts();

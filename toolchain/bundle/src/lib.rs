@@ -1,13 +1,17 @@
-//! What a user is handed: the archive, the C header and the JSON manifest, and the last check of the object code.
+//! What a user is handed: the archive, the C header, the JSON manifest and the files for build systems. Also the last
+//! check of the object code.
 //!
 //! It does not know how the code or the memory plan was made. Internal to Tinsmith: its API may change in any release.
 
 mod bundle;
+mod cmake;
+mod depfile;
 mod files;
 mod header;
 mod manifest;
 mod name;
 mod object;
+mod package;
 mod runtime;
 mod shares;
 
@@ -15,4 +19,5 @@ pub use bundle::{Buffer, Bundle, Memory, Port, element_name};
 pub use files::{File, WriteError, write_files};
 pub use name::{Name, NameError};
 pub use object::{Flash, Object, ObjectError};
+pub use package::{Format, Package, PackageError};
 pub use shares::Share;

@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tinsmith_bundle::{File, write_files};
 
@@ -13,6 +13,9 @@ pub struct Bundle {
     pub(crate) layers: Vec<tinsmith_lower::Layer>,
     /// The intermediate forms that were asked for.
     pub(crate) emitted: Vec<File>,
+    pub(crate) packages: Vec<tinsmith_bundle::Package>,
+    /// The files that it was made from, for the depfile.
+    pub(crate) sources: Vec<PathBuf>,
 }
 
 impl Bundle {
@@ -36,16 +39,20 @@ impl Bundle {
         self.contents.macs
     }
 
-    /// Writes `libNAME.a`, `NAME.h`, `NAME.json` and any intermediate forms, making the folder if need be.
+    /// Writes `libNAME.a`, `NAME.h`, `NAME.json`, `NAME.cmake`, the depfile `NAME.d`, and any intermediate forms and
+    /// packages, making the folder if need be.
     ///
     /// No earlier file is replaced until all the new ones are on the disk.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
-        write_files(folder.as_ref(), &self.files()).map_err(Error::other)
+        let mut files = self.files();
+        files.push(self.contents.depfile(folder.as_ref(), &self.sources));
+        write_files(folder.as_ref(), &files).map_err(Error::other)
     }
 
     pub(crate) fn files(&self) -> Vec<File> {
         let mut files = self.contents.files();
         files.extend_from_slice(&self.emitted);
+        files.extend(self.packages.iter().flat_map(|package| package.files(&self.contents)));
         files
     }
 }

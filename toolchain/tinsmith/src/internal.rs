@@ -41,7 +41,12 @@ pub fn compile_like(model: &Model, target: &Target, bundle: &Bundle) -> Result<B
     pipeline::compile_like(model, target, bundle, false)
 }
 
-/// What [`Bundle::write`] writes.
+/// Names one more file in the depfile.
+pub fn add_source(bundle: &mut Bundle, path: &std::path::Path) {
+    bundle.sources.push(path.to_owned());
+}
+
+/// What [`Bundle::write`] writes, but for the depfile.
 pub fn files(bundle: &Bundle) -> Vec<File> {
     bundle.files()
 }

@@ -30,6 +30,6 @@ mod target;
 pub use bundle::Bundle;
 pub use error::Error;
 pub use model::Model;
-pub use options::{Emit, Optimize, Options};
+pub use options::{Emit, Optimize, Options, Package};
 pub use pipeline::compile;
 pub use target::Target;

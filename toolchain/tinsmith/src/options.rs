@@ -12,6 +12,8 @@ pub struct Options {
     pub flash_limit: Option<usize>,
     /// The intermediate forms to write beside the library.
     pub emit: Vec<Emit>,
+    /// The build systems to wrap the library for. One that cannot serve the target is an error.
+    pub package: Vec<Package>,
 }
 
 /// What the compiler favours.
@@ -39,4 +41,20 @@ pub enum Emit {
     LlvmIr,
     /// The assembly, as `NAME.s`.
     Asm,
+}
+
+/// A wrapping for another build system. Each is a folder beside the library that needs nothing outside itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Package {
+    /// A Zephyr module, in `zephyr/NAME`.
+    Zephyr,
+    /// An ESP-IDF component for Espressif's RISC-V chips, in `esp-idf/NAME`.
+    EspIdf,
+    /// A precompiled Arduino library, in `arduino/NAME`.
+    Arduino,
+    /// A PlatformIO library, in `platformio/NAME`.
+    PlatformIo,
+    /// A `no_std` crate with a safe API, in `rust/NAME`.
+    Rust,
 }

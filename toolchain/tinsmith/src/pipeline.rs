@@ -1,13 +1,16 @@
 //! The stages, in order.
 
-use tinsmith_bundle::{Buffer, File, Memory, Name, Object, Port};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use tinsmith_bundle::{Buffer, File, Format, Memory, Name, Object, Port};
 use tinsmith_graph::{Graph, ValueId};
 use tinsmith_llvm::Compiled;
 use tinsmith_lower::{Arena, Lowered};
 
 use crate::error::Kind;
 use crate::limits::{self, Plan, Usage};
-use crate::{Bundle, Emit, Error, Model, Optimize, Options, Target};
+use crate::{Bundle, Emit, Error, Model, Optimize, Options, Package, Target};
 
 /// Compiles a model for a target. The same arguments give the same bytes.
 pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bundle, Error> {
@@ -15,7 +18,8 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
         Some(name) => name.parse().map_err(Error::other)?,
         None => Name::from_text(&model.path.file_stem().unwrap_or_default().to_string_lossy()),
     };
-    let job = Job { model, target, options, name, hooks: false };
+    let packages = packages(target, options)?;
+    let job = Job { model, target, options, packages, name, hooks: false };
 
     let graph = job.optimize()?;
     let fitted = limits::fit(options, |plan| job.build(&graph, plan), Usage::of)?;
@@ -24,7 +28,14 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
 
 /// Compiles a model with the name and the request to the planner that made `like`, whatever the result's size.
 pub(crate) fn compile_like(model: &Model, target: &Target, like: &Bundle, hooks: bool) -> Result<Bundle, Error> {
-    let job = Job { model, target, options: &Options::default(), name: like.contents.name.clone(), hooks };
+    let job = Job {
+        model,
+        target,
+        options: &Options::default(),
+        name: like.contents.name.clone(),
+        packages: Vec::new(),
+        hooks,
+    };
     job.build(&job.optimize()?, like.plan)
 }
 
@@ -33,6 +44,7 @@ struct Job<'a> {
     model: &'a Model,
     target: &'a Target,
     options: &'a Options,
+    packages: Vec<tinsmith_bundle::Package>,
     name: Name,
     hooks: bool,
 }
@@ -109,12 +121,38 @@ impl Job<'_> {
         let file = |(extension, text): (&str, Option<String>)| {
             Some(File { name: format!("{}.{extension}", self.name), contents: text?.into_bytes() })
         };
-        Bundle { contents, plan, layers: lowered.layers, emitted: forms.into_iter().filter_map(file).collect() }
+        Bundle {
+            contents,
+            plan,
+            layers: lowered.layers,
+            emitted: forms.into_iter().filter_map(file).collect(),
+            packages: self.packages.clone(),
+            sources: self.sources(),
+        }
+    }
+
+    fn sources(&self) -> Vec<PathBuf> {
+        let origin = &self.target.file.origin;
+        let target_file = tinsmith_target::Target::is_path(origin).then(|| origin.into());
+        [self.model.path.clone()].into_iter().chain(target_file).collect()
     }
 
     fn emits(&self, form: Emit) -> bool {
         self.options.emit.contains(&form)
     }
+}
+
+fn packages(target: &Target, options: &Options) -> Result<Vec<tinsmith_bundle::Package>, Error> {
+    let format = |package: &Package| match package {
+        Package::Zephyr => Format::Zephyr,
+        Package::EspIdf => Format::EspIdf,
+        Package::Arduino => Format::Arduino,
+        Package::PlatformIo => Format::PlatformIo,
+        Package::Rust => Format::Rust,
+    };
+    let formats: BTreeSet<_> = options.package.iter().map(format).collect();
+    let package = |format| tinsmith_bundle::Package::new(format, &target.file, target.backend.core());
+    formats.into_iter().map(package).collect::<Result<_, _>>().map_err(Error::other)
 }
 
 fn ports(graph: &Graph, values: &[ValueId], offsets: &[usize]) -> Vec<Port> {

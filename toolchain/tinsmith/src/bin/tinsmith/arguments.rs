@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
-use tinsmith::{Emit, Optimize, Options};
+use tinsmith::{Emit, Optimize, Options, Package};
 use tinsmith_bundle::Name;
 
 /// Compiles a trained neural network into a static library and a C header.
@@ -41,6 +41,9 @@ pub struct Build {
     /// Also write these intermediate forms, separated by commas
     #[arg(long, value_name = "FORMS", value_delimiter = ',')]
     pub emit: Vec<Form>,
+    /// Also wrap the library for these build systems, separated by commas, each in DIR/SYSTEM/NAME
+    #[arg(long, value_name = "SYSTEMS", value_delimiter = ',')]
+    pub package: Vec<BuildSystem>,
 }
 
 #[derive(Args)]
@@ -87,7 +90,7 @@ impl Tuning {
     }
 }
 
-// These two repeat the library's enums, so that clap is no part of its API.
+// These repeat the library's enums, so that clap is no part of its API.
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Goal {
@@ -111,6 +114,27 @@ impl From<Form> for Emit {
             Form::Loops => Self::Loops,
             Form::LlvmIr => Self::LlvmIr,
             Form::Asm => Self::Asm,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum BuildSystem {
+    Zephyr,
+    EspIdf,
+    Arduino,
+    Platformio,
+    Rust,
+}
+
+impl From<BuildSystem> for Package {
+    fn from(system: BuildSystem) -> Self {
+        match system {
+            BuildSystem::Zephyr => Self::Zephyr,
+            BuildSystem::EspIdf => Self::EspIdf,
+            BuildSystem::Arduino => Self::Arduino,
+            BuildSystem::Platformio => Self::PlatformIo,
+            BuildSystem::Rust => Self::Rust,
         }
     }
 }

@@ -49,6 +49,7 @@ fn build(arguments: Build) -> Outcome {
     let mut options = arguments.tuning.options();
     options.name = arguments.name.map(|name| name.to_string());
     options.emit = arguments.emit.into_iter().map(Into::into).collect();
+    options.package = arguments.package.into_iter().map(Into::into).collect();
     let bundle = match (arguments.board, arguments.target) {
         (Some(board), _) => internal::compile_for_board(&model, &Board::find(&board)?, options)?,
         (_, target) => tinsmith::compile(&model, &Target::find(&target.expect("clap requires one"))?, &options)?,

@@ -35,7 +35,11 @@ pub fn summary(bundle: &Bundle) -> String {
 }
 
 pub fn written(bundle: &Bundle, folder: &Path) -> String {
-    let names: Vec<_> = internal::files(bundle).into_iter().map(|file| file.name).collect();
+    // A package counts as its folder.
+    let shortened = |name: &str| name.split_inclusive('/').take(2).collect::<String>();
+    let mut names: Vec<_> = internal::files(bundle).iter().map(|file| shortened(&file.name)).collect();
+    names.dedup();
+    names.push(format!("{}.d", bundle.name()));
     format!("wrote {} in {}\n", names.join(", "), folder.display())
 }
 

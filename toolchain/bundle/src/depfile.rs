@@ -1,0 +1,73 @@
+//! `NAME.d`, which tells Make, Ninja and CMake what the library was made from.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Bundle, File};
+
+/// Stands for a path that cannot be spelled. No such file exists, so what depends on it is always out of date.
+const UNSPELLABLE: &str = "tinsmith-cannot-spell-this-path";
+
+impl Bundle {
+    /// Paths are written as given, as a C compiler writes them. The archive is the only target, because Ninja refuses
+    /// a depfile that names an output which the build statement does not.
+    pub fn depfile(&self, folder: &Path, sources: &[PathBuf]) -> File {
+        File::new(format!("{}.d", self.name), rules(&folder.join(self.archive_name()), sources))
+    }
+}
+
+fn rules(archive: &Path, sources: &[PathBuf]) -> String {
+    let spelled = |path: &Path, role| spell(path, role).unwrap_or_else(|| UNSPELLABLE.to_owned());
+    let prerequisites: Vec<_> = sources.iter().map(|source| spelled(source, Role::Prerequisite)).collect();
+    let mut text = format!("{}: {}\n", spelled(archive, Role::Target), prerequisites.join(" "));
+    // Without a rule of its own, a source that has been renamed would stop Make.
+    for source in sources {
+        text += &format!("{}:\n", spelled(source, Role::Target));
+    }
+    text
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Target,
+    Prerequisite,
+}
+
+fn spell(path: &Path, role: Role) -> Option<String> {
+    // Make takes a `~` there for a home folder, a `)` for an archive's member and a `&` for a group of targets.
+    let path = path.to_str().filter(|path| !path.starts_with('~') && !path.ends_with([')', '&', ' ']))?;
+    let mut text = String::new();
+    for character in path.chars() {
+        match character {
+            '$' => text.push('$'),
+            ' ' | '#' | ':' => text.push('\\'),
+            // Only Make knows these escapes. The others find no such file, and so build again.
+            '*' | '?' | '[' | '=' => text.push('\\'),
+            '%' if role == Role::Target => text.push('\\'),
+            ';' | '|' | '\\' => return None,
+            _ if character.is_control() => return None,
+            _ => {}
+        }
+        text.push(character);
+    }
+    Some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_escaped() {
+        let sources = ["#1 $(x)/50%.tflite", "c:/é[2].toml"].map(PathBuf::from);
+        let expected =
+            [r"my\ out/libn.a: \#1\ $$(x)/50%.tflite c\:/é\[2].toml", r"\#1\ $$(x)/50\%.tflite:", r"c\:/é\[2].toml:"];
+        assert_eq!(rules("my out/libn.a".as_ref(), &sources).lines().collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn what_would_be_syntax_is_left_out() {
+        for path in ["a;touch b", "a\nb:", "a|b", r"a\", "~/a", "lib(a)"] {
+            assert_eq!(rules("libn.a".as_ref(), &[path.into()]), format!("libn.a: {UNSPELLABLE}\n{UNSPELLABLE}:\n"));
+        }
+    }
+}
