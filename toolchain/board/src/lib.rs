@@ -7,9 +7,11 @@ mod board;
 mod error;
 mod firmware;
 mod process;
+mod profile;
 mod run;
 
 pub use board::{Board, Region};
 pub use error::Error;
 pub use firmware::{Firmware, Library};
+pub use profile::{Profile, Tally};
 pub use run::{Outcome, RunOptions};

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::board::Qemu;
-use crate::process::execute;
+use crate::process::{Finished, execute};
 use crate::{Error, Firmware};
 
 /// QEMU's clock advances by `2^ICOUNT_SHIFT` ns for each instruction. A greater shift would make SysTick finer, but
@@ -39,27 +39,22 @@ pub struct Outcome {
     pub instructions: Option<u64>,
 }
 
+impl Qemu {
+    /// The nearest count that would advance the timer so far.
+    pub(crate) fn instructions(&self, ticks: u64, shift: u32) -> u64 {
+        let nanoseconds = u128::from(ticks) * 1_000_000_000 / u128::from(self.timer_hz);
+        ((nanoseconds + (1 << shift) / 2) >> shift) as u64
+    }
+}
+
 impl Firmware {
     /// Resets the library, then runs it on each sample, which holds the bytes of all its inputs in order.
     ///
     /// # Panics
     /// If a sample has the wrong size.
     pub fn run(&mut self, samples: &[Vec<u8>], options: &RunOptions) -> Result<Vec<Outcome>, Error> {
-        let sample_size: usize = self.input_sizes.iter().sum();
-        assert!(samples.iter().all(|sample| sample.len() == sample_size), "a sample has {sample_size} bytes");
-        let count = u32::try_from(samples.len()).expect("fewer than 2^32 samples");
-        let results_path = self.folder().join("results.bin");
-        fs::write(self.folder().join("samples.bin"), [&count.to_le_bytes()[..], &samples.concat()].concat())?;
-        fs::write(&results_path, [])?;
-
-        let mut command = match &self.board.qemu {
-            Some(qemu) => self.qemu_command(qemu, options),
-            None => Command::new(self.image()),
-        };
-        let finished = execute(command.current_dir(self.folder()), options.time_limit)?;
-
-        let results = fs::read(results_path)?;
-        let results = results.chunks_exact(RECORD_SIZE + self.output_sizes.iter().sum::<usize>());
+        let (results, finished) = self.launch(samples, options, ICOUNT_SHIFT)?;
+        let results = results.chunks_exact(self.result_size());
         let outcomes: Vec<_> =
             results.enumerate().map(|(sample, bytes)| self.outcome(sample, bytes)).collect::<Result<_, _>>()?;
         if !finished.success || outcomes.len() != samples.len() {
@@ -68,17 +63,44 @@ impl Firmware {
         Ok(outcomes)
     }
 
-    fn qemu_command(&self, qemu: &Qemu, options: &RunOptions) -> Command {
+    /// The bytes that the harness writes for a sample.
+    pub(crate) fn result_size(&self) -> usize {
+        RECORD_SIZE + self.output_sizes.iter().sum::<usize>()
+    }
+
+    /// Gives all that the firmware wrote, and how it ended.
+    pub(crate) fn launch(
+        &self,
+        samples: &[Vec<u8>],
+        options: &RunOptions,
+        shift: u32,
+    ) -> Result<(Vec<u8>, Finished), Error> {
+        let sample_size: usize = self.input_sizes.iter().sum();
+        assert!(samples.iter().all(|sample| sample.len() == sample_size), "a sample has {sample_size} bytes");
+        let count = u32::try_from(samples.len()).expect("fewer than 2^32 samples");
+        let results_path = self.folder().join("results.bin");
+        fs::write(self.folder().join("samples.bin"), [&count.to_le_bytes()[..], &samples.concat()].concat())?;
+        fs::write(&results_path, [])?;
+
+        let mut command = match &self.board.qemu {
+            Some(qemu) => self.qemu_command(qemu, options, shift),
+            None => Command::new(self.image()),
+        };
+        let finished = execute(command.current_dir(self.folder()), options.time_limit)?;
+        Ok((fs::read(results_path)?, finished))
+    }
+
+    fn qemu_command(&self, qemu: &Qemu, options: &RunOptions, shift: u32) -> Command {
         let mut command = Command::new(&qemu.command[0]);
         command.args(&qemu.command[1..]);
         command.args(["-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none", "-no-reboot"]);
         command.args(["-semihosting-config", "enable=on,target=native"]);
-        command.args(["-icount", &format!("shift={ICOUNT_SHIFT},sleep=off")]);
+        command.args(["-icount", &format!("shift={shift},sleep=off")]);
         command.arg("-kernel").arg(self.image()).args(&options.qemu_arguments);
         command
     }
 
-    fn outcome(&self, sample: usize, bytes: &[u8]) -> Result<Outcome, Error> {
+    pub(crate) fn outcome(&self, sample: usize, bytes: &[u8]) -> Result<Outcome, Error> {
         let (record, mut rest) = bytes.split_at(RECORD_SIZE);
         let [ticks_low, ticks_high, stack_used, status, arena_overrun, state_overrun] =
             std::array::from_fn(|word| u32::from_le_bytes(record.as_chunks().0[word]));
@@ -88,13 +110,12 @@ impl Firmware {
         if status != 0 {
             return Err(Error::Status { sample, status: status.cast_signed() });
         }
-        let ticks = u128::from(ticks_high) << 32 | u128::from(ticks_low);
-        let nanoseconds = |qemu: &Qemu| ticks * 1_000_000_000 / u128::from(qemu.timer_hz);
+        let ticks = u64::from(ticks_high) << 32 | u64::from(ticks_low);
         let output = |&size: &usize| rest.split_off(..size).expect("the result holds every output").to_vec();
         Ok(Outcome {
             outputs: self.output_sizes.iter().map(output).collect(),
             stack_used: stack_used as usize,
-            instructions: self.board.qemu.as_ref().map(|qemu| (nanoseconds(qemu) >> ICOUNT_SHIFT) as u64),
+            instructions: self.board.qemu.as_ref().map(|qemu| qemu.instructions(ticks, ICOUNT_SHIFT)),
         })
     }
 }

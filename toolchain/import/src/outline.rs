@@ -8,6 +8,8 @@ pub struct Outline {
     pub outputs: Vec<OutlineTensor>,
     /// Those of the main graph, in the file's order.
     pub nodes: Vec<OutlineNode>,
+    /// For each output, the node that writes it, if one does.
+    pub output_nodes: Vec<Option<usize>>,
     /// The constants that the nodes read, each counted once.
     pub weight_bytes: u64,
     /// Why the model cannot be imported.

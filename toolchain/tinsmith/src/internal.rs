@@ -18,6 +18,11 @@ pub fn read_model_file(path: &Path) -> Result<Vec<u8>, Error> {
     crate::model::read_file(path)
 }
 
+/// As [`Model::read`], from what [`read_model_file`] gave.
+pub fn model_from_bytes(path: &Path, bytes: &[u8]) -> Result<Model, Error> {
+    Model::parse(path.to_owned(), bytes)
+}
+
 pub fn graph(model: &Model) -> &Graph {
     &model.graph
 }

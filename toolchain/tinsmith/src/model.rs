@@ -19,8 +19,11 @@ pub struct Model {
 impl Model {
     /// Reads a TFLite file of up to 512 MiB.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref().to_owned();
-        match tinsmith_import::import(&read_file(&path)?) {
+        Self::parse(path.as_ref().to_owned(), &read_file(path.as_ref())?)
+    }
+
+    pub(crate) fn parse(path: PathBuf, bytes: &[u8]) -> Result<Self, Error> {
+        match tinsmith_import::import(bytes) {
             Ok(graph) => Ok(Self { path, graph }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }

@@ -40,6 +40,7 @@ pub(crate) fn outline(file: &[u8], imported: Result<Graph>) -> Result<Outline> {
         inputs: tensors(&subgraph, &subgraph.inputs)?,
         outputs: tensors(&subgraph, &subgraph.outputs)?,
         nodes,
+        output_nodes: subgraph.outputs.iter().map(|tensor| writers.get(tensor).copied()).collect(),
         weight_bytes: constants.values().sum(),
         refusal: None,
     };

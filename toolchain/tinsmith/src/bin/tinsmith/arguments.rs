@@ -14,6 +14,14 @@ pub enum Command {
     Build(Build),
     /// Compile a model, run it on an emulated board and print its outputs
     Run(Run),
+    /// List a model's inputs, outputs and layers, and anything unsupported, without compiling it
+    Inspect(crate::inspect::Inspect),
+    /// Run a model on an emulated board, and check its outputs against the interpreter's and your own
+    Verify(crate::verify::Verify),
+    /// Count the instructions of each layer on an emulated board
+    Profile(crate::profile::Profile),
+    /// Write an HTML page with a model's graph, each layer's cost and flash, and the arena over time
+    Report(crate::page::Report),
     /// List the shipped targets
     Targets,
     /// List the boards that `run` can use

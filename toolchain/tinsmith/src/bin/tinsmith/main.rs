@@ -1,9 +1,18 @@
 //! The command line. It exits with 0 on success, 1 when it refuses its input, and 2 on wrong usage.
 
 mod arguments;
+mod costs;
+mod emulation;
+mod inspect;
+mod json;
+mod noise;
 mod npy;
+mod page;
+mod profile;
 mod report;
 mod samples;
+mod table;
+mod verify;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -24,6 +33,10 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Build(arguments) => build(arguments),
         Command::Run(arguments) => run(arguments),
+        Command::Inspect(arguments) => inspect::inspect(arguments),
+        Command::Verify(arguments) => verify::verify(arguments),
+        Command::Profile(arguments) => profile::profile(arguments),
+        Command::Report(arguments) => page::report(arguments),
         Command::Targets => Ok(report::targets(&Target::builtins())),
         Command::Boards => Ok(report::boards(&Board::builtins())),
     };

@@ -75,7 +75,7 @@ fn output(index: usize, Port { name, ty, .. }: &Port, bytes: &[u8]) -> String {
 }
 
 /// With a comma between thousands.
-fn grouped(number: impl ToString) -> String {
+pub fn grouped(number: impl ToString) -> String {
     let mut text = number.to_string();
     for at in (1..text.len()).rev().skip(2).step_by(3) {
         text.insert(at, ',');

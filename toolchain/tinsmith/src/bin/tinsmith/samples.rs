@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tinsmith_bundle::element_name;
-use tinsmith_graph::{Element, Graph, TensorType};
+use tinsmith_graph::{Element, Graph, TensorType, ValueId};
 
 use crate::npy::{Array, Values};
 
-const MAX_FILE_BYTES: u64 = 256 << 20;
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
 pub struct Samples {
     /// For each sample, all its inputs in order.
@@ -16,27 +16,44 @@ pub struct Samples {
     pub warnings: Vec<String>,
 }
 
+impl Samples {
+    /// Prints the warnings, and gives the samples.
+    pub fn warn(self) -> Vec<Vec<u8>> {
+        self.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        self.bytes
+    }
+}
+
 /// Takes a file for each of the graph's inputs.
 pub fn load(graph: &Graph, paths: &[PathBuf]) -> Result<Samples, String> {
-    let types: Vec<&TensorType> = graph.body.inputs.iter().map(|&id| &graph[id].ty).collect();
+    load_ports(graph, &graph.body.inputs, paths, "--input", "input")
+}
+
+/// Takes a file for each of the graph's outputs.
+pub fn load_expected(graph: &Graph, paths: &[PathBuf]) -> Result<Samples, String> {
+    load_ports(graph, &graph.body.outputs, paths, "--expect", "output")
+}
+
+fn load_ports(graph: &Graph, ports: &[ValueId], paths: &[PathBuf], flag: &str, role: &str) -> Result<Samples, String> {
+    let types: Vec<&TensorType> = ports.iter().map(|&id| &graph[id].ty).collect();
     if paths.len() != types.len() {
         let types: Vec<_> = types.iter().map(|ty| describe(ty)).collect();
         let found = paths.len();
-        return Err(format!("give --input once for each of the model's inputs ({}); found {found}", types.join(", ")));
+        return Err(format!("give {flag} once for each of the model's {role}s ({}); found {found}", types.join(", ")));
     }
 
     let mut samples = Samples { bytes: vec![Vec::new()], warnings: Vec::new() };
     for (index, (path, ty)) in paths.iter().zip(types).enumerate() {
         let in_file = |problem| format!("{}: {problem}", path.display());
         let array = read(path).map_err(in_file)?;
-        let count = sample_count(&array.shape, &ty.shape).map_err(in_file)?;
+        let count = sample_count(&array.shape, &ty.shape, role).map_err(in_file)?;
         if index == 0 {
             samples.bytes.resize(count, Vec::new());
         } else if count != samples.bytes.len() {
             let (first, expected) = (paths[0].display(), samples.bytes.len());
             return Err(in_file(format!("the number of samples is {count}, but in {first} it is {expected}")));
         }
-        let (bytes, warning) = encode(&array, ty).map_err(in_file)?;
+        let (bytes, warning) = encode(&array, ty, role).map_err(in_file)?;
         samples.warnings.extend(warning.map(in_file));
         for (at, sample) in samples.bytes.iter_mut().enumerate() {
             sample.extend_from_slice(&bytes[at * ty.bytes()..][..ty.bytes()]);
@@ -49,7 +66,7 @@ pub fn describe(ty: &TensorType) -> String {
     format!("{} {:?}", element_name(ty.element), ty.shape)
 }
 
-fn read(path: &Path) -> Result<Array, String> {
+pub fn read(path: &Path) -> Result<Array, String> {
     let metadata = fs::metadata(path).map_err(|error| error.to_string())?;
     if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
         return Err(format!("expected a .npy file of up to {} MiB", MAX_FILE_BYTES >> 20));
@@ -58,7 +75,7 @@ fn read(path: &Path) -> Result<Array, String> {
 }
 
 /// Axes of size 1, the batch axis among them, may come and go, and a sample may be flat. Several are stacked in front.
-fn sample_count(found: &[usize], input: &[usize]) -> Result<usize, String> {
+fn sample_count(found: &[usize], input: &[usize], role: &str) -> Result<usize, String> {
     let squeeze = |shape: &[usize]| shape.iter().copied().filter(|&size| size != 1).collect::<Vec<_>>();
     let is_sample = |shape: &[usize]| [squeeze(input), vec![input.iter().product()]].contains(&squeeze(shape));
     match found {
@@ -68,13 +85,13 @@ fn sample_count(found: &[usize], input: &[usize]) -> Result<usize, String> {
         _ => {
             let sample = input.strip_prefix(&[1]).unwrap_or(input).iter().map(|size| format!(", {size}"));
             let several = format!("[N{}]", sample.collect::<String>());
-            Err(format!("the shape is {found:?}, but the model's input takes {input:?}, or {several} for N samples"))
+            Err(format!("the shape is {found:?}, but the model's {role} takes {input:?}, or {several} for N samples"))
         }
     }
 }
 
 /// The elements as the input stores them, and perhaps a warning.
-fn encode(array: &Array, ty: &TensorType) -> Result<(Vec<u8>, Option<String>), String> {
+fn encode(array: &Array, ty: &TensorType, role: &str) -> Result<(Vec<u8>, Option<String>), String> {
     let (found, wanted) = (array.dtype, element_name(ty.element));
     let Some(range) = ty.element.range() else {
         let reals: Vec<f32> = match &array.values {
@@ -96,19 +113,19 @@ fn encode(array: &Array, ty: &TensorType) -> Result<(Vec<u8>, Option<String>), S
             // The top of a range such as 0 to 1 often lies one step outside, which is no sign of a mistake.
             let outside = steps().filter(|step| !(min - 1..=max + 1).contains(step)).count();
             let [low, high] = [min, max].map(|step| (step - zero_point) as f32 * scale);
-            let warning = format!("{outside} of the values were clamped to the input's range, {low} to {high}");
+            let warning = format!("{outside} of the values were clamped to the {role}'s range, {low} to {high}");
             Ok((store(steps().map(|step| step.clamp(min, max)), ty.element), (outside > 0).then_some(warning)))
         }
         // They might be stored integers or real values, and a wrong guess would give a wrong answer.
         (Values::Integers(_), Some(_)) if found != wanted => Err(format!(
-            "the elements are {found}, but the model's input is quantized {wanted}; \
+            "the elements are {found}, but the model's {role} is quantized {wanted}; \
              save real values as float32 to have them quantized, or quantized values as {wanted}"
         )),
         (Values::Integers(values), _) => match values.iter().position(|value| !(min..=max).contains(value)) {
             Some(index) => Err(format!("element {index} is {}, which is outside {wanted}", values[index])),
             None => Ok((store(values.iter().copied(), ty.element), None)),
         },
-        (Values::Floats(_), None) => Err(format!("the elements are {found}, but the model's input takes {wanted}")),
+        (Values::Floats(_), None) => Err(format!("the elements are {found}, but the model's {role} takes {wanted}")),
     }
 }
 
@@ -124,7 +141,7 @@ mod tests {
 
     #[test]
     fn shapes_as_users_save_them() {
-        let count = |found: &[usize]| sample_count(found, &[1, 4, 6, 1]).ok();
+        let count = |found: &[usize]| sample_count(found, &[1, 4, 6, 1], "input").ok();
         for one in [&[1, 4, 6, 1][..], &[4, 6, 1], &[4, 6], &[24], &[1, 24]] {
             assert_eq!(count(one), Some(1), "{one:?}");
         }
@@ -134,7 +151,10 @@ mod tests {
         for wrong in [&[6, 4][..], &[], &[0, 4, 6], &[48], &[4, 6, 3], &[2, 2, 4, 6]] {
             assert_eq!(count(wrong), None, "{wrong:?}");
         }
-        assert_eq!([&[][..], &[1], &[5], &[5, 1]].map(|found| sample_count(found, &[1, 1]).unwrap()), [1, 1, 5, 5]);
+        assert_eq!(
+            [&[][..], &[1], &[5], &[5, 1]].map(|found| sample_count(found, &[1, 1], "input").unwrap()),
+            [1, 1, 5, 5]
+        );
     }
 
     #[test]
@@ -142,7 +162,7 @@ mod tests {
         let quantization = Some(Quantization::PerTensor { scale: 0.5, zero_point: -3 });
         let ty = TensorType { element: Element::I8, shape: vec![5], quantization };
         let values = Values::Floats(vec![0.25, -0.25, 0.2, f64::INFINITY, -100.0]);
-        let (bytes, warning) = encode(&Array { dtype: "float64", shape: vec![5], values }, &ty).unwrap();
+        let (bytes, warning) = encode(&Array { dtype: "float64", shape: vec![5], values }, &ty, "input").unwrap();
         assert_eq!(bytes, [-2, -4, -3, 127, -128].map(i8::cast_unsigned));
         assert_eq!(warning.unwrap(), "2 of the values were clamped to the input's range, -62.5 to 65");
     }
@@ -151,7 +171,10 @@ mod tests {
     fn plain_integers_must_fit() {
         let ty = TensorType { element: Element::I16, shape: vec![2], quantization: None };
         let array = |values| Array { dtype: "int64", shape: vec![2], values: Values::Integers(values) };
-        assert_eq!(encode(&array(vec![-2, 256]), &ty).unwrap().0, [0xfe, 0xff, 0, 1]);
-        assert_eq!(encode(&array(vec![0, 40000]), &ty).unwrap_err(), "element 1 is 40000, which is outside int16");
+        assert_eq!(encode(&array(vec![-2, 256]), &ty, "input").unwrap().0, [0xfe, 0xff, 0, 1]);
+        assert_eq!(
+            encode(&array(vec![0, 40000]), &ty, "input").unwrap_err(),
+            "element 1 is 40000, which is outside int16"
+        );
     }
 }

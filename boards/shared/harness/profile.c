@@ -1,0 +1,36 @@
+/* The hooks of a library that is being profiled. The linker drops them from any other firmware. */
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "config.h"
+#include "core.h"
+#include "system.h"
+
+#define BEFORE_LAYER BUNDLE_FUNCTION(before_layer)
+#define AFTER_LAYER BUNDLE_FUNCTION(after_layer)
+
+/* One for each step comes before the sample's record in results.bin. Nothing is kept, so any board has the room. */
+struct step {
+    int64_t layer;
+    uint64_t ticks;
+};
+
+static uint64_t start;
+
+/* Weak, so that the compiler calls them below as plainly as the library does. */
+__attribute__((weak)) void AFTER_LAYER(int layer) {
+    uint64_t stop = core_timer_stop();
+    struct step step = {layer, stop - start};
+    system_write(&step, sizeof step);
+}
+
+/* The first step is an empty one, which measures the hooks themselves. */
+__attribute__((weak)) void BEFORE_LAYER(int layer) {
+    static bool calibrated;
+    if (!calibrated) {
+        calibrated = true;
+        BEFORE_LAYER(layer);
+        AFTER_LAYER(layer);
+    }
+    start = core_timer_start();
+}

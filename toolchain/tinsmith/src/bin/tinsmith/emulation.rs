@@ -1,0 +1,44 @@
+//! Runs bundles on a board, and adds advice to what goes wrong.
+
+use std::time::Duration;
+
+use clap::Args;
+use tinsmith::{Bundle, Options, Target, internal};
+use tinsmith_board::{Board, Error, Outcome, Profile, RunOptions};
+
+#[derive(Args)]
+pub struct TimeLimit {
+    /// Stop the firmware if all the samples take longer than this
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
+    time_limit: u32,
+}
+
+pub struct Emulation {
+    pub board: Board,
+    pub target: Target,
+    options: RunOptions,
+}
+
+impl Emulation {
+    pub fn new(board: Board, limit: &TimeLimit) -> Result<Self, tinsmith::Error> {
+        let (target, _) = internal::configure(&board, Options::default())?;
+        let options = RunOptions { time_limit: Duration::from_secs(limit.time_limit.into()), ..RunOptions::default() };
+        Ok(Self { board, target, options })
+    }
+
+    pub fn run(&self, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<Vec<Outcome>, String> {
+        let outcomes = internal::link(bundle, &self.board).and_then(|mut image| image.run(samples, &self.options));
+        outcomes.map_err(|error| self.advise(error))
+    }
+
+    /// The bundle has hooks.
+    pub fn profile(&self, bundle: &Bundle, sample: &[u8]) -> Result<Profile, String> {
+        let profile = internal::link(bundle, &self.board).and_then(|mut image| image.profile(sample, &self.options));
+        profile.map_err(|error| self.advise(error))
+    }
+
+    fn advise(&self, error: Error) -> String {
+        let advice = if matches!(error, Error::TimeLimit { .. }) { "; --time-limit allows more" } else { "" };
+        format!("{}: {error}{advice}", self.board.name)
+    }
+}

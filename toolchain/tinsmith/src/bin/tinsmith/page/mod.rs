@@ -1,0 +1,111 @@
+//! `tinsmith report`: one HTML page about a compiled model. It has no script, and loads nothing.
+
+mod arena;
+mod graph;
+mod layers;
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+use tinsmith::{Bundle, Target, internal};
+use tinsmith_board::Board;
+use tinsmith_bundle::{File, write_files};
+use tinsmith_import::Outline;
+
+use crate::arguments::Tuning;
+use crate::costs::{self, Costs};
+use crate::profile::Counting;
+use crate::report::{self, grouped};
+use crate::{Outcome, json};
+
+#[derive(Args)]
+pub struct Report {
+    /// A TFLite file
+    model: PathBuf,
+    /// A name from `tinsmith boards`, or a board's folder. A board on QEMU also counts each layer's instructions
+    #[arg(long, required_unless_present = "target")]
+    board: Option<String>,
+    /// In place of --board: a name from `tinsmith targets`, or the path of a target file. Nothing is run
+    #[arg(long, conflicts_with_all = ["board", "input"])]
+    target: Option<String>,
+    /// The page to write [default: NAME.html]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    counting: Counting,
+    #[command(flatten)]
+    tuning: Tuning,
+    /// Also print the page's figures, as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn report(arguments: Report) -> Outcome {
+    if let Some(path) = &arguments.out {
+        // The model itself is only a slip of the shell's completion away.
+        if !path.extension().is_some_and(|extension| ["html", "htm"].iter().any(|x| extension.eq_ignore_ascii_case(x)))
+        {
+            return Err(format!("{}: the page's name must end in .html", path.display()).into());
+        }
+    }
+    let (model, outline) = costs::read_model(&arguments.model)?;
+    let options = arguments.tuning.options();
+    let (bundle, measurement) = match arguments.board.as_deref().map(Board::find).transpose()? {
+        Some(board) if board.counts_instructions() => {
+            arguments.counting.measure(&model, board, options).map(|(bundle, measured)| (bundle, Some(measured)))?
+        }
+        Some(board) => (internal::compile_for_board(&model, &board, options)?, None),
+        None => {
+            (tinsmith::compile(&model, &Target::find(&arguments.target.expect("clap requires one"))?, &options)?, None)
+        }
+    };
+    let costs = Costs::new(&outline, &bundle, measurement);
+
+    let path = arguments.out.unwrap_or_else(|| format!("{}.html", bundle.name()).into());
+    let name = path.file_name().and_then(|name| name.to_str()).ok_or("the page's name must be UTF-8")?;
+    let file = File { name: name.to_owned(), contents: page(&outline, &bundle, &costs).into_bytes() };
+    write_files(&Path::new(".").join(path.parent().expect("it has a name")), &[file])?;
+    if !arguments.json {
+        return Ok(format!("{}wrote {}\n", report::summary(&bundle), path.display()));
+    }
+    let mut figures = serde_json::to_value(&costs)?;
+    figures["page"] = json!(path.to_string_lossy());
+    figures["buffers"] = json!(internal::contents(&bundle).memory.buffers);
+    Ok(json::document(figures))
+}
+
+fn page(outline: &Outline, bundle: &Bundle, costs: &Costs) -> String {
+    let contents = internal::contents(bundle);
+    let (memory, flash) = (&contents.memory, contents.object.flash());
+    let [arena, state, stack] = [memory.arena_size, memory.state_size, memory.stack_size].map(grouped);
+    let [code, constants, helpers] = [flash.code, flash.constants, flash.helpers].map(grouped);
+    let mut figures = vec![
+        figure("RAM, bytes", memory.total(), &format!("arena {arena}, state {state}, stack {stack}")),
+        figure("Flash, bytes", flash.total(), &format!("code {code}, constants {constants}, helpers {helpers}")),
+        figure("MACs", costs.macs, &format!("in {} layers", outline.nodes.len())),
+    ];
+    if let (Some(count), Some(board)) = (costs.instructions, &costs.board) {
+        figures.push(figure("Instructions", count, &format!("counted on QEMU's {board}")));
+    }
+    format!(
+        include_str!("page.html"),
+        version = env!("CARGO_PKG_VERSION"),
+        style = include_str!("page.css"),
+        title = escape(format!("{} for {}", costs.name, costs.target)),
+        figures = figures.concat(),
+        peak = escape(&memory.peak_layer),
+        arena = arena::draw(memory, internal::layers(bundle)),
+        layers = layers::draw(outline, costs),
+    )
+}
+
+fn figure(label: &str, number: impl ToString, detail: &str) -> String {
+    format!("<div><dt>{label}</dt><dd><b>{}</b>{}</dd></div>\n", grouped(number), escape(detail))
+}
+
+/// For an element's text or a quoted attribute.
+fn escape(text: impl Display) -> String {
+    html_escape::encode_quoted_attribute(&text.to_string()).into_owned()
+}

@@ -1,0 +1,68 @@
+//! Finds the layer where a bundle goes wrong, by building the model again with its later layers cut off.
+//!
+//! Making every value an output would take one build, but would turn off streaming and overlap, which may be what is at
+//! fault, and might not fit the board. A search over cuts leaves all that lies before the cut as it was.
+
+use std::collections::HashSet;
+use std::error::Error;
+
+use tinsmith::{Bundle, internal};
+use tinsmith_graph::{Graph, ValueId};
+
+use super::compare::{Comparison, interpret, outputs};
+use crate::emulation::Emulation;
+
+/// The layer before which the board agrees with the interpreter, and after which it does not. There are several only
+/// if the cuts between them cannot be run, as when a streamed tensor does not fit the board whole.
+pub fn first_wrong_layer(graph: &Graph, bundle: &Bundle, emulation: &Emulation, samples: &[Vec<u8>]) -> Vec<String> {
+    let agrees = |head: &Graph| -> Result<bool, Box<dyn Error>> {
+        let built = internal::compile_like(&internal::model_from_graph(head.clone()), &emulation.target, bundle)?;
+        let got = outputs(head, &emulation.run(&built, samples)?);
+        Ok(Comparison::new(head, &got, &interpret(head, samples)?, 0.0).first.is_none())
+    };
+    // One node of the file may have become several of the graph.
+    let layers: Vec<_> = graph.body.nodes.chunk_by(|a, b| a.origin == b.origin).collect();
+    let nodes_before = |layer: usize| layers[..layer].iter().map(|nodes| nodes.len()).sum();
+    let suspects = bisect(layers.len(), |count| agrees(&head(graph, nodes_before(count))).ok());
+    layers[suspects].iter().map(|nodes| nodes[0].origin.clone()).collect()
+}
+
+/// `agrees` tells of the first so many layers, if it can. No layers agree, and all of them do not.
+fn bisect(count: usize, mut agrees: impl FnMut(usize) -> Option<bool>) -> std::ops::Range<usize> {
+    let (mut suspects, mut cuts) = (0..count, Vec::from_iter(1..count));
+    while !cuts.is_empty() {
+        let cut = cuts.remove(cuts.len() / 2);
+        match agrees(cut) {
+            Some(true) => suspects.start = cut,
+            Some(false) => suspects.end = cut,
+            None => {}
+        }
+        cuts.retain(|cut| suspects.contains(cut));
+    }
+    suspects
+}
+
+/// The first nodes of a graph, with those of their results as outputs that the rest of it needs.
+fn head(graph: &Graph, count: usize) -> Graph {
+    let mut head = graph.clone();
+    let rest = head.body.nodes.split_off(count);
+    let needed: HashSet<&ValueId> = rest.iter().flat_map(|node| &node.inputs).chain(&graph.body.outputs).collect();
+    let results = head.body.nodes.iter().flat_map(|node| &node.outputs);
+    head.body.outputs = results.filter(|id| needed.contains(id)).copied().collect();
+    head
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bisect;
+
+    #[test]
+    fn the_search_finds_any_layer_and_steps_round_cuts_that_fail() {
+        for wrong in 0..9 {
+            assert_eq!(bisect(9, |count| Some(count <= wrong)), wrong..wrong + 1);
+        }
+        assert_eq!(bisect(9, |count| (!(4..=5).contains(&count)).then_some(count <= 4)), 3..6);
+        assert_eq!(bisect(9, |count| (!(4..=5).contains(&count)).then_some(count <= 1)), 1..2);
+        assert_eq!(bisect(9, |_| None), 0..9);
+    }
+}
