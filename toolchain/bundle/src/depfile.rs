@@ -2,17 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Bundle, File};
+use crate::{File, Name};
 
 /// Stands for a path that cannot be spelled. No such file exists, so what depends on it is always out of date.
 const UNSPELLABLE: &str = "tinsmith-cannot-spell-this-path";
 
-impl Bundle {
-    /// Paths are written as given, as a C compiler writes them. The archive is the only target, because Ninja refuses
-    /// a depfile that names an output which the build statement does not.
-    pub fn depfile(&self, folder: &Path, sources: &[PathBuf]) -> File {
-        File::new(format!("{}.d", self.name), rules(&folder.join(self.archive_name()), sources))
-    }
+/// Paths are written as given, as a C compiler writes them. The archive is the only target, because Ninja refuses
+/// a depfile that names an output which the build statement does not.
+pub fn depfile(name: &Name, folder: &Path, sources: &[PathBuf]) -> File {
+    File::new(format!("{name}.d"), rules(&folder.join(format!("lib{name}.a")), sources))
 }
 
 fn rules(archive: &Path, sources: &[PathBuf]) -> String {

@@ -12,12 +12,15 @@ mod manifest;
 mod name;
 mod object;
 mod package;
+mod project_header;
 mod runtime;
 mod shares;
 
 pub use bundle::{Buffer, Bundle, Memory, Port, element_name};
+pub use depfile::depfile;
 pub use files::{File, WriteError, write_files};
 pub use name::{Name, NameError};
 pub use object::{Flash, Object, ObjectError};
 pub use package::{Format, Package, PackageError};
+pub use project_header::{SharedArena, Tenant};
 pub use shares::Share;

@@ -57,6 +57,11 @@ impl Backend {
         &self.processor.core
     }
 
+    /// What decides the code beside the target's file: LLVM is a shared library, and `host` varies by machine.
+    pub fn identity(&self) -> String {
+        format!("{:?} {:?}", inkwell::support::get_llvm_version(), self.processor)
+    }
+
     pub fn compile(&self, source: &loops::Module, options: &Options) -> Result<Compiled, Error> {
         let session = Session::new();
         let machine = Machine::new(&self.target, &self.processor, options.for_size)?;

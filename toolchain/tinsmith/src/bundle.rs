@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use tinsmith_bundle::{File, write_files};
+use tinsmith_bundle::{File, depfile, write_files};
 
 use crate::Error;
 use crate::limits::Plan;
@@ -45,7 +45,7 @@ impl Bundle {
     /// No earlier file is replaced until all the new ones are on the disk.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
         let mut files = self.files();
-        files.push(self.contents.depfile(folder.as_ref(), &self.sources));
+        files.push(depfile(&self.contents.name, folder.as_ref(), &self.sources));
         write_files(folder.as_ref(), &files).map_err(Error::other)
     }
 

@@ -46,9 +46,26 @@ pub fn compile_like(model: &Model, target: &Target, bundle: &Bundle) -> Result<B
     pipeline::compile_like(model, target, bundle, false)
 }
 
+/// The files that a bundle of this model is made from.
+pub fn sources(model: &Path, target: &Target) -> Vec<std::path::PathBuf> {
+    let origin = &target.file.origin;
+    let target_file = tinsmith_target::Target::is_path(origin).then(|| origin.into());
+    [model.to_owned()].into_iter().chain(target_file).collect()
+}
+
 /// Names one more file in the depfile.
 pub fn add_source(bundle: &mut Bundle, path: &std::path::Path) {
     bundle.sources.push(path.to_owned());
+}
+
+pub fn target_file(target: &Target) -> &tinsmith_target::Target {
+    &target.file
+}
+
+/// All that a bundle takes from a target: its file, and what the installed LLVM makes of it on this machine.
+pub fn identity(target: &Target) -> String {
+    let file = tinsmith_target::Target { origin: String::new(), ..target.file.clone() };
+    format!("{file:?} {}", target.backend.identity())
 }
 
 /// What [`Bundle::write`] writes, but for the depfile.

@@ -1,7 +1,6 @@
 //! The stages, in order.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use tinsmith_bundle::{Buffer, File, Format, Memory, Name, Object, Port};
 use tinsmith_graph::{Graph, ValueId};
@@ -127,14 +126,8 @@ impl Job<'_> {
             layers: lowered.layers,
             emitted: forms.into_iter().filter_map(file).collect(),
             packages: self.packages.clone(),
-            sources: self.sources(),
+            sources: crate::internal::sources(&self.model.path, self.target),
         }
-    }
-
-    fn sources(&self) -> Vec<PathBuf> {
-        let origin = &self.target.file.origin;
-        let target_file = tinsmith_target::Target::is_path(origin).then(|| origin.into());
-        [self.model.path.clone()].into_iter().chain(target_file).collect()
     }
 
     fn emits(&self, form: Emit) -> bool {

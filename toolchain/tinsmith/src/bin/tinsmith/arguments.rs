@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
 use tinsmith::{Emit, Optimize, Options, Package};
-use tinsmith_bundle::Name;
 
 /// Compiles a trained neural network into a static library and a C header.
 #[derive(Parser)]
 #[command(name = "tinsmith", version)]
 pub enum Command {
-    /// Compile a model into libNAME.a, NAME.h and NAME.json
-    Build(Build),
+    /// Write a first tinsmith.toml
+    Init(crate::project::Init),
+    /// Compile a model, or each model of tinsmith.toml, into libNAME.a, NAME.h and NAME.json
+    Build(crate::build::Build),
     /// Compile a model, run it on an emulated board and print its outputs
     Run(Run),
     /// List a model's inputs, outputs and layers, and anything unsupported, without compiling it
@@ -23,35 +24,20 @@ pub enum Command {
     /// Write an HTML page with a model's graph, each layer's cost and flash, and the arena over time
     Report(crate::page::Report),
     /// List the shipped targets
-    Targets,
+    Targets(Listing),
     /// List the boards that `run` can use
-    Boards,
+    Boards(Listing),
+    /// Print a script that completes commands, flags, targets and boards in a shell
+    Completions(crate::manual::Completions),
+    /// Print the man page
+    Man,
 }
 
 #[derive(Args)]
-pub struct Build {
-    /// A TFLite file
-    pub model: PathBuf,
-    /// A name from `tinsmith targets`, or the path of a target file
-    #[arg(long, required_unless_present = "board")]
-    pub target: Option<String>,
-    /// In place of --target: a board, whose memory sizes become the default limits
-    #[arg(long, conflicts_with = "target")]
-    pub board: Option<String>,
-    /// What the files and the C identifiers start with [default: the model's stem]
+pub struct Listing {
+    /// Print the list as JSON
     #[arg(long)]
-    pub name: Option<Name>,
-    /// The folder to write to [default: build/TARGET]
-    #[arg(short, long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-    #[command(flatten)]
-    pub tuning: Tuning,
-    /// Also write these intermediate forms, separated by commas
-    #[arg(long, value_name = "FORMS", value_delimiter = ',')]
-    pub emit: Vec<Form>,
-    /// Also wrap the library for these build systems, separated by commas, each in DIR/SYSTEM/NAME
-    #[arg(long, value_name = "SYSTEMS", value_delimiter = ',')]
-    pub package: Vec<BuildSystem>,
+    pub json: bool,
 }
 
 #[derive(Args)]
@@ -69,6 +55,9 @@ pub struct Run {
     /// Stop the firmware if all the samples take longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     pub time_limit: u32,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

@@ -1,14 +1,17 @@
 //! The command line. It exits with 0 on success, 1 when it refuses its input, and 2 on wrong usage.
 
 mod arguments;
+mod build;
 mod costs;
 mod emulation;
 mod inspect;
 mod json;
+mod manual;
 mod noise;
 mod npy;
 mod page;
 mod profile;
+mod project;
 mod report;
 mod samples;
 mod table;
@@ -16,7 +19,6 @@ mod verify;
 
 use std::error::Error;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -24,21 +26,26 @@ use clap::Parser;
 use tinsmith::{Model, Target, internal};
 use tinsmith_board::{Board, RunOptions};
 
-use crate::arguments::{Build, Command, Run};
+use crate::arguments::{Command, Listing, Run};
 
 /// What a command prints, or why it refuses.
 type Outcome = Result<String, Box<dyn Error>>;
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Build(arguments) => build(arguments),
+        Command::Init(arguments) => project::init(arguments),
+        Command::Build(arguments) => build::build(arguments),
         Command::Run(arguments) => run(arguments),
         Command::Inspect(arguments) => inspect::inspect(arguments),
         Command::Verify(arguments) => verify::verify(arguments),
         Command::Profile(arguments) => profile::profile(arguments),
         Command::Report(arguments) => page::report(arguments),
-        Command::Targets => Ok(report::targets(&Target::builtins())),
-        Command::Boards => Ok(report::boards(&Board::builtins())),
+        Command::Targets(Listing { json: true }) => Ok(json::targets(&Target::builtins())),
+        Command::Targets(_) => Ok(report::targets(&Target::builtins())),
+        Command::Boards(Listing { json: true }) => Ok(json::boards(&Board::builtins())),
+        Command::Boards(_) => Ok(report::boards(&Board::builtins())),
+        Command::Completions(arguments) => manual::completions(arguments),
+        Command::Man => manual::man_page(),
     };
     match outcome.and_then(|text| Ok(print(&text)?)) {
         Ok(()) => ExitCode::SUCCESS,
@@ -55,22 +62,6 @@ fn print(text: &str) -> Result<(), String> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print the result: {error}")),
         _ => Ok(()),
     }
-}
-
-fn build(arguments: Build) -> Outcome {
-    let model = Model::read(&arguments.model)?;
-    let mut options = arguments.tuning.options();
-    options.name = arguments.name.map(|name| name.to_string());
-    options.emit = arguments.emit.into_iter().map(Into::into).collect();
-    options.package = arguments.package.into_iter().map(Into::into).collect();
-    let bundle = match (arguments.board, arguments.target) {
-        (Some(board), _) => internal::compile_for_board(&model, &Board::find(&board)?, options)?,
-        (_, target) => tinsmith::compile(&model, &Target::find(&target.expect("clap requires one"))?, &options)?,
-    };
-
-    let folder = arguments.out.unwrap_or_else(|| Path::new("build").join(&internal::contents(&bundle).target.name));
-    bundle.write(&folder).map_err(|error| format!("{error}; choose another folder with -o"))?;
-    Ok(report::summary(&bundle) + &report::written(&bundle, &folder))
 }
 
 fn run(arguments: Run) -> Outcome {
@@ -90,5 +81,8 @@ fn run(arguments: Run) -> Outcome {
             tinsmith_board::Error::TimeLimit { .. } => format!("{}: {error}; --time-limit allows more", board.name),
             _ => format!("{}: {error}", board.name),
         })?;
+    if arguments.json {
+        return Ok(json::outcomes(&bundle, &board, &outcomes, &samples.warnings));
+    }
     Ok(report::summary(&bundle) + &report::outcomes(&bundle, &board, &outcomes))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use tinsmith::{Bundle, Target, internal};
 use tinsmith_board::{Board, Outcome};
 use tinsmith_bundle::Port;
-use tinsmith_graph::{Element, Tensor};
+use tinsmith_graph::{Element, Tensor, TensorType};
 
 use crate::samples::describe;
 
@@ -57,14 +57,11 @@ pub fn outcomes(bundle: &Bundle, board: &Board, outcomes: &[Outcome]) -> String 
 
 fn output(index: usize, Port { name, ty, .. }: &Port, bytes: &[u8]) -> String {
     let mut text = format!("  output {index} {name:?}: {}\n", describe(ty));
-    let reals: Vec<f32> = if ty.element == Element::F32 {
-        bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
-    } else {
-        let stored: Vec<i64> = Tensor { ty: ty.clone(), data: bytes.into() }.integers().collect();
+    let (stored, reals) = values(ty, bytes);
+    if let Some(stored) = stored {
         text += &format!("    stored   {stored:?}\n");
-        let Some(scale) = ty.scale() else { return text };
-        stored.iter().map(|&value| (value - i64::from(ty.zero_point())) as f32 * scale).collect()
-    };
+    }
+    let Some(reals) = reals else { return text };
     text += &format!("    real     {reals:?}\n");
     // A single row of scores is most likely a classifier's. Of equal scores the first counts, as in NumPy.
     if reals.len() > 1 && ty.shape.contains(&reals.len()) {
@@ -72,6 +69,17 @@ fn output(index: usize, Port { name, ty, .. }: &Port, bytes: &[u8]) -> String {
         text += &format!("    largest  at index {largest}\n");
     }
     text
+}
+
+/// The stored integers, unless the elements are floats, and the real numbers, unless they are plain integers.
+pub fn values(ty: &TensorType, bytes: &[u8]) -> (Option<Vec<i64>>, Option<Vec<f32>>) {
+    if ty.element == Element::F32 {
+        return (None, Some(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()));
+    }
+    let stored: Vec<i64> = Tensor { ty: ty.clone(), data: bytes.into() }.integers().collect();
+    let reals = |scale| stored.iter().map(|&value| (value - i64::from(ty.zero_point())) as f32 * scale).collect();
+    let reals = ty.scale().map(reals);
+    (Some(stored), reals)
 }
 
 /// With a comma between thousands.

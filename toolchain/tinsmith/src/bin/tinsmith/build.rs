@@ -1,0 +1,126 @@
+//! `tinsmith build`: of one model here, and of a whole project in [`crate::project`].
+
+use std::error::Error;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, Args};
+use serde::Serialize;
+use serde_json::json;
+use tinsmith::{Bundle, Model, Options, Target, internal};
+use tinsmith_board::Board;
+use tinsmith_bundle::Name;
+
+use crate::arguments::{BuildSystem, Form, Tuning};
+use crate::project::{self, Settings};
+use crate::{Outcome, json, report};
+
+pub const DEFAULT_OUT: &str = "build";
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("destination").args(["target", "board"]))]
+pub struct Build {
+    /// A TFLite file. Without one, the project's models are built, and each flag overrides the key of its name
+    #[arg(requires = "destination")]
+    model: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+    #[command(flatten)]
+    typed: Settings,
+    /// The project file [default: tinsmith.toml]
+    #[arg(long, value_name = "FILE", conflicts_with = "model")]
+    config: Option<PathBuf>,
+    /// How many of a project's bundles to compile at once [default: one for each processor]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+// What to build. Each of these is also a key of the project file.
+#[derive(Args)]
+pub struct Flags {
+    /// A name from `tinsmith targets`, or the path of a target file
+    #[arg(long)]
+    target: Option<String>,
+    /// In place of --target: a board, whose memory sizes become the default limits
+    #[arg(long)]
+    board: Option<String>,
+    /// What the files and the C identifiers start with [default: the model's stem]
+    #[arg(long)]
+    pub name: Option<Name>,
+    /// The folder to write to [default: build/TARGET]. A project is written to DIR/TARGET
+    #[arg(short, long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    tuning: Tuning,
+    /// Also write these intermediate forms, separated by commas
+    #[arg(long, value_name = "FORMS", value_delimiter = ',')]
+    emit: Vec<Form>,
+    /// Also wrap the library for these build systems, separated by commas, each in DIR/SYSTEM/NAME
+    #[arg(long, value_name = "SYSTEMS", value_delimiter = ',')]
+    package: Vec<BuildSystem>,
+}
+
+/// All that decides a bundle, but for the model.
+pub struct Recipe {
+    pub target: Target,
+    pub options: Options,
+    board: Option<Board>,
+}
+
+impl Recipe {
+    pub fn new(flags: &Flags) -> Result<Self, Box<dyn Error>> {
+        let mut options = flags.tuning.options();
+        options.name = flags.name.as_ref().map(Name::to_string);
+        options.emit = flags.emit.iter().copied().map(Into::into).collect();
+        options.package = flags.package.iter().copied().map(Into::into).collect();
+        let board = flags.board.as_deref().map(Board::find).transpose()?;
+        let (target, options) = match (&board, &flags.target) {
+            (Some(board), _) => internal::configure(board, options)?,
+            (None, Some(target)) => (Target::find(target)?, options),
+            (None, None) => Err("there is no target; add a line such as `targets = [\"cortex-m4f\"]` at the top")?,
+        };
+        Ok(Self { target, options, board })
+    }
+
+    pub fn compile(&self, model: &Path) -> Result<Bundle, tinsmith::Error> {
+        let model = Model::read(model)?;
+        match &self.board {
+            Some(board) => internal::compile_for_board(&model, board, self.options.clone()),
+            None => tinsmith::compile(&model, &self.target, &self.options),
+        }
+    }
+}
+
+/// A bundle that is on the disk, as `--json` gives it.
+#[derive(Serialize)]
+pub struct Built {
+    #[serde(flatten)]
+    pub manifest: serde_json::Value,
+    #[serde(serialize_with = "json::path")]
+    pub folder: PathBuf,
+    pub files: Vec<String>,
+    pub up_to_date: bool,
+}
+
+impl Built {
+    pub fn new(bundle: &Bundle, folder: &Path) -> Self {
+        let files = internal::files(bundle).into_iter().map(|file| file.name);
+        let files = files.chain([format!("{}.d", bundle.name())]).collect();
+        Self { manifest: json::manifest(bundle), folder: folder.to_owned(), files, up_to_date: false }
+    }
+}
+
+pub fn build(Build { model, flags, typed, config, jobs, json }: Build) -> Outcome {
+    let Some(model) = model else { return project::build(config, &typed, jobs, json) };
+    let recipe = Recipe::new(&flags)?;
+    let bundle = recipe.compile(&model)?;
+    let folder = flags.out.unwrap_or_else(|| Path::new(DEFAULT_OUT).join(recipe.target.name()));
+    bundle.write(&folder).map_err(|error| format!("{error}; choose another folder with -o"))?;
+    if json {
+        return Ok(json::document(json!({ "bundles": [Built::new(&bundle, &folder)], "headers": [] })));
+    }
+    Ok(report::summary(&bundle) + &report::written(&bundle, &folder))
+}

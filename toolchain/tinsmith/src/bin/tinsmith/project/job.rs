@@ -1,0 +1,80 @@
+//! One model of a project, for one target.
+
+use std::error::Error;
+use std::fmt;
+use std::path::PathBuf;
+
+use tinsmith::internal;
+use tinsmith_bundle::{Name, depfile, write_files};
+
+use super::file::{Model, Project};
+use super::{Settings, stamp};
+use crate::build::{Built, Recipe};
+
+pub struct Job {
+    pub name: Name,
+    model: PathBuf,
+    recipe: Recipe,
+    folder: PathBuf,
+    sources: Vec<PathBuf>,
+}
+
+/// Checks all that can be checked before anything is written.
+pub fn plan(project: &Project, typed: &Settings) -> Result<Vec<Job>, String> {
+    let mut jobs: Vec<Job> = Vec::new();
+    for model in &project.models {
+        let refuse = |problem: &dyn fmt::Display| format!("{}: the model `{}`: {problem}", model.place, model.name);
+        for settings in model.settings.overridden_by(typed).per_target() {
+            let job = Job::new(project, model, &settings).map_err(|problem| refuse(&problem))?;
+            for other in jobs.iter().filter(|other| other.folder == job.folder) {
+                if other.name == job.name || other.target_identity() != job.target_identity() {
+                    let folder = job.folder.display();
+                    return Err(refuse(&format!("two targets would both be written to {folder}; drop or rename one")));
+                }
+            }
+            jobs.push(job);
+        }
+    }
+    Ok(jobs)
+}
+
+impl Job {
+    fn new(project: &Project, model: &Model, settings: &Settings) -> Result<Self, Box<dyn Error>> {
+        let flags = settings.flags()?;
+        let recipe = Recipe::new(&flags)?;
+        let folder = flags.out.expect("a project has a default").join(recipe.target.name());
+        let mut sources = internal::sources(&model.path, &recipe.target);
+        sources.push(project.path.clone());
+        Ok(Self { name: model.name.clone(), model: model.path.clone(), recipe, folder, sources })
+    }
+
+    fn target_identity(&self) -> String {
+        internal::identity(&self.recipe.target)
+    }
+
+    /// Makes the bundle, unless the one in its folder is up to date.
+    pub fn run(&self, compiler: &str) -> Result<Built, Box<dyn Error>> {
+        let name = self.name.as_str();
+        let model = internal::read_model_file(&self.model)?;
+        let (target, options) = (self.target_identity(), format!("{:?}", self.recipe.options));
+        let inputs = stamp::digest(&[compiler.as_bytes(), &model, target.as_bytes(), options.as_bytes()]);
+        drop(model);
+        // It spells paths from the working folder, so it can change while the bundle does not.
+        let depfile = depfile(&self.name, &self.folder, &self.sources);
+        if let Some(built) = stamp::up_to_date(&self.folder, name, &inputs) {
+            super::write_if_changed(&self.folder, depfile)?;
+            return Ok(built);
+        }
+        let bundle = self.recipe.compile(&self.model)?;
+        let (built, mut files) = (Built::new(&bundle, &self.folder), internal::files(&bundle));
+        files.extend([stamp::file(name, inputs, &files, &built.manifest), depfile]);
+        write_files(&self.folder, &files)?;
+        Ok(built)
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} for {}", self.name, self.recipe.target.name())
+    }
+}

@@ -1,0 +1,142 @@
+//! Builds every model of a project file for each of its targets.
+
+mod file;
+mod init;
+mod job;
+mod settings;
+mod stamp;
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fs;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use clap::CommandFactory;
+use clap::error::ErrorKind;
+use indicatif::ProgressBar;
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::json;
+use tinsmith_bundle::{File, Name, SharedArena, Tenant, WriteError, write_files};
+
+pub use self::init::{Init, init};
+use self::job::Job;
+pub use self::settings::Settings;
+use crate::arguments::Command;
+use crate::build::Built;
+use crate::report::grouped;
+use crate::{Outcome, json};
+
+const DEFAULT_FILE: &str = "tinsmith.toml";
+
+/// As much as the main thread has, so that a model that builds alone builds in a project.
+const STACK_BYTES: usize = 8 << 20;
+
+/// The project's header in one folder.
+#[derive(Serialize)]
+struct Header {
+    #[serde(serialize_with = "json::path")]
+    path: PathBuf,
+    arena: usize,
+    align: usize,
+}
+
+pub fn build(config: Option<PathBuf>, typed: &Settings, threads: Option<NonZero<usize>>, json: bool) -> Outcome {
+    if typed.flags()?.name.is_some() {
+        wrong_usage("--name needs a <MODEL>; the project file names a project's models");
+    }
+    if config.is_none() && !Path::new(DEFAULT_FILE).exists() {
+        let problem =
+            format!("there is no {DEFAULT_FILE} here; give a <MODEL>, or start a project with `tinsmith init`");
+        return if typed.is_empty() { Err(problem.into()) } else { wrong_usage(&problem) };
+    }
+    let project = file::read(&config.unwrap_or_else(|| DEFAULT_FILE.into()))?;
+    let jobs = job::plan(&project, typed)?;
+    let bundles = run_all(&jobs, threads)?;
+    let headers = write_headers(&project.name, &jobs, &bundles)?;
+    if json {
+        return Ok(json::document(json!({ "bundles": bundles, "headers": headers })));
+    }
+    Ok(summary(&jobs, &bundles, &headers))
+}
+
+fn wrong_usage(problem: &str) -> ! {
+    let mut command = Command::command();
+    command.build();
+    let build = command.find_subcommand_mut("build").expect("this is that command");
+    build.error(ErrorKind::MissingRequiredArgument, problem).exit()
+}
+
+/// A failure stops no other job, so that one run shows every problem.
+fn run_all(jobs: &[Job], threads: Option<NonZero<usize>>) -> Result<Vec<Built>, Box<dyn Error>> {
+    let compiler = stamp::compiler_identity()?;
+    let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(jobs.len())).stack_size(STACK_BYTES).build()?;
+
+    // The bar shows only on a terminal. The lines are for logs as well.
+    let (bar, finished) = (ProgressBar::new(jobs.len() as u64), AtomicUsize::new(0));
+    bar.tick();
+    let run = |job: &Job| {
+        let result = job.run(&compiler);
+        let state = result.as_ref().map_or("failed", |built| if built.up_to_date { "up to date" } else { "built" });
+        bar.suspend(|| eprintln!("[{}/{}] {job}: {state}", finished.fetch_add(1, Ordering::Relaxed) + 1, jobs.len()));
+        bar.inc(1);
+        result.map_err(|problem| format!("{job}: {problem}"))
+    };
+    let results: Vec<_> = pool.install(|| jobs.par_iter().with_max_len(1).map(run).collect());
+    bar.finish_and_clear();
+
+    let problems: Vec<_> = results.iter().filter_map(|result| result.as_ref().err()).map(String::as_str).collect();
+    if !problems.is_empty() {
+        let (count, total) = (problems.len(), jobs.len());
+        return Err(format!("{count} of {total} bundles could not be built\n{}", problems.join("\n")).into());
+    }
+    Ok(results.into_iter().flatten().collect())
+}
+
+fn write_headers(project: &Name, jobs: &[Job], bundles: &[Built]) -> Result<Vec<Header>, Box<dyn Error>> {
+    let mut arenas: BTreeMap<&Path, SharedArena> = BTreeMap::new();
+    for (job, built) in jobs.iter().zip(bundles) {
+        let [arena_size, arena_align] = ["arena", "align"].map(|key| figure(built, "ram", key));
+        arenas.entry(&built.folder).or_default().tenants.push(Tenant {
+            name: job.name.clone(),
+            arena_size,
+            arena_align,
+        });
+    }
+    let write = |(folder, arena): (&Path, SharedArena)| {
+        let file = arena.header(project);
+        let path = folder.join(&file.name);
+        write_if_changed(folder, file)?;
+        Ok(Header { path, arena: arena.size(), align: arena.align() })
+    };
+    arenas.into_iter().map(write).collect()
+}
+
+/// Left alone, a file gives Make no reason to compile what includes it.
+fn write_if_changed(folder: &Path, file: File) -> Result<(), WriteError> {
+    if fs::read(folder.join(&file.name)).is_ok_and(|old| old == file.contents) {
+        return Ok(());
+    }
+    write_files(folder, &[file])
+}
+
+fn figure(built: &Built, group: &str, key: &str) -> usize {
+    built.manifest[group][key].as_u64().expect("a manifest has its sizes") as usize
+}
+
+fn summary(jobs: &[Job], bundles: &[Built], headers: &[Header]) -> String {
+    let width = jobs.iter().map(|job| job.name.as_str().len()).max().unwrap_or(0);
+    let mut text = String::new();
+    for Header { path, arena, .. } in headers {
+        text += &format!("{}: a shared arena of {} bytes\n", path.display(), grouped(arena));
+        for (job, built) in jobs.iter().zip(bundles).filter(|(_, built)| path.parent() == Some(&built.folder)) {
+            let [ram, flash] = ["ram", "flash"].map(|group| grouped(figure(built, group, "total")));
+            text += &format!("  {:width$}  RAM {ram:>9}  flash {flash:>9}\n", job.name.as_str());
+        }
+    }
+    let kept = bundles.iter().filter(|built| built.up_to_date).count();
+    text + &format!("{} built, {kept} up to date\n", bundles.len() - kept)
+}
