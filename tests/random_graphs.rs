@@ -36,7 +36,7 @@ macro_rules! test_boards {
 
         #[test]
         fn no_board_is_left_out() {
-            for board in Board::builtins() {
+            for board in Board::builtins().into_iter().filter(|board| board.stand_in.is_none()) {
                 assert!([$($board),*].contains(&board.name.as_str()), "{}", board.name);
             }
         }
@@ -55,6 +55,19 @@ test_boards! {
     rv32gcv: "virt-rv32gcv", 800..804;
     cortex_a53: "virt-cortex-a53", 900..904;
     cortex_a76: "virt-cortex-a76", 1000..1004;
+    cortex_m0: "microbit", 1200..1202;
+    stm32f405: "netduinoplus2", 1300..1302;
+    cortex_m4: "mps2-an386-nofpu", 1400..1402;
+    cortex_m7_dp: "mps2-an500-dp", 1500..1502;
+    cortex_m23: "mps2-an505-m23", 1600..1602;
+    cortex_m33_nodsp: "mps2-an505-nodsp", 1700..1702;
+    cortex_m85: "mps3-an547-m85", 1800..1802;
+    rv32imac: "virt-rv32imac", 1900..1902;
+    rv32imafc: "virt-rv32imafc", 2000..2002;
+    hazard3: "virt-hazard3", 2100..2102;
+    rv64gc: "virt-rv64gc", 2200..2202;
+    armv7_linux: "linux-armv7", 2300..2302;
+    aarch64_linux: "linux-aarch64", 2400..2402;
 }
 
 #[test]
@@ -66,6 +79,6 @@ fn rv32gcv_with_longer_vectors() {
 fn every_target_has_a_board() {
     let boards = Board::builtins();
     for target in tinsmith_target::Target::builtins() {
-        assert!(boards.iter().any(|board| board.target == target.name), "{}", target.name);
+        assert!(boards.iter().any(|board| board.target == target.name && board.stand_in.is_none()), "{}", target.name);
     }
 }

@@ -19,6 +19,7 @@
     msr     \name, x0
 .endm
 
+    .file "start.S" /* Or the image would name a temporary file. */
     .section .boot, "ax"
     .global start
 start:

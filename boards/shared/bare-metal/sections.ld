@@ -3,7 +3,7 @@ ENTRY(start)
 
 SECTIONS
 {
-    .boot : { KEEP(*(.boot)) } > BOOT
+    .boot : { KEEP(*(.boot)) KEEP(*(.boot.*)) } > BOOT
     .text : { *(.text .text.*) } > FLASH
     .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } > FLASH
     .ARM.exidx : { *(.ARM.exidx .ARM.exidx.*) } > FLASH

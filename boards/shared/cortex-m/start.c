@@ -2,6 +2,8 @@
 #include "core.h"
 #include "runtime.h"
 
+#define CCR (*(volatile uint32_t *)0xE000ED14)
+#define CCR_UNALIGN_TRP (1u << 3)
 #define CFSR (*(volatile uint32_t *)0xE000ED28)
 #define CPACR (*(volatile uint32_t *)0xE000ED88)
 #define CPACR_CP10_CP11_FULL_ACCESS (0xFu << 20)
@@ -14,6 +16,9 @@ void start(void) {
 #if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
     CPACR |= CPACR_CP10_CP11_FULL_ACCESS;
     __asm__ volatile("dsb; isb" ::: "memory");
+#endif
+#ifdef __ARM_ARCH_8M_BASE__
+    CCR |= CCR_UNALIGN_TRP; /* Always so on a Cortex-M23, but not on the M33 that stands in for it. */
 #endif
     runtime_start();
 }

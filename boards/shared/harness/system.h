@@ -8,4 +8,7 @@
 void system_read(void *data, size_t size);
 void system_write(const void *data, size_t size);
 
+/* To the console. */
+void system_print(const char *text);
+
 #endif

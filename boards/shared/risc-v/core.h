@@ -1,4 +1,4 @@
-/* RV32 in machine mode. The timer is the cycle counter. */
+/* RV32 or RV64 in machine mode. The timer is the cycle counter. */
 #ifndef CORE_H
 #define CORE_H
 
@@ -18,6 +18,11 @@ CORE_INLINE void *core_stack_pointer(void) {
 }
 
 CORE_INLINE uint64_t core_timer_start(void) {
+#if __riscv_xlen == 64
+    uint64_t cycles;
+    READ_CSR("mcycle", cycles);
+    return cycles;
+#else
     uint32_t high, low, high_again;
     do {
         READ_CSR("mcycleh", high);
@@ -25,6 +30,7 @@ CORE_INLINE uint64_t core_timer_start(void) {
         READ_CSR("mcycleh", high_again);
     } while (high != high_again);
     return (uint64_t)high << 32 | low;
+#endif
 }
 
 CORE_INLINE uint64_t core_timer_stop(void) { return core_timer_start(); }

@@ -3,6 +3,7 @@
 #define MSTATUS_VS_INITIAL (1 << 9)
 #define MSTATUS_FS_INITIAL (1 << 13)
 
+    .file "start.S" /* Or the image would name a temporary file. */
     .option arch, +zicsr
 
     .section .boot, "ax"

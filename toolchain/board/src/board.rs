@@ -1,34 +1,53 @@
-//! The descriptions in `boards/`.
+//! The description of a board: one in `boards/`, or a user's own folder.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use include_dir::{Dir, File, include_dir};
+use include_dir::{Dir, include_dir};
 use serde::Deserialize;
+use tinsmith_target::{Target, nearest};
 
 use crate::Error;
+use crate::folder::{self, Files};
 
 static BOARDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/boards");
 
-/// The version of `board.toml`.
-const FORMAT: u32 = 1;
+const DESCRIPTION: &str = "board.toml";
 
-/// A board's `board.toml`. `docs/boards.md` explains the keys.
+/// The version of `board.toml`.
+const FORMAT: i64 = 1;
+
+/// Read before the rest, so that a newer file is refused for its version and not for a new key.
+#[derive(Deserialize)]
+struct Version {
+    format: i64,
+}
+
+/// A board's `board.toml`. `docs/your-own-board.md` explains the keys.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Board {
-    format: u32,
+    #[serde(rename = "format")]
+    _format: i64,
     /// The name of its folder.
     #[serde(skip)]
     pub name: String,
+    #[serde(default)]
     pub description: String,
-    /// The name of the target that its libraries are built for.
+    /// The name or the path of the target that its libraries are built for.
     pub target: String,
-    /// Has `flash` and `ram`, unless the board is this computer.
+    /// The built-in board that runs its libraries, where QEMU has no model of it.
+    pub stand_in: Option<String>,
+    /// Has `flash` and `ram`, unless the firmware is a Linux program.
     #[serde(default)]
     pub memory: BTreeMap<String, Region>,
     pub(crate) build: Build,
-    /// Without it, the firmware is a program for this computer.
     pub(crate) qemu: Option<Qemu>,
+    pub(crate) qemu_user: Option<QemuUser>,
+    pub(crate) probe_rs: Option<ProbeRs>,
+    /// The files of its folder.
+    #[serde(skip)]
+    own_files: Files,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -46,6 +65,9 @@ pub(crate) struct Build {
     pub compiler: Vec<String>,
     /// Arguments that follow the sources and the library.
     pub link: Vec<String>,
+    /// Debian's packages of the compiler, its linker and its libraries.
+    #[serde(default)]
+    pub packages: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -56,24 +78,118 @@ pub(crate) struct Qemu {
     pub timer_hz: u64,
 }
 
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct QemuUser {
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProbeRs {
+    pub chip: String,
+}
+
 impl Board {
     /// The boards inside the binary, in the order of their names.
     pub fn builtins() -> Vec<Self> {
-        let descriptions = BOARDS.dirs().filter_map(|folder| {
-            let file = folder.get_file(folder.path().join("board.toml"))?;
-            let board: Self = toml::from_slice(file.contents()).expect("a built-in board is valid");
-            assert_eq!(board.format, FORMAT);
-            Some(Self { name: folder.path().display().to_string(), ..board })
-        });
-        let mut boards: Vec<_> = descriptions.collect();
+        let folders = BOARDS.dirs().filter(|folder| folder.contains(folder.path().join(DESCRIPTION)));
+        let parse = |folder: &Dir| Self::parse(folder.path().display().to_string(), folder::embedded(folder));
+        let mut boards: Vec<_> = folders.map(|folder| parse(folder).expect("a built-in board is valid")).collect();
         boards.sort_by(|a, b| a.name.cmp(&b.name));
         boards
     }
 
-    pub fn find(name: &str) -> Result<Self, Error> {
+    /// Reads a folder if this is spelled as a path, and otherwise gives the built-in board of this name.
+    pub fn find(name_or_path: &str) -> Result<Self, Error> {
+        if Target::is_path(name_or_path) {
+            let path = Path::new(name_or_path);
+            return Self::read(path).map_err(|problem| Error::BadBoard { path: path.to_owned(), problem });
+        }
         let boards = Self::builtins();
-        let known = boards.iter().map(|board| board.name.clone()).collect();
-        boards.into_iter().find(|board| board.name == name).ok_or(Error::UnknownBoard { name: name.to_owned(), known })
+        boards.iter().find(|board| board.name == name_or_path).cloned().ok_or_else(|| Error::UnknownBoard {
+            name: name_or_path.to_owned(),
+            nearest: nearest(name_or_path, boards.iter().map(|board| &*board.name)).map(str::to_owned),
+            known: boards.iter().map(|board| board.name.clone()).collect(),
+        })
+    }
+
+    /// Takes the folder, or the description in it.
+    fn read(path: &Path) -> Result<Self, String> {
+        let folder = if path.ends_with(DESCRIPTION) { path.with_file_name(".") } else { path.to_owned() };
+        let folder = folder.canonicalize().map_err(|cause| format!("cannot read the folder: {cause}"))?;
+        if !folder.join(DESCRIPTION).is_file() {
+            return Err(format!("expected a folder with a {DESCRIPTION} in it"));
+        }
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut board = Self::parse(name, folder::read(&folder)?)?;
+        if Target::is_path(&board.target) {
+            board.target = folder.join(&board.target).display().to_string();
+        }
+        if let Some(name) = &board.stand_in {
+            let is_emulated = |other: &Self| other.qemu.is_some() || other.qemu_user.is_some();
+            let emulated: Vec<_> = Self::builtins().into_iter().filter(is_emulated).map(|other| other.name).collect();
+            if !emulated.contains(name) {
+                return Err(format!("`stand-in`: found `{name}`, but the emulated boards are {}", emulated.join(", ")));
+            }
+        }
+        Ok(board)
+    }
+
+    fn parse(name: String, own_files: Files) -> Result<Self, String> {
+        let syntax = |cause: toml::de::Error| cause.to_string().trim_end().to_owned();
+        let text = &own_files[DESCRIPTION];
+        let Version { format } = toml::from_slice(text).map_err(syntax)?;
+        if format != FORMAT {
+            return Err(format!("`format`: found {format}, but this release reads format {FORMAT}"));
+        }
+        let board = toml::from_slice(text).map_err(syntax)?;
+        let board = Self { name, own_files, ..board };
+        board.check_memory()?;
+        board.check_tools()?;
+        Ok(board)
+    }
+
+    fn check_memory(&self) -> Result<(), String> {
+        let is_bare = !self.memory.is_empty() || self.qemu.is_some() || self.probe_rs.is_some();
+        if let Some(missing) = ["flash", "ram"].into_iter().find(|&name| is_bare && !self.memory.contains_key(name)) {
+            return Err(format!("`memory.{missing}` is missing; give its `origin` and its `size`"));
+        }
+        for (name, region) in &self.memory {
+            let is_letter = |c: char| c.is_ascii_lowercase() || c == '_';
+            if !name.starts_with(is_letter) || !name.chars().all(|c| is_letter(c) || c.is_ascii_digit()) {
+                return Err(format!("`memory`: found {name:?}; a region's name is a C identifier in lower case"));
+            }
+            if region.size == 0 || region.origin.checked_add(region.size).is_none() {
+                return Err(format!("`memory.{name}`: the region is empty, or ends past the last address"));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_tools(&self) -> Result<(), String> {
+        let commands = [
+            ("build.compiler", Some(&self.build.compiler)),
+            ("qemu.command", self.qemu.as_ref().map(|qemu| &qemu.command)),
+            ("qemu-user.command", self.qemu_user.as_ref().map(|qemu| &qemu.command)),
+        ];
+        if let Some((key, _)) = commands.iter().find(|(_, command)| command.is_some_and(Vec::is_empty)) {
+            return Err(format!("`{key}` is empty; it starts with the name of a program"));
+        }
+        if self.qemu.as_ref().is_some_and(|qemu| qemu.timer_hz == 0) {
+            return Err("`qemu.timer-hz` is 0; give the rate of the core's timer".to_owned());
+        }
+        if [self.qemu.is_some(), self.qemu_user.is_some(), self.stand_in.is_some()].iter().filter(|&&is| is).count() > 1
+        {
+            return Err("give only one of `qemu`, `qemu-user` and `stand-in`".to_owned());
+        }
+        match self.build.shared.iter().find(|name| shared_folders().all(|(known, _)| known != *name)) {
+            Some(name) => {
+                let known: Vec<_> = shared_folders().map(|(known, _)| known).collect();
+                Err(format!("`build.shared`: found `{name}`, but the shared folders are {}", known.join(", ")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// The C compiler, and the arguments that choose the core.
@@ -81,14 +197,32 @@ impl Board {
         &self.build.compiler
     }
 
-    /// The shared files and its own, by name. Its own take the place of shared ones.
-    pub(crate) fn files(&self) -> BTreeMap<&'static str, &'static [u8]> {
-        let named = |file: &'static File| Some((file.path().file_name()?.to_str()?, file.contents()));
-        let shared = self.build.shared.iter().map(|folder| format!("shared/{folder}"));
-        shared
-            .chain([self.name.clone()])
-            .flat_map(|folder| BOARDS.get_dir(folder).expect("a built-in board names folders that exist").files())
-            .filter_map(named)
-            .collect()
+    /// Its name, and what takes its place in a run.
+    pub fn label(&self) -> String {
+        match &self.stand_in {
+            Some(stand_in) => format!("{stand_in} in place of {}", self.name),
+            None => self.name.clone(),
+        }
     }
+
+    /// The board that runs its libraries here.
+    pub fn runner(&self) -> Result<Self, Error> {
+        match &self.stand_in {
+            Some(name) => Self::find(name),
+            None if self.qemu.is_none() && !self.memory.is_empty() => Err(Error::NoEmulator),
+            None => Ok(self.clone()),
+        }
+    }
+
+    /// The shared files and its own, which take the place of shared ones.
+    pub(crate) fn files(&self) -> Files {
+        let named = |name: &String| shared_folders().find(|(known, _)| known == name);
+        let shared = self.build.shared.iter().filter_map(named).flat_map(|(_, folder)| folder::embedded(folder));
+        shared.chain(self.own_files.clone()).collect()
+    }
+}
+
+fn shared_folders() -> impl Iterator<Item = (&'static str, &'static Dir<'static>)> {
+    let folders = BOARDS.get_dir("shared").into_iter().flat_map(Dir::dirs);
+    folders.filter_map(|folder| Some((folder.path().file_name()?.to_str()?, folder)))
 }

@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::process::execute;
+use crate::board::Build;
+use crate::process::{Finished, apt_advice, execute};
 use crate::{Board, Error};
 
-const IMAGE: &str = "firmware.elf";
+pub(crate) const IMAGE: &str = "firmware.elf";
+pub(crate) const SAMPLES: &str = "samples.bin";
 const LINK_TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// How far past the header's bound the stack is painted, in bytes.
@@ -19,7 +21,11 @@ const STACK_MARGIN: usize = 1024;
 /// The most RAM and flash that the start-up code and the harness add to a library's, in bytes. The RAM is the margin
 /// above, the harness's frames, and the guards with their alignment.
 const OWN_RAM: u64 = 3 << 10;
-const OWN_FLASH: u64 = 4 << 10;
+const OWN_FLASH: u64 = 8 << 10;
+
+/// What a compiler's driver says when its linker, or the C library that it links, is not installed.
+const MISSING_PARTS: &[&str] =
+    &["invalid linker name", "file not found", "No such file or directory", "unable to find library", "cannot find"];
 
 const COMPILER_FLAGS: &[&str] = &[
     "-std=gnu11",
@@ -29,6 +35,7 @@ const COMPILER_FLAGS: &[&str] = &[
     "-Werror",
     "-ffreestanding",
     "-ffunction-sections",
+    "-fdata-sections",
     "-Wl,--gc-sections,--fatal-warnings",
 ];
 
@@ -70,29 +77,11 @@ impl Board {
 }
 
 impl Firmware {
+    /// Links for the board's stand-in, if it has one.
     pub fn link(board: &Board, library: Library) -> Result<Self, Error> {
-        let folder = TempDir::with_prefix("tinsmith-")?;
-        let (config, memory_map) = (config_header(&library), memory_map(board));
-        let mut files = board.files();
-        files.extend([
-            ("bundle.h", library.header.as_bytes()),
-            ("bundle.a", library.archive),
-            ("config.h", config.as_bytes()),
-            ("memory.ld", memory_map.as_bytes()),
-        ]);
-        for (name, contents) in &files {
-            fs::write(folder.path().join(name), contents)?;
-        }
-
-        let mut command = Command::new(&board.build.compiler[0]);
-        command.current_dir(&folder).args(&board.build.compiler[1..]).args(COMPILER_FLAGS);
-        command.args(files.keys().filter(|name| name.ends_with(".c") || name.ends_with(".S")));
-        command.arg("bundle.a").args(&board.build.link).args(["-o", IMAGE]);
-        let finished = execute(&mut command, LINK_TIME_LIMIT)?;
-        if !finished.success {
-            return Err(Error::Link { log: finished.log });
-        }
-        Ok(Self { board: board.clone(), input_sizes: library.input_sizes, output_sizes: library.output_sizes, folder })
+        let board = board.runner()?;
+        let folder = link(&board, &library, Program::Harness)?;
+        Ok(Self { board, input_sizes: library.input_sizes, output_sizes: library.output_sizes, folder })
     }
 
     /// The ELF file.
@@ -105,17 +94,75 @@ impl Firmware {
     }
 }
 
+/// Which `main` an image has.
+#[derive(Clone, Copy)]
+pub(crate) enum Program<'a> {
+    Harness,
+    Standalone { samples: &'a [Vec<u8>] },
+}
+
+/// Gives the folder that holds [`IMAGE`].
+pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result<TempDir, Error> {
+    let (samples, unused) = match program {
+        Program::Harness => (&[][..], "standalone.c"),
+        Program::Standalone { samples } => (samples, "harness.c"),
+    };
+    let mut files = board.files();
+    files.remove(unused);
+    for (name, contents) in [
+        ("bundle.h", library.header.into()),
+        ("bundle.a", library.archive.into()),
+        ("config.h", config_header(library).into()),
+        ("memory.ld", memory_map(board).into()),
+        (SAMPLES, samples_file(samples)),
+    ] {
+        if files.insert(name.to_owned(), contents).is_some() {
+            return Err(Error::ReservedName { name });
+        }
+    }
+    let folder = TempDir::with_prefix("tinsmith-")?;
+    for (name, contents) in &files {
+        fs::write(folder.path().join(name), contents)?;
+    }
+
+    let Build { compiler, link, packages, .. } = &board.build;
+    let sources = files.keys().filter(|name| [".c", ".S", ".s"].iter().any(|extension| name.ends_with(extension)));
+    let mut command = Command::new(&compiler[0]);
+    command.current_dir(&folder).args(&compiler[1..]).args(COMPILER_FLAGS);
+    command.args(sources.map(|name| format!("./{name}"))).arg("bundle.a").args(link).args(["-o", IMAGE]);
+    let advice = (!packages.is_empty()).then(|| apt_advice(&packages.join(" ")));
+    match (execute(&mut command, LINK_TIME_LIMIT), advice) {
+        (Ok(finished), _) if finished.success => Ok(folder),
+        (Ok(Finished { log, .. }), Some(advice)) if MISSING_PARTS.iter().any(|phrase| log.contains(phrase)) => {
+            Err(Error::Link { log: format!("{log}\na part of the toolchain is missing; {advice}") })
+        }
+        (Ok(Finished { log, .. }), _) => Err(Error::Link { log }),
+        (Err(Error::NotInstalled { program, .. } | Error::Start { program, .. }), Some(advice)) => {
+            Err(Error::NotInstalled { program, advice })
+        }
+        (Err(error), _) => Err(error),
+    }
+}
+
+/// The contents of [`SAMPLES`].
+pub(crate) fn samples_file(samples: &[Vec<u8>]) -> Vec<u8> {
+    let count = u32::try_from(samples.len()).expect("fewer than 2^32 samples");
+    [&count.to_le_bytes()[..], &samples.concat()].concat()
+}
+
 /// Lets the harness reach the bundle's names without knowing them.
 fn config_header(library: &Library) -> String {
     let (name, upper) = (library.name, library.name.to_ascii_uppercase());
     let each = |kind, sizes: &[usize]| (0..sizes.len()).map(|i| format!(" action({kind}{i})")).collect::<String>();
     let (inputs, outputs) = (each("INPUT", &library.input_sizes), each("OUTPUT", &library.output_sizes));
+    let indices = each("", &library.output_sizes);
     format!(
         "#include \"bundle.h\"\n\
          #define BUNDLE_FUNCTION(rest) {name}_##rest\n\
          #define BUNDLE_CONSTANT(rest) {upper}_##rest\n\
          #define FOR_EACH_INPUT(action){inputs}\n\
          #define FOR_EACH_OUTPUT(action){outputs}\n\
+         #define FOR_EACH_OUTPUT_INDEX(action){indices}\n\
          #define PAINTED_STACK_SIZE ({upper}_STACK_SIZE + {STACK_MARGIN})\n"
     )
 }

@@ -1,4 +1,4 @@
-//! Boards: links a bundle into firmware, and runs it on QEMU or on this computer.
+//! Boards: links a bundle into firmware, runs it on QEMU or on this computer, and flashes it.
 //!
 //! It sees a bundle as a C programmer does, through a header and an archive, and knows nothing of graphs or tensors.
 //! Internal to Tinsmith: its API may change in any release.
@@ -6,6 +6,8 @@
 mod board;
 mod error;
 mod firmware;
+mod folder;
+mod image;
 mod process;
 mod profile;
 mod run;
@@ -13,5 +15,6 @@ mod run;
 pub use board::{Board, Region};
 pub use error::Error;
 pub use firmware::{Firmware, Library};
+pub use image::{Image, Span};
 pub use profile::{Profile, Tally};
 pub use run::{Outcome, RunOptions};

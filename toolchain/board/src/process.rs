@@ -1,7 +1,8 @@
-//! Runs a compiler or an emulator within a time limit.
+//! Runs a compiler, an emulator or a flasher within a time limit, and leaves no process behind.
 
 use std::io::{self, Read, Seek};
-use std::process::{Child, Command, Stdio};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
@@ -17,24 +18,47 @@ pub(crate) struct Finished {
     pub log: String,
 }
 
-/// A child that does not outlive this value.
-struct Running(Child);
+/// A process group that ends when this value does, or when this process does, even by a signal.
+///
+/// Its leader is a shell that waits for our end of a pipe to close, and then kills its own group.
+struct Group(Child);
 
-impl Drop for Running {
+impl Group {
+    fn new() -> Result<Self, Error> {
+        const SHELL: &str = "/bin/sh";
+        let mut leader = Command::new(SHELL);
+        leader.args(["-c", "read -r line; kill -s KILL 0"]).process_group(0);
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        leader.spawn().map(Self).map_err(|cause| start_error(SHELL.to_owned(), cause))
+    }
+}
+
+impl Drop for Group {
     fn drop(&mut self) {
-        // These fail only if the child has gone already.
-        let _ = self.0.kill();
+        // Waiting closes the pipe first. It fails only if the leader has gone already.
         let _ = self.0.wait();
     }
 }
 
-pub(crate) fn execute(command: &mut Command, limit: Duration) -> Result<Finished, Error> {
+/// Runs a command to its end, and then ends whatever it started.
+pub(crate) fn supervise(command: &mut Command, limit: Duration) -> Result<ExitStatus, Error> {
     let program = command.get_program().to_string_lossy().into_owned();
+    let group = Group::new()?;
+    command.stdin(Stdio::null()).process_group(group.0.id().cast_signed());
+    let mut child = command.spawn().map_err(|cause| start_error(program.clone(), cause))?;
+    let status = child.wait_timeout(limit);
+    drop(group);
+    // In case it has left the group.
+    child.kill()?;
+    child.wait()?;
+    status?.ok_or(Error::TimeLimit { program, limit })
+}
+
+/// As [`supervise`], and keeps what it prints.
+pub(crate) fn execute(command: &mut Command, limit: Duration) -> Result<Finished, Error> {
     // A file cannot fill up and block the child, as a pipe can.
     let mut log_file = tempfile::tempfile()?;
-    command.stdin(Stdio::null()).stdout(log_file.try_clone()?).stderr(log_file.try_clone()?);
-    let mut child = Running(command.spawn().map_err(|cause| start_error(program.clone(), cause))?);
-    let status = child.0.wait_timeout(limit)?.ok_or(Error::TimeLimit { program, limit })?;
+    let status = supervise(command.stdout(log_file.try_clone()?).stderr(log_file.try_clone()?), limit)?;
 
     let mut log = Vec::new();
     log_file.rewind()?;
@@ -47,20 +71,26 @@ pub(crate) fn execute(command: &mut Command, limit: Duration) -> Result<Finished
 }
 
 fn start_error(program: String, cause: io::Error) -> Error {
-    match debian_packages(&program) {
-        Some(package) if cause.kind() == io::ErrorKind::NotFound => Error::NotInstalled { program, package },
+    match how_to_install(&program) {
+        Some(advice) if cause.kind() == io::ErrorKind::NotFound => Error::NotInstalled { program, advice },
         _ => Error::Start { program, cause },
     }
 }
 
-fn debian_packages(program: &str) -> Option<&'static str> {
-    match program {
-        "cc" => Some("build-essential"),
-        "arm-none-eabi-gcc" => Some("gcc-arm-none-eabi"),
-        "riscv64-unknown-elf-gcc" => Some("gcc-riscv64-unknown-elf"),
-        "clang-22" => Some("clang-22 lld-22"),
-        "qemu-system-arm" | "qemu-system-aarch64" => Some("qemu-system-arm"),
-        "qemu-system-riscv32" => Some("qemu-system-misc"),
-        _ => None,
-    }
+fn how_to_install(program: &str) -> Option<String> {
+    Some(apt_advice(match program {
+        "probe-rs" => return Some("run: cargo install --locked probe-rs-tools".to_owned()),
+        "cc" => "build-essential",
+        "arm-none-eabi-gcc" => "gcc-arm-none-eabi",
+        "riscv64-unknown-elf-gcc" => "gcc-riscv64-unknown-elf",
+        "clang-22" => "clang-22 lld-22",
+        "qemu-system-arm" | "qemu-system-aarch64" => "qemu-system-arm",
+        "qemu-system-riscv32" | "qemu-system-riscv64" => "qemu-system-misc",
+        "qemu-arm" | "qemu-aarch64" | "qemu-riscv64" => "qemu-user",
+        _ => return None,
+    }))
+}
+
+pub(crate) fn apt_advice(packages: &str) -> String {
+    format!("on Debian or Ubuntu, run: sudo apt-get install {packages}")
 }

@@ -26,7 +26,7 @@ pub struct Tally {
 
 impl Board {
     pub fn counts_instructions(&self) -> bool {
-        self.qemu.is_some()
+        self.runner().is_ok_and(|runner| runner.qemu.is_some())
     }
 }
 

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::board::Qemu;
+use crate::firmware::{SAMPLES, samples_file};
 use crate::process::{Finished, execute};
 use crate::{Error, Firmware};
 
@@ -35,7 +36,7 @@ pub struct Outcome {
     pub outputs: Vec<Vec<u8>>,
     /// How deep the painted stack was disturbed, in bytes.
     pub stack_used: usize,
-    /// Right to within a few dozen. Only QEMU counts them.
+    /// Right to within a few dozen. Only QEMU's system emulator counts them.
     pub instructions: Option<u64>,
 }
 
@@ -77,14 +78,18 @@ impl Firmware {
     ) -> Result<(Vec<u8>, Finished), Error> {
         let sample_size: usize = self.input_sizes.iter().sum();
         assert!(samples.iter().all(|sample| sample.len() == sample_size), "a sample has {sample_size} bytes");
-        let count = u32::try_from(samples.len()).expect("fewer than 2^32 samples");
         let results_path = self.folder().join("results.bin");
-        fs::write(self.folder().join("samples.bin"), [&count.to_le_bytes()[..], &samples.concat()].concat())?;
+        fs::write(self.folder().join(SAMPLES), samples_file(samples))?;
         fs::write(&results_path, [])?;
 
-        let mut command = match &self.board.qemu {
-            Some(qemu) => self.qemu_command(qemu, options, shift),
-            None => Command::new(self.image()),
+        let mut command = match (&self.board.qemu, &self.board.qemu_user) {
+            (Some(qemu), _) => self.qemu_command(qemu, options, shift),
+            (None, Some(qemu)) => {
+                let mut command = Command::new(&qemu.command[0]);
+                command.args(&qemu.command[1..]).args(&options.qemu_arguments).arg(self.image());
+                command
+            }
+            (None, None) => Command::new(self.image()),
         };
         let finished = execute(command.current_dir(self.folder()), options.time_limit)?;
         Ok((fs::read(results_path)?, finished))

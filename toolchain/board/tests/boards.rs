@@ -46,7 +46,7 @@ fn result(outcome: &Outcome) -> u32 {
 #[test]
 fn every_board_runs_measures_and_reports_faults() {
     use Probe::*;
-    for board in Board::builtins() {
+    for board in Board::builtins().into_iter().filter(|board| board.stand_in.is_none()) {
         let (name, mut firmware, options) = (&board.name, link(&board), RunOptions::default());
         let probes =
             [(CountRuns, 4), (CountRuns, 4), (ShowScratch, 0), (ShowScratch, 0), (UseStack, 0), (Spin, 500_000)];
@@ -57,11 +57,15 @@ fn every_board_runs_measures_and_reports_faults() {
         assert!((600..700).contains(&deep.stack_used) && long.stack_used <= 64, "{name}: {outcomes:?}");
         match long.instructions {
             Some(count) => assert!(count.abs_diff(1_000_000) < 64, "{name}: {count}"),
-            None => assert_eq!(name, "host"),
+            None => assert!(board.memory.is_empty(), "{name}"),
         }
 
         let error = run(&mut firmware, &[(Spin, 1), (Trap, 0)], &options).unwrap_err().to_string();
-        let cause = if name == "host" { "signal" } else { "the core faulted at 0x" };
+        let cause = match name.as_str() {
+            "host" => "signal",
+            _ if board.memory.is_empty() => "qemu: uncaught target signal",
+            _ => "the core faulted at 0x",
+        };
         assert!(error.starts_with(&format!("the firmware stopped at sample 1: {cause}")), "{name}: {error}");
     }
 }

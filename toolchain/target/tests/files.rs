@@ -16,7 +16,7 @@ fn every_shipped_file_is_valid() {
     assert_eq!(found, Target::builtins());
     for target in found {
         assert!(!target.description.is_empty(), "{}", target.name);
-        assert_eq!(target.hosted, target.name == "host");
+        assert_eq!(target.hosted, target.name == "host" || target.name.ends_with("-linux"));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tinsmith_board::{Board, Firmware, Library};
+use tinsmith_board::{Board, Firmware, Image, Library};
 use tinsmith_bundle::{File, Port};
 use tinsmith_graph::Graph;
 
@@ -92,7 +92,15 @@ pub fn compile_for_board(model: &Model, board: &Board, options: Options) -> Resu
     })
 }
 
-pub fn link(Bundle { contents, .. }: &Bundle, board: &Board) -> Result<Firmware, tinsmith_board::Error> {
+pub fn link(bundle: &Bundle, board: &Board) -> Result<Firmware, tinsmith_board::Error> {
+    with_library(bundle, |library| Firmware::link(board, library))
+}
+
+pub fn link_image(bundle: &Bundle, board: &Board, samples: &[Vec<u8>]) -> Result<Image, tinsmith_board::Error> {
+    with_library(bundle, |library| Image::link(board, &library, samples))
+}
+
+fn with_library<T>(Bundle { contents, .. }: &Bundle, link: impl FnOnce(Library) -> T) -> T {
     let sizes = |ports: &[Port]| ports.iter().map(|port| port.ty.bytes()).collect();
     let library = Library {
         name: contents.name.as_str(),
@@ -101,5 +109,5 @@ pub fn link(Bundle { contents, .. }: &Bundle, board: &Board) -> Result<Firmware,
         input_sizes: sizes(&contents.inputs),
         output_sizes: sizes(&contents.outputs),
     };
-    Firmware::link(board, library)
+    link(library)
 }

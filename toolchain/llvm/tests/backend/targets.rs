@@ -30,7 +30,21 @@ fn every_shipped_target_links_without_a_warning() {
     let arm = |flags| format!("arm-none-eabi-gcc -nostdlib -lgcc -mcpu={flags}");
     let riscv = |flags| format!("riscv64-unknown-elf-gcc -nostdlib -lgcc {flags}");
     let aarch64 = || "clang-22 -nostdlib --target=aarch64-none-elf -fuse-ld=lld".to_owned();
+    let linux =
+        |triple| format!("clang-22 -nostdlib --target={triple} -fuse-ld=lld -fPIC -shared -Wl,-z,text,-z,defs -lgcc");
     let compilers = [
+        ("cortex-m0", arm("cortex-m0")),
+        ("cortex-m4", arm("cortex-m4")),
+        ("cortex-m7-dp", arm("cortex-m7 -mfloat-abi=hard")),
+        ("cortex-m23", arm("cortex-m23")),
+        ("cortex-m33-nodsp", arm("cortex-m33+nodsp")),
+        ("cortex-m85", arm("cortex-m55 -mfloat-abi=hard")),
+        ("rv32imac", riscv("-march=rv32imac -mabi=ilp32")),
+        ("rv32imafc", riscv("-march=rv32imafc -mabi=ilp32f")),
+        ("hazard3", riscv("-march=rv32imac -mabi=ilp32")),
+        ("rv64gc", riscv("-march=rv64imafdc -mabi=lp64d")),
+        ("armv7-linux", linux("arm-linux-gnueabihf")),
+        ("aarch64-linux", linux("aarch64-linux-gnu")),
         ("cortex-m0plus", arm("cortex-m0plus")),
         ("cortex-m3", arm("cortex-m3")),
         ("cortex-m3", arm("cortex-m4 -mfloat-abi=hard")),
@@ -77,6 +91,12 @@ fn objects_hold_only_what_they_should() {
 fn cores_are_as_plain_as_their_targets() {
     for (target, has, lacks) in [
         ("cortex-m0plus", &["v6m", "strict-align"][..], &["thumb2", "hwdiv"][..]),
+        ("cortex-m23", &["v8m", "strict-align"], &["thumb2", "dsp"]),
+        ("cortex-m4", &["dsp"], &["fpregs"]),
+        ("cortex-m7-dp", &["dsp", "fp64"], &["mve"]),
+        ("cortex-m33-nodsp", &["thumb2"], &["dsp", "fpregs"]),
+        ("hazard3", &["zba", "zbb", "zbs", "zbkb"], &["f", "zcb", "zcmp"]),
+        ("armv7-linux", &["dsp", "vfp3d16"], &["neon", "d32", "hwdiv"]),
         ("cortex-m3", &["thumb2", "hwdiv"], &["dsp", "fpregs"]),
         ("cortex-m4f", &["dsp", "vfp4d16sp"], &["fp64", "mve"]),
         ("cortex-m7", &["dsp", "fp-armv8d16sp"], &["fp64", "mve"]),

@@ -23,6 +23,8 @@ pub enum Command {
     Profile(crate::profile::Profile),
     /// Write an HTML page with a model's graph, each layer's cost and flash, and the arena over time
     Report(crate::page::Report),
+    /// Link a model into an image for a board, as .elf, .bin and .hex, and optionally flash it
+    Firmware(crate::firmware::Arguments),
     /// List the shipped targets
     Targets(Listing),
     /// List the boards that `run` can use
@@ -44,7 +46,7 @@ pub struct Listing {
 pub struct Run {
     /// A TFLite file
     pub model: PathBuf,
-    /// A name from `tinsmith boards`
+    /// A name from `tinsmith boards`, or the path of a board's folder
     #[arg(long)]
     pub board: String,
     /// A .npy file of one sample or several. Give one for each of the model's inputs, in order

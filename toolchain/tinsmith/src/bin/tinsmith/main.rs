@@ -4,6 +4,7 @@ mod arguments;
 mod build;
 mod costs;
 mod emulation;
+mod firmware;
 mod inspect;
 mod json;
 mod manual;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
         Command::Verify(arguments) => verify::verify(arguments),
         Command::Profile(arguments) => profile::profile(arguments),
         Command::Report(arguments) => page::report(arguments),
+        Command::Firmware(arguments) => firmware::run(arguments),
         Command::Targets(Listing { json: true }) => Ok(json::targets(&Target::builtins())),
         Command::Targets(_) => Ok(report::targets(&Target::builtins())),
         Command::Boards(Listing { json: true }) => Ok(json::boards(&Board::builtins())),

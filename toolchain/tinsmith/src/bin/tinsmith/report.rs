@@ -10,11 +10,11 @@ use tinsmith_graph::{Element, Tensor, TensorType};
 use crate::samples::describe;
 
 pub fn targets(targets: &[Target]) -> String {
-    targets.iter().map(|target| format!("{:16}{}\n", target.name(), target.description())).collect()
+    targets.iter().map(|target| format!("{:18}{}\n", target.name(), target.description())).collect()
 }
 
 pub fn boards(boards: &[Board]) -> String {
-    boards.iter().map(|board| format!("{:18}{:16}{}\n", board.name, board.target, board.description)).collect()
+    boards.iter().map(|board| format!("{:18}{:18}{}\n", board.name, board.target, board.description)).collect()
 }
 
 pub fn summary(bundle: &Bundle) -> String {
@@ -47,7 +47,7 @@ pub fn outcomes(bundle: &Bundle, board: &Board, outcomes: &[Outcome]) -> String 
     let mut text = String::new();
     for (sample, outcome) in outcomes.iter().enumerate() {
         let cost = outcome.instructions.map(|count| format!(": {} instructions, counted on QEMU", grouped(count)));
-        text += &format!("sample {sample} on {}{}\n", board.name, cost.unwrap_or_default());
+        text += &format!("sample {sample} on {}{}\n", board.label(), cost.unwrap_or_default());
         for (index, (port, bytes)) in internal::contents(bundle).outputs.iter().zip(&outcome.outputs).enumerate() {
             text += &output(index, port, bytes);
         }

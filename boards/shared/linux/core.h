@@ -1,4 +1,4 @@
-/* A process on x86-64 or AArch64. It has no timer that would count instructions. */
+/* A process on x86-64 or Arm. It has no timer that would count instructions. */
 #ifndef CORE_H
 #define CORE_H
 

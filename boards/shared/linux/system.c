@@ -21,3 +21,5 @@ void system_write(const void *data, size_t size) {
     if (file == NULL) file = fopen("results.bin", "wb");
     if (file == NULL || fwrite(data, 1, size, file) != size || fflush(file) != 0) fail("results.bin");
 }
+
+void system_print(const char *text) { fputs(text, stdout); }

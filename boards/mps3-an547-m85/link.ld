@@ -1,3 +1,3 @@
 INCLUDE memory.ld
-REGION_ALIAS("BOOT", FLASH);
+REGION_ALIAS("BOOT", ITCM);
 INCLUDE sections.ld
