@@ -2,10 +2,14 @@
 
 mod boards;
 mod build_command;
+mod build_systems;
+mod examples;
 mod instructions;
 mod libraries;
 mod limits;
+mod linking;
 mod memory;
+mod packages;
 mod random_graphs;
 mod recorded;
 mod run_command;

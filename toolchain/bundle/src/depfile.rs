@@ -37,11 +37,12 @@ fn spell(path: &Path, role: Role) -> Option<String> {
     for character in path.chars() {
         match character {
             '$' => text.push('$'),
-            ' ' | '#' | ':' => text.push('\\'),
+            ' ' | '#' => text.push('\\'),
             // Only Make knows these escapes. The others find no such file, and so build again.
-            '*' | '?' | '[' | '=' => text.push('\\'),
+            '*' | '?' | '[' => text.push('\\'),
             '%' if role == Role::Target => text.push('\\'),
-            ';' | '|' | '\\' => return None,
+            // Make has no escape for most of these, and CMake undoes the one for `:`.
+            ':' | '=' | ';' | '|' | '\\' => return None,
             _ if character.is_control() => return None,
             _ => {}
         }
@@ -56,15 +57,15 @@ mod tests {
 
     #[test]
     fn paths_are_escaped() {
-        let sources = ["#1 $(x)/50%.tflite", "c:/é[2].toml"].map(PathBuf::from);
+        let sources = ["#1 $(x)/50%.tflite", "é[2].toml"].map(PathBuf::from);
         let expected =
-            [r"my\ out/libn.a: \#1\ $$(x)/50%.tflite c\:/é\[2].toml", r"\#1\ $$(x)/50\%.tflite:", r"c\:/é\[2].toml:"];
+            [r"my\ out/libn.a: \#1\ $$(x)/50%.tflite é\[2].toml", r"\#1\ $$(x)/50\%.tflite:", r"é\[2].toml:"];
         assert_eq!(rules("my out/libn.a".as_ref(), &sources).lines().collect::<Vec<_>>(), expected);
     }
 
     #[test]
     fn what_would_be_syntax_is_left_out() {
-        for path in ["a;touch b", "a\nb:", "a|b", r"a\", "~/a", "lib(a)"] {
+        for path in ["a;touch b", "a\nb:", "a|b", "a=b", "a:b", r"a\", "~/a", "lib(a)"] {
             assert_eq!(rules("libn.a".as_ref(), &[path.into()]), format!("libn.a: {UNSPELLABLE}\n{UNSPELLABLE}:\n"));
         }
     }

@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use tinsmith_bundle::{Buffer, Bundle, File, Memory, Object, ObjectError, Port, write_files};
+use tinsmith_bundle::{Buffer, Bundle, File, Format, Memory, Object, ObjectError, Package, Port, write_files};
 use tinsmith_graph::{Element, Quantization, TensorType};
-use tinsmith_target::Target;
+use tinsmith_target::{Core, Target};
 
 const ENTRIES: &str = "void kws_reset(void *state) {}\nint kws_run(void *arena, void *state) { return 0; }\n";
 const ARM: &str = "arm-none-eabi-gcc -mcpu=cortex-m0plus";
@@ -92,6 +92,41 @@ fn c_and_cpp_programs_link_and_see_names_as_text() {
         let printed = run(folder.path(), folder.path().join("a.out").to_str().unwrap());
         assert_eq!(String::from_utf8(printed).unwrap(), format!("{AWKWARD}|4|1e-11|0.1|128|1"));
     }
+}
+
+#[test]
+fn a_rust_program_has_a_safe_api_to_every_tensor_and_the_state() {
+    let counter = "void kws_reset(char *state) { *state = 5; }
+        int kws_run(char *arena, char *state) { arena[0] = arena[4] + ++*state; arena[12] = arena[11]; return arena[5]; }";
+    let bundle = Bundle { object: check("cc", counter, "host").unwrap(), ..bundle("cc", "host") };
+    let core = Core { architecture: bundle.target.architecture, features: Default::default() };
+    let mut files = Package::new(Format::Rust, &bundle.target, &core).unwrap().files(&bundle);
+    let program = r#"
+        #![forbid(unsafe_code)]
+        fn main() {
+            let (mut shared, mut state) = ([0; kws::ARENA_SIZE + kws::ARENA_ALIGN], kws::State::new());
+            assert!(kws::Arena::within(&mut shared[..kws::ARENA_SIZE - 1]).is_none());
+            let arena = kws::Arena::within(&mut shared[1..]).unwrap();
+            *arena.input_x_0() = [10, 0, 0, 0];
+            *arena.input1() = [2.0];
+            for expected in [16, 17] {
+                let outputs = arena.run(&mut state).unwrap();
+                assert_eq!((outputs.output0(), outputs.output1()), (&[expected, 0], &[0x40, 0, 0]));
+            }
+            state.reset();
+            assert_eq!(arena.run(&mut state).unwrap().output0()[0], 16);
+            arena.input0()[1] = 3;
+            assert_eq!(arena.run(&mut state).err(), Some(kws::Error(3)));
+            print!("{}|{:?}|{:?}|{}", kws::OUTPUT0_NAME, kws::INPUT0_SCALE, kws::OUTPUT0_SCALES, kws::INPUT0_ZERO_POINT);
+        }
+    "#;
+    files.push(File::new("src/main.rs", program));
+    let manifest = "package = { name = 'main', edition = '2024' }\ndependencies.kws.path = 'rust/kws'\n[workspace]";
+    files.push(File::new("Cargo.toml", manifest));
+    let folder = tempfile::tempdir().unwrap();
+    write_files(folder.path(), &files).unwrap();
+    let printed = run(folder.path(), "cargo run --offline --target-dir=target --config=build.rustflags=['-Dwarnings']");
+    assert_eq!(String::from_utf8(printed).unwrap(), format!("{AWKWARD}|1e-11|[2.0, 0.1]|-128"));
 }
 
 #[test]

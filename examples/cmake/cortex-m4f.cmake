@@ -1,0 +1,6 @@
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_SYSTEM_PROCESSOR arm)
+set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+set(CMAKE_C_FLAGS_INIT "-mcpu=cortex-m4 -mfloat-abi=hard")
+# CMake's trial programs could not link without start-up code.
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
