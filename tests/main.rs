@@ -8,6 +8,7 @@ mod instructions;
 mod libraries;
 mod limits;
 mod linking;
+mod looking_inside;
 mod memory;
 mod packages;
 mod random_graphs;

@@ -9,7 +9,7 @@ use tinsmith_graph::{Element, TensorType};
 use crate::support::{Workspace, fails, fixtures, succeeds};
 
 /// A file in version 1.0 of NumPy's format.
-fn npy(descr: &str, fortran: bool, shape: &[usize], data: &[u8]) -> Vec<u8> {
+pub fn npy(descr: &str, fortran: bool, shape: &[usize], data: &[u8]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
     let shape: String = shape.iter().map(|size| format!("{size}, ")).collect();
     let header = format!("{{'descr': '{descr}', 'fortran_order': {order}, 'shape': ({shape}), }}");

@@ -1,0 +1,104 @@
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::{Value, json};
+
+use super::{fixture_file, json, with_fixture};
+use crate::run_command::npy;
+use crate::support::{Workspace, fails, succeeds};
+
+/// Stands in for the board's compiler. It keeps a copy of the library, then zeroes the weights of one layer.
+const FAULTY_COMPILER: &str = r#"#!/bin/sh
+set -e
+PATH=${PATH#*:}
+cp bundle.a "$(dirname "$0")/linked.a"
+section=$(arm-none-eabi-objdump -h bundle.a | grep -o '\.rodata\.model\.weights\.[0-9]*' | sed -n "${FAULTY_WEIGHTS}p")
+if [ -n "$section" ]; then
+    arm-none-eabi-objcopy --dump-section "$section=weights" bundle.a
+    head -c "$(wc -c <weights)" /dev/zero >zeros
+    arm-none-eabi-objcopy --update-section "$section=zeros" bundle.a
+fi
+exec arm-none-eabi-gcc "$@"
+"#;
+
+/// `weights` counts the layers that have any, from 1.
+fn with_fault(workspace: &Workspace, weights: usize, arguments: &str) -> Command {
+    workspace.write("arm-none-eabi-gcc", FAULTY_COMPILER);
+    fs::set_permissions(workspace.path("arm-none-eabi-gcc"), fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = workspace.tinsmith(arguments);
+    command.env("PATH", format!("{}:{}", workspace.path("").display(), env::var("PATH").unwrap()));
+    command.env("FAULTY_WEIGHTS", weights.to_string());
+    command
+}
+
+/// The command must report its findings, and exit with 1 and this phrase.
+#[track_caller]
+fn finds_fault(command: &mut Command, phrase: &str) -> Value {
+    let output = command.arg("--json").output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && message.contains(phrase), "{message}");
+    let verdict: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(verdict["passed"], false);
+    verdict
+}
+
+#[test]
+fn it_runs_the_library_that_build_makes() {
+    let workspace = with_fixture("network_float_ends");
+    let flags = "model.tflite --board microbit-large --optimize ram";
+    let verdict = json(&mut with_fault(&workspace, 99, &format!("verify {flags} --samples 5 --seed 3")));
+    assert_eq!(json!(["passed", "samples", "seed"].map(|key| &verdict[key])), json!([true, 5, 3]));
+    succeeds(&mut workspace.tinsmith(&format!("build {flags} -o out")));
+    assert!(fs::read(workspace.path("linked.a")).unwrap() == fs::read(workspace.path("out/libmodel.a")).unwrap());
+}
+
+#[test]
+fn it_names_the_layer_with_a_planted_fault() {
+    let workspace = with_fixture("network_residual");
+    for (weights, goal, layer) in [(3, "ram", "node 3 (DEPTHWISE_CONV_2D)"), (5, "speed", "node 7 (FULLY_CONNECTED)")] {
+        let arguments = format!("verify model.tflite --board mps2-an385 --optimize {goal}");
+        let verdict = finds_fault(&mut with_fault(&workspace, weights, &arguments), &format!("first at {layer}"));
+        assert_eq!(verdict["suspect_layers"], json!([layer]));
+    }
+}
+
+#[test]
+fn it_compares_with_the_users_outputs() {
+    let workspace = with_fixture("network_float_ends");
+    let [inputs, mut expected] = ["inputs.bin", "expected.bin"].map(|file| fixture_file("network_float_ends", file));
+    workspace.write("x.npy", npy("<f4", false, &[5, 8, 7, 2], &inputs));
+    let verify = |expected: &[u8], flags: &str| {
+        workspace.write("y.npy", npy("<f4", false, &[expected.len() / 20, 5], expected));
+        workspace.tinsmith(&format!("verify model.tflite --board host --input x.npy --expect y.npy {flags}"))
+    };
+    assert!(succeeds(&mut verify(&expected, "")).ends_with("passed\n"));
+
+    let element = &mut expected.as_chunks_mut().0[2 * 5 + 3];
+    *element = (f32::from_le_bytes(*element) + 0.25).to_le_bytes();
+    let verdict = finds_fault(&mut verify(&expected, "--tolerance 0.2"), "differs from --expect");
+    let first = &verdict["expected"]["first"];
+    assert_eq!(json!(["sample", "element", "differing_elements"].map(|key| &first[key])), json!([2, 3, 1]));
+    assert_eq!(json(&mut verify(&expected, "--tolerance 0.25"))["expected"]["largest_distance"], 0.25);
+    fails(&mut verify(&expected[..40], ""), 1, &["y.npy", "2 samples, but the input has 5"]);
+    fails(&mut workspace.tinsmith("verify model.tflite --board host --expect y.npy"), 2, &["--input"]);
+}
+
+#[test]
+fn labels_give_the_accuracy() {
+    let workspace = Workspace::new();
+    let seven = fs::read(workspace.path("seven.npy")).unwrap();
+    workspace.write("x.npy", npy("|i1", false, &[4, 8, 8], &seven[seven.len() - 64..].repeat(4)));
+    let verify = |shape: &[usize], labels: &[u8], flags: &str| {
+        workspace.write("labels.npy", npy("|u1", false, shape, labels));
+        workspace.tinsmith(&format!("verify digits.tflite --board host --input x.npy --labels labels.npy {flags}"))
+    };
+    let labels = [7, 7, 1, 7];
+    assert!(succeeds(&mut verify(&[4], &labels, "--min-accuracy 75")).contains("75.00% (3 of 4)"));
+    let one_hot: Vec<u8> =
+        labels.iter().flat_map(|&label| (0..10).map(move |class| u8::from(class == label))).collect();
+    let verdict = finds_fault(&mut verify(&[4, 10], &one_hot, "--min-accuracy 76"), "below 76%");
+    assert_eq!(verdict["accuracy"]["correct"], 3);
+    fails(&mut verify(&[3], &labels[..3], ""), 1, &["labels.npy", "each of 4 samples"]);
+    fails(&mut verify(&[4], &[7, 10, 7, 7], ""), 1, &["label 1 is 10", "0 to 9"]);
+}
