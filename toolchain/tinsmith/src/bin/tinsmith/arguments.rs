@@ -54,9 +54,8 @@ pub struct Run {
     pub input: Vec<PathBuf>,
     #[command(flatten)]
     pub tuning: Tuning,
-    /// Stop the firmware if all the samples take longer than this
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
-    pub time_limit: u32,
+    #[command(flatten)]
+    pub time_limit: crate::emulation::TimeLimit,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,

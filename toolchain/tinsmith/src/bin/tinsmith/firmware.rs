@@ -80,7 +80,7 @@ fn load_samples(graph: &Graph, paths: &[PathBuf]) -> Result<Vec<Vec<u8>>, String
     if paths.is_empty() {
         return Ok(vec![vec![0; graph.body.inputs.iter().map(|&id| graph[id].ty.bytes()).sum()]]);
     }
-    Ok(samples::load(graph, paths)?.warn())
+    Ok(samples::load(graph, paths)?.warn().bytes)
 }
 
 /// The samples are no part of the limit on the library, which is thus the one that the other commands make.

@@ -21,13 +21,13 @@ mod verify;
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::Parser;
 use tinsmith::{Model, Target, internal};
-use tinsmith_board::{Board, RunOptions};
+use tinsmith_board::Board;
 
 use crate::arguments::{Command, Listing, Run};
+use crate::emulation::Emulation;
 
 /// What a command prints, or why it refuses.
 type Outcome = Result<String, Box<dyn Error>>;
@@ -67,24 +67,14 @@ fn print(text: &str) -> Result<(), String> {
 }
 
 fn run(arguments: Run) -> Outcome {
-    let board = Board::find(&arguments.board)?;
+    let emulation = Emulation::new(Board::find(&arguments.board)?, &arguments.time_limit)?;
+    let board = &emulation.board;
     let model = Model::read(&arguments.model)?;
-    let samples = samples::load(internal::graph(&model), &arguments.input)?;
-    for warning in &samples.warnings {
-        eprintln!("warning: {warning}");
-    }
-    let bundle = internal::compile_for_board(&model, &board, arguments.tuning.options())?;
-
-    let options = RunOptions { time_limit: Duration::from_secs(arguments.time_limit.into()), ..RunOptions::default() };
-    let outcomes = internal::link(&bundle, &board)
-        .map_err(|error| format!("{}: {error}", board.name))?
-        .run(&samples.bytes, &options)
-        .map_err(|error| match error {
-            tinsmith_board::Error::TimeLimit { .. } => format!("{}: {error}; --time-limit allows more", board.name),
-            _ => format!("{}: {error}", board.name),
-        })?;
+    let samples = samples::load(internal::graph(&model), &arguments.input)?.warn();
+    let bundle = internal::compile_for_board(&model, board, arguments.tuning.options())?;
+    let outcomes = emulation.run(&bundle, &samples.bytes)?;
     if arguments.json {
-        return Ok(json::outcomes(&bundle, &board, &outcomes, &samples.warnings));
+        return Ok(json::outcomes(&bundle, board, &outcomes, &samples.warnings));
     }
-    Ok(report::summary(&bundle) + &report::outcomes(&bundle, &board, &outcomes))
+    Ok(report::summary(&bundle) + &report::outcomes(&bundle, board, &outcomes))
 }

@@ -61,7 +61,7 @@ impl Counting {
         let graph = internal::graph(model);
         let samples = match self.input[..] {
             [] => noise::samples(graph, 1, 0),
-            _ => samples::load(graph, &self.input)?.warn(),
+            _ => samples::load(graph, &self.input)?.warn().bytes,
         };
         let emulation = Emulation::new(board, &self.time_limit)?;
         let bundle = internal::compile_for_board(model, &emulation.board, options)?;

@@ -63,10 +63,9 @@ fn output(index: usize, Port { name, ty, .. }: &Port, bytes: &[u8]) -> String {
     }
     let Some(reals) = reals else { return text };
     text += &format!("    real     {reals:?}\n");
-    // A single row of scores is most likely a classifier's. Of equal scores the first counts, as in NumPy.
+    // A single row of scores is most likely a classifier's.
     if reals.len() > 1 && ty.shape.contains(&reals.len()) {
-        let largest = (1..reals.len()).fold(0, |best, at| if reals[at] > reals[best] { at } else { best });
-        text += &format!("    largest  at index {largest}\n");
+        text += &format!("    largest  at index {}\n", largest(&reals));
     }
     text
 }
@@ -80,6 +79,11 @@ pub fn values(ty: &TensorType, bytes: &[u8]) -> (Option<Vec<i64>>, Option<Vec<f3
     let reals = |scale| stored.iter().map(|&value| (value - i64::from(ty.zero_point())) as f32 * scale).collect();
     let reals = ty.scale().map(reals);
     (Some(stored), reals)
+}
+
+/// The index of the largest score. Of equal ones the first counts, as in NumPy.
+pub fn largest<T: PartialOrd>(scores: &[T]) -> usize {
+    (1..scores.len()).fold(0, |best, at| if scores[at] > scores[best] { at } else { best })
 }
 
 /// With a comma between thousands.

@@ -17,10 +17,10 @@ pub struct Samples {
 }
 
 impl Samples {
-    /// Prints the warnings, and gives the samples.
-    pub fn warn(self) -> Vec<Vec<u8>> {
+    /// Prints the warnings.
+    pub fn warn(self) -> Self {
         self.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-        self.bytes
+        self
     }
 }
 

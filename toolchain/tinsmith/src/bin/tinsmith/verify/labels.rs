@@ -7,6 +7,7 @@ use tinsmith_graph::{Graph, Tensor};
 
 use super::compare::{Results, stored};
 use crate::npy::Values;
+use crate::report::largest;
 use crate::samples::{self, describe};
 
 /// Each sample's class.
@@ -62,9 +63,4 @@ fn class(scores: &Tensor) -> usize {
         [score] => usize::from(real(score) > 0.5),
         ref scores => largest(scores),
     }
-}
-
-/// Of equal scores the first counts, as in NumPy.
-fn largest(scores: &[f64]) -> usize {
-    (1..scores.len()).fold(0, |best, at| if scores[at] > scores[best] { at } else { best })
 }

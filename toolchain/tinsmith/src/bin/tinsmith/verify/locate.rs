@@ -16,6 +16,9 @@ use crate::emulation::Emulation;
 /// if the cuts between them cannot be run, as when a streamed tensor does not fit the board whole.
 pub fn first_wrong_layer(graph: &Graph, bundle: &Bundle, emulation: &Emulation, samples: &[Vec<u8>]) -> Vec<String> {
     let agrees = |head: &Graph| -> Result<bool, Box<dyn Error>> {
+        if head.body.outputs.is_empty() {
+            return Ok(true);
+        }
         let built = internal::compile_like(&internal::model_from_graph(head.clone()), &emulation.target, bundle)?;
         let got = outputs(head, &emulation.run(&built, samples)?);
         Ok(Comparison::new(head, &got, &interpret(head, samples)?, 0.0).first.is_none())

@@ -113,7 +113,7 @@ pub fn verify(arguments: Verify) -> Outcome {
 impl Verify {
     fn samples(&self, graph: &Graph) -> Result<Vec<Vec<u8>>, String> {
         if !self.input.is_empty() {
-            return Ok(samples::load(graph, &self.input)?.warn());
+            return Ok(samples::load(graph, &self.input)?.warn().bytes);
         }
         let bytes: u64 = graph.body.inputs.iter().map(|&input| graph[input].ty.bytes() as u64).sum();
         let most = (samples::MAX_FILE_BYTES / bytes.max(1)).max(1);
@@ -125,7 +125,7 @@ impl Verify {
 
     fn expected(&self, graph: &Graph, count: usize) -> Result<Option<Vec<Vec<u8>>>, String> {
         let Some(first) = self.expect.first() else { return Ok(None) };
-        match samples::load_expected(graph, &self.expect)?.warn() {
+        match samples::load_expected(graph, &self.expect)?.warn().bytes {
             expected if expected.len() == count => Ok(Some(expected)),
             other => Err(format!("{}: it has {} samples, but the input has {count}", first.display(), other.len())),
         }
