@@ -116,6 +116,16 @@ fn arduino() {
 }
 
 #[test]
+fn an_arduino_library_keeps_no_archive_of_an_earlier_target() {
+    let workspace = Workspace::new();
+    for target in ["cortex-m3", "cortex-m4f", "rv32imafc"] {
+        succeeds(&mut workspace.tinsmith(&format!("{BUILD} --target {target} --package arduino -o .")));
+    }
+    let archives = succeeds(workspace.command("find").args(["arduino", "-name", "*.a"]));
+    assert_eq!(archives, "arduino/digits/src/esp32p4/libdigits.a\n");
+}
+
+#[test]
 fn platformio() {
     let workspace = package("platformio", "cortex-m3");
     let manifest: serde_json::Value = workspace.text("package/library.json").parse().unwrap();
@@ -150,6 +160,7 @@ fn a_target_that_a_package_cannot_serve_is_refused() {
         ("zephyr", "host", "bare-metal"),
         ("esp-idf", "cortex-m4f", "rv32imc"),
         ("esp-idf", "rv32gcv", "rv32imc"),
+        ("esp-idf", "hazard3", "rv32imc"),
         ("arduino", "cortex-a53", "Cortex-M"),
         ("arduino", "rv32gcv", "ESP32"),
         ("platformio", "cortex-a53", "Linux"),

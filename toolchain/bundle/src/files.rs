@@ -29,9 +29,12 @@ pub enum WriteError {
     Folder { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
+    #[error("cannot remove {}, which is from an earlier build: {cause}", path.display())]
+    Stale { path: PathBuf, cause: io::Error },
 }
 
 /// Writes every file under a temporary name beside its place, and only then renames them.
+/// Last, it removes any archive that a package no longer has.
 pub fn write_files(folder: &Path, files: &[File]) -> Result<(), WriteError> {
     fs::create_dir_all(folder).map_err(|cause| WriteError::Folder { path: folder.to_owned(), cause })?;
     let error = |file: &File, cause| WriteError::File { path: folder.join(&file.name), cause };
@@ -39,6 +42,9 @@ pub fn write_files(folder: &Path, files: &[File]) -> Result<(), WriteError> {
         files.iter().map(|file| stage(folder, file).map_err(|cause| error(file, cause))).collect::<Result<_, _>>()?;
     for (file, temporary) in files.iter().zip(staged) {
         temporary.persist(folder.join(&file.name)).map_err(|failure| error(file, failure.error))?;
+    }
+    for path in crate::package::stale_archives(folder, files) {
+        fs::remove_file(&path).map_err(|cause| WriteError::Stale { path, cause })?;
     }
     Ok(())
 }

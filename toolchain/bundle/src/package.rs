@@ -8,6 +8,7 @@ mod zephyr;
 
 use tinsmith_target::{Core, Target};
 
+pub(crate) use self::arduino::stale_archives;
 use crate::{Bundle, File};
 
 /// These formats must have a version, and a model has none.
