@@ -90,7 +90,7 @@ fn unknown_targets_cpus_and_features_are_refused() {
     let build = |target: &str| workspace.tinsmith(&format!("build digits.tflite --target {target}"));
     workspace.write("cpu.toml", "triple = 'thumbv7em-none-eabi'\ncpu = 'cortex-m99'\n");
     workspace.write("feature.toml", "triple = 'thumbv7em-none-eabi'\ncpu = 'cortex-m4'\nfeatures = ['+turbo']\n");
-    fails(&mut build("cortex-m4"), 1, &["unknown target `cortex-m4`", "cortex-m4f", "rv32imc"]);
+    fails(&mut build("cortex-m5"), 1, &["unknown target `cortex-m5`", "cortex-m4f", "rv32imc"]);
     fails(&mut build("absent.toml"), 1, &["absent.toml", "No such file"]);
     fails(&mut build("cpu.toml"), 1, &["cpu.toml", "cortex-m99"]);
     fails(&mut build("feature.toml"), 1, &["feature.toml", "turbo"]);

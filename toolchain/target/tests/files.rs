@@ -50,7 +50,7 @@ fn an_unreadable_file_is_refused_with_the_cause() {
 
 #[test]
 fn an_unknown_name_gets_the_nearest() {
-    let message = Target::find("cortex-m4").unwrap_err().to_string();
+    let message = Target::find("cortex_m4f").unwrap_err().to_string();
     assert!(message.contains("the nearest is `cortex-m4f`") && message.contains("rv32imc"), "{message}");
 }
 

@@ -27,7 +27,7 @@ pub enum Command {
     Firmware(crate::firmware::Arguments),
     /// List the shipped targets
     Targets(Listing),
-    /// List the boards that `run` can use
+    /// List the shipped boards
     Boards(Listing),
     /// Print a script that completes commands, flags, targets and boards in a shell
     Completions(crate::manual::Completions),

@@ -54,6 +54,7 @@ pub fn boards(boards: &[Board]) -> String {
             "name": board.name,
             "description": board.description,
             "target": board.target,
+            "stand_in": board.stand_in,
             "memory": regions.collect::<Value>(),
             "ram_limit": board.ram_limit(),
             "flash_limit": board.flash_limit(),
@@ -67,6 +68,7 @@ pub fn outcomes(bundle: &Bundle, board: &Board, outcomes: &[Outcome], warnings: 
     #[derive(Serialize)]
     struct Run<'a> {
         board: &'a str,
+        stand_in: Option<&'a str>,
         bundle: Value,
         samples: Vec<Sample<'a>>,
         warnings: &'a [String],
@@ -93,5 +95,11 @@ pub fn outcomes(bundle: &Bundle, board: &Board, outcomes: &[Outcome], warnings: 
         outputs: internal::contents(bundle).outputs.iter().zip(&outcome.outputs).map(output).collect(),
     };
     let samples = outcomes.iter().map(sample).collect();
-    document(Run { board: &board.name, bundle: manifest(bundle), samples, warnings })
+    document(Run {
+        board: &board.name,
+        stand_in: board.stand_in.as_deref(),
+        bundle: manifest(bundle),
+        samples,
+        warnings,
+    })
 }

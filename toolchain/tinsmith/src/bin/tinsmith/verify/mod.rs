@@ -85,6 +85,7 @@ pub fn verify(arguments: Verify) -> Outcome {
         name: bundle.name(),
         target: &contents.target.name,
         board: &emulation.board.name,
+        stand_in: emulation.board.stand_in.as_deref(),
         samples: samples.len(),
         seed: arguments.input.is_empty().then_some(arguments.seed),
         suspects: interpreter.first.as_ref().map(|difference| locate(difference.sample)).unwrap_or_default(),

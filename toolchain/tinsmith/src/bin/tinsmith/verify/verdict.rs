@@ -11,6 +11,8 @@ pub struct Verdict<'a> {
     pub name: &'a str,
     pub target: &'a str,
     pub board: &'a str,
+    /// The emulated board that ran in its place.
+    pub stand_in: Option<&'a str>,
     pub samples: usize,
     /// If the samples are random.
     pub seed: Option<u64>,
