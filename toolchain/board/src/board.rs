@@ -1,7 +1,7 @@
 //! The description of a board: one in `boards/`, or a user's own folder.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
@@ -32,6 +32,9 @@ pub struct Board {
     /// The name of its folder.
     #[serde(skip)]
     pub name: String,
+    /// The path of its description, unless it is built in.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     #[serde(default)]
     pub description: String,
     /// The name or the path of the target that its libraries are built for.
@@ -123,6 +126,7 @@ impl Board {
         }
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut board = Self::parse(name, folder::read(&folder)?)?;
+        board.file = Some(folder.join(DESCRIPTION));
         if Target::is_path(&board.target) {
             board.target = folder.join(&board.target).display().to_string();
         }

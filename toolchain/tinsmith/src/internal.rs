@@ -53,11 +53,6 @@ pub fn sources(model: &Path, target: &Target) -> Vec<std::path::PathBuf> {
     [model.to_owned()].into_iter().chain(target_file).collect()
 }
 
-/// Names one more file in the depfile.
-pub fn add_source(bundle: &mut Bundle, path: &std::path::Path) {
-    bundle.sources.push(path.to_owned());
-}
-
 pub fn target_file(target: &Target) -> &tinsmith_target::Target {
     &target.file
 }
@@ -83,13 +78,16 @@ pub fn configure(board: &Board, mut options: Options) -> Result<(Target, Options
 /// Compiles as [`configure`] says. A model that does not fit is told where the limits come from.
 pub fn compile_for_board(model: &Model, board: &Board, options: Options) -> Result<Bundle, Error> {
     let (target, options) = configure(board, options)?;
-    crate::compile(model, &target, &options).map_err(|error| match (board.ram_limit(), board.flash_limit()) {
-        (Some(ram), Some(flash)) if error.is_over_limit() => Error::other(format!(
-            "{error}\n{} has room for {ram} bytes of RAM and {flash} of flash beside its firmware",
-            board.name
-        )),
-        _ => error,
-    })
+    let mut bundle =
+        crate::compile(model, &target, &options).map_err(|error| match (board.ram_limit(), board.flash_limit()) {
+            (Some(ram), Some(flash)) if error.is_over_limit() => Error::other(format!(
+                "{error}\n{} has room for {ram} bytes of RAM and {flash} of flash beside its firmware",
+                board.name
+            )),
+            _ => error,
+        })?;
+    bundle.sources.extend(board.file.clone());
+    Ok(bundle)
 }
 
 pub fn link(bundle: &Bundle, board: &Board) -> Result<Firmware, tinsmith_board::Error> {

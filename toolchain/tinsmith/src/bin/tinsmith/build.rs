@@ -23,10 +23,11 @@ pub struct Build {
     /// A TFLite file. Without one, the project's models are built, and each flag overrides the key of its name
     #[arg(requires = "destination")]
     model: Option<PathBuf>,
-    #[command(flatten)]
-    flags: Flags,
+    // Before `flags`, which takes the values out of clap's matches.
     #[command(flatten)]
     typed: Settings,
+    #[command(flatten)]
+    flags: Flags,
     /// The project file [default: tinsmith.toml]
     #[arg(long, value_name = "FILE", conflicts_with = "model")]
     config: Option<PathBuf>,
@@ -67,7 +68,7 @@ pub struct Flags {
 pub struct Recipe {
     pub target: Target,
     pub options: Options,
-    board: Option<Board>,
+    pub board: Option<Board>,
 }
 
 impl Recipe {

@@ -44,6 +44,7 @@ impl Job {
         let recipe = Recipe::new(&flags)?;
         let folder = flags.out.expect("a project has a default").join(recipe.target.name());
         let mut sources = internal::sources(&model.path, &recipe.target);
+        sources.extend(recipe.board.as_ref().and_then(|board| board.file.clone()));
         sources.push(project.path.clone());
         Ok(Self { name: model.name.clone(), model: model.path.clone(), recipe, folder, sources })
     }
