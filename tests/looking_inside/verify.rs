@@ -46,9 +46,12 @@ fn finds_fault(command: &mut Command, phrase: &str) -> Value {
 #[test]
 fn it_runs_the_library_that_build_makes() {
     let workspace = with_fixture("network_float_ends");
-    let flags = "model.tflite --board microbit-large --optimize ram";
+    let flags = "model.tflite --board pico --optimize ram";
     let verdict = json(&mut with_fault(&workspace, 99, &format!("verify {flags} --samples 5 --seed 3")));
-    assert_eq!(json!(["passed", "samples", "seed"].map(|key| &verdict[key])), json!([true, 5, 3]));
+    assert_eq!(
+        json!(["passed", "stand_in", "samples", "seed"].map(|key| &verdict[key])),
+        json!([true, "microbit-large", 5, 3])
+    );
     succeeds(&mut workspace.tinsmith(&format!("build {flags} -o out")));
     assert!(fs::read(workspace.path("linked.a")).unwrap() == fs::read(workspace.path("out/libmodel.a")).unwrap());
 }

@@ -5,7 +5,7 @@ use std::{fs, panic};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tinsmith_graph::verify;
-use tinsmith_import::{Error, import};
+use tinsmith_import::{Error, import, outline};
 
 use crate::fixtures;
 
@@ -25,6 +25,13 @@ fn import_changed(change: fn(&mut [u8], &mut ChaCha8Rng)) {
             let (mut bytes, mut rng) = (model.clone(), ChaCha8Rng::seed_from_u64(seed));
             for _ in 0..rng.random_range(1..=3) {
                 change(&mut bytes, &mut rng);
+            }
+            // An outline reads on past what the import refuses.
+            if seed % 4 == 0 {
+                assert!(
+                    panic::catch_unwind(|| outline(&bytes)).is_ok(),
+                    "the outline of {name} panicked with seed {seed}"
+                );
             }
             match panic::catch_unwind(|| import(&bytes)) {
                 Ok(Ok(graph)) => assert_eq!(verify(&graph), Ok(()), "{name}, seed {seed}"),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use tinsmith::{Bundle, Model, internal};
-use tinsmith_board::Profile;
+use tinsmith_board::{Board, Profile};
 use tinsmith_import::Outline;
 
 #[derive(Serialize)]
@@ -15,6 +15,8 @@ pub struct Costs {
     pub target: String,
     /// Where the instructions were counted, if they were.
     pub board: Option<String>,
+    /// The emulated board that ran in its place.
+    pub stand_in: Option<String>,
     /// Of the library as `build` makes it, with no hooks.
     pub instructions: Option<u64>,
     pub macs: u64,
@@ -64,7 +66,7 @@ pub struct Total {
 
 /// One run on a board, counted whole and then step by step.
 pub struct Measurement {
-    pub board: String,
+    pub board: Board,
     pub instructions: u64,
     pub profile: Profile,
 }
@@ -75,6 +77,11 @@ pub fn read_model(path: &Path) -> Result<(Model, Outline), Box<dyn Error>> {
 }
 
 impl Costs {
+    /// The board that QEMU ran.
+    pub fn machine(&self) -> Option<&str> {
+        self.stand_in.as_deref().or(self.board.as_deref())
+    }
+
     pub fn new(outline: &Outline, bundle: &Bundle, measurement: Option<Measurement>) -> Self {
         let (contents, kernels) = (internal::contents(bundle), internal::layers(bundle));
         let zero = measurement.as_ref().map(|_| 0);
@@ -116,10 +123,12 @@ impl Costs {
                 .zip(moves)
                 .map(|(all, moves)| all.saturating_sub(in_layers + moves.instructions)),
         };
+        let board = measurement.map(|measured| measured.board);
         Self {
             name: bundle.name().to_owned(),
             target: contents.target.name.clone(),
-            board: measurement.map(|measured| measured.board),
+            board: board.clone().map(|board| board.name),
+            stand_in: board.and_then(|board| board.stand_in),
             instructions,
             macs: bundle.macs(),
             layers,

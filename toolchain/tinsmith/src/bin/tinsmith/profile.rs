@@ -56,7 +56,9 @@ impl Counting {
         options: Options,
     ) -> Result<(Bundle, Measurement), Box<dyn Error>> {
         if !board.counts_instructions() {
-            return Err(format!("{} cannot count instructions; choose a board that runs on QEMU", board.name).into());
+            return Err(
+                format!("{} cannot count instructions; choose a bare-metal board that QEMU runs", board.name).into()
+            );
         }
         let graph = internal::graph(model);
         let samples = match self.input[..] {
@@ -67,7 +69,7 @@ impl Counting {
         let bundle = internal::compile_for_board(model, &emulation.board, options)?;
         let instructions = emulation.run(&bundle, &samples[..1])?[0].instructions.expect("the board counts them");
         let profile = emulation.profile(&internal::with_hooks(model, &emulation.target, &bundle)?, &samples[0])?;
-        Ok((bundle, Measurement { board: emulation.board.name, instructions, profile }))
+        Ok((bundle, Measurement { board: emulation.board, instructions, profile }))
     }
 }
 
@@ -92,7 +94,7 @@ fn as_text(costs: &Costs) -> String {
     rows.push(row("moves", &[], costs.moves.steps, costs.moves.instructions, 0));
     rows.push(row("other", &[], None, costs.other.instructions, 0));
     rows.push(row("total", &[], None, costs.instructions, costs.macs));
-    let (left, right, board) = (Align::Left, Align::Right, costs.board.as_deref().unwrap_or_default());
+    let (left, right, board) = (Align::Left, Align::Right, costs.machine().unwrap_or_default());
     let table = table([left, left, right, right, right, right, right], &rows);
     format!("\n{table}\ncounted on QEMU's {board}: these are instructions, not a chip's cycles\n")
 }

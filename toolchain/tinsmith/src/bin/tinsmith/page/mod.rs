@@ -86,7 +86,7 @@ fn page(outline: &Outline, bundle: &Bundle, costs: &Costs) -> String {
         figure("Flash, bytes", flash.total(), &format!("code {code}, constants {constants}, helpers {helpers}")),
         figure("MACs", costs.macs, &format!("in {} layers", outline.nodes.len())),
     ];
-    if let (Some(count), Some(board)) = (costs.instructions, &costs.board) {
+    if let (Some(count), Some(board)) = (costs.instructions, costs.machine()) {
         figures.push(figure("Instructions", count, &format!("counted on QEMU's {board}")));
     }
     format!(
