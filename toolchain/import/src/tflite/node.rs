@@ -22,7 +22,10 @@ impl<'a, 'i> Node<'a, 'i> {
     pub fn import(importer: &'i mut Importer<'a>, operator: &'i Operator<'a>, rule: &Rule) -> Result<()> {
         let (&[output], true) = (&operator.outputs[..], rule.operands.contains(&operator.inputs.len())) else {
             let (inputs, outputs) = (operator.inputs.len(), operator.outputs.len());
-            let allowed = Vec::from_iter(rule.operands.clone().map(|count| count.to_string())).join(" or ");
+            let allowed = match rule.operands.clone().into_inner() {
+                (least, usize::MAX) => format!("{least} or more"),
+                (least, most) => Vec::from_iter((least..=most).map(|count| count.to_string())).join(" or "),
+            };
             return Err(importer.error(format!(
                 "it has {inputs} inputs and {outputs} outputs, but {allowed} inputs and 1 output are supported"
             )));

@@ -72,7 +72,8 @@ impl Verdict<'_> {
     }
 
     pub fn text(&self) -> String {
-        let Self { board, samples, stack: Stack { used, bound }, .. } = self;
+        let Self { samples, stack: Stack { used, bound }, .. } = self;
+        let board = self.stand_in.unwrap_or(self.board);
         let noun = if *samples == 1 { "sample" } else { "samples" };
         let mut text = match self.seed {
             Some(seed) => format!("{samples} random {noun} (seed {seed}) on {board}\n"),
