@@ -118,7 +118,7 @@ fn describe_layers(plan: &Plan, sites: &[Site], module: &Module) -> Vec<Layer> {
 
 impl Emitter<'_> {
     fn is_stepped(&self, layer: usize) -> bool {
-        self.plan.steppings[layer].rows < self.plan.network.layers[layer].footprint.rows
+        self.plan.steppings[layer].variant.step_rows < self.plan.network.layers[layer].footprint.rows
     }
 
     fn layer(&mut self, index: usize) -> Site {
@@ -145,7 +145,7 @@ impl Emitter<'_> {
         };
 
         // LLVM drops either parameter where the kernel has no use for it.
-        let constants = layer.kernel.constants(machine, stepping.rows);
+        let constants = layer.kernel.constants(stepping.variant);
         let base = if constants.is_empty() {
             Base::Arena
         } else {
@@ -156,10 +156,10 @@ impl Emitter<'_> {
             (b.parameter("constants", Type::POINTER).get(), b.parameter("scratch", Type::POINTER).get());
 
         let library = &mut self.library;
-        let step_rows = stepping.rows;
+        let variant = stepping.variant;
         layer.kernel.emit(
             &mut b,
-            &mut Frame { machine, library, step_rows, inputs, output, scratch, constants, first_row, row_count },
+            &mut Frame { machine, library, variant, inputs, output, scratch, constants, first_row, row_count },
         );
         let function = self.library.function(&format!("{}_{index}", layer.kernel.kind()), b.finish(None));
         Site { function, varying, fixed, hook: self.hooks.then_some(index.cast_signed()) }

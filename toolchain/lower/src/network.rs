@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::footprint::Footprint;
 use crate::isa::Machine;
-use crate::kernels::{Demands, Kernel};
+use crate::kernels::{Kernel, Variant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TensorId(pub usize);
@@ -41,8 +41,8 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub fn demands(&self, step_rows: usize) -> Demands {
-        self.kernel.demands(&self.machine, step_rows)
+    pub fn variants(&self, step_rows: usize) -> Vec<Variant> {
+        self.kernel.variants(&self.machine, step_rows)
     }
 }
 

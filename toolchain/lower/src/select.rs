@@ -188,7 +188,8 @@ impl Selector<'_> {
         let kernel: Rc<dyn Kernel> = match &node.op {
             Op::Conv(conv) => {
                 let (geometry, filter) = (self.geometry(node, conv.window), self.filter(node, &conv.rescale));
-                if conv.groups == geometry.channels && conv.groups > 1 {
+                // With many outputs for each input channel, a group fills a tile well enough.
+                if conv.groups == geometry.channels && conv.groups > 1 && geometry.output_channels < 8 * conv.groups {
                     Rc::new(Depthwise::new(machine, geometry, input().zero_point(), filter))
                 } else {
                     Rc::new(Convolution::new(machine, geometry, conv.groups, input().zero_point(), filter))

@@ -63,7 +63,11 @@ impl Tile for DotProducts {
     }
 
     fn width(&self, channels: usize) -> usize {
-        channels.next_multiple_of(4)
+        channels
+    }
+
+    fn lanes(&self, width: usize) -> usize {
+        width.next_multiple_of(4)
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
@@ -75,19 +79,22 @@ impl Tile for DotProducts {
     fn pack(&self, block: &Block) -> Vec<u8> {
         let mut bytes = block.pack_in_runs(16);
         bytes.rotate_left(4 * block.width);
+        bytes.resize(bytes.len().next_multiple_of(16), 0);
         bytes
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
         const EVEN: [&str; 8] = ["r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr"];
+        // Lanes past the last channel get whatever their registers held, and are never stored.
+        let lanes = self.lanes(job.width);
         let mut listing = Listing::default();
-        let sums: Vec<&[&str]> = EVEN.chunks(job.width).take(job.pixels).collect();
+        let sums: Vec<&[&str]> = EVEN.chunks(lanes).take(job.pixels).collect();
         listing.clobber(sums.concat());
         let weights = listing.in_out("r", job.constants);
         let pointers: Vec<String> =
             (0..job.pixels).map(|pixel| listing.consume(b, "r", job.inputs.at(pixel * job.pitch))).collect();
         // The results' registers hold the inputs until the sums are complete.
-        let results: Vec<Var> = (0..job.pixels * job.width / 4).map(|_| b.declare("sums", WORDS)).collect();
+        let results: Vec<Var> = (0..job.pixels * lanes / 4).map(|_| b.declare("sums", WORDS)).collect();
         let vectors: Vec<String> = results.iter().map(|&result| listing.output("w", result)).collect();
         let row = listing.temporary(b, "w", WORDS);
 
@@ -117,8 +124,8 @@ impl Tile for DotProducts {
         listing.finish(b);
 
         let biases: Vec<Expr> =
-            (0..job.width / 4).map(|at| b.bind("bias", job.constants.at(16 * at).load(WORDS))).collect();
-        b.advance(job.constants, 4 * job.width);
+            (0..lanes / 4).map(|at| b.bind("bias", job.constants.at(16 * at).load(WORDS))).collect();
+        b.advance(job.constants, 4 * lanes);
         let with_biases = |row: &[Var]| row.iter().zip(&biases).map(|(&sums, bias)| sums + bias).collect();
         results.chunks(biases.len()).map(with_biases).collect()
     }

@@ -5,6 +5,7 @@
 mod helium;
 mod neon;
 mod outer_product;
+mod passes;
 mod portable;
 mod products;
 mod riscv;
@@ -18,7 +19,6 @@ use tinsmith_loops::{Builder, Expr, Type, Var};
 use tinsmith_target::{Architecture, Core};
 
 pub use products::{Input, Products};
-pub use thumb::widen_swapped;
 pub use tile::{Block, Job, Panel, Tile, TileShape};
 
 use crate::quant::Filter;
@@ -92,6 +92,12 @@ pub trait Isa {
     /// Makes int8 lanes ready to be multiplied more than once.
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
         b.bind("wide", bytes.to(Type::I32))
+    }
+
+    /// Writes `words` words of int8 as [`Panel::SwappedHalfwords`].
+    fn widen_swapped(&self, b: &mut Builder, target: Expr, source: Expr, words: usize) {
+        let order = (0..4 * words).map(|at| at / 4 * 4 + [0, 2, 1, 3][at % 4]);
+        b.store(target, source.load(Type::I8.with_lanes(4 * words)).pick(order).to(Type::I16));
     }
 
     /// Raises each of the four signed bytes in a word to the other word's.

@@ -4,6 +4,9 @@ use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::tile::{Block, Job, Panel, Tile, TileShape};
 
+/// Roughly, the code that loads one accumulator's bias and requantization parameters.
+const PARAMETER_BYTES: f64 = 16.0;
+
 /// The loads and the multiply of an outer product.
 pub trait Steps {
     /// The channels in one accumulator.
@@ -170,7 +173,7 @@ impl<S: Steps> Tile for OuterProduct<S> {
 
     fn pack(&self, block: &Block) -> Vec<u8> {
         let (lanes, depth, run) = (self.steps.lanes(), self.steps.depth(), self.steps.run());
-        let mut bytes: Vec<u8> = (0..block.width).flat_map(|channel| block.bias(channel).to_le_bytes()).collect();
+        let mut bytes = block.pack_biases();
         for step in (0..block.depth).step_by(depth) {
             for vector in (0..block.width).step_by(lanes) {
                 for start in (step..step + depth).step_by(run) {
@@ -193,7 +196,8 @@ impl<S: Steps> Tile for OuterProduct<S> {
         let accumulators: Vec<Vec<Var>> =
             (0..job.pixels).map(|_| biases.iter().map(|bias| b.variable("sum", bias)).collect()).collect();
 
-        let spare_bytes = job.code_budget as f64 - steps.epilogue_bytes() * (job.pixels * vectors) as f64;
+        let spare_bytes =
+            job.code_budget as f64 - (steps.epilogue_bytes() * job.pixels as f64 + PARAMETER_BYTES) * vectors as f64;
         let room = (spare_bytes / steps.code_bytes().of_step(job.pixels, vectors)) as usize;
         let room = room.min(steps.reach() / (steps.depth() * job.width));
         let total = job.depth / steps.depth();

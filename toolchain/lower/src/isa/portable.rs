@@ -19,6 +19,11 @@ impl Scalar {
         tiles: &[(4, 4), (3, 4), (5, 3), (2, 8), (1, 16)],
         depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
     };
+
+    /// For a vector core's layers that have too few channels to fill its lanes.
+    pub fn narrow_tiles() -> Vec<Box<dyn Tile>> {
+        OuterProduct::family(Self::THIRTY_TWO_REGISTERS, &[(4, 2)])
+    }
 }
 
 impl Isa for Scalar {

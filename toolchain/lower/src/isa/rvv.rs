@@ -4,6 +4,7 @@ use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type};
 
 use super::outer_product::{Costs, OuterProduct, Steps};
+use super::portable::Scalar;
 use super::{DepthwiseRegisters, Isa, Profile, Tile};
 use crate::quant::Filter;
 
@@ -46,7 +47,11 @@ impl Isa for Rvv {
         // An accumulator takes a register for every four lanes, and the weights need one group more.
         let shapes: [(usize, &[_]); 4] =
             [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
-        shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes)).collect()
+        shapes
+            .into_iter()
+            .flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes))
+            .chain(Scalar::narrow_tiles())
+            .collect()
     }
 }
 

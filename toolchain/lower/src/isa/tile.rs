@@ -49,9 +49,13 @@ impl Block<'_> {
         self.channels.get(channel).and_then(|channel| channel.weights.get(at)).copied().unwrap_or(0)
     }
 
+    pub fn pack_biases(&self) -> Vec<u8> {
+        (0..self.width).flat_map(|channel| self.bias(channel).to_le_bytes()).collect()
+    }
+
     /// The biases, then for each `run` of the depth, that run of each channel in turn.
     pub fn pack_in_runs(&self, run: usize) -> Vec<u8> {
-        let mut bytes: Vec<u8> = (0..self.width).flat_map(|channel| self.bias(channel).to_le_bytes()).collect();
+        let mut bytes = self.pack_biases();
         for start in (0..self.depth).step_by(run) {
             for channel in 0..self.width {
                 bytes.extend((start..start + run).map(|at| self.weight(channel, at).cast_unsigned()));
@@ -82,6 +86,11 @@ pub trait Tile {
 
     /// The channels that it computes when this many are wanted.
     fn width(&self, channels: usize) -> usize;
+
+    /// The lanes of each pixel's accumulators, of which those past the width mean nothing.
+    fn lanes(&self, width: usize) -> usize {
+        width
+    }
 
     /// Roughly, the cycles for one `depth_step` of a tile of this size on a real core.
     fn step_cycles(&self, pixels: usize, width: usize) -> f64;

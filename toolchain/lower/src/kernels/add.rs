@@ -4,7 +4,7 @@ use tinsmith_graph::Add;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::lanes::{Groups, store_lanes};
-use super::{Demands, Frame, Kernel, strides};
+use super::{Frame, Kernel, Variant, strides};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 use crate::quant::{self, Encoding, LinearAdd};
@@ -30,7 +30,13 @@ impl Addition {
     pub fn new(add: &Add, inputs: [(&[usize], i32); 2], shape: &[usize], output_zero_point: i32) -> Self {
         let (zero_points, encoding) =
             (inputs.map(|input| input.1), Encoding { zero_point: output_zero_point, clamp: add.clamp });
-        let (row_axis, rows) = (super::row_axis(shape), super::rows_of(shape));
+        // Without broadcasting, the shape is only a choice of rows.
+        let flat = [super::rows_of(shape), shape.iter().product::<usize>() / super::rows_of(shape)];
+        let broadcasts = inputs.iter().any(|input| input.0 != shape);
+        let (inputs, shape) =
+            if broadcasts { (inputs, shape) } else { (inputs.map(|input| (&flat[..], input.1)), &flat[..]) };
+        let row_axis = super::row_axis(shape);
+        let rows = row_axis.map_or(1, |axis| shape[axis]);
         let row_bytes = shape.iter().product::<usize>() / rows;
         let reads = inputs.map(|(own, _)| {
             let bytes: usize = own.iter().product();
@@ -110,12 +116,7 @@ impl Addition {
             advance(b, count);
             b.advance(output, count);
         };
-        let pass = lanes
-            * if self.linear.is_some() {
-                machine.unroll(machine.profile.depthwise.accumulators / 2 + 1).min(4)
-            } else {
-                1
-            };
+        let pass = lanes * if self.linear.is_some() { machine.unroll(if lanes == 1 { 4 } else { 2 }) } else { 1 };
         b.sweep(output, pass, span.count / pass, |b| straight(b, pass));
         straight(b, span.count % pass);
     }
@@ -130,15 +131,16 @@ impl Kernel for Addition {
         self.footprint.clone()
     }
 
-    fn demands(&self, machine: &Machine, _: usize) -> Demands {
+    fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let vectors = (self.footprint.rows * self.footprint.output.row_pitch()).div_ceil(machine.profile.lanes);
         let multiplies = if self.linear.is_some() { 1.0 } else { 4.0 };
-        Demands { cycles: vectors as f64 * multiplies * machine.profile.requantize_cycles, ..Demands::default() }
+        vec![Variant::new(step_rows, vectors as f64 * multiplies * machine.profile.requantize_cycles)]
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
         let inputs = [frame.inputs[0].get(), frame.inputs[1].get()];
-        if frame.step_rows == self.footprint.rows && self.footprint.inputs.iter().all(|reads| reads.in_lockstep) {
+        if frame.variant.step_rows == self.footprint.rows && self.footprint.inputs.iter().all(|reads| reads.in_lockstep)
+        {
             let all = Span { count: self.footprint.rows * self.spans[0].count, ..self.spans[0] };
             return self.emit_spans(frame.machine, b, &[all], inputs, frame.output);
         }

@@ -7,13 +7,23 @@ use tinsmith_loops::{Builder, Expr, Var};
 
 use super::gather::{Cursor, Gather};
 use super::lanes::store_lanes;
-use super::{Demands, Frame, Geometry, Kernel};
+use super::{Frame, Geometry, Kernel, Variant};
 use crate::footprint::Footprint;
 use crate::isa::{Block, Job, Machine, Tile};
 use crate::quant::Filter;
 
-/// Microcontrollers fetch from flash through a cache of about 1 KiB. A tile gets this much, and gathering the rest.
+/// Microcontrollers fetch from flash through a cache of about 1 KiB, which a tile shares with the gathering.
 const TILE_CODE_BYTES: usize = 960;
+const GATHER_CODE_BYTES: usize = 160;
+/// A tile that runs this long between two gatherings can afford to be fetched again after each.
+const LONG_RUN_MULTIPLIES: usize = 4096;
+
+/// Roughly, the cycles to start and end a loop over channels or pixels, and the code that one of a tile's sums takes.
+const BLOCK_CYCLES: f64 = 12.0;
+const CODE_BYTES_PER_SUM: usize = 40;
+/// The time that a byte of flash is worth.
+const FAST_CYCLES_PER_BYTE: f64 = 1.0;
+const COMPACT_CYCLES_PER_BYTE: f64 = 200.0;
 
 pub struct Convolution {
     geometry: Geometry,
@@ -76,23 +86,20 @@ impl Convolution {
         (0..self.geometry.output_channels).step_by(outputs).flat_map(group)
     }
 
-    /// The cheapest tiling by the cost model.
-    fn tiling(&self, machine: &Machine, step_rows: usize) -> Tiling<'_> {
-        let tilings = self.candidates.iter().map(|(tile, gather)| self.cover(machine, &**tile, gather, step_rows));
-        let price = |tiling: &Tiling| {
-            let shape = tiling.tile.shape();
-            let copies = 1 + usize::from(!self.group_outputs().is_multiple_of(shape.channels));
-            let code =
-                copies * (tiling.pixels + tiling.rest) * tiling.tile.width(shape.channels.min(self.group_outputs()));
-            let padding = self.blocks(tiling.tile).map(|block| tiling.tile.width(block.len())).sum::<usize>()
-                * self.depth(tiling.tile);
-            let bytes = (40 * code / machine.profile.lanes + padding) as f64;
-            tiling.cycles + bytes * if machine.saves_flash() { 200.0 } else { 0.5 }
-        };
-        tilings.min_by(|a, b| price(a).total_cmp(&price(b))).expect("every instruction set has a tile for any window")
+    /// What the cost model charges for a tiling: its time, and its flash at a rate that follows the goal.
+    fn price(&self, machine: &Machine, tiling: &Tiling) -> f64 {
+        let (tile, outputs) = (tiling.tile, self.group_outputs());
+        let copies = 1 + usize::from(!outputs.is_multiple_of(tile.shape().channels));
+        let sums = copies * (tiling.pixels + tiling.rest) * tile.width(tile.shape().channels.min(outputs));
+        let weights = self.blocks(tile).map(|block| tile.width(block.len())).sum::<usize>() * self.depth(tile);
+        let bytes = CODE_BYTES_PER_SUM * sums / machine.profile.lanes + weights;
+        tiling.cycles
+            + bytes as f64 * if machine.saves_flash() { COMPACT_CYCLES_PER_BYTE } else { FAST_CYCLES_PER_BYTE }
     }
 
-    fn cover<'a>(&self, machine: &Machine, tile: &'a dyn Tile, gather: &'a Gather, step_rows: usize) -> Tiling<'a> {
+    /// `method` is an index into the candidates.
+    fn tiling(&self, machine: &Machine, method: usize, step_rows: usize) -> Tiling<'_> {
+        let (tile, gather) = (&*self.candidates[method].0, &self.candidates[method].1);
         let (rows, width) = (self.geometry.output_height(), self.geometry.output_width());
         let (full_call, last_call) = (step_rows * width, rows % step_rows * width);
         let pixels = tile.shape().pixels.min(full_call);
@@ -111,16 +118,16 @@ impl Convolution {
         let steps = (self.depth(tile) / tile.shape().depth_step) as f64;
         let block_cycles = |pixels: usize, channels: usize| {
             let width = tile.width(channels);
-            let results = (pixels * width) as f64 / machine.profile.lanes as f64;
+            let results = (pixels * width.div_ceil(machine.profile.lanes)) as f64;
             if channels == 0 {
                 0.0
             } else {
-                steps * tile.step_cycles(pixels, width) + results * machine.profile.requantize_cycles + 12.0
+                steps * tile.step_cycles(pixels, width) + results * machine.profile.requantize_cycles + BLOCK_CYCLES
             }
         };
         let tile_cycles = |pixels: usize| {
             let blocks = (outputs / most) as f64 * block_cycles(pixels, most) + block_cycles(pixels, outputs % most);
-            self.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + 8.0)
+            self.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + BLOCK_CYCLES)
         };
         let call_cycles = |call: usize| {
             (call / pixels) as f64 * tile_cycles(pixels)
@@ -167,8 +174,8 @@ impl Convolution {
     /// which matters unless the tile runs long enough in between.
     fn code_budget(&self, machine: &Machine, tiling: &Tiling, pixels: usize, channels: usize) -> usize {
         let (outputs, most) = (self.group_outputs(), tiling.tile.shape().channels);
-        let runs_long = tiling.pixels * outputs * self.filter.depth() >= 4096 * machine.profile.lanes;
-        let gathering = if tiling.gather.in_place || runs_long { 0 } else { 160 };
+        let runs_long = tiling.pixels * outputs * self.filter.depth() >= LONG_RUN_MULTIPLIES * machine.profile.lanes;
+        let gathering = if tiling.gather.in_place || runs_long { 0 } else { GATHER_CODE_BYTES };
         let sharers = 1 + usize::from(!runs_long && outputs > most && !outputs.is_multiple_of(most));
         let is_minor = pixels < tiling.pixels || (channels < most && outputs > most);
         machine.unroll((TILE_CODE_BYTES - gathering) / sharers.max(1 + usize::from(is_minor)))
@@ -185,7 +192,7 @@ impl Convolution {
                 break;
             }
             let sums: Vec<Expr> = accumulators.iter().map(|sums| sums[index].clone()).collect();
-            let parameters = requantizer.parameters(&parameters, job.width, first..first + lanes);
+            let parameters = requantizer.parameters(&parameters, tile.lanes(job.width), first..first + lanes);
             requantizer.apply(machine, b, &sums, parameters, |b, pixel, results| {
                 store_lanes(
                     machine,
@@ -197,7 +204,7 @@ impl Convolution {
             });
             first += lanes;
         }
-        b.assign(job.constants, parameters.at(requantizer.bytes(job.width).next_multiple_of(4)));
+        b.assign(job.constants, parameters.at(requantizer.bytes(tile.lanes(job.width)).next_multiple_of(4)));
         b.advance(output, channels);
     }
 }
@@ -211,15 +218,24 @@ impl Kernel for Convolution {
         self.geometry.footprint()
     }
 
-    fn demands(&self, machine: &Machine, step_rows: usize) -> Demands {
-        let Tiling { gather, pixels, cycles, .. } = self.tiling(machine, step_rows);
-        let width = self.geometry.output_width();
-        let lag = if width.is_multiple_of(pixels) { 0 } else { (pixels - 1).div_ceil(width) };
-        Demands { cycles, scratch: gather.scratch(pixels), keeps_scratch: false, lag }
+    fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
+        let priced = |method: usize| {
+            let tiling @ Tiling { gather, pixels, cycles, .. } = self.tiling(machine, method, step_rows);
+            let width = self.geometry.output_width();
+            let lag = if width.is_multiple_of(pixels) { 0 } else { (pixels - 1).div_ceil(width) };
+            (
+                self.price(machine, &tiling),
+                Variant { method, scratch: gather.scratch(pixels), lag, ..Variant::new(step_rows, cycles) },
+            )
+        };
+        let mut all: Vec<(f64, Variant)> = (0..self.candidates.len()).map(priced).collect();
+        all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        all.dedup_by(|dearer, kept| dearer.1.scratch >= kept.1.scratch);
+        all.into_iter().map(|(_, variant)| variant).collect()
     }
 
-    fn constants(&self, machine: &Machine, step_rows: usize) -> Vec<u8> {
-        let tile = self.tiling(machine, step_rows).tile;
+    fn constants(&self, variant: Variant) -> Vec<u8> {
+        let tile = &*self.candidates[variant.method].0;
         let mut bytes = Vec::new();
         for block in self.blocks(tile) {
             let width = tile.width(block.len());
@@ -229,14 +245,14 @@ impl Kernel for Convolution {
                 depth: self.depth(tile),
             }));
             bytes.resize(bytes.len().next_multiple_of(4), 0);
-            self.filter.requantizer.pack(block, width, &mut bytes);
+            self.filter.requantizer.pack(block, tile.lanes(width), &mut bytes);
             bytes.resize(bytes.len().next_multiple_of(4), 0);
         }
         bytes
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
-        let tiling = self.tiling(frame.machine, frame.step_rows);
+        let tiling = self.tiling(frame.machine, frame.variant.method, frame.variant.step_rows);
         let cursor = Cursor::start(b, frame, &self.geometry);
         let total = &frame.row_count * self.geometry.output_width();
         let sizes = [tiling.pixels, tiling.rest].into_iter().filter(|&pixels| pixels > 0);

@@ -3,7 +3,7 @@
 use tinsmith_graph::{Axis, Slice, TensorType};
 use tinsmith_loops::{Builder, Expr};
 
-use super::{Demands, Frame, Kernel, bytes, row_axis, strides};
+use super::{Frame, Kernel, Variant, bytes, row_axis, strides};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 
@@ -164,9 +164,9 @@ impl Kernel for Copying {
         self.footprint.clone()
     }
 
-    fn demands(&self, machine: &Machine, _: usize) -> Demands {
+    fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let bytes = self.footprint.rows * self.footprint.output.row_pitch();
-        Demands { cycles: 4.0 * bytes as f64 / machine.profile.word_bytes as f64, ..Demands::default() }
+        vec![Variant::new(step_rows, 4.0 * bytes as f64 / machine.profile.word_bytes as f64)]
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {

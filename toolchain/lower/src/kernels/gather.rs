@@ -238,7 +238,7 @@ impl Gather {
             }
             Panel::SwappedHalfwords => {
                 bytes::in_chunks(machine, b, [target, source], (len, 4, 2), |b, [target, source], chunks| {
-                    crate::isa::widen_swapped(b, target.at(2 * chunks[0].0), source.at(chunks[0].0), chunks.len());
+                    machine.isa.widen_swapped(b, target.at(2 * chunks[0].0), source.at(chunks[0].0), chunks.len());
                 });
             }
         }

@@ -3,7 +3,7 @@
 use tinsmith_graph::{Tensor, TensorType};
 use tinsmith_loops::{Builder, Expr, Type};
 
-use super::{Demands, Frame, Kernel};
+use super::{Frame, Kernel, Variant};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 
@@ -30,11 +30,11 @@ impl Kernel for Lookup {
         Footprint { images: 1, rows: self.rows, inputs: vec![reads], output: Writes::rows(self.row_len) }
     }
 
-    fn demands(&self, _: &Machine, _: usize) -> Demands {
-        Demands { cycles: (5 * self.rows * self.row_len) as f64, ..Demands::default() }
+    fn variants(&self, _: &Machine, step_rows: usize) -> Vec<Variant> {
+        vec![Variant::new(step_rows, (5 * self.rows * self.row_len) as f64)]
     }
 
-    fn constants(&self, _: &Machine, _: usize) -> Vec<u8> {
+    fn constants(&self, _: Variant) -> Vec<u8> {
         self.table.data.to_vec()
     }
 

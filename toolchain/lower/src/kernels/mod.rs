@@ -15,7 +15,6 @@ mod lookup;
 mod pool;
 mod reduce;
 mod routine;
-mod strip;
 
 use tinsmith_graph::{Axis, Window};
 use tinsmith_loops::{Builder, Expr, Var};
@@ -35,9 +34,13 @@ use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 use crate::library::Library;
 
-/// What a kernel needs when each call computes a given number of rows.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Demands {
+/// One way to compute a layer, and what it needs.
+#[derive(Clone, Copy, Debug)]
+pub struct Variant {
+    /// The rows in each call. An image's last call may have fewer.
+    pub step_rows: usize,
+    /// Tells a kernel's own variants apart.
+    pub method: usize,
     /// An estimate, for all the calls together.
     pub cycles: f64,
     pub scratch: usize,
@@ -47,12 +50,17 @@ pub struct Demands {
     pub lag: usize,
 }
 
+impl Variant {
+    fn new(step_rows: usize, cycles: f64) -> Self {
+        Self { step_rows, method: 0, cycles, scratch: 0, keeps_scratch: false, lag: 0 }
+    }
+}
+
 /// A kernel's parameters, and what else it needs while its code is written.
 pub struct Frame<'a> {
     pub machine: &'a Machine,
     pub library: &'a mut Library,
-    /// The rows in each call. An image's last call may have fewer.
-    pub step_rows: usize,
+    pub variant: Variant,
     /// For each input, where the first row's window starts. See [`Reads::origin`].
     pub inputs: Vec<Var>,
     pub output: Var,
@@ -84,10 +92,11 @@ pub trait Kernel {
 
     fn footprint(&self) -> Footprint;
 
-    fn demands(&self, machine: &Machine, step_rows: usize) -> Demands;
+    /// The best variant first, then any slower ones, each with less scratch than the one before.
+    fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant>;
 
     /// This layer's own data. It is passed by address, so that layers of one shape share their code.
-    fn constants(&self, _machine: &Machine, _step_rows: usize) -> Vec<u8> {
+    fn constants(&self, _variant: Variant) -> Vec<u8> {
         Vec::new()
     }
 
@@ -186,9 +195,12 @@ pub fn row_axis(shape: &[usize]) -> Option<usize> {
     shape.iter().position(|&size| size > 1).filter(|axis| axis + 1 < shape.len())
 }
 
-/// The rows of a shape, for a kernel that could cut it anywhere.
+/// The rows of a shape, for a kernel that could cut it anywhere. Those of a batch of images follow one another.
 fn rows_of(shape: &[usize]) -> usize {
-    row_axis(shape).map_or(1, |axis| shape[axis])
+    match shape {
+        [outer @ .., _, _] if outer.iter().any(|&size| size > 1) => outer.iter().product(),
+        _ => row_axis(shape).map_or(1, |axis| shape[axis]),
+    }
 }
 
 /// The distance between neighbours along each axis of a row-major tensor.

@@ -4,7 +4,7 @@ use tinsmith_graph::Axis;
 use tinsmith_loops::{Builder, Expr, Var};
 
 use super::fold::Folder;
-use super::{Demands, Fold, Frame, Geometry, Kernel};
+use super::{Fold, Frame, Geometry, Kernel, Variant};
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 
@@ -74,9 +74,9 @@ impl Kernel for Pooling {
         self.geometry.footprint()
     }
 
-    fn demands(&self, machine: &Machine, _: usize) -> Demands {
+    fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let vectors = self.geometry.output_pixels() * self.geometry.channels.div_ceil(machine.profile.lanes);
-        Demands { cycles: vectors as f64 * (3 * self.geometry.taps() + 8) as f64, ..Demands::default() }
+        vec![Variant::new(step_rows, vectors as f64 * (3 * self.geometry.taps() + 8) as f64)]
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {

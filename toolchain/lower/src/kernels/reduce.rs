@@ -7,7 +7,7 @@ use tinsmith_graph::Axis;
 use tinsmith_loops::{Builder, Expr, Var};
 
 use super::fold::Folder;
-use super::{Demands, Fold, Frame, Kernel, strides};
+use super::{Fold, Frame, Kernel, Variant, strides};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 
@@ -19,6 +19,7 @@ struct Span {
 }
 
 pub struct Reduction {
+    images: usize,
     rows: usize,
     row_bytes: usize,
     reduces_rows: bool,
@@ -31,6 +32,12 @@ pub struct Reduction {
 
 impl Reduction {
     pub fn new(machine: &Machine, shape: &[usize], axes: &[usize], fold: Fold) -> Self {
+        // In a batch of images, the rows are those of each image.
+        if let ([images, _, _, _], [1, ..]) = (shape, axes)
+            && *images > 1
+        {
+            return Self { images: *images, ..Self::new(machine, &[&[1], &shape[1..]].concat(), axes, fold) };
+        }
         let strides = strides(shape, 1);
         let row_axis = super::row_axis(shape);
         let mut spans: Vec<(bool, Span)> = Vec::new();
@@ -43,8 +50,9 @@ impl Reduction {
         }
         let channels = spans.pop_if(|(reduced, _)| !*reduced).map_or(1, |(_, span)| span.count);
         let those = |wanted: bool| spans.iter().filter(|span| span.0 == wanted).map(|span| span.1).collect();
-        let rows = super::rows_of(shape);
+        let rows = row_axis.map_or(1, |axis| shape[axis]);
         Self {
+            images: 1,
             rows,
             row_bytes: shape.iter().product::<usize>() / rows,
             reduces_rows: row_axis.is_some_and(|axis| axes.contains(&axis)),
@@ -70,7 +78,7 @@ impl Reduction {
         nest(b, &self.kept, frame.inputs[0].get(), &|b, pixel| {
             groups.for_each(b, |b, channel| {
                 let total = b.variable("total", folder.start(machine));
-                let carries = self.carries(frame.step_rows);
+                let carries = self.carries(frame.variant.step_rows);
                 if carries {
                     b.when(frame.first_row.differs_from(0), |b| b.assign(total, carry.get().load(total.ty)));
                 }
@@ -130,19 +138,20 @@ impl Kernel for Reduction {
         let inputs = vec![Reads::window(self.rows, self.row_bytes, Axis::POINT)];
         let output =
             Writes { at_end: self.reduces_rows, ..Writes::rows(self.kept_pixels() * self.folder.groups.channels) };
-        Footprint { images: 1, rows: self.rows, inputs, output }
+        Footprint { images: self.images, rows: self.rows, inputs, output }
     }
 
-    fn demands(&self, machine: &Machine, step_rows: usize) -> Demands {
+    fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let vectors = self.kept_pixels() * self.folder.groups.count();
         let passes = if self.reduces_rows { self.rows.div_ceil(step_rows) } else { self.rows };
         let keeps_scratch = self.carries(step_rows);
-        Demands {
-            cycles: (3 * self.rows * self.row_bytes / self.folder.groups.filled() + 12 * vectors * passes) as f64,
+        let image_cycles = 3 * self.rows * self.row_bytes / self.folder.groups.filled() + 12 * vectors * passes;
+        vec![Variant {
             scratch: if keeps_scratch { vectors * self.folder.start(machine).ty().bytes() } else { 0 },
             keeps_scratch,
             lag: if self.reduces_rows { self.rows } else { 0 },
-        }
+            ..Variant::new(step_rows, (self.images * image_cycles) as f64)
+        }]
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {

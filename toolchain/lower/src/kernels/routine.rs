@@ -4,7 +4,7 @@ use tinsmith_graph::{Clamp, Element, Softmax, TensorType};
 use tinsmith_loops::{Builder, Callee, Expr};
 use tinsmith_reference::softmax_exp;
 
-use super::{Demands, Frame, Kernel};
+use super::{Frame, Kernel, Variant};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 
@@ -71,8 +71,8 @@ impl Kernel for Routine {
         self.footprint.clone()
     }
 
-    fn demands(&self, _: &Machine, _: usize) -> Demands {
-        Demands { cycles: self.cycles, ..Demands::default() }
+    fn variants(&self, _: &Machine, step_rows: usize) -> Vec<Variant> {
+        vec![Variant::new(step_rows, self.cycles)]
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {

@@ -10,6 +10,7 @@ use super::lifetimes::Lifetimes;
 use super::stage::Stage;
 use super::{Plan, Step, Stepping};
 use crate::isa::Machine;
+use crate::kernels::Variant;
 use crate::network::{Network, Operand, TensorId};
 use crate::{Buffer, Memory};
 
@@ -60,11 +61,11 @@ pub fn lay_out<'a>(network: &'a Network, machine: &Machine, stages: &[Stage]) ->
         arena.enter(stage, &placement);
         moves.extend(arena.steps(stage, placement.workspace));
         steps.push(moves);
-        let stepping = |(&rows, scratch): (&usize, &Range<usize>)| Stepping {
-            rows,
+        let stepping = |(&variant, scratch): (&Variant, &Range<usize>)| Stepping {
+            variant,
             scratch_offset: placement.workspace + scratch.start,
         };
-        steppings.extend(stage.step_rows.iter().zip(&stage.scratch).map(stepping));
+        steppings.extend(stage.variants.iter().zip(&stage.workspace.scratch).map(stepping));
         arena.live.retain(|&tensor, _| lifetimes.last_user(tensor) >= stage.layers.end);
     }
 
@@ -154,7 +155,7 @@ impl Arena<'_> {
         for &output in stage.outputs.iter().filter(|&&output| overlap.is_none_or(|overlap| overlap.output != output)) {
             outputs.push((output, take(self.network.size(output), wants_room_below == Some(output))?));
         }
-        Some(Placement { workspace: take(stage.workspace, false)?, outputs })
+        Some(Placement { workspace: take(stage.workspace.size, false)?, outputs })
     }
 
     /// Gathers all the free space just below `lowest_above`, or at the bottom.
@@ -190,13 +191,16 @@ impl Arena<'_> {
             self.occupy(tensor, offset);
         }
         let network = self.network;
-        let windows =
-            stage.windows.iter().map(|(tensor, place)| (format!("rows of {}", network.tensors[tensor.0].name), place));
+        let windows = stage
+            .workspace
+            .windows
+            .iter()
+            .map(|(tensor, place)| (format!("rows of {}", network.tensors[tensor.0].name), place));
         let scratch = stage
             .layers
             .clone()
             .map(|layer| format!("scratch of {}", network.layers[layer].origin))
-            .zip(&stage.scratch);
+            .zip(&stage.workspace.scratch);
         for (name, place) in windows.chain(scratch).filter(|(_, place)| !place.is_empty()) {
             self.record(name, placement.workspace + place.start, place.len());
         }
@@ -204,12 +208,12 @@ impl Arena<'_> {
 
     fn steps(&self, stage: &Stage, workspace: usize) -> Vec<Step> {
         // The byte of each streamed tensor that its window starts at.
-        let mut starts: BTreeMap<TensorId, usize> = stage.windows.keys().map(|&tensor| (tensor, 0)).collect();
+        let mut starts: BTreeMap<TensorId, usize> = stage.workspace.windows.keys().map(|&tensor| (tensor, 0)).collect();
         let mut steps = Vec::new();
-        for (call, slide) in &stage.calls {
+        for (index, call) in stage.calls.iter().enumerate() {
             let layer = &self.network.layers[call.layer];
-            if let Some(slide) = slide {
-                let to = workspace + stage.windows[&layer.output.tensor].start;
+            if let Some(slide) = stage.workspace.slides.get(&index) {
+                let to = workspace + stage.workspace.windows[&layer.output.tensor].start;
                 let before = starts.insert(layer.output.tensor, slide.start).expect("only windows slide");
                 steps.extend((slide.kept > 0).then_some(Step::Move {
                     to,
@@ -217,7 +221,7 @@ impl Arena<'_> {
                     len: slide.kept,
                 }));
             }
-            let locate = |operand: &Operand| match stage.windows.get(&operand.tensor) {
+            let locate = |operand: &Operand| match stage.workspace.windows.get(&operand.tensor) {
                 Some(window) => {
                     (workspace + window.start + operand.offset).cast_signed() - starts[&operand.tensor].cast_signed()
                 }

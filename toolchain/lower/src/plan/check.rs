@@ -8,7 +8,6 @@ use std::ops::Range;
 use super::{Call, Plan, Step};
 use crate::footprint::{Reads, Writes};
 use crate::isa::Machine;
-use crate::kernels::Demands;
 use crate::network::{Layer, Operand, TensorId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,8 +152,6 @@ pub fn check(plan: &Plan, machine: &Machine) -> Result<(), String> {
         shadow.write(span(origin, 0, network.tensors[id.0].bytes), Content::Tensor { id, origin })?;
     }
 
-    let layers = network.layers.iter().zip(&plan.steppings);
-    let demands: Vec<Demands> = layers.map(|(layer, stepping)| layer.demands(stepping.rows)).collect();
     for step in plan.stages.iter().flatten() {
         match step {
             Step::Move { to, from, len } if (to | from | len) % 4 != 0 => {
@@ -163,8 +160,7 @@ pub fn check(plan: &Plan, machine: &Machine) -> Result<(), String> {
             Step::Move { to, from, len } => shadow.copy(to.cast_signed(), from.cast_signed(), len.cast_signed())?,
             Step::Run { call, inputs, output } => {
                 let origin = &network.layers[call.layer].origin;
-                check_run(plan, &mut shadow, call, inputs, *output, demands[call.layer])
-                    .map_err(|fault| format!("{origin}: {fault}"))?;
+                check_run(plan, &mut shadow, call, inputs, *output).map_err(|fault| format!("{origin}: {fault}"))?;
             }
         }
     }
@@ -177,18 +173,13 @@ pub fn check(plan: &Plan, machine: &Machine) -> Result<(), String> {
     })
 }
 
-fn check_run(
-    plan: &Plan,
-    shadow: &mut Shadow,
-    call: &Call,
-    addresses: &[isize],
-    output: isize,
-    demands: Demands,
-) -> Result<(), String> {
+fn check_run(plan: &Plan, shadow: &mut Shadow, call: &Call, addresses: &[isize], output: isize) -> Result<(), String> {
     let (layer, stepping) = (&plan.network.layers[call.layer], plan.steppings[call.layer]);
-    let rows = &call.rows;
-    if !rows.start.is_multiple_of(stepping.rows) || rows.end != layer.footprint.rows.min(rows.start + stepping.rows) {
-        return Err(format!("rows {rows:?} are not a step of {}", stepping.rows));
+    let (rows, variant) = (&call.rows, stepping.variant);
+    if !rows.start.is_multiple_of(variant.step_rows)
+        || rows.end != layer.footprint.rows.min(rows.start + variant.step_rows)
+    {
+        return Err(format!("rows {rows:?} are not a step of {}", variant.step_rows));
     }
     if addresses.iter().any(|address| address % 4 != 0) {
         return Err(format!("an input at {addresses:?} does not start on a word"));
@@ -199,11 +190,11 @@ fn check_run(
         .filter(|input| plan.network.tensors[input.0.tensor.0].constant.is_none())
         .collect();
 
-    let (scratch, own) = (span(0, stepping.scratch_offset, demands.scratch), Content::Scratch { layer: call.layer });
-    if demands.keeps_scratch && rows.start > 0 {
+    let (scratch, own) = (span(0, stepping.scratch_offset, variant.scratch), Content::Scratch { layer: call.layer });
+    if variant.keeps_scratch && rows.start > 0 {
         shadow.expect(scratch.clone(), own)?;
     }
     shadow.write(scratch.clone(), own)?;
-    Run { layer, call, inputs, output }.act(shadow, demands.lag)?;
+    Run { layer, call, inputs, output }.act(shadow, variant.lag)?;
     shadow.expect(scratch, own)
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Call;
+use crate::kernels::Variant;
 use crate::network::{Layer, Network, TensorId, Uses};
 
 /// How far each layer of a stage has got.
@@ -10,14 +11,14 @@ pub struct Progress<'a> {
     network: &'a Network,
     uses: &'a [Uses],
     layers: Range<usize>,
-    step_rows: &'a [usize],
+    variants: &'a [Variant],
     /// The next image and row of each layer.
     next: Vec<(usize, usize)>,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(network: &'a Network, uses: &'a [Uses], layers: Range<usize>, step_rows: &'a [usize]) -> Self {
-        Self { network, uses, next: vec![(0, 0); layers.len()], layers, step_rows }
+    pub fn new(network: &'a Network, uses: &'a [Uses], layers: Range<usize>, variants: &'a [Variant]) -> Self {
+        Self { network, uses, next: vec![(0, 0); layers.len()], layers, variants }
     }
 
     fn layer(&self, index: usize) -> &'a Layer {
@@ -31,7 +32,7 @@ impl<'a> Progress<'a> {
         (image < footprint.images).then(|| Call {
             layer,
             image,
-            rows: row..footprint.rows.min(row + self.step_rows[at]),
+            rows: row..footprint.rows.min(row + self.variants[at].step_rows),
         })
     }
 

@@ -13,6 +13,7 @@ mod partition;
 mod stage;
 #[cfg(test)]
 mod tests;
+mod workspace;
 
 use std::ops::Range;
 
@@ -20,6 +21,7 @@ pub use check::check;
 pub use order::reorder;
 
 use crate::isa::Machine;
+use crate::kernels::Variant;
 use crate::network::Network;
 use crate::{Arena, Memory};
 use partition::Partitions;
@@ -44,7 +46,7 @@ pub enum Step {
 /// How a layer is called.
 #[derive(Clone, Copy, Debug)]
 pub struct Stepping {
-    pub rows: usize,
+    pub variant: Variant,
     pub scratch_offset: usize,
 }
 

@@ -3,7 +3,7 @@
 use super::lifetimes::Lifetimes;
 use super::stage::Stage;
 use crate::isa::Machine;
-use crate::kernels::Demands;
+use crate::kernels::Variant;
 use crate::network::{Layer, Network};
 
 /// The least pixels in a call of a streamed layer. Fewer need smaller windows, but fill the tiles less well.
@@ -17,13 +17,24 @@ const MAX_STREAMED_LAYERS: usize = 32;
 const FAIR_SLOWDOWN: f64 = 0.15;
 const FAIR_SHARE_OF_TOTAL: f64 = 0.02;
 
+/// Which variant each layer of a stage takes.
+#[derive(Clone, Copy)]
+struct Choice {
+    /// An index into [`Partitions::paces`].
+    pace: usize,
+    scratch_limit: usize,
+}
+
+/// The pace of a layer alone, with a call for each image.
+const WHOLE: usize = 0;
+
 /// A stage that could be chosen, in brief.
 #[derive(Clone, Copy)]
 struct Candidate {
     first: usize,
-    /// An index into [`CALL_PIXELS`], or `None` for a layer alone.
-    pace: Option<usize>,
+    choice: Choice,
     bytes: usize,
+    workspace: usize,
     cycles: f64,
 }
 
@@ -31,61 +42,74 @@ pub struct Partitions<'a> {
     network: &'a Network,
     machine: &'a Machine,
     lifetimes: Lifetimes,
-    /// For each pace, then each layer: the rows in a call, and what it then demands.
-    paces: Vec<Vec<(usize, Demands)>>,
-    /// By their last layer. The first of each is that layer alone.
+    /// For each size of call, then each layer: its variants.
+    paces: Vec<Vec<Vec<Variant>>>,
+    /// By their last layer. The first of each is that layer alone, at its fastest.
     candidates: Vec<Vec<Candidate>>,
 }
 
 impl<'a> Partitions<'a> {
-    pub fn new(network: &'a Network, machine: &'a Machine, streams: bool) -> Self {
-        let pace = |pixels: &usize| {
-            let step = |layer: &Layer| {
+    /// Unless `trades_time`, each layer is a stage of its own, at its fastest.
+    pub fn new(network: &'a Network, machine: &'a Machine, trades_time: bool) -> Self {
+        let pace = |&pixels: &usize| {
+            let variants = |layer: &Layer| {
                 let all = layer.footprint.rows;
-                let rows = pixels.div_ceil(layer.row_pixels).max(all.div_ceil(MAX_CALLS_PER_IMAGE)).min(all);
-                (rows, layer.demands(rows))
+                layer.variants(pixels.div_ceil(layer.row_pixels).max(all.div_ceil(MAX_CALLS_PER_IMAGE)).min(all))
             };
-            network.layers.iter().map(step).collect()
+            network.layers.iter().map(variants).collect()
         };
-        let paces = if streams { CALL_PIXELS.iter().map(pace).collect() } else { Vec::new() };
-        let mut partitions =
-            Self { network, machine, lifetimes: Lifetimes::new(network), paces, candidates: Vec::new() };
-        partitions.candidates =
-            (0..network.layers.len()).map(|layer| vec![partitions.survey(layer, layer, None).0]).collect();
-        partitions.add_streamed();
-        partitions
+        let paces = [usize::MAX].iter().chain(CALL_PIXELS.iter().filter(|_| trades_time)).map(pace).collect();
+        let mut this = Self { network, machine, lifetimes: Lifetimes::new(network), paces, candidates: Vec::new() };
+        let alone = |layer: usize| {
+            let variants = this.paces[WHOLE][layer].iter().take(if trades_time { usize::MAX } else { 1 });
+            variants
+                .map(|variant| this.survey(layer, layer, Choice { pace: WHOLE, scratch_limit: variant.scratch }))
+                .collect()
+        };
+        this.candidates = (0..network.layers.len()).map(alone).collect();
+        let unstreamed_peak = this.candidates.iter().map(|alone| alone[0].bytes).max().unwrap_or(0);
+        for pace in WHOLE + 1..this.paces.len() {
+            (0..network.layers.len()).for_each(|first| this.add_streamed(first, pace, unstreamed_peak));
+        }
+        this
     }
 
-    fn stage(&self, first: usize, last: usize, pace: Option<usize>) -> Stage {
-        let layer = &self.network.layers[first];
-        let alone = || vec![(layer.footprint.rows, layer.demands(layer.footprint.rows))];
-        let steps = pace.map_or_else(alone, |pace| self.paces[pace][first..=last].to_vec());
-        Stage::new(self.network, self.machine, &self.lifetimes, first..last + 1, &steps)
+    fn stage(&self, first: usize, last: usize, choice: Choice) -> Stage {
+        let choose = |variants: &Vec<Variant>| {
+            *variants.iter().find(|variant| variant.scratch <= choice.scratch_limit).expect("the limit admits one")
+        };
+        let variants = self.paces[choice.pace][first..=last].iter().map(choose).collect();
+        Stage::new(self.network, self.machine, &self.lifetimes, first, variants)
     }
 
-    /// Also returns the stage's workspace.
-    fn survey(&self, first: usize, last: usize, pace: Option<usize>) -> (Candidate, usize) {
-        let Stage { bytes, cycles, workspace, .. } = self.stage(first, last, pace);
-        (Candidate { first, pace, bytes, cycles }, workspace)
+    fn survey(&self, first: usize, last: usize, choice: Choice) -> Candidate {
+        let Stage { bytes, cycles, workspace, .. } = self.stage(first, last, choice);
+        Candidate { first, choice, bytes, workspace: workspace.size, cycles }
     }
 
-    fn add_streamed(&mut self) {
-        let layers = &self.network.layers;
-        let whole_peak = self.candidates.iter().map(|alone| alone[0].bytes).max().unwrap_or(0);
-        for pace in 0..self.paces.len() {
-            let calls = |layer: usize| layers[layer].footprint.calls(self.paces[pace][layer].0);
-            for first in 0..layers.len() {
-                for last in first + 1..layers.len().min(first + MAX_STREAMED_LAYERS) {
-                    if (first..=last).map(calls).sum::<usize>() > MAX_STREAMED_CALLS {
-                        break;
-                    }
-                    let (candidate, workspace) = self.survey(first, last, Some(pace));
-                    // More layers only add windows.
-                    if self.lifetimes.bytes_before[first] + workspace >= whole_peak {
-                        break;
-                    }
-                    self.candidates[last].push(candidate);
-                }
+    /// Adds the stages that start at a layer: each at its fastest and, if that is much less, with the least scratch.
+    fn add_streamed(&mut self, first: usize, pace: usize, unstreamed_peak: usize) {
+        let (mut calls, mut most_scratch, mut least_scratch) = (0, 0, 0);
+        for last in first..self.network.layers.len().min(first + MAX_STREAMED_LAYERS) {
+            let variants = &self.paces[pace][last];
+            calls += self.network.layers[last].footprint.calls(variants[0].step_rows);
+            most_scratch = most_scratch.max(variants[0].scratch);
+            least_scratch = least_scratch.max(variants[variants.len() - 1].scratch);
+            if calls > MAX_STREAMED_CALLS {
+                return;
+            }
+            if last == first {
+                continue;
+            }
+            let mut candidate = self.survey(first, last, Choice { pace, scratch_limit: most_scratch });
+            self.candidates[last].push(candidate);
+            if most_scratch - least_scratch > candidate.bytes / 32 {
+                candidate = self.survey(first, last, Choice { pace, scratch_limit: least_scratch });
+                self.candidates[last].push(candidate);
+            }
+            // More layers only add windows.
+            if self.lifetimes.bytes_before[first] + candidate.workspace >= unstreamed_peak {
+                return;
             }
         }
     }
@@ -122,7 +146,7 @@ impl<'a> Partitions<'a> {
         }
         let (mut stages, mut end) = (Vec::new(), self.candidates.len());
         while let Some(candidate) = best[end].1 {
-            stages.push(self.stage(candidate.first, end - 1, candidate.pace));
+            stages.push(self.stage(candidate.first, end - 1, candidate.choice));
             end = candidate.first;
         }
         stages.reverse();

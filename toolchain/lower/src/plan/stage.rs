@@ -1,20 +1,19 @@
-//! What a stage needs: windows for the tensors that it streams, scratch for its kernels, and room for its outputs.
-//!
-//! A window holds the rows of a tensor that are still to be read. When it is full they slide back to its start, so
-//! kernels always find their rows one after another. That costs less than a ring's pointer for each row would.
+//! What a stage needs: a workspace, and room for its outputs, part of which may be where an input was.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Call;
 use super::interleave::Progress;
 use super::lifetimes::Lifetimes;
+use super::workspace::{Fill, Slide, Window, Workspace};
 use crate::isa::Machine;
-use crate::kernels::Demands;
+use crate::kernels::Variant;
 use crate::network::{Network, TensorId};
 
 /// Roughly, the cycles to dispatch a call and to enter and leave its kernel.
 const CALL_CYCLES: f64 = 70.0;
+/// To load and store one word.
+const MOVE_CYCLES: f64 = 3.0;
 
 /// An output that takes the place of an input's rows as they are consumed.
 #[derive(Clone, Copy, Debug)]
@@ -25,23 +24,12 @@ pub struct Overlap {
     pub lead: usize,
 }
 
-/// Before a call writes to a window: the window now starts at this byte of its tensor, and these bytes move there.
-#[derive(Clone, Debug)]
-pub struct Slide {
-    pub start: usize,
-    pub kept: usize,
-}
-
-/// Offsets are within the stage's workspace.
-#[derive(Clone, Debug)]
 pub struct Stage {
     pub layers: Range<usize>,
-    /// For each layer: the rows in a call, and its scratch.
-    pub step_rows: Vec<usize>,
-    pub scratch: Vec<Range<usize>>,
-    pub calls: Vec<(Call, Option<Slide>)>,
-    pub windows: BTreeMap<TensorId, Range<usize>>,
-    pub workspace: usize,
+    /// One for each layer.
+    pub variants: Vec<Variant>,
+    pub calls: Vec<Call>,
+    pub workspace: Workspace,
     /// The whole tensors that it starts.
     pub outputs: Vec<TensorId>,
     pub overlap: Option<Overlap>,
@@ -51,36 +39,15 @@ pub struct Stage {
     pub cycles: f64,
 }
 
-/// A window or a scratch, and the calls during which it holds something.
-struct Tenant {
-    size: usize,
-    busy: Vec<bool>,
-}
-
-/// What a window holds when a call writes to it.
-struct Fill {
-    call: usize,
-    needed_from: usize,
-    written: Range<usize>,
-}
-
-impl Fill {
-    /// Rows keep their alignment in a window.
-    fn start(&self) -> usize {
-        self.needed_from.min(self.written.start) & !3
-    }
-}
-
 impl Stage {
-    /// `steps` has each layer's rows in a call, and what it then demands.
     pub fn new(
         network: &Network,
         machine: &Machine,
         lifetimes: &Lifetimes,
-        layers: Range<usize>,
-        steps: &[(usize, Demands)],
+        first: usize,
+        variants: Vec<Variant>,
     ) -> Self {
-        let step_rows: Vec<usize> = steps.iter().map(|step| step.0).collect();
+        let layers = first..first + variants.len();
         let started = layers.clone().map(|layer| (layer, network.layers[layer].output.tensor));
         let (streamed, outputs): (Vec<TensorId>, Vec<TensorId>) = started
             .filter(|&(layer, tensor)| lifetimes.first_writer(tensor) == Some(layer))
@@ -90,39 +57,23 @@ impl Stage {
             });
 
         let mut survey = Survey::new(network, lifetimes, &layers, streamed, &outputs);
-        let mut progress = Progress::new(network, &lifetimes.uses, layers.clone(), &step_rows);
+        let mut progress = Progress::new(network, &lifetimes.uses, layers.clone(), &variants);
         while let Some(call) = progress.next_call() {
-            survey.record(&progress, &call, steps[call.layer - layers.start].1.lag);
+            survey.record(&progress, &call, variants[call.layer - first].lag);
             progress.complete(&call);
         }
-
         let overlap = survey.best_overlap();
-        let mut calls: Vec<(Call, Option<Slide>)> = survey.calls.into_iter().map(|call| (call, None)).collect();
-        let mut tenants: Vec<Tenant> = Vec::new();
-        for (_, fills, busy) in &survey.windows {
-            let size = fills.iter().map(|fill| fill.written.end - fill.start()).max().unwrap_or(0);
-            let size = size.next_multiple_of(network.align);
-            add_slides(&mut calls, fills, size);
-            tenants.push(Tenant { size, busy: busy.clone() });
-        }
-        for (layer, (_, demands)) in layers.clone().zip(steps) {
-            let busy = calls.iter().map(|(call, _)| demands.keeps_scratch || call.layer == layer).collect();
-            tenants.push(Tenant { size: demands.scratch.next_multiple_of(network.align), busy });
-        }
-        let mut places = pack(&tenants);
-        let workspace = places.iter().map(|place| place.end).max().unwrap_or(0);
-        let scratch = places.split_off(survey.windows.len());
-        let windows = survey.windows.iter().map(|window| window.0).zip(places).collect();
+        let workspace = Workspace::new(&survey.calls, &survey.windows, first, &variants, network.align);
 
-        let slid = calls.iter().filter_map(|(_, slide)| slide.as_ref()).filter(|slide| slide.kept > 0);
-        let cycles = steps.iter().map(|step| step.1.cycles).sum::<f64>()
-            + calls.len() as f64 * CALL_CYCLES
-            + slid.map(|slide| CALL_CYCLES + 3.0 * slide.kept as f64 / machine.profile.word_bytes as f64).sum::<f64>();
-        let bytes_apart = lifetimes.bytes_before[layers.start]
-            + workspace
-            + outputs.iter().map(|&output| network.size(output)).sum::<usize>();
+        let slide_cycles =
+            |slide: &Slide| CALL_CYCLES + MOVE_CYCLES * slide.kept as f64 / machine.profile.word_bytes as f64;
+        let cycles = variants.iter().map(|variant| variant.cycles).sum::<f64>()
+            + survey.calls.len() as f64 * CALL_CYCLES
+            + workspace.slides.values().filter(|slide| slide.kept > 0).map(slide_cycles).sum::<f64>();
+        let output_bytes: usize = outputs.iter().map(|&output| network.size(output)).sum();
+        let bytes_apart = lifetimes.bytes_before[first] + workspace.size + output_bytes;
         let bytes = bytes_apart - overlap.map_or(0, |overlap| network.size(overlap.output) - overlap.lead);
-        Self { layers, step_rows, scratch, calls, windows, workspace, outputs, overlap, bytes_apart, bytes, cycles }
+        Self { layers, variants, calls: survey.calls, workspace, outputs, overlap, bytes_apart, bytes, cycles }
     }
 }
 
@@ -130,8 +81,7 @@ impl Stage {
 struct Survey<'a> {
     network: &'a Network,
     calls: Vec<Call>,
-    /// Each streamed tensor, its fills, and the calls during which its window holds something.
-    windows: Vec<(TensorId, Vec<Fill>, Vec<bool>)>,
+    windows: Vec<Window>,
     /// Each output with each input that the stage is the last to read.
     overlaps: Vec<Overlap>,
 }
@@ -160,13 +110,14 @@ impl<'a> Survey<'a> {
                 lead: network.size(output).saturating_sub(network.size(input)),
             })
             .collect();
-        let windows = streamed.into_iter().map(|tensor| (tensor, Vec::new(), Vec::new())).collect();
+        let windows =
+            streamed.into_iter().map(|tensor| Window { tensor, fills: Vec::new(), busy: Vec::new() }).collect();
         Self { network, calls: Vec::new(), windows, overlaps }
     }
 
     fn record(&mut self, progress: &Progress, call: &Call, lag: usize) {
         let layer = &self.network.layers[call.layer];
-        for (tensor, fills, busy) in &mut self.windows {
+        for Window { tensor, fills, busy } in &mut self.windows {
             let needed_from = progress.needed_from(*tensor, None);
             let writes = layer.output.tensor == *tensor;
             busy.push(writes || fills.last().is_some_and(|fill| needed_from < fill.written.end));
@@ -208,40 +159,4 @@ impl<'a> Survey<'a> {
         let saved = |overlap: &Overlap| self.network.size(overlap.output).saturating_sub(overlap.lead);
         self.overlaps.iter().map(aligned).filter(|overlap| saved(overlap) > 0).max_by_key(saved)
     }
-}
-
-/// Slides a window only when the next rows would not fit.
-fn add_slides(calls: &mut [(Call, Option<Slide>)], fills: &[Fill], size: usize) {
-    let mut start = 0;
-    for fill in fills {
-        if fill.written.end - start > size {
-            start = fill.start();
-            let kept = if fill.needed_from < fill.written.start {
-                (fill.written.start - start).next_multiple_of(4)
-            } else {
-                0
-            };
-            calls[fill.call].1 = Some(Slide { start, kept });
-        }
-    }
-}
-
-/// Gives each tenant, the busiest first, the lowest place that no other holds at the same time.
-fn pack(tenants: &[Tenant]) -> Vec<Range<usize>> {
-    let mut order: Vec<usize> = (0..tenants.len()).filter(|&index| tenants[index].size > 0).collect();
-    order.sort_by_cached_key(|&index| {
-        let Tenant { size, busy } = &tenants[index];
-        std::cmp::Reverse((2 * busy.iter().filter(|&&busy| busy).count() > busy.len(), *size))
-    });
-    let mut places = vec![0..0; tenants.len()];
-    for (done, &index) in order.iter().enumerate() {
-        let Tenant { size, busy } = &tenants[index];
-        let meets = |other: &&usize| busy.iter().zip(&tenants[**other].busy).any(|(&own, &theirs)| own && theirs);
-        let mut taken: Vec<&Range<usize>> = order[..done].iter().filter(meets).map(|&other| &places[other]).collect();
-        taken.sort_by_key(|place| place.start);
-        let start =
-            taken.iter().fold(0, |start, place| if start + size <= place.start { start } else { start.max(place.end) });
-        places[index] = start..start + size;
-    }
-    places
 }

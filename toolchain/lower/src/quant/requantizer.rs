@@ -131,10 +131,11 @@ impl Requantizer {
         // Very wide vectors leave room for one parameter at a time, so each step is taken for all of them at once.
         let together = parameters[0].ty().lanes >= 16 && matches!(self.form, Form::Affine { .. });
         let parameters = if together { parameters } else { parameters.map(|each| b.bind("parameter", each)) };
+        let isa = machine.isa_for(parameters[0].ty().lanes);
         let group_len = if together { accumulators.len() } else { 1 };
         for (index, group) in accumulators.chunks(group_len).enumerate() {
-            let values = self.rescale(&*machine.isa, b, group, &parameters);
-            for (member, results) in machine.isa.narrow_all(b, &values, self.encoding.clamp).into_iter().enumerate() {
+            let values = self.rescale(isa, b, group, &parameters);
+            for (member, results) in isa.narrow_all(b, &values, self.encoding.clamp).into_iter().enumerate() {
                 store(b, index * group_len + member, results);
             }
         }

@@ -2,29 +2,39 @@
 //!
 //! A word of weights serves two channels for two inputs, a byte each. Where the weights allow it they are *folded*:
 //! each halfword holds `256 * odd + even`. The word is then an operand as it stands, one `sxtb16` turns it into the
-//! even channel's, and the odd channel's sum is the difference of the two sums, over 256.
+//! even channel's, and the odd channel's sum is the difference of the two sums, over 256. That sum must fit
+//! in 24 bits.
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Listing;
 use super::thumb2::{MAX_OFFSET, Registers};
+use crate::isa::passes::InPasses;
 use crate::isa::{Block, Job, Panel, Tile, TileShape};
 use crate::quant::{Channel, Filter};
 
-pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
-    let folded = can_fold(&filter.channels);
-    let tile = |pixels, channels, panel| Box::new(DualProducts { pixels, channels, panel, folded }) as _;
-    vec![tile(2, 4, Panel::SwappedHalfwords), tile(2, 4, Panel::Halfwords), tile(1, 8, Panel::Bytes)]
-}
+/// So many products always fit in 24 bits.
+const SAFE_DEPTH: usize = 508;
 
-/// Whether each channel can be the odd one beside the one before it: their weights must fit a halfword, and its sum
-/// 24 bits. Groups of an odd size make any channel an odd one.
-fn can_fold(channels: &[Channel]) -> bool {
-    channels.array_windows().all(|[even, odd]| {
-        let fits = |(&even, &odd): (&i8, &i8)| odd > -128 || even >= 0;
-        even.weights.iter().zip(&odd.weights).all(fits)
-            && odd.range().is_some_and(|range| *range.start() >= -(1 << 23) && *range.end() < 1 << 23)
-    })
+pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
+    // Groups of an odd size make any channel the odd one beside the one before it.
+    let folded = filter
+        .channels
+        .array_windows()
+        .all(|[even, odd]| even.weights.iter().zip(&odd.weights).all(|(&even, &odd)| odd > -128 || even >= 0));
+    let fits =
+        |channel: &Channel| channel.range().is_some_and(|range| *range.start() >= -(1 << 23) && *range.end() < 1 << 23);
+    let overflows = folded && !filter.channels.iter().all(fits);
+    let tile = |pixels, channels, panel| {
+        let tile = Box::new(DualProducts { pixels, channels, panel, folded });
+        if overflows { Box::new(InPasses { tile, depth: SAFE_DEPTH }) as Box<dyn Tile> } else { tile }
+    };
+    vec![
+        tile(2, 4, Panel::SwappedHalfwords),
+        tile(2, 4, Panel::Halfwords),
+        tile(1, 8, Panel::Bytes),
+        Box::new(OneChannel),
+    ]
 }
 
 struct DualProducts {
@@ -127,6 +137,41 @@ impl Tile for DualProducts {
             }
         }
         sums
+    }
+}
+
+/// A single dot product, for a layer that has no second channel to share a word of weights.
+struct OneChannel;
+
+impl Tile for OneChannel {
+    fn shape(&self) -> TileShape {
+        TileShape { pixels: 1, channels: 1, depth_step: 4, panel: Panel::Bytes, max_pitch: usize::MAX }
+    }
+
+    fn width(&self, channels: usize) -> usize {
+        channels
+    }
+
+    fn step_cycles(&self, _: usize, _: usize) -> f64 {
+        9.0
+    }
+
+    fn pack(&self, block: &Block) -> Vec<u8> {
+        block.pack_in_runs(4)
+    }
+
+    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
+        let registers = Registers::new(b, job);
+        let ([inputs, weights, odd_inputs, odd_weights], sum) = (&registers.temporaries, &registers.sums[0][0]);
+        let mut step = registers.load_inputs(job, "ldr", 4);
+        step.push(format!("ldr {weights}, [{}], #4", registers.weights));
+        for (word, odd) in [(inputs, odd_inputs), (weights, odd_weights)] {
+            step.extend([format!("sxtb16 {odd}, {word}, ror #8"), format!("sxtb16 {word}, {word}")]);
+        }
+        step.extend(
+            [(inputs, weights), (odd_inputs, odd_weights)].map(|(a, b)| format!("smlad {sum}, {a}, {b}, {sum}")),
+        );
+        registers.run(b, job, &step, job.depth / 4, job.depth)
     }
 }
 

@@ -6,7 +6,6 @@ mod listing;
 mod thumb1;
 mod thumb2;
 
-pub use dsp::widen_swapped;
 pub use listing::Listing;
 pub use thumb1::Thumb1;
 pub use thumb2::Thumb2;

@@ -87,11 +87,11 @@ impl Tile for EightChannels {
     }
 
     fn width(&self, channels: usize) -> usize {
-        channels.next_multiple_of(4)
+        if channels < 3 { channels } else { channels.next_multiple_of(4) }
     }
 
     fn step_cycles(&self, _: usize, width: usize) -> f64 {
-        (3 + width / 4 * 15) as f64
+        (3 + width / 4 * 15 + width % 4 * 6) as f64
     }
 
     fn pack(&self, block: &Block) -> Vec<u8> {
@@ -107,19 +107,21 @@ impl Tile for EightChannels {
         let index = listing.consume(b, "{r2}", Expr::from(0) - job.depth);
         let accumulators: Vec<Var> = (0..job.width).map(|_| b.declare("sum", Type::I32)).collect();
         let sums: Vec<String> = accumulators.iter().zip(SUMS).map(|(&sum, name)| listing.output(name, sum)).collect();
-        for pair in sums.chunks(2) {
-            listing.extend([
-                format!("ldm {weights}!, {{r4, r5}}"),
-                format!("mov {}, r4", pair[0]),
-                format!("mov {}, r5", pair[1]),
-            ]);
-        }
+        listing.extend(sums.iter().flat_map(|sum| [format!("ldm {weights}!, {{r4}}"), format!("mov {sum}, r4")]));
 
         let mut step = vec![format!("ldrsb r3, [{end}, {index}]")];
         for quad in sums.chunks(4) {
             let product = |take: &str, channel: usize| {
                 [take.to_owned(), "muls r5, r3, r5".to_owned(), format!("add {}, r5", quad[channel])]
             };
+            if quad.len() < 4 {
+                for channel in 0..quad.len() {
+                    step.push(format!("ldrb r4, [{weights}, #{channel}]"));
+                    step.extend(product("sxtb r5, r4", channel));
+                }
+                step.push(format!("adds {weights}, #{}", quad.len()));
+                continue;
+            }
             step.push(format!("ldm {weights}!, {{r4}}"));
             step.extend(product("sxtb r5, r4", 0));
             step.extend(product("asrs r5, r4, #24", 3));

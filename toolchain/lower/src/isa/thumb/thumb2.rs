@@ -37,6 +37,10 @@ impl Isa for Thumb2 {
         b.pin("r", vars);
     }
 
+    fn widen_swapped(&self, b: &mut Builder, target: Expr, source: Expr, words: usize) {
+        dsp::widen_swapped(b, target, source, words);
+    }
+
     fn packed_max(&self, b: &mut Builder, word: Var, other: Expr) {
         dsp::packed_max(b, word, other);
     }

@@ -1,0 +1,64 @@
+//! Runs a scalar tile over part of the depth at a time, for one whose sums would overflow over all of it.
+
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::{Block, Job, Tile, TileShape};
+use crate::quant::Channel;
+
+pub struct InPasses {
+    pub tile: Box<dyn Tile>,
+    /// A multiple of 4, and so of the tile's step.
+    pub depth: usize,
+}
+
+impl Tile for InPasses {
+    fn shape(&self) -> TileShape {
+        self.tile.shape()
+    }
+
+    fn width(&self, channels: usize) -> usize {
+        self.tile.width(channels)
+    }
+
+    fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
+        self.tile.step_cycles(pixels, width)
+    }
+
+    /// The biases, then each pass as a block with none.
+    fn pack(&self, block: &Block) -> Vec<u8> {
+        let mut bytes = block.pack_biases();
+        for start in (0..block.depth).step_by(self.depth) {
+            let part = |channel: &Channel| {
+                let weights = channel.weights.iter().skip(start).take(self.depth).copied().collect();
+                Channel { weights, bias: 0, multiplier: channel.multiplier }
+            };
+            let channels: Vec<Channel> = block.channels.iter().map(part).collect();
+            bytes.extend(self.tile.pack(&Block {
+                channels: &channels,
+                depth: self.depth.min(block.depth - start),
+                ..*block
+            }));
+        }
+        bytes
+    }
+
+    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
+        let bias = |channel: usize| job.constants.at(4 * channel).load(Type::I32);
+        let totals: Vec<Vec<Var>> = (0..job.pixels)
+            .map(|_| (0..job.width).map(|channel| b.variable("total", bias(channel))).collect())
+            .collect();
+        b.advance(job.constants, 4 * job.width);
+
+        let (inputs, element_bytes) = (b.variable("inputs", &job.inputs), self.shape().panel.element_bytes());
+        let pass = |b: &mut Builder, depth: usize| {
+            let sums = self.tile.accumulate(b, &Job { depth, inputs: inputs.get(), ..*job });
+            totals.iter().flatten().zip(sums.concat()).for_each(|(&total, sum)| b.advance(total, sum));
+            b.advance(inputs, depth * element_bytes);
+        };
+        b.sweep(inputs, self.depth * element_bytes, job.depth / self.depth, |b| pass(b, self.depth));
+        if !job.depth.is_multiple_of(self.depth) {
+            pass(b, job.depth % self.depth);
+        }
+        totals.iter().map(|row| row.iter().map(|total| total.get()).collect()).collect()
+    }
+}

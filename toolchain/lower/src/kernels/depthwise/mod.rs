@@ -1,0 +1,254 @@
+//! Depthwise convolutions: cover the image with strips, and run each over the channels.
+//!
+//! Padding at the sides is resolved when the code is written. Padding above and below is a constant row that a
+//! segment's pointer is aimed at.
+
+mod covering;
+mod strip;
+
+use tinsmith_loops::{Builder, Expr, Type, Var};
+
+use super::lanes::{Groups, store_lanes};
+use super::{Frame, Geometry, Kernel, Variant};
+use crate::footprint::Footprint;
+use crate::isa::Machine;
+use crate::quant::Filter;
+use covering::{Covering, Piece, row_pointers, strips};
+use strip::Strip;
+
+pub struct Depthwise {
+    geometry: Geometry,
+    input_zero_point: i8,
+    filter: Filter,
+    groups: Groups,
+}
+
+/// The addresses of a strip's segments, for the first channel.
+enum Segments {
+    Listed(Vec<Expr>),
+    /// This many pointers at an address, to be read in a loop.
+    Table(Expr, usize),
+}
+
+/// One row of outputs, and what its windows are read from.
+struct Row<'a> {
+    geometry: &'a Geometry,
+    index: Expr,
+    /// The first column of the window's first row.
+    input: Expr,
+    padding: &'a Expr,
+}
+
+impl Depthwise {
+    pub fn new(machine: &Machine, geometry: Geometry, input_zero_point: i32, filter: Filter) -> Self {
+        let groups = Groups::new(geometry.channels, machine.profile.lanes);
+        Self { geometry, input_zero_point: input_zero_point as i8, filter, groups }
+    }
+
+    fn multiplier(&self) -> usize {
+        self.geometry.output_channels / self.geometry.channels
+    }
+
+    fn parameters_offset(&self) -> usize {
+        (self.groups.lanes * (4 + self.geometry.taps())).next_multiple_of(4)
+    }
+
+    fn emit_row(&self, b: &mut Builder, frame: &Frame, row: &Row, pieces: &[Piece]) {
+        let (geometry, pointer_bytes) = (row.geometry, frame.machine.pointer_bytes);
+        let (rows, table_len) = (geometry.window.rows, row_pointers(geometry, pieces));
+        let start = |tap: Expr| {
+            let inside = row.input.at(&tap * (rows.dilation * geometry.row_bytes()));
+            geometry.has_row(&row.index, tap).select(inside, row.padding).at(geometry.left_edge())
+        };
+        b.count("tap", table_len, |b, tap| b.store(frame.scratch.at(&tap * pointer_bytes), start(tap)));
+        let segments = if table_len == 0 && strips(pieces).next().is_some() {
+            Segments::Listed((0..rows.size).map(|tap| b.bind("segment", start(tap.into()))).collect())
+        } else {
+            Segments::Table(frame.scratch.clone(), table_len)
+        };
+
+        let (along, output) = (b.variable("along", 0), b.variable("output", frame.output));
+        let advance = |b: &mut Builder, pixels: usize| {
+            b.advance(along, pixels * geometry.window.columns.stride * geometry.channels);
+            b.advance(output, pixels * geometry.output_pitch);
+        };
+        for piece in pieces {
+            match piece {
+                Piece::Strips { strip, repeats } => {
+                    b.sweep(output, strip.outputs() * geometry.output_pitch, *repeats, |b| {
+                        self.emit_strip(b, frame, strip, &segments, along.get(), output);
+                        advance(b, strip.outputs());
+                    })
+                }
+                Piece::Pixels(columns) => b.count("column", columns.len(), |b, index| {
+                    self.emit_pixel(
+                        b,
+                        frame,
+                        row,
+                        index + columns.start,
+                        frame.scratch.at(table_len * pointer_bytes),
+                        output,
+                    );
+                    advance(b, 1);
+                }),
+            }
+        }
+    }
+
+    fn emit_down(&self, b: &mut Builder, frame: &Frame, strip: &Strip, padding: &Expr) {
+        let (geometry, height) = (&self.geometry, strip.outputs());
+        let (interior, input) = (geometry.window.rows.interior(geometry.height), frame.inputs[0]);
+        let (row, end) = (b.variable("row", &frame.first_row), b.bind("end", &frame.first_row + &frame.row_count));
+        let advance = |b: &mut Builder, count: usize| {
+            b.advance(row, count);
+            b.advance(input, count * geometry.window.rows.stride * geometry.channels);
+            b.advance(frame.output, count * geometry.output_pitch);
+        };
+        b.do_while(|b| {
+            b.if_else(
+                row.get().within(interior.start..interior.end + 1 - height) & (row + (height - 1)).less_than(&end),
+                |b| {
+                    self.emit_strip(b, frame, strip, &Segments::Listed(vec![input.get()]), 0.into(), frame.output);
+                    advance(b, height);
+                },
+                |b| {
+                    let row = Row { geometry, index: row.get(), input: input.get(), padding };
+                    self.emit_pixel(b, frame, &row, 0.into(), frame.scratch.clone(), frame.output);
+                    advance(b, 1);
+                },
+            );
+            row.get().differs_from(&end)
+        });
+    }
+
+    fn emit_pixel(&self, b: &mut Builder, frame: &Frame, row: &Row, column: Expr, table: Expr, output: Var) {
+        let (geometry, window) = (row.geometry, row.geometry.window);
+        let corner = row.input.at(&column * (window.columns.stride * geometry.channels) + geometry.left_edge());
+        let (corner, entry) = (b.bind("corner", corner), b.variable("entry", &table));
+        b.count("tap_row", window.rows.size, |b, tap_row| {
+            b.count("tap_column", window.columns.size, |b, tap_column| {
+                let down = &tap_row * (window.rows.dilation * geometry.row_bytes());
+                let source = corner.at(down + &tap_column * (window.columns.dilation * geometry.channels));
+                let inside = geometry.has_row(&row.index, tap_row) & geometry.has_column(&column, tap_column);
+                b.store(entry.get(), inside.select(source, row.padding));
+                b.advance(entry, frame.machine.pointer_bytes);
+            });
+        });
+        let one_tap = Strip::new(1, 1, |_, _| Some(0));
+        self.emit_strip(b, frame, &one_tap, &Segments::Table(table, geometry.taps()), 0.into(), output);
+    }
+
+    /// Computes every channel of a strip, whose inputs start `along` bytes into each segment.
+    fn emit_strip(&self, b: &mut Builder, frame: &Frame, strip: &Strip, segments: &Segments, along: Expr, output: Var) {
+        let (machine, groups, requantizer) = (frame.machine, self.groups, &self.filter.requantizer);
+        let constants = b.variable("constants", &frame.constants);
+        groups.for_each(b, |b, channel| {
+            let start = b.bind("start", along + &channel);
+            b.count("copy", self.multiplier(), |b, copy| {
+                let bias = b.bind("bias", constants.get().load(Type::I32.with_lanes(groups.lanes)));
+                let sums: Vec<Var> = (0..strip.outputs()).map(|_| b.variable("sum", &bias)).collect();
+                let weights = b.variable("weights", constants.at(4 * groups.lanes));
+                let accumulate = |b: &mut Builder, segment: &Expr| {
+                    strip.accumulate(machine, b, &sums, segment.at(&start), weights, self.input_zero_point);
+                };
+                match segments {
+                    Segments::Listed(segments) => segments.iter().for_each(|segment| accumulate(b, segment)),
+                    Segments::Table(table, count) => {
+                        let entry = b.variable("entry", table);
+                        b.sweep(entry, machine.pointer_bytes, *count, |b| {
+                            accumulate(b, &entry.get().load(Type::POINTER));
+                            b.advance(entry, machine.pointer_bytes);
+                        });
+                    }
+                }
+
+                let parameters =
+                    requantizer.parameters(&constants.at(self.parameters_offset()), groups.lanes, 0..groups.lanes);
+                let first = b.bind("first", output.at(channel * self.multiplier() + copy));
+                let sums: Vec<Expr> = sums.into_iter().map(Var::get).collect();
+                requantizer.apply(machine, b, &sums, parameters, |b, index, results| {
+                    self.store(machine, b, first.at(index * self.geometry.output_pitch), results);
+                });
+                b.advance(constants, self.parameters_offset() + requantizer.bytes(groups.lanes).next_multiple_of(4));
+            });
+        });
+    }
+
+    /// Lanes are input channels, so with a depth multiplier their results are not neighbours.
+    fn store(&self, machine: &Machine, b: &mut Builder, address: Expr, results: Expr) {
+        if self.multiplier() == 1 {
+            return store_lanes(machine, b, address, results, self.groups.filled());
+        }
+        let results = b.bind("results", results);
+        for lane in 0..self.groups.filled() {
+            b.store(address.at(lane * self.multiplier()), results.pick([lane]));
+        }
+    }
+
+    /// The address of enough padding, if any window needs it.
+    fn padding(&self, frame: &mut Frame, covering: &Covering) -> Expr {
+        let geometry = &self.geometry;
+        if !geometry.is_padded() {
+            return frame.inputs[0].get();
+        }
+        let has_rows = matches!(covering, Covering::Across(pieces) if strips(pieces).next().is_some());
+        let len = if has_rows && geometry.pads_rows() { geometry.row_bytes() } else { geometry.channels };
+        frame.library.padding(self.input_zero_point.cast_unsigned(), len + frame.machine.profile.over_read).into()
+    }
+}
+
+impl Kernel for Depthwise {
+    fn kind(&self) -> &'static str {
+        "depthwise"
+    }
+
+    fn footprint(&self) -> Footprint {
+        self.geometry.footprint()
+    }
+
+    fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
+        let (geometry, covering) = (&self.geometry, Covering::new(machine, &self.geometry, step_rows));
+        let vectors = (self.groups.count() * self.multiplier()) as f64;
+        // A pass over a vector takes longer than one over a scalar, but not in proportion.
+        let tap_cycles = covering.tap_cycles(geometry, step_rows, vectors * (self.groups.lanes as f64).sqrt());
+        let pixel_cycles = geometry.taps() as f64 * tap_cycles + vectors * machine.profile.requantize_cycles;
+        vec![Variant {
+            scratch: covering.pointers(geometry) * machine.pointer_bytes,
+            lag: covering.lag(),
+            ..Variant::new(step_rows, geometry.output_pixels() as f64 * pixel_cycles)
+        }]
+    }
+
+    fn constants(&self, _: Variant) -> Vec<u8> {
+        let (groups, multiplier) = (self.groups, self.multiplier());
+        let mut bytes = Vec::new();
+        for (start, copy) in groups.starts().flat_map(|start| (0..multiplier).map(move |copy| (start, copy))) {
+            let outputs = (start..start + groups.filled()).map(|input| input * multiplier + copy);
+            let lanes =
+                || (0..groups.lanes).map(|lane| outputs.clone().nth(lane).map(|output| &self.filter.channels[output]));
+            bytes.extend(lanes().flat_map(|channel| channel.map_or(0, |channel| channel.bias).to_le_bytes()));
+            for tap in 0..self.geometry.taps() {
+                bytes.extend(lanes().map(|channel| channel.map_or(0, |channel| channel.weights[tap].cast_unsigned())));
+            }
+            bytes.resize(bytes.len().next_multiple_of(4), 0);
+            self.filter.requantizer.pack(outputs, groups.lanes, &mut bytes);
+            bytes.resize(bytes.len().next_multiple_of(4), 0);
+        }
+        bytes
+    }
+
+    fn emit(&self, b: &mut Builder, frame: &mut Frame) {
+        let covering = Covering::new(frame.machine, &self.geometry, frame.variant.step_rows);
+        let (padding, input) = (&self.padding(frame, &covering), frame.inputs[0]);
+        match &covering {
+            Covering::Across(pieces) => frame.for_each_row(b, &self.footprint(), |b, index| {
+                self.emit_row(b, frame, &Row { geometry: &self.geometry, index, input: input.get(), padding }, pieces);
+            }),
+            Covering::Turned(geometry, pieces) => {
+                let input = input.at(-geometry.left_edge());
+                self.emit_row(b, frame, &Row { geometry, index: 0.into(), input, padding }, pieces);
+            }
+            Covering::Down(strip) => self.emit_down(b, frame, strip, padding),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The tile of a depthwise convolution: a strip of neighbouring outputs, which share their weights and most inputs.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use tinsmith_loops::{Builder, Expr, Var};
+
+use crate::isa::{Input, Machine, Products};
+
+/// The most multiplies in a loop's body. More would not fit a flash cache.
+pub const MAX_UNROLLED: usize = 80;
+
+/// Where a strip's inputs lie within one segment, which is a row of the window or a single tap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Strip {
+    /// For each tap, then each output: the bytes from the segment's address, or `None` in the padding.
+    offsets: Vec<Vec<Option<isize>>>,
+}
+
+impl Strip {
+    pub fn new(taps: usize, outputs: usize, offset: impl Fn(usize, usize) -> Option<usize>) -> Self {
+        let tap = |tap| (0..outputs).map(|output| offset(tap, output).map(usize::cast_signed)).collect();
+        Self { offsets: (0..taps).map(tap).collect() }
+    }
+
+    pub fn taps(&self) -> usize {
+        self.offsets.len()
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.offsets[0].len()
+    }
+
+    /// The distance between taps, if there are too many to write out and no padding keeps them from being a loop.
+    fn loop_step(&self) -> Option<isize> {
+        let loops = self.taps() * self.outputs() > MAX_UNROLLED && self.offsets.iter().flatten().all(Option::is_some);
+        loops.then(|| Some(self.offsets[1][0]? - self.offsets[0][0]?))?
+    }
+
+    /// The multiplies that are written out for a segment.
+    pub fn code_size(&self) -> usize {
+        if self.loop_step().is_some() { MAX_UNROLLED } else { self.taps() * self.outputs() }
+    }
+
+    /// Adds one segment's products to the sums. Its weights are one vector for each tap, and `weights` moves past them.
+    pub fn accumulate(
+        &self,
+        machine: &Machine,
+        b: &mut Builder,
+        sums: &[Var],
+        segment: Expr,
+        weights: Var,
+        padding: i8,
+    ) {
+        let (taps, segment) = (self.taps(), b.variable("segment", segment));
+        let run = |b: &mut Builder, taps: usize| {
+            let at_once = taps.div_ceil(taps.div_ceil(machine.profile.depthwise.weights).max(1)).max(1);
+            for first in (0..taps).step_by(at_once) {
+                let (each, weight_count) = (self.inputs(first..taps.min(first + at_once)), at_once.min(taps - first));
+                let products =
+                    Products { sums, weights: weights.get(), weight_count, inputs: segment.get(), each, padding };
+                machine.isa.products(b, &products);
+                b.advance(weights, weight_count * sums[0].ty.lanes);
+            }
+        };
+        let Some(step) = self.loop_step() else { return run(b, taps) };
+        let pass = (MAX_UNROLLED / 2 / self.outputs()).next_multiple_of(machine.profile.depthwise.weights).min(taps);
+        b.sweep(weights, pass * sums[0].ty.lanes, taps / pass, |b| {
+            run(b, pass);
+            b.advance(segment, step * pass.cast_signed());
+        });
+        run(b, taps % pass);
+    }
+
+    /// The distinct inputs of some taps.
+    fn inputs(&self, taps: Range<usize>) -> Vec<Input> {
+        let mut uses: BTreeMap<Option<isize>, Vec<(usize, usize)>> = BTreeMap::new();
+        for (weight, offsets) in self.offsets[taps].iter().enumerate() {
+            offsets.iter().enumerate().for_each(|(sum, &offset)| uses.entry(offset).or_default().push((sum, weight)));
+        }
+        uses.into_iter().map(|(offset, uses)| Input { offset, uses }).collect()
+    }
+}
