@@ -107,7 +107,7 @@ fn damaged_models_are_refused() {
     fs::create_dir(workspace.path("folder.tflite")).unwrap();
     fs::File::create(workspace.path("huge.tflite")).unwrap().set_len(1 << 30).unwrap();
     for (file, phrase) in [
-        ("empty.tflite", "not a TFLite model"),
+        ("empty.tflite", "the file is empty"),
         ("cut.tflite", "damaged"),
         ("page.tflite", "not a TFLite model"),
         ("absent.tflite", "No such file"),
