@@ -75,7 +75,12 @@ pub fn link<'c>(
         for wanted in specialisations.iter().filter(|wanted| wanted.routine == name) {
             routine.specialise(wanted)?;
         }
-        machine.optimise(&routine.module, if machine.for_size { "default<Os>" } else { "default<O2>" })?;
+        if machine.for_size {
+            // Routines take little of a model's time, so unlike kernels they can give up any speed for size.
+            let defined = routine.module.get_functions().filter(|function| function.count_basic_blocks() > 0);
+            defined.for_each(|function| set_flag(function, AttributeLoc::Function, "minsize"));
+        }
+        machine.optimise(&routine.module, if machine.for_size { "default<Oz>" } else { "default<O2>" })?;
         if routine.module.get_function("unmet_requirement").is_some() {
             return Err(Error::Malformed(format!("the parameters of `{name}` are not constants that it accepts")));
         }

@@ -23,7 +23,7 @@ impl Emulation {
     pub fn new(board: Board, limit: &TimeLimit) -> Result<Self, tinsmith::Error> {
         let (target, _) = internal::configure(&board, Options::default())?;
         if let Some(stand_in) = &board.stand_in {
-            eprintln!("note: QEMU has no {}, so its library runs on {stand_in}", board.name);
+            crate::tell(format_args!("note: QEMU has no {}, so its library runs on {stand_in}", board.name));
         }
         let options = RunOptions { time_limit: Duration::from_secs(limit.time_limit.into()), ..RunOptions::default() };
         Ok(Self { board, target, options })

@@ -81,7 +81,8 @@ fn run_all(jobs: &[Job], threads: Option<NonZero<usize>>) -> Result<Vec<Built>, 
     let run = |job: &Job| {
         let result = job.run(&compiler);
         let state = result.as_ref().map_or("failed", |built| if built.up_to_date { "up to date" } else { "built" });
-        bar.suspend(|| eprintln!("[{}/{}] {job}: {state}", finished.fetch_add(1, Ordering::Relaxed) + 1, jobs.len()));
+        let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
+        bar.suspend(|| crate::tell(format_args!("[{done}/{}] {job}: {state}", jobs.len())));
         bar.inc(1);
         result.map_err(|problem| format!("{job}: {problem}"))
     };
