@@ -29,6 +29,7 @@ fn check(compiler: &str, source: &str, target: &str) -> Result<Object, ObjectErr
         fs::read(folder.path().join("kws.o")).unwrap(),
         &"kws".parse().unwrap(),
         &Target::find(target).unwrap(),
+        false,
     )
 }
 

@@ -90,7 +90,7 @@ impl Job<'_> {
     }
 
     fn check_object(&self, compiled: &Compiled) -> Result<Object, Error> {
-        Object::check(compiled.object.clone(), &self.name, &self.target.file)
+        Object::check(compiled.object.clone(), &self.name, &self.target.file, self.hooks)
             .map_err(|error| self.model.fault("check object", error))
     }
 

@@ -23,7 +23,7 @@ const BLOCK_CYCLES: f64 = 12.0;
 const CODE_BYTES_PER_SUM: usize = 40;
 /// The time that a byte of flash is worth.
 const FAST_CYCLES_PER_BYTE: f64 = 1.0;
-const COMPACT_CYCLES_PER_BYTE: f64 = 200.0;
+const COMPACT_CYCLES_PER_BYTE: f64 = 50.0;
 
 pub struct Convolution {
     geometry: Geometry,
