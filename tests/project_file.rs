@@ -281,3 +281,28 @@ fn init_writes_a_project_that_builds() {
     fails(&mut workspace.tinsmith("init --target z80 --config q.toml"), 1, &["unknown target `z80`"]);
     assert!(!workspace.path("q.toml").exists());
 }
+
+#[test]
+fn a_model_that_is_named_is_run_with_its_settings() {
+    let workspace = project(&PROJECT.replace("\"ram\"", "\"flash\""));
+    let shipped = report(&mut workspace.tinsmith("build --target cortex-m4f"))["bundles"][0]["flash"].clone();
+    let flash = |arguments: &str| report(&mut workspace.tinsmith(arguments))["bundle"]["flash"].clone();
+    assert_eq!(flash("firmware digits --board mps2-an386"), shipped);
+    assert_ne!(flash("firmware digits --board mps2-an386 --optimize speed"), shipped);
+    assert!(succeeds(&mut workspace.tinsmith("verify digits --board mps2-an386")).contains("passed"));
+
+    let by_path = workspace.tinsmith("verify digits.tflite --board mps2-an386").output().unwrap();
+    assert!(String::from_utf8(by_path.stderr).unwrap().contains("other settings; give `digits`"));
+    fails(&mut workspace.tinsmith("verify digit --board mps2-an386"), 1, &["neither a file nor", "digits, sum"]);
+    fails(&mut workspace.tinsmith("verify digits --board cortex-m4f"), 1, &["`mps2-an386`"]);
+}
+
+#[test]
+fn files_that_are_no_longer_asked_for_go_unless_they_were_edited() {
+    let workspace = project(PROJECT);
+    succeeds(&mut workspace.tinsmith("build --target cortex-m4f --emit graph,loops"));
+    workspace.write("build/cortex-m4f/digits.loops", "notes");
+    succeeds(&mut workspace.tinsmith("build --target cortex-m4f"));
+    assert!(!workspace.path("build/cortex-m4f/digits.graph").exists());
+    assert_eq!(workspace.text("build/cortex-m4f/digits.loops"), "notes");
+}

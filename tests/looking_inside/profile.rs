@@ -19,8 +19,10 @@ fn streamed_layers_and_moves_add_up_on_each_kind_of_timer() {
         let flags = format!("digits.tflite --board {board} --optimize ram --input seven.npy");
         let profile = json(&mut workspace.tinsmith(&format!("profile {flags}")));
         assert_steps_make_the_total(&profile);
-        if board == "virt-rv32imc" {
+        if board == "microbit-large" {
             assert!(of_layers(&profile, "/steps")[0] > 1 && profile["moves"]["steps"] != 0, "{profile:#}");
+        }
+        if board == "virt-rv32imc" {
             let run = succeeds(&mut workspace.tinsmith(&format!("run {flags}"))).replace(',', "");
             assert!(run.contains(&format!(" {} instructions", profile["instructions"])), "{run}");
         }

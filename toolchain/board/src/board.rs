@@ -110,9 +110,11 @@ impl Board {
             return Self::read(path).map_err(|problem| Error::BadBoard { path: path.to_owned(), problem });
         }
         let boards = Self::builtins();
+        let runs_target = |board: &&Self| board.target == name_or_path && board.stand_in.is_none();
+        let of_target = boards.iter().find(runs_target).map(|board| &*board.name);
         boards.iter().find(|board| board.name == name_or_path).cloned().ok_or_else(|| Error::UnknownBoard {
             name: name_or_path.to_owned(),
-            nearest: nearest(name_or_path, boards.iter().map(|board| &*board.name)).map(str::to_owned),
+            nearest: of_target.or(nearest(name_or_path, boards.iter().map(|board| &*board.name))).map(str::to_owned),
             known: boards.iter().map(|board| board.name.clone()).collect(),
         })
     }

@@ -71,6 +71,8 @@ impl Limits {
 pub(crate) struct Shortfall {
     limits: Limits,
     nearest: Usage,
+    /// Whether a plan over the flash limit takes less RAM.
+    flash_costs_ram: bool,
 }
 
 /// Builds plans from the fastest to the slowest, and gives the first that fits.
@@ -124,8 +126,9 @@ pub(crate) fn fit<Build>(
         true => (0, usage.ram()),
         false => (1 + u8::from(usage.ram() > limits.ram), usage.flash),
     };
+    let least_ram = quotable.iter().map(Usage::ram).min();
     let nearest = quotable.into_iter().min_by_key(distance).expect("at least one plan was built");
-    Ok(Err(Shortfall { limits, nearest }))
+    Ok(Err(Shortfall { limits, flash_costs_ram: least_ram < Some(nearest.ram()), nearest }))
 }
 
 /// Bisects for the fewest compact layers with which a fast plan fits.
@@ -145,7 +148,8 @@ fn blend<Build>(
 
 impl fmt::Display for Shortfall {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { limits, nearest: nearest @ Usage { arena, state, stack, flash, peak_layer } } = self;
+        let Self { limits, flash_costs_ram, nearest: nearest @ Usage { arena, state, stack, flash, peak_layer } } =
+            self;
         let (ram, over_flash) = (nearest.ram(), *flash > limits.flash);
         let mut needs = Vec::new();
         if over_flash {
@@ -160,7 +164,7 @@ impl fmt::Display for Shortfall {
         }
         let other_limit = match over_flash {
             true if ram <= limits.ram && limits.ram != usize::MAX => "within the RAM limit, ",
-            false if limits.flash != usize::MAX => "within the flash limit, ",
+            false if *flash_costs_ram => "within the flash limit, ",
             _ => "",
         };
         write!(f, "{other_limit}the model needs at least {}", needs.join(", and with that "))

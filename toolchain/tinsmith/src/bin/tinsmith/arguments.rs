@@ -44,8 +44,8 @@ pub struct Listing {
 
 #[derive(Args)]
 pub struct Run {
-    /// A TFLite file
-    pub model: PathBuf,
+    #[command(flatten)]
+    pub subject: crate::subject::Subject,
     /// A name from `tinsmith boards`, or the path of a board's folder
     #[arg(long)]
     pub board: String,
@@ -53,19 +53,17 @@ pub struct Run {
     #[arg(long, value_name = "FILE")]
     pub input: Vec<PathBuf>,
     #[command(flatten)]
-    pub tuning: Tuning,
-    #[command(flatten)]
     pub time_limit: crate::emulation::TimeLimit,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, PartialEq)]
 pub struct Tuning {
-    /// What to favour. No choice changes an output bit
-    #[arg(long, value_name = "GOAL", default_value = "speed")]
-    optimize: Goal,
+    /// What to favour. No choice changes an output bit [default: speed]
+    #[arg(long, value_name = "GOAL")]
+    optimize: Option<Goal>,
     /// The most RAM for arena, state and stack, as in 28K, 1M or 4000
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     ram_limit: Option<usize>,
@@ -75,9 +73,18 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    /// These flags, and the others' for any that were not given.
+    pub fn or(&self, others: &Self) -> Self {
+        Self {
+            optimize: self.optimize.or(others.optimize),
+            ram_limit: self.ram_limit.or(others.ram_limit),
+            flash_limit: self.flash_limit.or(others.flash_limit),
+        }
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default();
-        options.optimize = match self.optimize {
+        options.optimize = match self.optimize.unwrap_or(Goal::Speed) {
             Goal::Speed => Optimize::Speed,
             Goal::Ram => Optimize::Ram,
             Goal::Flash => Optimize::Flash,
@@ -90,7 +97,7 @@ impl Tuning {
 
 // These repeat the library's enums, so that clap is no part of its API.
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Goal {
     Speed,
     Ram,

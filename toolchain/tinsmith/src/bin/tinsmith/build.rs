@@ -55,13 +55,19 @@ pub struct Flags {
     #[arg(short, long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     #[command(flatten)]
-    tuning: Tuning,
+    pub tuning: Tuning,
     /// Also write these intermediate forms, separated by commas
     #[arg(long, value_name = "FORMS", value_delimiter = ',')]
     emit: Vec<Form>,
     /// Also wrap the library for these build systems, separated by commas, each in DIR/SYSTEM/NAME
     #[arg(long, value_name = "SYSTEMS", value_delimiter = ',')]
     package: Vec<BuildSystem>,
+}
+
+impl Flags {
+    pub fn has_destination(&self) -> bool {
+        self.target.is_some() || self.board.is_some()
+    }
 }
 
 /// All that decides a bundle, but for the model.

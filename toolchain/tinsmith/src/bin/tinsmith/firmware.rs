@@ -6,18 +6,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use serde_json::json;
 use tinsmith::{Bundle, Model, internal};
 use tinsmith_board::{Board, Error, Image};
 use tinsmith_bundle::{File, Name, write_files};
 use tinsmith_graph::Graph;
 
-use crate::arguments::Tuning;
-use crate::{Outcome, print, report, samples};
+use crate::subject::Subject;
+use crate::{Outcome, json, print, report, samples};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A TFLite file
-    model: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
     /// A name from `tinsmith boards`, or the path of a board's folder
     #[arg(long)]
     board: String,
@@ -30,8 +31,6 @@ pub struct Arguments {
     /// The folder to write to [default: build/BOARD]
     #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
-    #[command(flatten)]
-    tuning: Tuning,
     /// Then write the image to a connected board with probe-rs, run it and show what it prints
     #[arg(long)]
     flash: bool,
@@ -39,6 +38,9 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "flash")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     time_limit: u32,
+    /// Print the result as JSON
+    #[arg(long, conflicts_with = "flash")]
+    json: bool,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
@@ -50,10 +52,10 @@ pub fn run(arguments: Arguments) -> Outcome {
     if arguments.flash {
         board.chip().map_err(on_board)?;
     }
-    let model = Model::read(&arguments.model)?;
+    let (path, mut options) = arguments.subject.resolve()?;
+    let model = Model::read(path)?;
     let samples = load_samples(internal::graph(&model), &arguments.input)?;
-    let mut options = arguments.tuning.options();
-    options.name = arguments.name.map(|name| name.to_string());
+    options.name = arguments.name.map(|name| name.to_string()).or(options.name);
     let bundle = internal::compile_for_board(&model, &board, options)?;
     check_room(&board, &bundle, &samples)?;
 
@@ -67,6 +69,10 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
 
     let names: Vec<_> = files.iter().map(|file| &*file.name).collect();
+    if arguments.json {
+        let (bundle, folder) = (json::manifest(&bundle), folder.to_string_lossy());
+        return Ok(json::document(json!({ "board": board.name, "bundle": bundle, "folder": folder, "files": names })));
+    }
     let text = format!("{}wrote {} in {}\n", report::summary(&bundle), names.join(", "), folder.display());
     if !arguments.flash {
         return Ok(text);

@@ -15,6 +15,7 @@ mod profile;
 mod project;
 mod report;
 mod samples;
+mod subject;
 mod table;
 mod verify;
 
@@ -75,9 +76,10 @@ fn print(text: &str) -> Result<(), String> {
 fn run(arguments: Run) -> Outcome {
     let emulation = Emulation::new(Board::find(&arguments.board)?, &arguments.time_limit)?;
     let board = &emulation.board;
-    let model = Model::read(&arguments.model)?;
+    let (path, options) = arguments.subject.resolve()?;
+    let model = Model::read(path)?;
     let samples = samples::load(internal::graph(&model), &arguments.input)?.warn();
-    let bundle = internal::compile_for_board(&model, board, arguments.tuning.options())?;
+    let bundle = internal::compile_for_board(&model, board, options)?;
     let outcomes = emulation.run(&bundle, &samples.bytes)?;
     if arguments.json {
         return Ok(json::outcomes(&bundle, board, &outcomes, &samples.warnings));

@@ -7,24 +7,22 @@ use clap::Args;
 use tinsmith::{Bundle, Model, Options, internal};
 use tinsmith_board::Board;
 
-use crate::arguments::Tuning;
 use crate::costs::{self, Costs, Measurement, percent};
 use crate::emulation::{Emulation, TimeLimit};
 use crate::report::{self, grouped};
+use crate::subject::Subject;
 use crate::table::{Align, table};
 use crate::{Outcome, json, noise, samples};
 
 #[derive(Args)]
 pub struct Profile {
-    /// A TFLite file
-    model: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
     /// A name from `tinsmith boards`, or a board's folder
     #[arg(long)]
     board: String,
     #[command(flatten)]
     counting: Counting,
-    #[command(flatten)]
-    tuning: Tuning,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -41,8 +39,9 @@ pub struct Counting {
 
 pub fn profile(arguments: Profile) -> Outcome {
     let board = Board::find(&arguments.board)?;
-    let (model, outline) = costs::read_model(&arguments.model)?;
-    let (bundle, measurement) = arguments.counting.measure(&model, board, arguments.tuning.options())?;
+    let (path, options) = arguments.subject.resolve()?;
+    let (model, outline) = costs::read_model(&path)?;
+    let (bundle, measurement) = arguments.counting.measure(&model, board, options)?;
     let costs = Costs::new(&outline, &bundle, Some(measurement));
     Ok(if arguments.json { json::document(&costs) } else { report::summary(&bundle) + &as_text(&costs) })
 }

@@ -14,16 +14,16 @@ use tinsmith_board::Board;
 use tinsmith_bundle::{File, write_files};
 use tinsmith_import::Outline;
 
-use crate::arguments::Tuning;
 use crate::costs::{self, Costs};
 use crate::profile::Counting;
 use crate::report::{self, grouped};
+use crate::subject::Subject;
 use crate::{Outcome, json};
 
 #[derive(Args)]
 pub struct Report {
-    /// A TFLite file
-    model: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
     /// A name from `tinsmith boards`, or a board's folder. A board on QEMU also counts each layer's instructions
     #[arg(long, required_unless_present = "target")]
     board: Option<String>,
@@ -35,8 +35,6 @@ pub struct Report {
     out: Option<PathBuf>,
     #[command(flatten)]
     counting: Counting,
-    #[command(flatten)]
-    tuning: Tuning,
     /// Also print the page's figures, as one JSON object
     #[arg(long)]
     json: bool,
@@ -50,8 +48,8 @@ pub fn report(arguments: Report) -> Outcome {
             return Err(format!("{}: the page's name must end in .html", path.display()).into());
         }
     }
-    let (model, outline) = costs::read_model(&arguments.model)?;
-    let options = arguments.tuning.options();
+    let (path, options) = arguments.subject.resolve()?;
+    let (model, outline) = costs::read_model(&path)?;
     let (bundle, measurement) = match arguments.board.as_deref().map(Board::find).transpose()? {
         Some(board) if board.counts_instructions() => {
             arguments.counting.measure(&model, board, options).map(|(bundle, measured)| (bundle, Some(measured)))?

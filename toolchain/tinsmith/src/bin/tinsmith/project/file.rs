@@ -15,6 +15,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::settings::{self, Settings};
+use crate::arguments::Tuning;
 
 pub const FORMAT: u32 = 1;
 
@@ -41,6 +42,14 @@ pub struct Model {
     pub settings: Settings,
     /// `FILE:LINE`, for messages.
     pub place: String,
+}
+
+impl Model {
+    /// It is the same for each of the model's targets.
+    pub fn tuning(&self) -> Result<Tuning, clap::Error> {
+        let for_one = self.settings.clone().per_target().pop().unwrap_or_default();
+        Ok(for_one.flags()?.tuning)
+    }
 }
 
 pub fn read(path: &Path) -> Result<Project, String> {

@@ -29,7 +29,7 @@ pub struct Init {
 }
 
 const HINTS: &str = r#"
-# Each flag of `tinsmith build` is a key, of all models here or of one in its table.
+# Each flag that describes a bundle is a key, of all models here or of one in its table.
 # optimize = "speed"  # or "ram" or "flash"
 # ram-limit = "64K"
 # flash-limit = "256K"
@@ -82,7 +82,8 @@ pub fn init(Init { mut models, target: targets, board, config }: Init) -> Outcom
     let file = OpenOptions::new().write(true).create_new(true).open(&config);
     file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(cannot_write)?;
     let flag = if config == Path::new(DEFAULT_FILE) { "" } else { " with the same --config" };
-    Ok(format!("wrote {shown} with {next}\nnext, run `tinsmith build`{flag}\n"))
+    let when = if names.is_empty() { "then" } else { "next" };
+    Ok(format!("wrote {shown} with {next}\n{when}, run `tinsmith build`{flag}\n"))
 }
 
 fn models_in(folder: &Path) -> Vec<PathBuf> {

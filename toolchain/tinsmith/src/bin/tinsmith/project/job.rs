@@ -1,8 +1,8 @@
 //! One model of a project, for one target.
 
 use std::error::Error;
-use std::fmt;
 use std::path::PathBuf;
+use std::{fmt, fs};
 
 use tinsmith::internal;
 use tinsmith_bundle::{Name, depfile, write_files};
@@ -69,7 +69,12 @@ impl Job {
         let bundle = self.recipe.compile(&self.model)?;
         let (built, mut files) = (Built::new(&bundle, &self.folder), internal::files(&bundle));
         files.extend([stamp::file(name, inputs, &files, &built.manifest), depfile]);
+        let outdated = stamp::outdated(&self.folder, name, &files);
         write_files(&self.folder, &files)?;
+        for path in outdated {
+            fs::remove_file(&path)
+                .map_err(|cause| format!("cannot remove the outdated {}: {cause}", path.display()))?;
+        }
         Ok(built)
     }
 }

@@ -21,15 +21,16 @@ use serde::Serialize;
 use serde_json::json;
 use tinsmith_bundle::{File, Name, SharedArena, Tenant, WriteError, write_files};
 
+pub use self::file::read;
 pub use self::init::{Init, init};
 use self::job::Job;
 pub use self::settings::Settings;
 use crate::arguments::Command;
-use crate::build::Built;
+use crate::build::{Built, Recipe};
 use crate::report::grouped;
 use crate::{Outcome, json};
 
-const DEFAULT_FILE: &str = "tinsmith.toml";
+pub const DEFAULT_FILE: &str = "tinsmith.toml";
 
 /// As much as the main thread has, so that a model that builds alone builds in a project.
 const STACK_BYTES: usize = 8 << 20;
@@ -44,7 +45,8 @@ struct Header {
 }
 
 pub fn build(config: Option<PathBuf>, typed: &Settings, threads: Option<NonZero<usize>>, json: bool) -> Outcome {
-    if typed.flags()?.name.is_some() {
+    let flags = typed.flags()?;
+    if flags.name.is_some() {
         wrong_usage("--name needs a <MODEL>; the project file names a project's models");
     }
     if config.is_none() && !Path::new(DEFAULT_FILE).exists() {
@@ -52,7 +54,11 @@ pub fn build(config: Option<PathBuf>, typed: &Settings, threads: Option<NonZero<
             format!("there is no {DEFAULT_FILE} here; give a <MODEL>, or start a project with `tinsmith init`");
         return if typed.is_empty() { Err(problem.into()) } else { wrong_usage(&problem) };
     }
-    let project = file::read(&config.unwrap_or_else(|| DEFAULT_FILE.into()))?;
+    if flags.has_destination() {
+        // A mistake in a flag is not the file's.
+        Recipe::new(&flags)?;
+    }
+    let project = read(&config.unwrap_or_else(|| DEFAULT_FILE.into()))?;
     let jobs = job::plan(&project, typed)?;
     let bundles = run_all(&jobs, threads)?;
     let headers = write_headers(&project.name, &jobs, &bundles)?;

@@ -1,6 +1,6 @@
 //! Tells whether a bundle is up to date, from the contents of what went into it and came out. Times play no part.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io};
 
 use serde::{Deserialize, Serialize};
@@ -39,11 +39,28 @@ fn digest_file(path: &Path) -> io::Result<String> {
     Ok(format!("{:x}", hasher.finalize()))
 }
 
+fn read(folder: &Path, name: &str) -> Option<Stamp> {
+    let stamp: Stamp = serde_json::from_slice(&fs::read(folder.join(file_name(name))).ok()?).ok()?;
+    (stamp.format == FORMAT).then_some(stamp)
+}
+
+fn is_intact(folder: &Path, (file, digest): &(String, String)) -> bool {
+    digest_file(&folder.join(file)).is_ok_and(|now| now == *digest)
+}
+
+/// The last build's files that these will not replace, and that nobody has edited. A package among them would go on
+/// giving the old weights to whatever links it.
+pub fn outdated(folder: &Path, name: &str, files: &[File]) -> Vec<PathBuf> {
+    let is_within = |file: &str| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
+    let outputs = read(folder, name).into_iter().flat_map(|stamp| stamp.outputs);
+    let left = outputs.filter(|output| is_within(&output.0) && files.iter().all(|file| file.name != output.0));
+    left.filter(|output| is_intact(folder, output)).map(|output| folder.join(output.0)).collect()
+}
+
 /// The bundle in this folder, if these inputs made it and none of its files has changed since.
 pub fn up_to_date(folder: &Path, name: &str, inputs: &str) -> Option<Built> {
-    let stamp: Stamp = serde_json::from_slice(&fs::read(folder.join(file_name(name))).ok()?).ok()?;
-    let is_intact = |(file, digest): &(String, String)| digest_file(&folder.join(file)).is_ok_and(|now| now == *digest);
-    (stamp.format == FORMAT && stamp.inputs == inputs && stamp.outputs.iter().all(is_intact)).then(|| Built {
+    let stamp = read(folder, name)?;
+    (stamp.inputs == inputs && stamp.outputs.iter().all(|output| is_intact(folder, output))).then(|| Built {
         manifest: stamp.manifest,
         folder: PathBuf::from(folder),
         files: stamp.outputs.into_iter().map(|(file, _)| file).chain([format!("{name}.d")]).collect(),

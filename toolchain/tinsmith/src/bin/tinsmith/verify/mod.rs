@@ -15,14 +15,14 @@ use tinsmith_graph::Graph;
 use self::compare::{Comparison, interpret, outputs, tensors};
 use self::labels::Labels;
 use self::verdict::{Stack, Verdict};
-use crate::arguments::Tuning;
 use crate::emulation::{Emulation, TimeLimit};
+use crate::subject::Subject;
 use crate::{Outcome, noise, report, samples};
 
 #[derive(Args)]
 pub struct Verify {
-    /// A TFLite file
-    model: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
     /// A name from `tinsmith boards`, or a board's folder
     #[arg(long)]
     board: String,
@@ -46,10 +46,8 @@ pub struct Verify {
     #[arg(long, value_name = "FILE", requires = "input")]
     labels: Option<PathBuf>,
     /// Fail if the accuracy is below this
-    #[arg(long, value_name = "PERCENT", requires = "labels", value_parser = up_to(100.0))]
+    #[arg(long, value_name = "PERCENT", requires = "labels", value_parser = percentage)]
     min_accuracy: Option<f64>,
-    #[command(flatten)]
-    tuning: Tuning,
     #[command(flatten)]
     time_limit: TimeLimit,
     /// Print one JSON object
@@ -65,16 +63,27 @@ fn up_to(most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     }
 }
 
+/// A fraction taken for a percentage would let any model pass.
+fn percentage(text: &str) -> Result<f64, String> {
+    let number = up_to(100.0)(text)?;
+    if number > 0.0 && number <= 1.0 {
+        Err("expected a percentage, as in 90, and not a fraction".to_owned())
+    } else {
+        Ok(number)
+    }
+}
+
 /// Prints its findings whether or not they are good.
 pub fn verify(arguments: Verify) -> Outcome {
     let emulation = Emulation::new(Board::find(&arguments.board)?, &arguments.time_limit)?;
-    let model = Model::read(&arguments.model)?;
+    let (path, options) = arguments.subject.resolve()?;
+    let model = Model::read(&path)?;
     let graph = internal::graph(&model);
     let samples = arguments.samples(graph)?;
     let expected = arguments.expected(graph, samples.len())?;
     let labels = arguments.labels.as_deref().map(|path| Labels::read(path, graph, samples.len())).transpose()?;
 
-    let bundle = internal::compile_for_board(&model, &emulation.board, arguments.tuning.options())?;
+    let bundle = internal::compile_for_board(&model, &emulation.board, options)?;
     let outcomes = emulation.run(&bundle, &samples)?;
     let got = outputs(graph, &outcomes);
     let interpreter = Comparison::new(graph, &got, &interpret(graph, &samples)?, 0.0);
@@ -106,7 +115,7 @@ pub fn verify(arguments: Verify) -> Outcome {
         None => Ok(text),
         Some(failure) => {
             crate::print(&text)?;
-            Err(format!("{}: {failure}", arguments.model.display()).into())
+            Err(format!("{}: {failure}", path.display()).into())
         }
     }
 }
