@@ -150,6 +150,10 @@ fn depthwise_windows(edges: &Edges, layers: &mut Layers) {
         layers.depthwise([5, width, channels], multiplier, same(window, 5, width));
     }
     layers.depthwise([4, width, 1], edges.lanes + 2, same(axis(3, 1, 1), 4, width));
+    // So many taps that a strip loops over them, and that the borders are too much code for strips.
+    let (long, channels) = (axis(61, 1, 1).padded_same(75), edges.lanes + 1);
+    layers.depthwise([3, 75, channels], 1, [axis(2, 1, 1).padded_same(3), long]);
+    layers.depthwise([75, 1, channels], 1, [long, Axis::POINT]);
 }
 
 /// A Thumb load reaches 4,095 bytes, from one pixel's inputs to the next one's. They are bytes or halfwords.
@@ -158,6 +162,7 @@ fn deep_layers(edges: &Edges, layers: &mut Layers) {
     for depth in [2044, 2048, 4095, 4096, 4099] {
         layers.matmul([pixels + 1, channels, depth]);
     }
+    layers.matmul([pixels, 1, 1021]);
     layers.conv([3, 3, 460], channels, 1, same(axis(3, 1, 1), 3, 3));
 }
 
@@ -201,6 +206,6 @@ test_instruction_sets! {
         board: "virt-rv32gcv", tiles: &[(6, 16), (8, 4), (12, 8), (3, 32), (1, 64)], depth: 1, lanes: 16, strip: 4
     };
     neon: Edges { board: "virt-cortex-a53", tiles: &[(4, 16), (8, 8), (1, 32)], depth: 16, lanes: 8, strip: 8 };
-    dot_product: Edges { board: "virt-cortex-a76", tiles: &[(5, 16), (8, 8), (1, 32)], depth: 16, lanes: 8, strip: 8 };
+    dot_product: Edges { board: "virt-cortex-a76", tiles: &[(6, 16), (8, 8), (1, 32)], depth: 16, lanes: 8, strip: 8 };
     host: Edges { board: "host", tiles: &[(4, 16), (3, 24), (6, 8), (1, 64)], depth: 2, lanes: 8, strip: 8 };
 }
