@@ -107,6 +107,11 @@ pub fn element_name(element: Element) -> &'static str {
         Element::I16 => "int16",
         Element::I32 => "int32",
         Element::I64 => "int64",
+        Element::U16 => "uint16",
+        Element::U32 => "uint32",
+        Element::U64 => "uint64",
+        Element::F16 => "float16",
+        Element::Bf16 => "bfloat16",
         Element::F32 => "float32",
     }
 }

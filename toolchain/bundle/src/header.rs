@@ -136,6 +136,10 @@ fn c_type(element: Element) -> &'static str {
         Element::I16 => "int16_t",
         Element::I32 => "int32_t",
         Element::I64 => "int64_t",
+        // C99 has no 16-bit float, so one is given as its bits.
+        Element::U16 | Element::F16 | Element::Bf16 => "uint16_t",
+        Element::U32 => "uint32_t",
+        Element::U64 => "uint64_t",
         Element::F32 => "float",
     }
 }

@@ -53,7 +53,7 @@ impl Builder {
     }
 
     /// The type that a pure operator would give. It has the element and the quantization of `like`, and the shape that
-    /// follows from the operands. A reshape and a slice take their shape from `like` too.
+    /// follows from the operands. A formula, a reshape and a slice take their shape from `like` too.
     pub fn result_type(&self, op: &Op, inputs: &[ValueId], like: &TensorType) -> Result<TensorType, Error> {
         let shape = rules::result_shape(&self.graph, op, inputs, like).map_err(|problem| self.error(problem))?;
         let ty = like.with_shape(shape);

@@ -3,6 +3,7 @@
 //! It knows no file format, no target and no memory layout. Internal to Tinsmith: its API may change in any release.
 
 mod builder;
+pub mod formula;
 mod graph;
 pub mod limits;
 mod op;

@@ -11,5 +11,8 @@ pub const MAX_SUMMED_ELEMENTS: usize = 1 << 23;
 /// Of an addition's left shift. Its operands and their sum cannot overflow an int32.
 pub const MAX_ADD_SHIFT: u32 = 20;
 
-/// Of regions within regions.
+/// Of the steps in one formula.
+pub const MAX_FORMULA_STEPS: usize = 1 << 12;
+
+/// Of regions within regions, and of a formula's loops within loops.
 pub const MAX_NESTING: usize = 16;

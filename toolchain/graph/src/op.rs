@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::formula::{Formula, Update};
 use crate::{Region, StateId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,12 +28,19 @@ pub enum Op {
     Dequantize,
     /// Along the last axis, from int8 to int8 or int16.
     Softmax(Softmax),
+    /// Any operands, or none. The result may have any shape, and has the formula's element.
+    Formula(Formula),
+    Update(Update),
     /// The same elements, of any type, under another shape or quantization.
     Reshape,
-    /// Adds `(before, after)` elements on each axis, which hold the result's zero point.
+    /// Of any element. Adds `(before, after)` elements on each axis, which hold the result's zero point. That must be 0
+    /// unless an element is one byte.
     Pad(Vec<(usize, usize)>),
+    /// Of any element.
     Slice(Slice),
-    /// Joins its inputs along an axis, copying their bytes.
+    /// Of any element. For each of the result's axes, the input's that it is.
+    Transpose(Vec<usize>),
+    /// Joins inputs of any one element along an axis, copying their bytes.
     Concat(usize),
     /// No inputs; gives what the state holds.
     ReadState(StateId),
@@ -64,9 +72,12 @@ impl Op {
             Self::Quantize => "quantize",
             Self::Dequantize => "dequantize",
             Self::Softmax(_) => "softmax",
+            Self::Formula(_) => "formula",
+            Self::Update(_) => "update",
             Self::Reshape => "reshape",
             Self::Pad(_) => "pad",
             Self::Slice(_) => "slice",
+            Self::Transpose(_) => "transpose",
             Self::Concat(_) => "concat",
             Self::ReadState(_) => "read_state",
             Self::WriteState(_) => "write_state",

@@ -5,7 +5,7 @@ use crate::limits::{MAX_ADD_SHIFT, MAX_SUMMED_ELEMENTS, MAX_TENSOR_BYTES};
 use crate::verify::{Check, bounded_bytes, ensure};
 use crate::{
     Add, Axis, Clamp, Conv, Element, Graph, Multiplier, Node, Op, Pool, Reduce, ReduceKind, Region, Rescale, Slice,
-    Softmax, StateId, TensorType, Value, ValueId, Window,
+    Softmax, StateId, TensorType, Value, ValueId, Window, formula,
 };
 
 type Shape = Vec<usize>;
@@ -62,16 +62,23 @@ fn list(types: &[&TensorType]) -> String {
     types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
-/// The shape that a pure operator gives. Only a reshape and a slice look at the shape that `result` has.
+/// The shape that a pure operator gives. Only a formula, a reshape and a slice look at the shape that `result` has.
 pub(crate) fn result_shape(graph: &Graph, op: &Op, inputs: &[ValueId], result: &TensorType) -> Check<Shape> {
     let operands: Vec<&Value> = inputs.iter().map(|&id| &graph[id]).collect();
+    match op {
+        Op::Formula(attributes) => return formula::rule::formula(attributes, &operands, result),
+        Op::Update(attributes) => return formula::rule::update(attributes, &operands, result),
+        _ => {}
+    }
     let Some(first) = operands.first().map(|value| &value.ty) else { return Err("there are no operands".to_owned()) };
     let (takes, gives): (&[Element], &[Element]) = match op {
         Op::Lookup => (&[I8, U8], &[I8, U8, Bool]),
         Op::Quantize => (&[F32], &[I8]),
         Op::Dequantize => (&[I8, U8, I16], &[F32]),
         Op::Softmax(_) => (&[I8], &[I8, I16]),
-        Op::Reshape => (&[first.element], &[first.element]),
+        Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) | Op::Concat(_) => {
+            (&[first.element], &[first.element])
+        }
         _ => (&[I8], &[I8]),
     };
     element("the input", first, takes)?;
@@ -97,7 +104,8 @@ pub(crate) fn result_shape(graph: &Graph, op: &Op, inputs: &[ValueId], result: &
             ensure!(fits, "shapes {:?} and {:?} differ in their number of elements", first.shape, result.shape);
             Ok(result.shape.clone())
         }
-        (Op::Pad(amounts), [_]) => pad(amounts, first),
+        (Op::Pad(amounts), [_]) => pad(amounts, first, result),
+        (Op::Transpose(order), [_]) => transpose(order, first),
         (Op::Slice(attributes), [_]) => slice(attributes, first, result),
         (Op::Concat(axis), parts) => concat(*axis, parts),
         _ => Err(format!("{} does not take {} operands", op.name(), operands.len())),
@@ -237,7 +245,8 @@ fn softmax(softmax: &Softmax, input: &TensorType, result: &TensorType) -> Check<
     Ok(input.shape.clone())
 }
 
-fn pad(amounts: &[(usize, usize)], input: &TensorType) -> Check<Shape> {
+fn pad(amounts: &[(usize, usize)], input: &TensorType, result: &TensorType) -> Check<Shape> {
+    ensure!(result.element.bytes() == 1 || result.zero_point() == 0, "padding of {} must be 0", result.element);
     ensure!(amounts.len() == input.shape.len(), "{} paddings do not fit shape {:?}", amounts.len(), input.shape);
     let padded = |(len, (before, after)): (&usize, &(usize, usize))| len.saturating_add(*before).saturating_add(*after);
     Ok(input.shape.iter().zip(amounts).map(padded).collect())
@@ -259,12 +268,19 @@ fn slice(Slice { starts, steps }: &Slice, input: &TensorType, result: &TensorTyp
     Ok(result.shape.clone())
 }
 
+fn transpose(order: &[usize], input: &TensorType) -> Check<Shape> {
+    let rank = input.shape.len();
+    let is_permutation = order.len() == rank && (0..rank).all(|axis| order.contains(&axis));
+    ensure!(is_permutation, "{order:?} is not an order of {rank} axes");
+    Ok(order.iter().map(|&axis| input.shape[axis]).collect())
+}
+
 fn concat(axis: usize, parts: &[&Value]) -> Check<Shape> {
     let first = &parts[0].ty.shape;
     ensure!(axis < first.len(), "shape {first:?} has no axis {axis}");
     let mut shape = first.clone();
     for Value { ty, .. } in &parts[1..] {
-        element("an input", ty, &[I8])?;
+        element("an input", ty, &[parts[0].ty.element])?;
         let joins = ty.shape.len() == first.len() && (0..first.len()).all(|at| at == axis || ty.shape[at] == first[at]);
         ensure!(joins, "shapes {first:?} and {:?} do not join along axis {axis}", ty.shape);
         shape[axis] = shape[axis].saturating_add(ty.shape[axis]);

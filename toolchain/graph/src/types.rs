@@ -3,37 +3,70 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use half::{bf16, f16};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Element {
     Bool,
     I8,
     U8,
     I16,
+    U16,
     I32,
+    U32,
     I64,
+    U64,
+    F16,
+    Bf16,
     F32,
 }
 
 impl Element {
+    pub const ALL: [Self; 12] = {
+        use Element::{Bf16, Bool, F16, F32, I8, I16, I32, I64, U8, U16, U32, U64};
+        [Bool, I8, U8, I16, U16, I32, U32, I64, U64, F16, Bf16, F32]
+    };
+
     pub fn bytes(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
-            Self::I16 => 2,
-            Self::I32 | Self::F32 => 4,
-            Self::I64 => 8,
+            Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 => 8,
         }
     }
 
-    /// What an integer or boolean element can hold.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32)
+    }
+
+    pub fn is_integer(self) -> bool {
+        !self.is_float() && self != Self::Bool
+    }
+
+    /// Whether it is an integer that can be negative.
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    /// What an integer or boolean element can hold, as far as an `i64` can too.
     pub fn range(self) -> Option<RangeInclusive<i64>> {
+        let unused = 64 - 8 * self.bytes();
         match self {
+            Self::F16 | Self::Bf16 | Self::F32 => None,
             Self::Bool => Some(0..=1),
-            Self::I8 => Some(i8::MIN.into()..=i8::MAX.into()),
-            Self::U8 => Some(0..=u8::MAX.into()),
-            Self::I16 => Some(i16::MIN.into()..=i16::MAX.into()),
-            Self::I32 => Some(i32::MIN.into()..=i32::MAX.into()),
-            Self::I64 => Some(i64::MIN..=i64::MAX),
-            Self::F32 => None,
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => Some(i64::MIN >> unused..=i64::MAX >> unused),
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => Some(0..=(u64::MAX >> unused.max(1)).cast_signed()),
+        }
+    }
+
+    /// An element's *word*: the low bits of a number, sign-extended for a signed integer and zero-extended otherwise.
+    pub fn word(self, bits: i64) -> i64 {
+        let unused = if self == Self::Bool { 63 } else { 64 - 8 * self.bytes() };
+        if self.is_signed() {
+            bits << unused >> unused
+        } else {
+            (bits.cast_unsigned() << unused >> unused).cast_signed()
         }
     }
 }
@@ -107,24 +140,42 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    /// An integer or boolean tensor. Each element keeps as many low bits as its type has.
+    /// From integers, booleans or [words](Element::word). Each keeps as many low bits as the type has.
     pub fn from_integers(ty: TensorType, elements: impl IntoIterator<Item = impl Into<i64>>) -> Self {
         let width = ty.element.bytes();
         let data = elements.into_iter().flat_map(|element| element.into().to_le_bytes().into_iter().take(width));
         Self { ty, data: data.collect() }
     }
 
+    /// A tensor of floats, each rounded to the nearest that the type holds.
     pub fn from_floats(ty: TensorType, elements: impl IntoIterator<Item = f32>) -> Self {
-        Self { ty, data: elements.into_iter().flat_map(f32::to_le_bytes).collect() }
+        let element = ty.element;
+        let bits = |float| match element {
+            Element::F16 => f16::from_f32(float).to_bits().into(),
+            Element::Bf16 => bf16::from_f32(float).to_bits().into(),
+            _ => f32::to_bits(float),
+        };
+        Self::from_integers(ty, elements.into_iter().map(bits))
     }
 
-    /// The elements of a float32 tensor.
+    /// Each element as its [word](Element::word).
+    pub fn words(&self) -> impl ExactSizeIterator<Item = i64> + '_ {
+        let element = self.ty.element;
+        let word = move |bytes: &[u8]| element.word(bytes.iter().rfold(0, |bits, &byte| bits << 8 | i64::from(byte)));
+        self.data.chunks_exact(element.bytes()).map(word)
+    }
+
+    /// The elements of a tensor of floats.
     ///
     /// # Panics
     /// If the tensor holds anything else.
     pub fn floats(&self) -> impl ExactSizeIterator<Item = f32> + '_ {
-        assert_eq!(self.ty.element, Element::F32, "only a float tensor has floats");
-        self.data.as_chunks().0.iter().copied().map(f32::from_le_bytes)
+        assert!(self.ty.element.is_float(), "only a float tensor has floats");
+        self.words().map(|bits| match self.ty.element {
+            Element::F16 => f16::from_bits(bits as u16).to_f32(),
+            Element::Bf16 => bf16::from_bits(bits as u16).to_f32(),
+            _ => f32::from_bits(bits as u32),
+        })
     }
 
     /// The elements of an integer or boolean tensor.
@@ -132,16 +183,7 @@ impl Tensor {
     /// # Panics
     /// If the tensor holds floats.
     pub fn integers(&self) -> impl ExactSizeIterator<Item = i64> + '_ {
-        self.data.chunks_exact(self.ty.element.bytes()).map(|bytes| {
-            let mut wide = [0; 8];
-            wide[8 - bytes.len()..].copy_from_slice(bytes);
-            match self.ty.element {
-                Element::F32 => panic!("a float tensor has no integers"),
-                Element::Bool | Element::U8 => i64::from(bytes[0]),
-                Element::I8 | Element::I16 | Element::I32 | Element::I64 => {
-                    i64::from_le_bytes(wide) >> (64 - 8 * bytes.len())
-                }
-            }
-        })
+        assert!(!self.ty.element.is_float(), "a float tensor has no integers");
+        self.words()
     }
 }

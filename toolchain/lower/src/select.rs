@@ -221,6 +221,7 @@ impl Selector<'_> {
             Op::Quantize => Rc::new(Routine::quantize(input(), output())),
             Op::Dequantize => Rc::new(Routine::dequantize(input(), output())),
             Op::Softmax(softmax) => Rc::new(Routine::softmax(softmax, input(), output())),
+            Op::Formula(_) | Op::Update(_) | Op::Transpose(_) => return Err(unsupported("a formula")),
             Op::Reshape => unreachable!("a reshape is always a view"),
             Op::Pad(amounts) => Rc::new(Copying::pad(input(), output(), amounts)),
             Op::Slice(slice) => {

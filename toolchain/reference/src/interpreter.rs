@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tinsmith_graph::{Graph, Node, Op, Region, Tensor, TensorType, ValueId};
 
-use crate::{elementwise, linear, movement, reduce, softmax};
+use crate::{elementwise, formula, linear, movement, reduce, softmax};
 
 /// A loop that turns more often than this is taken to be endless.
 const MAX_TURNS: usize = 1 << 20;
@@ -93,8 +93,14 @@ impl<'a> Interpreter<'a> {
 /// # Panics
 /// If the operator is not pure, or the operands and the result break its type rule.
 pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Tensor {
+    if let Op::Formula(steps) = op {
+        return formula::formula(steps, operands, result);
+    }
     let input = &operands[0];
     match op {
+        Op::Formula(_) => unreachable!("a formula may have no operand, so it went first"),
+        Op::Update(update) => formula::update(update, operands, result),
+        Op::Transpose(order) => movement::transpose(order, input, result),
         Op::Conv(conv) => linear::conv(conv, [input, &operands[1], &operands[2]], result),
         Op::MatMul(rescale) => linear::matmul(rescale, [input, &operands[1], &operands[2]], result),
         Op::Pool(pool) => reduce::pool(pool, input, result),

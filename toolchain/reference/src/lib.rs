@@ -9,11 +9,13 @@
 mod elementwise;
 pub mod fixed;
 mod fold;
+mod formula;
 mod index;
 mod interpreter;
 mod linear;
 mod movement;
 mod reduce;
+mod scalar;
 pub mod scales;
 mod softmax;
 

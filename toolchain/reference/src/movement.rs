@@ -1,28 +1,46 @@
-//! Operators that only move int8 elements.
+//! Operators that only move elements.
 
 use tinsmith_graph::{Slice, Tensor, TensorType};
 
-use crate::index::{indices, offset};
+use crate::index::{Index, indices, offset};
+
+/// The tensor whose every element comes from the input, at the index that `source` makes of its own.
+fn rearrange(input: &Tensor, result: &TensorType, source: impl Fn(Index) -> Index) -> Tensor {
+    let size = result.element.bytes();
+    let mut data = Vec::with_capacity(result.bytes());
+    for index in indices(&result.shape) {
+        data.extend_from_slice(&input.data[offset(&input.ty.shape, &source(index)) * size..][..size]);
+    }
+    Tensor { ty: result.clone(), data: data.into() }
+}
 
 pub(crate) fn pad(amounts: &[(usize, usize)], input: &Tensor, result: &TensorType) -> Tensor {
+    let size = result.element.bytes();
     let mut data = vec![result.zero_point() as u8; result.bytes()];
-    for (mut index, &element) in indices(&input.ty.shape).zip(input.data.iter()) {
+    for (mut index, element) in indices(&input.ty.shape).zip(input.data.chunks(size)) {
         for (at, (before, _)) in index.iter_mut().zip(amounts) {
             *at += before;
         }
-        data[offset(&result.shape, &index)] = element;
+        data[offset(&result.shape, &index) * size..][..size].copy_from_slice(element);
     }
     Tensor { ty: result.clone(), data: data.into() }
 }
 
 pub(crate) fn slice(slice: &Slice, input: &Tensor, result: &TensorType) -> Tensor {
-    let elements = indices(&result.shape).map(|mut index| {
+    rearrange(input, result, |mut index| {
         for (at, (start, step)) in index.iter_mut().zip(slice.starts.iter().zip(&slice.steps)) {
             *at = start.strict_add_signed(at.cast_signed() * step);
         }
-        input.data[offset(&input.ty.shape, &index)]
-    });
-    Tensor { ty: result.clone(), data: elements.collect() }
+        index
+    })
+}
+
+pub(crate) fn transpose(order: &[usize], input: &Tensor, result: &TensorType) -> Tensor {
+    rearrange(input, result, |index| {
+        let mut source = index;
+        order.iter().zip(index).for_each(|(&axis, at)| source[axis] = at);
+        source
+    })
 }
 
 pub(crate) fn concat(axis: usize, parts: &[Tensor], result: &TensorType) -> Tensor {

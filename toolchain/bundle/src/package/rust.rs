@@ -271,6 +271,9 @@ fn rust_type(element: Element) -> &'static str {
         Element::I16 => "i16",
         Element::I32 => "i32",
         Element::I64 => "i64",
+        Element::U16 | Element::F16 | Element::Bf16 => "u16",
+        Element::U32 => "u32",
+        Element::U64 => "u64",
         Element::F32 => "f32",
     }
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::VERSION;
 use super::lexer::{Lexer, describe};
+use crate::formula::Update;
 use crate::limits::MAX_NESTING;
 use crate::verify::{Check, ensure};
 use crate::{
@@ -31,8 +32,8 @@ fn label(token: &str) -> Option<usize> {
     token.strip_prefix('%')?.parse().ok()
 }
 
-struct Parser<'a> {
-    lexer: Lexer<'a>,
+pub(super) struct Parser<'a> {
+    pub lexer: Lexer<'a>,
     /// Ascending. A label's place here is its value's id.
     labels: Vec<usize>,
     values: Vec<Option<Value>>,
@@ -107,6 +108,9 @@ impl Parser<'_> {
                 multiplier: self.field("multiplier", Self::multiplier)?,
                 radius: self.field("radius", Self::number)?,
             }),
+            "formula" => Op::Formula(self.formula()?),
+            "update" => Op::Update(Update { domain: self.field("over", Self::numbers)?, formula: self.formula()? }),
+            "transpose" => Op::Transpose(self.field("order", Self::numbers)?),
             "reshape" => Op::Reshape,
             "pad" => Op::Pad(self.field("by", |parser| parser.enclosed("[", "]", |parser| parser.pair(Self::number)))?),
             "slice" => Op::Slice(Slice {
@@ -173,11 +177,14 @@ impl Parser<'_> {
         Ok(id)
     }
 
-    fn tensor_type(&mut self) -> Check<TensorType> {
-        use Element::{Bool, F32, I8, I16, I32, I64, U8};
+    pub fn element(&mut self) -> Check<Element> {
         let found = self.lexer.take();
-        let element = [Bool, I8, U8, I16, I32, I64, F32].into_iter().find(|element| element.to_string() == found);
-        let element = element.ok_or_else(|| format!("{} is not an element type", describe(found)))?;
+        let element = Element::ALL.into_iter().find(|element| element.to_string() == found);
+        element.ok_or_else(|| format!("{} is not an element type", describe(found)))
+    }
+
+    fn tensor_type(&mut self) -> Check<TensorType> {
+        let element = self.element()?;
         let shape = self.numbers()?;
         if !self.lexer.eat("{") {
             return Ok(TensorType::plain(element, shape));
@@ -193,23 +200,25 @@ impl Parser<'_> {
 
     fn contents(&mut self, ty: TensorType) -> Check<Tensor> {
         self.lexer.expect("=")?;
-        let Some(range) = ty.element.range() else { return Ok(Tensor::from_floats(ty, self.numbers()?)) };
+        if ty.element.is_float() {
+            return Ok(Tensor::from_floats(ty, self.numbers()?));
+        }
         let elements: Vec<i64> = self.numbers()?;
-        for element in &elements {
-            ensure!(range.contains(element), "{element} does not fit in {}", ty.element);
+        for &element in &elements {
+            ensure!(ty.element.word(element) == element, "{element} does not fit in {}", ty.element);
         }
         Ok(Tensor::from_integers(ty, elements))
     }
 
-    fn number<T: FromStr>(&mut self) -> Check<T> {
+    pub fn number<T: FromStr>(&mut self) -> Check<T> {
         self.lexer.number()
     }
 
-    fn numbers<T: FromStr>(&mut self) -> Check<Vec<T>> {
+    pub fn numbers<T: FromStr>(&mut self) -> Check<Vec<T>> {
         self.enclosed("[", "]", Self::number)
     }
 
-    fn field<T>(&mut self, keyword: &str, item: impl Fn(&mut Self) -> Check<T>) -> Check<T> {
+    pub fn field<T>(&mut self, keyword: &str, item: impl Fn(&mut Self) -> Check<T>) -> Check<T> {
         self.lexer.expect(keyword)?;
         item(self)
     }
@@ -220,7 +229,7 @@ impl Parser<'_> {
         Ok(pair)
     }
 
-    fn enclosed<T>(&mut self, open: &str, close: &str, item: impl Fn(&mut Self) -> Check<T>) -> Check<Vec<T>> {
+    pub fn enclosed<T>(&mut self, open: &str, close: &str, item: impl Fn(&mut Self) -> Check<T>) -> Check<Vec<T>> {
         self.lexer.expect(open)?;
         self.until(close, item)
     }

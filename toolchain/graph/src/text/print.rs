@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result, from_fn};
 
-use super::VERSION;
+use super::{VERSION, formula};
 use crate::{
     Add, Axis, Clamp, Conv, Element, Graph, Multiplier, Node, Op, Pool, Quantization, Reduce, ReduceKind, Region,
     Rescale, Slice, Softmax, Tensor, TensorType, ValueId, Window,
@@ -40,7 +40,7 @@ fn node(f: &mut Formatter, graph: &Graph, node: &Node, indent: usize) -> Result 
         write!(f, "{} = ", commas(node.outputs.iter().map(|&id| definition(graph, id))))?;
     }
     write!(f, "{}({})", node.op.name(), commas(&node.inputs))?;
-    attributes(f, &node.op)?;
+    attributes(f, &node.op, indent)?;
     for inner in node.op.regions() {
         f.write_str(" ")?;
         region(f, graph, inner, indent)?;
@@ -51,7 +51,7 @@ fn node(f: &mut Formatter, graph: &Graph, node: &Node, indent: usize) -> Result 
     writeln!(f)
 }
 
-fn attributes(f: &mut Formatter, op: &Op) -> Result {
+fn attributes(f: &mut Formatter, op: &Op, indent: usize) -> Result {
     match op {
         Op::Conv(Conv { window, groups, rescale }) => write!(f, " {window} groups {groups} {rescale}"),
         Op::MatMul(rescale) => write!(f, " {rescale}"),
@@ -65,6 +65,12 @@ fn attributes(f: &mut Formatter, op: &Op) -> Result {
         Op::Softmax(Softmax { multiplier, radius }) => write!(f, " multiplier {multiplier} radius {radius}"),
         Op::Pad(amounts) => write!(f, " by [{}]", commas(amounts.iter().map(|(a, b)| format!("[{a}, {b}]")))),
         Op::Slice(Slice { starts, steps }) => write!(f, " starts {starts:?} steps {steps:?}"),
+        Op::Formula(steps) => formula::print(f, steps, indent),
+        Op::Update(update) => {
+            write!(f, " over {:?}", update.domain)?;
+            formula::print(f, &update.formula, indent)
+        }
+        Op::Transpose(order) => write!(f, " order {order:?}"),
         Op::Concat(axis) => write!(f, " axis {axis}"),
         Op::ReadState(id) | Op::WriteState(id) => write!(f, " state {}", id.0),
         Op::Lookup | Op::Quantize | Op::Dequantize | Op::Reshape | Op::If { .. } | Op::While { .. } => Ok(()),
@@ -80,9 +86,12 @@ fn definition(graph: &Graph, id: ValueId) -> impl Display {
 }
 
 fn contents(tensor: &Tensor) -> impl Display {
-    from_fn(move |f| match tensor.ty.element {
-        Element::F32 => f.debug_list().entries(tensor.floats()).finish(),
-        _ => f.debug_list().entries(tensor.integers()).finish(),
+    from_fn(move |f| {
+        if tensor.ty.element.is_float() {
+            f.debug_list().entries(tensor.floats()).finish()
+        } else {
+            f.debug_list().entries(tensor.integers()).finish()
+        }
     })
 }
 
@@ -100,7 +109,7 @@ fn quoted(text: &str) -> impl Display {
     })
 }
 
-fn commas(items: impl IntoIterator<Item: Display>) -> String {
+pub(super) fn commas(items: impl IntoIterator<Item: Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
@@ -119,6 +128,11 @@ impl Display for Element {
             Self::I16 => "i16",
             Self::I32 => "i32",
             Self::I64 => "i64",
+            Self::U16 => "u16",
+            Self::U32 => "u32",
+            Self::U64 => "u64",
+            Self::F16 => "f16",
+            Self::Bf16 => "bf16",
             Self::F32 => "f32",
         })
     }

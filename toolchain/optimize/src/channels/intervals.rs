@@ -76,7 +76,7 @@ impl Intervals {
     pub fn of(graph: &Graph, region: &Region) -> Self {
         let mut intervals = Self(HashMap::new());
         for node in &region.nodes {
-            if let Op::Add(_) | Op::Concat(_) = node.op {
+            if matches!(node.op, Op::Add(_) | Op::Concat(_)) && graph[node.outputs[0]].ty.element == Element::I8 {
                 let constants = node.inputs.iter().filter_map(|&id| Some((id, graph.constant(id)?)));
                 intervals.0.extend(constants.map(|(id, tensor)| (id, of_constant(&tensor, channel_count(graph, id)))));
             }

@@ -23,13 +23,13 @@ fn channel_count(graph: &Graph, id: ValueId) -> usize {
 fn channelwise_operands(graph: &Graph, node: &Node) -> Vec<ValueId> {
     let is_channel_axis = |axis: usize| axis + 1 == graph[node.outputs[0]].ty.shape.len();
     let operands = match &node.op {
+        _ if node.outputs.iter().any(|&id| graph[id].ty.element.bytes() > 1) => &[],
         Op::Add(_) | Op::Concat(_) | Op::Pad(_) | Op::Pool(_) | Op::Reshape => &node.inputs[..],
         Op::Lookup => &node.inputs[..1],
         Op::Reduce(reduce) if !reduce.axes.iter().any(|&axis| is_channel_axis(axis)) => &node.inputs[..],
         Op::Slice(slice) if slice.steps.last() == Some(&1) => &node.inputs[..],
         Op::Reduce(_) | Op::Slice(_) | Op::Conv(_) | Op::MatMul(_) | Op::Softmax(_) => &[],
-        // Floats only lie at a graph's ends, where every channel stays.
-        Op::Quantize | Op::Dequantize => &[],
+        Op::Quantize | Op::Dequantize | Op::Formula(_) | Op::Update(_) | Op::Transpose(_) => &[],
         Op::ReadState(_) | Op::WriteState(_) | Op::If { .. } | Op::While { .. } => &[],
     };
     // Where the count differs, channels are broadcast, joined, padded, regrouped or cut.

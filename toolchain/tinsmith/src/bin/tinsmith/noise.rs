@@ -28,7 +28,7 @@ fn tensor(random: &mut ChaCha8Rng, graph: &Graph, input: ValueId, sample: usize)
         low + (high - low) * fraction
     });
     match ty.element {
-        Element::F32 => Tensor::from_floats(ty, values.map(|value| value as f32)),
+        Element::F16 | Element::Bf16 | Element::F32 => Tensor::from_floats(ty, values.map(|value| value as f32)),
         _ => Tensor::from_integers(ty, values.map(|value| value.round() as i64)),
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use tinsmith::{Bundle, Target, internal};
 use tinsmith_board::{Board, Outcome};
 use tinsmith_bundle::Port;
-use tinsmith_graph::{Element, Tensor, TensorType};
+use tinsmith_graph::{Tensor, TensorType};
 
 use crate::samples::describe;
 
@@ -72,7 +72,7 @@ fn output(index: usize, Port { name, ty, .. }: &Port, bytes: &[u8]) -> String {
 
 /// The stored integers, unless the elements are floats, and the real numbers, unless they are plain integers.
 pub fn values(ty: &TensorType, bytes: &[u8]) -> (Option<Vec<i64>>, Option<Vec<f32>>) {
-    if ty.element == Element::F32 {
+    if ty.element.is_float() {
         return (None, Some(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()));
     }
     let stored: Vec<i64> = Tensor { ty: ty.clone(), data: bytes.into() }.integers().collect();

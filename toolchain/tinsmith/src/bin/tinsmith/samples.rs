@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tinsmith_bundle::element_name;
-use tinsmith_graph::{Element, Graph, TensorType, ValueId};
+use tinsmith_graph::{Element, Graph, Tensor, TensorType, ValueId};
 
 use crate::npy::{Array, Values};
 
@@ -98,7 +98,7 @@ fn encode(array: &Array, ty: &TensorType, role: &str) -> Result<(Vec<u8>, Option
             Values::Integers(values) => values.iter().map(|&value| value as f32).collect(),
             Values::Floats(values) => values.iter().map(|&value| value as f32).collect(),
         };
-        return Ok((reals.into_iter().flat_map(f32::to_le_bytes).collect(), None));
+        return Ok((Tensor::from_floats(ty.clone(), reals).data.to_vec(), None));
     };
     let (min, max) = (i128::from(*range.start()), i128::from(*range.end()));
 

@@ -58,7 +58,7 @@ impl Comparison {
 }
 
 fn distances(got: &Tensor, expected: &Tensor) -> Vec<f64> {
-    if got.ty.element != Element::F32 {
+    if !got.ty.element.is_float() {
         return got.integers().zip(expected.integers()).map(|(a, b)| a.abs_diff(b) as f64).collect();
     }
     let distance = |(a, b): (f32, f32)| match (f64::from(a) - f64::from(b)).abs() {
@@ -71,7 +71,7 @@ fn distances(got: &Tensor, expected: &Tensor) -> Vec<f64> {
 
 pub fn stored(tensor: &Tensor) -> Vec<f64> {
     match tensor.ty.element {
-        Element::F32 => tensor.floats().map(f64::from).collect(),
+        Element::F16 | Element::Bf16 | Element::F32 => tensor.floats().map(f64::from).collect(),
         _ => tensor.integers().map(|value| value as f64).collect(),
     }
 }

@@ -1,0 +1,184 @@
+//! From trees to a list of steps, and back.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::scalar::{Fold, Kind, Tree, UPDATED};
+use super::{Formula, Register, Scalar, Step, Term};
+use crate::ValueId;
+
+impl Formula {
+    /// The formula that gives these results, and its operands in the order of their first reads. The tensor that an
+    /// update writes is operand 0. Equal terms are computed once, outside every loop that they do not depend on.
+    pub fn new(results: &[Scalar], updated: Option<ValueId>) -> (Self, Vec<ValueId>) {
+        let mut flattener = Flattener { blocks: vec![Block::default()], ..Flattener::default() };
+        flattener.operands.extend(updated.map(|_| UPDATED));
+        let results: Vec<Register> = results.iter().map(|result| flattener.scalar(result)).collect();
+
+        let Flattener { steps, blocks, operands, .. } = flattener;
+        let mut positions = vec![Register(0); steps.len()];
+        blocks[0].order.iter().enumerate().for_each(|(at, label)| positions[label.0] = Register(at));
+        let place = |label: &Register| positions[label.0];
+        let placed = |label: &Register| match &steps[label.0] {
+            Step::Compute(element, term) => Step::Compute(*element, term.map(place)),
+            Step::Carry { element, initial, next } => {
+                Step::Carry { element: *element, initial: place(initial), next: place(next) }
+            }
+            step @ Step::Loop { .. } => step.clone(),
+        };
+        let formula =
+            Self { steps: blocks[0].order.iter().map(placed).collect(), results: results.iter().map(place).collect() };
+        (formula, operands.into_iter().map(|id| updated.filter(|_| id == UPDATED).unwrap_or(ValueId(id))).collect())
+    }
+
+    /// The results as trees again, at these indices, with `read` giving each read's value from its register, its
+    /// operand and its coordinates.
+    pub fn expand(
+        &self,
+        indices: &[Scalar],
+        read: &mut dyn FnMut(Register, usize, &[Scalar]) -> Scalar,
+    ) -> Vec<Scalar> {
+        let mut expander = Expander { formula: self, indices, read, values: vec![Scalar::int(0); self.steps.len()] };
+        expander.steps(0..self.steps.len());
+        self.results.iter().map(|result| expander.values[result.0].clone()).collect()
+    }
+}
+
+/// The steps of the formula itself, or of an open loop.
+#[derive(Default)]
+struct Block {
+    fold: Option<usize>,
+    order: Vec<Register>,
+}
+
+/// Until their order is known, registers are labels: positions in `steps`.
+#[derive(Default)]
+struct Flattener {
+    steps: Vec<Step>,
+    blocks: Vec<Block>,
+    operands: Vec<usize>,
+    trees: HashMap<*const Tree, Register>,
+    terms: HashMap<Step, Register>,
+    /// Where each fold's carried values end.
+    folds: HashMap<usize, Vec<Register>>,
+}
+
+impl Flattener {
+    fn label(&mut self, step: Step) -> Register {
+        self.steps.push(step);
+        Register(self.steps.len() - 1)
+    }
+
+    /// The outermost open block that a tree can be computed in.
+    fn depth(&self, tree: &Tree) -> usize {
+        let depth = self.blocks.iter().position(|block| block.fold == tree.folds.last().copied());
+        depth.expect("a fold's variables are used only within it")
+    }
+
+    fn scalar(&mut self, scalar: &Scalar) -> Register {
+        let tree = &*scalar.0;
+        if let Some(&known) = self.trees.get(&Rc::as_ptr(&scalar.0)) {
+            return known;
+        }
+        let register = match &tree.kind {
+            Kind::Term(term) => self.term(tree, term),
+            Kind::Variable => panic!("a fold's variables are used only within it"),
+            Kind::Folded(fold, index) => {
+                if !self.folds.contains_key(&fold.id) {
+                    self.fold(fold, self.depth(tree));
+                }
+                self.folds[&fold.id][*index]
+            }
+        };
+        self.trees.insert(tree, register);
+        register
+    }
+
+    fn term(&mut self, tree: &Tree, term: &Term<Scalar>) -> Register {
+        let mut term = term.map(|argument| self.scalar(argument));
+        if let Term::Read(id, _) = &mut term {
+            *id = self.operands.iter().position(|known| known == id).unwrap_or_else(|| {
+                self.operands.push(*id);
+                self.operands.len() - 1
+            });
+        }
+        let step = Step::Compute(tree.element, term);
+        if let Some(&known) = self.terms.get(&step) {
+            return known;
+        }
+        let (register, depth) = (self.label(step.clone()), self.depth(tree));
+        self.blocks[depth].order.push(register);
+        self.terms.insert(step, register);
+        register
+    }
+
+    fn fold(&mut self, fold: &Fold, depth: usize) {
+        let inner_blocks = self.blocks.split_off(depth + 1);
+        let first_label = self.steps.len();
+        let counter = self.label(Step::Loop { count: fold.count, len: 0 });
+        self.trees.insert(Rc::as_ptr(&fold.counter.0), counter);
+        let mut carried = Vec::new();
+        for [variable, initial, _] in &fold.carries {
+            let initial = self.scalar(initial);
+            carried.push(self.label(Step::Carry { element: variable.element(), initial, next: initial }));
+            self.trees.insert(Rc::as_ptr(&variable.0), carried[carried.len() - 1]);
+        }
+
+        self.blocks.push(Block { fold: Some(fold.id), order: carried.clone() });
+        for ([_, _, value], carry) in fold.carries.iter().zip(&carried) {
+            let value = self.scalar(value);
+            if let Step::Carry { next, .. } = &mut self.steps[carry.0] {
+                *next = value;
+            }
+        }
+        let body = self.blocks.pop().expect("the loop's block is open").order;
+        // A carry's register holds another value after the loop, so what the body made of it cannot be used again.
+        self.terms.retain(|_, register| register.0 < first_label || !body.contains(register));
+        self.steps[counter.0] = Step::Loop { count: fold.count, len: body.len() };
+        self.blocks[depth].order.extend([counter].into_iter().chain(body));
+        self.blocks.extend(inner_blocks);
+        self.folds.insert(fold.id, carried);
+    }
+}
+
+struct Expander<'a> {
+    formula: &'a Formula,
+    indices: &'a [Scalar],
+    read: &'a mut dyn FnMut(Register, usize, &[Scalar]) -> Scalar,
+    values: Vec<Scalar>,
+}
+
+impl Expander<'_> {
+    fn steps(&mut self, range: Range<usize>) {
+        let formula = self.formula;
+        for Range { start, end } in formula.outermost(range) {
+            match &formula.steps[start] {
+                Step::Compute(element, term) => {
+                    self.values[start] = match term.map(|argument| self.values[argument.0].clone()) {
+                        Term::Index(axis) => self.indices[axis].clone(),
+                        Term::Read(operand, at) => (self.read)(Register(start), operand, &at),
+                        Term::Binary(op, [a, b]) => a.binary(op, b),
+                        Term::Select([condition, then, otherwise]) => condition.select(&then, otherwise),
+                        term @ (Term::Literal(_) | Term::Unary(..)) => Scalar::new(*element, term),
+                    };
+                }
+                Step::Loop { count, .. } => self.repeat(start..end, *count),
+                Step::Carry { .. } => {}
+            }
+        }
+    }
+
+    fn repeat(&mut self, Range { start, end }: Range<usize>, count: usize) {
+        let carries: Vec<[Register; 3]> = self.formula.carries(start).collect();
+        let carried = start + 1..start + 1 + carries.len();
+        let initial: Vec<Scalar> = carries.iter().map(|[_, initial, _]| self.values[initial.0].clone()).collect();
+        let ends = Scalar::fold_all(count, &initial, |turn, so_far| {
+            self.values[start] = turn.clone();
+            self.values[carried.clone()].clone_from_slice(so_far);
+            self.steps(start + 1..end);
+            carries.iter().map(|[_, _, next]| self.values[next.0].clone()).collect()
+        });
+        self.values[carried].clone_from_slice(&ends);
+    }
+}
