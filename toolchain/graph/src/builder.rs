@@ -78,10 +78,15 @@ impl Builder {
 
     /// Builds a region for an `If` or a `While`. `build` adds its inputs and nodes, and gives its outputs.
     pub fn region(&mut self, build: impl FnOnce(&mut Self) -> Result<Vec<ValueId>, Error>) -> Result<Region, Error> {
-        let outer = mem::take(&mut self.graph.body);
+        let outer = self.swap_region(Region::default());
         let outputs = build(self);
-        let inner = mem::replace(&mut self.graph.body, outer);
+        let inner = self.swap_region(outer);
         Ok(Region { outputs: outputs?, ..inner })
+    }
+
+    /// Goes on building another region, and gives back the one that was being built.
+    pub fn swap_region(&mut self, region: Region) -> Region {
+        mem::replace(&mut self.graph.body, region)
     }
 
     /// The verified graph.

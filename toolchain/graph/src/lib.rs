@@ -15,7 +15,7 @@ mod verify;
 pub use builder::Builder;
 pub use graph::{Graph, Node, Region, State, StateId, Value, ValueId};
 pub use op::{
-    Add, Axis, Clamp, Conv, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Slice, Softmax, Window,
+    Add, Axis, Clamp, Conv, Fault, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Slice, Softmax, Window,
 };
 pub use types::{Element, Quantization, Tensor, TensorType};
 pub use verify::{Error, verify};

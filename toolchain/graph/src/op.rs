@@ -46,6 +46,8 @@ pub enum Op {
     ReadState(StateId),
     /// One input, no outputs. Reads and writes of a state take effect in the order of their nodes.
     WriteState(StateId),
+    /// A boolean scalar, no outputs. If it is false, the run goes on and then reports the fault.
+    Require(Fault),
     /// A boolean scalar, then the inputs of both regions.
     If {
         then: Region,
@@ -81,6 +83,7 @@ impl Op {
             Self::Concat(_) => "concat",
             Self::ReadState(_) => "read_state",
             Self::WriteState(_) => "write_state",
+            Self::Require(_) => "require",
             Self::If { .. } => "if",
             Self::While { .. } => "while",
         }
@@ -88,7 +91,10 @@ impl Op {
 
     /// Whether the operator gives one result that depends on its operands alone, with no region and no state.
     pub fn is_pure(&self) -> bool {
-        !matches!(self, Self::ReadState(_) | Self::WriteState(_) | Self::If { .. } | Self::While { .. })
+        !matches!(
+            self,
+            Self::ReadState(_) | Self::WriteState(_) | Self::Require(_) | Self::If { .. } | Self::While { .. }
+        )
     }
 
     pub fn regions(&self) -> Vec<&Region> {
@@ -104,6 +110,30 @@ impl Op {
             Self::If { then, otherwise } => vec![then, otherwise],
             Self::While { condition, body } => vec![condition, body],
             _ => Vec::new(),
+        }
+    }
+}
+
+/// Why a run gave no valid outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Fault {
+    #[error("an index is outside its axis")]
+    IndexOutOfRange,
+    #[error("an integer is divided by zero")]
+    DivisionByZero,
+    #[error("a value is outside those that its operator takes")]
+    InvalidValue,
+}
+
+impl Fault {
+    pub const ALL: [Self; 3] = [Self::IndexOutOfRange, Self::DivisionByZero, Self::InvalidValue];
+
+    /// As the text form and the header spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::IndexOutOfRange => "index_out_of_range",
+            Self::DivisionByZero => "division_by_zero",
+            Self::InvalidValue => "invalid_value",
         }
     }
 }

@@ -36,6 +36,10 @@ pub(crate) fn check(graph: &Graph, node: &Node) -> Check {
             agree("the operands", &node.inputs, &[state(id)?])?;
             agree("the results", &node.outputs, &[])
         }
+        Op::Require(_) => {
+            agree("the operands", &node.inputs, &[&truth])?;
+            agree("the results", &node.outputs, &[])
+        }
         Op::If { then, otherwise } => {
             let (condition, arguments) = node.inputs.split_at(node.inputs.len().min(1));
             agree("the first operands", condition, &[&truth])?;

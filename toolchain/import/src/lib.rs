@@ -3,6 +3,7 @@
 //! Any bytes give a graph or an [`Error`]. It knows no target and no file's path, and leaves rewrites to `optimize`.
 //! Internal to Tinsmith: its API may change in any release.
 
+mod compose;
 mod error;
 mod flatbuffer;
 mod outline;

@@ -234,7 +234,7 @@ impl Selector<'_> {
                 Rc::new(Copying::concat(&inputs, output(), *axis))
             }
             Op::ReadState(_) | Op::WriteState(_) => return Err(unsupported("state")),
-            Op::If { .. } | Op::While { .. } => return Err(unsupported("control flow")),
+            Op::Require(_) | Op::If { .. } | Op::While { .. } => return Err(unsupported("control flow")),
         };
 
         let footprint = kernel.footprint();

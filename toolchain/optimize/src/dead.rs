@@ -1,4 +1,4 @@
-//! Removes the nodes and values that no output and no state depends on.
+//! Removes the nodes and values that no output, state or fault depends on.
 
 use std::collections::{HashMap, HashSet};
 use std::mem;
@@ -15,7 +15,7 @@ pub(crate) fn remove(graph: &mut Graph) {
 fn remove_nodes(region: &mut Region) {
     let mut live: HashSet<ValueId> = region.outputs.iter().copied().collect();
     for node in mem::take(&mut region.nodes).into_iter().rev() {
-        if writes_state(&node) || node.outputs.iter().any(|id| live.contains(id)) {
+        if has_effect(&node) || node.outputs.iter().any(|id| live.contains(id)) {
             live.extend(&node.inputs);
             region.nodes.push(node);
         }
@@ -23,8 +23,9 @@ fn remove_nodes(region: &mut Region) {
     region.nodes.reverse();
 }
 
-fn writes_state(node: &Node) -> bool {
-    matches!(node.op, Op::WriteState(_)) || node.op.regions().iter().flat_map(|inner| &inner.nodes).any(writes_state)
+fn has_effect(node: &Node) -> bool {
+    matches!(node.op, Op::WriteState(_) | Op::Require(_))
+        || node.op.regions().iter().flat_map(|inner| &inner.nodes).any(has_effect)
 }
 
 /// Keeps the values that are mentioned, numbered in the order of their first mention.

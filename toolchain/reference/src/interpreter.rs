@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tinsmith_graph::{Graph, Node, Op, Region, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
 
 use crate::{elementwise, formula, linear, movement, reduce, softmax};
 
@@ -17,6 +17,8 @@ pub enum Error {
     InputType { index: usize, expected: String, found: String, bytes: usize },
     #[error("{origin}: the loop had not ended after {MAX_TURNS} turns")]
     EndlessLoop { origin: String },
+    #[error("{origin}: {fault}")]
+    Fault { origin: String, fault: Fault },
 }
 
 /// Runs a verified graph, and keeps its state from one run to the next.
@@ -70,6 +72,8 @@ impl<'a> Interpreter<'a> {
                 self.states[id.0] = operands.remove(0);
                 Ok(Vec::new())
             }
+            Op::Require(_) if is_true(&operands[0]) => Ok(Vec::new()),
+            Op::Require(fault) => Err(Error::Fault { origin: node.origin.clone(), fault: *fault }),
             Op::If { then, otherwise } => {
                 let chosen = if is_true(&operands.remove(0)) { then } else { otherwise };
                 self.region(chosen, operands)
@@ -114,6 +118,8 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Tensor {
         Op::Pad(amounts) => movement::pad(amounts, input, result),
         Op::Slice(slice) => movement::slice(slice, input, result),
         Op::Concat(axis) => movement::concat(*axis, operands, result),
-        Op::ReadState(_) | Op::WriteState(_) | Op::If { .. } | Op::While { .. } => panic!("{} is not pure", op.name()),
+        Op::ReadState(_) | Op::WriteState(_) | Op::Require(_) | Op::If { .. } | Op::While { .. } => {
+            panic!("{} is not pure", op.name())
+        }
     }
 }

@@ -9,7 +9,7 @@ use crate::formula::Update;
 use crate::limits::MAX_NESTING;
 use crate::verify::{Check, ensure};
 use crate::{
-    Add, Axis, Clamp, Conv, Element, Error, Graph, Multiplier, Node, Op, Pool, PoolKind, Quantization, Reduce,
+    Add, Axis, Clamp, Conv, Element, Error, Fault, Graph, Multiplier, Node, Op, Pool, PoolKind, Quantization, Reduce,
     ReduceKind, Region, Rescale, Slice, Softmax, State, StateId, Tensor, TensorType, Value, ValueId, Window, verify,
 };
 
@@ -120,6 +120,7 @@ impl Parser<'_> {
             "concat" => Op::Concat(self.field("axis", Self::number)?),
             "read_state" => Op::ReadState(StateId(self.field("state", Self::number)?)),
             "write_state" => Op::WriteState(StateId(self.field("state", Self::number)?)),
+            "require" => Op::Require(self.one_of("a fault", Fault::ALL, |fault| fault.name().to_owned())?),
             "if" => Op::If { then: self.region(depth + 1)?, otherwise: self.region(depth + 1)? },
             "while" => Op::While { condition: self.region(depth + 1)?, body: self.region(depth + 1)? },
             _ => return Err(format!("{} is not an operator", describe(name))),
@@ -178,9 +179,12 @@ impl Parser<'_> {
     }
 
     pub fn element(&mut self) -> Check<Element> {
+        self.one_of("an element type", Element::ALL, Element::to_string)
+    }
+
+    pub fn one_of<T>(&mut self, what: &str, all: impl IntoIterator<Item = T>, name: fn(&T) -> String) -> Check<T> {
         let found = self.lexer.take();
-        let element = Element::ALL.into_iter().find(|element| element.to_string() == found);
-        element.ok_or_else(|| format!("{} is not an element type", describe(found)))
+        all.into_iter().find(|each| name(each) == found).ok_or_else(|| format!("{} is not {what}", describe(found)))
     }
 
     fn tensor_type(&mut self) -> Check<TensorType> {

@@ -71,6 +71,7 @@ fn attributes(f: &mut Formatter, op: &Op, indent: usize) -> Result {
             formula::print(f, &update.formula, indent)
         }
         Op::Transpose(order) => write!(f, " order {order:?}"),
+        Op::Require(fault) => write!(f, " {}", fault.name()),
         Op::Concat(axis) => write!(f, " axis {axis}"),
         Op::ReadState(id) | Op::WriteState(id) => write!(f, " state {}", id.0),
         Op::Lookup | Op::Quantize | Op::Dequantize | Op::Reshape | Op::If { .. } | Op::While { .. } => Ok(()),

@@ -1,45 +1,31 @@
 //! Maps a subgraph's tensors to the values of the graph being built.
 
 use std::collections::HashMap;
-use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
 
-use tinsmith_graph::{Builder, Element, Graph, Op, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Element, Graph, Tensor, TensorType, ValueId};
 
 use super::schema::{self, Subgraph};
-use crate::error::{Error, Result};
-
-/// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.
-const MAX_CONSTANT_STEPS: usize = 1 << 28;
+use crate::compose::Composer;
+use crate::error::Result;
 
 pub(super) struct Importer<'a> {
     subgraph: &'a Subgraph<'a>,
-    builder: Builder,
+    composer: Composer,
     /// By tensor index. A constant is added when it is first read.
     values: HashMap<i32, ValueId>,
-    place: String,
-    constant_steps: usize,
 }
 
 impl<'a> Importer<'a> {
     pub fn new(subgraph: &'a Subgraph<'a>) -> Self {
-        Self { subgraph, builder: Builder::new(), values: HashMap::new(), place: String::new(), constant_steps: 0 }
-    }
-
-    /// Names what is being imported, for errors and as the origin of nodes.
-    pub fn set_place(&mut self, place: String) {
-        self.builder.set_origin(&place);
-        self.place = place;
-    }
-
-    pub fn error(&self, problem: impl Display) -> Error {
-        Error::Invalid { place: self.place.clone(), problem: problem.to_string() }
+        Self { subgraph, composer: Composer::default(), values: HashMap::new() }
     }
 
     pub fn declare_inputs(&mut self) -> Result<()> {
         for (position, &index) in self.subgraph.inputs.iter().enumerate() {
             self.set_place(format!("input {position}"));
             let tensor = self.tensor(index)?;
-            let value = self.builder.input(self.tensor_type(&tensor, self.shape(&tensor)?)?)?;
+            let value = self.composer.input(self.tensor_type(&tensor, self.shape(&tensor)?)?)?;
             self.bind(&tensor, value)?;
         }
         Ok(())
@@ -55,7 +41,7 @@ impl<'a> Importer<'a> {
             self.set_place(format!("output {position}"));
             outputs.push(self.value(index)?);
         }
-        Ok(self.builder.finish(outputs)?)
+        self.composer.finish(outputs)
     }
 
     pub fn tensor(&self, index: i32) -> Result<schema::Tensor<'a>> {
@@ -92,16 +78,12 @@ impl<'a> Importer<'a> {
         }
     }
 
-    pub fn ty(&self, value: ValueId) -> &TensorType {
-        self.builder.ty(value)
-    }
-
     /// Records the value that a tensor holds from here on.
     pub fn bind(&mut self, tensor: &schema::Tensor, value: ValueId) -> Result<()> {
         if self.values.insert(tensor.index, value).is_some() {
             return Err(self.error(format!("{} is written twice", tensor.label())));
         }
-        self.builder.set_name(value, &tensor.name);
+        self.composer.set_name(value, &tensor.name);
         Ok(())
     }
 
@@ -114,7 +96,7 @@ impl<'a> Importer<'a> {
             return Err(self.error(format!("{} is read, but nothing has written it", tensor.label())));
         }
         let Tensor { ty, data } = self.contents(&tensor)?;
-        let value = self.constant(Tensor { ty: self.tensor_type(&tensor, ty.shape)?, data })?;
+        let value = self.composer.constant(Tensor { ty: self.tensor_type(&tensor, ty.shape)?, data })?;
         self.bind(&tensor, value)?;
         Ok(value)
     }
@@ -123,7 +105,7 @@ impl<'a> Importer<'a> {
     pub fn contents(&self, tensor: &schema::Tensor) -> Result<Tensor> {
         let not_constant = || self.error(format!("{} must be a constant", tensor.label()));
         if let Some(&value) = self.values.get(&tensor.index) {
-            let Tensor { ty, data } = self.builder.graph().constant(value).ok_or_else(not_constant)?;
+            let Tensor { ty, data } = self.composer.graph().constant(value).ok_or_else(not_constant)?;
             return Ok(Tensor { ty: TensorType::plain(ty.element, ty.shape), data });
         }
         let shape = if tensor.shape == [0] { vec![0] } else { self.shape(tensor)? };
@@ -135,44 +117,18 @@ impl<'a> Importer<'a> {
             len => Err(self.error(format!("{} is {ty}, which its {len} bytes do not match", tensor.label()))),
         }
     }
+}
 
-    pub fn constant(&mut self, tensor: Tensor) -> Result<ValueId> {
-        self.spend(tensor.data.len())?;
-        Ok(self.builder.constant(tensor)?)
-    }
+impl Deref for Importer<'_> {
+    type Target = Composer;
 
-    fn spend(&mut self, steps: usize) -> Result<()> {
-        self.constant_steps = self.constant_steps.saturating_add(steps);
-        if self.constant_steps > MAX_CONSTANT_STEPS {
-            return Err(self.error(format!(
-                "the model's constants are over the limit of {MAX_CONSTANT_STEPS} bytes and operations to work them out"
-            )));
-        }
-        Ok(())
-    }
-
-    /// As [`Builder::apply`], but gives a constant if the operands are constants.
-    pub fn apply(&mut self, op: Op, inputs: &[ValueId], like: &TensorType) -> Result<ValueId> {
-        let operands: Option<Vec<_>> = inputs.iter().map(|&id| self.builder.graph().constant(id)).collect();
-        let Some(operands) = operands else { return Ok(self.builder.apply(op, inputs, like)?) };
-        let ty = self.builder.result_type(&op, inputs, like)?;
-        self.spend(ty.bytes().saturating_mul(steps_per_element(&op, &operands, &ty)))?;
-        Ok(self.builder.constant(tinsmith_reference::evaluate(&op, &operands, &ty))?)
-    }
-
-    /// Adds no node if the value already has the shape.
-    pub fn reshape(&mut self, value: ValueId, shape: Vec<usize>) -> Result<ValueId> {
-        let ty = self.ty(value).with_shape(shape);
-        if ty == *self.ty(value) { Ok(value) } else { self.apply(Op::Reshape, &[value], &ty) }
+    fn deref(&self) -> &Composer {
+        &self.composer
     }
 }
 
-/// About how much the interpreter does for each element of a result.
-fn steps_per_element(op: &Op, operands: &[Tensor], result: &TensorType) -> usize {
-    match op {
-        Op::Conv(_) | Op::MatMul(_) => operands[1].ty.shape[1..].iter().product(),
-        Op::Pool(pool) => pool.window.rows.size * pool.window.columns.size,
-        Op::Reduce(_) => operands[0].ty.element_count() / result.element_count(),
-        _ => 1,
+impl DerefMut for Importer<'_> {
+    fn deref_mut(&mut self) -> &mut Composer {
+        &mut self.composer
     }
 }

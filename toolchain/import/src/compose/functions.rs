@@ -1,0 +1,52 @@
+//! Functions of one element that several formats have.
+
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use tinsmith_graph::formula::Scalar;
+
+pub(crate) fn logistic(x: &Scalar) -> Scalar {
+    Scalar::float(1.0) / ((-x).exp() + 1.0)
+}
+
+pub(crate) fn leaky_relu(x: &Scalar, slope: &Scalar) -> Scalar {
+    x.less_than(0).select(&(x * slope), x)
+}
+
+pub(crate) fn elu(x: &Scalar, alpha: f32) -> Scalar {
+    x.less_than(0).select(&(x.expm1() * alpha), x)
+}
+
+pub(crate) fn hard_swish(x: &Scalar) -> Scalar {
+    x * (x + 3.0).clamp(0.0, 6.0) / 6.0
+}
+
+pub(crate) fn gelu(x: &Scalar) -> Scalar {
+    x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1.0)
+}
+
+/// The approximation by `tanh`.
+pub(crate) fn approximate_gelu(x: &Scalar) -> Scalar {
+    x * 0.5 * (((x + x * x * x * 0.044_715) * (FRAC_2_SQRT_PI * FRAC_1_SQRT_2)).tanh() + 1.0)
+}
+
+/// -1, 0 or 1. A zero or a NaN gives itself.
+pub(crate) fn sign(x: &Scalar) -> Scalar {
+    let of = |number: i32| Scalar::of(x.element(), number);
+    x.greater_than(0).select(&of(1), x.less_than(0).select(&of(-1), x))
+}
+
+/// The remainder with the divisor's sign.
+pub(crate) fn floor_mod(a: &Scalar, b: &Scalar) -> Scalar {
+    let remainder = a % b;
+    rounds_up(&remainder, b).select(&(&remainder + b), &remainder)
+}
+
+/// The quotient, rounded down.
+pub(crate) fn floor_div(a: &Scalar, b: &Scalar) -> Scalar {
+    if a.element().is_float() { (a / b).floor() } else { a / b - rounds_up(&(a % b), b).to(a.element()) }
+}
+
+/// Whether the division that left this remainder rounded its quotient up.
+fn rounds_up(remainder: &Scalar, divisor: &Scalar) -> Scalar {
+    remainder.differs_from(0) & (remainder.less_than(0) ^ divisor.less_than(0))
+}

@@ -1,0 +1,136 @@
+//! What every format's importer builds with: a builder that folds constants, and the compositions that they share.
+
+#![allow(dead_code, unused_imports, reason = "the importers that use the rest are being written")]
+
+mod formula;
+pub(crate) mod functions;
+mod indexing;
+mod movement;
+mod reduce;
+
+use std::fmt::Display;
+
+use tinsmith_graph::{Builder, Graph, Op, Region, StateId, Tensor, TensorType, ValueId};
+
+pub(crate) use self::formula::Write;
+pub(crate) use self::indexing::{Negative, narrow};
+pub(crate) use self::movement::Padding;
+pub(crate) use self::reduce::{Reducer, replaced, tap, taps_inside};
+use crate::error::{Error, Result};
+
+/// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.
+const MAX_CONSTANT_STEPS: usize = 1 << 29;
+
+#[derive(Default)]
+pub(crate) struct Composer {
+    builder: Builder,
+    place: String,
+    constant_steps: usize,
+}
+
+impl Composer {
+    /// Names what is being imported, for errors and as the origin of nodes.
+    pub fn set_place(&mut self, place: String) {
+        self.builder.set_origin(&place);
+        self.place = place;
+    }
+
+    pub fn place(&self) -> &str {
+        &self.place
+    }
+
+    pub fn error(&self, problem: impl Display) -> Error {
+        Error::Invalid { place: self.place.clone(), problem: problem.to_string() }
+    }
+
+    /// What has been built so far. Its body is the region being built.
+    pub fn graph(&self) -> &Graph {
+        self.builder.graph()
+    }
+
+    pub fn ty(&self, value: ValueId) -> &TensorType {
+        self.builder.ty(value)
+    }
+
+    pub fn set_name(&mut self, value: ValueId, name: &str) {
+        self.builder.set_name(value, name);
+    }
+
+    /// Adds an input to the region being built.
+    pub fn input(&mut self, ty: TensorType) -> Result<ValueId> {
+        Ok(self.builder.input(ty)?)
+    }
+
+    pub fn constant(&mut self, tensor: Tensor) -> Result<ValueId> {
+        self.spend(tensor.data.len())?;
+        Ok(self.builder.constant(tensor)?)
+    }
+
+    pub fn state(&mut self, initial: Tensor) -> Result<StateId> {
+        self.spend(initial.data.len())?;
+        Ok(self.builder.state(initial)?)
+    }
+
+    /// Counts work that a file asked for against the limit.
+    pub fn spend(&mut self, steps: usize) -> Result<()> {
+        self.constant_steps = self.constant_steps.saturating_add(steps);
+        if self.constant_steps > MAX_CONSTANT_STEPS {
+            return Err(self.error(format!(
+                "the model's constants are over the limit of {MAX_CONSTANT_STEPS} bytes and operations to work them out"
+            )));
+        }
+        Ok(())
+    }
+
+    /// As [`Builder::apply`], but gives a constant if the operands are constants.
+    pub fn apply(&mut self, op: Op, inputs: &[ValueId], like: &TensorType) -> Result<ValueId> {
+        let operands: Option<Vec<_>> = inputs.iter().map(|&id| self.graph().constant(id)).collect();
+        let Some(operands) = operands else { return Ok(self.builder.apply(op, inputs, like)?) };
+        let ty = self.builder.result_type(&op, inputs, like)?;
+        self.spend(steps(&op, &operands, &ty))?;
+        Ok(self.builder.constant(tinsmith_reference::evaluate(&op, &operands, &ty))?)
+    }
+
+    /// Adds a node with any operator, and folds nothing.
+    pub fn node(&mut self, op: Op, inputs: &[ValueId], results: Vec<TensorType>) -> Result<Vec<ValueId>> {
+        Ok(self.builder.node(op, inputs, results)?)
+    }
+
+    /// Starts a region for an `If` or a `While`, and gives what [`Self::close_region`] needs to return to this one.
+    pub fn open_region(&mut self) -> Region {
+        self.builder.swap_region(Region::default())
+    }
+
+    pub fn close_region(&mut self, outer: Region, outputs: Vec<ValueId>) -> Region {
+        Region { outputs, ..self.builder.swap_region(outer) }
+    }
+
+    /// Adds no node if the value already has the shape.
+    pub fn reshape(&mut self, value: ValueId, shape: Vec<usize>) -> Result<ValueId> {
+        self.retype(value, &self.ty(value).with_shape(shape))
+    }
+
+    /// The same bytes under another shape or quantization.
+    pub fn retype(&mut self, value: ValueId, ty: &TensorType) -> Result<ValueId> {
+        if ty == self.ty(value) { Ok(value) } else { self.apply(Op::Reshape, &[value], ty) }
+    }
+
+    /// The verified graph.
+    pub fn finish(self, outputs: Vec<ValueId>) -> Result<Graph> {
+        Ok(self.builder.finish(outputs)?)
+    }
+}
+
+/// About how much the interpreter does for an operator.
+fn steps(op: &Op, operands: &[Tensor], result: &TensorType) -> usize {
+    let read: usize = operands.iter().map(|operand| operand.ty.element_count()).sum();
+    let (count, each) = match op {
+        Op::Reshape => return 1,
+        Op::Conv(_) | Op::MatMul(_) => (result.element_count(), operands[1].ty.shape[1..].iter().product()),
+        Op::Pool(pool) => (result.element_count(), pool.window.rows.size * pool.window.columns.size),
+        Op::Formula(formula) => (result.element_count(), formula.work()),
+        Op::Update(update) => (update.domain.iter().product(), update.formula.work()),
+        _ => (result.bytes(), 1),
+    };
+    count.saturating_mul(each).saturating_add(read)
+}
