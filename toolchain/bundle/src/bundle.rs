@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
 use serde::Serialize;
-use tinsmith_graph::{Element, TensorType};
+use tinsmith_graph::{Element, Fault, TensorType};
 use tinsmith_target::Target;
 
 use crate::{File, Name, Object};
@@ -19,6 +19,10 @@ pub struct Bundle {
     /// Multiply-accumulates in one run of the model.
     pub macs: u64,
     pub object: Object,
+    /// What `run` can report, in order of status.
+    pub faults: Vec<Fault>,
+    /// The functions that the program must define, in order of name.
+    pub externals: Vec<String>,
 }
 
 /// An input or an output.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use tinsmith_graph::{Element, Quantization};
+use tinsmith_graph::{Element, Fault, Quantization};
 
 use crate::name::distinct_suffixes;
 use crate::{Bundle, Port};
@@ -27,6 +27,14 @@ impl Display for Header<'_> {
         let Self { bundle: Bundle { name, target, inputs, outputs, memory, .. }, upper } = self;
         let version = env!("CARGO_PKG_VERSION");
         let target = string_literal(&target.name);
+        let fault = |fault: &Fault| {
+            format!(
+                "\n#define {upper}_{} {} /* The outputs are not valid: {fault}. */",
+                fault.name().to_ascii_uppercase(),
+                fault.status()
+            )
+        };
+        let faults: String = self.bundle.faults.iter().map(fault).collect();
         let crate::Memory { arena_size, arena_align, state_size, stack_size, .. } = memory;
         write!(
             f,
@@ -50,7 +58,7 @@ impl Display for Header<'_> {
 #define {upper}_STACK_SIZE {stack_size}
 
 /* What {name}_run returns. */
-#define {upper}_OK 0
+#define {upper}_OK 0{faults}
 
 #ifdef __cplusplus
 #define {upper}_AT(type, arena, offset) static_cast<type *>(static_cast<void *>(static_cast<char *>(arena) + (offset)))
@@ -70,11 +78,25 @@ int {name}_run(void *arena, void *state);
         )?;
         self.ports(f, "input", inputs)?;
         self.ports(f, "output", outputs)?;
+        self.externals(f)?;
         write!(f, "\n#undef {upper}_AT\n\n#ifdef __cplusplus\n}}\n#endif\n\n#endif\n")
     }
 }
 
 impl Header<'_> {
+    fn externals(&self, f: &mut Formatter) -> fmt::Result {
+        if !self.bundle.externals.is_empty() {
+            f.write_str(
+                "
+/* The program defines these, and each returns 0 on success. `shapes` has the rank and then the sizes of each input,
+ * then of each output, then -1. `options` holds the model's own bytes for the operator, and a 0 after them. */
+",
+            )?;
+        }
+        let parameters = "const void *const *inputs, void *const *outputs, const int32_t *shapes,\n    const uint8_t *options, int32_t options_size";
+        self.bundle.externals.iter().try_for_each(|symbol| writeln!(f, "int {symbol}({parameters});"))
+    }
+
     fn ports(&self, f: &mut Formatter, kind: &str, ports: &[Port]) -> fmt::Result {
         let (function, upper) = (format!("{}_{kind}", self.bundle.name), &self.upper);
         let constant = function.to_ascii_uppercase();

@@ -69,7 +69,7 @@ enum Quantization<'a> {
 
 impl Bundle {
     pub fn manifest(&self) -> String {
-        let Self { name, target, inputs, outputs, memory, macs, object } = self;
+        let Self { name, target, inputs, outputs, memory, macs, object, .. } = self;
         let flash = object.flash();
         let manifest = Manifest {
             format: FORMAT,

@@ -56,17 +56,16 @@ pub enum ObjectError {
 }
 
 impl Object {
-    /// With `has_hooks`, it may call the two functions that a profiling firmware defines.
-    pub fn check(bytes: Vec<u8>, name: &Name, target: &Target, has_hooks: bool) -> Result<Self, ObjectError> {
+    /// It may call the `provided` functions, which the program defines.
+    pub fn check(bytes: Vec<u8>, name: &Name, target: &Target, provided: &[String]) -> Result<Self, ObjectError> {
         let elf = Elf::parse(&bytes)?;
         check_machine(&elf, target.architecture)?;
         check_abi(elf.header.e_flags, target)?;
         check_read_only(&elf)?;
         let (exports, undefined_symbols) = global_symbols(&elf);
         check_exports(&exports, name)?;
-        let hooks = ["before_layer", "after_layer"].map(|hook| format!("{name}_{hook}"));
         let routines: Vec<String> =
-            undefined_symbols.iter().filter(|symbol| !(has_hooks && hooks.contains(symbol))).cloned().collect();
+            undefined_symbols.iter().filter(|symbol| !provided.contains(symbol)).cloned().collect();
         let helpers = runtime::flash_bound(target.architecture, &routines).map_err(ObjectError::Undefined)?;
 
         let loaded = || elf.section_headers.iter().filter(|section| section.is_alloc());

@@ -29,7 +29,7 @@ fn check(compiler: &str, source: &str, target: &str) -> Result<Object, ObjectErr
         fs::read(folder.path().join("kws.o")).unwrap(),
         &"kws".parse().unwrap(),
         &Target::find(target).unwrap(),
-        false,
+        &[],
     )
 }
 
@@ -42,6 +42,8 @@ fn bundle(compiler: &str, target: &str) -> Bundle {
     let per_tensor = Some(Quantization::PerTensor { scale: 1e-11, zero_point: -128 });
     let per_axis = Some(Quantization::PerAxis { axis: 0, scales: vec![2.0, 0.1] });
     Bundle {
+        faults: Vec::new(),
+        externals: Vec::new(),
         name: "kws".parse().unwrap(),
         target: Target::find(target).unwrap(),
         inputs: vec![port("x:0", Element::I8, &[1, 4], per_tensor, 4), port("x/0", Element::F32, &[], None, 8)],

@@ -29,12 +29,31 @@ pub struct Node {
     pub origin: String,
 }
 
+impl Node {
+    fn inner_nodes(&self) -> Vec<&Node> {
+        self.op.regions().into_iter().flat_map(Region::all_nodes).collect()
+    }
+
+    /// Whether this node, or any within its regions, passes a test.
+    pub fn any(&self, test: &impl Fn(&Node) -> bool) -> bool {
+        test(self) || self.inner_nodes().into_iter().any(test)
+    }
+}
+
 /// Nodes in an order that they can run in. They see constants and their own region's values.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Region {
     pub inputs: Vec<ValueId>,
     pub nodes: Vec<Node>,
     pub outputs: Vec<ValueId>,
+}
+
+impl Region {
+    /// Its nodes, each followed by those within its regions.
+    pub fn all_nodes(&self) -> Vec<&Node> {
+        let with_inner = |node| std::iter::once(node).chain(Node::inner_nodes(node));
+        self.nodes.iter().flat_map(with_inner).collect()
+    }
 }
 
 /// A tensor that lasts from one run to the next.

@@ -6,6 +6,7 @@ mod builder;
 pub mod formula;
 mod graph;
 pub mod limits;
+mod linear;
 mod op;
 mod rules;
 mod text;
@@ -15,7 +16,8 @@ mod verify;
 pub use builder::Builder;
 pub use graph::{Graph, Node, Region, State, StateId, Value, ValueId};
 pub use op::{
-    Add, Axis, Clamp, Conv, Fault, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Slice, Softmax, Window,
+    Add, Axis, Clamp, Conv, External, Fault, Finish, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale,
+    Rounding, Slice, Softmax, Window,
 };
 pub use types::{Element, Quantization, Tensor, TensorType};
 pub use verify::{Error, verify};

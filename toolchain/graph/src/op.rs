@@ -3,18 +3,18 @@
 //! Importers turn scales into [`Multiplier`]s, because formats, and operators within one format, round them
 //! differently. Zero points come from the operands' types. Operands and results are int8 unless said otherwise.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::formula::{Formula, Update};
-use crate::{Region, StateId};
+use crate::{Element, Region, StateId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
-    /// Input `[N, H, W, C]`, constant weights `[O, KH, KW, C / groups]`, constant int32 bias `[O]`.
+    /// Input `[N, H, W, C]`, constant weights `[O, KH, KW, C / groups]`, constant bias `[O]`.
     /// A depthwise convolution has `groups == C`.
     Conv(Conv),
-    /// Input `[M, K]`, constant weights `[O, K]`, constant int32 bias `[O]`; gives `[M, O]`.
-    MatMul(Rescale),
+    /// Input `[M, K]`, constant weights `[O, K]`, constant bias `[O]`; gives `[M, O]`.
+    MatMul(Finish),
     /// Input `[N, H, W, C]`. Padding takes no part, not even in an average's divisor.
     Pool(Pool),
     Reduce(Reduce),
@@ -48,6 +48,8 @@ pub enum Op {
     WriteState(StateId),
     /// A boolean scalar, no outputs. If it is false, the run goes on and then reports the fault.
     Require(Fault),
+    /// Any operands and results. Such calls keep their order.
+    External(External),
     /// A boolean scalar, then the inputs of both regions.
     If {
         then: Region,
@@ -84,6 +86,7 @@ impl Op {
             Self::ReadState(_) => "read_state",
             Self::WriteState(_) => "write_state",
             Self::Require(_) => "require",
+            Self::External(_) => "external",
             Self::If { .. } => "if",
             Self::While { .. } => "while",
         }
@@ -93,8 +96,22 @@ impl Op {
     pub fn is_pure(&self) -> bool {
         !matches!(
             self,
-            Self::ReadState(_) | Self::WriteState(_) | Self::Require(_) | Self::If { .. } | Self::While { .. }
+            Self::ReadState(_)
+                | Self::WriteState(_)
+                | Self::Require(_)
+                | Self::External(_)
+                | Self::If { .. }
+                | Self::While { .. }
         )
+    }
+
+    /// Of a convolution or a matrix product.
+    pub fn finish(&self) -> Option<&Finish> {
+        if let Self::Conv(Conv { finish, .. }) | Self::MatMul(finish) = self { Some(finish) } else { None }
+    }
+
+    pub fn finish_mut(&mut self) -> Option<&mut Finish> {
+        if let Self::Conv(Conv { finish, .. }) | Self::MatMul(finish) = self { Some(finish) } else { None }
     }
 
     pub fn regions(&self) -> Vec<&Region> {
@@ -114,6 +131,15 @@ impl Op {
     }
 }
 
+/// A C function of the user's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct External {
+    /// An identifier.
+    pub symbol: String,
+    /// Passed on as they are.
+    pub options: Vec<u8>,
+}
+
 /// Why a run gave no valid outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Fault {
@@ -123,10 +149,22 @@ pub enum Fault {
     DivisionByZero,
     #[error("a value is outside those that its operator takes")]
     InvalidValue,
+    #[error("a function of the program's own reported a failure")]
+    ExternalFailed,
 }
 
 impl Fault {
-    pub const ALL: [Self; 3] = [Self::IndexOutOfRange, Self::DivisionByZero, Self::InvalidValue];
+    pub const ALL: [Self; 4] = [Self::IndexOutOfRange, Self::DivisionByZero, Self::InvalidValue, Self::ExternalFailed];
+
+    /// What `run` returns. Firmware depends on these numbers.
+    pub fn status(self) -> i32 {
+        match self {
+            Self::IndexOutOfRange => 1,
+            Self::DivisionByZero => 2,
+            Self::InvalidValue => 3,
+            Self::ExternalFailed => 4,
+        }
+    }
 
     /// As the text form and the header spell it.
     pub fn name(self) -> &'static str {
@@ -134,13 +172,14 @@ impl Fault {
             Self::IndexOutOfRange => "index_out_of_range",
             Self::DivisionByZero => "division_by_zero",
             Self::InvalidValue => "invalid_value",
+            Self::ExternalFailed => "external_failed",
         }
     }
 }
 
 /// The real number `mantissa * 2^(exponent - 31)`, with `mantissa >= 0` and `exponent` in `-31..=30`.
 ///
-/// It applies as in TFLite, with two roundings: the product's high half, then the shift.
+/// It applies with [`Rounding::Twice`], unless an operator says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Multiplier {
     pub mantissa: i32,
@@ -157,13 +196,62 @@ pub struct Clamp {
 impl Clamp {
     /// All of int8: no fused activation.
     pub const INT8: Self = Self { min: i8::MIN as i32, max: i8::MAX as i32 };
+
+    /// All of an integer element, as far as an int32 reaches.
+    pub fn of(element: Element) -> Self {
+        let (min, max) = element.range().map_or((i64::MIN, i64::MAX), RangeInclusive::into_inner);
+        Self { min: min.try_into().unwrap_or(i32::MIN), max: max.try_into().unwrap_or(i32::MAX) }
+    }
 }
 
-/// Takes an int32 accumulator to the result's type: multiply, add the zero point, clamp.
+/// What becomes of a sum of products and its bias, and so which elements take part.
+///
+/// Integer inputs and weights count less their zero points. The weights are int8, and the sum wraps as the bias's
+/// element does: int32, or for int16 inputs int64 too.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Finish {
+    /// Gives the input's element, int8 or int16.
+    Rescale(Rescale),
+    /// Gives the sum itself.
+    Accumulator,
+    /// Clamps a float32. The weights are float32, or int8 with a scale for each output channel. The products are
+    /// summed in any order.
+    Float { min: f32, max: f32 },
+}
+
+impl Finish {
+    pub const FLOAT: Self = Self::Float { min: f32::NEG_INFINITY, max: f32::INFINITY };
+}
+
+/// How a [`Multiplier`] applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    /// As in TFLite: the product's high half with halves upwards, then the shift with halves away from zero.
+    Twice,
+    /// As in TFLite for a 64-bit sum: the mantissa is rounded to 16 bits, and the product with halves upwards.
+    Wide,
+    /// As in ONNX: the exact product, with halves to even.
+    Once,
+}
+
+impl Rounding {
+    pub const ALL: [Self; 3] = [Self::Twice, Self::Wide, Self::Once];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Twice => "twice",
+            Self::Wide => "wide",
+            Self::Once => "once",
+        }
+    }
+}
+
+/// Takes an accumulator to the result's type: multiply, add the zero point, clamp.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rescale {
     /// One for each output channel.
     pub multipliers: Vec<Multiplier>,
+    pub rounding: Rounding,
     pub clamp: Clamp,
 }
 
@@ -227,7 +315,7 @@ pub struct Window {
 pub struct Conv {
     pub window: Window,
     pub groups: usize,
-    pub rescale: Rescale,
+    pub finish: Finish,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! Each operator's type rule. The operands' own types are already known to be valid.
 
-use crate::Element::{Bool, F32, I8, I16, I32, U8};
+use crate::Element::{Bool, F32, I8, I16, U8};
 use crate::limits::{MAX_ADD_SHIFT, MAX_SUMMED_ELEMENTS, MAX_TENSOR_BYTES};
 use crate::verify::{Check, bounded_bytes, ensure};
 use crate::{
-    Add, Axis, Clamp, Conv, Element, Graph, Multiplier, Node, Op, Pool, Reduce, ReduceKind, Region, Rescale, Slice,
-    Softmax, StateId, TensorType, Value, ValueId, Window, formula,
+    Add, Axis, Clamp, Element, External, Graph, Multiplier, Node, Op, Pool, Reduce, ReduceKind, Region, Slice, Softmax,
+    StateId, TensorType, Value, ValueId, Window, formula, linear,
 };
 
 type Shape = Vec<usize>;
@@ -40,6 +40,12 @@ pub(crate) fn check(graph: &Graph, node: &Node) -> Check {
             agree("the operands", &node.inputs, &[&truth])?;
             agree("the results", &node.outputs, &[])
         }
+        Op::External(External { symbol, .. }) => {
+            let is_identifier = symbol.starts_with(|c: char| !c.is_ascii_digit())
+                && symbol.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            ensure!(is_identifier, "{symbol:?} is not a C identifier");
+            Ok(())
+        }
         Op::If { then, otherwise } => {
             let (condition, arguments) = node.inputs.split_at(node.inputs.len().min(1));
             agree("the first operands", condition, &[&truth])?;
@@ -69,9 +75,11 @@ fn list(types: &[&TensorType]) -> String {
 /// The shape that a pure operator gives. Only a formula, a reshape and a slice look at the shape that `result` has.
 pub(crate) fn result_shape(graph: &Graph, op: &Op, inputs: &[ValueId], result: &TensorType) -> Check<Shape> {
     let operands: Vec<&Value> = inputs.iter().map(|&id| &graph[id]).collect();
-    match op {
-        Op::Formula(attributes) => return formula::rule::formula(attributes, &operands, result),
-        Op::Update(attributes) => return formula::rule::update(attributes, &operands, result),
+    match (op, &operands[..]) {
+        (Op::Conv(conv), &[input, weights, bias]) => return linear::conv(conv, [input, weights, bias], result),
+        (Op::MatMul(finish), &[input, weights, bias]) => return linear::matmul(finish, [input, weights, bias], result),
+        (Op::Formula(attributes), _) => return formula::rule::formula(attributes, &operands, result),
+        (Op::Update(attributes), _) => return formula::rule::update(attributes, &operands, result),
         _ => {}
     }
     let Some(first) = operands.first().map(|value| &value.ty) else { return Err("there are no operands".to_owned()) };
@@ -89,13 +97,12 @@ pub(crate) fn result_shape(graph: &Graph, op: &Op, inputs: &[ValueId], result: &
     element("the result", result, gives)?;
 
     match (op, &operands[..]) {
-        (Op::Conv(attributes), [_, weights, bias]) => conv(attributes, first, weights, bias),
-        (Op::MatMul(rescale), [_, weights, bias]) => matmul(rescale, first, weights, bias),
         (Op::Pool(attributes), [_]) => pool(attributes, first),
         (Op::Reduce(attributes), [_]) => reduce(attributes, first),
         (Op::Add(attributes), [_, second]) => add(attributes, first, &second.ty),
         (Op::Lookup, [_, table]) => {
-            ensure!(constant("the table", table, result.element)? == [256], "the table must have 256 entries");
+            element("the table", &table.ty, &[result.element])?;
+            ensure!(constant("the table", table)? == [256], "the table must have 256 entries");
             Ok(first.shape.clone())
         }
         (Op::Quantize | Op::Dequantize, [_]) => {
@@ -122,17 +129,16 @@ fn element(what: &str, ty: &TensorType, allowed: &[Element]) -> Check {
     Ok(())
 }
 
-fn dimensions<const RANK: usize>(what: &str, ty: &TensorType) -> Check<[usize; RANK]> {
+pub(crate) fn dimensions<const RANK: usize>(what: &str, ty: &TensorType) -> Check<[usize; RANK]> {
     ty.shape[..].try_into().map_err(|_| format!("{what} has shape {:?}, but must have {RANK} axes", ty.shape))
 }
 
-fn constant<const RANK: usize>(what: &str, value: &Value, expected: Element) -> Check<[usize; RANK]> {
+pub(crate) fn constant<const RANK: usize>(what: &str, value: &Value) -> Check<[usize; RANK]> {
     ensure!(value.constant.is_some(), "{what} must be a constant");
-    element(what, &value.ty, &[expected])?;
     dimensions(what, &value.ty)
 }
 
-fn multiplier(Multiplier { mantissa, exponent }: Multiplier, max_exponent: i32) -> Check {
+pub(crate) fn multiplier(Multiplier { mantissa, exponent }: Multiplier, max_exponent: i32) -> Check {
     ensure!(mantissa >= 0, "a multiplier's mantissa is {mantissa}, but must not be negative");
     ensure!(
         (-31..=max_exponent).contains(&exponent),
@@ -141,22 +147,10 @@ fn multiplier(Multiplier { mantissa, exponent }: Multiplier, max_exponent: i32) 
     Ok(())
 }
 
-fn clamp(Clamp { min, max }: Clamp) -> Check {
-    ensure!(Clamp::INT8.min <= min && min <= max && max <= Clamp::INT8.max, "clamp {min}..={max} is not a range of i8");
+pub(crate) fn clamp(Clamp { min, max }: Clamp, element: Element) -> Check {
+    let all = Clamp::of(element);
+    ensure!(all.min <= min && min <= max && max <= all.max, "clamp {min}..={max} is not a range of {element}");
     Ok(())
-}
-
-/// What a convolution and a matrix product share. Gives the weights' shape.
-fn linear<const RANK: usize>(rescale: &Rescale, weights: &Value, bias: &Value) -> Check<[usize; RANK]> {
-    let shape: [usize; RANK] = constant("the weight tensor", weights, I8)?;
-    let [biases] = constant("the bias", bias, I32)?;
-    let (channels, multipliers) = (shape[0], rescale.multipliers.len());
-    ensure!(weights.ty.zero_point() == 0, "the weights' zero point is {}, but must be 0", weights.ty.zero_point());
-    ensure!(biases == channels, "there are {biases} biases for {channels} output channels");
-    ensure!(multipliers == channels, "there are {multipliers} multipliers for {channels} output channels");
-    rescale.multipliers.iter().try_for_each(|&each| multiplier(each, 30))?;
-    clamp(rescale.clamp)?;
-    Ok(shape)
 }
 
 /// The input's length with its padding.
@@ -170,33 +164,13 @@ fn padded_len(what: &str, axis: &Axis, len: usize) -> Check<usize> {
     Ok(padded)
 }
 
-fn windowed(window: &Window, input: &TensorType) -> Check<[usize; 4]> {
+pub(crate) fn windowed(window: &Window, input: &TensorType) -> Check<[usize; 4]> {
     let [batch, height, width, channels] = dimensions("the input", input)?;
     let padded =
         [batch, padded_len("rows", &window.rows, height)?, padded_len("columns", &window.columns, width)?, channels];
     let fits = bounded_bytes(input.element, &padded).is_some();
     ensure!(fits, "the padded input {padded:?} is over the limit of {} MiB", MAX_TENSOR_BYTES >> 20);
     Ok([batch, window.rows.output_len(height), window.columns.output_len(width), channels])
-}
-
-fn conv(Conv { window, groups, rescale }: &Conv, input: &TensorType, weights: &Value, bias: &Value) -> Check<Shape> {
-    let [filters, rows, columns, depth] = linear(rescale, weights, bias)?;
-    let [batch, height, width, channels] = windowed(window, input)?;
-    let size = [window.rows.size, window.columns.size];
-    ensure!(size == [rows, columns], "the window is {size:?}, but the weights are [{rows}, {columns}]");
-    ensure!(
-        depth.checked_mul(*groups) == Some(channels),
-        "{groups} groups of {depth} do not make {channels} input channels"
-    );
-    ensure!(filters.is_multiple_of(*groups), "{filters} output channels do not divide into {groups} groups");
-    Ok(vec![batch, height, width, filters])
-}
-
-fn matmul(rescale: &Rescale, input: &TensorType, weights: &Value, bias: &Value) -> Check<Shape> {
-    let [channels, depth] = linear(rescale, weights, bias)?;
-    let [rows, columns] = dimensions("the input", input)?;
-    ensure!(columns == depth, "the input has {columns} columns, but the weights have {depth}");
-    Ok(vec![rows, channels])
 }
 
 fn summed(count: usize) -> Check {
@@ -214,7 +188,7 @@ fn pool(pool: &Pool, input: &TensorType) -> Check<Shape> {
         ensure!(axis.pad_before.max(axis.pad_after) < axis.size, "a pool's padding must be smaller than its window");
     }
     summed(pool.window.rows.size * pool.window.columns.size)?;
-    clamp(pool.clamp)?;
+    clamp(pool.clamp, I8)?;
     Ok(shape.to_vec())
 }
 
@@ -231,7 +205,7 @@ fn add(add: &Add, a: &TensorType, b: &TensorType) -> Check<Shape> {
     element("the second input", b, &[I8])?;
     ensure!(add.left_shift <= MAX_ADD_SHIFT, "the left shift is {}, over the limit of {MAX_ADD_SHIFT}", add.left_shift);
     [add.inputs[0], add.inputs[1], add.output].into_iter().try_for_each(|each| multiplier(each, 0))?;
-    clamp(add.clamp)?;
+    clamp(add.clamp, I8)?;
     let pairs = || a.shape.iter().zip(&b.shape);
     let broadcasts = a.shape.len() == b.shape.len() && pairs().all(|(a, b)| a == b || *a.min(b) == 1);
     ensure!(broadcasts, "shapes {:?} and {:?} do not broadcast", a.shape, b.shape);

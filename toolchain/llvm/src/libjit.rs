@@ -12,7 +12,7 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::{Linkage, Module};
 use inkwell::types::FunctionType;
-use inkwell::values::{FunctionValue, PointerValue};
+use inkwell::values::{BasicValue, FunctionValue, PointerValue};
 use tinsmith_loops::{self as loops, ConstantId, Expr, ExprKind, Type};
 
 use crate::ffi::{self, Session};
@@ -53,12 +53,13 @@ impl Argument {
 pub struct Specialisation {
     pub routine: &'static str,
     pub arguments: Vec<Argument>,
+    pub result: Option<Type>,
     pub symbol: String,
 }
 
 /// The type of the function that takes the arguments which are not fixed.
-pub fn signature<'c>(context: &'c Context, arguments: &[Argument]) -> FunctionType<'c> {
-    translate::function_type(context, arguments.iter().filter_map(|argument| argument.passed_type()), None)
+pub fn signature<'c>(context: &'c Context, arguments: &[Argument], result: Option<Type>) -> FunctionType<'c> {
+    translate::function_type(context, arguments.iter().filter_map(|argument| argument.passed_type()), result)
 }
 
 /// Defines, in `into`, the specialisations that it declares.
@@ -102,7 +103,8 @@ impl<'a, 'c> Routine<'a, 'c> {
     /// Reads a routine's bitcode, and makes it this target's and private to this module.
     fn load(context: &'c Context, machine: &'a Machine, source: &'a loops::Module, name: &str) -> Result<Self, Error> {
         let missing = || Error::Malformed(format!("libjit has no routine `{name}`"));
-        let path = format!("{}/{name}.bc", machine.target.architecture.pointer_bytes());
+        let file = name.split('_').next().unwrap_or(name);
+        let path = format!("{}/{file}.bc", machine.target.architecture.pointer_bytes());
         let bitcode = BITCODE.get_file(path).ok_or_else(missing)?.contents();
         let buffer = MemoryBuffer::create_from_memory_range_copy(bitcode, name);
         let module = Module::parse_bitcode_from_buffer(&buffer, context)?;
@@ -128,7 +130,11 @@ impl<'a, 'c> Routine<'a, 'c> {
 
     fn specialise(&mut self, wanted: &Specialisation) -> Result<(), Error> {
         let context = self.context;
-        let function = self.machine.add_function(&self.module, &wanted.symbol, signature(context, &wanted.arguments));
+        let function = self.machine.add_function(
+            &self.module,
+            &wanted.symbol,
+            signature(context, &wanted.arguments, wanted.result),
+        );
         let builder = context.create_builder();
         builder.position_at_end(context.append_basic_block(function, "entry"));
 
@@ -144,8 +150,8 @@ impl<'a, 'c> Routine<'a, 'c> {
                 Argument::Passed(_) => passed.next().expect("the signature has each passed argument"),
             });
         }
-        translate::call(&builder, self.entry, &arguments)?;
-        builder.build_return(None)?;
+        let result = translate::call(&builder, self.entry, &arguments)?.try_as_basic_value().basic();
+        builder.build_return(result.as_ref().map(|value| value as &dyn BasicValue))?;
         Ok(())
     }
 

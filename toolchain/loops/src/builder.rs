@@ -34,7 +34,7 @@ impl Builder {
     pub fn bind(&mut self, name: &'static str, value: impl Into<Expr>) -> Expr {
         let value = value.into();
         match value.kind() {
-            ExprKind::Int(_) | ExprKind::Constant(_) => value,
+            ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Constant(_) => value,
             _ => self.variable(name, value).get(),
         }
     }
@@ -75,7 +75,14 @@ impl Builder {
     }
 
     pub fn call(&mut self, callee: Callee, arguments: Vec<Expr>) {
-        self.block.push(Stmt::Call { callee, arguments });
+        self.block.push(Stmt::Call { callee, arguments, result: None });
+    }
+
+    /// Calls a function that returns a value.
+    pub fn call_for(&mut self, name: &'static str, ty: Type, callee: Callee, arguments: Vec<Expr>) -> Expr {
+        let result = self.declare(name, ty);
+        self.block.push(Stmt::Call { callee, arguments, result: Some(result) });
+        result.get()
     }
 
     pub fn assembly(&mut self, assembly: Assembly) {

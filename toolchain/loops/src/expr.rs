@@ -11,15 +11,18 @@ pub struct Var {
     pub ty: Type,
 }
 
-/// Arithmetic wraps. Comparisons, division and the extrema are signed. A shift is by less than the lane's width.
+/// Integers wrap, and are signed unless the name says otherwise. A shift is by less than the lane's width, and a
+/// division neither is by 0 nor overflows. Floats have the first four, as IEEE 754 defines them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryOp {
     Add,
     Sub,
     Mul,
     Div,
+    UnsignedDiv,
     And,
     Or,
+    Xor,
     Shl,
     Shr,
     UnsignedShr,
@@ -27,11 +30,13 @@ pub enum BinaryOp {
     Max,
 }
 
+/// With a NaN, only `Ne` holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CompareOp {
     Eq,
     Ne,
     Lt,
+    Le,
     UnsignedLt,
 }
 
@@ -42,12 +47,18 @@ pub enum CastOp {
     Truncate,
     /// The same bits under another type.
     Bits,
+    SignedToFloat,
+    UnsignedToFloat,
+    /// Of a float.
+    Negate,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ExprKind {
     /// The same value in every lane.
     Int(i64),
+    /// The bits of a float.
+    Float(u32),
     Var(Var),
     /// The address of a constant.
     Constant(ConstantId),
@@ -73,6 +84,8 @@ pub enum ExprKind {
     Shuffle(Expr, Expr, Vec<usize>),
     /// An LLVM intrinsic without side effects, under its full name.
     Intrinsic(String, Vec<Expr>),
+    /// A function of libjit without side effects, on scalars.
+    Libjit(&'static str, Vec<Expr>),
 }
 
 /// Evaluated wherever it is used: a load or a variable gives what it holds at that point.
@@ -83,7 +96,7 @@ pub struct Expr {
 }
 
 impl Expr {
-    fn new(ty: Type, kind: ExprKind) -> Self {
+    pub(crate) fn new(ty: Type, kind: ExprKind) -> Self {
         Self { ty, kind: Arc::new(kind) }
     }
 
@@ -193,13 +206,21 @@ impl Expr {
         self.compare(CompareOp::Ne, other)
     }
 
+    pub fn at_most(&self, other: impl Into<Expr>) -> Self {
+        self.compare(CompareOp::Le, other)
+    }
+
+    pub fn unsigned_less_than(&self, other: impl Into<Expr>) -> Self {
+        self.compare(CompareOp::UnsignedLt, other)
+    }
+
     pub fn less_than(&self, other: impl Into<Expr>) -> Self {
         self.compare(CompareOp::Lt, other)
     }
 
     /// Whether `start <= self < end`, in one comparison.
     pub fn within(&self, range: std::ops::Range<usize>) -> Self {
-        (self.clone() - range.start).compare(CompareOp::UnsignedLt, range.len())
+        (self.clone() - range.start).unsigned_less_than(range.len())
     }
 
     pub fn select(&self, then: impl Into<Expr>, otherwise: impl Into<Expr>) -> Self {

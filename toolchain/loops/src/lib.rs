@@ -5,6 +5,7 @@
 
 mod builder;
 mod expr;
+mod float;
 mod module;
 mod operators;
 mod print;

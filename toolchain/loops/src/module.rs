@@ -13,8 +13,8 @@ pub enum Callee {
     Function(FunctionId),
     /// A routine of libjit. It is specialised on the arguments that are literals or addresses of constants.
     Libjit(&'static str),
-    /// A C function that the program defines, and that returns nothing. Its symbol starts with the module's name too.
-    External(&'static str),
+    /// A C function that the program defines, and its whole symbol.
+    External(String),
 }
 
 /// An operand of inline assembly, with its constraint in LLVM's notation, such as `r` or `{r4}`.
@@ -71,6 +71,7 @@ pub enum Stmt {
     Call {
         callee: Callee,
         arguments: Vec<Expr>,
+        result: Option<Var>,
     },
     Assembly(Assembly),
 }

@@ -13,6 +13,7 @@ impl Display for Type {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self.scalar {
             Scalar::Bool => f.write_str("bool")?,
+            Scalar::F32 => f.write_str("f32")?,
             Scalar::Pointer => f.write_str("ptr")?,
             Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64 => write!(f, "i{}", self.lane_bits())?,
         }
@@ -110,14 +111,14 @@ impl Printer<'_, '_> {
                 }
                 self.line("}")
             }
-            Stmt::Call { callee: Callee::Function(id), arguments } => {
-                self.line(self.call(&self.module.functions[id.0].0, arguments))
-            }
-            Stmt::Call { callee: Callee::Libjit(routine), arguments } => {
-                self.line(self.call(format!("libjit.{routine}"), arguments))
-            }
-            Stmt::Call { callee: Callee::External(name), arguments } => {
-                self.line(self.call(format!("external.{name}"), arguments))
+            Stmt::Call { callee, arguments, result } => {
+                let call = match callee {
+                    Callee::Function(id) => self.call(&self.module.functions[id.0].0, arguments),
+                    Callee::Libjit(routine) => self.call(format!("libjit.{routine}"), arguments),
+                    Callee::External(symbol) => self.call(format!("external.{symbol}"), arguments),
+                };
+                let destination = result.map(|var| self.destination(var) + " = ").unwrap_or_default();
+                self.line(destination + &call)
             }
             Stmt::Assembly(assembly) => self.assembly(assembly),
         }
@@ -161,6 +162,7 @@ impl Printer<'_, '_> {
             ExprKind::Int(value) if ty == Type::I32 => value.to_string(),
             ExprKind::Int(value) if ty == Type::BOOL => (*value != 0).to_string(),
             ExprKind::Int(value) => format!("{value}_{ty}"),
+            ExprKind::Float(bits) => format!("{:?}", f32::from_bits(*bits)),
             ExprKind::Var(var) => self.var(*var),
             ExprKind::Constant(id) => format!("@{}", self.module.constants[id.0].name),
             ExprKind::Offset(base, bytes) => self.infix(base, "+", bytes),
@@ -176,6 +178,7 @@ impl Printer<'_, '_> {
                 format!("{}{lanes:?}", self.operand(a))
             }
             ExprKind::Shuffle(a, b, lanes) => format!("{}{lanes:?}", self.call("join", [a, b])),
+            ExprKind::Libjit(name, arguments) => self.call(format!("libjit.{name}"), arguments),
             ExprKind::Intrinsic(name, arguments) => self.call(name, arguments),
         }
     }
@@ -204,6 +207,8 @@ fn binary_symbol(op: BinaryOp) -> &'static str {
         BinaryOp::Sub => "-",
         BinaryOp::Mul => "*",
         BinaryOp::Div => "/",
+        BinaryOp::UnsignedDiv => "/u",
+        BinaryOp::Xor => "^",
         BinaryOp::And => "&",
         BinaryOp::Or => "|",
         BinaryOp::Shl => "<<",
@@ -218,6 +223,7 @@ fn compare_symbol(op: CompareOp) -> &'static str {
     match op {
         CompareOp::Eq => "==",
         CompareOp::Ne => "!=",
+        CompareOp::Le => "<=",
         CompareOp::Lt => "<",
         CompareOp::UnsignedLt => "<u",
     }
@@ -228,6 +234,9 @@ fn cast_name(op: CastOp) -> &'static str {
         CastOp::SignExtend => "sext",
         CastOp::ZeroExtend => "zext",
         CastOp::Truncate => "trunc",
+        CastOp::SignedToFloat => "float",
+        CastOp::UnsignedToFloat => "ufloat",
+        CastOp::Negate => "negate",
         CastOp::Bits => "bits",
     }
 }

@@ -8,6 +8,7 @@ pub enum Scalar {
     I16,
     I32,
     I64,
+    F32,
     Pointer,
 }
 
@@ -24,6 +25,7 @@ impl Type {
     pub const I16: Self = Self::of(Scalar::I16);
     pub const I32: Self = Self::of(Scalar::I32);
     pub const I64: Self = Self::of(Scalar::I64);
+    pub const F32: Self = Self::of(Scalar::F32);
     pub const POINTER: Self = Self::of(Scalar::Pointer);
 
     pub const fn of(scalar: Scalar) -> Self {
@@ -43,7 +45,7 @@ impl Type {
             Scalar::Bool => 1,
             Scalar::I8 => 8,
             Scalar::I16 => 16,
-            Scalar::I32 => 32,
+            Scalar::I32 | Scalar::F32 => 32,
             Scalar::I64 => 64,
             Scalar::Pointer => panic!("a pointer's size is the target's"),
         }
@@ -52,6 +54,16 @@ impl Type {
     /// The alignment that one lane has on every target.
     pub fn lane_alignment(self) -> usize {
         if self.scalar == Scalar::Pointer { 4 } else { self.lane_bits().div_ceil(8) }
+    }
+
+    pub fn is_float(self) -> bool {
+        self.scalar == Scalar::F32
+    }
+
+    /// As the name of an intrinsic has it.
+    pub fn llvm_suffix(self) -> String {
+        let lane = format!("{}{}", if self.is_float() { 'f' } else { 'i' }, self.lane_bits());
+        if self.lanes == 1 { lane } else { format!("v{}{lane}", self.lanes) }
     }
 
     pub fn bytes(self) -> usize {

@@ -3,10 +3,11 @@
 use tinsmith_loops::{Builder, Callee, ConstantId, Expr, FunctionId, Module, Type};
 
 use crate::isa::Machine;
-use crate::kernels::{Direction, Frame, mover};
+use crate::kernels::{Context, Direction, Frame, bytes, mover};
 use crate::library::Library;
+use crate::network::{Home, Operand, Pointer};
 use crate::plan::{Plan, Step};
-use crate::{Layer, Options};
+use crate::{Layer, Lowering, Options};
 
 /// A stage with more steps than this runs from a table.
 const MAX_STRAIGHT_STEPS: usize = 6;
@@ -17,10 +18,12 @@ const MOVE: isize = -1;
 /// How an argument is made from a number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Base {
-    Arena,
+    Pointer(Pointer),
     Constant(ConstantId),
     Number,
 }
+
+const ARENA: Base = Base::Pointer(Pointer::Arena);
 
 /// What every call of one layer, or every move in one direction, has in common.
 #[derive(Clone, PartialEq, Eq)]
@@ -29,15 +32,15 @@ struct Site {
     /// The arguments that change from call to call, then those that do not.
     varying: Vec<Base>,
     fixed: Vec<(Base, isize)>,
-    /// The argument of the hooks, if there are any.
-    hook: Option<isize>,
+    /// The prefix of the hooks and their argument, if there are any.
+    hook: Option<(String, isize)>,
 }
 
 impl Site {
-    fn call(&self, b: &mut Builder, arena: &Expr, numbers: impl Iterator<Item = Expr>) {
+    fn call(&self, b: &mut Builder, pointers: &[Expr], numbers: impl Iterator<Item = Expr>) {
         let fixed = self.fixed.iter().map(|&(base, number)| (base, number.into()));
         let arguments = self.varying.iter().copied().zip(numbers).chain(fixed).map(|(base, number)| match base {
-            Base::Arena => arena.at(number),
+            Base::Pointer(pointer) => pointers[pointer.position()].at(number),
             Base::Constant(id) => Expr::from(id).at(number),
             Base::Number => number,
         });
@@ -47,8 +50,8 @@ impl Site {
     }
 
     fn call_hook(&self, b: &mut Builder, name: &'static str) {
-        if let Some(layer) = self.hook {
-            b.call(Callee::External(name), vec![layer.into()]);
+        if let Some((prefix, layer)) = &self.hook {
+            b.call(Callee::External(format!("{prefix}_{name}")), vec![(*layer).into()]);
         }
     }
 
@@ -56,7 +59,7 @@ impl Site {
         let constants =
             self.varying.iter().chain(self.fixed.iter().map(|(base, _)| base)).filter_map(|base| match base {
                 Base::Constant(id) => Some(&module.constants[id.0].name),
-                Base::Arena | Base::Number => None,
+                Base::Pointer(_) | Base::Number => None,
             });
         let names = constants.chain([&module.functions[self.function.0].0]);
         names.map(|name| format!("{}_{name}", module.name)).collect()
@@ -65,37 +68,48 @@ impl Site {
 
 struct Emitter<'a> {
     machine: &'a Machine,
-    plan: &'a Plan<'a>,
-    library: Library,
-    hooks: bool,
+    plan: &'a Plan,
+    library: &'a mut Library,
+    hooks: Option<String>,
 }
 
-pub fn module(options: &Options, machine: &Machine, plan: &Plan) -> (Module, Vec<Layer>) {
-    let library = Library::new(&options.name, plan.network.align);
-    let mut emitter = Emitter { machine, plan, library, hooks: options.hooks };
-    let sites: Vec<Site> = (0..plan.network.layers.len()).map(|layer| emitter.layer(layer)).collect();
+pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, Vec<Layer>) {
+    let (machine, mut library) = (lowering.machines.overall(), Library::new(&options.name, plan.network.align));
+    let mut b = Builder::default();
+    let mut pointers = ["arena", "state"].map(|name| b.parameter(name, Type::POINTER).get()).to_vec();
+    let mut status = 0.into();
+    if plan.network.layers.iter().any(|layer| layer.kernel.needs_context()) {
+        let place = b.reserve("status", Type::I32, 1);
+        b.store(place.clone(), std::mem::replace(&mut status, place.load(Type::I32)));
+        pointers.push(place);
+    }
+    let hooks = options.hooks.then(|| options.name.clone());
+    let sites = Emitter { machine, plan, library: &mut library, hooks }.run(&mut b, &pointers);
+    library.export("run", b.finish(Some(status)));
 
     let mut b = Builder::default();
-    let arena = b.parameter("arena", Type::POINTER).get();
-    b.parameter("state", Type::POINTER);
-    for stage in &plan.stages {
-        let calls: Vec<(Site, Vec<isize>)> = stage.iter().map(|step| emitter.step(&sites, step)).collect();
-        if calls.len() > MAX_STRAIGHT_STEPS {
-            emitter.run_from_table(&mut b, &arena, &calls);
+    let state = b.parameter("state", Type::POINTER);
+    for (each, &offset) in lowering.graph.states.iter().zip(&lowering.state_offsets) {
+        let (target, data) = (state.at(offset), &each.initial.data);
+        if data.iter().all(|&byte| byte == data[0]) {
+            bytes::fill(machine, &mut b, target, data[0], data.len().next_multiple_of(4), 4);
         } else {
-            calls
-                .iter()
-                .for_each(|(site, numbers)| site.call(&mut b, &arena, numbers.iter().map(|&number| number.into())));
+            bytes::copy(machine, &mut b, target, library.constant("state", data.to_vec()).into(), data.len(), 4);
         }
     }
-    emitter.library.export("run", b.finish(Some(0.into())));
-
-    let mut b = Builder::default();
-    b.parameter("state", Type::POINTER);
-    emitter.library.export("reset", b.finish(None));
-    let module = emitter.library.finish();
+    library.export("reset", b.finish(None));
+    let module = library.finish();
     let layers = describe_layers(plan, &sites, &module);
     (module, layers)
+}
+
+/// The function that runs a branch, or a part of a loop. It takes so many pointers, in the order of [`Pointer`].
+pub fn region(library: &mut Library, machine: &Machine, plan: &Plan, pointers: usize) -> FunctionId {
+    let mut b = Builder::default();
+    let names = ["arena", "state", "status"].into_iter().chain(std::iter::repeat("cell")).take(pointers);
+    let pointers: Vec<Expr> = names.map(|name| b.parameter(name, Type::POINTER).get()).collect();
+    Emitter { machine, plan, library, hooks: None }.run(&mut b, &pointers);
+    library.function("region", b.finish(None))
 }
 
 fn describe_layers(plan: &Plan, sites: &[Site], module: &Module) -> Vec<Layer> {
@@ -117,25 +131,48 @@ fn describe_layers(plan: &Plan, sites: &[Site], module: &Module) -> Vec<Layer> {
 }
 
 impl Emitter<'_> {
+    /// Emits every call of the plan, and gives each layer's site.
+    fn run(mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<Site> {
+        let sites: Vec<Site> = (0..self.plan.network.layers.len()).map(|layer| self.layer(layer)).collect();
+        for stage in &self.plan.stages {
+            let calls: Vec<(Site, Vec<isize>)> = stage.iter().map(|step| self.step(&sites, step)).collect();
+            if calls.len() > MAX_STRAIGHT_STEPS {
+                self.run_from_table(b, pointers, &calls);
+            } else {
+                calls
+                    .iter()
+                    .for_each(|(site, numbers)| site.call(b, pointers, numbers.iter().map(|&number| number.into())));
+            }
+        }
+        sites
+    }
+
     fn is_stepped(&self, layer: usize) -> bool {
         self.plan.steppings[layer].variant.step_rows < self.plan.network.layers[layer].footprint.rows
     }
 
+    fn base(&mut self, operand: &Operand) -> Base {
+        match &self.plan.network.tensors[operand.tensor.0].home {
+            Home::Arena => ARENA,
+            Home::Cell { pointer, .. } => Base::Pointer(*pointer),
+            Home::Constant(bytes) => Base::Constant(
+                self.library.constant("tensor", [bytes, &vec![0; self.machine.profile.over_read][..]].concat()),
+            ),
+        }
+    }
+
     fn layer(&mut self, index: usize) -> Site {
-        let network = self.plan.network;
+        let network = &self.plan.network;
         let (layer, stepping) = (&network.layers[index], self.plan.steppings[index]);
         let machine = &*layer.machine;
         let (mut b, mut varying, mut fixed) = (Builder::default(), Vec::new(), Vec::new());
 
         let mut inputs = Vec::new();
         for input in &layer.inputs {
-            let constant = network.tensors[input.tensor.0].constant.as_ref();
-            let with_slack = constant.map(|bytes| [bytes, &vec![0; machine.profile.over_read][..]].concat());
-            varying
-                .push(with_slack.map_or(Base::Arena, |bytes| Base::Constant(self.library.constant("tensor", bytes))));
+            varying.push(self.base(input));
             inputs.push(b.parameter("input", Type::POINTER));
         }
-        varying.push(Base::Arena);
+        varying.push(self.base(&layer.output));
         let output = b.parameter("output", Type::POINTER);
         let (first_row, row_count) = if self.is_stepped(index) {
             varying.extend([Base::Number; 2]);
@@ -146,23 +183,28 @@ impl Emitter<'_> {
 
         // LLVM drops either parameter where the kernel has no use for it.
         let constants = layer.kernel.constants(stepping.variant);
-        let base = if constants.is_empty() {
-            Base::Arena
-        } else {
-            Base::Constant(self.library.constant("weights", constants))
-        };
-        fixed.extend([(base, 0), (Base::Arena, stepping.scratch_offset.cast_signed())]);
+        let base =
+            if constants.is_empty() { ARENA } else { Base::Constant(self.library.constant("weights", constants)) };
+        fixed.extend([(base, 0), (ARENA, stepping.scratch_offset.cast_signed())]);
         let (constants, scratch) =
             (b.parameter("constants", Type::POINTER).get(), b.parameter("scratch", Type::POINTER).get());
 
-        let library = &mut self.library;
+        let context = layer.kernel.needs_context().then(|| {
+            fixed.extend([Pointer::State, Pointer::Status].map(|pointer| (Base::Pointer(pointer), 0)));
+            Context {
+                state: b.parameter("state", Type::POINTER).get(),
+                status: b.parameter("status", Type::POINTER).get(),
+            }
+        });
+
+        let library = &mut *self.library;
         let variant = stepping.variant;
         layer.kernel.emit(
             &mut b,
-            &mut Frame { machine, library, variant, inputs, output, scratch, constants, first_row, row_count },
+            &mut Frame { machine, library, variant, inputs, output, scratch, constants, first_row, row_count, context },
         );
         let function = self.library.function(&format!("{}_{index}", layer.kernel.kind()), b.finish(None));
-        Site { function, varying, fixed, hook: self.hooks.then_some(index.cast_signed()) }
+        Site { function, varying, fixed, hook: self.hooks.clone().zip(Some(index.cast_signed())) }
     }
 
     /// A step's site, and its varying numbers.
@@ -172,18 +214,24 @@ impl Emitter<'_> {
                 let (name, direction) =
                     if to < from { ("move_down", Direction::Down) } else { ("move_up", Direction::Up) };
                 let function = self.library.function(name, mover(self.machine, direction));
-                let varying = vec![Base::Arena, Base::Arena, Base::Number];
-                let site = Site { function, varying, fixed: Vec::new(), hook: self.hooks.then_some(MOVE) };
+                let varying = vec![ARENA, ARENA, Base::Number];
+                let site = Site { function, varying, fixed: Vec::new(), hook: self.hooks.clone().zip(Some(MOVE)) };
                 (site, [to, from, len].map(|number| number.cast_signed()).to_vec())
             }
             Step::Run { call, inputs, output } => {
-                let footprint = &self.plan.network.layers[call.layer].footprint;
+                let (network, layer) = (&self.plan.network, &self.plan.network.layers[call.layer]);
+                let footprint = &layer.footprint;
                 let windows = inputs
                     .iter()
                     .zip(&footprint.inputs)
                     .map(|(at, reads)| at + reads.origin(call.image, call.rows.start));
                 let mut numbers: Vec<isize> = windows.collect();
                 numbers.push(output + footprint.written(call.image, &call.rows).start.cast_signed());
+                for (number, operand) in numbers.iter_mut().zip(layer.inputs.iter().chain([&layer.output])) {
+                    if let Home::Cell { offset, .. } = network.tensors[operand.tensor.0].home {
+                        *number += offset.cast_signed();
+                    }
+                }
                 if self.is_stepped(call.layer) {
                     numbers.extend([call.rows.start, call.rows.len()].map(usize::cast_signed));
                 }
@@ -193,7 +241,7 @@ impl Emitter<'_> {
     }
 
     /// Each record of the table is a site's index and its numbers.
-    fn run_from_table(&mut self, b: &mut Builder, arena: &Expr, calls: &[(Site, Vec<isize>)]) {
+    fn run_from_table(&mut self, b: &mut Builder, pointers: &[Expr], calls: &[(Site, Vec<isize>)]) {
         let (mut sites, mut table): (Vec<&Site>, Vec<isize>) = (Vec::new(), Vec::new());
         for (site, numbers) in calls {
             if !sites.contains(&site) {
@@ -212,7 +260,7 @@ impl Emitter<'_> {
         let end = b.bind("end", record.at(len));
         b.do_while(|b| {
             b.switch(read(0), sites.len(), |b, index| {
-                sites[index].call(b, arena, (1..).map(read));
+                sites[index].call(b, pointers, (1..).map(read));
                 b.advance(record, (1 + sites[index].varying.len()) * field.bytes());
             });
             record.get().differs_from(end)

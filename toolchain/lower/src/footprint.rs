@@ -78,6 +78,16 @@ impl Writes {
 }
 
 impl Footprint {
+    /// Of a kernel that has no rows, from its inputs' and its output's sizes.
+    pub fn whole(inputs: impl IntoIterator<Item = usize>, output: usize) -> Self {
+        Self {
+            images: 1,
+            rows: 1,
+            inputs: inputs.into_iter().map(Reads::whole).collect(),
+            output: Writes::rows(output),
+        }
+    }
+
     /// From the first byte to the last that these rows write.
     pub fn written(&self, image: usize, rows: &Range<usize>) -> Range<usize> {
         let Writes { pixel_bytes, pitch, at_end, .. } = self.output;

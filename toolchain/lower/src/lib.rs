@@ -4,6 +4,7 @@
 //! It knows no model format and nothing of LLVM but the names of intrinsics. Internal to Tinsmith: its API may change
 //! in any release.
 
+mod cells;
 mod emit;
 mod footprint;
 mod isa;
@@ -15,13 +16,14 @@ mod plan;
 mod quant;
 mod select;
 
-use tinsmith_graph::Graph;
+use tinsmith_graph::{Graph, Op, Region};
 use tinsmith_loops::Module;
 use tinsmith_target::Core;
 
 use crate::machines::Machines;
 use crate::network::Network;
-use crate::select::Concatenation;
+use crate::plan::Plan;
+use crate::select::{Concatenation, Ports};
 
 /// Which plan to choose for the arena.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,8 +91,6 @@ pub struct Buffer {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{node}: {what} cannot be compiled")]
-    Unsupported { node: String, what: &'static str },
     #[error("{node} needs an arena of {bytes} bytes, and the limit is {MAX_ARENA}")]
     ArenaTooLarge { node: String, bytes: usize },
     #[error("the memory plan is wrong, which is a fault in Tinsmith: {0}")]
@@ -102,20 +102,70 @@ const MAX_ARENA: usize = 1 << 30;
 
 /// Lowers a verified graph.
 pub fn lower(graph: &Graph, core: &Core, options: &Options) -> Result<Lowered, Error> {
-    let machines = Machines::new(graph, core, options.compact_share);
-    let machine = machines.overall();
-    let mut networks: Vec<Network> = Vec::new();
-    for &concatenation in Concatenation::choices(graph) {
-        let network = select::network(graph, &machines, concatenation)?;
-        let reordered = plan::reorder(&network);
-        networks.push(network);
-        networks.extend(reordered);
+    let lowering = Lowering::new(graph, core, options);
+    let plan = lowering.plan(&graph.body, Ports::Arena)?;
+    let state_size = lowering.state_size;
+    if state_size > MAX_ARENA {
+        return Err(Error::ArenaTooLarge { node: "the state".to_owned(), bytes: state_size });
     }
-    let plan = plan::best(&networks, machine, options.arena);
-    if plan.memory.arena_size > MAX_ARENA {
-        return Err(Error::ArenaTooLarge { node: plan.memory.peak_layer, bytes: plan.memory.arena_size });
+    let (module, layers) = emit::module(options, &lowering, &plan);
+    Ok(Lowered { module, memory: Memory { state_size, ..plan.memory }, layers })
+}
+
+/// What all the regions of a graph share.
+struct Lowering<'a> {
+    graph: &'a Graph,
+    machines: Machines,
+    arena: Arena,
+    /// Of the arena, the state, and every buffer in them.
+    align: usize,
+    state_offsets: Vec<usize>,
+    state_size: usize,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(graph: &'a Graph, core: &Core, options: &Options) -> Self {
+        let machines = Machines::new(graph, core, options.compact_share);
+        let machine = machines.overall();
+        // The program's own code reads the ports, and the tensors of its own functions.
+        let externals = graph.body.all_nodes().into_iter().filter(|node| matches!(node.op, Op::External(_)));
+        let shared = externals.flat_map(|node| node.inputs.iter().chain(&node.outputs));
+        let sizes = shared.chain(&graph.body.inputs).chain(&graph.body.outputs).map(|&id| graph[id].ty.element.bytes());
+        let align = sizes.fold(if machine.pointer_bytes > 4 { 16 } else { 4 }, usize::max);
+        let (state_offsets, bytes) = pack(graph.states.iter().map(|state| state.initial.data.len()), align);
+        let state_size = if bytes == 0 { 0 } else { bytes + machine.profile.over_read };
+        Self { graph, machines, arena: options.arena, align, state_offsets, state_size }
     }
-    plan::check(&plan, machine).map_err(Error::BadPlan)?;
-    let (module, layers) = emit::module(options, machine, &plan);
-    Ok(Lowered { module, memory: plan.memory, layers })
+
+    fn plan(&self, region: &Region, ports: Ports) -> Result<Plan, Error> {
+        let machine = self.machines.overall();
+        let mut networks: Vec<Network> = Vec::new();
+        for &concatenation in Concatenation::choices(region) {
+            let network = select::network(self, region, ports, concatenation)?;
+            let reordered = plan::reorder(&network);
+            networks.push(network);
+            networks.extend(reordered);
+        }
+        let arena = match (self.arena, ports) {
+            (Arena::Within(_), Ports::Cells(_)) => Arena::Small,
+            (arena, _) => arena,
+        };
+        let plan = plan::best(&networks, machine, arena);
+        if plan.memory.arena_size > MAX_ARENA {
+            return Err(Error::ArenaTooLarge { node: plan.memory.peak_layer, bytes: plan.memory.arena_size });
+        }
+        plan::check(&plan, machine).map_err(Error::BadPlan)?;
+        Ok(plan)
+    }
+}
+
+/// Lays buffers of these sizes one after another. Gives their offsets, and the size of all.
+fn pack(sizes: impl Iterator<Item = usize>, align: usize) -> (Vec<usize>, usize) {
+    let mut end = 0;
+    let place = |size: usize| {
+        let start = end;
+        end += size.next_multiple_of(align);
+        start
+    };
+    (sizes.map(place).collect(), end)
 }

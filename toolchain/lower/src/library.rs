@@ -8,6 +8,7 @@ pub struct Library {
     module: Module,
     align: usize,
     functions: HashMap<Function, FunctionId>,
+    names: HashMap<String, usize>,
     constants: HashMap<Vec<u8>, ConstantId>,
     fills: HashMap<u8, ConstantId>,
 }
@@ -15,13 +16,23 @@ pub struct Library {
 impl Library {
     pub fn new(name: &str, align: usize) -> Self {
         let module = Module { name: name.to_owned(), ..Module::default() };
-        Self { module, align, functions: HashMap::new(), constants: HashMap::new(), fills: HashMap::new() }
+        Self {
+            module,
+            align,
+            functions: HashMap::new(),
+            names: HashMap::new(),
+            constants: HashMap::new(),
+            fills: HashMap::new(),
+        }
     }
 
     /// Layers of one shape often need the same code, and then share it under the first one's name.
     pub fn function(&mut self, name: &str, function: Function) -> FunctionId {
         *self.functions.entry(function).or_insert_with_key(|function| {
-            self.module.functions.push((name.to_owned(), function.clone()));
+            // The layers of each region are numbered from 0.
+            let count = self.names.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(0);
+            let name = if *count == 0 { name.to_owned() } else { format!("{name}.{count}") };
+            self.module.functions.push((name, function.clone()));
             FunctionId(self.module.functions.len() - 1)
         })
     }

@@ -16,7 +16,7 @@ pub struct Machines {
 
 impl Machines {
     pub fn new(graph: &Graph, core: &Core, compact_share: f64) -> Self {
-        let mut losses: Vec<u64> = graph.body.nodes.iter().map(|node| loss(graph, node)).collect();
+        let mut losses: Vec<u64> = graph.body.all_nodes().into_iter().map(|node| loss(graph, node)).collect();
         losses.sort_unstable();
         let threshold = losses.get((compact_share * losses.len() as f64) as usize).copied().unwrap_or(u64::MAX);
         Self { fast: Rc::new(Machine::new(core, false)), compact: Rc::new(Machine::new(core, true)), threshold }

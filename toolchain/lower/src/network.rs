@@ -15,8 +15,51 @@ pub struct TensorId(pub usize);
 pub struct Storage {
     pub name: String,
     pub bytes: usize,
+    pub home: Home,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Home {
+    Arena,
     /// Constants stay in flash.
-    pub constant: Option<Arc<[u8]>>,
+    Constant(Arc<[u8]>),
+    /// See [`crate::cells`].
+    Cell {
+        pointer: Pointer,
+        offset: usize,
+    },
+}
+
+/// A parameter of the function that runs a network.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pointer {
+    Arena,
+    State,
+    /// To what `run` will return.
+    Status,
+    /// Those of a region follow the others.
+    Cell(usize),
+}
+
+impl Pointer {
+    pub fn position(self) -> usize {
+        match self {
+            Self::Arena => 0,
+            Self::State => 1,
+            Self::Status => 2,
+            Self::Cell(index) => 3 + index,
+        }
+    }
+}
+
+impl Storage {
+    pub fn is_in_arena(&self) -> bool {
+        self.home == Home::Arena
+    }
+
+    pub fn is_state(&self) -> bool {
+        matches!(self.home, Home::Cell { pointer: Pointer::State, .. })
+    }
 }
 
 /// A value, as a position in a tensor. Inputs start on a word.
@@ -38,6 +81,8 @@ pub struct Layer {
     pub row_pixels: usize,
     pub inputs: Vec<Operand>,
     pub output: Operand,
+    /// Whether it only copies its input.
+    pub is_copy: bool,
 }
 
 impl Layer {
@@ -71,7 +116,12 @@ impl Network {
     /// The space that a tensor takes in the arena.
     pub fn size(&self, tensor: TensorId) -> usize {
         let storage = &self.tensors[tensor.0];
-        if storage.constant.is_some() { 0 } else { storage.bytes.next_multiple_of(self.align) }
+        if storage.is_in_arena() { storage.bytes.next_multiple_of(self.align) } else { 0 }
+    }
+
+    /// Whether a layer does more than write a tensor of its own. It then keeps its place, and is a stage alone.
+    pub fn has_effect(&self, layer: &Layer) -> bool {
+        layer.kernel.needs_context() || !self.tensors[layer.output.tensor.0].is_in_arena()
     }
 
     /// Indexed by tensor.

@@ -24,8 +24,7 @@ fn remove_nodes(region: &mut Region) {
 }
 
 fn has_effect(node: &Node) -> bool {
-    matches!(node.op, Op::WriteState(_) | Op::Require(_))
-        || node.op.regions().iter().flat_map(|inner| &inner.nodes).any(has_effect)
+    node.any(&|node| matches!(node.op, Op::WriteState(_) | Op::Require(_) | Op::External(_)))
 }
 
 /// Keeps the values that are mentioned, numbered in the order of their first mention.

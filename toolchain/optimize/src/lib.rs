@@ -1,14 +1,17 @@
-//! Passes that make a graph cheaper to run, without changing one bit of its outputs.
+//! Passes that make a graph cheaper to run, without changing one bit of an integer result. A float convolution may take
+//! over the arithmetic that follows it, which moves the last bits.
 //!
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
 
 mod channels;
 mod dead;
+mod formulas;
 mod pads;
 mod reshapes;
 mod rewrite;
 mod time;
+mod transposes;
 
 use tinsmith_graph::{Graph, verify};
 use tinsmith_reference::fold_constants;
@@ -18,6 +21,15 @@ type Pass = fn(&mut Graph);
 const PIPELINE: &[(&str, Pass)] = &[
     ("fold constants", fold_constants),
     ("merge reshapes", reshapes::merge),
+    ("shrink constants", formulas::shrink_constants),
+    ("sink transposes", transposes::sink),
+    ("remove idle transposes", transposes::remove_idle),
+    ("remove bypassed nodes", dead::remove),
+    ("absorb epilogues", formulas::absorb_epilogues),
+    ("remove absorbed nodes", dead::remove),
+    ("fuse formulas", formulas::fuse),
+    ("tabulate", formulas::tabulate),
+    ("fold new constants", fold_constants),
     ("fold pads", pads::fold),
     ("make time the row axis", time::make_row_axis),
     ("merge new reshapes", reshapes::merge),

@@ -1,6 +1,6 @@
 //! What the passes share: walking regions, and rebuilding one a node at a time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem;
 
 use tinsmith_graph::{Graph, Node, Op, Quantization, Region, TensorType, ValueId};
@@ -21,7 +21,9 @@ pub(crate) fn each_region(graph: &mut Graph, mut visit: impl FnMut(&mut Graph, &
 /// Hands each node in turn to `rule`, which emits it or the nodes that replace it.
 pub(crate) fn each_node(graph: &mut Graph, mut rule: impl FnMut(&mut Rewriter, Node)) {
     each_region(graph, |graph, region| {
-        let mut rewriter = Rewriter { graph, nodes: Vec::new(), producers: HashMap::new() };
+        let mut readers: HashMap<ValueId, usize> = region.outputs.iter().map(|&id| (id, 1)).collect();
+        region.nodes.iter().flat_map(distinct_inputs).for_each(|id| *readers.entry(id).or_default() += 1);
+        let mut rewriter = Rewriter { graph, nodes: Vec::new(), producers: HashMap::new(), readers };
         for node in mem::take(&mut region.nodes) {
             rule(&mut rewriter, node);
         }
@@ -29,11 +31,17 @@ pub(crate) fn each_node(graph: &mut Graph, mut rule: impl FnMut(&mut Rewriter, N
     });
 }
 
+fn distinct_inputs(node: &Node) -> BTreeSet<ValueId> {
+    node.inputs.iter().copied().collect()
+}
+
 /// A region that is being rebuilt. Nodes that lose their readers stay, until dead code is removed.
 pub(crate) struct Rewriter<'a> {
     pub graph: &'a mut Graph,
     nodes: Vec<Node>,
     producers: HashMap<ValueId, usize>,
+    /// How many nodes read each value. Being an output counts as one more.
+    readers: HashMap<ValueId, usize>,
 }
 
 impl Rewriter<'_> {
@@ -51,6 +59,27 @@ impl Rewriter<'_> {
             id = inputs[0];
         }
         id
+    }
+
+    /// Whether one node alone reads a value, and likewise each value back along its chain of reshapes.
+    pub fn has_one_reader(&self, id: ValueId) -> bool {
+        let earlier =
+            |&id: &ValueId| self.producer(id).filter(|node| node.op == Op::Reshape).map(|node| node.inputs[0]);
+        std::iter::successors(Some(id), earlier).all(|id| self.readers.get(&id).is_none_or(|&count| count == 1))
+    }
+
+    /// Notes that one node is to be replaced by another. A pure node that loses its last reader reads nothing more.
+    pub fn recount(&mut self, old: &Node, new: &Node) {
+        distinct_inputs(new).into_iter().for_each(|id| *self.readers.entry(id).or_default() += 1);
+        let mut released = Vec::from_iter(distinct_inputs(old));
+        while let Some(id) = released.pop() {
+            let count = self.readers.entry(id).or_default();
+            *count = count.saturating_sub(1);
+            if *count == 0 {
+                released
+                    .extend(self.producer(id).filter(|node| node.op.is_pure()).into_iter().flat_map(distinct_inputs));
+            }
+        }
     }
 
     pub fn emit(&mut self, node: Node) {

@@ -1,6 +1,6 @@
 //! Fixed-point arithmetic on 32 bits. `Qm.n` has `m` integer bits and `n` fractional bits, besides the sign.
 
-use tinsmith_graph::{Clamp, Multiplier};
+use tinsmith_graph::{Clamp, Multiplier, Rounding};
 
 /// The nearest [`Multiplier`], which is 0 for a number below 2^-32. `None` unless `0 <= real < 2^30`.
 pub fn multiplier(real: f64) -> Option<Multiplier> {
@@ -25,6 +25,26 @@ pub fn multiplier(real: f64) -> Option<Multiplier> {
 /// `x` times a multiplier: a left shift that wraps, then [`high_multiply`], then [`rounding_shift`].
 pub fn multiply(x: i32, m: Multiplier) -> i32 {
     rounding_shift(high_multiply(x << m.exponent.max(0), m.mantissa), m.exponent.min(0).unsigned_abs())
+}
+
+/// An accumulator times a multiplier. Rounding once saturates, well short of where adding a zero point would wrap.
+pub fn rescale(accumulator: i64, m: Multiplier, rounding: Rounding) -> i32 {
+    match rounding {
+        Rounding::Twice => multiply(accumulator as i32, m),
+        Rounding::Wide => {
+            let shift = 15 - m.exponent;
+            (accumulator.wrapping_mul(short_mantissa(m).into()).wrapping_add(1 << (shift - 1)) >> shift) as i32
+        }
+        Rounding::Once => {
+            let (product, shift) = (accumulator * i64::from(m.mantissa), 31 - m.exponent);
+            ((product + (1 << (shift - 1)) - 1 + (product >> shift & 1)) >> shift).clamp(-1 << 30, 1 << 30) as i32
+        }
+    }
+}
+
+/// The mantissa that [`Rounding::Wide`] uses, with 15 fractional bits.
+pub fn short_mantissa(m: Multiplier) -> i32 {
+    (m.mantissa.saturating_add(1 << 15) >> 16).min(i16::MAX.into())
 }
 
 /// An accumulator as a stored result: multiplied, then [`store`]d.

@@ -19,6 +19,8 @@ pub enum Error {
     EndlessLoop { origin: String },
     #[error("{origin}: {fault}")]
     Fault { origin: String, fault: Fault },
+    #[error("{origin} calls `{symbol}`, which only the compiled library can do")]
+    External { origin: String, symbol: String },
 }
 
 /// Runs a verified graph, and keeps its state from one run to the next.
@@ -74,6 +76,9 @@ impl<'a> Interpreter<'a> {
             }
             Op::Require(_) if is_true(&operands[0]) => Ok(Vec::new()),
             Op::Require(fault) => Err(Error::Fault { origin: node.origin.clone(), fault: *fault }),
+            Op::External(external) => {
+                Err(Error::External { origin: node.origin.clone(), symbol: external.symbol.clone() })
+            }
             Op::If { then, otherwise } => {
                 let chosen = if is_true(&operands.remove(0)) { then } else { otherwise };
                 self.region(chosen, operands)
@@ -106,7 +111,7 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Tensor {
         Op::Update(update) => formula::update(update, operands, result),
         Op::Transpose(order) => movement::transpose(order, input, result),
         Op::Conv(conv) => linear::conv(conv, [input, &operands[1], &operands[2]], result),
-        Op::MatMul(rescale) => linear::matmul(rescale, [input, &operands[1], &operands[2]], result),
+        Op::MatMul(finish) => linear::matmul(finish, [input, &operands[1], &operands[2]], result),
         Op::Pool(pool) => reduce::pool(pool, input, result),
         Op::Reduce(attributes) => reduce::reduce(attributes, input, result),
         Op::Add(add) => elementwise::add(add, [input, &operands[1]], result),
@@ -118,7 +123,7 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Tensor {
         Op::Pad(amounts) => movement::pad(amounts, input, result),
         Op::Slice(slice) => movement::slice(slice, input, result),
         Op::Concat(axis) => movement::concat(*axis, operands, result),
-        Op::ReadState(_) | Op::WriteState(_) | Op::Require(_) | Op::If { .. } | Op::While { .. } => {
+        Op::ReadState(_) | Op::WriteState(_) | Op::Require(_) | Op::External(_) | Op::If { .. } | Op::While { .. } => {
             panic!("{} is not pure", op.name())
         }
     }

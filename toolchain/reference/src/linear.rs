@@ -1,42 +1,64 @@
 //! Convolution and matrix product.
 
-use tinsmith_graph::{Conv, Rescale, Tensor, TensorType};
+use std::iter::Sum;
+use std::ops::Mul;
+
+use tinsmith_graph::{Axis, Conv, Finish, Quantization, Tensor, TensorType, Window};
 
 use crate::fixed;
-use crate::index::{indices, int8, taps};
+use crate::index::{indices, taps};
 
 pub(crate) fn conv(conv: &Conv, [input, weights, bias]: [&Tensor; 3], result: &TensorType) -> Tensor {
-    let depth = weights.ty.shape[3];
-    let filter_len = weights.ty.element_count() / weights.ty.shape[0];
-    let filters_per_group = weights.ty.shape[0] / conv.groups;
-    let sums = indices(&result.shape).map(|[batch, y, x, channel, ..]| {
-        let group_start = channel / filters_per_group * depth;
-        taps(conv.window, &input.ty.shape, [batch, y, x])
-            .map(|(tap, pixel)| dot(input, pixel + group_start, weights, channel * filter_len + tap * depth, depth))
-            .fold(0, i32::wrapping_add)
-    });
-    finish(sums, bias, &conv.rescale, result)
+    let shapes = [&input.ty, &weights.ty, result].map(|ty| &ty.shape[..]);
+    let centred = |tensor: &Tensor| Vec::from_iter(tensor.integers().map(|x| x - i64::from(tensor.ty.zero_point())));
+    // The bias's element is the accumulator's.
+    let accumulators = || {
+        let sums = sums(conv, shapes, &centred(input), &centred(weights)).into_iter();
+        let biases = Vec::from_iter(bias.integers()).into_iter().cycle();
+        sums.zip(biases).map(|(sum, addend)| bias.ty.element.word(sum.wrapping_add(addend)))
+    };
+    match &conv.finish {
+        Finish::Accumulator => Tensor::from_integers(result.clone(), accumulators()),
+        Finish::Rescale(rescale) => {
+            let elements = accumulators().zip(rescale.multipliers.iter().cycle()).map(|(sum, &multiplier)| {
+                fixed::store(fixed::rescale(sum, multiplier, rescale.rounding), result.zero_point(), rescale.clamp)
+            });
+            Tensor::from_integers(result.clone(), elements)
+        }
+        Finish::Float { min, max } => {
+            let (factors, scales): (Vec<f32>, _) = match &weights.ty.quantization {
+                Some(Quantization::PerAxis { scales, .. }) => {
+                    (weights.integers().map(|weight| weight as f32).collect(), &scales[..])
+                }
+                _ => (weights.floats().collect(), &[1.0][..]),
+            };
+            let sums = sums(conv, shapes, &Vec::from_iter(input.floats()), &factors).into_iter();
+            let channels = scales.iter().cycle().zip(Vec::from_iter(bias.floats()).into_iter().cycle());
+            let elements = sums.zip(channels).map(|(sum, (scale, bias))| (sum * scale + bias).clamp(*min, *max));
+            Tensor::from_floats(result.clone(), elements)
+        }
+    }
 }
 
-pub(crate) fn matmul(rescale: &Rescale, [input, weights, bias]: [&Tensor; 3], result: &TensorType) -> Tensor {
-    let depth = weights.ty.shape[1];
-    let sums =
-        indices(&result.shape).map(|[row, channel, ..]| dot(input, row * depth, weights, channel * depth, depth));
-    finish(sums, bias, rescale, result)
+/// A convolution over an image that is one pixel wide.
+pub(crate) fn matmul(finish: &Finish, [input, weights, bias]: [&Tensor; 3], result: &TensorType) -> Tensor {
+    let point = Conv { window: Window { rows: Axis::POINT, columns: Axis::POINT }, groups: 1, finish: finish.clone() };
+    let column = |ty: &TensorType| ty.with_shape([ty.shape[0], 1, 1, ty.shape[1]]);
+    let [input, weights] = [input, weights].map(|tensor| Tensor { ty: column(&tensor.ty), data: tensor.data.clone() });
+    Tensor { ty: result.clone(), ..conv(&point, [&input, &weights, bias], &column(result)) }
 }
 
-fn dot(input: &Tensor, input_start: usize, weights: &Tensor, weights_start: usize, len: usize) -> i32 {
-    let zero_point = input.ty.zero_point();
-    (0..len)
-        .map(|at| (int8(input, input_start + at) - zero_point) * int8(weights, weights_start + at))
-        .fold(0, i32::wrapping_add)
-}
-
-/// Adds each channel's bias to its sums, and rescales them.
-fn finish(sums: impl Iterator<Item = i32>, bias: &Tensor, rescale: &Rescale, result: &TensorType) -> Tensor {
-    let biases: Vec<i32> = bias.integers().map(|bias| bias as i32).collect();
-    let elements = sums.zip(biases.iter().zip(&rescale.multipliers).cycle()).map(|(sum, (&bias, &multiplier))| {
-        fixed::requantize(sum.wrapping_add(bias), multiplier, result.zero_point(), rescale.clamp)
-    });
-    Tensor::from_integers(result.clone(), elements)
+/// For each element of the result, the sum of its products.
+fn sums<T: Copy + Mul<Output = T> + Sum>(conv: &Conv, shapes: [&[usize]; 3], input: &[T], weights: &[T]) -> Vec<T> {
+    let [input_shape, weights_shape, result_shape] = shapes;
+    let (depth, filter_len) = (weights_shape[3], weights.len() / weights_shape[0]);
+    let filters_per_group = weights_shape[0] / conv.groups;
+    let sum = |[batch, y, x, channel, ..]: crate::index::Index| {
+        let dot = |(tap, pixel): (usize, usize)| {
+            let inputs = &input[pixel + channel / filters_per_group * depth..][..depth];
+            inputs.iter().zip(&weights[channel * filter_len + tap * depth..]).map(|(&a, &b)| a * b).sum::<T>()
+        };
+        taps(conv.window, input_shape, [batch, y, x]).map(dot).sum()
+    };
+    indices(result_shape).map(sum).collect()
 }

@@ -6,8 +6,8 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use tinsmith_graph::Element::{F32, I8, I16, I32};
 use tinsmith_graph::{
-    Axis, Builder, Clamp, Conv, Element, Graph, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Slice, Tensor,
-    TensorType, ValueId, Window,
+    Axis, Builder, Clamp, Conv, Element, Finish, Graph, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Rounding,
+    Slice, Tensor, TensorType, ValueId, Window,
 };
 use tinsmith_reference::{evaluate, scales};
 
@@ -66,7 +66,7 @@ impl Network {
         let ConvSpec { channels, window, groups, .. } = spec;
         let image = self.ty(x).shape.clone();
         let weights = vec![channels, window.rows.size, window.columns.size, image[3] / groups];
-        self.linear(x, &image, &spec, weights, |rescale| Op::Conv(Conv { window, groups, rescale }))
+        self.linear(x, &image, &spec, weights, |finish| Op::Conv(Conv { window, groups, finish }))
     }
 
     /// From `[M, K]` to `[M, channels]`.
@@ -181,7 +181,7 @@ impl Network {
         image: &[usize],
         spec: &ConvSpec,
         weights_shape: Vec<usize>,
-        op: impl FnOnce(Rescale) -> Op,
+        op: impl FnOnce(Finish) -> Op,
     ) -> ValueId {
         let as_image = |each: &Tensor| Tensor { ty: each.ty.with_shape(image), data: each.data.clone() };
         let samples: Vec<_> = self.samples[&x].iter().map(as_image).collect();
@@ -192,10 +192,13 @@ impl Network {
         let weights = self.add_constant(Tensor::from_integers(TensorType::plain(I8, weights_shape), weights));
         let bias = filters.iter().map(|filter| filter.bias);
         let bias = self.add_constant(Tensor::from_integers(TensorType::plain(I32, [spec.channels]), bias));
-        let rescale =
-            Rescale { multipliers: filters.iter().map(|filter| filter.multiplier).collect(), clamp: goal.clamp };
+        let rescale = Rescale {
+            multipliers: filters.iter().map(|filter| filter.multiplier).collect(),
+            rounding: Rounding::Twice,
+            clamp: goal.clamp,
+        };
         let ty = TensorType::quantized(I8, [], self.any_scale(), goal.zero_point);
-        self.apply(op(rescale), &[x, weights, bias], ty)
+        self.apply(op(Finish::Rescale(rescale)), &[x, weights, bias], ty)
     }
 
     /// The type and the samples that a node would have.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use tinsmith_graph::{Conv, Graph, Node, Op, Tensor};
+use tinsmith_graph::{Conv, Finish, Graph, Node, Op, Tensor};
 use tinsmith_reference::Interpreter;
 use tinsmith_testkit::{Activation, ConvSpec, Network, Style, Weights, random_graph, random_inputs};
 
@@ -35,7 +35,7 @@ fn features(graph: &Graph, node: &Node) -> Vec<(&'static str, bool)> {
     let is_constant = |id| graph.constant(id).is_some();
     let mut features = vec![(node.op.name(), true), ("reads an output", graph.body.outputs.contains(&node.inputs[0]))];
     match &node.op {
-        Op::Conv(Conv { window, groups, rescale }) => features.extend([
+        Op::Conv(Conv { window, groups, finish: Finish::Rescale(rescale) }) => features.extend([
             ("batch", shape(0)[0] > 1),
             ("one row", shape(0)[1] == 1 && shape(0)[2] > 1),
             ("few channels", shape(0)[3] <= 3),

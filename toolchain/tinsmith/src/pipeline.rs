@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tinsmith_bundle::{Buffer, File, Format, Memory, Name, Object, Port};
-use tinsmith_graph::{Graph, ValueId};
+use tinsmith_graph::{Fault, Graph, Op, ValueId};
 use tinsmith_llvm::Compiled;
 use tinsmith_lower::{Arena, Lowered};
 
@@ -52,11 +52,19 @@ impl Job<'_> {
     fn build(&self, graph: &Graph, plan: Plan) -> Result<Bundle, Error> {
         let lowered = self.lower(graph, plan)?;
         let compiled = self.generate_code(&lowered, plan)?;
-        let object = self.check_object(&compiled)?;
+        let object = self.check_object(graph, &compiled)?;
         Ok(self.assemble_bundle(graph, plan, lowered, compiled, object))
     }
 
     fn optimize(&self) -> Result<Graph, Error> {
+        let prefix = format!("{}_", self.name).to_ascii_lowercase();
+        if let Some(symbol) =
+            externals(&self.model.graph).iter().find(|symbol| symbol.to_ascii_lowercase().starts_with(&prefix))
+        {
+            return Err(self
+                .model
+                .refusal(format!("`{symbol}` starts with the library's name, which is kept for its own symbols")));
+        }
         let graph = tinsmith_optimize::optimize(self.model.graph.clone());
         tinsmith_graph::verify(&graph).map_err(|error| self.model.fault("optimize", error))?;
         Ok(graph)
@@ -89,8 +97,13 @@ impl Job<'_> {
         self.target.backend.compile(&lowered.module, &options).map_err(|error| self.model.fault("generate code", error))
     }
 
-    fn check_object(&self, compiled: &Compiled) -> Result<Object, Error> {
-        Object::check(compiled.object.clone(), &self.name, &self.target.file, self.hooks)
+    fn check_object(&self, graph: &Graph, compiled: &Compiled) -> Result<Object, Error> {
+        let hooks = ["before_layer", "after_layer"]
+            .into_iter()
+            .filter(|_| self.hooks)
+            .map(|hook| format!("{}_{hook}", self.name));
+        let provided: Vec<String> = hooks.chain(externals(graph)).collect();
+        Object::check(compiled.object.clone(), &self.name, &self.target.file, &provided)
             .map_err(|error| self.model.fault("check object", error))
     }
 
@@ -110,6 +123,8 @@ impl Job<'_> {
             memory: memory(lowered.memory, compiled.stack_bytes),
             macs: self.model.graph.macs(),
             object,
+            faults: faults(graph),
+            externals: externals(graph),
         };
         let forms = [
             ("graph", self.emits(Emit::Graph).then(|| graph.to_string())),
@@ -146,6 +161,23 @@ fn packages(target: &Target, options: &Options) -> Result<Vec<tinsmith_bundle::P
     let formats: BTreeSet<_> = options.package.iter().map(format).collect();
     let package = |format| tinsmith_bundle::Package::new(format, &target.file, target.backend.core());
     formats.into_iter().map(package).collect::<Result<_, _>>().map_err(Error::other)
+}
+
+fn faults(graph: &Graph) -> Vec<Fault> {
+    let faults = graph.body.all_nodes().into_iter().filter_map(|node| match node.op {
+        Op::Require(fault) => Some(fault),
+        Op::External(_) => Some(Fault::ExternalFailed),
+        _ => None,
+    });
+    faults.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn externals(graph: &Graph) -> Vec<String> {
+    let symbols = graph.body.all_nodes().into_iter().filter_map(|node| match &node.op {
+        Op::External(external) => Some(external.symbol.clone()),
+        _ => None,
+    });
+    symbols.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn ports(graph: &Graph, values: &[ValueId], offsets: &[usize]) -> Vec<Port> {

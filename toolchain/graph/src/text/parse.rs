@@ -9,8 +9,9 @@ use crate::formula::Update;
 use crate::limits::MAX_NESTING;
 use crate::verify::{Check, ensure};
 use crate::{
-    Add, Axis, Clamp, Conv, Element, Error, Fault, Graph, Multiplier, Node, Op, Pool, PoolKind, Quantization, Reduce,
-    ReduceKind, Region, Rescale, Slice, Softmax, State, StateId, Tensor, TensorType, Value, ValueId, Window, verify,
+    Add, Axis, Clamp, Conv, Element, Error, External, Fault, Finish, Graph, Multiplier, Node, Op, Pool, PoolKind,
+    Quantization, Reduce, ReduceKind, Region, Rescale, Rounding, Slice, Softmax, State, StateId, Tensor, TensorType,
+    Value, ValueId, Window, verify,
 };
 
 impl FromStr for Graph {
@@ -86,9 +87,9 @@ impl Parser<'_> {
             "conv" => Op::Conv(Conv {
                 window: self.window()?,
                 groups: self.field("groups", Self::number)?,
-                rescale: self.rescale()?,
+                finish: self.finish()?,
             }),
-            "matmul" => Op::MatMul(self.rescale()?),
+            "matmul" => Op::MatMul(self.finish()?),
             "average_pool" => Op::Pool(Pool { kind: PoolKind::Average, window: self.window()?, clamp: self.clamp()? }),
             "max_pool" => Op::Pool(Pool { kind: PoolKind::Max, window: self.window()?, clamp: self.clamp()? }),
             "sum" => Op::Reduce(Reduce {
@@ -121,6 +122,9 @@ impl Parser<'_> {
             "read_state" => Op::ReadState(StateId(self.field("state", Self::number)?)),
             "write_state" => Op::WriteState(StateId(self.field("state", Self::number)?)),
             "require" => Op::Require(self.one_of("a fault", Fault::ALL, |fault| fault.name().to_owned())?),
+            "external" => {
+                Op::External(External { symbol: self.lexer.string()?, options: self.field("options", Self::numbers)? })
+            }
             "if" => Op::If { then: self.region(depth + 1)?, otherwise: self.region(depth + 1)? },
             "while" => Op::While { condition: self.region(depth + 1)?, body: self.region(depth + 1)? },
             _ => return Err(format!("{} is not an operator", describe(name))),
@@ -139,9 +143,20 @@ impl Parser<'_> {
         Ok(Axis { size, stride, dilation, pad_before, pad_after })
     }
 
-    fn rescale(&mut self) -> Check<Rescale> {
+    fn finish(&mut self) -> Check<Finish> {
+        if self.lexer.eat("accumulator") {
+            return Ok(Finish::Accumulator);
+        }
+        if self.lexer.eat("clamp") {
+            return self.pair(Self::number).map(|(min, max)| Finish::Float { min, max });
+        }
         let multipliers = self.field("multipliers", |parser| parser.enclosed("[", "]", Self::multiplier))?;
-        Ok(Rescale { multipliers, clamp: self.clamp()? })
+        let rounding = if self.lexer.eat("round") {
+            self.one_of("a rounding", Rounding::ALL, |each| each.name().to_owned())?
+        } else {
+            Rounding::Twice
+        };
+        Ok(Finish::Rescale(Rescale { multipliers, rounding, clamp: self.clamp()? }))
     }
 
     fn multiplier(&mut self) -> Check<Multiplier> {

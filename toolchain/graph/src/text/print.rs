@@ -4,8 +4,8 @@ use std::fmt::{Display, Formatter, Result, from_fn};
 
 use super::{VERSION, formula};
 use crate::{
-    Add, Axis, Clamp, Conv, Element, Graph, Multiplier, Node, Op, Pool, Quantization, Reduce, ReduceKind, Region,
-    Rescale, Slice, Softmax, Tensor, TensorType, ValueId, Window,
+    Add, Axis, Clamp, Conv, Element, Finish, Graph, Multiplier, Node, Op, Pool, Quantization, Reduce, ReduceKind,
+    Region, Rescale, Rounding, Slice, Softmax, Tensor, TensorType, ValueId, Window,
 };
 
 impl Display for Graph {
@@ -53,8 +53,8 @@ fn node(f: &mut Formatter, graph: &Graph, node: &Node, indent: usize) -> Result 
 
 fn attributes(f: &mut Formatter, op: &Op, indent: usize) -> Result {
     match op {
-        Op::Conv(Conv { window, groups, rescale }) => write!(f, " {window} groups {groups} {rescale}"),
-        Op::MatMul(rescale) => write!(f, " {rescale}"),
+        Op::Conv(Conv { window, groups, finish }) => write!(f, " {window} groups {groups} {finish}"),
+        Op::MatMul(finish) => write!(f, " {finish}"),
         Op::Pool(Pool { kind: _, window, clamp }) => write!(f, " {window} {clamp}"),
         Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier), axes }) => {
             write!(f, " axes {axes:?} multiplier {multiplier}")
@@ -72,6 +72,7 @@ fn attributes(f: &mut Formatter, op: &Op, indent: usize) -> Result {
         }
         Op::Transpose(order) => write!(f, " order {order:?}"),
         Op::Require(fault) => write!(f, " {}", fault.name()),
+        Op::External(external) => write!(f, " {} options {:?}", quoted(&external.symbol), external.options),
         Op::Concat(axis) => write!(f, " axis {axis}"),
         Op::ReadState(id) | Op::WriteState(id) => write!(f, " state {}", id.0),
         Op::Lookup | Op::Quantize | Op::Dequantize | Op::Reshape | Op::If { .. } | Op::While { .. } => Ok(()),
@@ -162,9 +163,19 @@ impl Display for Clamp {
     }
 }
 
-impl Display for Rescale {
+impl Display for Finish {
     fn fmt(&self, f: &mut Formatter) -> Result {
-        write!(f, "multipliers [{}] {}", commas(&self.multipliers), self.clamp)
+        match self {
+            Self::Rescale(Rescale { multipliers, rounding, clamp }) => {
+                write!(f, "multipliers [{}]", commas(multipliers))?;
+                if *rounding != Rounding::Twice {
+                    write!(f, " round {}", rounding.name())?;
+                }
+                write!(f, " {clamp}")
+            }
+            Self::Accumulator => f.write_str("accumulator"),
+            Self::Float { min, max } => write!(f, "clamp [{min:?}, {max:?}]"),
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 mod formula;
 pub(crate) mod functions;
 mod indexing;
+mod linear;
 mod movement;
 mod reduce;
 
@@ -14,6 +15,7 @@ use tinsmith_graph::{Builder, Graph, Op, Region, StateId, Tensor, TensorType, Va
 
 pub(crate) use self::formula::Write;
 pub(crate) use self::indexing::{Negative, narrow};
+pub(crate) use self::linear::Layer;
 pub(crate) use self::movement::Padding;
 pub(crate) use self::reduce::{Reducer, replaced, tap, taps_inside};
 use crate::error::{Error, Result};

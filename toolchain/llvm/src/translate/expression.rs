@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
-use inkwell::IntPredicate;
 use inkwell::intrinsics::Intrinsic;
 use inkwell::types::{BasicTypeEnum, VectorType};
-use inkwell::values::BasicValueEnum::{IntValue, PointerValue, VectorValue};
+use inkwell::values::BasicValueEnum::{FloatValue, IntValue, PointerValue, VectorValue};
 use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, InstructionOpcode as Opcode};
+use inkwell::{FloatPredicate, IntPredicate};
 use tinsmith_loops::{BinaryOp, CastOp, CompareOp, Expr, ExprKind, Type};
 
 use super::statement::Body;
 use super::{call, function_type, literal, value_type};
+use crate::libjit::Argument;
 use crate::{Error, ffi};
 
 type Value<'c> = Result<BasicValueEnum<'c>, Error>;
@@ -38,6 +39,9 @@ impl<'c> Body<'_, '_, 'c> {
         let mut of = |operand| self.node(operand, known);
         let value = match expr.kind() {
             ExprKind::Int(value) => literal(context, ty, *value),
+            ExprKind::Float(bits) => {
+                builder.build_bit_cast(literal(context, Type::I32, (*bits).into()), context.f32_type(), "")?
+            }
             ExprKind::Var(var) => builder.build_load(value_type(context, ty), self.place(*var), "")?,
             ExprKind::Constant(id) => self.unit.constants[id.0].as_pointer_value().into(),
             ExprKind::Offset(base, bytes) => {
@@ -48,21 +52,17 @@ impl<'c> Body<'_, '_, 'c> {
                 value.as_instruction_value().expect("a load is an instruction").set_alignment(*align as u32)?;
                 value
             }
+            ExprKind::Binary(op, left, right) if ty.is_float() => self.float_binary(*op, of(left)?, of(right)?)?,
+            ExprKind::Compare(op, left, right) if left.ty().is_float() => {
+                self.float_compare(*op, of(left)?, of(right)?)?
+            }
             ExprKind::Binary(op, left, right) => self.binary(*op, of(left)?, of(right)?)?,
             ExprKind::Compare(op, left, right) => self.compare(*op, of(left)?, of(right)?)?,
             ExprKind::Select { condition, then, otherwise } => match of(condition)? {
                 VectorValue(lanes) => builder.build_select(lanes, of(then)?, of(otherwise)?, "")?,
                 scalar => builder.build_select(scalar.into_int_value(), of(then)?, of(otherwise)?, "")?,
             },
-            ExprKind::Cast(op, operand) => {
-                let opcode = match op {
-                    CastOp::SignExtend => Opcode::SExt,
-                    CastOp::ZeroExtend => Opcode::ZExt,
-                    CastOp::Truncate => Opcode::Trunc,
-                    CastOp::Bits => Opcode::BitCast,
-                };
-                builder.build_cast(opcode, of(operand)?, value_type(context, ty), "")?
-            }
+            ExprKind::Cast(op, operand) => self.cast(*op, of(operand)?, ty)?,
             ExprKind::Splat(lane) => {
                 let first = self.vector(ty, &[of(lane)?])?;
                 self.shuffle(first, first, &vec![0; ty.lanes])?
@@ -77,9 +77,56 @@ impl<'c> Body<'_, '_, 'c> {
                 let values = arguments.iter().map(of).collect::<Result<Vec<_>, _>>()?;
                 call(builder, self.intrinsic(name, arguments, ty)?, &values)?.try_as_basic_value().unwrap_basic()
             }
+            ExprKind::Libjit(routine, arguments) => {
+                let values = arguments.iter().map(of).collect::<Result<Vec<_>, _>>()?;
+                let passed = arguments.iter().map(|argument| Argument::Passed(argument.ty())).collect();
+                call(builder, self.unit.specialisation(routine, passed, Some(ty)), &values)?
+                    .try_as_basic_value()
+                    .unwrap_basic()
+            }
         };
         known.insert(key, value);
         Ok(value)
+    }
+
+    fn cast(&self, op: CastOp, operand: BasicValueEnum<'c>, ty: Type) -> Value<'c> {
+        let opcode = match (op, operand) {
+            (CastOp::SignExtend, _) => Opcode::SExt,
+            (CastOp::ZeroExtend, _) => Opcode::ZExt,
+            (CastOp::Truncate, _) => Opcode::Trunc,
+            (CastOp::Bits, _) => Opcode::BitCast,
+            (CastOp::SignedToFloat, _) => Opcode::SIToFP,
+            (CastOp::UnsignedToFloat, _) => Opcode::UIToFP,
+            (CastOp::Negate, VectorValue(lanes)) => return Ok(self.builder.build_float_neg(lanes, "")?.into()),
+            (CastOp::Negate, _) => return Ok(self.builder.build_float_neg(operand.into_float_value(), "")?.into()),
+        };
+        Ok(self.builder.build_cast(opcode, operand, value_type(self.unit.context, ty), "")?)
+    }
+
+    fn float_binary(&self, op: BinaryOp, left: BasicValueEnum<'c>, right: BasicValueEnum<'c>) -> Value<'c> {
+        let opcode = match op {
+            BinaryOp::Add => Opcode::FAdd,
+            BinaryOp::Sub => Opcode::FSub,
+            BinaryOp::Mul => Opcode::FMul,
+            BinaryOp::Div => Opcode::FDiv,
+            _ => return Err(Error::Malformed(format!("floats have no {op:?}"))),
+        };
+        Ok(self.builder.build_binop(opcode, left, right, "")?)
+    }
+
+    fn float_compare(&self, op: CompareOp, left: BasicValueEnum<'c>, right: BasicValueEnum<'c>) -> Value<'c> {
+        let predicate = match op {
+            CompareOp::Eq => FloatPredicate::OEQ,
+            CompareOp::Ne => FloatPredicate::UNE,
+            CompareOp::Lt => FloatPredicate::OLT,
+            CompareOp::Le => FloatPredicate::OLE,
+            CompareOp::UnsignedLt => return Err(Error::Malformed(format!("floats have no {op:?}"))),
+        };
+        Ok(match (left, right) {
+            (FloatValue(a), FloatValue(b)) => self.builder.build_float_compare(predicate, a, b, "")?.into(),
+            (VectorValue(a), VectorValue(b)) => self.builder.build_float_compare(predicate, a, b, "")?.into(),
+            _ => unreachable!("the operands of a comparison have one type"),
+        })
     }
 
     fn binary(&self, op: BinaryOp, left: BasicValueEnum<'c>, right: BasicValueEnum<'c>) -> Value<'c> {
@@ -92,6 +139,8 @@ impl<'c> Body<'_, '_, 'c> {
             BinaryOp::Sub => Opcode::Sub,
             BinaryOp::Mul => Opcode::Mul,
             BinaryOp::Div => Opcode::SDiv,
+            BinaryOp::UnsignedDiv => Opcode::UDiv,
+            BinaryOp::Xor => Opcode::Xor,
             BinaryOp::And => Opcode::And,
             BinaryOp::Or => Opcode::Or,
             BinaryOp::Shl => Opcode::Shl,
@@ -108,6 +157,7 @@ impl<'c> Body<'_, '_, 'c> {
             CompareOp::Eq => IntPredicate::EQ,
             CompareOp::Ne => IntPredicate::NE,
             CompareOp::Lt => IntPredicate::SLT,
+            CompareOp::Le => IntPredicate::SLE,
             CompareOp::UnsignedLt => IntPredicate::ULT,
         };
         Ok(match (left, right) {

@@ -7,6 +7,7 @@ mod assembly;
 mod expression;
 mod statement;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use inkwell::AddressSpace;
@@ -32,7 +33,7 @@ struct Unit<'a, 'c> {
     constants: Vec<GlobalValue<'c>>,
     /// Those that are translated so far, which are the ones that may be called.
     functions: Vec<FunctionValue<'c>>,
-    specialisations: Vec<(Specialisation, FunctionValue<'c>)>,
+    specialisations: RefCell<Vec<(Specialisation, FunctionValue<'c>)>>,
 }
 
 /// Gives the module with every symbol external, and the specialisations of libjit that it declares.
@@ -45,8 +46,15 @@ pub fn module<'c>(
     let module = context.create_module(&source.name);
     machine.adopt_module(&module);
     let constants = (0..source.constants.len()).map(|at| constant(context, &module, source, ConstantId(at))).collect();
-    let mut unit =
-        Unit { context, machine, source, module, constants, functions: Vec::new(), specialisations: Vec::new() };
+    let mut unit = Unit {
+        context,
+        machine,
+        source,
+        module,
+        constants,
+        functions: Vec::new(),
+        specialisations: RefCell::default(),
+    };
 
     // All are declared first, so that no specialisation takes the name of one.
     let declared: Vec<_> = source.functions.iter().map(|(name, function)| unit.declare(name, function)).collect();
@@ -57,7 +65,7 @@ pub fn module<'c>(
         })?;
         unit.functions.push(declared);
     }
-    Ok((unit.module, unit.specialisations.into_iter().map(|(wanted, _)| wanted).collect()))
+    Ok((unit.module, unit.specialisations.take().into_iter().map(|(wanted, _)| wanted).collect()))
 }
 
 /// LLVM would quietly rename the second of two symbols.
@@ -84,11 +92,15 @@ impl<'c> Unit<'_, 'c> {
     }
 
     /// Declares a function of the program's, at its first call.
-    fn external(&self, name: &str, parameters: impl Iterator<Item = Type>) -> FunctionValue<'c> {
-        let symbol = symbol(self.source, name);
-        self.module.get_function(&symbol).unwrap_or_else(|| {
+    fn external(
+        &self,
+        symbol: &str,
+        parameters: impl Iterator<Item = Type>,
+        result: Option<Type>,
+    ) -> FunctionValue<'c> {
+        self.module.get_function(symbol).unwrap_or_else(|| {
             let declared =
-                self.machine.add_function(&self.module, &symbol, function_type(self.context, parameters, None));
+                self.machine.add_function(&self.module, symbol, function_type(self.context, parameters, result));
             if self.machine.target.architecture == Architecture::RiscV64 {
                 // This ABI has the caller extend an `int`.
                 let integers = (0..).zip(declared.get_param_iter()).filter(|(_, value)| value.is_int_value());
@@ -99,16 +111,22 @@ impl<'c> Unit<'_, 'c> {
     }
 
     /// The function for a routine of libjit with these arguments, which equal calls share.
-    fn specialisation(&mut self, routine: &'static str, arguments: Vec<Argument>) -> FunctionValue<'c> {
-        let found = self.specialisations.iter().find(|(s, _)| s.routine == routine && s.arguments == arguments);
+    fn specialisation(
+        &self,
+        routine: &'static str,
+        arguments: Vec<Argument>,
+        result: Option<Type>,
+    ) -> FunctionValue<'c> {
+        let mut known = self.specialisations.borrow_mut();
+        let found = known.iter().find(|(s, _)| s.routine == routine && s.arguments == arguments);
         if let Some(&(_, function)) = found {
             return function;
         }
-        let ty = libjit::signature(self.context, &arguments);
+        let ty = libjit::signature(self.context, &arguments, result);
         let function = self.machine.add_function(&self.module, &symbol(self.source, routine), ty);
         // LLVM has added a number if the name was taken.
         let symbol = function.get_name().to_string_lossy().into_owned();
-        self.specialisations.push((Specialisation { routine, arguments, symbol }, function));
+        known.push((Specialisation { routine, arguments, result, symbol }, function));
         function
     }
 }
@@ -142,6 +160,8 @@ fn value_type(context: &Context, ty: Type) -> BasicTypeEnum<'_> {
     let integer = match (ty.scalar, ty.lanes) {
         (Scalar::Pointer, 1) => return pointer.into(),
         (Scalar::Pointer, lanes) => return pointer.vec_type(lanes as u32).into(),
+        (Scalar::F32, 1) => return context.f32_type().into(),
+        (Scalar::F32, lanes) => return context.f32_type().vec_type(lanes as u32).into(),
         (Scalar::Bool, _) => context.bool_type(),
         (Scalar::I8, _) => context.i8_type(),
         (Scalar::I16, _) => context.i16_type(),

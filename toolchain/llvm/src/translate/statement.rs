@@ -117,7 +117,7 @@ impl<'u, 'c> Body<'u, '_, 'c> {
                 self.branch(condition, |body| body.statements(then), |body| body.statements(otherwise))
             }
             Stmt::Switch { index, cases } => self.switch(index, cases),
-            Stmt::Call { callee, arguments } => self.call(callee, arguments),
+            Stmt::Call { callee, arguments, result } => self.call(callee, arguments, *result),
             Stmt::Assembly(assembly) => self.assembly(assembly),
         }
     }
@@ -187,7 +187,8 @@ impl<'u, 'c> Body<'u, '_, 'c> {
         Ok(())
     }
 
-    fn call(&mut self, callee: &Callee, arguments: &[Expr]) -> Result<(), Error> {
+    fn call(&mut self, callee: &Callee, arguments: &[Expr], result: Option<Var>) -> Result<(), Error> {
+        let returns = result.map(|var| var.ty);
         let mut passed: Vec<&Expr> = arguments.iter().collect();
         let function =
             match callee {
@@ -196,13 +197,16 @@ impl<'u, 'c> Body<'u, '_, 'c> {
                 })?,
                 Callee::Libjit(routine) => {
                     passed.retain(|argument| Argument::of(argument).passed_type().is_some());
-                    self.unit.specialisation(routine, arguments.iter().map(Argument::of).collect())
+                    self.unit.specialisation(routine, arguments.iter().map(Argument::of).collect(), returns)
                 }
-                Callee::External(name) => self.unit.external(name, arguments.iter().map(Expr::ty)),
+                Callee::External(symbol) => self.unit.external(symbol, arguments.iter().map(Expr::ty), returns),
             };
         let values: Vec<BasicValueEnum> =
             passed.into_iter().map(|expr| self.evaluate(expr)).collect::<Result<_, _>>()?;
-        call(&self.builder, function, &values)?;
+        let returned = call(&self.builder, function, &values)?.try_as_basic_value().basic();
+        if let Some((var, value)) = result.zip(returned) {
+            self.builder.build_store(self.place(var), value)?;
+        }
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Every step has a portable expansion. An instruction set replaces one only with the same bits.
 
+mod arithmetic;
 mod helium;
 mod neon;
 mod outer_product;
@@ -18,6 +19,7 @@ use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 use tinsmith_target::{Architecture, Core};
 
+pub use arithmetic::{Arithmetic, Registers};
 pub use products::{Input, Products};
 pub use tile::{Block, Job, Panel, Tile, TileShape};
 
@@ -136,6 +138,7 @@ pub trait Isa {
 pub struct Machine {
     pub isa: Box<dyn Isa>,
     pub profile: Profile,
+    pub arithmetic: Arithmetic,
     pub pointer_bytes: usize,
     compact: bool,
 }
@@ -160,7 +163,13 @@ impl Machine {
             AArch64 | RiscV32 | RiscV64 => Box::new(portable::Scalar::THIRTY_TWO_REGISTERS),
             Arm | X86_64 => Box::new(portable::Scalar::SIXTEEN_REGISTERS),
         };
-        Self { profile: isa.profile(), isa, pointer_bytes: core.architecture.pointer_bytes(), compact }
+        Self {
+            profile: isa.profile(),
+            isa,
+            arithmetic: Arithmetic::new(core),
+            pointer_bytes: core.architecture.pointer_bytes(),
+            compact,
+        }
     }
 
     /// The steps for values of this many lanes. A vector unit's are no use for a scalar.

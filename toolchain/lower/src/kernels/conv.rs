@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use tinsmith_graph::{Axis, Window};
 use tinsmith_loops::{Builder, Expr, Var};
 
 use super::gather::{Cursor, Gather};
@@ -52,22 +51,11 @@ impl Convolution {
         input_zero_point: i32,
         filter: Filter,
     ) -> Self {
-        if geometry.window.rows == Axis::POINT {
-            // No window crosses from one row to another, so neither does any from one image to another.
-            (geometry.height, geometry.images) = (geometry.height * geometry.images, 1);
-        }
+        geometry.join_images();
         let with_gather =
             |tile: Box<dyn Tile>| Gather::new(machine, geometry, groups, tile.shape()).map(|gather| (tile, gather));
         let candidates = machine.isa.tiles(&filter).into_iter().filter_map(with_gather).collect();
         Self { geometry, groups, input_zero_point, filter, candidates }
-    }
-
-    /// A matrix product, as a convolution over an image that is one pixel wide.
-    pub fn product(machine: &Machine, rows: usize, input_zero_point: i32, filter: Filter, output_pitch: usize) -> Self {
-        let window = Window { rows: Axis::POINT, columns: Axis::POINT };
-        let (channels, output_channels) = (filter.depth(), filter.channels.len());
-        let geometry = Geometry { images: 1, height: rows, width: 1, channels, window, output_channels, output_pitch };
-        Self::new(machine, geometry, 1, input_zero_point, filter)
     }
 
     fn group_outputs(&self) -> usize {
@@ -157,7 +145,7 @@ impl Convolution {
                 constants,
                 code_budget: self.code_budget(frame.machine, tiling, pixels, channels),
             };
-            b.sweep(output, most, outputs / most, |b| {
+            b.sweep(output, most * self.geometry.element_bytes[1], outputs / most, |b| {
                 self.emit_block(b, frame.machine, tiling.tile, &job(most), output, most)
             });
             if tail > 0 {
@@ -197,7 +185,7 @@ impl Convolution {
                 store_lanes(
                     machine,
                     b,
-                    output.at(pixel * self.geometry.output_pitch + first),
+                    output.at(pixel * self.geometry.output_pitch + first * self.geometry.element_bytes[1]),
                     results,
                     channels - first,
                 );
@@ -205,7 +193,7 @@ impl Convolution {
             first += lanes;
         }
         b.assign(job.constants, parameters.at(requantizer.bytes(tile.lanes(job.width)).next_multiple_of(4)));
-        b.advance(output, channels);
+        b.advance(output, channels * self.geometry.element_bytes[1]);
     }
 }
 

@@ -16,7 +16,7 @@ pub fn store_lanes(machine: &Machine, b: &mut Builder, address: Expr, value: Exp
         let mut done = 0;
         while done < count {
             let piece = 1 << (count - done).ilog2();
-            b.store(address.at(done), value.pick(done..done + piece));
+            b.store(address.at(done * value.ty().lane_bits() / 8), value.pick(done..done + piece));
             done += piece;
         }
     }

@@ -4,31 +4,39 @@
 //! tensors, outputs that overwrite their inputs and layers streamed through small buffers are all schedules of it.
 
 mod add;
-mod bytes;
+pub mod bytes;
+mod control;
 mod conv;
 mod copy;
 mod depthwise;
+mod effects;
 mod fold;
+mod formula;
 mod gather;
 mod lanes;
 mod lookup;
 mod pool;
 mod reduce;
 mod routine;
+mod wide;
 
 use tinsmith_graph::{Axis, Window};
 use tinsmith_loops::{Builder, Expr, Var};
 
 pub use add::Addition;
 pub use bytes::{Direction, mover};
+pub use control::{Control, Flow};
 pub use conv::Convolution;
 pub use copy::Copying;
 pub use depthwise::Depthwise;
+pub use effects::{ExternalCall, Requirement};
 pub use fold::Fold;
+pub use formula::Evaluation;
 pub use lookup::Lookup;
 pub use pool::Pooling;
 pub use reduce::Reduction;
 pub use routine::Routine;
+pub use wide::{Wide, WideFilter};
 
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
@@ -70,9 +78,21 @@ pub struct Frame<'a> {
     /// The first row within its image, and how many. They are literals if every call has a whole image.
     pub first_row: Expr,
     pub row_count: Expr,
+    /// Present if [`Kernel::needs_context`].
+    pub context: Option<Context>,
+}
+
+/// Pointers to what belongs to the whole run.
+pub struct Context {
+    pub state: Expr,
+    pub status: Expr,
 }
 
 impl Frame<'_> {
+    pub fn context(&self) -> &Context {
+        self.context.as_ref().expect("the kernel asked for it")
+    }
+
     /// Emits a loop over this call's rows, which moves the inputs and the output on after each.
     pub fn for_each_row(&self, b: &mut Builder, footprint: &Footprint, body: impl FnOnce(&mut Builder, Expr)) {
         b.count("row", &self.row_count, |b, index| {
@@ -100,10 +120,19 @@ pub trait Kernel {
         Vec::new()
     }
 
+    fn needs_context(&self) -> bool {
+        false
+    }
+
+    /// Whether it may read or write any part of the state.
+    fn touches_state(&self) -> bool {
+        false
+    }
+
     fn emit(&self, b: &mut Builder, frame: &mut Frame);
 }
 
-/// The sizes of a kernel that slides a window over int8 images.
+/// The sizes of a kernel that slides a window over images.
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
     pub images: usize,
@@ -112,11 +141,24 @@ pub struct Geometry {
     pub channels: usize,
     pub window: Window,
     pub output_channels: usize,
-    /// The distance between output pixels.
+    /// The bytes between output pixels.
     pub output_pitch: usize,
+    /// Of the input, and of the output.
+    pub element_bytes: [usize; 2],
 }
 
 impl Geometry {
+    /// Where no window crosses from one row to another, a batch of images is as good as one tall one.
+    fn join_images(&mut self) {
+        if self.window.rows == Axis::POINT {
+            (self.height, self.images) = (self.height * self.images, 1);
+        }
+    }
+
+    fn pixel_bytes(&self) -> usize {
+        self.channels * self.element_bytes[0]
+    }
+
     fn output_height(&self) -> usize {
         self.window.rows.output_len(self.height)
     }
@@ -130,7 +172,7 @@ impl Geometry {
     }
 
     fn row_bytes(&self) -> usize {
-        self.width * self.channels
+        self.width * self.pixel_bytes()
     }
 
     fn taps(&self) -> usize {
@@ -147,7 +189,7 @@ impl Geometry {
 
     /// From the start of a row to where its first window starts.
     fn left_edge(&self) -> isize {
-        -(self.window.columns.pad_before * self.channels).cast_signed()
+        -(self.window.columns.pad_before * self.pixel_bytes()).cast_signed()
     }
 
     /// Whether a row of an output row's window is in the image, and not in the padding.
@@ -185,7 +227,11 @@ impl Geometry {
             images: self.images,
             rows: self.output_height(),
             inputs: vec![Reads::window(self.height, self.row_bytes(), self.window.rows)],
-            output: Writes::pixels(self.output_width(), self.output_channels, self.output_pitch),
+            output: Writes::pixels(
+                self.output_width(),
+                self.output_channels * self.element_bytes[1],
+                self.output_pitch,
+            ),
         }
     }
 }

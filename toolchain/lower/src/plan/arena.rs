@@ -29,7 +29,7 @@ struct Placement {
     outputs: Vec<(TensorId, usize)>,
 }
 
-pub fn lay_out<'a>(network: &'a Network, machine: &Machine, stages: &[Stage]) -> Plan<'a> {
+pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
     let lifetimes = Lifetimes::new(network);
     let peak = stages.iter().rev().max_by_key(|stage| stage.bytes);
     let capacity = peak.map_or(lifetimes.bytes_before[0], |stage| stage.bytes);
@@ -82,7 +82,7 @@ pub fn lay_out<'a>(network: &'a Network, machine: &Machine, stages: &[Stage]) ->
         peak_layer: peak.map_or_else(|| "the inputs".to_owned(), |stage| describe(network, &stage.layers)),
         buffers: arena.buffers,
     };
-    Plan { network, steppings, stages: steps, memory }
+    Plan { network: network.clone(), steppings, stages: steps, memory }
 }
 
 fn describe(network: &Network, layers: &Range<usize>) -> String {

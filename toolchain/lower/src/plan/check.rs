@@ -94,7 +94,8 @@ struct Run<'a> {
     call: &'a Call,
     /// Those that are in the arena.
     inputs: Vec<(&'a Operand, &'a Reads, isize)>,
-    output: isize,
+    /// Unless it is outside the arena.
+    output: Option<isize>,
 }
 
 impl Run<'_> {
@@ -122,7 +123,7 @@ impl Run<'_> {
         let first = pixels * pitch * if at_end { self.call.image } else { self.call.image * rows + row };
         let (runs, len) = if pitch == pixel_bytes { (1, pixels * pitch) } else { (pixels, pixel_bytes) };
         let runs = if at_end && row + 1 < rows { 0 } else { runs };
-        (0..runs).map(move |run| span(self.output, first + run * pitch, len))
+        self.output.into_iter().flat_map(move |output| (0..runs).map(move |run| span(output, first + run * pitch, len)))
     }
 
     /// Reads as late, and writes as early, as the kernel's declarations allow.
@@ -132,8 +133,8 @@ impl Run<'_> {
             if row < rows.end {
                 self.read_row(shadow, row, true)?;
                 self.read_row(shadow, row, false)?;
-                self.written(row)
-                    .try_for_each(|bytes| shadow.write(bytes, holding(&self.layer.output, self.output)))?;
+                let content = holding(&self.layer.output, self.output.unwrap_or(0));
+                self.written(row).try_for_each(|bytes| shadow.write(bytes, content))?;
             }
             if let Some(oldest) = row.checked_sub(lag.min(rows.len())).filter(|oldest| rows.contains(oldest)) {
                 self.read_row(shadow, oldest, false)?;
@@ -144,7 +145,7 @@ impl Run<'_> {
 }
 
 pub fn check(plan: &Plan, machine: &Machine) -> Result<(), String> {
-    let (network, memory) = (plan.network, &plan.memory);
+    let (network, memory) = (&plan.network, &plan.memory);
     let mut shadow =
         Shadow { spans: BTreeMap::new(), size: (memory.arena_size - machine.profile.over_read).cast_signed() };
     for (&id, &offset) in network.inputs.iter().zip(&memory.input_offsets) {
@@ -187,7 +188,7 @@ fn check_run(plan: &Plan, shadow: &mut Shadow, call: &Call, addresses: &[isize],
     let operands = layer.inputs.iter().zip(&layer.footprint.inputs).zip(addresses);
     let inputs = operands
         .map(|((operand, reads), &address)| (operand, reads, address))
-        .filter(|input| plan.network.tensors[input.0.tensor.0].constant.is_none())
+        .filter(|input| plan.network.tensors[input.0.tensor.0].is_in_arena())
         .collect();
 
     let (scratch, own) = (span(0, stepping.scratch_offset, variant.scratch), Content::Scratch { layer: call.layer });
@@ -195,6 +196,7 @@ fn check_run(plan: &Plan, shadow: &mut Shadow, call: &Call, addresses: &[isize],
         shadow.expect(scratch.clone(), own)?;
     }
     shadow.write(scratch.clone(), own)?;
+    let output = plan.network.tensors[layer.output.tensor.0].is_in_arena().then_some(output);
     Run { layer, call, inputs, output }.act(shadow, variant.lag)?;
     shadow.expect(scratch, own)
 }

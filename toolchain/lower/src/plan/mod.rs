@@ -50,8 +50,8 @@ pub struct Stepping {
     pub scratch_offset: usize,
 }
 
-pub struct Plan<'a> {
-    pub network: &'a Network,
+pub struct Plan {
+    pub network: Network,
     /// Indexed by layer.
     pub steppings: Vec<Stepping>,
     pub stages: Vec<Vec<Step>>,
@@ -59,7 +59,7 @@ pub struct Plan<'a> {
 }
 
 /// Plans the one of several forms of a network that comes nearest to the arena that is wanted.
-pub fn best<'a>(networks: &'a [Network], machine: &Machine, wanted: Arena) -> Plan<'a> {
+pub fn best(networks: &[Network], machine: &Machine, wanted: Arena) -> Plan {
     let limit =
         if let Arena::Within(limit) = wanted { Some(limit.saturating_sub(machine.profile.over_read)) } else { None };
     let choices = networks.iter().map(|network| {

@@ -50,7 +50,7 @@ impl Prefix {
 /// The same network in another order, if the search prefers one. The planner decides whether it is really better.
 pub fn reorder(network: &Network) -> Option<Network> {
     let (count, uses) = (network.layers.len(), network.uses());
-    if count > MAX_LAYERS {
+    if count > MAX_LAYERS || network.layers.iter().any(|layer| network.has_effect(layer)) {
         return None;
     }
     let live = network.inputs.iter().map(|&input| network.size(input)).sum();

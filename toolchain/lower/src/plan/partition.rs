@@ -95,7 +95,7 @@ impl<'a> Partitions<'a> {
             calls += self.network.layers[last].footprint.calls(variants[0].step_rows);
             most_scratch = most_scratch.max(variants[0].scratch);
             least_scratch = least_scratch.max(variants[variants.len() - 1].scratch);
-            if calls > MAX_STREAMED_CALLS {
+            if calls > MAX_STREAMED_CALLS || self.network.has_effect(&self.network.layers[last]) {
                 return;
             }
             if last == first {

@@ -50,7 +50,9 @@ impl Stage {
         let layers = first..first + variants.len();
         let started = layers.clone().map(|layer| (layer, network.layers[layer].output.tensor));
         let (streamed, outputs): (Vec<TensorId>, Vec<TensorId>) = started
-            .filter(|&(layer, tensor)| lifetimes.first_writer(tensor) == Some(layer))
+            .filter(|&(layer, tensor)| {
+                lifetimes.first_writer(tensor) == Some(layer) && network.tensors[tensor.0].is_in_arena()
+            })
             .map(|(_, tensor)| tensor)
             .partition(|&tensor| {
                 lifetimes.uses[tensor.0].writers.len() == 1 && lifetimes.last_user(tensor) < layers.end

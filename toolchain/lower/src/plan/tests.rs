@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use tinsmith_graph::Element::{I8, I32};
 
-use tinsmith_graph::{Axis, Builder, Clamp, Conv, Graph, Op, Rescale, Tensor, TensorType, Window};
+use tinsmith_graph::{Axis, Builder, Clamp, Conv, Finish, Graph, Op, Rescale, Rounding, Tensor, TensorType, Window};
 use tinsmith_reference::{fixed, scales};
 use tinsmith_target::{Architecture, Core};
 
@@ -33,8 +33,8 @@ fn convolutions(channels: &[usize]) -> Graph {
         };
         let (weights, bias) = (ones(TensorType::plain(I8, [to, 3, 3, from])), ones(TensorType::plain(I32, [to])));
         let multipliers = (0..to).map(|_| fixed::multiplier(0.01).unwrap()).collect();
-        let rescale = Rescale { multipliers, clamp: Clamp::INT8 };
-        let conv = Conv { window: Window { rows: axis, columns: axis }, groups: 1, rescale };
+        let rescale = Rescale { multipliers, rounding: Rounding::Twice, clamp: Clamp::INT8 };
+        let conv = Conv { window: Window { rows: axis, columns: axis }, groups: 1, finish: Finish::Rescale(rescale) };
         x = builder.apply(Op::Conv(conv), &[x, weights, bias], &image(to)).unwrap();
     }
     builder.finish(vec![x]).unwrap()

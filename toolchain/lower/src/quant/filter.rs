@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use tinsmith_graph::{Multiplier, Rescale, Tensor};
+use tinsmith_graph::{Element, Finish, Multiplier, Rescale, Tensor, TensorType};
 
 use super::requantizer::Requantizer;
 use super::staircase::Encoding;
@@ -36,27 +36,34 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// `weights` has the output channels on its first axis.
+    /// `weights` has the output channels on its first axis. Gives `None` for what the int8 tiles cannot compute.
     pub fn new(
         machine: &Machine,
         weights: &Tensor,
         bias: &Tensor,
-        rescale: &Rescale,
-        input_zero_point: i32,
+        finish: &Finish,
+        input: &TensorType,
         output_zero_point: i32,
-    ) -> Self {
+    ) -> Option<Self> {
+        if input.element != Element::I8 || weights.ty.zero_point() != 0 {
+            return None;
+        }
         let rows = weights.data.chunks_exact(weights.data.len() / weights.ty.shape[0]);
-        let mut channels: Vec<Channel> = (rows.zip(bias.integers()).zip(&rescale.multipliers))
-            .map(|((row, bias), &multiplier)| {
-                let weights: Vec<i8> = row.iter().map(|byte| byte.cast_signed()).collect();
-                let total: i64 = weights.iter().copied().map(i64::from).sum();
-                // Truncating is exact, since accumulators wrap.
-                Channel { weights, bias: (bias - total * i64::from(input_zero_point)) as i32, multiplier }
-            })
-            .collect();
-        let encoding = Encoding { zero_point: output_zero_point, clamp: rescale.clamp };
-        let requantizer = Requantizer::fit(machine, &mut channels, encoding);
-        Self { channels, requantizer }
+        let channel = |(row, bias): (&[u8], i64)| {
+            let weights: Vec<i8> = row.iter().map(|byte| byte.cast_signed()).collect();
+            let total: i64 = weights.iter().copied().map(i64::from).sum();
+            // Truncating is exact, since accumulators wrap.
+            let bias = (bias - total * i64::from(input.zero_point())) as i32;
+            Channel { weights, bias, multiplier: Multiplier { mantissa: 0, exponent: 0 } }
+        };
+        let mut channels: Vec<Channel> = rows.zip(bias.integers()).map(channel).collect();
+        let Finish::Rescale(Rescale { multipliers, rounding, clamp }) = finish else {
+            return Some(Self { channels, requantizer: Requantizer::unscaled() });
+        };
+        channels.iter_mut().zip(multipliers).for_each(|(channel, &multiplier)| channel.multiplier = multiplier);
+        let encoding = Encoding { zero_point: output_zero_point, clamp: *clamp };
+        let requantizer = Requantizer::fit(machine, &mut channels, *rounding, encoding)?;
+        Some(Self { channels, requantizer })
     }
 
     /// The products in each accumulator.

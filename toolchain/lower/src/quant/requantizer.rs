@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tinsmith_graph::Multiplier;
+use tinsmith_graph::{Clamp, Multiplier, Rounding};
 use tinsmith_loops::{Builder, Expr, Type};
 use tinsmith_reference::fixed;
 
@@ -17,6 +17,8 @@ enum Form {
     Affine { signed: bool },
     /// TFLite's own steps. Parameters: mantissa, left shift, negated right shift.
     Stepwise(NegativeHalves),
+    /// The accumulators are the results.
+    Unscaled,
 }
 
 /// Which channels must round negative halves downwards, where a rounding shift takes them upwards.
@@ -50,12 +52,17 @@ pub struct Requantizer {
 }
 
 impl Requantizer {
-    /// May change the channels' constants, but never their results.
-    pub fn fit(machine: &Machine, channels: &mut [Channel], encoding: Encoding) -> Self {
+    pub fn unscaled() -> Self {
+        let encoding = Encoding { zero_point: 0, clamp: Clamp::INT8 };
+        Self { form: Form::Unscaled, encoding, columns: [0; 3].map(Column::Uniform) }
+    }
+
+    /// May change the channels' constants, but never their results. Only TFLite's rounding always has a form.
+    pub fn fit(machine: &Machine, channels: &mut [Channel], rounding: Rounding, encoding: Encoding) -> Option<Self> {
         // Widening a byte to a word is free in a scalar or a four-lane load.
         let shift_type = if machine.profile.lanes <= 4 { Type::I8 } else { Type::I32 };
-        let staircases = staircases(channels, encoding);
-        let wants_affine = machine.profile.prefers_affine && !machine.saves_flash();
+        let staircases = staircases(channels, rounding, encoding);
+        let wants_affine = rounding != Rounding::Twice || (machine.profile.prefers_affine && !machine.saves_flash());
         if let Some(forms) = staircases.as_deref().filter(|_| wants_affine).and_then(affine_forms) {
             for (channel, form) in channels.iter_mut().zip(forms.iter().cycle()) {
                 channel.bias = channel.bias.wrapping_add(form.nudge);
@@ -66,7 +73,7 @@ impl Requantizer {
                 column(Type::I32, |form| form.offset),
                 column(shift_type, |form| form.shift),
             ];
-            return Self { form: Form::Affine { signed: forms[0].signed }, encoding, columns };
+            return Some(Self { form: Form::Affine { signed: forms[0].signed }, encoding, columns });
         }
 
         let halves = if staircases.is_some_and(|all| all.iter().all(hides_negative_halves)) {
@@ -84,7 +91,7 @@ impl Requantizer {
             column(shift_type, |multiplier| multiplier.exponent.max(0)),
             column(shift_type, |multiplier| multiplier.exponent.min(0)),
         ];
-        Self { form: Form::Stepwise(halves), encoding, columns }
+        (rounding == Rounding::Twice).then_some(Self { form: Form::Stepwise(halves), encoding, columns })
     }
 
     /// The size of the parameters for a block of `width` channels.
@@ -128,6 +135,9 @@ impl Requantizer {
         parameters: [Expr; 3],
         store: impl Fn(&mut Builder, usize, Expr),
     ) {
+        if self.form == Form::Unscaled {
+            return accumulators.iter().enumerate().for_each(|(index, sums)| store(b, index, sums.clone()));
+        }
         // Very wide vectors leave room for one parameter at a time, so each step is taken for all of them at once.
         let together = parameters[0].ty().lanes >= 16 && matches!(self.form, Form::Affine { .. });
         let parameters = if together { parameters } else { parameters.map(|each| b.bind("parameter", each)) };
@@ -163,6 +173,7 @@ impl Requantizer {
                 let raised = step(b, &highs, offset, &|_, high, offset| high + offset);
                 step(b, &raised, shift, &|_, raised, shift| raised >> shift)
             }
+            Form::Unscaled => accumulators.to_vec(),
             Form::Stepwise(halves) => step(b, accumulators, &self.encoding.zero_point.into(), &|b, sum, zero_point| {
                 stepwise(isa, b, sum, parameters, halves) + zero_point
             }),
@@ -193,20 +204,20 @@ fn stepwise(isa: &dyn Isa, b: &mut Builder, value: &Expr, parameters: &[Expr; 3]
 ///
 /// A channel whose result is constant often has an extreme bias and multiplier, which would rule out the cheaper
 /// forms for its whole layer. It gets plain ones with the same result.
-fn staircases(channels: &mut [Channel], encoding: Encoding) -> Option<Vec<Staircase>> {
+fn staircases(channels: &mut [Channel], rounding: Rounding, encoding: Encoding) -> Option<Vec<Staircase>> {
     let ranges: Vec<_> = channels.iter().map(Channel::range).collect::<Option<_>>()?;
     let shared = channels[0].multiplier;
     if channels.iter().all(|channel| channel.multiplier == shared) {
         let all = ranges.iter().map(|range| *range.start()).min()?..=ranges.iter().map(|range| *range.end()).max()?;
-        return Some(vec![Staircase::new(shared, encoding, &all)?]);
+        return Some(vec![Staircase::new(shared, rounding, encoding, &all)?]);
     }
     let each = channels.iter_mut().zip(&ranges).map(|(channel, range)| {
-        let staircase = Staircase::new(channel.multiplier, encoding, range)?;
+        let staircase = Staircase::new(channel.multiplier, rounding, encoding, range)?;
         let Some(level) = staircase.constant() else { return Some(staircase) };
         const QUARTER: Multiplier = Multiplier { mantissa: 1 << 30, exponent: -1 };
         channel.weights.fill(0);
         (channel.bias, channel.multiplier) = (4 * (level - encoding.zero_point), QUARTER);
-        Staircase::new(QUARTER, encoding, &(channel.bias..=channel.bias))
+        Staircase::new(QUARTER, rounding, encoding, &(channel.bias..=channel.bias))
     });
     each.collect()
 }

@@ -5,7 +5,7 @@
 
 use std::ops::RangeInclusive;
 
-use tinsmith_graph::{Clamp, Multiplier};
+use tinsmith_graph::{Clamp, Multiplier, Rounding};
 use tinsmith_reference::fixed;
 
 /// How a rescaled value is stored.
@@ -30,13 +30,18 @@ pub struct Staircase {
 
 impl Staircase {
     /// Returns `None` if the reference arithmetic could wrap within the range, since it would then fall.
-    pub fn new(multiplier: Multiplier, encoding: Encoding, range: &RangeInclusive<i32>) -> Option<Self> {
+    pub fn new(
+        multiplier: Multiplier,
+        rounding: Rounding,
+        encoding: Encoding,
+        range: &RangeInclusive<i32>,
+    ) -> Option<Self> {
         let (first, last) = (*range.start(), *range.end());
         let fits = |end: i32| (i64::from(end) << multiplier.exponent.max(0)).abs() < (1 << 31) - 256;
         if !(fits(first) && fits(last)) {
             return None;
         }
-        let result = |accumulator| encoding.store(fixed::multiply(accumulator, multiplier));
+        let result = |accumulator: i32| encoding.store(fixed::rescale(accumulator.into(), multiplier, rounding));
         let mut corners = Vec::new();
         let mut start = first;
         loop {

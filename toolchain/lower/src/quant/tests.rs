@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use tinsmith_graph::{Add, Clamp, Multiplier};
+use tinsmith_graph::{Add, Clamp, Multiplier, Rounding};
 use tinsmith_reference::{add_element, fixed};
 
 use super::affine::Affine;
@@ -35,7 +35,7 @@ fn staircases() -> impl Iterator<Item = (Staircase, RangeInclusive<i32>)> {
         let (exponents, centre) =
             if seed % 4 == 0 { (-31..=-20, rng.random_range(-1 << 30..1 << 30)) } else { (-12..=2, 0) };
         let range = centre - rng.random_range(0..60_000)..=centre + rng.random_range(0..60_000);
-        Some((Staircase::new(multiplier(rng, exponents), encoding(rng), &range)?, range))
+        Some((Staircase::new(multiplier(rng, exponents), Rounding::Twice, encoding(rng), &range)?, range))
     })
 }
 
@@ -68,7 +68,8 @@ fn affine_forms_equal_the_reference_everywhere() {
 fn after_a_relu_one_shift_serves_ordinary_scales() {
     let rng = &mut ChaCha8Rng::seed_from_u64(1);
     for _ in 0..200 {
-        let staircase = Staircase::new(multiplier(rng, -10..=-7), RELU, &(-1 << 21..=1 << 21)).unwrap();
+        let staircase =
+            Staircase::new(multiplier(rng, -10..=-7), Rounding::Twice, RELU, &(-1 << 21..=1 << 21)).unwrap();
         assert!(Affine::unsigned(&staircase, 6).is_some(), "{:?}", staircase.multiplier);
     }
 }

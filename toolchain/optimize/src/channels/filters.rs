@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tinsmith_graph::{Axis, Conv, Graph, Node, Op, Tensor, ValueId};
+use tinsmith_graph::{Axis, Conv, Element, Finish, Graph, Node, Op, Tensor, ValueId};
 
 /// The weights and the bias of each output channel, to read and to edit.
 pub(super) struct Filters {
@@ -25,7 +25,12 @@ pub(super) struct Term {
 }
 
 impl Filters {
+    /// Only of a node that takes int8 to int8 with symmetric weights.
     pub fn of(graph: &Graph, node: &Node) -> Option<Self> {
+        let Finish::Rescale(_) = node.op.finish()? else { return None };
+        if graph[node.inputs[0]].ty.element != Element::I8 || graph[node.inputs[1]].ty.zero_point() != 0 {
+            return None;
+        }
         let (groups, padded_taps) = match &node.op {
             Op::Conv(Conv { window, groups, .. }) => {
                 let shape = &graph[node.inputs[0]].ty.shape;

@@ -4,7 +4,9 @@
 
 use std::collections::HashMap;
 
-use tinsmith_graph::{Clamp, Conv, Element, Graph, Multiplier, Node, Op, Reduce, ReduceKind, Region, Tensor, ValueId};
+use tinsmith_graph::{
+    Clamp, Element, Finish, Graph, Multiplier, Node, Op, Reduce, ReduceKind, Region, Rounding, Tensor, ValueId,
+};
 use tinsmith_reference::{add_element, fixed};
 
 use super::filters::Filters;
@@ -119,9 +121,13 @@ impl Intervals {
         let each_channel =
             |bound: &dyn Fn(usize) -> Interval| Some((0..channel_count(graph, output)).map(bound).collect());
         match &node.op {
-            Op::Conv(Conv { rescale, .. }) | Op::MatMul(rescale) => {
+            op if let Some(Finish::Rescale(rescale)) = op.finish() => {
                 let sums = self.accumulators(graph, input, &Filters::of(graph, node)?);
-                each_channel(&|at| sums[at].multiplied(rescale.multipliers[at]).stored(zero_point, rescale.clamp))
+                let rescaled = |at: usize| match rescale.rounding {
+                    Rounding::Twice => sums[at].multiplied(rescale.multipliers[at]),
+                    rounding => sums[at].map(|sum| fixed::rescale(sum, rescale.multipliers[at], rounding).into()),
+                };
+                each_channel(&|at| rescaled(at).stored(zero_point, rescale.clamp))
             }
             Op::Add(add) => each_channel(&|at| {
                 let [a, b] = [input, node.inputs[1]].map(|id| self.centred(graph, id, at));

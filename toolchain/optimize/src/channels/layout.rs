@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use tinsmith_graph::{Conv, Graph, Op, Region, ValueId};
 
+use super::filters::Filters;
 use super::{channel_count, channelwise_operands};
 
 /// Kernels work on this many channels at once, so a count that is a multiple of it remains one.
@@ -23,6 +24,7 @@ pub(super) fn kept_channels(graph: &Graph, region: &Region, read: &Masks) -> Mas
     let mut shrinkable = HashSet::new();
     for node in &region.nodes {
         let (tied, slots) = match node.op {
+            _ if node.op.finish().is_some() && Filters::of(graph, node).is_none() => continue,
             Op::Conv(Conv { groups: 1, .. }) | Op::MatMul(_) => (Vec::new(), 0),
             Op::Conv(Conv { groups, .. }) => (vec![node.inputs[0]], groups),
             _ => match channelwise_operands(graph, node) {

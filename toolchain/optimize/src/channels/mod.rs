@@ -30,7 +30,9 @@ fn channelwise_operands(graph: &Graph, node: &Node) -> Vec<ValueId> {
         Op::Slice(slice) if slice.steps.last() == Some(&1) => &node.inputs[..],
         Op::Reduce(_) | Op::Slice(_) | Op::Conv(_) | Op::MatMul(_) | Op::Softmax(_) => &[],
         Op::Quantize | Op::Dequantize | Op::Formula(_) | Op::Update(_) | Op::Transpose(_) => &[],
-        Op::ReadState(_) | Op::WriteState(_) | Op::Require(_) | Op::If { .. } | Op::While { .. } => &[],
+        Op::ReadState(_) | Op::WriteState(_) | Op::Require(_) | Op::External(_) | Op::If { .. } | Op::While { .. } => {
+            &[]
+        }
     };
     // Where the count differs, channels are broadcast, joined, padded, regrouped or cut.
     operands.iter().copied().filter(|&id| channel_count(graph, id) == channel_count(graph, node.outputs[0])).collect()

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tinsmith_graph::{Conv, Graph, Node, Op, Quantization, Region, Tensor, ValueId};
+use tinsmith_graph::{Conv, Finish, Graph, Node, Op, Quantization, Region, Tensor, ValueId};
 
 use super::filters::Filters;
 use super::layout::{Masks, kept_channels};
@@ -79,8 +79,10 @@ fn cut_constants(graph: &mut Graph, node: &mut Node, kept: &Masks) {
         }
     }
     let (groups, rescale) = match &mut node.op {
-        Op::Conv(Conv { groups, rescale, .. }) => (Some(groups).filter(|groups| **groups > 1), rescale),
-        Op::MatMul(rescale) => (None, rescale),
+        Op::Conv(Conv { groups, finish: Finish::Rescale(rescale), .. }) => {
+            (Some(groups).filter(|groups| **groups > 1), rescale)
+        }
+        Op::MatMul(Finish::Rescale(rescale)) => (None, rescale),
         _ => return,
     };
     match (inputs, groups) {

@@ -1,6 +1,6 @@
 //! Convolutions and the fully connected layer.
 
-use tinsmith_graph::{Conv, Element, Multiplier, Op, Rescale, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Conv, Element, Finish, Multiplier, Op, Rescale, Rounding, Tensor, TensorType, ValueId};
 use tinsmith_reference::scales;
 
 use super::movement::reshape_as_declared;
@@ -46,7 +46,7 @@ fn convolve(node: &mut Node, weights: Weights, options: Table, activation_slot: 
     }
     let rescale = weights.rescale(node, &ty, options.get(activation_slot)?, scales::product)?;
     let operands = weights.operands(node, input)?;
-    node.apply(Op::Conv(Conv { window, groups: channels / depth, rescale }), &operands)
+    node.apply(Op::Conv(Conv { window, groups: channels / depth, finish: Finish::Rescale(rescale) }), &operands)
 }
 
 pub(super) fn fully_connected(node: &mut Node) -> Result<ValueId> {
@@ -68,7 +68,7 @@ pub(super) fn fully_connected(node: &mut Node) -> Result<ValueId> {
     let rescale = weights.rescale(node, &ty, options.get(0)?, multiplier)?;
     let matrix = node.importer.reshape(input, vec![rows, depth])?;
     let operands = weights.operands(node, matrix)?;
-    let product = node.apply(Op::MatMul(rescale), &operands)?;
+    let product = node.apply(Op::MatMul(Finish::Rescale(rescale)), &operands)?;
 
     let keeps_axes = options.get::<u8>(2)? != 0;
     let outer = if keeps_axes { &ty.shape[..ty.shape.len().saturating_sub(1)] } else { &[rows] };
@@ -115,7 +115,11 @@ impl Weights {
         let scales = self.scales.iter().cycle().take(self.tensor.ty.shape[0]);
         let multipliers =
             scales.map(|&weight| multiplier(input, weight, output).ok_or_else(|| node.scales_error(&[input, weight])));
-        Ok(Rescale { multipliers: multipliers.collect::<Result<_>>()?, clamp: node.clamp(activation)? })
+        Ok(Rescale {
+            multipliers: multipliers.collect::<Result<_>>()?,
+            rounding: Rounding::Twice,
+            clamp: node.clamp(activation)?,
+        })
     }
 
     /// The input, the weights and the bias, which is 0 if the file has none. A bias's own quantization plays no part.

@@ -1,0 +1,239 @@
+//! Convolutions and matrix products. Those with constant weights go to the tuned kernels, and the rest are formulas.
+
+use tinsmith_graph::formula::{Scalar, Source};
+use tinsmith_graph::{Axis, Conv, Element, Finish, Op, Quantization, Rescale, Tensor, TensorType, ValueId, Window};
+
+use super::{Composer, Padding, tap};
+use crate::error::Result;
+
+/// A layer's constants, with the output channels first, and what it gives.
+#[derive(Clone)]
+pub(crate) struct Layer {
+    pub weights: ValueId,
+    pub bias: ValueId,
+    pub finish: Finish,
+    /// The result's element and quantization.
+    pub like: TensorType,
+}
+
+impl Composer {
+    /// A layer that gives the plain sums: of floats, or of integers less their zero points as int32.
+    pub fn plain_layer(&mut self, weights: ValueId) -> Result<Layer> {
+        let (finish, element) = match self.ty(weights).element {
+            Element::F32 => (Finish::FLOAT, Element::F32),
+            _ => (Finish::Accumulator, Element::I32),
+        };
+        let like = TensorType::plain(element, [self.ty(weights).shape.first().copied().unwrap_or(1)]);
+        Ok(Layer { weights, bias: self.fill(&like, 0)?, finish, like })
+    }
+
+    fn is_tuned(&self, input: ValueId, layer: &Layer) -> bool {
+        let is_constant = |value: ValueId| self.graph()[value].constant.is_some();
+        let elements = [input, layer.weights].map(|value| self.ty(value).element);
+        let is_known =
+            matches!(elements, [Element::F32, Element::F32] | [Element::F32 | Element::I8 | Element::I16, Element::I8]);
+        (is_constant(layer.weights) && is_constant(layer.bias) && is_known)
+            || matches!(layer.finish, Finish::Rescale(_))
+    }
+
+    /// `[.., K]` by weights `[O, K]` gives `[.., O]`.
+    pub fn dense(&mut self, input: ValueId, layer: Layer) -> Result<ValueId> {
+        let (mut shape, weights) = (self.shape(input), self.shape(layer.weights));
+        let (Some(depth), &[channels, _]) = (shape.pop(), &weights[..]) else {
+            return Err(self.error(format!("weights of shape {weights:?} are not a matrix, or the input is a scalar")));
+        };
+        let rows = shape.iter().product();
+        let product = if self.is_tuned(input, &layer) {
+            let matrix = self.reshape(input, vec![rows, depth])?;
+            self.apply(Op::MatMul(layer.finish), &[matrix, layer.weights, layer.bias], &layer.like)?
+        } else {
+            let (pixels, weights) = (self.reshape(input, vec![rows, depth])?, layer.weights);
+            self.convolve_by_formula(pixels, &Layer { weights, ..layer }, &[], 1)?
+        };
+        self.reshape(product, [shape, vec![channels]].concat())
+    }
+
+    /// `[N, spatial.., C]` by weights `[O, window.., C / groups]`, with an [`Axis`] for each spatial axis.
+    pub fn convolve(&mut self, input: ValueId, layer: Layer, window: &[Axis], groups: usize) -> Result<ValueId> {
+        let (shape, filters) = (self.shape(input), self.shape(layer.weights));
+        let whole = [&[Axis::POINT], window, &[Axis::POINT]].concat();
+        let mut result = self.windowed_shape(input, &whole)?;
+        if filters.len() != shape.len() {
+            return Err(self.error(format!("weights of shape {filters:?} do not suit an input of shape {shape:?}")));
+        }
+        if window.len() > 2 || !self.is_tuned(input, &layer) {
+            return self.convolve_by_formula(input, &layer, window, groups);
+        }
+        let as_image = |shape: &[usize]| {
+            let (outer, channels) = shape.split_at(shape.len() - 1);
+            [outer, &vec![1; 4 - shape.len()], channels].concat()
+        };
+        let axis = |at: usize| window.get(at).map_or(Axis::POINT, |axis| axis.normalized(shape[at + 1]));
+        let conv = Conv { window: Window { rows: axis(0), columns: axis(1) }, groups, finish: layer.finish };
+        let image = self.reshape(input, as_image(&shape))?;
+        let weights = self.reshape(layer.weights, as_image(&filters))?;
+        let convolved = self.apply(Op::Conv(conv), &[image, weights, layer.bias], &layer.like)?;
+        result[shape.len() - 1] = filters[0];
+        self.reshape(convolved, result)
+    }
+
+    fn convolve_by_formula(
+        &mut self,
+        input: ValueId,
+        layer: &Layer,
+        window: &[Axis],
+        groups: usize,
+    ) -> Result<ValueId> {
+        let [x, weights, bias] = [input, layer.weights, layer.bias].map(|value| self.source(value));
+        let mut shape = self.windowed_shape(input, &[&[Axis::POINT], window, &[Axis::POINT]].concat())?;
+        let (last, filters) = (shape.len() - 1, &weights.ty.shape);
+        let is_valid = filters[last].checked_mul(groups) == Some(shape[last])
+            && filters[0].is_multiple_of(groups)
+            && filters[1..last].iter().eq(window.iter().map(|axis| &axis.size))
+            && bias.ty.shape == filters[..1];
+        if !is_valid || matches!(layer.finish, Finish::Rescale(_)) {
+            return Err(self.error(format!("weights {} in {groups} groups do not suit the input {}", weights.ty, x.ty)));
+        }
+        shape[last] = filters[0];
+        let element = layer.like.element;
+        self.formula(&layer.like.with_shape(shape), |at| {
+            let (channel, first) = (&at[last..], &at[last] / (filters[0] / groups) * filters[last]);
+            let sum = Scalar::of(element, 0).fold_over(&filters[1..], |taps, sum| {
+                let (from, inside) = tap(&x.ty.shape[1..last], window, &at[1..last], taps);
+                let own = if groups == 1 { taps[last - 1].clone() } else { &first + &taps[last - 1] };
+                let value = x.read(&[&at[..1], &from, &[own]].concat()).to(element) - x.ty.zero_point();
+                let product = value * (weights.read(&[channel, taps].concat()).to(element) - weights.ty.zero_point());
+                sum + inside.select(&product, 0)
+            });
+            match layer.finish {
+                Finish::Float { min, max } if (min, max) != (f32::NEG_INFINITY, f32::INFINITY) => {
+                    (sum + bias.read(channel)).clamp(min, max)
+                }
+                _ => sum + bias.read(channel),
+            }
+        })
+    }
+
+    /// The transpose of a convolution of one group with this window, whose input would have the spatial sizes `lens`.
+    /// The weights are `[O, window.., C]`, and each window's `pad_after` plays no part.
+    ///
+    /// Outputs that lie a stride apart meet the same taps. So each such *phase* is a set of channels of one plain
+    /// convolution, whose results are then interleaved, and no product is with an inserted zero.
+    pub fn convolve_transposed(
+        &mut self,
+        input: ValueId,
+        layer: Layer,
+        window: &[Axis],
+        lens: &[usize],
+    ) -> Result<ValueId> {
+        let (shape, weights, rank) = (self.shape(input), self.source(layer.weights), window.len());
+        self.windowed_shape(input, &[&[Axis::POINT], window, &[Axis::POINT]].concat())?;
+        if [weights.ty.shape.len(), lens.len() + 2] != [rank + 2; 2]
+            || lens.iter().any(|&len| !(1..1 << 28).contains(&len))
+        {
+            return Err(self
+                .error(format!("weights {} and sizes {lens:?} do not suit an input of shape {shape:?}", weights.ty)));
+        }
+        let (channels, depth) = (weights.ty.shape[0], weights.ty.shape[rank + 1]);
+        let strides: Vec<usize> = window.iter().map(|axis| axis.stride).collect();
+        let sizes: Vec<usize> = window.iter().map(|axis| axis.span().div_ceil(axis.stride)).collect();
+        let phases = strides.iter().fold(1_usize, |count, &stride| count.saturating_mul(stride));
+
+        let stored = TensorType::plain(weights.ty.element, [&strides[..], &[channels], &sizes, &[depth]].concat());
+        let by_phase = self.formula(&stored, |at| {
+            let (mut from, mut exists) = (vec![at[rank].clone()], Scalar::of(Element::Bool, true));
+            for (index, axis) in window.iter().enumerate() {
+                let offset = &at[index] + (Scalar::int(sizes[index] - 1) - &at[rank + 1 + index]) * axis.stride;
+                exists = exists & (&offset % axis.dilation).equals(0) & offset.less_than(axis.span());
+                from.push(offset / axis.dilation);
+            }
+            exists.select(&weights.read(&[&from, &at[2 * rank + 1..]].concat()), weights.ty.zero_point())
+        })?;
+        let mut ty = weights.ty.with_shape([&[phases * channels], &sizes[..], &[depth]].concat());
+        if let Some(Quantization::PerAxis { scales, .. }) = &mut ty.quantization {
+            *scales = scales.repeat(phases);
+        }
+        let finish = match layer.finish {
+            Finish::Rescale(rescale) => {
+                Finish::Rescale(Rescale { multipliers: rescale.multipliers.repeat(phases), ..rescale })
+            }
+            other => other,
+        };
+        let weights = match self.graph().constant(by_phase) {
+            Some(tensor) => self.constant(Tensor { ty, data: tensor.data })?,
+            None => self.retype(by_phase, &ty)?,
+        };
+        let layer = Layer { weights, bias: self.tile(layer.bias, &[phases])?, finish, like: layer.like };
+
+        // On each axis, the strides that hold the wanted outputs.
+        let counts: Vec<usize> =
+            window.iter().zip(lens).map(|(axis, len)| (axis.pad_before + len).div_ceil(axis.stride)).collect();
+        let spare = |index: usize| counts[index] as i64 - shape[index + 1] as i64;
+        let cuts =
+            Vec::from_iter([(0, 0)].into_iter().chain((0..rank).map(|index| (0, spare(index).min(0)))).chain([(0, 0)]));
+        let input = self.pad(input, &cuts, &Padding::Constant(None))?;
+        let plain = |index: usize| Axis {
+            size: sizes[index],
+            pad_before: sizes[index] - 1,
+            pad_after: spare(index).max(0) as usize,
+            ..Axis::POINT
+        };
+        let convolved = self.convolve(input, layer, &Vec::from_iter((0..rank).map(plain)), 1)?;
+
+        let apart = self.reshape(convolved, [&shape[..1], &counts, &strides, &[channels]].concat())?;
+        let pairs = (1..=rank).flat_map(|axis| [axis, axis + rank]);
+        let interleaved = self.transpose(apart, &Vec::from_iter([0].into_iter().chain(pairs).chain([2 * rank + 1])))?;
+        let full = counts.iter().zip(&strides).map(|(count, stride)| count * stride);
+        let whole = self.reshape(interleaved, [shape[0]].into_iter().chain(full).chain([channels]).collect())?;
+        let starts = Vec::from_iter([0].into_iter().chain(window.iter().map(|axis| axis.pad_before)).chain([0]));
+        self.slice(whole, &starts, &vec![1; rank + 2], &[&shape[..1], lens, &[channels]].concat())
+    }
+
+    /// `[.., M, K]` by `[.., K, N]`, with the leading axes broadcast. Each counts less its zero point, and the sums
+    /// are of `element`.
+    pub fn matmul(&mut self, left: ValueId, right: ValueId, element: Element) -> Result<ValueId> {
+        let [a, b] = [left, right].map(|value| self.source(value));
+        let (Some((a_batch, &[rows, depth])), Some((b_batch, &[b_depth, columns]))) =
+            (a.ty.shape.split_last_chunk(), b.ty.shape.split_last_chunk())
+        else {
+            return Err(self.error(format!("shapes {:?} and {:?} must have two axes or more", a.ty.shape, b.ty.shape)));
+        };
+        if depth != b_depth {
+            return Err(
+                self.error(format!("matrices of shapes {:?} and {:?} cannot be multiplied", a.ty.shape, b.ty.shape))
+            );
+        }
+        let shape = [self.broadcast_shape([a_batch, b_batch])?, vec![rows, columns]].concat();
+        let is_tunable = matches!(
+            (a.ty.element, b.ty.element, element),
+            (Element::F32, Element::F32, Element::F32) | (Element::I8 | Element::I16, Element::I8, Element::I32)
+        );
+        let is_matrix = |value: ValueId, batch: &[usize]| {
+            self.graph()[value].constant.is_some() && batch.iter().all(|&len| len == 1)
+        };
+        if is_tunable && is_matrix(right, b_batch) {
+            let matrix = self.reshape(right, vec![depth, columns])?;
+            let weights = self.transpose(matrix, &[1, 0])?;
+            let layer = self.plain_layer(weights)?;
+            let product = self.dense(left, layer)?;
+            return self.reshape(product, shape);
+        }
+        if is_tunable && is_matrix(left, a_batch) && a.ty.element == b.ty.element {
+            let (weights, rank) = (self.reshape(left, vec![rows, depth])?, b.ty.shape.len());
+            let (layer, turned) = (self.plain_layer(weights)?, self.move_axis(right, rank - 2, rank - 1)?);
+            let product = self.dense(turned, layer)?;
+            let product = self.move_axis(product, rank - 2, rank - 1)?;
+            return self.reshape(product, shape);
+        }
+        self.tensor(&shape, |at| {
+            let (batch, [row, column]) = at.split_last_chunk().expect("it has two axes");
+            Scalar::of(element, 0).fold(depth, |k, sum| {
+                let factor = |source: &Source, at: [&Scalar; 2]| {
+                    let stored = source.read(&[batch, &at.map(Scalar::clone)].concat()).to(element);
+                    if source.ty.zero_point() == 0 { stored } else { stored - source.ty.zero_point() }
+                };
+                sum + factor(&a, [row, k]) * factor(&b, [k, column])
+            })
+        })
+    }
+}

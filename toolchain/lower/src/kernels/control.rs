@@ -1,0 +1,94 @@
+//! Branches and loops. Each region is planned as a network of its own, whose arena is this layer's scratch.
+
+use tinsmith_loops::{Builder, Callee, Expr, Type};
+
+use super::{Frame, Kernel, Variant, bytes};
+use crate::emit;
+use crate::footprint::Footprint;
+use crate::isa::Machine;
+use crate::plan::Plan;
+
+/// Loops are taken to turn this often, when their time is weighed against the others'.
+const TYPICAL_TURNS: f64 = 16.0;
+
+pub enum Flow {
+    /// The regions' cells are the operands after the first, then the results.
+    Branch,
+    /// The regions' cells are the loop's values, then whether to go on.
+    /// For each operand, the result that it is carried in, unless no turn changes it.
+    Loop(Vec<Option<usize>>),
+}
+
+pub struct Control {
+    pub flow: Flow,
+    /// The two branches, or the condition and the body.
+    pub regions: [Plan; 2],
+    pub footprint: Footprint,
+    /// Of each result, within the layer's output.
+    pub offsets: Vec<usize>,
+    pub touches_state: bool,
+}
+
+impl Control {
+    fn arena_size(&self) -> usize {
+        self.regions.iter().map(|plan| plan.memory.arena_size).max().unwrap_or(0).next_multiple_of(4)
+    }
+}
+
+impl Kernel for Control {
+    fn kind(&self) -> &'static str {
+        if matches!(self.flow, Flow::Branch) { "if" } else { "while" }
+    }
+
+    fn footprint(&self) -> Footprint {
+        self.footprint.clone()
+    }
+
+    fn variants(&self, _: &Machine, step_rows: usize) -> Vec<Variant> {
+        let once: f64 = self.regions.iter().flat_map(|plan| &plan.steppings).map(|each| each.variant.cycles).sum();
+        let cycles = if matches!(self.flow, Flow::Branch) { once / 2.0 } else { once * TYPICAL_TURNS };
+        vec![Variant { scratch: self.arena_size() + 4, ..Variant::new(step_rows, cycles) }]
+    }
+
+    fn needs_context(&self) -> bool {
+        true
+    }
+
+    fn touches_state(&self) -> bool {
+        self.touches_state
+    }
+
+    fn emit(&self, b: &mut Builder, frame: &mut Frame) {
+        let results: Vec<Expr> = self.offsets.iter().map(|&offset| frame.output.at(offset)).collect();
+        let inputs = frame.inputs.iter().map(|input| input.get());
+        let goes_on = frame.scratch.at(self.arena_size());
+        let cells: Vec<Expr> = match &self.flow {
+            Flow::Branch => inputs.skip(1).chain(results).collect(),
+            Flow::Loop(carried) => {
+                let cell = |((input, result), reads): ((Expr, &Option<usize>), &crate::footprint::Reads)| match result {
+                    Some(result) => {
+                        bytes::copy(frame.machine, b, results[*result].clone(), input, reads.row_bytes, 4);
+                        results[*result].clone()
+                    }
+                    None => input,
+                };
+                inputs.zip(carried).zip(&self.footprint.inputs).map(cell).chain([goes_on.clone()]).collect()
+            }
+        };
+        let context = frame.context();
+        let arguments = [vec![frame.scratch.clone(), context.state.clone(), context.status.clone()], cells].concat();
+        let [first, second] =
+            self.regions.each_ref().map(|plan| emit::region(frame.library, frame.machine, plan, arguments.len()));
+        let call = |b: &mut Builder, function| b.call(Callee::Function(function), arguments.clone());
+        let is_true = |address: Expr| address.load(Type::I8).differs_from(0);
+        match self.flow {
+            Flow::Branch => b.if_else(is_true(frame.inputs[0].get()), |b| call(b, first), |b| call(b, second)),
+            Flow::Loop(_) => b.do_while(|b| {
+                call(b, first);
+                let turns = b.bind("turns", is_true(goes_on));
+                b.when(turns.clone(), |b| call(b, second));
+                turns
+            }),
+        }
+    }
+}

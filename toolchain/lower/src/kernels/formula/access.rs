@@ -1,0 +1,124 @@
+//! Splits each address of a formula into a pointer that walks with the loops, and a rest that is computed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tinsmith_graph::TensorType;
+use tinsmith_graph::formula::{Affine, Analysis, Formula, Register, Step, Term};
+
+use crate::kernels::strides;
+
+/// A loop of the nest: over an axis of the indices, or the formula's own at a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Counter {
+    Axis(usize),
+    Loop(usize),
+}
+
+/// A pointer into an operand, or into the result, which comes after them.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Walk {
+    pub tensor: usize,
+    /// In bytes. None is 0.
+    pub strides: BTreeMap<Counter, i64>,
+}
+
+impl Walk {
+    pub fn stride(&self, counter: Counter) -> i64 {
+        self.strides.get(&counter).copied().unwrap_or(0)
+    }
+}
+
+/// A register's share of an address.
+pub struct Share {
+    pub register: Register,
+    /// The length of the axis to clamp it to, if that is needed.
+    pub clamp: Option<usize>,
+    pub bytes: i64,
+}
+
+pub struct Access {
+    pub walk: usize,
+    pub offset: i64,
+    pub shares: Vec<Share>,
+    pub element_bytes: usize,
+}
+
+pub struct Accesses {
+    pub walks: Vec<Walk>,
+    pub reads: HashMap<Register, Access>,
+    pub write: Access,
+}
+
+impl Accesses {
+    pub fn new(
+        formula: &Formula,
+        analysis: &Analysis,
+        operands: &[&TensorType],
+        result: &TensorType,
+        is_update: bool,
+    ) -> Self {
+        let mut walks = Vec::new();
+        let mut split =
+            |tensor: usize, at: &[Register]| access(formula, analysis, &mut walks, tensor, operands[tensor], at);
+        let reads = formula.reads().map(|(register, operand, at)| (register, split(operand, at))).collect();
+        let write = if is_update {
+            split(0, &formula.results[2..])
+        } else {
+            walks.push(in_order(operands.len(), result, result));
+            Access { walk: walks.len() - 1, offset: 0, shares: Vec::new(), element_bytes: result.element.bytes() }
+        };
+        Self { walks, reads, write }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Access> {
+        self.reads.values().chain([&self.write])
+    }
+
+    /// Whether an operand is read only at the place of the element being written, which is no larger.
+    pub fn is_in_lockstep(&self, operand: usize, ty: &TensorType, result: &TensorType) -> bool {
+        let walk = in_order(operand, ty, result);
+        let mut own = self.reads.values().filter(|access| self.walks[access.walk].tensor == operand);
+        ty.element_count() == result.element_count()
+            && result.bytes() <= ty.bytes()
+            && own.all(|access| self.walks[access.walk] == walk && access.offset == 0 && access.shares.is_empty())
+    }
+}
+
+/// The walk that meets a tensor's elements in the order of the result's.
+fn in_order(tensor: usize, ty: &TensorType, result: &TensorType) -> Walk {
+    let axes = strides(&result.shape, ty.element.bytes()).into_iter().enumerate();
+    let moving = axes.filter(|&(axis, _)| result.shape[axis] > 1);
+    Walk { tensor, strides: moving.map(|(axis, bytes)| (Counter::Axis(axis), bytes as i64)).collect() }
+}
+
+fn access(
+    formula: &Formula,
+    analysis: &Analysis,
+    walks: &mut Vec<Walk>,
+    tensor: usize,
+    ty: &TensorType,
+    at: &[Register],
+) -> Access {
+    let (mut sum, mut shares) = (Affine::default(), Vec::new());
+    for ((&register, &len), bytes) in at.iter().zip(&ty.shape).zip(strides(&ty.shape, ty.element.bytes())) {
+        if analysis.is_within(register, len) {
+            sum = sum.plus(bytes as i64, analysis.form(register));
+        } else if len > 1 {
+            shares.push(Share { register, clamp: Some(len), bytes: bytes as i64 });
+        }
+    }
+    let mut walk = Walk { tensor, strides: BTreeMap::new() };
+    for (register, bytes) in sum.factors {
+        match formula.steps[register.0] {
+            Step::Compute(_, Term::Index(axis)) => *walk.strides.entry(Counter::Axis(axis)).or_default() += bytes,
+            Step::Loop { .. } => *walk.strides.entry(Counter::Loop(register.0)).or_default() += bytes,
+            Step::Compute(..) | Step::Carry { .. } => shares.push(Share { register, clamp: None, bytes }),
+        }
+    }
+    walk.strides.retain(|_, bytes| *bytes != 0);
+    let walk = walks.iter().position(|known| *known == walk).unwrap_or_else(|| {
+        walks.push(walk);
+        walks.len() - 1
+    });
+    Access { walk, offset: sum.constant, shares, element_bytes: ty.element.bytes() }
+}

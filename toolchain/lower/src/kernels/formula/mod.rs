@@ -1,0 +1,133 @@
+//! Formulas and updates, as a nest of loops over their indices.
+
+mod access;
+mod nest;
+pub(super) mod operations;
+
+use tinsmith_graph::formula::{Affine, Analysis, Formula, Register, Scalar, Source, Step, Term, Update};
+use tinsmith_graph::{Axis, TensorType, ValueId};
+use tinsmith_loops::{Builder, Expr};
+
+use self::access::Accesses;
+use self::nest::Nest;
+use super::{Frame, Kernel, Variant, bytes, row_axis};
+use crate::footprint::{Footprint, Reads, Writes};
+use crate::isa::Machine;
+
+/// Roughly, the cycles of one step.
+const STEP_CYCLES: f64 = 1.5;
+
+pub struct Evaluation {
+    kind: &'static str,
+    formula: Formula,
+    /// What the indices run over.
+    domain: Vec<usize>,
+    /// An update has its result as operand 0, and computes where it writes.
+    is_update: bool,
+    analysis: Analysis,
+    accesses: Accesses,
+    row_axis: Option<usize>,
+    footprint: Footprint,
+}
+
+impl Evaluation {
+    pub fn formula(kind: &'static str, formula: Formula, operands: &[&TensorType], result: &TensorType) -> Self {
+        let analysis = Analysis::new(&formula, &result.shape);
+        let accesses = Accesses::new(&formula, &analysis, operands, result, false);
+        let row_axis = row_axis(&result.shape);
+        let rows = row_axis.map_or(1, |axis| result.shape[axis]);
+        let reads = |(operand, ty): (usize, &&TensorType)| {
+            if accesses.is_in_lockstep(operand, ty, result) {
+                return Reads::lockstep(rows, ty.bytes() / rows);
+            }
+            let window = row_axis.and_then(|axis| window(&formula, &analysis, operand, ty, axis, rows));
+            window.unwrap_or(Reads::whole(ty.bytes()))
+        };
+        let inputs = operands.iter().enumerate().map(reads).collect();
+        let footprint = Footprint { images: 1, rows, inputs, output: Writes::rows(result.bytes() / rows) };
+        Self { kind, formula, domain: result.shape.clone(), is_update: false, analysis, accesses, row_axis, footprint }
+    }
+
+    pub fn transpose(order: &[usize], input: &TensorType, result: &TensorType) -> Self {
+        let indices = Scalar::indices(&result.shape);
+        let mut at = indices.clone();
+        order.iter().zip(indices).for_each(|(&axis, index)| at[axis] = index);
+        let (formula, _) = Formula::new(&[Source::new(ValueId(0), input.clone()).read(&at)], None);
+        Self::formula("transpose", formula, &[input], result)
+    }
+
+    pub fn update(Update { domain, formula }: Update, operands: &[&TensorType]) -> Self {
+        let analysis = Analysis::new(&formula, &domain);
+        let accesses = Accesses::new(&formula, &analysis, operands, operands[0], true);
+        let others = operands[1..].iter().map(|ty| Reads::whole(ty.bytes()));
+        let inputs = [Reads::lockstep(1, operands[0].bytes())].into_iter().chain(others).collect();
+        let footprint = Footprint { images: 1, rows: 1, inputs, output: Writes::rows(operands[0].bytes()) };
+        Self { kind: "update", formula, domain, is_update: true, analysis, accesses, row_axis: None, footprint }
+    }
+}
+
+/// The rows of an operand that each of the result's rows needs, if they move steadily along with it.
+fn window(
+    formula: &Formula,
+    analysis: &Analysis,
+    operand: usize,
+    ty: &TensorType,
+    axis: usize,
+    rows: usize,
+) -> Option<Reads> {
+    let own_axis = ty.shape.iter().position(|&len| len > 1)?;
+    let is_row =
+        |register: &Register| matches!(formula.steps[register.0], Step::Compute(_, Term::Index(at)) if at == axis);
+    let mut reach: Option<[i64; 3]> = None;
+    for (_, _, coordinates) in formula.reads().filter(|read| read.1 == operand) {
+        let Affine { constant, factors } = analysis.form(coordinates[own_axis]).clone();
+        let stride = factors.iter().filter(|(register, _)| is_row(register)).map(|(_, factor)| factor).sum();
+        let rest =
+            Affine { constant, factors: factors.into_iter().filter(|(register, _)| !is_row(register)).collect() };
+        let (low, high) = analysis.form_bounds(&rest).into_inner();
+        let [known_stride, lowest, highest] = reach.unwrap_or([stride, low, high]);
+        reach = Some([Some(stride).filter(|&stride| stride == known_stride)?, low.min(lowest), high.max(highest)]);
+    }
+    let ([stride, low, high], len) = (reach?, ty.shape[own_axis]);
+    let (low, last_start) = (low.min(0), (rows as i64 - 1) * stride);
+    // A clamped read stays within its window only if the window meets the tensor.
+    let is_steady = stride > 0 && high >= 0 && last_start + low < len as i64 && high - low < len as i64;
+    is_steady.then(|| {
+        let (size, pad_before) = ((high - low + 1) as usize, -low as usize);
+        let window = Axis { size, stride: stride as usize, pad_before, ..Axis::POINT };
+        Reads::window(len, ty.bytes() / len, window)
+    })
+}
+
+impl Kernel for Evaluation {
+    fn kind(&self) -> &'static str {
+        self.kind
+    }
+
+    fn footprint(&self) -> Footprint {
+        self.footprint.clone()
+    }
+
+    fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
+        let steps = self.domain.iter().product::<usize>() as f64 * self.formula.work() as f64;
+        vec![Variant::new(step_rows, STEP_CYCLES * steps / (machine.profile.lanes as f64).sqrt())]
+    }
+
+    fn emit(&self, b: &mut Builder, frame: &mut Frame) {
+        // Where each tensor would start if all of it were there.
+        let start = |pointer: Expr, stride: usize, before: usize, row_bytes: usize| {
+            pointer.at((Expr::from(before) - &frame.first_row * stride) * row_bytes)
+        };
+        let reads = frame.inputs.iter().zip(&self.footprint.inputs);
+        let mut bases: Vec<Expr> = reads
+            .map(|(input, reads)| start(input.get(), reads.window.stride, reads.window.pad_before, reads.row_bytes))
+            .collect();
+        let output = start(frame.output.get(), 1, 0, self.footprint.output.row_pitch());
+        if self.is_update {
+            let (original, len) = (std::mem::replace(&mut bases[0], output.clone()), self.footprint.output.row_pitch());
+            b.when(original.differs_from(&output), |b| bytes::copy(frame.machine, b, output.clone(), original, len, 4));
+        }
+        bases.push(output);
+        Nest::new(self, frame).emit(b, &bases);
+    }
+}

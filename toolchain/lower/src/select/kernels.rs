@@ -1,0 +1,108 @@
+//! Chooses the kernel for a pure node.
+
+use std::rc::Rc;
+
+use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, TensorType, Window};
+
+use super::Selector;
+use crate::kernels::{
+    Addition, Convolution, Copying, Depthwise, Evaluation, Fold, Geometry, Kernel, Lookup, Pooling, Reduction, Routine,
+    Wide, WideFilter,
+};
+use crate::quant::{Encoding, Filter};
+
+pub fn is_global(pool: &Pool, input: &TensorType) -> bool {
+    let axes = [(pool.window.rows, input.shape[1]), (pool.window.columns, input.shape[2])];
+    axes.iter().all(|(axis, len)| axis.size == *len && axis.pad_before == 0 && axis.output_len(*len) == 1)
+}
+
+impl Selector<'_> {
+    /// Also gives the bytes of the first operand that the kernel skips.
+    pub(super) fn kernel(&self, node: &Node) -> (Rc<dyn Kernel>, usize) {
+        let (graph, machine) = (self.graph, self.machine);
+        let operands: Vec<&TensorType> = node.inputs.iter().map(|&input| &graph[input].ty).collect();
+        let (input, output) = (|| operands[0], &graph[node.outputs[0]].ty);
+        let kernel: Rc<dyn Kernel> = match &node.op {
+            Op::Conv(conv) => self.linear(node, self.geometry(node, conv.window), conv.groups, &conv.finish),
+            Op::MatMul(finish) => {
+                self.linear(node, self.geometry(node, Window { rows: Axis::POINT, columns: Axis::POINT }), 1, finish)
+            }
+            Op::Pool(pool) => {
+                let fold = if pool.kind == PoolKind::Max { Fold::Max(pool.clamp) } else { Fold::Average(pool.clamp) };
+                if is_global(pool, input()) {
+                    Rc::new(Reduction::new(machine, &input().shape, &[1, 2], fold))
+                } else {
+                    Rc::new(Pooling::new(machine, self.geometry(node, pool.window), fold))
+                }
+            }
+            Op::Reduce(reduce) => {
+                let ReduceKind::Sum(multiplier) = reduce.kind;
+                let encoding = Encoding { zero_point: output.zero_point(), clamp: Clamp::INT8 };
+                let fold = Fold::Sum { input_zero_point: input().zero_point(), multiplier, encoding };
+                Rc::new(Reduction::new(machine, &input().shape, &reduce.axes, fold))
+            }
+            Op::Add(add) => {
+                let inputs = [0, 1].map(|side| &graph[node.inputs[side]].ty).map(|ty| (&ty.shape[..], ty.zero_point()));
+                Rc::new(Addition::new(add, inputs, &output.shape, output.zero_point()))
+            }
+            Op::Lookup => Rc::new(Lookup::new(input(), graph.constant(node.inputs[1]).expect("verified"))),
+            Op::Quantize => Rc::new(Routine::quantize(input(), output)),
+            Op::Dequantize => Rc::new(Routine::dequantize(input(), output)),
+            Op::Softmax(softmax) => Rc::new(Routine::softmax(softmax, input(), output)),
+            Op::Formula(formula) => Rc::new(Evaluation::formula("formula", formula.clone(), &operands, output)),
+            Op::Update(update) => Rc::new(Evaluation::update(update.clone(), &operands)),
+            Op::Transpose(order) => Rc::new(Evaluation::transpose(order, input(), output)),
+            Op::Pad(amounts) => Rc::new(Copying::pad(input(), output, amounts)),
+            Op::Slice(slice) => {
+                let (kernel, skipped) = Copying::slice(input(), output, slice);
+                return (Rc::new(kernel), skipped);
+            }
+            Op::Concat(axis) => Rc::new(Copying::concat(&operands, output, *axis)),
+            Op::Reshape => unreachable!("a reshape is always a view"),
+            Op::ReadState(_)
+            | Op::WriteState(_)
+            | Op::Require(_)
+            | Op::External(_)
+            | Op::If { .. }
+            | Op::While { .. } => {
+                unreachable!("{} is not pure", node.op.name())
+            }
+        };
+        (kernel, 0)
+    }
+
+    fn linear(&self, node: &Node, geometry: Geometry, groups: usize, finish: &Finish) -> Rc<dyn Kernel> {
+        let (graph, machine) = (self.graph, self.machine);
+        let [weights, bias] = [1, 2].map(|index| graph.constant(node.inputs[index]).expect("verified"));
+        let [input, output] = [node.inputs[0], node.outputs[0]].map(|id| &graph[id].ty);
+        let Some(filter) = Filter::new(machine, &weights, &bias, finish, input, output.zero_point()) else {
+            return Rc::new(Wide::new(
+                machine,
+                geometry,
+                groups,
+                WideFilter::new(input, weights, bias, finish, output),
+            ));
+        };
+        // With many outputs for each input channel, a group fills a tile well enough.
+        let is_depthwise = groups == geometry.channels && groups > 1 && geometry.output_channels < 8 * groups;
+        if is_depthwise && *finish != Finish::Accumulator {
+            Rc::new(Depthwise::new(machine, geometry, input.zero_point(), filter))
+        } else {
+            Rc::new(Convolution::new(machine, geometry, groups, input.zero_point(), filter))
+        }
+    }
+
+    /// A matrix counts as an image that is one pixel wide.
+    fn geometry(&self, node: &Node, window: Window) -> Geometry {
+        let [input, output] = [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty);
+        let [images, height, width, channels] = match input.shape[..] {
+            [rows, columns] => [1, rows, 1, columns],
+            _ => input.shape[..].try_into().expect("verified"),
+        };
+        let (output_channels, element_bytes) =
+            (output.shape[output.shape.len() - 1], [input, output].map(|ty| ty.element.bytes()));
+        let pitch = self.parts.get(&node.outputs[0]).and_then(|part| part.pitch);
+        let output_pitch = pitch.unwrap_or(output_channels * element_bytes[1]);
+        Geometry { images, height, width, channels, window, output_channels, output_pitch, element_bytes }
+    }
+}

@@ -1,0 +1,202 @@
+//! Turns each node of a region into a view or a kernel.
+
+mod effects;
+mod kernels;
+mod parts;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use tinsmith_graph::{Graph, Node, Op, Region, Slice, TensorType, ValueId};
+
+pub use self::parts::Concatenation;
+use self::parts::{Part, parts, run_bytes};
+use crate::isa::Machine;
+use crate::kernels::{Copying, Kernel, strides};
+use crate::network::{Home, Layer, Network, Operand, Pointer, Storage, TensorId};
+use crate::{Error, Lowering, cells};
+
+/// Where a region's inputs and outputs are.
+#[derive(Clone, Copy)]
+pub enum Ports<'a> {
+    /// In the arena, as the model's own are.
+    Arena,
+    /// Each input is in the cell of its position. These are the outputs' cells.
+    Cells(&'a [usize]),
+}
+
+struct Selector<'a> {
+    lowering: &'a Lowering<'a>,
+    graph: &'a Graph,
+    /// For the node at hand.
+    machine: &'a Rc<Machine>,
+    network: Network,
+    operands: HashMap<ValueId, Operand>,
+    parts: HashMap<ValueId, Part>,
+}
+
+pub fn network(
+    lowering: &Lowering,
+    region: &Region,
+    ports: Ports,
+    concatenation: Concatenation,
+) -> Result<Network, Error> {
+    let (graph, machines) = (lowering.graph, &lowering.machines);
+    let parts = if concatenation == Concatenation::InPlace { parts(graph, region) } else { HashMap::new() };
+    let network = Network { align: lowering.align, ..Network::default() };
+    let mut selector =
+        Selector { lowering, graph, machine: machines.overall(), network, operands: HashMap::new(), parts };
+    for (position, &input) in region.inputs.iter().enumerate() {
+        match ports {
+            Ports::Arena => {
+                let tensor = selector.operand(input).tensor;
+                selector.network.inputs.push(tensor);
+            }
+            Ports::Cells(_) => selector.read_cell("a region's input", input, Pointer::Cell(position), 0),
+        }
+    }
+    for node in &region.nodes {
+        selector.machine = machines.for_node(graph, node);
+        selector.node(node)?;
+    }
+    for (position, &output) in region.outputs.iter().enumerate() {
+        match ports {
+            Ports::Arena => selector.output(output),
+            // Its cell holds it already, and may be in flash.
+            Ports::Cells(cells) if region.inputs.get(cells[position]) == Some(&output) => {}
+            Ports::Cells(cells) => selector.write_cell("a region's output", output, Pointer::Cell(cells[position]), 0),
+        }
+    }
+    cells::elide_copies(&mut selector.network);
+    Ok(selector.network)
+}
+
+/// Where a slice starts, if it is one run of its input's bytes that starts on a word.
+fn view_offset(slice: &Slice, input: &TensorType, output: &TensorType) -> Option<usize> {
+    let (sources, targets) =
+        (strides(&input.shape, input.element.bytes()), strides(&output.shape, input.element.bytes()));
+    let unbroken = (0..sources.len())
+        .all(|axis| output.shape[axis] == 1 || (slice.steps[axis] == 1 && sources[axis] == targets[axis]));
+    let offset: usize = slice.starts.iter().zip(&sources).map(|(start, stride)| start * stride).sum();
+    (unbroken && offset.is_multiple_of(4)).then_some(offset)
+}
+
+impl Selector<'_> {
+    fn storage(&mut self, name: String, bytes: usize, home: Home) -> Operand {
+        self.network.tensors.push(Storage { name, bytes, home });
+        Operand { tensor: TensorId(self.network.tensors.len() - 1), offset: 0 }
+    }
+
+    fn name(&self, id: ValueId) -> String {
+        Some(self.graph[id].name.clone()).filter(|name| !name.is_empty()).unwrap_or_else(|| id.to_string())
+    }
+
+    fn operand(&mut self, id: ValueId) -> Operand {
+        if let Some(&known) = self.operands.get(&id) {
+            return known;
+        }
+        let (mut root, mut offset) = (id, 0);
+        while let Some(part) = self.parts.get(&root) {
+            (root, offset) = (part.whole, offset + part.offset);
+        }
+        let value = &self.graph[root];
+        let whole = self.operands.get(&root).copied().unwrap_or_else(|| {
+            self.storage(self.name(root), value.ty.bytes(), value.constant.clone().map_or(Home::Arena, Home::Constant))
+        });
+        self.operands.insert(root, whole);
+        Operand { offset: whole.offset + offset, ..whole }
+    }
+
+    /// Outputs are in the arena, each on a multiple of its element's size. One that is not is copied there.
+    fn output(&mut self, id: ValueId) {
+        let (ty, mut place) = (&self.graph[id].ty, self.operand(id));
+        if !self.network.tensors[place.tensor.0].is_in_arena() || !place.offset.is_multiple_of(ty.element.bytes()) {
+            let copy = self.storage(self.name(id), ty.bytes(), Home::Arena);
+            self.copy("a constant output", ty, std::mem::replace(&mut place, copy), copy);
+        }
+        self.network.outputs.push((place, ty.bytes()));
+    }
+
+    fn copy(&mut self, origin: &str, ty: &TensorType, from: Operand, to: Operand) {
+        self.push(origin, Rc::new(Copying::concat(&[ty], ty, 0)), &ty.shape, vec![from], to).is_copy = true;
+    }
+
+    /// `shape` is that of the tensor whose rows the kernel steps through.
+    fn push(
+        &mut self,
+        origin: &str,
+        kernel: Rc<dyn Kernel>,
+        shape: &[usize],
+        inputs: Vec<Operand>,
+        output: Operand,
+    ) -> &mut Layer {
+        let footprint = kernel.footprint();
+        let pixels: usize = shape.iter().rev().skip(1).product();
+        let row_pixels = (pixels / (footprint.images * footprint.rows)).max(1);
+        let (origin, machine) = (origin.to_owned(), Rc::clone(self.machine));
+        self.network.layers.push_mut(Layer {
+            origin,
+            kernel,
+            machine,
+            footprint,
+            row_pixels,
+            inputs,
+            output,
+            is_copy: false,
+        })
+    }
+
+    fn node(&mut self, node: &Node) -> Result<(), Error> {
+        let ty = |ids: &[ValueId]| &self.graph[ids[0]].ty;
+        match &node.op {
+            Op::Reshape => self.view(node, 0),
+            Op::Slice(slice) if let Some(offset) = view_offset(slice, ty(&node.inputs), ty(&node.outputs)) => {
+                self.view(node, offset);
+            }
+            Op::Concat(axis) if (0..node.inputs.len()).any(|index| self.is_in_place(node, index)) => {
+                self.copy_other_parts(node, *axis);
+            }
+            op if op.is_pure() => self.compute(node),
+            _ => self.effect(node)?,
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, node: &Node) {
+        let (kernel, skipped) = self.kernel(node);
+        let footprint = kernel.footprint();
+        let mut inputs: Vec<Operand> =
+            node.inputs[..footprint.inputs.len()].iter().map(|&id| self.operand(id)).collect();
+        inputs.iter_mut().take(1).for_each(|input| input.offset += skipped);
+        let target = self.operand(node.outputs[0]);
+        let stepped = if footprint.output.at_end { node.inputs[0] } else { node.outputs[0] };
+        self.push(&node.origin, kernel, &self.graph[stepped].ty.shape, inputs, target);
+    }
+
+    fn view(&mut self, node: &Node, offset: usize) {
+        let source = self.operand(node.inputs[0]);
+        self.operands.insert(node.outputs[0], Operand { offset: source.offset + offset, ..source });
+    }
+
+    fn is_in_place(&self, concat: &Node, index: usize) -> bool {
+        self.parts.get(&concat.inputs[index]).is_some_and(|part| part.whole == concat.outputs[0] && part.index == index)
+    }
+
+    fn copy_other_parts(&mut self, node: &Node, axis: usize) {
+        let (whole, mut target) = (&self.graph[node.outputs[0]].ty, self.operand(node.outputs[0]));
+        for (index, &input) in node.inputs.iter().enumerate() {
+            let ty = &self.graph[input].ty;
+            if !self.is_in_place(node, index) {
+                let source = self.operand(input);
+                self.push(
+                    &node.origin,
+                    Rc::new(Copying::part(ty, whole, axis, target.offset)),
+                    &ty.shape,
+                    vec![source],
+                    target,
+                );
+            }
+            target.offset += run_bytes(ty, axis);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Computes a formula's result, or a move's, within the formula that reads it, so that it is never stored.
+
+use std::collections::HashMap;
+
+use tinsmith_graph::formula::{Analysis, Formula, Register, Scalar, Step, Term};
+use tinsmith_graph::{Element, Graph, Node, Op, ValueId};
+
+use super::{clamped, formula_of, rewritten, source};
+use crate::rewrite::{Rewriter, each_node};
+
+/// Beyond these, a loop no longer fits in the registers or in a small cache.
+const MAX_STEPS: usize = 320;
+const MAX_OPERANDS: usize = 12;
+const MAX_LOOPS: usize = 8;
+
+pub(crate) fn fuse(graph: &mut Graph) {
+    each_node(graph, |rewriter, mut node| {
+        while let Some(fused) = node.inputs.iter().find_map(|&operand| fuse_operand(rewriter, &node, operand)) {
+            rewriter.recount(&node, &fused);
+            node = fused;
+        }
+        rewriter.emit(node);
+    });
+}
+
+fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId) -> Option<Node> {
+    let graph = &*rewriter.graph;
+    let made = rewriter.before_reshapes(operand);
+    let producer = rewriter.producer(made)?;
+    let is_move = |node: &Node| matches!(node.op, Op::Slice(_) | Op::Transpose(_));
+    let is_updated = matches!(node.op, Op::Update(_)) && node.inputs[0] == operand;
+    // A slice alone is a view, or copies whole words.
+    if is_updated || matches!(producer.op, Op::Update(_)) || (matches!(node.op, Op::Slice(_)) && is_move(producer)) {
+        return None;
+    }
+    let ((inner, inner_shape), (outer, domain)) = (formula_of(graph, producer)?, formula_of(graph, node)?);
+    let shape = &graph[operand].ty.shape;
+    let axes = same_axes(shape, &inner_shape)?;
+
+    let repeats = outer.repeats();
+    let reads = outer.reads().filter(|read| node.inputs[read.1] == operand).map(|read| repeats[read.0.0]);
+    let evaluations = reads.fold(0, usize::saturating_add).saturating_mul(domain.iter().product());
+    let repeats_no_work = rewriter.has_one_reader(operand) && evaluations <= inner_shape.iter().product();
+    if !(repeats_no_work || only_moves(&inner, &inner_shape)) {
+        return None;
+    }
+
+    let (analysis, mut known) = (Analysis::new(&outer, &domain), HashMap::new());
+    let fused = rewritten(graph, node, &outer, &Scalar::indices(&domain), |register, id, at| {
+        if id != operand {
+            return source(graph, id).read(at);
+        }
+        let at = clamped(&outer, &analysis, register, at, shape);
+        let indices: Vec<Scalar> =
+            axes.iter().map(|axis| axis.map_or(Scalar::int(0), |axis| at[axis].clone())).collect();
+        let value = || inner.expand(&indices, &mut |_, own, at| source(graph, producer.inputs[own]).read(at)).remove(0);
+        known.entry(register).or_insert_with(value).clone()
+    });
+    let steps = &formula_of(graph, &fused)?.0.steps;
+    let loops = steps.iter().filter(|step| matches!(step, Step::Loop { .. })).count();
+    (steps.len() <= MAX_STEPS && fused.inputs.len() <= MAX_OPERANDS && loops <= MAX_LOOPS).then_some(fused)
+}
+
+/// For each axis of `to`, the one of `from` that it is, if the shapes differ only in axes of size 1.
+fn same_axes(from: &[usize], to: &[usize]) -> Option<Vec<Option<usize>>> {
+    let mut long = (0..from.len()).filter(|&axis| from[axis] > 1);
+    let own =
+        |&len: &usize| if len == 1 { Some(None) } else { long.next().filter(|&axis| from[axis] == len).map(Some) };
+    to.iter().map(own).collect()
+}
+
+/// Whether a formula is one read, at coordinates that cost nothing to follow.
+fn only_moves(formula: &Formula, shape: &[usize]) -> bool {
+    let analysis = Analysis::new(formula, shape);
+    let is_index =
+        |register: &Register| matches!(formula.steps[register.0], Step::Compute(Element::I32, Term::Index(_)));
+    let is_plain = |&at: &_| analysis.form(at).factors.keys().all(is_index);
+    formula.reads().any(|(register, _, at)| register == formula.results[0] && at.iter().all(is_plain))
+}

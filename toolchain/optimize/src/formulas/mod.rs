@@ -1,0 +1,78 @@
+//! Passes over formulas: joining them, shrinking their constants, and handing them to cheaper kernels.
+
+mod constants;
+mod epilogues;
+mod fusion;
+mod tables;
+
+use tinsmith_graph::formula::{Analysis, Formula, Register, Scalar, Source, Step, Term, Update};
+use tinsmith_graph::{Graph, Node, Op, ValueId};
+
+pub(crate) use self::constants::shrink_constants;
+pub(crate) use self::epilogues::absorb_epilogues;
+pub(crate) use self::fusion::fuse;
+pub(crate) use self::tables::tabulate;
+
+pub(crate) fn source(graph: &Graph, id: ValueId) -> Source {
+    Source::new(id, graph[id].ty.clone())
+}
+
+/// A node's formula with the shape that its indices run over, if it has one or is a move that could be one.
+pub(crate) fn formula_of(graph: &Graph, node: &Node) -> Option<(Formula, Vec<usize>)> {
+    let shape = &graph[*node.outputs.first()?].ty.shape;
+    let indices = Scalar::indices(shape);
+    let mut at = indices.clone();
+    match &node.op {
+        Op::Formula(formula) => return Some((formula.clone(), shape.clone())),
+        Op::Update(update) => return Some((update.formula.clone(), update.domain.clone())),
+        Op::Transpose(order) => order.iter().zip(indices).for_each(|(&axis, index)| at[axis] = index),
+        Op::Slice(slice) => {
+            at.iter_mut()
+                .zip(slice.starts.iter().zip(&slice.steps))
+                .for_each(|(at, (&start, &step))| *at = &*at * step + start);
+        }
+        _ => return None,
+    }
+    Some((Formula::new(&[source(graph, node.inputs[0]).read(&at)], None).0, shape.clone()))
+}
+
+/// A node with its formula written anew at these indices. `read` gives the value of each read, from its register, its
+/// operand and its coordinates, except for those of what an update is writing.
+pub(crate) fn rewritten(
+    graph: &Graph,
+    node: &Node,
+    formula: &Formula,
+    indices: &[Scalar],
+    mut read: impl FnMut(Register, ValueId, &[Scalar]) -> Scalar,
+) -> Node {
+    let updated = matches!(node.op, Op::Update(_)).then(|| node.inputs[0]);
+    let results = formula.expand(indices, &mut |register, operand, at| match updated {
+        Some(base) if operand == 0 => Source::updated(graph[base].ty.clone()).read(at),
+        _ => read(register, node.inputs[operand], at),
+    });
+    let (formula, inputs) = Formula::new(&results, updated);
+    let op = match &node.op {
+        Op::Update(update) => Op::Update(Update { domain: update.domain.clone(), formula }),
+        _ => Op::Formula(formula),
+    };
+    Node { op, inputs, outputs: node.outputs.clone(), origin: node.origin.clone() }
+}
+
+/// Whether a read takes, from an operand of the result's shape, the element at the result's own index.
+fn reads_own_place(formula: &Formula, shape: &[usize], operand: &[usize], at: &[Register]) -> bool {
+    let is_index = |(axis, at): (usize, &Register)| {
+        shape[axis] == 1 || matches!(formula.steps[at.0], Step::Compute(_, Term::Index(own)) if own == axis)
+    };
+    shape == operand && at.iter().enumerate().all(is_index)
+}
+
+/// Coordinates as a read of this shape uses them.
+fn clamped(formula: &Formula, analysis: &Analysis, read: Register, at: &[Scalar], shape: &[usize]) -> Vec<Scalar> {
+    let Step::Compute(_, term) = &formula.steps[read.0] else { unreachable!("a read is computed") };
+    let clamp = |((at, &register), &len): ((&Scalar, _), &usize)| match len {
+        1 => Scalar::int(0),
+        _ if analysis.is_within(register, len) => at.clone(),
+        _ => at.clamp(0, len - 1),
+    };
+    at.iter().zip(term.arguments()).zip(shape).map(clamp).collect()
+}

@@ -1,0 +1,102 @@
+//! Moves transposes towards the outputs until they meet and cancel.
+//!
+//! A channels-first model is imported with a transpose on each side of every convolution. What lies between two of
+//! those can work on channels-last tensors as well.
+
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Graph, Node, Op, Slice, ValueId};
+use tinsmith_reference::evaluate;
+
+use crate::formulas::{rewritten, source};
+use crate::rewrite::{Rewriter, each_node, reshaped};
+
+pub(crate) fn sink(graph: &mut Graph) {
+    each_node(graph, |rewriter, mut node| {
+        if let Op::Transpose(order) = &mut node.op
+            && let Some((input, earlier)) = transposed(rewriter, node.inputs[0])
+        {
+            (*order, node.inputs[0]) = (permuted(&earlier, order), input);
+            if order.is_sorted() {
+                node.op = Op::Reshape;
+            }
+        }
+        let Some((order, mut inner)) = before_transpose(rewriter, &node) else { return rewriter.emit(node) };
+        let ty = rewriter.ty(node.outputs[0]);
+        let ty = reshaped(ty, permuted(&ty.shape, &inverse(&order)));
+        inner.outputs = vec![rewriter.graph.add_value(ty)];
+        rewriter.graph[inner.outputs[0]].name = rewriter.graph[node.outputs[0]].name.clone();
+        (node.op, node.inputs) = (Op::Transpose(order), inner.outputs.clone());
+        rewriter.emit(inner);
+        rewriter.emit(node);
+    });
+}
+
+/// A transpose that moves only axes of size 1 moves no byte.
+pub(crate) fn remove_idle(graph: &mut Graph) {
+    each_node(graph, |rewriter, mut node| {
+        if let Op::Transpose(order) = &node.op
+            && order.iter().filter(|&&axis| rewriter.ty(node.inputs[0]).shape[axis] > 1).is_sorted()
+        {
+            node.op = Op::Reshape;
+        }
+        rewriter.emit(node);
+    });
+}
+
+fn permuted<T: Clone>(items: &[T], order: &[usize]) -> Vec<T> {
+    order.iter().map(|&axis| items[axis].clone()).collect()
+}
+
+fn inverse(order: &[usize]) -> Vec<usize> {
+    let mut inverse = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
+    inverse
+}
+
+/// The value that this one is a transpose of, and the order.
+fn transposed(rewriter: &Rewriter, id: ValueId) -> Option<(ValueId, Vec<usize>)> {
+    let Node { op: Op::Transpose(order), inputs, .. } = rewriter.producer(id)? else { return None };
+    Some((inputs[0], order.clone()))
+}
+
+/// An order, and a node whose result gives this node's when it is transposed so.
+fn before_transpose(rewriter: &mut Rewriter, node: &Node) -> Option<(Vec<usize>, Node)> {
+    let shape = rewriter.ty(*node.outputs.first()?).shape.clone();
+    let variables = || node.inputs.iter().copied().filter(|&id| rewriter.graph[id].constant.is_none());
+    let size = |id: ValueId| (rewriter.ty(id).element_count(), transposed(rewriter, id).is_some());
+    let (_, order) =
+        transposed(rewriter, variables().max_by_key(|&id| size(id))?).filter(|found| found.1.len() == shape.len())?;
+    let back = inverse(&order);
+
+    if let Op::Formula(formula) = &node.op {
+        let indices = permuted(&Scalar::indices(&permuted(&shape, &back)), &order);
+        let inner = rewritten(rewriter.graph, node, formula, &indices, |_, id, at| match transposed(rewriter, id) {
+            Some((input, own)) => source(rewriter.graph, input).read(&permuted(at, &inverse(&own))),
+            None => source(rewriter.graph, id).read(at),
+        });
+        return Some((order, inner));
+    }
+    let (op, operands) = match &node.op {
+        Op::Lookup | Op::Quantize | Op::Dequantize => (node.op.clone(), 1),
+        Op::Add(_) => (node.op.clone(), 2),
+        Op::Reshape if rewriter.ty(node.inputs[0]).shape == shape => (Op::Reshape, 1),
+        Op::Concat(axis) => (Op::Concat(order[*axis]), node.inputs.len()),
+        Op::Pad(amounts) => (Op::Pad(permuted(amounts, &back)), 1),
+        Op::Slice(Slice { starts, steps }) => {
+            (Op::Slice(Slice { starts: permuted(starts, &back), steps: permuted(steps, &back) }), 1)
+        }
+        _ => return None,
+    };
+    variables().all(|id| transposed(rewriter, id).is_some_and(|found| found.1 == order)).then_some(())?;
+    let mut inner = Node { op, ..node.clone() };
+    for id in &mut inner.inputs[..operands] {
+        *id = match rewriter.graph.constant(*id) {
+            Some(tensor) => {
+                let ty = reshaped(&tensor.ty, permuted(&tensor.ty.shape, &back));
+                rewriter.graph.add_constant(evaluate(&Op::Transpose(back.clone()), &[tensor], &ty))
+            }
+            None => transposed(rewriter, *id)?.0,
+        };
+    }
+    Some((order, inner))
+}
