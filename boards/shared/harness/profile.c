@@ -6,8 +6,8 @@
 #include "core.h"
 #include "system.h"
 
-#define BEFORE_LAYER BUNDLE_FUNCTION(before_layer)
-#define AFTER_LAYER BUNDLE_FUNCTION(after_layer)
+#define BEFORE_STEP BUNDLE_FUNCTION(before_step)
+#define AFTER_STEP BUNDLE_FUNCTION(after_step)
 
 /* One for each step comes before the sample's record in results.bin. Nothing is kept, so any board has the room. */
 struct step {
@@ -18,19 +18,19 @@ struct step {
 static uint64_t start;
 
 /* Weak, so that the compiler calls them below as plainly as the library does. */
-__attribute__((weak)) void AFTER_LAYER(int layer) {
+__attribute__((weak)) void AFTER_STEP(int layer) {
     uint64_t stop = core_timer_stop();
     struct step step = {layer, stop - start};
     system_write(&step, sizeof step);
 }
 
 /* The first step is an empty one, which measures the hooks themselves. */
-__attribute__((weak)) void BEFORE_LAYER(int layer) {
+__attribute__((weak)) void BEFORE_STEP(int layer) {
     static bool calibrated;
     if (!calibrated) {
         calibrated = true;
-        BEFORE_LAYER(layer);
-        AFTER_LAYER(layer);
+        BEFORE_STEP(layer);
+        AFTER_STEP(layer);
     }
     start = core_timer_start();
 }

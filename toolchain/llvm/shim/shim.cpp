@@ -179,6 +179,8 @@ void tinsmith_configure(LLVMTargetMachineRef machine, bool hardFloat) {
     options.FloatABIType = hardFloat ? FloatABI::Hard : FloatABI::Soft;
     options.FunctionSections = true;
     options.DataSections = true;
+    // Symbols that share a section's name still get a section each, so the linker can drop any one.
+    options.SeparateNamedSections = true;
     options.AllowFPOpFusion = FPOpFusion::Strict;
     // Arm's own model gives even a `nounwind` function an entry in .ARM.exidx.
     const_cast<MCAsmInfo *>(unwrap(machine).getMCAsmInfo())->setExceptionsType(ExceptionHandling::DwarfCFI);

@@ -8,7 +8,7 @@ use tinsmith_target::{Core, Target};
 use crate::features::Processor;
 use crate::ffi::Session;
 use crate::machine::Machine;
-use crate::{Error, elf, libjit, stack, translate};
+use crate::{Data, Error, data, elf, libjit, sections, stack, translate};
 
 /// The passes for the module's own functions. These come tiled, unrolled and vectorised, so this only tidies them.
 /// It leaves out all that would undo that work: unrolling, vectorisers, reassociation, turning loops into `memcpy`,
@@ -20,7 +20,7 @@ const PASSES: &[&str] = &[
     "globaldce",
 ];
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Prefer small code to fast code.
     pub for_size: bool,
@@ -28,6 +28,12 @@ pub struct Options {
     pub llvm_ir: bool,
     /// Also give the assembly, which generates the code a second time.
     pub asm: bool,
+    /// Add DWARF, whose lines are those of the module's text form, in a file `NAME.loops`.
+    pub debug: bool,
+    /// For every function.
+    pub code_section: Option<String>,
+    /// For [`loops::Module::weights`].
+    pub weights_section: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,24 +72,47 @@ impl Backend {
         let session = Session::new();
         let machine = Machine::new(&self.target, &self.processor, options.for_size)?;
 
-        let (module, specialisations) = translate::module(&session.context, &machine, source)?;
+        let (module, specialisations) = translate::module(&session.context, &machine, source, options.debug)?;
         libjit::link(&session, &machine, source, &specialisations, &module)?;
         hide_all_but_exports(&module, source);
         machine.add_abi_marks(&module);
         machine.optimise(&module, &PASSES.join(","))?;
+        sections::place(&module, source, options);
 
         let llvm_ir = options.llvm_ir.then(|| module.to_string());
         let asm = options.asm.then(|| session.emit(&machine.llvm, module.clone(), FileType::Assembly)).transpose()?;
-        let (mut object, frames) = session.emit(&machine.llvm, module, FileType::Object)?;
-        if !self.target.hosted {
-            elf::drop_stack_note(&mut object)?;
-        }
+        let (object, frames) = self.emit_object(&session, &machine, module)?;
         Ok(Compiled {
             object,
             llvm_ir,
             asm: asm.map(|(text, _)| String::from_utf8_lossy(&text).into_owned()),
             stack_bytes: stack::bound(&frames, &self.target)?,
         })
+    }
+
+    /// An object that exports one constant.
+    pub fn compile_data(&self, symbol: &str, data: &Data) -> Result<Vec<u8>, Error> {
+        let session = Session::new();
+        let machine = Machine::new(&self.target, &self.processor, false)?;
+        let module = session.context.create_module(symbol);
+        machine.adopt_module(&module);
+        machine.add_abi_marks(&module);
+        data::define(&session.context, &module, symbol, data);
+        Ok(self.emit_object(&session, &machine, module)?.0)
+    }
+
+    /// Also gives the frames, as [`Session::emit`] does.
+    fn emit_object(
+        &self,
+        session: &Session,
+        machine: &Machine,
+        module: Module,
+    ) -> Result<(Vec<u8>, Vec<String>), Error> {
+        let (mut object, frames) = session.emit(&machine.llvm, module, FileType::Object)?;
+        if !self.target.hosted {
+            elf::drop_stack_note(&mut object)?;
+        }
+        Ok((object, frames))
     }
 }
 

@@ -9,15 +9,18 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::{ptr, slice};
 
+use inkwell::basic_block::BasicBlock;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::context::Context;
+use inkwell::debug_info::{DIExpression, DILocalVariable, DILocation, DebugInfoBuilder};
 use inkwell::module::Module;
 use inkwell::targets::{FileType, Target, TargetMachine, TargetTriple};
-use inkwell::values::{IntValue, PointerValue};
+use inkwell::values::{AsValueRef, BasicValueEnum, IntValue, PointerValue};
 use llvm_sys::LLVMDiagnosticSeverity::{LLVMDSError, LLVMDSWarning};
 use llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
 };
+use llvm_sys::debuginfo::{LLVMDIBuilderInsertDbgValueRecordAtEnd, LLVMDIBuilderInsertDeclareRecordAtEnd};
 use llvm_sys::linker::LLVMLinkModules2;
 use llvm_sys::prelude::{LLVMDiagnosticInfoRef, LLVMModuleRef};
 use llvm_sys::target_machine::{LLVMTargetMachineRef, LLVMTargetRef};
@@ -122,6 +125,35 @@ pub fn offset<'c>(
 ) -> Result<PointerValue<'c>, BuilderError> {
     // SAFETY: one index is valid for any element type.
     unsafe { builder.build_gep(context.i8_type(), base, &[bytes], "") }
+}
+
+/// Says that a variable lives in a slot. inkwell's own method takes the record that this makes for an instruction.
+pub fn declare_variable(
+    builder: &DebugInfoBuilder,
+    variable: DILocalVariable,
+    slot: PointerValue,
+    location: DILocation,
+    block: BasicBlock,
+) {
+    let (variable, itself) = (variable.as_mut_ptr(), builder.create_expression(Vec::new()).as_mut_ptr());
+    let (builder, location, block) = (builder.as_mut_ptr(), location.as_mut_ptr(), block.as_mut_ptr());
+    // SAFETY: all are live, and the block owns the record.
+    unsafe { LLVMDIBuilderInsertDeclareRecordAtEnd(builder, slot.as_value_ref(), variable, itself, location, block) };
+}
+
+/// As [`declare_variable`], but says that from here on the variable is an expression of a value.
+pub fn bind_variable(
+    builder: &DebugInfoBuilder,
+    variable: DILocalVariable,
+    value: BasicValueEnum,
+    expression: DIExpression,
+    location: DILocation,
+    block: BasicBlock,
+) {
+    let (variable, value, expression) = (variable.as_mut_ptr(), value.as_value_ref(), expression.as_mut_ptr());
+    let (builder, location, block) = (builder.as_mut_ptr(), location.as_mut_ptr(), block.as_mut_ptr());
+    // SAFETY: all are live, and the block owns the record.
+    unsafe { LLVMDIBuilderInsertDbgValueRecordAtEnd(builder, value, variable, expression, location, block) };
 }
 
 /// A context that records LLVM's errors and warnings. Left alone, LLVM prints them, and exits on an error.

@@ -4,15 +4,18 @@
 //! Internal to Tinsmith: its API may change in any release.
 
 mod backend;
+mod data;
 mod elf;
 mod features;
 mod ffi;
 mod libjit;
 mod machine;
+mod sections;
 mod stack;
 mod translate;
 
 pub use backend::{Backend, Compiled, Options};
+pub use data::Data;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

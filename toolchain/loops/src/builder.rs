@@ -1,6 +1,6 @@
 //! Writes a function, a statement at a time.
 
-use crate::{Assembly, Callee, Expr, ExprKind, Function, Operand, Stmt, Type, Var};
+use crate::{Assembly, Callee, Expr, ExprKind, Function, Operand, Scope, Stmt, Type, Var};
 
 #[derive(Default)]
 pub struct Builder {
@@ -187,6 +187,11 @@ impl Builder {
         }
         let cases = (0..count).map(|at| self.nested(|b| case(b, at)).0).collect();
         self.block.push(Stmt::Switch { index, cases });
+    }
+
+    pub fn scope(&mut self, scope: Scope, body: impl FnOnce(&mut Self)) {
+        let (body, ()) = self.nested(body);
+        self.block.push(Stmt::Scope(scope, body));
     }
 
     pub fn finish(self, result: Option<Expr>) -> Function {

@@ -6,12 +6,16 @@
 mod builder;
 mod expr;
 mod float;
+mod listing;
 mod module;
 mod operators;
 mod print;
+mod scope;
 mod types;
 
 pub use builder::Builder;
 pub use expr::{BinaryOp, CastOp, CompareOp, Expr, ExprKind, Var};
+pub use listing::{Lines, Listing};
 pub use module::{Assembly, Callee, Constant, ConstantId, Function, FunctionId, Module, Operand, Stmt};
+pub use scope::{Encoding, Scope, Tensor};
 pub use types::{Scalar, Type};

@@ -1,6 +1,6 @@
 //! Statements, functions and modules.
 
-use crate::{Expr, Type, Var};
+use crate::{Expr, Scope, Type, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FunctionId(pub usize);
@@ -74,6 +74,7 @@ pub enum Stmt {
         result: Option<Var>,
     },
     Assembly(Assembly),
+    Scope(Scope, Vec<Stmt>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -101,6 +102,8 @@ pub struct Module {
     /// Each with its name. A function calls only earlier ones, and is never inlined.
     pub functions: Vec<(String, Function)>,
     pub constants: Vec<Constant>,
+    /// The constants that are the model's weights, and not small tables of the code's.
+    pub weights: Vec<ConstantId>,
     /// The functions that are visible to the linker, with the C calling convention.
     pub exports: Vec<FunctionId>,
 }

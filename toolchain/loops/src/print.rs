@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::{
-    Assembly, BinaryOp, Callee, CastOp, CompareOp, Expr, ExprKind, Function, Module, Operand, Scalar, Stmt, Type, Var,
+    Assembly, BinaryOp, Callee, CastOp, CompareOp, Constant, Expr, ExprKind, Function, Listing, Module, Operand,
+    Scalar, Scope, Stmt, Tensor, Type, Var,
 };
 
 /// How much of a constant is shown.
@@ -23,59 +24,72 @@ impl Display for Type {
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        writeln!(f, "module {}", self.name)?;
-        if !self.constants.is_empty() {
-            writeln!(f)?;
-        }
-        for constant in &self.constants {
-            write!(f, "const @{}: {} bytes, align {} =", constant.name, constant.bytes.len(), constant.align)?;
-            constant.bytes.iter().take(PREVIEW_BYTES).try_for_each(|byte| write!(f, " {byte:02x}"))?;
-            writeln!(f, "{}", if constant.bytes.len() > PREVIEW_BYTES { " ..." } else { "" })?;
-        }
-        for (index, (name, function)) in self.functions.iter().enumerate() {
-            let export = if self.exports.iter().any(|id| id.0 == index) { "export " } else { "" };
-            write!(f, "\n{export}fn {name}")?;
-            Printer { module: self, function, depth: 0, seen: vec![false; function.variables.len()], f }.function()?;
-        }
-        Ok(())
+        f.write_str(&self.listing().text)
     }
 }
 
-struct Printer<'a, 'f> {
+impl Module {
+    pub fn listing(&self) -> Listing<'_> {
+        let mut listing = Listing::default();
+        listing.push(format!("module {}", self.name));
+        if !self.constants.is_empty() {
+            listing.push("");
+        }
+        for Constant { name, align, bytes } in &self.constants {
+            let preview: String = bytes.iter().take(PREVIEW_BYTES).map(|byte| format!(" {byte:02x}")).collect();
+            let more = if bytes.len() > PREVIEW_BYTES { " ..." } else { "" };
+            listing.push(format!("const @{name}: {} bytes, align {align} ={preview}{more}", bytes.len()));
+        }
+        for (index, (name, function)) in self.functions.iter().enumerate() {
+            let export = if self.exports.iter().any(|id| id.0 == index) { "export " } else { "" };
+            listing.push("");
+            let seen = vec![false; function.variables.len()];
+            Printer { module: self, function, depth: 0, seen, listing: &mut listing }.function(export, name);
+        }
+        listing
+    }
+}
+
+struct Printer<'a, 'l> {
     module: &'a Module,
     function: &'a Function,
-    f: &'a mut Formatter<'f>,
+    listing: &'l mut Listing<'a>,
     depth: usize,
     /// The variables whose type has been shown.
     seen: Vec<bool>,
 }
 
-impl Printer<'_, '_> {
-    fn function(mut self) -> fmt::Result {
+impl<'a> Printer<'a, '_> {
+    fn function(mut self, export: &str, name: &str) {
         let Function { parameter_count, variables, body, result } = self.function;
+        let first = self.listing.next_line();
         let parameters = variables[..*parameter_count].iter().enumerate();
         let parameters = list(parameters.map(|(index, &(_, ty))| self.destination(Var { index, ty })));
         let returns = result.as_ref().map(|result| format!(" -> {}", result.ty())).unwrap_or_default();
-        writeln!(self.f, "({parameters}){returns} {{")?;
-        self.block(body)?;
+        self.line(format!("{export}fn {name}({parameters}){returns} {{"));
+        self.block(body);
         if let Some(result) = result {
-            self.line(format!("    return {}", self.expr(result)))?;
+            self.line(format!("    return {}", self.expr(result)));
         }
-        self.line("}")
+        self.line("}");
+        self.listing.end_function(self.function, first);
     }
 
-    fn line(&mut self, text: impl Display) -> fmt::Result {
-        writeln!(self.f, "{:indent$}{text}", "", indent = 4 * self.depth)
+    fn line(&mut self, text: impl Display) {
+        self.listing.push(format_args!("{:indent$}{text}", "", indent = 4 * self.depth));
     }
 
-    fn block(&mut self, statements: &[Stmt]) -> fmt::Result {
+    fn block(&mut self, statements: &'a [Stmt]) {
         self.depth += 1;
-        statements.iter().try_for_each(|statement| self.statement(statement))?;
+        for statement in statements {
+            let first = self.listing.next_line();
+            self.statement(statement);
+            self.listing.end_statement(statement, first);
+        }
         self.depth -= 1;
-        Ok(())
     }
 
-    fn statement(&mut self, statement: &Stmt) -> fmt::Result {
+    fn statement(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::Assign(var, value) => {
                 let var = self.destination(*var);
@@ -90,24 +104,24 @@ impl Printer<'_, '_> {
                 self.line(format!("{} = {}{mask}", self.memory(value.ty(), address, *align), self.expr(value)))
             }
             Stmt::DoWhile { body, condition } => {
-                self.line("do {")?;
-                self.block(body)?;
+                self.line("do {");
+                self.block(body);
                 self.line(format!("}} while {}", self.expr(condition)))
             }
             Stmt::If { condition, then, otherwise } => {
-                self.line(format!("if {} {{", self.expr(condition)))?;
-                self.block(then)?;
+                self.line(format!("if {} {{", self.expr(condition)));
+                self.block(then);
                 if !otherwise.is_empty() {
-                    self.line("} else {")?;
-                    self.block(otherwise)?;
+                    self.line("} else {");
+                    self.block(otherwise);
                 }
                 self.line("}")
             }
             Stmt::Switch { index, cases } => {
-                self.line(format!("switch {} {{", self.expr(index)))?;
+                self.line(format!("switch {} {{", self.expr(index)));
                 for (at, case) in cases.iter().enumerate() {
-                    self.line(format!("case {at}:"))?;
-                    self.block(case)?;
+                    self.line(format!("case {at}:"));
+                    self.block(case);
                 }
                 self.line("}")
             }
@@ -121,10 +135,22 @@ impl Printer<'_, '_> {
                 self.line(destination + &call)
             }
             Stmt::Assembly(assembly) => self.assembly(assembly),
+            Stmt::Scope(Scope { name, comment, tensors }, body) => {
+                self.line(format!("scope {name} {{  // {}", comment.escape_debug()));
+                tensors.iter().for_each(|tensor| self.line(format!("    // {}", self.tensor(tensor))));
+                self.block(body);
+                self.line("}")
+            }
         }
     }
 
-    fn assembly(&mut self, Assembly { lines, operands, clobbers }: &Assembly) -> fmt::Result {
+    fn tensor(&self, Tensor { name, parameter, offset, encoding, bits, shape }: &Tensor) -> String {
+        let axes: String = shape.iter().map(|size| format!("[{size}]")).collect();
+        let base = self.var(Var { index: *parameter, ty: Type::POINTER });
+        format!("{} {name}{axes} is at {base} + {offset}", encoding.type_name(*bits))
+    }
+
+    fn assembly(&mut self, Assembly { lines, operands, clobbers }: &Assembly) {
         let operands = list(operands.iter().enumerate().map(|(at, operand)| match operand {
             Operand::In(constraint, value) => format!("${at} in({constraint}) {}", self.expr(value)),
             Operand::Out(constraint, var) => format!("${at} out({constraint}) {}", self.destination(*var)),
@@ -132,8 +158,8 @@ impl Printer<'_, '_> {
             Operand::Stack(value) => format!("${at} stack {}", self.expr(value)),
         }));
         let clobbers = if clobbers.is_empty() { String::new() } else { format!(" clobbers({})", clobbers.join(", ")) };
-        self.line(format!("asm({operands}){clobbers}"))?;
-        lines.iter().try_for_each(|line| self.line(format!("    | {line}")))
+        self.line(format!("asm({operands}){clobbers}"));
+        lines.iter().for_each(|line| self.line(format!("    | {line}")))
     }
 
     /// Names need not be distinct, so each has its index.

@@ -49,6 +49,7 @@ fn a_module_prints() {
     let module = Module {
         name: "kws".into(),
         functions: vec![("kernel".into(), kernel()), ("run".into(), run())],
+        weights: Vec::new(),
         constants: vec![Constant { name: "weights".into(), align: 4, bytes: (0..32).collect() }],
         exports: vec![FunctionId(1)],
     };

@@ -1,13 +1,15 @@
 //! Writes a plan as a module: a function for each distinct kernel, and `run`, which calls them.
 
-use tinsmith_loops::{Builder, Callee, ConstantId, Expr, FunctionId, Module, Type};
+mod observe;
+
+use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Scope, Type};
 
 use crate::isa::Machine;
 use crate::kernels::{Context, Direction, Frame, bytes, mover};
-use crate::library::Library;
+use crate::library::{Library, Weights};
 use crate::network::{Home, Operand, Pointer};
 use crate::plan::{Plan, Step};
-use crate::{Layer, Lowering, Options};
+use crate::{Layer, Lowering, Options, weights};
 
 /// A stage with more steps than this runs from a table.
 const MAX_STRAIGHT_STEPS: usize = 6;
@@ -19,7 +21,7 @@ const MOVE: isize = -1;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Base {
     Pointer(Pointer),
-    Constant(ConstantId),
+    Weights(Weights),
     Number,
 }
 
@@ -34,19 +36,29 @@ struct Site {
     fixed: Vec<(Base, isize)>,
     /// The prefix of the hooks and their argument, if there are any.
     hook: Option<(String, isize)>,
+    scope: Option<Scope>,
 }
 
 impl Site {
+    fn new(function: FunctionId, varying: Vec<Base>, fixed: Vec<(Base, isize)>) -> Self {
+        Self { function, varying, fixed, hook: None, scope: None }
+    }
+
     fn call(&self, b: &mut Builder, pointers: &[Expr], numbers: impl Iterator<Item = Expr>) {
         let fixed = self.fixed.iter().map(|&(base, number)| (base, number.into()));
         let arguments = self.varying.iter().copied().zip(numbers).chain(fixed).map(|(base, number)| match base {
             Base::Pointer(pointer) => pointers[pointer.position()].at(number),
-            Base::Constant(id) => Expr::from(id).at(number),
+            Base::Weights(Weights::Embedded(id)) => Expr::from(id).at(number),
+            Base::Weights(Weights::External(offset)) => pointers[Pointer::Weights.position()].at(offset).at(number),
             Base::Number => number,
         });
-        self.call_hook(b, "before_layer");
-        b.call(Callee::Function(self.function), arguments.collect());
-        self.call_hook(b, "after_layer");
+        let call = |b: &mut Builder| b.call(Callee::Function(self.function), arguments.collect());
+        self.call_hook(b, "before_step");
+        match &self.scope {
+            Some(scope) => b.scope(scope.clone(), call),
+            None => call(b),
+        }
+        self.call_hook(b, "after_step");
     }
 
     fn call_hook(&self, b: &mut Builder, name: &'static str) {
@@ -58,8 +70,8 @@ impl Site {
     fn symbols(&self, module: &Module) -> Vec<String> {
         let constants =
             self.varying.iter().chain(self.fixed.iter().map(|(base, _)| base)).filter_map(|base| match base {
-                Base::Constant(id) => Some(&module.constants[id.0].name),
-                Base::Pointer(_) | Base::Number => None,
+                Base::Weights(Weights::Embedded(id)) => Some(&module.constants[id.0].name),
+                Base::Pointer(_) | Base::Weights(Weights::External(_)) | Base::Number => None,
             });
         let names = constants.chain([&module.functions[self.function.0].0]);
         names.map(|name| format!("{}_{name}", module.name)).collect()
@@ -70,22 +82,36 @@ struct Emitter<'a> {
     machine: &'a Machine,
     plan: &'a Plan,
     library: &'a mut Library,
-    hooks: Option<String>,
+    /// Absent in a region, whose layers are seen as one from outside.
+    options: Option<&'a Options>,
 }
 
-pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, Vec<Layer>) {
-    let (machine, mut library) = (lowering.machines.overall(), Library::new(&options.name, plan.network.align));
+/// Also gives the file of external weights.
+pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, Vec<Layer>, Option<Vec<u8>>) {
+    let (machine, align) = (lowering.machines.overall(), plan.network.align);
+    let mut library = Library::new(&options.name, align, options.external_weights);
     let mut b = Builder::default();
     let mut pointers = ["arena", "state"].map(|name| b.parameter(name, Type::POINTER).get()).to_vec();
+    pointers.push(if options.external_weights {
+        b.parameter("weights", Type::POINTER).get()
+    } else {
+        pointers[0].clone()
+    });
     let mut status = 0.into();
     if plan.network.layers.iter().any(|layer| layer.kernel.needs_context()) {
         let place = b.reserve("status", Type::I32, 1);
         b.store(place.clone(), std::mem::replace(&mut status, place.load(Type::I32)));
         pointers.push(place);
     }
-    let hooks = options.hooks.then(|| options.name.clone());
-    let sites = Emitter { machine, plan, library: &mut library, hooks }.run(&mut b, &pointers);
-    library.export("run", b.finish(Some(status)));
+    let sites = Emitter { machine, plan, library: &mut library, options: Some(options) }.run(&mut b, &pointers);
+    let (run, file) = (b.finish(Some(status)), library.take_weights_file());
+    match &file {
+        Some(file) => {
+            let run = library.function("run_layers", run);
+            library.export("run_with", weights::checked_entry(run, file, align, machine.pointer_bytes));
+        }
+        None => library.export("run", run),
+    }
 
     let mut b = Builder::default();
     let state = b.parameter("state", Type::POINTER);
@@ -100,15 +126,15 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
     library.export("reset", b.finish(None));
     let module = library.finish();
     let layers = describe_layers(plan, &sites, &module);
-    (module, layers)
+    (module, layers, file)
 }
 
 /// The function that runs a branch, or a part of a loop. It takes so many pointers, in the order of [`Pointer`].
 pub fn region(library: &mut Library, machine: &Machine, plan: &Plan, pointers: usize) -> FunctionId {
     let mut b = Builder::default();
-    let names = ["arena", "state", "status"].into_iter().chain(std::iter::repeat("cell")).take(pointers);
+    let names = ["arena", "state", "weights", "status"].into_iter().chain(std::iter::repeat("cell")).take(pointers);
     let pointers: Vec<Expr> = names.map(|name| b.parameter(name, Type::POINTER).get()).collect();
-    Emitter { machine, plan, library, hooks: None }.run(&mut b, &pointers);
+    Emitter { machine, plan, library, options: None }.run(&mut b, &pointers);
     library.function("region", b.finish(None))
 }
 
@@ -126,6 +152,7 @@ fn describe_layers(plan: &Plan, sites: &[Site], module: &Module) -> Vec<Layer> {
         kernel: layer.kernel.kind(),
         stage,
         symbols: site.symbols(module),
+        views: layer.views.clone(),
     });
     layers.collect()
 }
@@ -135,7 +162,7 @@ impl Emitter<'_> {
     fn run(mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<Site> {
         let sites: Vec<Site> = (0..self.plan.network.layers.len()).map(|layer| self.layer(layer)).collect();
         for stage in &self.plan.stages {
-            let calls: Vec<(Site, Vec<isize>)> = stage.iter().map(|step| self.step(&sites, step)).collect();
+            let calls: Vec<(Site, Vec<isize>)> = stage.iter().flat_map(|step| self.step(&sites, step)).collect();
             if calls.len() > MAX_STRAIGHT_STEPS {
                 self.run_from_table(b, pointers, &calls);
             } else {
@@ -155,8 +182,8 @@ impl Emitter<'_> {
         match &self.plan.network.tensors[operand.tensor.0].home {
             Home::Arena => ARENA,
             Home::Cell { pointer, .. } => Base::Pointer(*pointer),
-            Home::Constant(bytes) => Base::Constant(
-                self.library.constant("tensor", [bytes, &vec![0; self.machine.profile.over_read][..]].concat()),
+            Home::Constant(bytes) => Base::Weights(
+                self.library.weights("tensor", [bytes, &vec![0; self.machine.profile.over_read][..]].concat()),
             ),
         }
     }
@@ -183,16 +210,17 @@ impl Emitter<'_> {
 
         // LLVM drops either parameter where the kernel has no use for it.
         let constants = layer.kernel.constants(stepping.variant);
-        let base =
-            if constants.is_empty() { ARENA } else { Base::Constant(self.library.constant("weights", constants)) };
+        let base = if constants.is_empty() { ARENA } else { Base::Weights(self.library.weights("weights", constants)) };
         fixed.extend([(base, 0), (ARENA, stepping.scratch_offset.cast_signed())]);
         let (constants, scratch) =
             (b.parameter("constants", Type::POINTER).get(), b.parameter("scratch", Type::POINTER).get());
 
         let context = layer.kernel.needs_context().then(|| {
-            fixed.extend([Pointer::State, Pointer::Status].map(|pointer| (Base::Pointer(pointer), 0)));
+            fixed
+                .extend([Pointer::State, Pointer::Weights, Pointer::Status].map(|pointer| (Base::Pointer(pointer), 0)));
             Context {
                 state: b.parameter("state", Type::POINTER).get(),
+                weights: b.parameter("weights", Type::POINTER).get(),
                 status: b.parameter("status", Type::POINTER).get(),
             }
         });
@@ -204,38 +232,41 @@ impl Emitter<'_> {
             &mut Frame { machine, library, variant, inputs, output, scratch, constants, first_row, row_count, context },
         );
         let function = self.library.function(&format!("{}_{index}", layer.kernel.kind()), b.finish(None));
-        Site { function, varying, fixed, hook: self.hooks.clone().zip(Some(index.cast_signed())) }
+        Site { hook: self.hook(index.cast_signed()), ..Site::new(function, varying, fixed) }
     }
 
-    /// A step's site, and its varying numbers.
-    fn step(&mut self, sites: &[Site], step: &Step) -> (Site, Vec<isize>) {
+    fn hook(&self, argument: isize) -> Option<(String, isize)> {
+        self.options.filter(|options| options.hooks).map(|options| (options.name.clone(), argument))
+    }
+
+    /// The calls that make a step: each one's site, and its varying numbers.
+    fn step(&mut self, sites: &[Site], step: &Step) -> Vec<(Site, Vec<isize>)> {
         match step {
             Step::Move { to, from, len } => {
                 let (name, direction) =
                     if to < from { ("move_down", Direction::Down) } else { ("move_up", Direction::Up) };
                 let function = self.library.function(name, mover(self.machine, direction));
                 let varying = vec![ARENA, ARENA, Base::Number];
-                let site = Site { function, varying, fixed: Vec::new(), hook: self.hooks.clone().zip(Some(MOVE)) };
-                (site, [to, from, len].map(|number| number.cast_signed()).to_vec())
+                let site = Site { hook: self.hook(MOVE), ..Site::new(function, varying, Vec::new()) };
+                vec![(site, [to, from, len].map(|number| number.cast_signed()).to_vec())]
             }
             Step::Run { call, inputs, output } => {
                 let (network, layer) = (&self.plan.network, &self.plan.network.layers[call.layer]);
+                let address = |operand: &Operand, at: isize| match network.tensors[operand.tensor.0].home {
+                    Home::Cell { offset, .. } => at + offset.cast_signed(),
+                    Home::Arena | Home::Constant(_) => at,
+                };
+                let operands = layer.inputs.iter().zip(inputs).chain([(&layer.output, output)]);
+                let addresses: Vec<isize> = operands.map(|(operand, &at)| address(operand, at)).collect();
+
                 let footprint = &layer.footprint;
-                let windows = inputs
-                    .iter()
-                    .zip(&footprint.inputs)
-                    .map(|(at, reads)| at + reads.origin(call.image, call.rows.start));
-                let mut numbers: Vec<isize> = windows.collect();
-                numbers.push(output + footprint.written(call.image, &call.rows).start.cast_signed());
-                for (number, operand) in numbers.iter_mut().zip(layer.inputs.iter().chain([&layer.output])) {
-                    if let Home::Cell { offset, .. } = network.tensors[operand.tensor.0].home {
-                        *number += offset.cast_signed();
-                    }
-                }
+                let windows = footprint.inputs.iter().map(|reads| reads.origin(call.image, call.rows.start));
+                let starts = windows.chain([footprint.written(call.image, &call.rows).start.cast_signed()]);
+                let mut numbers: Vec<isize> = addresses.iter().zip(starts).map(|(at, start)| at + start).collect();
                 if self.is_stepped(call.layer) {
                     numbers.extend([call.rows.start, call.rows.len()].map(usize::cast_signed));
                 }
-                (sites[call.layer].clone(), numbers)
+                self.observe(call, &addresses, sites[call.layer].clone(), numbers)
             }
         }
     }

@@ -13,8 +13,10 @@ mod library;
 mod machines;
 mod network;
 mod plan;
+mod probe;
 mod quant;
 mod select;
+mod weights;
 
 use tinsmith_graph::{Graph, Op, Region};
 use tinsmith_loops::Module;
@@ -23,7 +25,9 @@ use tinsmith_target::Core;
 use crate::machines::Machines;
 use crate::network::Network;
 use crate::plan::Plan;
+pub use crate::probe::{View, Views};
 use crate::select::{Concatenation, Ports};
+pub use crate::weights::WRONG_WEIGHTS;
 
 /// Which plan to choose for the arena.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,9 +47,16 @@ pub struct Options {
     pub arena: Arena,
     /// From 0 to 1: the share of the nodes that get small code rather than fast code. The quickest go first.
     pub compact_share: f64,
-    /// Has `run` call the program's `NAME_before_layer(int)` and `NAME_after_layer(int)` around each step, with an
+    /// Has `run` call the program's `NAME_before_step(int)` and `NAME_after_step(int)` around each step, with an
     /// index into [`Lowered::layers`], or -1 for a move. A streamed layer takes many steps. The plan stays the same.
     pub hooks: bool,
+    /// The program's functions to call before and after each step of a layer, with the layer's index and the parts of
+    /// its tensors that the step touches. Concatenations are then copied, so that every tensor is unbroken.
+    pub probes: Option<[String; 2]>,
+    /// Gives each layer a scope, for a debugger.
+    pub debug: bool,
+    /// Leaves the weights out of the module, which then exports `run_with` in place of `run`.
+    pub external_weights: bool,
 }
 
 pub struct Lowered {
@@ -54,6 +65,8 @@ pub struct Lowered {
     pub memory: Memory,
     /// In the order that they start.
     pub layers: Vec<Layer>,
+    /// The file that `run_with` takes.
+    pub weights: Option<Vec<u8>>,
 }
 
 /// A kernel that computes a node, or a part of one.
@@ -65,6 +78,7 @@ pub struct Layer {
     pub stage: usize,
     /// Its function, and the constants that `run` passes to it. Other layers may have the same ones.
     pub symbols: Vec<String>,
+    pub views: Views,
 }
 
 #[derive(Clone, Debug)]
@@ -108,8 +122,8 @@ pub fn lower(graph: &Graph, core: &Core, options: &Options) -> Result<Lowered, E
     if state_size > MAX_ARENA {
         return Err(Error::ArenaTooLarge { node: "the state".to_owned(), bytes: state_size });
     }
-    let (module, layers) = emit::module(options, &lowering, &plan);
-    Ok(Lowered { module, memory: Memory { state_size, ..plan.memory }, layers })
+    let (module, layers, weights) = emit::module(options, &lowering, &plan);
+    Ok(Lowered { module, memory: Memory { state_size, ..plan.memory }, layers, weights })
 }
 
 /// What all the regions of a graph share.
@@ -117,6 +131,7 @@ struct Lowering<'a> {
     graph: &'a Graph,
     machines: Machines,
     arena: Arena,
+    has_probes: bool,
     /// Of the arena, the state, and every buffer in them.
     align: usize,
     state_offsets: Vec<usize>,
@@ -134,13 +149,22 @@ impl<'a> Lowering<'a> {
         let align = sizes.fold(if machine.pointer_bytes > 4 { 16 } else { 4 }, usize::max);
         let (state_offsets, bytes) = pack(graph.states.iter().map(|state| state.initial.data.len()), align);
         let state_size = if bytes == 0 { 0 } else { bytes + machine.profile.over_read };
-        Self { graph, machines, arena: options.arena, align, state_offsets, state_size }
+        Self {
+            graph,
+            machines,
+            arena: options.arena,
+            has_probes: options.probes.is_some(),
+            align,
+            state_offsets,
+            state_size,
+        }
     }
 
     fn plan(&self, region: &Region, ports: Ports) -> Result<Plan, Error> {
         let machine = self.machines.overall();
         let mut networks: Vec<Network> = Vec::new();
-        for &concatenation in Concatenation::choices(region) {
+        let choices = if self.has_probes { &[Concatenation::Copied] } else { Concatenation::choices(region) };
+        for &concatenation in choices {
             let network = select::network(self, region, ports, concatenation)?;
             let reordered = plan::reorder(&network);
             networks.push(network);

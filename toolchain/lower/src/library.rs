@@ -4,6 +4,16 @@ use std::collections::HashMap;
 
 use tinsmith_loops::{Constant, ConstantId, Function, FunctionId, Module};
 
+use crate::weights::Collector;
+
+/// Where some weights are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Weights {
+    Embedded(ConstantId),
+    /// At this offset in the file.
+    External(usize),
+}
+
 pub struct Library {
     module: Module,
     align: usize,
@@ -11,10 +21,11 @@ pub struct Library {
     names: HashMap<String, usize>,
     constants: HashMap<Vec<u8>, ConstantId>,
     fills: HashMap<u8, ConstantId>,
+    external: Option<Collector>,
 }
 
 impl Library {
-    pub fn new(name: &str, align: usize) -> Self {
+    pub fn new(name: &str, align: usize, external_weights: bool) -> Self {
         let module = Module { name: name.to_owned(), ..Module::default() };
         Self {
             module,
@@ -23,6 +34,7 @@ impl Library {
             names: HashMap::new(),
             constants: HashMap::new(),
             fills: HashMap::new(),
+            external: external_weights.then(Collector::default),
         }
     }
 
@@ -55,6 +67,20 @@ impl Library {
         let id = self.add_constant(kind, bytes.clone());
         self.constants.insert(bytes, id);
         id
+    }
+
+    pub fn weights(&mut self, kind: &str, bytes: Vec<u8>) -> Weights {
+        if let Some(file) = &mut self.external {
+            return Weights::External(file.add(bytes, self.align));
+        }
+        let id = self.constant(kind, bytes);
+        self.module.weights.push(id);
+        Weights::Embedded(id)
+    }
+
+    /// The file of external weights. No more may be added.
+    pub fn take_weights_file(&mut self) -> Option<Vec<u8>> {
+        self.external.take().map(Collector::into_file)
     }
 
     pub fn words(&mut self, kind: &str, words: impl IntoIterator<Item = i32>) -> ConstantId {

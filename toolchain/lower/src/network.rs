@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::kernels::{Kernel, Variant};
+use crate::probe::Views;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TensorId(pub usize);
@@ -35,6 +36,8 @@ pub enum Home {
 pub enum Pointer {
     Arena,
     State,
+    /// To the file of external weights. It is never read if there is none.
+    Weights,
     /// To what `run` will return.
     Status,
     /// Those of a region follow the others.
@@ -46,8 +49,9 @@ impl Pointer {
         match self {
             Self::Arena => 0,
             Self::State => 1,
-            Self::Status => 2,
-            Self::Cell(index) => 3 + index,
+            Self::Weights => 2,
+            Self::Status => 3,
+            Self::Cell(index) => 4 + index,
         }
     }
 }
@@ -83,6 +87,7 @@ pub struct Layer {
     pub output: Operand,
     /// Whether it only copies its input.
     pub is_copy: bool,
+    pub views: Views,
 }
 
 impl Layer {

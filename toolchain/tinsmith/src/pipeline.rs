@@ -81,6 +81,9 @@ impl Job<'_> {
             arena,
             compact_share: plan.compact_share(),
             hooks: self.hooks,
+            probes: None,
+            debug: false,
+            external_weights: false,
         };
         tinsmith_lower::lower(graph, self.target.backend.core(), &options).map_err(|error| match error {
             tinsmith_lower::Error::BadPlan(problem) => self.model.fault("lower", problem),
@@ -93,12 +96,13 @@ impl Job<'_> {
             for_size: plan.optimize == Optimize::Flash,
             llvm_ir: self.emits(Emit::LlvmIr),
             asm: self.emits(Emit::Asm),
+            ..Default::default()
         };
         self.target.backend.compile(&lowered.module, &options).map_err(|error| self.model.fault("generate code", error))
     }
 
     fn check_object(&self, graph: &Graph, compiled: &Compiled) -> Result<Object, Error> {
-        let hooks = ["before_layer", "after_layer"]
+        let hooks = ["before_step", "after_step"]
             .into_iter()
             .filter(|_| self.hooks)
             .map(|hook| format!("{}_{hook}", self.name));

@@ -170,7 +170,7 @@ fn assigns(statements: &[Stmt], var: Var) -> bool {
     statements.iter().any(|statement| match statement {
         Stmt::Assign(assigned, _) | Stmt::Reserve { var: assigned, .. } => *assigned == var,
         Stmt::Assembly(block) => block.operands.iter().any(|operand| written(operand) == Some(var)),
-        Stmt::DoWhile { body, .. } => assigns(body, var),
+        Stmt::DoWhile { body, .. } | Stmt::Scope(_, body) => assigns(body, var),
         Stmt::If { then, otherwise, .. } => assigns(then, var) || assigns(otherwise, var),
         Stmt::Switch { cases, .. } => cases.iter().any(|case| assigns(case, var)),
         Stmt::Store { .. } | Stmt::Call { .. } => false,

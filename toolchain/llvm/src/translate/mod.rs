@@ -4,6 +4,7 @@
 //! pointers step outside their objects.
 
 mod assembly;
+mod debug;
 mod expression;
 mod statement;
 
@@ -20,6 +21,7 @@ use inkwell::values::{BasicMetadataValueEnum, BasicValueEnum, CallSiteValue, Fun
 use tinsmith_loops::{self as loops, ConstantId, Expr, Scalar, Type};
 use tinsmith_target::Architecture;
 
+use self::debug::Debug;
 use crate::Error;
 use crate::libjit::{self, Argument, Specialisation};
 use crate::machine::{Machine, set_flag};
@@ -34,6 +36,7 @@ struct Unit<'a, 'c> {
     /// Those that are translated so far, which are the ones that may be called.
     functions: Vec<FunctionValue<'c>>,
     specialisations: RefCell<Vec<(Specialisation, FunctionValue<'c>)>>,
+    debug: Option<Debug<'a, 'c>>,
 }
 
 /// Gives the module with every symbol external, and the specialisations of libjit that it declares.
@@ -41,11 +44,13 @@ pub fn module<'c>(
     context: &'c Context,
     machine: &Machine,
     source: &loops::Module,
+    debug: bool,
 ) -> Result<(Module<'c>, Vec<Specialisation>), Error> {
     check_names(source)?;
     let module = context.create_module(&source.name);
     machine.adopt_module(&module);
     let constants = (0..source.constants.len()).map(|at| constant(context, &module, source, ConstantId(at))).collect();
+    let debug = debug.then(|| Debug::new(context, &module, source, machine.target.architecture.pointer_bytes()));
     let mut unit = Unit {
         context,
         machine,
@@ -54,6 +59,7 @@ pub fn module<'c>(
         constants,
         functions: Vec::new(),
         specialisations: RefCell::default(),
+        debug,
     };
 
     // All are declared first, so that no specialisation takes the name of one.
@@ -64,6 +70,9 @@ pub fn module<'c>(
             other => other,
         })?;
         unit.functions.push(declared);
+    }
+    if let Some(debug) = unit.debug {
+        debug.finish();
     }
     Ok((unit.module, unit.specialisations.take().into_iter().map(|(wanted, _)| wanted).collect()))
 }

@@ -8,6 +8,7 @@ use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, PointerValue};
 use tinsmith_loops::{Callee, Expr, Function, Stmt, Type, Var};
 
 use super::assembly::StackOperands;
+use super::debug::Place;
 use super::{Unit, call, literal, value_type};
 use crate::Error;
 use crate::libjit::Argument;
@@ -16,13 +17,14 @@ use crate::libjit::Argument;
 pub(super) struct Body<'u, 'a, 'c> {
     pub unit: &'u mut Unit<'a, 'c>,
     pub builder: Builder<'c>,
-    function: FunctionValue<'c>,
+    pub function: FunctionValue<'c>,
     /// Stays in the entry block, where an alloca is part of the fixed frame.
     frame_builder: Builder<'c>,
     variables: Vec<PointerValue<'c>>,
     /// The loops around the current statement, outermost first.
     pub loops: Vec<Loop<'u, 'c>>,
     pub stack_operands: StackOperands<'c>,
+    pub debug_place: Option<Place<'c>>,
 }
 
 pub(super) struct Loop<'u, 'c> {
@@ -45,6 +47,7 @@ pub(super) fn define<'u, 'c>(
         variables: Vec::new(),
         loops: Vec::new(),
         stack_operands: StackOperands::default(),
+        debug_place: None,
     };
     let (entry, start) = (body.new_block("entry"), body.new_block("start"));
     body.frame_builder.position_at_end(entry);
@@ -52,11 +55,13 @@ pub(super) fn define<'u, 'c>(
     for &(name, ty) in &source.variables {
         body.variables.push(body.frame_builder.build_alloca(value_type(context, ty), name)?);
     }
+    body.debug_place = body.unit.debug.as_ref().map(|debug| debug.describe(source, function, &body.variables));
     for (parameter, &place) in function.get_param_iter().zip(&body.variables) {
         parameter.set_name(&place.get_name().to_string_lossy());
         body.builder.build_store(place, parameter)?;
     }
     body.statements(&source.body)?;
+    body.mark(|listing| listing.function(source).last - u32::from(source.result.is_some()));
     let result = source.result.as_ref().map(|result| body.evaluate(result)).transpose()?;
     body.builder.build_return(result.as_ref().map(|value| value as &dyn BasicValue))?;
     body.frame_builder.build_unconditional_branch(start)?;
@@ -93,11 +98,12 @@ impl<'u, 'c> Body<'u, '_, 'c> {
         self.builder.position_at_end(block);
     }
 
-    fn statements(&mut self, statements: &'u [Stmt]) -> Result<(), Error> {
+    pub fn statements(&mut self, statements: &'u [Stmt]) -> Result<(), Error> {
         statements.iter().try_for_each(|statement| self.statement(statement))
     }
 
     fn statement(&mut self, statement: &'u Stmt) -> Result<(), Error> {
+        self.mark(|listing| listing.statement(statement).first);
         match statement {
             Stmt::Assign(var, value) => {
                 self.builder.build_store(self.place(*var), self.evaluate(value)?)?;
@@ -112,13 +118,14 @@ impl<'u, 'c> Body<'u, '_, 'c> {
                 self.branch(mask, |body| body.store(address, value, *align), |_| Ok(()))
             }
             Stmt::Store { address, value, align, mask: Some(mask) } => self.store_masked(address, value, *align, mask),
-            Stmt::DoWhile { body, condition } => self.do_while(body, condition),
+            Stmt::DoWhile { body, condition } => self.do_while(statement, body, condition),
             Stmt::If { condition, then, otherwise } => {
                 self.branch(condition, |body| body.statements(then), |body| body.statements(otherwise))
             }
             Stmt::Switch { index, cases } => self.switch(index, cases),
             Stmt::Call { callee, arguments, result } => self.call(callee, arguments, *result),
             Stmt::Assembly(assembly) => self.assembly(assembly),
+            Stmt::Scope(scope, body) => self.scope(statement, scope, body),
         }
     }
 
@@ -135,12 +142,13 @@ impl<'u, 'c> Body<'u, '_, 'c> {
         Ok(())
     }
 
-    fn do_while(&mut self, body: &'u [Stmt], condition: &Expr) -> Result<(), Error> {
+    fn do_while(&mut self, statement: &Stmt, body: &'u [Stmt], condition: &Expr) -> Result<(), Error> {
         let (head, done) = (self.new_block("loop"), self.new_block("done"));
         self.loops.push(Loop { preheader: self.current_block(), body });
         self.builder.build_unconditional_branch(head)?;
         self.enter(head);
         self.statements(body)?;
+        self.mark(|listing| listing.statement(statement).last);
         self.builder.build_conditional_branch(self.evaluate(condition)?.into_int_value(), head, done)?;
         self.loops.pop();
         self.enter(done);

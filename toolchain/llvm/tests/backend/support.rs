@@ -47,7 +47,7 @@ pub fn backend(target: &str) -> Result<Backend, Error> {
 }
 
 pub fn try_compile(target: &str, module: &Module) -> Result<Compiled, Error> {
-    backend(target)?.compile(module, &Options { for_size: false, llvm_ir: true, asm: true })
+    backend(target)?.compile(module, &Options { llvm_ir: true, asm: true, ..Options::default() })
 }
 
 pub fn compile(target: &str, module: &Module) -> Compiled {

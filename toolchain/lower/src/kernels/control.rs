@@ -2,7 +2,7 @@
 
 use tinsmith_loops::{Builder, Callee, Expr, Type};
 
-use super::{Frame, Kernel, Variant, bytes};
+use super::{Context, Frame, Kernel, Variant, bytes};
 use crate::emit;
 use crate::footprint::Footprint;
 use crate::isa::Machine;
@@ -75,8 +75,8 @@ impl Kernel for Control {
                 inputs.zip(carried).zip(&self.footprint.inputs).map(cell).chain([goes_on.clone()]).collect()
             }
         };
-        let context = frame.context();
-        let arguments = [vec![frame.scratch.clone(), context.state.clone(), context.status.clone()], cells].concat();
+        let Context { state, weights, status } = frame.context();
+        let arguments = [[&frame.scratch, state, weights, status].map(Expr::clone).to_vec(), cells].concat();
         let [first, second] =
             self.regions.each_ref().map(|plan| emit::region(frame.library, frame.machine, plan, arguments.len()));
         let call = |b: &mut Builder, function| b.call(Callee::Function(function), arguments.clone());

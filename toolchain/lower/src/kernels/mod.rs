@@ -85,6 +85,7 @@ pub struct Frame<'a> {
 /// Pointers to what belongs to the whole run.
 pub struct Context {
     pub state: Expr,
+    pub weights: Expr,
     pub status: Expr,
 }
 

@@ -77,7 +77,9 @@ impl Selector<'_> {
         let whole = self.storage(format!("results of {}", node.origin), bytes, home);
         self.operands.extend(results.iter().zip(&offsets).map(|(&id, &offset)| (id, Operand { offset, ..whole })));
         let inputs = node.inputs.iter().map(|&id| self.operand(id)).collect();
-        self.push(&node.origin, kernel(offsets, bytes), &[], inputs, whole);
+        let mut views = self.views(&node.inputs, results);
+        views.outputs.iter_mut().zip(&offsets).for_each(|(view, offset)| view.offset = offset.cast_signed());
+        self.push(&node.origin, kernel(offsets, bytes), &[], inputs, whole).views = views;
     }
 
     fn cell(&mut self, value: ValueId, pointer: Pointer, offset: usize) -> Operand {
@@ -90,11 +92,11 @@ impl Selector<'_> {
 
     pub(super) fn read_cell(&mut self, origin: &str, value: ValueId, pointer: Pointer, offset: usize) {
         let (from, to) = (self.cell(value, pointer, offset), self.operand(value));
-        self.copy(origin, &self.graph[value].ty, from, to);
+        self.copy(origin, value, from, to);
     }
 
     pub(super) fn write_cell(&mut self, origin: &str, value: ValueId, pointer: Pointer, offset: usize) {
         let (from, to) = (self.operand(value), self.cell(value, pointer, offset));
-        self.copy(origin, &self.graph[value].ty, from, to);
+        self.copy(origin, value, from, to);
     }
 }

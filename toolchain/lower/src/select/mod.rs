@@ -14,6 +14,7 @@ use self::parts::{Part, parts, run_bytes};
 use crate::isa::Machine;
 use crate::kernels::{Copying, Kernel, strides};
 use crate::network::{Home, Layer, Network, Operand, Pointer, Storage, TensorId};
+use crate::probe::{View, Views};
 use crate::{Error, Lowering, cells};
 
 /// Where a region's inputs and outputs are.
@@ -112,13 +113,25 @@ impl Selector<'_> {
         let (ty, mut place) = (&self.graph[id].ty, self.operand(id));
         if !self.network.tensors[place.tensor.0].is_in_arena() || !place.offset.is_multiple_of(ty.element.bytes()) {
             let copy = self.storage(self.name(id), ty.bytes(), Home::Arena);
-            self.copy("a constant output", ty, std::mem::replace(&mut place, copy), copy);
+            self.copy("a constant output", id, std::mem::replace(&mut place, copy), copy);
         }
         self.network.outputs.push((place, ty.bytes()));
     }
 
-    fn copy(&mut self, origin: &str, ty: &TensorType, from: Operand, to: Operand) {
-        self.push(origin, Rc::new(Copying::concat(&[ty], ty, 0)), &ty.shape, vec![from], to).is_copy = true;
+    fn copy(&mut self, origin: &str, value: ValueId, from: Operand, to: Operand) {
+        let (ty, views) = (&self.graph[value].ty, self.views(&[value], &[value]));
+        let layer = self.push(origin, Rc::new(Copying::concat(&[ty], ty, 0)), &ty.shape, vec![from], to);
+        (layer.is_copy, layer.views) = (true, views);
+    }
+
+    /// Each starts where its operand does.
+    fn views(&self, inputs: &[ValueId], outputs: &[ValueId]) -> Views {
+        let view = |&id: &ValueId| View { name: self.name(id), ty: self.graph[id].ty.clone(), offset: 0 };
+        let is_unbroken = |id: &&ValueId| self.parts.get(id).is_none_or(|part| part.pitch.is_none());
+        Views {
+            inputs: inputs.iter().map(view).collect(),
+            outputs: outputs.iter().filter(is_unbroken).map(view).collect(),
+        }
     }
 
     /// `shape` is that of the tensor whose rows the kernel steps through.
@@ -143,6 +156,7 @@ impl Selector<'_> {
             inputs,
             output,
             is_copy: false,
+            views: Views::default(),
         })
     }
 
@@ -170,7 +184,9 @@ impl Selector<'_> {
         inputs.iter_mut().take(1).for_each(|input| input.offset += skipped);
         let target = self.operand(node.outputs[0]);
         let stepped = if footprint.output.at_end { node.inputs[0] } else { node.outputs[0] };
-        self.push(&node.origin, kernel, &self.graph[stepped].ty.shape, inputs, target);
+        let mut views = self.views(&node.inputs[..inputs.len()], &node.outputs);
+        views.inputs.iter_mut().take(1).for_each(|input| input.offset = -skipped.cast_signed());
+        self.push(&node.origin, kernel, &self.graph[stepped].ty.shape, inputs, target).views = views;
     }
 
     fn view(&mut self, node: &Node, offset: usize) {
@@ -187,14 +203,15 @@ impl Selector<'_> {
         for (index, &input) in node.inputs.iter().enumerate() {
             let ty = &self.graph[input].ty;
             if !self.is_in_place(node, index) {
-                let source = self.operand(input);
+                let (source, views) = (self.operand(input), self.views(&[input], &[]));
                 self.push(
                     &node.origin,
                     Rc::new(Copying::part(ty, whole, axis, target.offset)),
                     &ty.shape,
                     vec![source],
                     target,
-                );
+                )
+                .views = views;
             }
             target.offset += run_bytes(ty, axis);
         }
