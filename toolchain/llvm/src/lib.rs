@@ -1,5 +1,6 @@
 //! Loop IR to an ELF object, through LLVM. It checks a target's CPU and features, and links and specialises libjit.
 //!
+//! It can load an object for the host into this process.
 //! It knows no convolution, and leaves the shape of the loops as it finds it.
 //! Internal to Tinsmith: its API may change in any release.
 
@@ -8,6 +9,7 @@ mod data;
 mod elf;
 mod features;
 mod ffi;
+mod jit;
 mod libjit;
 mod machine;
 mod sections;
@@ -16,6 +18,7 @@ mod translate;
 
 pub use backend::{Backend, Compiled, Options};
 pub use data::Data;
+pub use jit::Loaded;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

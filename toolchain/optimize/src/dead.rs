@@ -12,7 +12,7 @@ pub(crate) fn remove(graph: &mut Graph) {
     remove_values(graph);
 }
 
-fn remove_nodes(region: &mut Region) {
+pub(crate) fn remove_nodes(region: &mut Region) {
     let mut live: HashSet<ValueId> = region.outputs.iter().copied().collect();
     for node in mem::take(&mut region.nodes).into_iter().rev() {
         if has_effect(&node) || node.outputs.iter().any(|id| live.contains(id)) {

@@ -1,5 +1,5 @@
 //! Passes that make a graph cheaper to run, without changing one bit of an integer result. A float convolution may take
-//! over the arithmetic that follows it, which moves the last bits.
+//! over the arithmetic that follows it, which moves the last bits. The [quantizer](quantize) is here too.
 //!
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
@@ -8,6 +8,7 @@ mod channels;
 mod dead;
 mod formulas;
 mod pads;
+pub mod quantize;
 mod reshapes;
 mod rewrite;
 mod time;
@@ -18,7 +19,8 @@ use tinsmith_reference::fold_constants;
 
 type Pass = fn(&mut Graph);
 
-const PIPELINE: &[(&str, Pass)] = &[
+/// These leave each formula as its importer wrote it, for the quantizer to recognise.
+const SIMPLIFY: &[(&str, Pass)] = &[
     ("fold constants", fold_constants),
     ("merge reshapes", reshapes::merge),
     ("shrink constants", formulas::shrink_constants),
@@ -27,6 +29,9 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("remove bypassed nodes", dead::remove),
     ("absorb epilogues", formulas::absorb_epilogues),
     ("remove absorbed nodes", dead::remove),
+];
+
+const SPECIALISE: &[(&str, Pass)] = &[
     ("fuse formulas", formulas::fuse),
     ("tabulate", formulas::tabulate),
     ("fold new constants", fold_constants),
@@ -41,11 +46,16 @@ const PIPELINE: &[(&str, Pass)] = &[
 
 /// Runs every pass on a verified graph. Its inputs and outputs keep their order, names and types.
 pub fn optimize(mut graph: Graph) -> Graph {
-    for (name, pass) in PIPELINE {
-        pass(&mut graph);
-        if let Err(error) = verify(&graph) {
+    run(&mut graph, SIMPLIFY);
+    run(&mut graph, SPECIALISE);
+    graph
+}
+
+fn run(graph: &mut Graph, passes: &[(&str, Pass)]) {
+    for (name, pass) in passes {
+        pass(graph);
+        if let Err(error) = verify(graph) {
             panic!("the pass \"{name}\" broke the graph: {error}");
         }
     }
-    graph
 }

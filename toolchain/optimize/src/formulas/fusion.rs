@@ -14,8 +14,15 @@ const MAX_OPERANDS: usize = 12;
 const MAX_LOOPS: usize = 8;
 
 pub(crate) fn fuse(graph: &mut Graph) {
+    fuse_where(graph, |_, _| true);
+}
+
+/// Whether to fuse, given a producer, its reader, and the node that would do the work of both.
+type Filter = fn(&Graph, [&Node; 3]) -> bool;
+
+pub(crate) fn fuse_where(graph: &mut Graph, filter: Filter) {
     each_node(graph, |rewriter, mut node| {
-        while let Some(fused) = node.inputs.iter().find_map(|&operand| fuse_operand(rewriter, &node, operand)) {
+        while let Some(fused) = node.inputs.iter().find_map(|&operand| fuse_operand(rewriter, &node, operand, filter)) {
             rewriter.recount(&node, &fused);
             node = fused;
         }
@@ -23,7 +30,7 @@ pub(crate) fn fuse(graph: &mut Graph) {
     });
 }
 
-fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId) -> Option<Node> {
+fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filter) -> Option<Node> {
     let graph = &*rewriter.graph;
     let made = rewriter.before_reshapes(operand);
     let producer = rewriter.producer(made)?;
@@ -58,7 +65,8 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId) -> Option<No
     });
     let steps = &formula_of(graph, &fused)?.0.steps;
     let loops = steps.iter().filter(|step| matches!(step, Step::Loop { .. })).count();
-    (steps.len() <= MAX_STEPS && fused.inputs.len() <= MAX_OPERANDS && loops <= MAX_LOOPS).then_some(fused)
+    let fits = steps.len() <= MAX_STEPS && fused.inputs.len() <= MAX_OPERANDS && loops <= MAX_LOOPS;
+    (fits && filter(graph, [producer, node, &fused])).then_some(fused)
 }
 
 /// For each axis of `to`, the one of `from` that it is, if the shapes differ only in axes of size 1.

@@ -10,8 +10,8 @@ use tinsmith_graph::{Graph, Node, Op, ValueId};
 
 pub(crate) use self::constants::shrink_constants;
 pub(crate) use self::epilogues::absorb_epilogues;
-pub(crate) use self::fusion::fuse;
-pub(crate) use self::tables::tabulate;
+pub(crate) use self::fusion::{fuse, fuse_where};
+pub(crate) use self::tables::{function_of, tabulate};
 
 pub(crate) fn source(graph: &Graph, id: ValueId) -> Source {
     Source::new(id, graph[id].ty.clone())

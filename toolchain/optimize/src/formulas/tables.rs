@@ -25,21 +25,25 @@ fn all_bytes(element: Element) -> Tensor {
 }
 
 fn table_of(graph: &Graph, node: &Node) -> Option<Tensor> {
-    let (Op::Formula(formula), &[input]) = (&node.op, &node.inputs[..]) else { return None };
-    let (from, to) = (&graph[input].ty, &graph[node.outputs[0]].ty);
-    if !matches!(from.element, Element::I8 | Element::U8) || to.element.bytes() != 1 {
+    let (from, to) = (graph[*node.inputs.first()?].ty.element, graph[*node.outputs.first()?].ty.element);
+    if !matches!(from, Element::I8 | Element::U8) || to.bytes() != 1 {
         return None;
     }
+    Some(evaluate(&Op::Formula(function_of(graph, node)?), &[all_bytes(from)], &TensorType::plain(to, [256])))
+}
+
+/// A node's formula over a vector of any length, if each element of its result is a function of the operand's alone.
+pub(crate) fn function_of(graph: &Graph, node: &Node) -> Option<Formula> {
+    let (Op::Formula(formula), &[input]) = (&node.op, &node.inputs[..]) else { return None };
+    let (from, to) = (&graph[input].ty, &graph[node.outputs[0]].ty);
     formula.reads().all(|(_, _, at)| reads_own_place(formula, &to.shape, &from.shape, at)).then_some(())?;
     // An index that is still there once the reads have gone shows that the place matters too.
-    let bytes = all_bytes(from.element);
-    let element = Source::new(ValueId(0), bytes.ty.clone()).read(&Scalar::indices(&[256]));
+    let element = Source::new(ValueId(0), TensorType::plain(from.element, [2])).read(&Scalar::indices(&[2]));
     let elsewhere = Scalar::indices(&[2, 2]).remove(1);
     let results = formula.expand(&vec![elsewhere; to.shape.len()], &mut |_, _, _| element.clone());
     let (function, _) = Formula::new(&results, None);
     let depends_on_place = function.steps.iter().any(|step| matches!(step, Step::Compute(_, Term::Index(1))));
-    (!depends_on_place && function.work() < 1 << 16)
-        .then(|| evaluate(&Op::Formula(function), &[bytes], &TensorType::plain(to.element, [256])))
+    (!depends_on_place && function.work() < 1 << 16).then_some(function)
 }
 
 fn join_tables(rewriter: &mut Rewriter, node: &mut Node) {

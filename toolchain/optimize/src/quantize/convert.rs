@@ -1,0 +1,143 @@
+//! Builds the quantized graph a node at a time, converting a tensor wherever integers and floats meet.
+
+use std::collections::{HashMap, HashSet};
+
+use tinsmith_graph::formula::{Formula, Scalar};
+use tinsmith_graph::{Element, Graph, Node, Op, Region, TensorType, ValueId};
+
+use super::encoding::Encoding;
+use super::fixed::Fixed;
+use super::forms::Form;
+use super::ranges::Ranges;
+use crate::formulas::source;
+
+/// The new graph starts with the float graph's values, so a float tensor has the same id in both.
+pub(super) struct Converter<'a> {
+    pub original: &'a Graph,
+    pub ranges: &'a Ranges<'a>,
+    /// Of the activations.
+    pub element: Element,
+    pub graph: Graph,
+    /// The quantized twin of each float tensor that has one so far.
+    twins: HashMap<ValueId, ValueId>,
+    /// The float tensors that exist only as their twins so far.
+    missing: HashSet<ValueId>,
+    origin: String,
+}
+
+impl<'a> Converter<'a> {
+    pub fn new(original: &'a Graph, ranges: &'a Ranges, element: Element) -> Self {
+        let body = Region { inputs: original.body.inputs.clone(), ..Region::default() };
+        let graph = Graph { values: original.values.clone(), states: original.states.clone(), body };
+        Self { original, ranges, element, graph, twins: HashMap::new(), missing: HashSet::new(), origin: String::new() }
+    }
+
+    /// Makes a float input an integer one.
+    pub fn quantize_input(&mut self, position: usize, element: Element) -> Option<()> {
+        let id = self.graph.body.inputs[position];
+        let twin = self.graph.add_value(self.ranges.encoding(id, element)?.ty(self.shape(id)));
+        self.graph.body.inputs[position] = twin;
+        self.replace(id, twin);
+        Some(())
+    }
+
+    /// Adds a node's integer form and gives its result, if it has one for the ranges at hand.
+    pub fn quantize(&mut self, node: &Node, form: &Form) -> Option<ValueId> {
+        self.origin.clone_from(&node.origin);
+        self.layer(node, form)
+    }
+
+    /// Adds a node as it is.
+    pub fn keep(&mut self, node: &Node) {
+        self.origin.clone_from(&node.origin);
+        node.inputs.iter().for_each(|&id| self.define_float(id));
+        self.graph.body.nodes.push(node.clone());
+    }
+
+    /// From now on, a float tensor is what its twin stands for.
+    pub fn replace(&mut self, id: ValueId, twin: ValueId) {
+        self.graph[twin].name = self.graph[id].name.clone();
+        self.twins.insert(id, twin);
+        self.missing.insert(id);
+    }
+
+    /// An output as float32, or as integers of another element.
+    pub fn output(&mut self, id: ValueId, element: Element) -> Option<ValueId> {
+        if let Some(node) = self.original.body.nodes.iter().find(|node| node.outputs.contains(&id)) {
+            self.origin.clone_from(&node.origin);
+        }
+        if element == Element::F32 || self.graph[id].ty.element != Element::F32 {
+            self.define_float(id);
+            return Some(id);
+        }
+        let output = self.integers(id, element)?;
+        self.graph[output].name = self.graph[id].name.clone();
+        Some(output)
+    }
+
+    fn define_float(&mut self, id: ValueId) {
+        if self.missing.remove(&id) {
+            let (inputs, origin) = (vec![self.twins[&id]], self.origin.clone());
+            self.graph.body.nodes.push(Node { op: Op::Dequantize, inputs, outputs: vec![id], origin });
+        }
+    }
+
+    /// The twin of a tensor that was made as integers.
+    pub fn twin(&self, id: ValueId) -> Option<ValueId> {
+        self.missing.get(&id).map(|id| self.twins[id])
+    }
+
+    /// A float tensor as integers of this element, in whichever encoding is at hand.
+    pub fn integers(&mut self, id: ValueId, element: Element) -> Option<ValueId> {
+        match self.twins.get(&id) {
+            Some(&twin) if self.graph[twin].ty.element == element => Some(twin),
+            _ => self.encoded(id, self.ranges.encoding(id, element)?),
+        }
+    }
+
+    /// A float tensor as integers in this encoding.
+    pub fn encoded(&mut self, id: ValueId, encoding: Encoding) -> Option<ValueId> {
+        let (ty, at) = (encoding.ty(self.shape(id)), Scalar::indices(self.shape(id)));
+        let encoded = match (self.graph.constant(id), self.twins.get(&id)) {
+            (Some(constant), _) => return Some(self.graph.add_constant(encoding.encode_all(&constant))),
+            (_, Some(&twin)) if self.encoding(twin) == encoding => twin,
+            (_, Some(&twin)) => {
+                let real = Fixed::load(&source(&self.graph, twin).read(&at), self.encoding(twin));
+                self.formula(&real.store(encoding)?, ty)
+            }
+            _ if encoding.element == Element::I8 => self.apply(Op::Quantize, &[id], ty),
+            _ => {
+                let steps = (source(&self.graph, id).read(&at) * encoding.scale.recip()).round_away();
+                self.formula(&steps.to(encoding.element), ty)
+            }
+        };
+        self.twins.entry(id).or_insert(encoded);
+        Some(encoded)
+    }
+
+    pub fn encoding(&self, twin: ValueId) -> Encoding {
+        Encoding::of(&self.graph[twin].ty)
+    }
+
+    /// Of a tensor of the float graph.
+    pub fn shape(&self, id: ValueId) -> &'a [usize] {
+        &self.original[id].ty.shape
+    }
+
+    pub fn apply(&mut self, op: Op, inputs: &[ValueId], ty: TensorType) -> ValueId {
+        let output = self.graph.add_value(ty);
+        let node = Node { op, inputs: inputs.to_vec(), outputs: vec![output], origin: self.origin.clone() };
+        self.graph.body.nodes.push(node);
+        output
+    }
+
+    pub fn formula(&mut self, element: &Scalar, ty: TensorType) -> ValueId {
+        let (formula, operands) = Formula::new(std::slice::from_ref(element), None);
+        self.apply(Op::Formula(formula), &operands, ty)
+    }
+
+    pub fn reshape(&mut self, id: ValueId, shape: &[usize]) -> ValueId {
+        let ty = &self.graph[id].ty;
+        if ty.shape == shape { id } else { self.apply(Op::Reshape, &[id], ty.with_shape(shape)) }
+    }
+}

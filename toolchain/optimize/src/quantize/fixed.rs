@@ -1,0 +1,81 @@
+//! Real numbers in a formula, as int32 multiples of a scale that is known when compiling.
+
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Clamp, Element};
+use tinsmith_reference::fixed::multiplier;
+
+use super::encoding::Encoding;
+
+/// No number has more steps than this, so that rescaling can double it.
+pub(super) const MOST_STEPS: f64 = (1 << 29) as f64;
+
+#[derive(Clone)]
+pub(super) struct Fixed {
+    pub steps: Scalar,
+    pub scale: f64,
+    /// The most steps that it can be from 0.
+    pub bound: f64,
+}
+
+impl Fixed {
+    /// The scale carries the magnitude, so a product with it costs nothing.
+    pub fn number(number: f32) -> Self {
+        let (sign, scale) = if number == 0.0 { (0, 1.0) } else { (number.signum() as i32, f64::from(number.abs())) };
+        Self { steps: Scalar::int(sign), scale, bound: sign.abs().into() }
+    }
+
+    pub fn load(stored: &Scalar, Encoding { element, scale, zero_point }: Encoding) -> Self {
+        let Clamp { min, max } = Clamp::of(element);
+        let bound = (max - zero_point).max(zero_point - min).into();
+        Self { steps: stored.to(Element::I32) - zero_point, scale: scale.into(), bound }
+    }
+
+    pub fn store(&self, encoding: Encoding) -> Option<Scalar> {
+        // What lies far outside the encoding saturates, and must not overflow on the way.
+        let scale = f64::from(encoding.scale);
+        let most = (MOST_STEPS * scale / self.scale).floor();
+        let within = if self.bound > most { self.steps.clamp(-most as i32, most as i32) } else { self.steps.clone() };
+        (most >= 1.0).then_some(encoding.store(&Self { steps: within, ..*self }.at_scale(scale)?.steps))
+    }
+
+    pub fn magnitude(&self) -> f64 {
+        self.bound * self.scale
+    }
+
+    fn at_scale(&self, scale: f64) -> Option<Self> {
+        let ratio = self.scale / scale;
+        let steps = match self.steps.as_literal() {
+            Some(steps) => Scalar::int((steps as f64 * ratio).round() as i64),
+            None if ratio == 1.0 => self.steps.clone(),
+            None => self.steps.multiplied(multiplier(ratio)?),
+        };
+        Some(Self { steps, scale, bound: (self.bound * ratio).ceil() })
+    }
+
+    /// The same number, in steps that are coarse enough to keep it within a bound.
+    pub fn within(&self, bound: f64) -> Option<Self> {
+        if self.bound <= bound { Some(self.clone()) } else { self.at_scale(self.magnitude() / bound) }
+    }
+
+    /// Two numbers at one scale, with room for their sum.
+    pub fn aligned(&self, other: &Self) -> Option<[Self; 2]> {
+        let scale = match (self, other) {
+            (Self { bound: 0.0, .. }, only) | (only, Self { bound: 0.0, .. }) => only.scale,
+            _ if self.scale == other.scale && self.bound + other.bound <= MOST_STEPS => self.scale,
+            _ => (self.magnitude() + other.magnitude()) / MOST_STEPS,
+        };
+        Some([self.at_scale(scale)?, other.at_scale(scale)?])
+    }
+
+    pub fn times(&self, other: &Self) -> Option<Self> {
+        let a = self.within(MOST_STEPS / other.bound.min(MOST_STEPS.sqrt()))?;
+        let b = other.within(MOST_STEPS / a.bound)?;
+        Some(Self { steps: a.steps * b.steps, scale: a.scale * b.scale, bound: a.bound * b.bound })
+    }
+
+    /// The quotient by a whole number. Dividing by more than 2^13 leaves it fewer than 16 bits.
+    pub fn over(&self, count: &Scalar) -> Option<Self> {
+        let fine = self.at_scale(self.magnitude() / MOST_STEPS)?;
+        Some(Self { steps: &fine.steps / count, ..fine })
+    }
+}

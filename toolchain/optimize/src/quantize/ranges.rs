@@ -1,0 +1,60 @@
+//! Matches statistics to a graph's tensors, and turns them into encodings.
+
+use std::collections::HashMap;
+
+use tinsmith_graph::{Element, Graph, Op, ValueId};
+
+use super::Error;
+use super::calibrate::{Observed, Statistics, channels, observed};
+use super::encoding::{Encoding, extremes};
+
+/// Sixteen bits can spare one for values beyond those of the samples.
+const INT16_HEADROOM: f32 = 2.0;
+
+pub(super) struct Ranges<'a> {
+    graph: &'a Graph,
+    statistics: HashMap<ValueId, &'a Statistics>,
+    /// The concatenation that each tensor goes into. If they have one encoding, it only copies.
+    wholes: HashMap<ValueId, ValueId>,
+}
+
+impl<'a> Ranges<'a> {
+    pub fn new(graph: &'a Graph, all: &'a [Statistics]) -> Result<Self, Error> {
+        let by_name: HashMap<&str, &Statistics> = all.iter().map(|each| (each.name.as_str(), each)).collect();
+        let mut statistics = HashMap::new();
+        for Observed { id, name, averaged } in observed(graph) {
+            let means = averaged.map_or(0, |input| channels(graph, input));
+            let found = by_name.get(name.as_str()).filter(|found| found.input_means.len() == means);
+            statistics.insert(id, *found.ok_or(Error::NoStatistics(name))?);
+        }
+        let mut wholes = HashMap::new();
+        for node in graph.body.nodes.iter().filter(|node| node.op == Op::Reshape) {
+            statistics.extend(statistics.get(&node.inputs[0]).map(|&same| (node.outputs[0], same)));
+        }
+        for node in graph.body.nodes.iter().rev() {
+            let whole = match node.op {
+                Op::Concat(_) => wholes.get(&node.outputs[0]).or(node.outputs.first()),
+                Op::Reshape | Op::Transpose(_) => wholes.get(&node.outputs[0]),
+                _ => None,
+            };
+            wholes.extend(
+                whole.copied().into_iter().flat_map(|whole| node.inputs.iter().map(move |&part| (part, whole))),
+            );
+        }
+        Ok(Self { graph, statistics, wholes })
+    }
+
+    pub fn input_means(&self, result: ValueId) -> &'a [f32] {
+        &self.statistics[&result].input_means
+    }
+
+    /// Of a float32 tensor. One that has held an infinity or NaN has none.
+    pub fn encoding(&self, id: ValueId, element: Element) -> Option<Encoding> {
+        if let Some(constant) = self.graph.constant(id) {
+            return Encoding::covering(element, extremes([0.0; 2], constant.floats()));
+        }
+        let statistics = self.statistics.get(self.wholes.get(&id).unwrap_or(&id))?;
+        let roomy = statistics.extremes.map(|end| end * INT16_HEADROOM);
+        Encoding::covering(element, if element == Element::I8 { statistics.range } else { roomy })
+    }
+}

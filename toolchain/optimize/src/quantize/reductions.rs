@@ -1,0 +1,165 @@
+//! Finds sums, means and pools in float formulas.
+
+use tinsmith_graph::formula::{Analysis, BinaryOp, Formula, Register, Step, Term};
+use tinsmith_graph::{Axis, Clamp, Element, Op, Pool, PoolKind, Tensor, TensorType, Window};
+use tinsmith_reference::evaluate;
+
+use super::encoding::UNBOUNDED;
+use super::patterns::Pattern;
+
+/// A formula that folds a window of its one operand.
+pub(super) struct Reduction<'a> {
+    pattern: Pattern<'a>,
+    input: &'a [usize],
+    op: BinaryOp,
+    /// One for each of the operand's axes.
+    window: Vec<Axis>,
+    /// Whether it starts from the operation's identity, takes each element as it is, and ends with a factor at most.
+    is_plain: bool,
+    factor: f32,
+    /// The result, before it is clamped.
+    unclamped: Register,
+    clamp: [f32; 2],
+}
+
+/// A multiple of the sum along some axes.
+pub(super) struct Sum {
+    pub axes: Vec<usize>,
+    pub factor: f32,
+}
+
+/// A pool, once the operand and the result are seen as images of these shapes.
+pub(super) struct Pooling {
+    pub kind: PoolKind,
+    pub window: Window,
+    pub shapes: [[usize; 4]; 2],
+    pub clamp: [f32; 2],
+}
+
+impl<'a> Reduction<'a> {
+    pub fn find(pattern: Pattern<'a>) -> Option<Self> {
+        let (steps, &[operand]) = (&pattern.formula.steps, &pattern.node.inputs[..]) else { return None };
+        let [(read, _, at)] = Vec::from_iter(pattern.formula.reads())[..] else { return None };
+        let (unclamped, clamp) = pattern.unclamped(pattern.result());
+        let (scaled, factor) = pattern.unscaled(unclamped);
+        let total = pattern.arguments(scaled, BinaryOp::Div).map_or(scaled, |[sum, _]| sum);
+
+        let Step::Carry { initial, mut next, .. } = steps[total.0] else { return None };
+        let (mut so_far, mut depth) = (total, 1);
+        while let Step::Carry { initial, next: inner, .. } = steps[next.0] {
+            (initial == so_far).then_some(())?;
+            (so_far, next, depth) = (next, inner, depth + 1);
+        }
+        let &Term::Binary(op, [left, element]) = pattern.term(next)? else { return None };
+        let identity = match op {
+            BinaryOp::Add => 0.0,
+            BinaryOp::Max => f32::NEG_INFINITY,
+            _ => return None,
+        };
+        let is_masked = matches!(pattern.term(element), Some(&Term::Select([_, inside, _])) if inside == read);
+
+        let (input, output) = (&pattern.graph[operand].ty, pattern.shape());
+        (left == so_far && (element == read || is_masked)).then_some(())?;
+        (input.element == Element::F32 && input.shape.len() == output.len()).then_some(())?;
+        let window = window(pattern, at, &input.shape)?;
+        let is_plain = total == scaled && element == read && pattern.number(initial) == Some(identity);
+        (window.iter().filter(|axis| axis.size > 1).count() == depth).then_some(Self {
+            pattern,
+            input: &input.shape,
+            op,
+            window,
+            is_plain,
+            factor,
+            unclamped,
+            clamp,
+        })
+    }
+
+    /// The axes that the window does not just pass along.
+    fn axes(&self) -> Vec<usize> {
+        let is_passed =
+            |axis: usize| self.window[axis] == Axis::POINT && self.input[axis] == self.pattern.shape()[axis];
+        (0..self.input.len()).filter(|&axis| !is_passed(axis)).collect()
+    }
+
+    /// The axes, if each is reduced whole, with no clamp.
+    fn whole_axes(&self, op: BinaryOp) -> Option<Vec<usize>> {
+        let is_whole = |&axis: &usize| {
+            self.window[axis] == Axis { size: self.input[axis], ..Axis::POINT } && self.pattern.shape()[axis] == 1
+        };
+        Some(self.axes())
+            .filter(|axes| self.op == op && self.is_plain && self.clamp == UNBOUNDED && axes.iter().all(is_whole))
+    }
+
+    pub fn is_along_rows(&self, op: BinaryOp) -> bool {
+        self.factor == 1.0 && self.whole_axes(op) == Some(vec![self.input.len() - 1])
+    }
+
+    pub fn sum(&self) -> Option<Sum> {
+        Some(Sum { axes: self.whole_axes(BinaryOp::Add).filter(|_| self.factor > 0.0)?, factor: self.factor })
+    }
+
+    pub fn pooling(&self) -> Option<Pooling> {
+        let (first, last, columns) = match self.axes()[..] {
+            [only] => (only, only, Axis::POINT),
+            [first, last] if last == first + 1 => (first, last, self.window[last]),
+            _ => return None,
+        };
+        let image = |shape: &[usize]| {
+            let [batch, width, channels] =
+                [&shape[..first], &shape[first + 1..last + 1], &shape[last + 1..]].map(|lens| lens.iter().product());
+            [batch, shape[first], width, channels]
+        };
+        let (rows, shapes) = (self.window[first], [self.input, self.pattern.shape()].map(image));
+        let suits = |axis: Axis, at: usize| {
+            axis.dilation == 1
+                && axis.pad_before.max(axis.pad_after) < axis.size
+                && axis.output_len(shapes[0][at]) == shapes[1][at]
+        };
+        (suits(rows, 1) && suits(columns, 2)).then_some(())?;
+        let kind = if self.op == BinaryOp::Max { PoolKind::Max } else { PoolKind::Average };
+        let window = Window { rows: rows.normalized(shapes[0][1]), columns: columns.normalized(shapes[0][2]) };
+        Some(Pooling { kind, window, shapes, clamp: self.clamp }).filter(|pooling| self.agrees_with(pooling))
+    }
+
+    /// Formats spell padding and divisors in many ways. These hang on the place alone, so trying the two shows whether
+    /// they mean the same: on a constant below zero for the divisor and the padding, and on a sawtooth for the taps.
+    fn agrees_with(&self, Pooling { kind, window, shapes, .. }: &Pooling) -> bool {
+        let formula = Op::Formula(Formula { steps: self.pattern.formula.steps.clone(), results: vec![self.unclamped] });
+        let pool = Op::Pool(Pool { kind: *kind, window: *window, clamp: Clamp::INT8 });
+        [0, 101].into_iter().all(|slope| {
+            let [image, pooled] = shapes.map(|shape| TensorType::plain(Element::I8, shape));
+            let probe =
+                Tensor::from_integers(image.clone(), (0..image.element_count() as i64).map(|at| at * slope - 128));
+            let reals =
+                Tensor::from_floats(TensorType::plain(Element::F32, self.input), probe.integers().map(|x| x as f32));
+            let expected = evaluate(&formula, &[reals], &TensorType::plain(Element::F32, self.pattern.shape()));
+            let found = evaluate(&pool, &[probe], &pooled);
+            expected.floats().zip(found.integers()).all(|(real, rounded)| (real - rounded as f32).abs() < 0.51)
+        })
+    }
+}
+
+/// The window that a read's coordinates follow, with a loop of its own for each axis that is longer than 1.
+fn window(pattern: Pattern, at: &[Register], input: &[usize]) -> Option<Vec<Axis>> {
+    let (analysis, mut loops) = (Analysis::new(pattern.formula, pattern.shape()), Vec::new());
+    let axis = |(index, &coordinate): (usize, &Register)| {
+        let form = analysis.form(coordinate);
+        let mut axis = Axis { pad_before: usize::try_from(-form.constant).ok()?, ..Axis::POINT };
+        let mut moves = pattern.shape()[index] == 1;
+        for (&register, &factor) in &form.factors {
+            let factor = usize::try_from(factor).ok()?;
+            match pattern.formula.steps[register.0] {
+                Step::Compute(_, Term::Index(own)) if own == index => (axis.stride, moves) = (factor, true),
+                Step::Loop { count, .. } if axis.size == 1 && !loops.contains(&register) => {
+                    (axis.size, axis.dilation) = (count, factor);
+                    loops.push(register);
+                }
+                _ => return None,
+            }
+        }
+        let covered = (pattern.shape()[index] - 1) * axis.stride + axis.span();
+        moves.then_some(Axis { pad_after: covered.saturating_sub(axis.pad_before + input[index]), ..axis })
+    };
+    at.iter().enumerate().map(axis).collect()
+}
