@@ -6,21 +6,28 @@
 mod compose;
 mod error;
 mod flatbuffer;
+mod options;
 mod outline;
 mod tflite;
 
 pub use error::{Error, NodeIndex, Unsupported};
+pub use options::Options;
 pub use outline::{Outline, OutlineNode, OutlineTensor};
 use tinsmith_graph::Graph;
 
 /// The graph of a model, with its inputs and outputs in the model's order and under its names.
 pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
-    if bytes.is_empty() { Err(Error::Empty) } else { tflite::import(bytes) }
+    import_with(bytes, &Options::default())
+}
+
+/// As [`import`], for a file that leaves something open.
+pub fn import_with(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
+    if bytes.is_empty() { Err(Error::Empty) } else { tflite::import(bytes, options) }
 }
 
 /// What a model holds, even one that [`import`] refuses. Only a file that cannot be read gives an error.
-pub fn outline(bytes: &[u8]) -> Result<Outline, Error> {
-    match import(bytes) {
+pub fn outline(bytes: &[u8], options: &Options) -> Result<Outline, Error> {
+    match import_with(bytes, options) {
         Err(error @ (Error::Empty | Error::UnknownFormat | Error::Damaged(_))) => Err(error),
         imported => tflite::outline(bytes, imported),
     }

@@ -6,7 +6,7 @@ use tinsmith_board::{Board, Firmware, Image, Library};
 use tinsmith_bundle::{File, Port};
 use tinsmith_graph::Graph;
 
-use crate::{Bundle, Error, Model, Options, Target, pipeline};
+use crate::{Bundle, Error, Model, Options, ReadOptions, Target, pipeline};
 
 /// A model named `model`, from a verified graph.
 pub fn model_from_graph(graph: Graph) -> Model {
@@ -19,8 +19,13 @@ pub fn read_model_file(path: &Path) -> Result<Vec<u8>, Error> {
 }
 
 /// As [`Model::read`], from what [`read_model_file`] gave.
-pub fn model_from_bytes(path: &Path, bytes: &[u8]) -> Result<Model, Error> {
-    Model::parse(path.to_owned(), bytes)
+pub fn model_from_bytes(path: &Path, bytes: &[u8], options: &ReadOptions) -> Result<Model, Error> {
+    Model::parse(path.to_owned(), bytes, options)
+}
+
+/// What a model's file holds, even if it cannot be compiled.
+pub fn outline(path: &Path, bytes: &[u8], options: &ReadOptions) -> Result<tinsmith_import::Outline, String> {
+    tinsmith_import::outline(bytes, &options.for_importer(path)).map_err(|error| format!("{}: {error}", path.display()))
 }
 
 pub fn graph(model: &Model) -> &Graph {

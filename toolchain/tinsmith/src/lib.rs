@@ -29,7 +29,7 @@ mod target;
 
 pub use bundle::Bundle;
 pub use error::Error;
-pub use model::Model;
+pub use model::{Model, ReadOptions};
 pub use options::{Emit, Optimize, Options, Package};
 pub use pipeline::compile;
 pub use target::Target;

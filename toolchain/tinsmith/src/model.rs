@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
@@ -16,14 +17,38 @@ pub struct Model {
     pub(crate) graph: Graph,
 }
 
+/// What a model's file leaves open. Start from `ReadOptions::default()`, and set what differs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// Sizes by name, such as `batch`. Naming one that the model does not leave open is an error.
+    pub dims: BTreeMap<String, usize>,
+    /// Which of a TFLite model's signatures to take. By default, its main graph.
+    pub signature: Option<String>,
+    /// For each custom operator, by its name, the C function that the library calls in its place.
+    pub custom_ops: BTreeMap<String, String>,
+}
+
+impl ReadOptions {
+    pub(crate) fn for_importer(&self, path: &Path) -> tinsmith_import::Options {
+        let Self { dims, signature, custom_ops } = self.clone();
+        tinsmith_import::Options { dims, signature, custom_ops, folder: path.parent().map(Path::to_owned) }
+    }
+}
+
 impl Model {
-    /// Reads a TFLite file of up to 512 MiB.
+    /// Reads a model's file of up to 512 MiB.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::parse(path.as_ref().to_owned(), &read_file(path.as_ref())?)
+        Self::read_with(path, &ReadOptions::default())
     }
 
-    pub(crate) fn parse(path: PathBuf, bytes: &[u8]) -> Result<Self, Error> {
-        match tinsmith_import::import(bytes) {
+    /// As [`Self::read`], for a file that leaves something open.
+    pub fn read_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self, Error> {
+        Self::parse(path.as_ref().to_owned(), &read_file(path.as_ref())?, options)
+    }
+
+    pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
+        match tinsmith_import::import_with(bytes, &options.for_importer(&path)) {
             Ok(graph) => Ok(Self { path, graph }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }

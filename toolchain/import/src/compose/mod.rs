@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "the importers that use the rest are being written")]
 
+mod control;
 mod formula;
 pub(crate) mod functions;
 mod indexing;
@@ -21,7 +22,7 @@ pub(crate) use self::reduce::{Reducer, replaced, tap, taps_inside};
 use crate::error::{Error, Result};
 
 /// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.
-const MAX_CONSTANT_STEPS: usize = 1 << 29;
+const MAX_CONSTANT_STEPS: usize = 1 << 28;
 
 #[derive(Default)]
 pub(crate) struct Composer {

@@ -16,7 +16,8 @@ pub(crate) use self::outline::outline;
 use self::schema::Model;
 use crate::error::Result;
 
-pub(crate) fn import(file: &[u8]) -> Result<Graph> {
+pub(crate) fn import(file: &[u8], options: &crate::Options) -> Result<Graph> {
+    options.check_dims(&[])?;
     let model = Model::read(file)?;
     survey::refuse_unsupported(&model)?;
 

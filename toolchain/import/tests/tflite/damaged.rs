@@ -29,7 +29,7 @@ fn import_changed(change: fn(&mut [u8], &mut ChaCha8Rng)) {
             // An outline reads on past what the import refuses.
             if seed % 4 == 0 {
                 assert!(
-                    panic::catch_unwind(|| outline(&bytes)).is_ok(),
+                    panic::catch_unwind(|| outline(&bytes, &Default::default())).is_ok(),
                     "the outline of {name} panicked with seed {seed}"
                 );
             }

@@ -8,11 +8,10 @@ use tinsmith_reference::{fixed, scales};
 use tinsmith_target::{Architecture, Core};
 
 use super::{Plan, Step, best, check};
-use crate::Arena;
 use crate::isa::Machine;
-use crate::machines::Machines;
 use crate::network::Network;
-use crate::select::{self, Concatenation};
+use crate::select::{self, Concatenation, Ports};
+use crate::{Arena, Lowering, Options};
 
 const HEIGHT: usize = 32;
 const WIDTH: usize = 8;
@@ -49,12 +48,10 @@ struct Subject {
 impl Subject {
     fn new(graph: &Graph, arena: Arena) -> Self {
         let core = Core { architecture: Architecture::Thumb, features: ["thumb2", "dsp"].map(str::to_owned).into() };
-        let machines = Machines::new(graph, &core, 0.0);
-        Self {
-            network: select::network(graph, &machines, Concatenation::Copied).unwrap(),
-            machine: Rc::clone(machines.overall()),
-            arena,
-        }
+        let lowering =
+            Lowering::new(graph, &core, &Options { name: String::new(), arena, compact_share: 0.0, hooks: false });
+        let network = select::network(&lowering, &graph.body, Ports::Arena, Concatenation::Copied).unwrap();
+        Self { network, machine: Rc::clone(lowering.machines.overall()), arena }
     }
 
     /// One layer, whose output overwrites its input.
@@ -68,7 +65,7 @@ impl Subject {
     }
 
     /// A correct plan, with all its steps in one list.
-    fn plan(&self) -> Plan<'_> {
+    fn plan(&self) -> Plan {
         let mut plan = best(std::slice::from_ref(&self.network), &self.machine, self.arena);
         plan.stages = vec![plan.stages.concat()];
         assert_eq!(check(&plan, &self.machine), Ok(()));

@@ -93,8 +93,8 @@ fn negative_halves_are_ignored_only_where_they_cannot_show() {
 #[test]
 fn arithmetic_that_can_wrap_has_no_staircase() {
     let eight = Multiplier { mantissa: 1 << 30, exponent: 4 };
-    assert!(Staircase::new(eight, RELU, &(0..=1 << 26)).is_some());
-    assert!(Staircase::new(eight, RELU, &(0..=1 << 27)).is_none());
+    assert!(Staircase::new(eight, Rounding::Twice, RELU, &(0..=1 << 26)).is_some());
+    assert!(Staircase::new(eight, Rounding::Twice, RELU, &(0..=1 << 27)).is_none());
 }
 
 #[test]

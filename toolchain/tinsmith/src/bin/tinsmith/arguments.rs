@@ -70,6 +70,8 @@ pub struct Tuning {
     /// The most flash for code, constants and helper routines
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     flash_limit: Option<usize>,
+    #[command(flatten)]
+    pub reading: crate::reading::Reading,
 }
 
 impl Tuning {
@@ -79,6 +81,7 @@ impl Tuning {
             optimize: self.optimize.or(others.optimize),
             ram_limit: self.ram_limit.or(others.ram_limit),
             flash_limit: self.flash_limit.or(others.flash_limit),
+            reading: self.reading.or(&others.reading),
         }
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 use serde_json::json;
-use tinsmith::{Bundle, Model, Options, Target, internal};
+use tinsmith::{Bundle, Model, Options, ReadOptions, Target, internal};
 use tinsmith_board::Board;
 use tinsmith_bundle::Name;
 
@@ -20,7 +20,7 @@ pub const DEFAULT_OUT: &str = "build";
 #[derive(Args)]
 #[command(group = ArgGroup::new("destination").args(["target", "board"]))]
 pub struct Build {
-    /// A TFLite file. Without one, the project's models are built, and each flag overrides the key of its name
+    /// A model's file. Without one, the project's models are built, and each flag overrides the key of its name
     #[arg(requires = "destination")]
     model: Option<PathBuf>,
     // Before `flags`, which takes the values out of clap's matches.
@@ -74,6 +74,7 @@ impl Flags {
 pub struct Recipe {
     pub target: Target,
     pub options: Options,
+    pub reading: ReadOptions,
     pub board: Option<Board>,
 }
 
@@ -89,11 +90,11 @@ impl Recipe {
             (None, Some(target)) => (Target::find(target)?, options),
             (None, None) => Err("there is no target; add a line such as `targets = [\"cortex-m4f\"]` at the top")?,
         };
-        Ok(Self { target, options, board })
+        Ok(Self { target, options, reading: flags.tuning.reading.options(), board })
     }
 
     pub fn compile(&self, model: &Path) -> Result<Bundle, tinsmith::Error> {
-        let model = Model::read(model)?;
+        let model = Model::read_with(model, &self.reading)?;
         match &self.board {
             Some(board) => internal::compile_for_board(&model, board, self.options.clone()),
             None => tinsmith::compile(&model, &self.target, &self.options),

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::path::Path;
 
+use crate::reading::ModelFile;
 use serde::Serialize;
 use tinsmith::{Bundle, Model, internal};
 use tinsmith_board::{Board, Profile};
@@ -71,9 +71,9 @@ pub struct Measurement {
     pub profile: Profile,
 }
 
-pub fn read_model(path: &Path) -> Result<(Model, Outline), Box<dyn Error>> {
+pub fn read_model(ModelFile { path, options }: &ModelFile) -> Result<(Model, Outline), Box<dyn Error>> {
     let bytes = internal::read_model_file(path)?;
-    Ok((internal::model_from_bytes(path, &bytes)?, tinsmith_import::outline(&bytes)?))
+    Ok((internal::model_from_bytes(path, &bytes, options)?, internal::outline(path, &bytes, options)?))
 }
 
 impl Costs {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use serde_json::json;
-use tinsmith::{Bundle, Model, internal};
+use tinsmith::{Bundle, internal};
 use tinsmith_board::{Board, Error, Image};
 use tinsmith_bundle::{File, Name, write_files};
 use tinsmith_graph::Graph;
@@ -52,8 +52,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     if arguments.flash {
         board.chip().map_err(on_board)?;
     }
-    let (path, mut options) = arguments.subject.resolve()?;
-    let model = Model::read(path)?;
+    let (file, mut options) = arguments.subject.resolve()?;
+    let model = file.read()?;
     let samples = load_samples(internal::graph(&model), &arguments.input)?;
     options.name = arguments.name.map(|name| name.to_string()).or(options.name);
     let bundle = internal::compile_for_board(&model, &board, options)?;

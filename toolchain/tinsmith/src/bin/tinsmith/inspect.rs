@@ -13,8 +13,10 @@ use crate::table::{Align, table};
 
 #[derive(Args)]
 pub struct Inspect {
-    /// A TFLite file
+    /// A model's file
     model: PathBuf,
+    #[command(flatten)]
+    reading: crate::reading::Reading,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -22,8 +24,7 @@ pub struct Inspect {
 
 pub fn inspect(arguments: Inspect) -> Outcome {
     let bytes = internal::read_model_file(&arguments.model)?;
-    let outline =
-        tinsmith_import::outline(&bytes).map_err(|error| format!("{}: {error}", arguments.model.display()))?;
+    let outline = internal::outline(&arguments.model, &bytes, &arguments.reading.options())?;
     Ok(if arguments.json { crate::json::document(as_json(&outline)) } else { as_text(&outline) })
 }
 

@@ -13,6 +13,7 @@ mod npy;
 mod page;
 mod profile;
 mod project;
+mod reading;
 mod report;
 mod samples;
 mod subject;
@@ -25,7 +26,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use tinsmith::{Model, Target, internal};
+use tinsmith::{Target, internal};
 use tinsmith_board::Board;
 
 use crate::arguments::{Command, Listing, Run};
@@ -76,8 +77,8 @@ fn print(text: &str) -> Result<(), String> {
 fn run(arguments: Run) -> Outcome {
     let emulation = Emulation::new(Board::find(&arguments.board)?, &arguments.time_limit)?;
     let board = &emulation.board;
-    let (path, options) = arguments.subject.resolve()?;
-    let model = Model::read(path)?;
+    let (file, options) = arguments.subject.resolve()?;
+    let model = file.read()?;
     let samples = samples::load(internal::graph(&model), &arguments.input)?.warn();
     let bundle = internal::compile_for_board(&model, board, options)?;
     let outcomes = emulation.run(&bundle, &samples.bytes)?;

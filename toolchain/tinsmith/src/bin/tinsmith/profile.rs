@@ -39,8 +39,8 @@ pub struct Counting {
 
 pub fn profile(arguments: Profile) -> Outcome {
     let board = Board::find(&arguments.board)?;
-    let (path, options) = arguments.subject.resolve()?;
-    let (model, outline) = costs::read_model(&path)?;
+    let (file, options) = arguments.subject.resolve()?;
+    let (model, outline) = costs::read_model(&file)?;
     let (bundle, measurement) = arguments.counting.measure(&model, board, options)?;
     let costs = Costs::new(&outline, &bundle, Some(measurement));
     Ok(if arguments.json { json::document(&costs) } else { report::summary(&bundle) + &as_text(&costs) })

@@ -8,10 +8,11 @@ use tinsmith::Options;
 
 use crate::arguments::Tuning;
 use crate::project::{self, DEFAULT_FILE};
+use crate::reading::ModelFile;
 
 #[derive(Args)]
 pub struct Subject {
-    /// A TFLite file, or the name of a project's model, whose settings are then the defaults
+    /// A model's file, or the name of a project's model, whose settings are then the defaults
     model: PathBuf,
     /// The project file that names the model [default: tinsmith.toml]
     #[arg(long, value_name = "FILE")]
@@ -22,8 +23,9 @@ pub struct Subject {
 
 impl Subject {
     /// The model's file, and the options to compile it with.
-    pub fn resolve(&self) -> Result<(PathBuf, Options), Box<dyn Error>> {
-        let as_file = (self.model.clone(), self.tuning.options());
+    pub fn resolve(&self) -> Result<(ModelFile, Options), Box<dyn Error>> {
+        let as_file =
+            (ModelFile { path: self.model.clone(), options: self.tuning.reading.options() }, self.tuning.options());
         let config = self.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE));
         if self.config.is_none() && (self.model.is_file() || !config.exists()) {
             self.warn_if_project_differs(config);
@@ -37,9 +39,10 @@ impl Subject {
                 format!("{} {what} a model of {}, which has: {names}", self.model.display(), config.display()).into()
             );
         };
-        let mut options = self.tuning.or(&model.tuning()?).options();
+        let tuning = self.tuning.or(&model.tuning()?);
+        let mut options = tuning.options();
         options.name = Some(model.name.to_string());
-        Ok((model.path.clone(), options))
+        Ok((ModelFile { path: model.path.clone(), options: tuning.reading.options() }, options))
     }
 
     /// Otherwise a user could verify one library and ship another. A broken project is for `build` to report.

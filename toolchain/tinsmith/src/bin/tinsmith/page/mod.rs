@@ -48,8 +48,8 @@ pub fn report(arguments: Report) -> Outcome {
             return Err(format!("{}: the page's name must end in .html", path.display()).into());
         }
     }
-    let (path, options) = arguments.subject.resolve()?;
-    let (model, outline) = costs::read_model(&path)?;
+    let (file, options) = arguments.subject.resolve()?;
+    let (model, outline) = costs::read_model(&file)?;
     let (bundle, measurement) = match arguments.board.as_deref().map(Board::find).transpose()? {
         Some(board) if board.counts_instructions() => {
             arguments.counting.measure(&model, board, options).map(|(bundle, measured)| (bundle, Some(measured)))?

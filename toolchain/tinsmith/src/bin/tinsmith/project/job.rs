@@ -57,7 +57,7 @@ impl Job {
     pub fn run(&self, compiler: &str) -> Result<Built, Box<dyn Error>> {
         let name = self.name.as_str();
         let model = internal::read_model_file(&self.model)?;
-        let (target, options) = (self.target_identity(), format!("{:?}", self.recipe.options));
+        let (target, options) = (self.target_identity(), format!("{:?}", (&self.recipe.options, &self.recipe.reading)));
         let inputs = stamp::digest(&[compiler.as_bytes(), &model, target.as_bytes(), options.as_bytes()]);
         drop(model);
         // It spells paths from the working folder, so it can change while the bundle does not.

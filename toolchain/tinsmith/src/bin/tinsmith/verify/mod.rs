@@ -8,7 +8,7 @@ mod verdict;
 use std::path::PathBuf;
 
 use clap::Args;
-use tinsmith::{Model, internal};
+use tinsmith::internal;
 use tinsmith_board::Board;
 use tinsmith_graph::Graph;
 
@@ -76,8 +76,8 @@ fn percentage(text: &str) -> Result<f64, String> {
 /// Prints its findings whether or not they are good.
 pub fn verify(arguments: Verify) -> Outcome {
     let emulation = Emulation::new(Board::find(&arguments.board)?, &arguments.time_limit)?;
-    let (path, options) = arguments.subject.resolve()?;
-    let model = Model::read(&path)?;
+    let (file, options) = arguments.subject.resolve()?;
+    let model = file.read()?;
     let graph = internal::graph(&model);
     let samples = arguments.samples(graph)?;
     let expected = arguments.expected(graph, samples.len())?;
@@ -115,7 +115,7 @@ pub fn verify(arguments: Verify) -> Outcome {
         None => Ok(text),
         Some(failure) => {
             crate::print(&text)?;
-            Err(format!("{}: {failure}", path.display()).into())
+            Err(format!("{}: {failure}", file.path.display()).into())
         }
     }
 }

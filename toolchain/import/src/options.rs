@@ -1,0 +1,30 @@
+//! What a model's file leaves open.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Sizes, by the names that the model has for them.
+    pub dims: BTreeMap<String, usize>,
+    /// Which of a model's entry points to take.
+    pub signature: Option<String>,
+    /// The C function for each custom operator.
+    pub custom_ops: BTreeMap<String, String>,
+    /// Where the file lies, for the files that it refers to.
+    pub folder: Option<PathBuf>,
+}
+
+impl Options {
+    /// Refuses a size that the model does not have, which is most likely misspelt.
+    pub(crate) fn check_dims(&self, known: &[String]) -> Result<()> {
+        let Some(name) = self.dims.keys().find(|name| !known.contains(name)) else { return Ok(()) };
+        let problem = match known {
+            [] => "the model has no open size".to_owned(),
+            _ => format!("the model has no such size; its open sizes are {}", known.join(", ")),
+        };
+        Err(Error::Invalid { place: format!("--dim {name}"), problem })
+    }
+}
