@@ -3,12 +3,17 @@
 #![allow(dead_code, unused_imports, reason = "the importers that use the rest are being written")]
 
 mod control;
+pub(crate) mod fft;
 mod formula;
 pub(crate) mod functions;
 mod indexing;
 mod linear;
 mod movement;
 mod reduce;
+mod sort;
+mod suppress;
+#[cfg(test)]
+mod tests;
 
 use std::fmt::Display;
 
@@ -19,6 +24,8 @@ pub(crate) use self::indexing::{Negative, narrow};
 pub(crate) use self::linear::Layer;
 pub(crate) use self::movement::Padding;
 pub(crate) use self::reduce::{Reducer, replaced, tap, taps_inside};
+pub(crate) use self::sort::Direction;
+pub(crate) use self::suppress::Suppression;
 use crate::error::{Error, Result};
 
 /// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.
