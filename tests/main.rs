@@ -3,6 +3,7 @@
 mod boards;
 mod build_command;
 mod build_systems;
+mod debugging;
 mod examples;
 mod installing;
 mod instructions;
@@ -13,6 +14,7 @@ mod linking;
 mod looking_inside;
 mod memory;
 mod packages;
+mod placing;
 mod project_file;
 mod random_graphs;
 mod recorded;

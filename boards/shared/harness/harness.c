@@ -52,7 +52,7 @@ static __attribute__((noinline)) void measure(void *arena, void *state, struct r
     for (volatile uint8_t *at = bottom; at != top; at++) *at = PAINT;
 
     uint64_t start = core_timer_start();
-    int status = BUNDLE_FUNCTION(run)(arena, state);
+    int status = BUNDLE_RUN(arena, state);
     record->ticks = core_timer_stop() - start;
     record->status = status;
 

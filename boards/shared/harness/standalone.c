@@ -79,7 +79,7 @@ int main(void) {
     for (uint32_t sample = 0; sample < samples[0]; sample++) {
         FOR_EACH_INPUT(READ_PORT)
         uint64_t start = core_timer_start();
-        int status = BUNDLE_FUNCTION(run)(arena, state);
+        int status = BUNDLE_RUN(arena, state);
         uint64_t ticks = core_timer_stop() - start;
 
         put_text("sample ");

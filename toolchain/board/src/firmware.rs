@@ -46,6 +46,8 @@ pub struct Library<'a> {
     pub name: &'a str,
     pub header: &'a str,
     pub archive: &'a [u8],
+    /// The file of weights, if they are external.
+    pub weights: Option<&'a [u8]>,
     /// The bytes of each input.
     pub input_sizes: Vec<usize>,
     pub output_sizes: Vec<usize>,
@@ -109,9 +111,13 @@ pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result
     };
     let mut files = board.files();
     files.remove(unused);
+    if library.weights.is_none() {
+        files.remove("external_weights.c");
+    }
     for (name, contents) in [
         ("bundle.h", library.header.into()),
         ("bundle.a", library.archive.into()),
+        ("bundle.weights", library.weights.unwrap_or_default().into()),
         ("config.h", config_header(library).into()),
         ("memory.ld", memory_map(board).into()),
         (SAMPLES, samples_file(samples)),
@@ -156,9 +162,12 @@ fn config_header(library: &Library) -> String {
     let each = |kind, sizes: &[usize]| (0..sizes.len()).map(|i| format!(" action({kind}{i})")).collect::<String>();
     let (inputs, outputs) = (each("INPUT", &library.input_sizes), each("OUTPUT", &library.output_sizes));
     let indices = each("", &library.output_sizes);
+    let run = if library.weights.is_some() { "run_with(arena, state, external_weights)" } else { "run(arena, state)" };
     format!(
         "#include \"bundle.h\"\n\
          #define BUNDLE_FUNCTION(rest) {name}_##rest\n\
+         extern const char external_weights[];\n\
+         #define BUNDLE_RUN(arena, state) {name}_{run}\n\
          #define BUNDLE_CONSTANT(rest) {upper}_##rest\n\
          #define FOR_EACH_INPUT(action){inputs}\n\
          #define FOR_EACH_OUTPUT(action){outputs}\n\

@@ -4,6 +4,7 @@
 //! Internal to Tinsmith: its API may change in any release.
 
 mod board;
+mod dump;
 mod error;
 mod firmware;
 mod folder;
@@ -13,8 +14,9 @@ mod profile;
 mod run;
 
 pub use board::{Board, Region};
+pub use dump::Dump;
 pub use error::Error;
 pub use firmware::{Firmware, Library};
 pub use image::{Image, Span};
-pub use profile::{Profile, Tally};
+pub use profile::{Profile, Step, Tally};
 pub use run::{Outcome, RunOptions};

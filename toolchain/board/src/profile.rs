@@ -15,6 +15,15 @@ pub struct Profile {
     /// By the number that the hooks were given.
     pub layers: BTreeMap<usize, Tally>,
     pub moves: Tally,
+    /// In the order that they ran.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    /// None for a move.
+    pub layer: Option<usize>,
+    pub instructions: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,12 +59,14 @@ impl Firmware {
         let (_, hooks) = steps.next().unwrap_or_default();
         let mut profile = Profile::default();
         for (layer, instructions) in steps {
-            let tally = match usize::try_from(layer) {
-                Ok(layer) => profile.layers.entry(layer).or_default(),
-                Err(_) => &mut profile.moves,
+            let step = Step { layer: layer.try_into().ok(), instructions: instructions.saturating_sub(hooks) };
+            let tally = match step.layer {
+                Some(layer) => profile.layers.entry(layer).or_default(),
+                None => &mut profile.moves,
             };
             tally.steps += 1;
-            tally.instructions += instructions.saturating_sub(hooks);
+            tally.instructions += step.instructions;
+            profile.steps.push(step);
         }
         Ok(profile)
     }

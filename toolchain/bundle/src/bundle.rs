@@ -1,13 +1,10 @@
 //! The description of a compiled model.
 
-use std::io::Cursor;
-
-use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
 use serde::Serialize;
 use tinsmith_graph::{Element, Fault, TensorType};
 use tinsmith_target::Target;
 
-use crate::{File, Name, Object};
+use crate::{File, Member, Name, Object};
 
 #[derive(Clone, Debug)]
 pub struct Bundle {
@@ -23,6 +20,19 @@ pub struct Bundle {
     pub faults: Vec<Fault>,
     /// The functions that the program must define, in order of name.
     pub externals: Vec<String>,
+    pub weights: Option<ExternalWeights>,
+    /// How many layers there are, if they call the program's hooks.
+    pub instrumented_layers: Option<usize>,
+    /// The archive's other objects. See [`Bundle::add_member`].
+    pub members: Vec<Member>,
+}
+
+/// With these, the entry point is `run_with`.
+#[derive(Clone, Debug)]
+pub struct ExternalWeights {
+    pub file: Vec<u8>,
+    /// The status of a run that was given anything else.
+    pub refusal: i32,
 }
 
 /// An input or an output.
@@ -65,23 +75,25 @@ pub struct Buffer {
 }
 
 impl Bundle {
-    /// A GNU archive with a symbol index, and with no time or owner in it.
-    pub fn archive(&self) -> Vec<u8> {
-        let members = [NewArchiveMember::new(self.object.bytes(), &DEFAULT_OBJECT_READER, format!("{}.o", self.name))];
-        let mut archive = Cursor::new(Vec::new());
-        write_archive_to_stream(&mut archive, &members, ArchiveKind::Gnu, false, None)
-            .expect("a checked object can be archived in memory");
-        archive.into_inner()
-    }
-
     /// All but the depfile, which depends on where they go.
     pub fn files(&self) -> Vec<File> {
-        vec![
+        let mut files = vec![
             self.archive_file(),
             self.header_file(),
             File::new(format!("{}.json", self.name), self.manifest()),
             File::new(format!("{}.cmake", self.name), self.cmake()),
-        ]
+        ];
+        files.extend(self.weights.as_ref().map(|weights| File::new(self.weights_name(), weights.file.clone())));
+        files
+    }
+
+    pub fn weights_name(&self) -> String {
+        format!("{}.weights", self.name)
+    }
+
+    /// What follows the bundle's name in that of the function which runs it.
+    pub(crate) fn entry(&self) -> &'static str {
+        if self.weights.is_some() { "run_with" } else { "run" }
     }
 
     pub(crate) fn archive_name(&self) -> String {

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use tinsmith_graph::{Element, Fault, Quantization};
 
 use crate::name::distinct_suffixes;
-use crate::{Bundle, Port};
+use crate::{Bundle, ExternalWeights, Port, descriptor};
 
 /// Changes when a name in the header goes or changes its meaning.
 const FORMAT: u32 = 1;
@@ -35,6 +35,7 @@ impl Display for Header<'_> {
             )
         };
         let faults: String = self.bundle.faults.iter().map(fault).collect();
+        let (entry, run) = (self.bundle.entry(), self.run());
         let crate::Memory { arena_size, arena_align, state_size, stack_size, .. } = memory;
         write!(
             f,
@@ -57,7 +58,7 @@ impl Display for Header<'_> {
 /* The most bytes of stack that either function uses. */
 #define {upper}_STACK_SIZE {stack_size}
 
-/* What {name}_run returns. */
+/* What {name}_{entry} returns. */
 #define {upper}_OK 0{faults}
 
 #ifdef __cplusplus
@@ -70,8 +71,7 @@ extern "C" {{
 /* Sets the state to its initial value. `state` may be NULL where {upper}_STATE_SIZE is 0. */
 void {name}_reset(void *state);
 
-/* Computes the outputs from the inputs, which it may overwrite. */
-int {name}_run(void *arena, void *state);
+{run}
 
 /* Tensors are row-major. Where one is quantized, an element q stands for SCALE * (q - ZERO_POINT). */
 "#
@@ -79,11 +79,51 @@ int {name}_run(void *arena, void *state);
         self.ports(f, "input", inputs)?;
         self.ports(f, "output", outputs)?;
         self.externals(f)?;
+        self.descriptor(f)?;
+        self.layer_hooks(f)?;
         write!(f, "\n#undef {upper}_AT\n\n#ifdef __cplusplus\n}}\n#endif\n\n#endif\n")
     }
 }
 
 impl Header<'_> {
+    fn run(&self) -> String {
+        let (name, upper) = (&self.bundle.name, &self.upper);
+        let summary = "Computes the outputs from the inputs, which it may overwrite.";
+        let Some(ExternalWeights { file, refusal }) = &self.bundle.weights else {
+            return format!("/* {summary} */\nint {name}_run(void *arena, void *state);");
+        };
+        let (size, file) = (file.len(), self.bundle.weights_name());
+        format!(
+            "/* {summary}
+ * `weights` is the address of the bytes of {file}, aligned to {upper}_ARENA_ALIGN. */
+int {name}_run_with(void *arena, void *state, const void *weights);
+#define {upper}_WEIGHTS_SIZE {size}
+#define {upper}_WRONG_WEIGHTS ({refusal}) /* Nothing ran: they are misaligned, cut short, or from another build. */"
+        )
+    }
+
+    fn descriptor(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "\n{}", descriptor::declarations())?;
+        writeln!(f, "/* It takes no flash unless the program refers to it. */")?;
+        writeln!(f, "extern const struct tinsmith_descriptor {}_descriptor;", self.bundle.name)
+    }
+
+    fn layer_hooks(&self, f: &mut Formatter) -> fmt::Result {
+        let (name, upper) = (&self.bundle.name, &self.upper);
+        let Some(count) = self.bundle.instrumented_layers else { return Ok(()) };
+        let parameters = "int layer, const struct tinsmith_span *inputs, const struct tinsmith_span *outputs";
+        write!(
+            f,
+            "
+/* The program defines these. `layer` is an index into {name}_descriptor.layers, and there is a span for each of its
+ * tensors. A layer may take several steps, each with some of its rows. An output may overwrite an input. */
+void {name}_before_layer({parameters});
+void {name}_after_layer({parameters});
+#define {upper}_LAYER_COUNT {count}
+"
+        )
+    }
+
     fn externals(&self, f: &mut Formatter) -> fmt::Result {
         if !self.bundle.externals.is_empty() {
             f.write_str(

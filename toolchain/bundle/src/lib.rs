@@ -3,9 +3,11 @@
 //!
 //! It does not know how the code or the memory plan was made. Internal to Tinsmith: its API may change in any release.
 
+mod archive;
 mod bundle;
 mod cmake;
 mod depfile;
+mod descriptor;
 mod files;
 mod header;
 mod manifest;
@@ -14,13 +16,18 @@ mod object;
 mod package;
 mod project_header;
 mod runtime;
+mod section;
 mod shares;
 
-pub use bundle::{Buffer, Bundle, Memory, Port, element_name};
+pub use archive::{Member, MemberError};
+pub use bundle::{Buffer, Bundle, ExternalWeights, Memory, Port, element_name};
 pub use depfile::depfile;
+pub use descriptor::{DESCRIPTOR_FORMAT, element_code};
 pub use files::{File, WriteError, write_files};
+pub use manifest::quantization;
 pub use name::{Name, NameError};
 pub use object::{Flash, Object, ObjectError};
 pub use package::{Format, Package, PackageError};
 pub use project_header::{SharedArena, Tenant};
+pub use section::{Section, SectionError};
 pub use shares::Share;

@@ -17,7 +17,8 @@ struct Manifest<'a> {
     ram: Ram<'a>,
     flash: Flash,
     macs: u64,
-    undefined_symbols: &'a [String],
+    weights: Option<Weights>,
+    undefined_symbols: Vec<String>,
     inputs: Vec<Port<'a>>,
     outputs: Vec<Port<'a>>,
     buffers: &'a [Buffer],
@@ -51,6 +52,12 @@ struct Flash {
 }
 
 #[derive(Serialize)]
+struct Weights {
+    file: String,
+    size: usize,
+}
+
+#[derive(Serialize)]
 struct Port<'a> {
     name: &'a str,
     dtype: &'a str,
@@ -62,7 +69,7 @@ struct Port<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Quantization<'a> {
+pub enum Quantization<'a> {
     PerTensor { scale: f32, zero_point: i32 },
     PerAxis { axis: usize, scales: &'a [f32] },
 }
@@ -92,7 +99,11 @@ impl Bundle {
             },
             flash: Flash { total: flash.total(), code: flash.code, constants: flash.constants, helpers: flash.helpers },
             macs: *macs,
-            undefined_symbols: object.undefined_symbols(),
+            weights: self
+                .weights
+                .as_ref()
+                .map(|weights| Weights { file: self.weights_name(), size: weights.file.len() }),
+            undefined_symbols: self.undefined_symbols(),
             inputs: inputs.iter().map(port).collect(),
             outputs: outputs.iter().map(port).collect(),
             buffers: &memory.buffers,
@@ -101,10 +112,15 @@ impl Bundle {
     }
 }
 
-fn port(crate::Port { name, ty, offset }: &crate::Port) -> Port<'_> {
-    let quantization = ty.quantization.as_ref().map(|quantization| match *quantization {
+/// As the manifest gives it.
+pub fn quantization(ty: &graph::TensorType) -> Option<Quantization<'_>> {
+    ty.quantization.as_ref().map(|quantization| match *quantization {
         graph::Quantization::PerTensor { scale, zero_point } => Quantization::PerTensor { scale, zero_point },
         graph::Quantization::PerAxis { axis, ref scales } => Quantization::PerAxis { axis, scales },
-    });
+    })
+}
+
+fn port(crate::Port { name, ty, offset }: &crate::Port) -> Port<'_> {
+    let quantization = quantization(ty);
     Port { name, dtype: element_name(ty.element), shape: &ty.shape, offset: *offset, size: ty.bytes(), quantization }
 }

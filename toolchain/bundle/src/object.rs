@@ -88,7 +88,7 @@ impl Object {
     }
 }
 
-fn check_machine(elf: &Elf, architecture: Architecture) -> Result<(), ObjectError> {
+pub(crate) fn check_machine(elf: &Elf, architecture: Architecture) -> Result<(), ObjectError> {
     let machine = match architecture {
         Architecture::Thumb | Architecture::Arm => EM_ARM,
         Architecture::AArch64 => EM_AARCH64,
@@ -105,7 +105,7 @@ fn check_machine(elf: &Elf, architecture: Architecture) -> Result<(), ObjectErro
     if found == expected { Ok(()) } else { Err(ObjectError::Machine { found, expected }) }
 }
 
-fn check_abi(flags: u32, target: &Target) -> Result<(), ObjectError> {
+pub(crate) fn check_abi(flags: u32, target: &Target) -> Result<(), ObjectError> {
     let (mask, expected) = match target.architecture {
         Architecture::Thumb | Architecture::Arm => (EF_ARM_ABI_MASK, EF_ARM_ABI_VERSION_5),
         Architecture::RiscV32 | Architecture::RiscV64 => (
@@ -133,7 +133,7 @@ fn check_read_only(elf: &Elf) -> Result<(), ObjectError> {
 }
 
 /// Those that it defines and those that it needs, each in order of name.
-fn global_symbols(elf: &Elf) -> (Vec<String>, Vec<String>) {
+pub(crate) fn global_symbols(elf: &Elf) -> (Vec<String>, Vec<String>) {
     let (mut defined, mut undefined) = (Vec::new(), Vec::new());
     for symbol in elf.syms.iter().filter(|symbol| symbol.st_bind() != STB_LOCAL) {
         let names = if symbol.st_shndx == SHN_UNDEF as usize { &mut undefined } else { &mut defined };
@@ -149,8 +149,9 @@ fn check_exports(exports: &[String], name: &Name) -> Result<(), ObjectError> {
     if let Some(stray) = exports.iter().find(|symbol| !symbol.starts_with(&prefix)) {
         return Err(ObjectError::Unprefixed(stray.clone()));
     }
-    let missing = ["reset", "run"].map(|entry| format!("{prefix}{entry}")).into_iter().find(|s| !exports.contains(s));
-    missing.map_or(Ok(()), |symbol| Err(ObjectError::Missing(symbol)))
+    let has = |entry: &&str| exports.contains(&format!("{prefix}{entry}"));
+    let missing = [&["reset"][..], &["run", "run_with"]].into_iter().find(|choices| !choices.iter().any(has));
+    missing.map_or(Ok(()), |choices| Err(ObjectError::Missing(format!("{prefix}{}", choices[0]))))
 }
 
 /// The most that these sections take when laid end to end, wherever they start.

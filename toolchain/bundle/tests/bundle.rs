@@ -44,6 +44,9 @@ fn bundle(compiler: &str, target: &str) -> Bundle {
     Bundle {
         faults: Vec::new(),
         externals: Vec::new(),
+        weights: None,
+        instrumented_layers: None,
+        members: Vec::new(),
         name: "kws".parse().unwrap(),
         target: Target::find(target).unwrap(),
         inputs: vec![port("x:0", Element::I8, &[1, 4], per_tensor, 4), port("x/0", Element::F32, &[], None, 8)],

@@ -30,9 +30,10 @@ use crate::select::{Concatenation, Ports};
 pub use crate::weights::WRONG_WEIGHTS;
 
 /// Which plan to choose for the arena.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Arena {
     /// The smallest that costs next to no time: each layer runs over whole tensors.
+    #[default]
     Unstreamed,
     /// The smallest that keeps close to that speed.
     Small,
@@ -40,7 +41,7 @@ pub enum Arena {
     Within(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The prefix of every symbol.
     pub name: String,

@@ -2,13 +2,14 @@ use std::path::{Path, PathBuf};
 
 use tinsmith_bundle::{File, depfile, write_files};
 
-use crate::Error;
 use crate::limits::Plan;
+use crate::{Error, Options};
 
 /// A compiled model: a static library, its C header and its JSON manifest.
 #[derive(Clone, Debug)]
 pub struct Bundle {
     pub(crate) contents: tinsmith_bundle::Bundle,
+    pub(crate) options: Options,
     pub(crate) plan: Plan,
     pub(crate) layers: Vec<tinsmith_lower::Layer>,
     /// The intermediate forms that were asked for.
@@ -39,8 +40,8 @@ impl Bundle {
         self.contents.macs
     }
 
-    /// Writes `libNAME.a`, `NAME.h`, `NAME.json`, `NAME.cmake`, the depfile `NAME.d`, and any intermediate forms and
-    /// packages, making the folder if need be.
+    /// Writes `libNAME.a`, `NAME.h`, `NAME.json`, `NAME.cmake`, the depfile `NAME.d`, and any external weights,
+    /// intermediate forms and packages, making the folder if need be.
     ///
     /// No earlier file is replaced until all the new ones are on the disk.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {

@@ -6,6 +6,7 @@ use tinsmith_board::{Board, Firmware, Image, Library};
 use tinsmith_bundle::{File, Port};
 use tinsmith_graph::Graph;
 
+use crate::pipeline::Hooks;
 use crate::{Bundle, Error, Model, Options, ReadOptions, Target, pipeline};
 
 /// A model named `model`, from a verified graph.
@@ -43,12 +44,17 @@ pub fn layers(bundle: &Bundle) -> &[tinsmith_lower::Layer] {
 
 /// The bundle again, with the same plan and kernels, but with a call of a hook before and after each step.
 pub fn with_hooks(model: &Model, target: &Target, bundle: &Bundle) -> Result<Bundle, Error> {
-    pipeline::compile_like(model, target, bundle, true)
+    pipeline::compile_like(model, target, bundle, Hooks::Steps)
+}
+
+/// The bundle again, but instrumented with the hooks of the boards' `dump_layers.c`.
+pub fn for_dumping(model: &Model, target: &Target, bundle: &Bundle) -> Result<Bundle, Error> {
+    pipeline::compile_like(model, target, bundle, Hooks::Dump)
 }
 
 /// Compiles another model as the bundle's was, but with no limits to meet.
 pub fn compile_like(model: &Model, target: &Target, bundle: &Bundle) -> Result<Bundle, Error> {
-    pipeline::compile_like(model, target, bundle, false)
+    pipeline::compile_like(model, target, bundle, Hooks::None)
 }
 
 /// The files that a bundle of this model is made from.
@@ -71,6 +77,11 @@ pub fn identity(target: &Target) -> String {
 /// What [`Bundle::write`] writes, but for the depfile.
 pub fn files(bundle: &Bundle) -> Vec<File> {
     bundle.files()
+}
+
+/// The intermediate forms among those files.
+pub fn emitted(bundle: &Bundle) -> &[File] {
+    &bundle.emitted
 }
 
 /// A board's target, and these options with the room on the board for each limit that they leave open.
@@ -109,6 +120,7 @@ fn with_library<T>(Bundle { contents, .. }: &Bundle, link: impl FnOnce(Library) 
         name: contents.name.as_str(),
         header: &contents.header(),
         archive: &contents.archive(),
+        weights: contents.weights.as_ref().map(|weights| &weights.file[..]),
         input_sizes: sizes(&contents.inputs),
         output_sizes: sizes(&contents.outputs),
     };

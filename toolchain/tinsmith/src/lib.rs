@@ -18,10 +18,12 @@
 #![warn(missing_docs)]
 
 mod bundle;
+mod descriptor;
 mod error;
 #[doc(hidden)]
 pub mod internal;
 mod limits;
+mod linking;
 mod model;
 mod options;
 mod pipeline;
@@ -30,6 +32,6 @@ mod target;
 pub use bundle::Bundle;
 pub use error::Error;
 pub use model::{Model, ReadOptions};
-pub use options::{Emit, Optimize, Options, Package};
+pub use options::{Emit, Optimize, Options, Package, Weights};
 pub use pipeline::compile;
 pub use target::Target;

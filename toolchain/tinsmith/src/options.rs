@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 /// How to compile. Start from `Options::default()`, and set what differs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,6 +16,18 @@ pub struct Options {
     pub emit: Vec<Emit>,
     /// The build systems to wrap the library for. One that cannot serve the target is an error.
     pub package: Vec<Package>,
+    /// Where the weights go.
+    pub weights: Weights,
+    /// The section for embedded weights, in place of `.rodata.NAME.*`.
+    pub weights_section: Option<String>,
+    /// The section for the code, in place of `.text.NAME_*`.
+    pub code_section: Option<String>,
+    /// Your own ELF objects for the target, to put into the archive. They count towards no limit.
+    pub objects: Vec<PathBuf>,
+    /// Has each layer call the program's `NAME_before_layer` and `NAME_after_layer`.
+    pub instrument: bool,
+    /// Adds DWARF, and writes `NAME.loops`, which its lines point into.
+    pub debug: bool,
 }
 
 /// What the compiler favours.
@@ -27,6 +41,17 @@ pub enum Optimize {
     Ram,
     /// The least flash.
     Flash,
+}
+
+/// Where a model's weights go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Weights {
+    /// Into the library.
+    #[default]
+    Embedded,
+    /// Into `NAME.weights`, which counts towards no limit. `NAME_run_with` takes its address, and replaces `NAME_run`.
+    External,
 }
 
 /// An intermediate form. These are for reading, and their syntax may change in any release.

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use tinsmith_bundle::{Buffer, File, Format, Memory, Name, Object, Port};
+use tinsmith_bundle::{Buffer, ExternalWeights, File, Format, Memory, Name, Object, Port};
 use tinsmith_graph::{Fault, Graph, Op, ValueId};
 use tinsmith_llvm::Compiled;
 use tinsmith_lower::{Arena, Lowered};
 
 use crate::error::Kind;
 use crate::limits::{self, Plan, Usage};
-use crate::{Bundle, Emit, Error, Model, Optimize, Options, Package, Target};
+use crate::{Bundle, Emit, Error, Model, Optimize, Options, Package, Target, Weights, linking};
 
 /// Compiles a model for a target. The same arguments give the same bytes.
 pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bundle, Error> {
@@ -18,24 +18,55 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
         None => Name::from_text(&model.path.file_stem().unwrap_or_default().to_string_lossy()),
     };
     let packages = packages(target, options)?;
-    let job = Job { model, target, options, packages, name, hooks: false };
+    linking::check(options)?;
+    let hooks = if options.instrument { Hooks::Layers } else { Hooks::None };
+    let job = Job { model, target, options, packages, name, hooks };
 
     let graph = job.optimize()?;
     let fitted = limits::fit(options, |plan| job.build(&graph, plan), Usage::of)?;
-    fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall }.into())
+    let bundle = fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall })?;
+    linking::add_members(bundle, model, target)
 }
 
-/// Compiles a model with the name and the request to the planner that made `like`, whatever the result's size.
-pub(crate) fn compile_like(model: &Model, target: &Target, like: &Bundle, hooks: bool) -> Result<Bundle, Error> {
+/// Compiles a model with the name, the options and the request to the planner that made `like`, whatever the result's size.
+pub(crate) fn compile_like(model: &Model, target: &Target, like: &Bundle, hooks: Hooks) -> Result<Bundle, Error> {
     let job = Job {
         model,
         target,
-        options: &Options::default(),
+        options: &Options { emit: Vec::new(), ..like.options.clone() },
         name: like.contents.name.clone(),
         packages: Vec::new(),
         hooks,
     };
-    job.build(&job.optimize()?, like.plan)
+    linking::add_members(job.build(&job.optimize()?, like.plan)?, model, target)
+}
+
+/// What `run` calls around each step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hooks {
+    None,
+    /// The profiler's, which are told no tensors.
+    Steps,
+    /// The user's.
+    Layers,
+    /// As the user's, under other names, since an added object may define those.
+    Dump,
+}
+
+impl Hooks {
+    fn symbols(self, name: &Name) -> Option<[String; 2]> {
+        let subject = match self {
+            Self::None => return None,
+            Self::Steps => "step",
+            Self::Layers => "layer",
+            Self::Dump => "dump",
+        };
+        Some(["before", "after"].map(|time| format!("{name}_{time}_{subject}")))
+    }
+
+    fn see_tensors(self) -> bool {
+        matches!(self, Self::Layers | Self::Dump)
+    }
 }
 
 /// What every stage may consult.
@@ -45,7 +76,7 @@ struct Job<'a> {
     options: &'a Options,
     packages: Vec<tinsmith_bundle::Package>,
     name: Name,
-    hooks: bool,
+    hooks: Hooks,
 }
 
 impl Job<'_> {
@@ -80,10 +111,10 @@ impl Job<'_> {
             name: self.name.to_string(),
             arena,
             compact_share: plan.compact_share(),
-            hooks: self.hooks,
-            probes: None,
-            debug: false,
-            external_weights: false,
+            hooks: self.hooks == Hooks::Steps,
+            probes: self.hooks.symbols(&self.name).filter(|_| self.hooks.see_tensors()),
+            debug: self.options.debug,
+            external_weights: self.options.weights == Weights::External,
         };
         tinsmith_lower::lower(graph, self.target.backend.core(), &options).map_err(|error| match error {
             tinsmith_lower::Error::BadPlan(problem) => self.model.fault("lower", problem),
@@ -96,16 +127,15 @@ impl Job<'_> {
             for_size: plan.optimize == Optimize::Flash,
             llvm_ir: self.emits(Emit::LlvmIr),
             asm: self.emits(Emit::Asm),
-            ..Default::default()
+            debug: self.options.debug,
+            code_section: self.options.code_section.clone(),
+            weights_section: self.options.weights_section.clone(),
         };
         self.target.backend.compile(&lowered.module, &options).map_err(|error| self.model.fault("generate code", error))
     }
 
     fn check_object(&self, graph: &Graph, compiled: &Compiled) -> Result<Object, Error> {
-        let hooks = ["before_step", "after_step"]
-            .into_iter()
-            .filter(|_| self.hooks)
-            .map(|hook| format!("{}_{hook}", self.name));
+        let hooks = self.hooks.symbols(&self.name).into_iter().flatten();
         let provided: Vec<String> = hooks.chain(externals(graph)).collect();
         Object::check(compiled.object.clone(), &self.name, &self.target.file, &provided)
             .map_err(|error| self.model.fault("check object", error))
@@ -129,6 +159,9 @@ impl Job<'_> {
             object,
             faults: faults(graph),
             externals: externals(graph),
+            weights: lowered.weights.map(|file| ExternalWeights { file, refusal: tinsmith_lower::WRONG_WEIGHTS }),
+            instrumented_layers: self.hooks.see_tensors().then_some(lowered.layers.len()),
+            members: Vec::new(),
         };
         let forms = [
             ("graph", self.emits(Emit::Graph).then(|| graph.to_string())),
@@ -141,6 +174,7 @@ impl Job<'_> {
         };
         Bundle {
             contents,
+            options: self.options.clone(),
             plan,
             layers: lowered.layers,
             emitted: forms.into_iter().filter_map(file).collect(),
@@ -150,7 +184,7 @@ impl Job<'_> {
     }
 
     fn emits(&self, form: Emit) -> bool {
-        self.options.emit.contains(&form)
+        self.options.emit.contains(&form) || (self.options.debug && form == Emit::Loops)
     }
 }
 

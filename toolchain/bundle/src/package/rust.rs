@@ -5,7 +5,7 @@ use tinsmith_target::{Architecture, Core, FloatAbi};
 
 use super::{VERSION, description, plain_target, uses_fpu};
 use crate::name::distinct_suffixes;
-use crate::{Bundle, File, Memory, Port};
+use crate::{Bundle, ExternalWeights, File, Memory, Port};
 
 pub fn files(bundle: &Bundle, core: &Core) -> Vec<File> {
     vec![
@@ -85,6 +85,15 @@ fn library(bundle: &Bundle) -> String {
         0 => ("", "core::ptr::null_mut()", String::new()),
         _ => (", state: &mut State", "state.0.as_mut_ptr().cast()", state(bundle)),
     };
+    let (entry, weights) = (bundle.entry(), WeightsText::new(bundle));
+    let WeightsText {
+        constant,
+        qualifier,
+        c_parameter,
+        parameter: weights_parameter,
+        check,
+        argument: weights_argument,
+    } = weights;
     format!(
         r#"// {banner}
 
@@ -105,10 +114,10 @@ pub const ARENA_ALIGN: usize = mem::align_of::<Arena>();
 pub const STATE_SIZE: usize = {state_size};
 /// The most bytes of stack that the compiled model uses.
 pub const STACK_SIZE: usize = {stack_size};
-{constants}
+{constant}{constants}
 extern "C" {{
-    #[link_name = "{name}_run"]
-    fn run(arena: *mut c_void, state: *mut c_void) -> c_int;
+    #[link_name = "{name}_{entry}"]
+    fn run(arena: *mut c_void, state: *mut c_void{c_parameter}) -> c_int;
 }}
 
 /// The inputs, the outputs and all scratch. It holds nothing between runs.
@@ -130,9 +139,9 @@ impl Arena {{
     }}
 {inputs}
     /// Computes the outputs. It may overwrite the inputs, so fill them all before each run.
-    pub fn run(&mut self{parameter}) -> Result<Outputs<'_>, Error> {{
+    {qualifier} fn run(&mut self{parameter}{weights_parameter}) -> Result<Outputs<'_>, Error> {{{check}
         // SAFETY: the library touches only its arguments, which have the sizes and alignment that it was compiled for.
-        match unsafe {{ run(self.0.as_mut_ptr().cast(), {argument}) }} {{
+        match unsafe {{ run(self.0.as_mut_ptr().cast(), {argument}{weights_argument}) }} {{
             0 => Ok(Outputs(self)),
             status => Err(Error(status)),
         }}
@@ -164,6 +173,43 @@ impl fmt::Display for Error {{
 impl core::error::Error for Error {{}}
 "#
     )
+}
+
+/// What external weights add to the crate.
+#[derive(Default)]
+struct WeightsText {
+    constant: String,
+    qualifier: &'static str,
+    c_parameter: &'static str,
+    parameter: &'static str,
+    check: &'static str,
+    argument: &'static str,
+}
+
+impl WeightsText {
+    fn new(bundle: &Bundle) -> Self {
+        let Some(ExternalWeights { file, refusal }) = &bundle.weights else {
+            return Self { qualifier: "pub", ..Self::default() };
+        };
+        let (name, size) = (bundle.weights_name(), file.len());
+        Self {
+            constant: format!(
+                "/// The size of `{name}`, whose bytes [`Arena::run`] takes. They must be aligned to [`ARENA_ALIGN`].
+pub const WEIGHTS_SIZE: usize = {size};
+/// The error of a run whose weights are misaligned, cut short, or from another build.
+pub const WRONG_WEIGHTS: Error = Error({refusal});
+"
+            ),
+            qualifier: "///
+    /// # Safety
+    /// `weights` must be a file that Tinsmith wrote, or the start of one. An edited one is not detected.
+    pub unsafe",
+            c_parameter: ", weights: *const u8",
+            parameter: ", weights: &[u8]",
+            check: "\n        let weights = weights.get(..WEIGHTS_SIZE).ok_or(WRONG_WEIGHTS)?;",
+            argument: ", weights.as_ptr()",
+        }
+    }
 }
 
 fn state(Bundle { name, memory: Memory { arena_align, state_size, .. }, .. }: &Bundle) -> String {

@@ -52,6 +52,9 @@ pub struct Run {
     /// A .npy file of one sample or several. Give one for each of the model's inputs, in order
     #[arg(long, value_name = "FILE")]
     pub input: Vec<PathBuf>,
+    /// Also write each layer's output into this folder, as a .npy file
+    #[arg(long, value_name = "DIR")]
+    pub dump_layers: Option<PathBuf>,
     #[command(flatten)]
     pub time_limit: crate::emulation::TimeLimit,
     /// Print the result as JSON
@@ -71,6 +74,8 @@ pub struct Tuning {
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     flash_limit: Option<usize>,
     #[command(flatten)]
+    linking: crate::linking::Linking,
+    #[command(flatten)]
     pub reading: crate::reading::Reading,
 }
 
@@ -81,6 +86,7 @@ impl Tuning {
             optimize: self.optimize.or(others.optimize),
             ram_limit: self.ram_limit.or(others.ram_limit),
             flash_limit: self.flash_limit.or(others.flash_limit),
+            linking: self.linking.or(&others.linking),
             reading: self.reading.or(&others.reading),
         }
     }
@@ -94,6 +100,7 @@ impl Tuning {
         };
         options.ram_limit = self.ram_limit;
         options.flash_limit = self.flash_limit;
+        self.linking.apply(&mut options);
         options
     }
 }

@@ -56,6 +56,9 @@ pub struct Flags {
     pub out: Option<PathBuf>,
     #[command(flatten)]
     pub tuning: Tuning,
+    /// Have each layer call your NAME_before_layer and NAME_after_layer, with its tensors
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    instrument: Option<bool>,
     /// Also write these intermediate forms, separated by commas
     #[arg(long, value_name = "FORMS", value_delimiter = ',')]
     emit: Vec<Form>,
@@ -82,6 +85,7 @@ impl Recipe {
     pub fn new(flags: &Flags) -> Result<Self, Box<dyn Error>> {
         let mut options = flags.tuning.options();
         options.name = flags.name.as_ref().map(Name::to_string);
+        options.instrument = flags.instrument.unwrap_or(false);
         options.emit = flags.emit.iter().copied().map(Into::into).collect();
         options.package = flags.package.iter().copied().map(Into::into).collect();
         let board = flags.board.as_deref().map(Board::find).transpose()?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use tinsmith::{Bundle, Options, Target, internal};
-use tinsmith_board::{Board, Error, Outcome, Profile, RunOptions};
+use tinsmith_board::{Board, Dump, Error, Outcome, Profile, RunOptions};
 
 #[derive(Args)]
 pub struct TimeLimit {
@@ -38,6 +38,12 @@ impl Emulation {
     pub fn profile(&self, bundle: &Bundle, sample: &[u8]) -> Result<Profile, String> {
         let profile = internal::link(bundle, &self.board).and_then(|mut image| image.profile(sample, &self.options));
         profile.map_err(|error| self.advise(error))
+    }
+
+    /// The bundle is from [`internal::for_dumping`].
+    pub fn dump(&self, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<Vec<Dump>, String> {
+        let dumps = internal::link(bundle, &self.board).and_then(|mut image| image.dump(samples, &self.options));
+        dumps.map_err(|error| self.advise(error))
     }
 
     fn advise(&self, error: Error) -> String {

@@ -60,7 +60,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     check_room(&board, &bundle, &samples)?;
 
     let image = internal::link_image(&bundle, &board, &samples).map_err(on_board)?;
-    let files = files(bundle.name(), image).map_err(on_board)?;
+    let mut files = files(bundle.name(), image).map_err(on_board)?;
+    files.extend_from_slice(internal::emitted(&bundle));
     let folder = arguments.out.unwrap_or_else(|| Path::new("build").join(&board.name));
     write_files(&folder, &files).map_err(|error| format!("{error}; choose another folder with -o"))?;
     let elf = folder.join(&files[0].name);

@@ -3,10 +3,12 @@
 mod arguments;
 mod build;
 mod costs;
+mod dump;
 mod emulation;
 mod firmware;
 mod inspect;
 mod json;
+mod linking;
 mod manual;
 mod noise;
 mod npy;
@@ -18,6 +20,7 @@ mod report;
 mod samples;
 mod subject;
 mod table;
+mod trace;
 mod verify;
 
 use std::error::Error;
@@ -81,9 +84,12 @@ fn run(arguments: Run) -> Outcome {
     let model = file.read()?;
     let samples = samples::load(internal::graph(&model), &arguments.input)?.warn();
     let bundle = internal::compile_for_board(&model, board, options)?;
+    // First, since the layers of a run that fails are the ones worth seeing.
+    let dump = |folder| dump::dump_layers(&model, &bundle, &emulation, &samples.bytes, folder);
+    let dumped = arguments.dump_layers.as_deref().map(dump).transpose()?.unwrap_or_default();
     let outcomes = emulation.run(&bundle, &samples.bytes)?;
     if arguments.json {
         return Ok(json::outcomes(&bundle, board, &outcomes, &samples.warnings));
     }
-    Ok(report::summary(&bundle) + &report::outcomes(&bundle, board, &outcomes))
+    Ok(report::summary(&bundle) + &report::outcomes(&bundle, board, &outcomes) + &dumped)
 }

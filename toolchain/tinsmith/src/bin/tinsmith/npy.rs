@@ -1,8 +1,9 @@
-//! Reads a NumPy array of numbers.
+//! Reads and writes a NumPy array of numbers.
 
 use std::io;
 
-use npyz::{DType, Deserialize, NpyFile, TypeChar};
+use npyz::{DType, Deserialize, NpyFile, TypeChar, WriteOptions, WriterBuilder};
+use tinsmith_graph::Element;
 
 pub struct Array {
     /// NumPy's name for the element type.
@@ -54,6 +55,24 @@ impl Array {
         let values = values.map_err(|error| format!("the array is damaged or cut short: {error}"))?;
         Ok(Self { dtype: name, shape, values })
     }
+}
+
+/// The file for row-major elements. NumPy has no bfloat16, so those are widened to float32.
+pub fn write(element: Element, shape: &[usize], data: &[u8]) -> Vec<u8> {
+    let kind = match element {
+        Element::Bf16 => {
+            let widened = data.as_chunks().0.iter().flat_map(|&[low, high]| [0, 0, low, high]);
+            return write(Element::F32, shape, &Vec::from_iter(widened));
+        }
+        Element::Bool => 'b',
+        Element::I8 | Element::I16 | Element::I32 | Element::I64 => 'i',
+        Element::U8 | Element::U16 | Element::U32 | Element::U64 => 'u',
+        Element::F16 | Element::F32 => 'f',
+    };
+    let dtype = DType::Plain(format!("<{kind}{}", element.bytes()).parse().expect("NumPy has these types"));
+    let shape: Vec<u64> = shape.iter().map(|&size| size as u64).collect();
+    let header = WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(Vec::new()).write_header_only();
+    [&header.expect("a vector can be written to"), data].concat()
 }
 
 fn read<Stored: Deserialize + Copy, Wide: From<Stored>>(file: NpyFile<&[u8]>) -> io::Result<Vec<Wide>> {

@@ -1,6 +1,7 @@
 //! `tinsmith profile`: the instructions of each layer, counted on QEMU.
 
 use std::error::Error;
+use std::fs;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -12,7 +13,7 @@ use crate::emulation::{Emulation, TimeLimit};
 use crate::report::{self, grouped};
 use crate::subject::Subject;
 use crate::table::{Align, table};
-use crate::{Outcome, json, noise, samples};
+use crate::{Outcome, json, noise, samples, trace};
 
 #[derive(Args)]
 pub struct Profile {
@@ -23,6 +24,9 @@ pub struct Profile {
     board: String,
     #[command(flatten)]
     counting: Counting,
+    /// Also write each step to this file as a Chrome trace, for Perfetto or chrome://tracing
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -42,6 +46,10 @@ pub fn profile(arguments: Profile) -> Outcome {
     let (file, options) = arguments.subject.resolve()?;
     let (model, outline) = costs::read_model(&file)?;
     let (bundle, measurement) = arguments.counting.measure(&model, board, options)?;
+    if let Some(path) = &arguments.trace {
+        let written = fs::write(path, trace::chrome_trace(&bundle, &measurement));
+        written.map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
+    }
     let costs = Costs::new(&outline, &bundle, Some(measurement));
     Ok(if arguments.json { json::document(&costs) } else { report::summary(&bundle) + &as_text(&costs) })
 }

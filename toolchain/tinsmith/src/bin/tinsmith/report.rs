@@ -24,12 +24,16 @@ pub fn summary(bundle: &Bundle) -> String {
         [memory.total(), memory.arena_size, memory.state_size, memory.stack_size].map(grouped);
     let [flash, code, constants, helpers] = [flash.total(), flash.code, flash.constants, flash.helpers].map(grouped);
     let macs = grouped(bundle.macs());
+    let external = contents.weights.as_ref().map(|weights| {
+        format!("  the weights are not counted: {} bytes in {}\n", grouped(weights.file.len()), contents.weights_name())
+    });
     let width = ram.len().max(flash.len()).max(macs.len());
     [
         format!("{} for {}\n", contents.name, contents.target.name),
         format!("  RAM    {ram:>width$} bytes (arena {arena}, state {state}, stack {stack})\n"),
         format!("  flash  {flash:>width$} bytes (code {code}, constants {constants}, helpers {helpers})\n"),
         format!("  MACs   {macs:>width$}\n"),
+        external.unwrap_or_default(),
     ]
     .concat()
 }

@@ -170,6 +170,7 @@ impl Reader<'_> {
             DeValue::Integer(integer) => i128::from_str_radix(integer.as_str(), integer.radix())
                 .map_err(|_| self.refuse(value.span(), format!("`{key}` is too large")))?
                 .to_string(),
+            DeValue::Boolean(switch) if flag.is_require_equals_set() => switch.to_string(),
             _ => self.string(key, value)?.to_owned(),
         };
         let is_path = match long {

@@ -45,6 +45,7 @@ impl Job {
         let folder = flags.out.expect("a project has a default").join(recipe.target.name());
         let mut sources = internal::sources(&model.path, &recipe.target);
         sources.extend(recipe.board.as_ref().and_then(|board| board.file.clone()));
+        sources.extend(recipe.options.objects.iter().cloned());
         sources.push(project.path.clone());
         Ok(Self { name: model.name.clone(), model: model.path.clone(), recipe, folder, sources })
     }
@@ -58,7 +59,10 @@ impl Job {
         let name = self.name.as_str();
         let model = internal::read_model_file(&self.model)?;
         let (target, options) = (self.target_identity(), format!("{:?}", (&self.recipe.options, &self.recipe.reading)));
-        let inputs = stamp::digest(&[compiler.as_bytes(), &model, target.as_bytes(), options.as_bytes()]);
+        let objects = self.recipe.options.objects.iter().map(|path| internal::read_model_file(path));
+        let objects: Vec<Vec<u8>> = objects.collect::<Result<_, _>>()?;
+        let parts = [compiler.as_bytes(), &model, target.as_bytes(), options.as_bytes()];
+        let inputs = stamp::digest(&Vec::from_iter(parts.into_iter().chain(objects.iter().map(Vec::as_slice))));
         drop(model);
         // It spells paths from the working folder, so it can change while the bundle does not.
         let depfile = depfile(&self.name, &self.folder, &self.sources);

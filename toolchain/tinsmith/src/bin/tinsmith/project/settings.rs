@@ -102,7 +102,7 @@ impl Args for Settings {
 
 #[cfg(test)]
 mod tests {
-    /// A switch would need `true` and `false` in the file, and to be passed without a value.
+    /// So a switch takes an optional `=true` or `=false`, which also lets a flag turn a key off.
     #[test]
     fn every_flag_has_a_long_name_and_takes_a_value() {
         assert!(super::FLAGS.get_arguments().all(|flag| flag.get_long().is_some() && flag.get_action().takes_values()));

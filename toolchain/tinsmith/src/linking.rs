@@ -1,0 +1,36 @@
+//! The checks and the archive members that the options about linking ask for.
+
+use tinsmith_bundle::Section;
+
+use crate::descriptor::descriptor;
+use crate::{Bundle, Error, Model, Options, Target, Weights};
+
+/// Refuses, before any code is made, sections that could not be honoured.
+pub fn check(options: &Options) -> Result<(), Error> {
+    for section in options.code_section.iter().chain(&options.weights_section) {
+        section.parse::<Section>().map_err(Error::other)?;
+    }
+    match &options.weights_section {
+        Some(section) if options.weights == Weights::External => Err(Error::other(format!(
+            "external weights are in a file of their own, so they cannot be in the section `{section}`; choose one"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Adds the descriptor, then the user's objects. The descriptor is an object apart, so that it is linked only if it is
+/// used, even by a linker that drops no sections.
+pub fn add_members(mut bundle: Bundle, model: &Model, target: &Target) -> Result<Bundle, Error> {
+    let symbol = format!("{}_descriptor", bundle.name());
+    let object = target.backend.compile_data(&symbol, &descriptor(&bundle.contents, &bundle.layers));
+    let object = object.map_err(|error| model.fault("describe", error))?;
+    bundle.contents.add_member(&symbol, object).map_err(|error| model.fault("describe", error))?;
+
+    for path in &bundle.options.objects {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let added = bundle.contents.add_member(&stem, crate::model::read_file(path)?);
+        added.map_err(|error| Error::other(format!("{}: {error}", path.display())))?;
+        bundle.sources.push(path.clone());
+    }
+    Ok(bundle)
+}
