@@ -163,7 +163,7 @@ fn every_flag_of_a_bundle_is_a_key() {
     let message = fails(&mut workspace.tinsmith("build"), 1, &[]);
     let keys: Vec<_> = message.trim_end().split_once("the keys here are ").unwrap().1.split(", ").collect();
     let help = succeeds(&mut workspace.tinsmith("build -h"));
-    let flags = help.lines().filter_map(|line| line.get(6..)?.strip_prefix("--")?.split(' ').next());
+    let flags = help.lines().filter_map(|line| line.get(6..)?.strip_prefix("--")?.split([' ', '[']).next());
     assert_eq!(flags.filter(|flag| !keys.contains(flag)).collect::<Vec<_>>(), ["config", "jobs", "json", "help"]);
 }
 

@@ -4,8 +4,9 @@ use std::fs;
 
 use npyz::{NpyFile, WriteOptions, WriterBuilder};
 use serde_json::Value;
-use tinsmith::{Model, Optimize, Target, internal};
-use tinsmith_graph::{Graph, Tensor};
+use tinsmith::{Model, Optimize, Target, Weights, internal};
+use tinsmith_board::Board;
+use tinsmith_graph::{Graph, Tensor, ValueId};
 use tinsmith_reference::Interpreter;
 
 use crate::support::{Workspace, check, digits, options, repository, succeeds};
@@ -96,6 +97,30 @@ fn dumped_layers_are_the_interpreters() {
 }
 
 #[test]
+fn the_spans_of_random_graphs_make_up_their_tensors() {
+    let (board, target) = (Board::find("host").unwrap(), Target::find("host").unwrap());
+    for seed in 0..8 {
+        let model = internal::model_from_graph(tinsmith_testkit::random_graph(seed));
+        let mut options = options(Optimize::Ram);
+        (options.weights, options.debug) = (Weights::External, true);
+        let bundle =
+            internal::for_dumping(&model, &target, &tinsmith::compile(&model, &target, &options).unwrap()).unwrap();
+        let mut graph = optimized(&model);
+        let inputs = tinsmith_testkit::random_inputs(&graph, 0);
+        let sample = inputs.iter().flat_map(|tensor| tensor.data.iter().copied()).collect();
+        let dumps = internal::link(&bundle, &board).unwrap().dump(&[sample], &Default::default()).unwrap();
+
+        let value = |&(layer, output): &(usize, usize)| {
+            let name = &internal::layers(&bundle)[layer].views.outputs[output].name;
+            (0..graph.values.len()).map(ValueId).find(|&id| graph[id].name == *name || id.to_string() == *name).unwrap()
+        };
+        graph.body.outputs = dumps[0].keys().map(value).collect();
+        let expected = Interpreter::new(&graph).run(&inputs).unwrap();
+        assert!(dumps[0].values().map(|bytes| &bytes[..]).eq(expected.iter().map(|tensor| &tensor.data[..])), "{seed}");
+    }
+}
+
+#[test]
 fn a_trace_has_each_step_of_the_profile() {
     let workspace = Workspace::new();
     let command = "profile digits.tflite --board microbit-large --optimize ram --trace trace.json --json";
@@ -155,7 +180,7 @@ fn debugging_information_leaves_the_code_optimised() {
     for (board, goal) in [("microbit-large", Optimize::Ram), ("mps3-an547", Optimize::Speed), ("host", Optimize::Flash)]
     {
         let mut options = options(goal);
-        let target = Target::find(&tinsmith_board::Board::find(board).unwrap().target).unwrap();
+        let target = Target::find(&Board::find(board).unwrap().target).unwrap();
         let plain = tinsmith::compile(&model, &target, &options).unwrap();
         options.debug = true;
         let bundle = check(internal::graph(&model), board, &options).bundle;

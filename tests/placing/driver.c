@@ -26,7 +26,6 @@ int main(void) {
     CHECK(gives(&floats_descriptor, 0, floats_input, floats_expected));
 
     CHECK(model->format == TINSMITH_DESCRIPTOR_FORMAT && same(model->name, "digits", sizeof "digits"));
-    CHECK(same(model->target, DIGITS_TARGET, sizeof DIGITS_TARGET));
     CHECK(model->input_count == 1 && model->output_count == 1 && model->layer_count == 0 && !model->layers);
     CHECK(model->arena_size == DIGITS_ARENA_SIZE && model->arena_align == DIGITS_ARENA_ALIGN);
     CHECK(model->state_size == 0 && model->stack_size == DIGITS_STACK_SIZE);

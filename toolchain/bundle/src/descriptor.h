@@ -38,7 +38,6 @@ struct tinsmith_span {
 struct tinsmith_descriptor {
     uint32_t format;
     const char *name;
-    const char *target;
     void (*reset)(void *state);
     int (*run)(void *arena, void *state);                           /* NULL if the weights are external */
     int (*run_with)(void *arena, void *state, const void *weights); /* NULL unless they are */

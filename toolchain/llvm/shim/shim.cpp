@@ -42,6 +42,8 @@ struct ResolveSlots : MachineFunctionPass {
     static std::string offset(const MachineFunction &function, StringRef name) {
         const MachineFrameInfo &frame = function.getFrameInfo();
         const TargetFrameLowering &lowering = *function.getSubtarget().getFrameLowering();
+        // The shortest way to load a small number on x86 is to push it and pop it.
+        if (function.getTarget().getTargetTriple().isX86() && function.getFunction().hasMinSize()) bytes += 8;
         for (int index = 0; index < frame.getObjectIndexEnd() && !lowering.hasFP(function); index++) {
             const AllocaInst *slot = frame.getObjectAllocation(index);
             if (slot && slot->getName() == name && !frame.isDeadObjectIndex(index)) {

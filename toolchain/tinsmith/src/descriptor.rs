@@ -6,7 +6,7 @@ use tinsmith_llvm::Data;
 use tinsmith_lower::{Layer, View};
 
 pub fn descriptor(bundle: &Bundle, layers: &[Layer]) -> Data {
-    let Bundle { name, target, inputs, outputs, weights, .. } = bundle;
+    let Bundle { name, inputs, outputs, weights, .. } = bundle;
     let Memory { arena_size, arena_align, state_size, stack_size, .. } = bundle.memory;
     let layers = &layers[..bundle.instrumented_layers.unwrap_or(0)];
     let entry = |entry: &str, exists: bool| if exists { Data::Function(format!("{name}_{entry}")) } else { Data::Null };
@@ -14,7 +14,6 @@ pub fn descriptor(bundle: &Bundle, layers: &[Layer]) -> Data {
     let first = [
         Data::Word(DESCRIPTOR_FORMAT),
         text(name.as_str()),
-        text(&target.name),
         entry("reset", true),
         entry("run", weights.is_none()),
         entry("run_with", weights.is_some()),
