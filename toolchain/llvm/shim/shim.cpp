@@ -42,8 +42,6 @@ struct ResolveSlots : MachineFunctionPass {
     static std::string offset(const MachineFunction &function, StringRef name) {
         const MachineFrameInfo &frame = function.getFrameInfo();
         const TargetFrameLowering &lowering = *function.getSubtarget().getFrameLowering();
-        // The shortest way to load a small number on x86 is to push it and pop it.
-        if (function.getTarget().getTargetTriple().isX86() && function.getFunction().hasMinSize()) bytes += 8;
         for (int index = 0; index < frame.getObjectIndexEnd() && !lowering.hasFP(function); index++) {
             const AllocaInst *slot = frame.getObjectAllocation(index);
             if (slot && slot->getName() == name && !frame.isDeadObjectIndex(index)) {
@@ -88,6 +86,8 @@ struct ReportFrames : MachineFunctionPass {
         const Align alignment = lowering.getStackAlign();
         uint64_t bytes = frame.getStackSize(), scalable = 0;
         if (!lowering.hasReservedCallFrame(function)) bytes += alignTo(frame.getMaxCallFrameSize(), alignment);
+        // The shortest way to load a small number on x86 is to push it and pop it.
+        if (function.getTarget().getTargetTriple().isX86() && function.getFunction().hasMinSize()) bytes += 8;
         if (function.getSubtarget().getRegisterInfo()->hasStackRealignment(function)) {
             bytes += frame.getMaxAlign().value();
         }
