@@ -7,6 +7,7 @@ mod debugging;
 mod examples;
 mod installing;
 mod instructions;
+mod jit;
 mod json_output;
 mod libraries;
 mod limits;

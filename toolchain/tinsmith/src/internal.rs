@@ -7,6 +7,7 @@ use tinsmith_bundle::{File, Port};
 use tinsmith_graph::Graph;
 
 use crate::pipeline::Hooks;
+pub use crate::samples::{files, npy};
 use crate::{Bundle, Error, Model, Options, ReadOptions, Target, pipeline};
 
 /// A model named `model`, from a verified graph.
@@ -62,6 +63,11 @@ pub fn sources(model: &Path, target: &Target) -> Vec<std::path::PathBuf> {
     let origin = &target.file.origin;
     let target_file = tinsmith_target::Target::is_path(origin).then(|| origin.into());
     [model.to_owned()].into_iter().chain(target_file).collect()
+}
+
+/// Adds to the files that the bundle's depfile lists.
+pub fn add_sources(bundle: &mut Bundle, sources: Vec<std::path::PathBuf>) {
+    bundle.sources.extend(sources);
 }
 
 pub fn target_file(target: &Target) -> &tinsmith_target::Target {

@@ -22,16 +22,22 @@ mod descriptor;
 mod error;
 #[doc(hidden)]
 pub mod internal;
+mod jit;
 mod limits;
 mod linking;
 mod model;
 mod options;
 mod pipeline;
+mod quantizer;
+mod samples;
 mod target;
 
 pub use bundle::Bundle;
 pub use error::Error;
+pub use jit::Jit;
 pub use model::{Model, ReadOptions};
 pub use options::{Emit, Optimize, Options, Package, Weights};
 pub use pipeline::compile;
+pub use quantizer::{Io, Noise, Precision, QuantizeOptions, Quantized, Quantizer, Ranges};
+pub use samples::Samples;
 pub use target::Target;

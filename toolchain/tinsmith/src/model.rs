@@ -54,6 +54,11 @@ impl Model {
         }
     }
 
+    /// Another graph that stands for the same file.
+    pub(crate) fn with_graph(&self, graph: Graph) -> Self {
+        Self { graph, ..self.clone() }
+    }
+
     /// Reports a stage's error as something in this model that cannot be compiled.
     pub(crate) fn refusal(&self, problem: impl Display) -> Error {
         Kind::Refused { model: self.path.clone(), problem: problem.to_string() }.into()

@@ -48,7 +48,7 @@ pub struct Settings {
     pub activations: Element,
     /// What the float32 inputs and outputs become: float32, int8 or int16.
     pub ports: Element,
-    /// Layers, each by its origin, by its number or its name in that, or by its result's name.
+    /// Layers, each by its origin, by the number in that, or by its result's name.
     pub keep_float: Vec<String>,
 }
 
@@ -111,9 +111,11 @@ impl Network {
         let mut origins = HashSet::new();
         for name in names {
             let is_named = |node: &&&Node| {
+                // An origin is as in `node 3 (Conv)` or `line 3, column 9 (stablehlo.add)`.
+                let place = Vec::from_iter(node.origin.split([' ', ',']).take(2));
                 node.origin == *name
-                    || node.origin.split(' ').take(2).eq(["node", name.strip_prefix("node ").unwrap_or(name)])
-                    || node.origin.contains(&format!("{name:?}"))
+                    || place.get(1) == Some(&name.as_str())
+                    || place.join(" ") == *name
                     || node.outputs.iter().any(|&id| !name.is_empty() && self.graph[id].name == *name)
             };
             if !layers.iter().any(|node| is_named(&node)) {

@@ -13,7 +13,7 @@ pub enum Command {
     Init(crate::project::Init),
     /// Compile a model, or each model of tinsmith.toml, into libNAME.a, NAME.h and NAME.json
     Build(crate::build::Build),
-    /// Compile a model, run it on an emulated board and print its outputs
+    /// Compile a model, run it here or on an emulated board, and print its outputs
     Run(Run),
     /// List a model's inputs, outputs and layers, and anything unsupported, without compiling it
     Inspect(crate::inspect::Inspect),
@@ -46,10 +46,10 @@ pub struct Listing {
 pub struct Run {
     #[command(flatten)]
     pub subject: crate::subject::Subject,
-    /// A name from `tinsmith boards`, or the path of a board's folder
+    /// A name from `tinsmith boards`, or the path of a board's folder. Without one, the model runs in this process
     #[arg(long)]
-    pub board: String,
-    /// A .npy file of one sample or several. Give one for each of the model's inputs, in order
+    pub board: Option<String>,
+    /// A .npy file of one sample or several for each of the model's inputs, in order, or one .npz file
     #[arg(long, value_name = "FILE")]
     pub input: Vec<PathBuf>,
     /// Also write each layer's output into this folder, as a .npy file
@@ -77,6 +77,8 @@ pub struct Tuning {
     linking: crate::linking::Linking,
     #[command(flatten)]
     pub reading: crate::reading::Reading,
+    #[command(flatten)]
+    pub quantizing: crate::quantizing::Quantizing,
 }
 
 impl Tuning {
@@ -87,6 +89,7 @@ impl Tuning {
             ram_limit: self.ram_limit.or(others.ram_limit),
             flash_limit: self.flash_limit.or(others.flash_limit),
             linking: self.linking.or(&others.linking),
+            quantizing: self.quantizing.or(&others.quantizing),
             reading: self.reading.or(&others.reading),
         }
     }

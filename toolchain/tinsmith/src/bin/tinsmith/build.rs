@@ -13,6 +13,7 @@ use tinsmith_bundle::Name;
 
 use crate::arguments::{BuildSystem, Form, Tuning};
 use crate::project::{self, Settings};
+use crate::quantizing::{Quantizing, Summary};
 use crate::{Outcome, json, report};
 
 pub const DEFAULT_OUT: &str = "build";
@@ -78,6 +79,7 @@ pub struct Recipe {
     pub target: Target,
     pub options: Options,
     pub reading: ReadOptions,
+    pub quantizing: Quantizing,
     pub board: Option<Board>,
 }
 
@@ -94,15 +96,18 @@ impl Recipe {
             (None, Some(target)) => (Target::find(target)?, options),
             (None, None) => Err("there is no target; add a line such as `targets = [\"cortex-m4f\"]` at the top")?,
         };
-        Ok(Self { target, options, reading: flags.tuning.reading.options(), board })
+        let (reading, quantizing) = (flags.tuning.reading.options(), flags.tuning.quantizing.clone());
+        Ok(Self { target, options, reading, quantizing, board })
     }
 
-    pub fn compile(&self, model: &Path) -> Result<Bundle, tinsmith::Error> {
-        let model = Model::read_with(model, &self.reading)?;
-        match &self.board {
+    pub fn compile(&self, model: &Path) -> Result<(Bundle, Option<Summary>), Box<dyn Error>> {
+        let (model, quantized) = self.quantizing.apply(Model::read_with(model, &self.reading)?, true)?;
+        let mut bundle = match &self.board {
             Some(board) => internal::compile_for_board(&model, board, self.options.clone()),
             None => tinsmith::compile(&model, &self.target, &self.options),
-        }
+        }?;
+        internal::add_sources(&mut bundle, self.quantizing.sources());
+        Ok((bundle, quantized))
     }
 }
 
@@ -115,24 +120,27 @@ pub struct Built {
     pub folder: PathBuf,
     pub files: Vec<String>,
     pub up_to_date: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantized: Option<Summary>,
 }
 
 impl Built {
-    pub fn new(bundle: &Bundle, folder: &Path) -> Self {
+    pub fn new(bundle: &Bundle, folder: &Path, quantized: Option<Summary>) -> Self {
         let files = internal::files(bundle).into_iter().map(|file| file.name);
         let files = files.chain([format!("{}.d", bundle.name())]).collect();
-        Self { manifest: json::manifest(bundle), folder: folder.to_owned(), files, up_to_date: false }
+        Self { manifest: json::manifest(bundle), folder: folder.to_owned(), files, up_to_date: false, quantized }
     }
 }
 
 pub fn build(Build { model, flags, typed, config, jobs, json }: Build) -> Outcome {
     let Some(model) = model else { return project::build(config, &typed, jobs, json) };
     let recipe = Recipe::new(&flags)?;
-    let bundle = recipe.compile(&model)?;
+    let (bundle, quantized) = recipe.compile(&model)?;
     let folder = flags.out.unwrap_or_else(|| Path::new(DEFAULT_OUT).join(recipe.target.name()));
     bundle.write(&folder).map_err(|error| format!("{error}; choose another folder with -o"))?;
     if json {
-        return Ok(json::document(json!({ "bundles": [Built::new(&bundle, &folder)], "headers": [] })));
+        return Ok(json::document(json!({ "bundles": [Built::new(&bundle, &folder, quantized)], "headers": [] })));
     }
-    Ok(report::summary(&bundle) + &report::written(&bundle, &folder))
+    let quantized = quantized.map(|summary| summary.to_string()).unwrap_or_default();
+    Ok(quantized + &report::summary(&bundle) + &report::written(&bundle, &folder))
 }

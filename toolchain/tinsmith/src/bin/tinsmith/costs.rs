@@ -71,9 +71,10 @@ pub struct Measurement {
     pub profile: Profile,
 }
 
-pub fn read_model(ModelFile { path, options }: &ModelFile) -> Result<(Model, Outline), Box<dyn Error>> {
+pub fn read_model(ModelFile { path, options, quantizing }: &ModelFile) -> Result<(Model, Outline), Box<dyn Error>> {
     let bytes = internal::read_model_file(path)?;
-    Ok((internal::model_from_bytes(path, &bytes, options)?, internal::outline(path, &bytes, options)?))
+    let model = quantizing.apply_and_tell(internal::model_from_bytes(path, &bytes, options)?)?;
+    Ok((model, internal::outline(path, &bytes, options)?))
 }
 
 impl Costs {

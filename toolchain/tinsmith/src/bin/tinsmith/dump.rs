@@ -4,11 +4,12 @@ use std::error::Error;
 use std::path::Path;
 
 use serde_json::json;
+use tinsmith::internal::npy;
 use tinsmith::{Bundle, Model, internal};
 use tinsmith_bundle::{File, Name, element_name, write_files};
 
 use crate::emulation::Emulation;
-use crate::{json, npy};
+use crate::json;
 
 const INDEX: &str = "layers.json";
 

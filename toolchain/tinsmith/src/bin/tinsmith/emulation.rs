@@ -13,6 +13,12 @@ pub struct TimeLimit {
     time_limit: u32,
 }
 
+impl TimeLimit {
+    pub fn duration(&self) -> Duration {
+        Duration::from_secs(self.time_limit.into())
+    }
+}
+
 pub struct Emulation {
     pub board: Board,
     pub target: Target,
@@ -25,7 +31,7 @@ impl Emulation {
         if let Some(stand_in) = &board.stand_in {
             crate::tell(format_args!("note: QEMU has no {}, so its library runs on {stand_in}", board.name));
         }
-        let options = RunOptions { time_limit: Duration::from_secs(limit.time_limit.into()), ..RunOptions::default() };
+        let options = RunOptions { time_limit: limit.duration(), ..RunOptions::default() };
         Ok(Self { board, target, options })
     }
 

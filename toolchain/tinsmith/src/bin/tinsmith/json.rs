@@ -63,11 +63,11 @@ pub fn boards(boards: &[Board]) -> String {
     document(json!({ "boards": boards.iter().map(entry).collect::<Value>() }))
 }
 
-pub fn outcomes(bundle: &Bundle, board: &Board, outcomes: &[Outcome], warnings: &[String]) -> String {
+pub fn outcomes(bundle: &Bundle, board: Option<&Board>, outcomes: &[Outcome], warnings: &[String]) -> String {
     // Not `json!`, which would widen each f32 and print digits that it does not have.
     #[derive(Serialize)]
     struct Run<'a> {
-        board: &'a str,
+        board: Option<&'a str>,
         stand_in: Option<&'a str>,
         bundle: Value,
         samples: Vec<Sample<'a>>,
@@ -96,8 +96,8 @@ pub fn outcomes(bundle: &Bundle, board: &Board, outcomes: &[Outcome], warnings: 
     };
     let samples = outcomes.iter().map(sample).collect();
     document(Run {
-        board: &board.name,
-        stand_in: board.stand_in.as_deref(),
+        board: board.map(|board| board.name.as_str()),
+        stand_in: board.and_then(|board| board.stand_in.as_deref()),
         bundle: manifest(bundle),
         samples,
         warnings,

@@ -11,12 +11,13 @@ mod json;
 mod linking;
 mod manual;
 mod noise;
-mod npy;
 mod page;
 mod profile;
 mod project;
+mod quantizing;
 mod reading;
 mod report;
+mod run;
 mod samples;
 mod subject;
 mod table;
@@ -29,11 +30,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use tinsmith::{Target, internal};
+use tinsmith::Target;
 use tinsmith_board::Board;
 
-use crate::arguments::{Command, Listing, Run};
-use crate::emulation::Emulation;
+use crate::arguments::{Command, Listing};
 
 /// What a command prints, or why it refuses.
 type Outcome = Result<String, Box<dyn Error>>;
@@ -42,7 +42,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Init(arguments) => project::init(arguments),
         Command::Build(arguments) => build::build(arguments),
-        Command::Run(arguments) => run(arguments),
+        Command::Run(arguments) => run::run(arguments),
         Command::Inspect(arguments) => inspect::inspect(arguments),
         Command::Verify(arguments) => verify::verify(arguments),
         Command::Profile(arguments) => profile::profile(arguments),
@@ -75,21 +75,4 @@ fn print(text: &str) -> Result<(), String> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print the result: {error}")),
         _ => Ok(()),
     }
-}
-
-fn run(arguments: Run) -> Outcome {
-    let emulation = Emulation::new(Board::find(&arguments.board)?, &arguments.time_limit)?;
-    let board = &emulation.board;
-    let (file, options) = arguments.subject.resolve()?;
-    let model = file.read()?;
-    let samples = samples::load(internal::graph(&model), &arguments.input)?.warn();
-    let bundle = internal::compile_for_board(&model, board, options)?;
-    // First, since the layers of a run that fails are the ones worth seeing.
-    let dump = |folder| dump::dump_layers(&model, &bundle, &emulation, &samples.bytes, folder);
-    let dumped = arguments.dump_layers.as_deref().map(dump).transpose()?.unwrap_or_default();
-    let outcomes = emulation.run(&bundle, &samples.bytes)?;
-    if arguments.json {
-        return Ok(json::outcomes(&bundle, board, &outcomes, &samples.warnings));
-    }
-    Ok(report::summary(&bundle) + &report::outcomes(&bundle, board, &outcomes) + &dumped)
 }

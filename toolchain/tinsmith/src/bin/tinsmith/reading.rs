@@ -1,9 +1,13 @@
 //! The flags that settle what a model's file leaves open.
 
+use std::error::Error;
 use std::path::PathBuf;
 
 use clap::Args;
 use tinsmith::{Model, ReadOptions};
+
+use crate::arguments::Tuning;
+use crate::quantizing::Quantizing;
 
 #[derive(Args, Clone, PartialEq)]
 pub struct Reading {
@@ -59,10 +63,15 @@ fn parse_dim(text: &str) -> Result<(String, usize), String> {
 pub struct ModelFile {
     pub path: PathBuf,
     pub options: ReadOptions,
+    pub quantizing: Quantizing,
 }
 
 impl ModelFile {
-    pub fn read(&self) -> Result<Model, tinsmith::Error> {
-        Model::read_with(&self.path, &self.options)
+    pub fn new(path: PathBuf, tuning: &Tuning) -> Self {
+        Self { path, options: tuning.reading.options(), quantizing: tuning.quantizing.clone() }
+    }
+
+    pub fn read(&self) -> Result<Model, Box<dyn Error>> {
+        self.quantizing.apply_and_tell(Model::read_with(&self.path, &self.options)?)
     }
 }

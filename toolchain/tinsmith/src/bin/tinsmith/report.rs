@@ -47,11 +47,12 @@ pub fn written(bundle: &Bundle, folder: &Path) -> String {
     format!("wrote {} in {}\n", names.join(", "), folder.display())
 }
 
-pub fn outcomes(bundle: &Bundle, board: &Board, outcomes: &[Outcome]) -> String {
+pub fn outcomes(bundle: &Bundle, board: Option<&Board>, outcomes: &[Outcome]) -> String {
+    let machine = board.map_or_else(|| "this computer".to_owned(), Board::label);
     let mut text = String::new();
     for (sample, outcome) in outcomes.iter().enumerate() {
         let cost = outcome.instructions.map(|count| format!(": {} instructions, counted on QEMU", grouped(count)));
-        text += &format!("sample {sample} on {}{}\n", board.label(), cost.unwrap_or_default());
+        text += &format!("sample {sample} on {machine}{}\n", cost.unwrap_or_default());
         for (index, (port, bytes)) in internal::contents(bundle).outputs.iter().zip(&outcome.outputs).enumerate() {
             text += &output(index, port, bytes);
         }

@@ -24,8 +24,7 @@ pub struct Subject {
 impl Subject {
     /// The model's file, and the options to compile it with.
     pub fn resolve(&self) -> Result<(ModelFile, Options), Box<dyn Error>> {
-        let as_file =
-            (ModelFile { path: self.model.clone(), options: self.tuning.reading.options() }, self.tuning.options());
+        let as_file = (ModelFile::new(self.model.clone(), &self.tuning), self.tuning.options());
         let config = self.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE));
         if self.config.is_none() && (self.model.is_file() || !config.exists()) {
             self.warn_if_project_differs(config);
@@ -42,7 +41,7 @@ impl Subject {
         let tuning = self.tuning.or(&model.tuning()?);
         let mut options = tuning.options();
         options.name = Some(model.name.to_string());
-        Ok((ModelFile { path: model.path.clone(), options: tuning.reading.options() }, options))
+        Ok((ModelFile::new(model.path.clone(), &tuning), options))
     }
 
     /// Otherwise a user could verify one library and ship another. A broken project is for `build` to report.

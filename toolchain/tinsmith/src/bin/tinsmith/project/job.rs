@@ -32,6 +32,12 @@ pub fn plan(project: &Project, typed: &Settings) -> Result<Vec<Job>, String> {
                     return Err(refuse(&format!("two targets would both be written to {folder}; drop or rename one")));
                 }
             }
+            if jobs
+                .iter()
+                .any(|other| other.name != job.name && job.recipe.quantizing.saves_over(&other.recipe.quantizing))
+            {
+                return Err(refuse(&"another model's ranges would be saved to the same file; give each its own"));
+            }
             jobs.push(job);
         }
     }
@@ -46,6 +52,7 @@ impl Job {
         let mut sources = internal::sources(&model.path, &recipe.target);
         sources.extend(recipe.board.as_ref().and_then(|board| board.file.clone()));
         sources.extend(recipe.options.objects.iter().cloned());
+        sources.extend(recipe.quantizing.sources());
         sources.push(project.path.clone());
         Ok(Self { name: model.name.clone(), model: model.path.clone(), recipe, folder, sources })
     }
@@ -59,19 +66,22 @@ impl Job {
         let name = self.name.as_str();
         let model = internal::read_model_file(&self.model)?;
         let (target, options) = (self.target_identity(), format!("{:?}", (&self.recipe.options, &self.recipe.reading)));
+        let quantizing = &self.recipe.quantizing;
+        let data = format!("{:?} {}", quantizing.options(), stamp::digest_files(&quantizing.sources()));
         let objects = self.recipe.options.objects.iter().map(|path| internal::read_model_file(path));
         let objects: Vec<Vec<u8>> = objects.collect::<Result<_, _>>()?;
-        let parts = [compiler.as_bytes(), &model, target.as_bytes(), options.as_bytes()];
+        let parts = [compiler.as_bytes(), &model, target.as_bytes(), options.as_bytes(), data.as_bytes()];
         let inputs = stamp::digest(&Vec::from_iter(parts.into_iter().chain(objects.iter().map(Vec::as_slice))));
         drop(model);
         // It spells paths from the working folder, so it can change while the bundle does not.
         let depfile = depfile(&self.name, &self.folder, &self.sources);
-        if let Some(built) = stamp::up_to_date(&self.folder, name, &inputs) {
+        // Only calibrating again can tell what the saved ranges should be.
+        if let Some(built) = stamp::up_to_date(&self.folder, name, &inputs).filter(|_| !quantizing.saves_ranges()) {
             super::write_if_changed(&self.folder, depfile)?;
             return Ok(built);
         }
-        let bundle = self.recipe.compile(&self.model)?;
-        let (built, mut files) = (Built::new(&bundle, &self.folder), internal::files(&bundle));
+        let (bundle, quantized) = self.recipe.compile(&self.model)?;
+        let (built, mut files) = (Built::new(&bundle, &self.folder, quantized), internal::files(&bundle));
         files.extend([stamp::file(name, inputs, &files, &built.manifest), depfile]);
         let outdated = stamp::outdated(&self.folder, name, &files);
         write_files(&self.folder, &files)?;

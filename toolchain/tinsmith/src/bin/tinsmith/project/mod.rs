@@ -137,6 +137,12 @@ fn figure(built: &Built, group: &str, key: &str) -> usize {
 fn summary(jobs: &[Job], bundles: &[Built], headers: &[Header]) -> String {
     let width = jobs.iter().map(|job| job.name.as_str().len()).max().unwrap_or(0);
     let mut text = String::new();
+    // It is the same for each of a model's targets.
+    let quantized =
+        jobs.iter().zip(bundles).filter_map(|(job, built)| Some((job.name.as_str(), built.quantized.as_ref()?)));
+    for (name, summary) in BTreeMap::from_iter(quantized) {
+        text += &format!("{name}: {summary}");
+    }
     for Header { path, arena, .. } in headers {
         text += &format!("{}: a shared arena of {} bytes\n", path.display(), grouped(arena));
         for (job, built) in jobs.iter().zip(bundles).filter(|(_, built)| path.parent() == Some(&built.folder)) {

@@ -17,6 +17,9 @@ static FLAGS: LazyLock<Command> = LazyLock::new(|| Flags::augment_args(Command::
 /// These say the same thing in two ways, so setting either overrides both.
 const DESTINATIONS: [&str; 2] = ["target", "board"];
 
+/// Likewise, a model is quantized from samples or from saved ranges.
+const CALIBRATIONS: [&str; 2] = ["calibrate", "ranges"];
+
 /// The values of each flag that was given, by its long name. `target` may have several, each for a build of its own.
 #[derive(Clone, Debug, Default)]
 pub struct Settings(BTreeMap<&'static str, Vec<OsString>>);
@@ -53,7 +56,10 @@ impl Settings {
     /// These settings, with those of `inner` taking their place.
     pub fn overridden_by(&self, inner: &Self) -> Self {
         let mut merged = self.clone();
-        merged.0.retain(|key, _| !(inner.has_destination() && DESTINATIONS.contains(key)));
+        for keys in [DESTINATIONS, CALIBRATIONS] {
+            let is_overridden = keys.iter().any(|key| inner.0.contains_key(key));
+            merged.0.retain(|key, _| !(is_overridden && keys.contains(key)));
+        }
         merged.0.extend(inner.0.clone());
         merged
     }

@@ -33,6 +33,11 @@ pub fn digest(parts: &[&[u8]]) -> String {
     format!("{:x}", hasher.finalize())
 }
 
+/// Of the files that a bundle is made from, other than its model. One that cannot be read is for the build to report.
+pub fn digest_files(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| digest_file(path).unwrap_or_default() + ",").collect()
+}
+
 fn digest_file(path: &Path) -> io::Result<String> {
     let mut hasher = Sha256::new();
     io::copy(&mut fs::File::open(path)?, &mut hasher)?;
@@ -65,6 +70,7 @@ pub fn up_to_date(folder: &Path, name: &str, inputs: &str) -> Option<Built> {
         folder: PathBuf::from(folder),
         files: stamp.outputs.into_iter().map(|(file, _)| file).chain([format!("{name}.d")]).collect(),
         up_to_date: true,
+        quantized: None,
     })
 }
 

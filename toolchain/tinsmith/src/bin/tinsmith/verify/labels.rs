@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use serde::Serialize;
+use tinsmith::internal::npy::Values;
 use tinsmith_graph::{Graph, Tensor};
 
 use super::compare::{Results, stored};
-use crate::npy::Values;
 use crate::report::largest;
 use crate::samples::{self, describe};
 

@@ -5,6 +5,8 @@ use std::io;
 use npyz::{DType, Deserialize, NpyFile, TypeChar, WriteOptions, WriterBuilder};
 use tinsmith_graph::Element;
 
+pub(super) const ZIP_MAGIC: &[u8] = b"PK";
+
 pub struct Array {
     /// NumPy's name for the element type.
     pub dtype: &'static str,
@@ -21,8 +23,11 @@ pub enum Values {
 
 impl Array {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        if bytes.starts_with(b"PK") {
-            return Err("this is a .npz archive; save one array with numpy.save".to_owned());
+        if bytes.starts_with(ZIP_MAGIC) {
+            return Err(
+                "this is a .npz archive, which must be the only file of samples; save one array with numpy.save"
+                    .to_owned(),
+            );
         }
         let file = NpyFile::new(bytes).map_err(|error| format!("this is not a .npy file from numpy.save: {error}"))?;
         let unsupported = |file: &NpyFile<_>| {

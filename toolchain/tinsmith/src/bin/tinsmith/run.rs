@@ -1,0 +1,58 @@
+//! `tinsmith run`: on an emulated board, or in this process.
+
+use std::error::Error;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use tinsmith::{Jit, internal};
+use tinsmith_board::{Board, Outcome};
+
+use crate::arguments::Run;
+use crate::emulation::Emulation;
+use crate::{dump, json, report, samples};
+
+pub fn run(arguments: Run) -> crate::Outcome {
+    // Layers are dumped by hooks, which only a board's firmware has.
+    let board =
+        arguments.board.as_deref().or(arguments.dump_layers.as_ref().map(|_| "host")).map(Board::find).transpose()?;
+    let emulation = board.map(|board| Emulation::new(board, &arguments.time_limit)).transpose()?;
+    let (file, options) = arguments.subject.resolve()?;
+    let model = file.read()?;
+    let samples = samples::load(internal::graph(&model), &arguments.input)?.warn();
+    let mut dumped = String::new();
+    let (bundle, outcomes) = match &emulation {
+        Some(emulation) => {
+            let bundle = internal::compile_for_board(&model, &emulation.board, options)?;
+            // First, since the layers of a run that fails are the ones worth seeing.
+            let dump = |folder| dump::dump_layers(&model, &bundle, emulation, &samples.bytes, folder);
+            dumped = arguments.dump_layers.as_deref().map(dump).transpose()?.unwrap_or_default();
+            let outcomes = emulation.run(&bundle, &samples.bytes)?;
+            (bundle, outcomes)
+        }
+        None => {
+            let jit = Jit::new(&model, &options)?;
+            (jit.bundle().clone(), in_process(jit, samples.bytes, arguments.time_limit.duration())?)
+        }
+    };
+    let board = emulation.as_ref().map(|emulation| &emulation.board);
+    if arguments.json {
+        return Ok(json::outcomes(&bundle, board, &outcomes, &samples.warnings));
+    }
+    Ok(report::summary(&bundle) + &report::outcomes(&bundle, board, &outcomes) + &dumped)
+}
+
+/// Runs the samples in order. A model's loop may never end, so they run on a thread that can be left behind.
+fn in_process(mut jit: Jit, samples: Vec<Vec<u8>>, time_limit: Duration) -> Result<Vec<Outcome>, Box<dyn Error>> {
+    let sizes = Vec::from_iter(internal::contents(jit.bundle()).inputs.iter().map(|port| port.ty.bytes()));
+    let run = move |(index, sample): (usize, &Vec<u8>)| {
+        let mut rest = &sample[..];
+        let inputs = Vec::from_iter(sizes.iter().filter_map(|&size| rest.split_off(..size)));
+        let outputs = jit.run(&inputs).map_err(|error| format!("on sample {index}: {error}"))?;
+        Ok(Outcome { outputs: outputs.into_iter().map(<[u8]>::to_vec).collect(), stack_used: 0, instructions: None })
+    };
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(samples.iter().enumerate().map(run).collect::<Result<_, String>>()));
+    let late = |_| format!("the samples had not ended after {} s; --time-limit allows more", time_limit.as_secs());
+    Ok(receiver.recv_timeout(time_limit).map_err(late)??)
+}

@@ -1,0 +1,152 @@
+//! The result of calibration, and its file, which `docs/quantizing.md` describes.
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use tinsmith_bundle::{File, write_files};
+use tinsmith_optimize::quantize::Statistics;
+use toml::Spanned;
+
+use crate::model::read_file;
+use crate::{Error, Model};
+
+const FORMAT: i64 = 1;
+
+/// What a float model's tensors held on some samples: all that quantizing needs of the data.
+#[derive(Clone, Debug)]
+pub struct Ranges {
+    /// A digest of the constants of the model that they were measured on.
+    weights: Option<String>,
+    statistics: Vec<Statistics>,
+    /// The file that they were read from.
+    path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    format: i64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    #[serde(rename = "format")]
+    _format: i64,
+    weights: Option<String>,
+    tensor: Vec<Spanned<Entry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Entry {
+    name: String,
+    range: [f32; 2],
+    extremes: [f32; 2],
+    #[serde(default)]
+    input_means: Vec<f32>,
+}
+
+impl Ranges {
+    pub(super) fn new(model: &Model, statistics: Vec<Statistics>) -> Self {
+        Self { weights: Some(digest(model)), statistics, path: None }
+    }
+
+    /// Reads a file that [`Self::write`] wrote.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let in_file = |problem: String| Error::other(format!("{}: {}", path.display(), problem.trim_end()));
+        let text = String::from_utf8(read_file(path)?)
+            .map_err(|_| in_file("it is not UTF-8 text, as a file of ranges is".to_owned()))?;
+        Ok(Self { path: Some(path.to_owned()), ..Self::parse(&text).map_err(in_file)? })
+    }
+
+    /// Writes them as TOML, without losing a bit. An earlier file stays until the new one is on the disk.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str())) else {
+            return Err(Error::other(format!("cannot write {}: it is not a file's name in UTF-8", path.display())));
+        };
+        write_files(folder, &[File::new(name, self.to_string())]).map_err(Error::other)
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        // First, so that a newer file is refused for its version and not for a new key.
+        let Version { format } = toml::from_str(text).map_err(|error| error.to_string())?;
+        if format != FORMAT {
+            return Err(format!("found format {format}, but this release reads {FORMAT}"));
+        }
+        let Document { weights, tensor: entries, .. } = toml::from_str(text).map_err(|error| error.to_string())?;
+        let mut statistics: Vec<Statistics> = Vec::new();
+        for entry in entries {
+            let (start, Entry { name, range, extremes, input_means }) = (entry.span().start, entry.into_inner());
+            let refuse = |problem| Err(format!("line {}: {name}: {problem}", text[..start].matches('\n').count() + 1));
+            if ![range, extremes].iter().all(|ends| ends.is_sorted()) {
+                return refuse("`range` and `extremes` each take two numbers, the lower first");
+            }
+            if !input_means.iter().all(|mean| mean.is_finite()) {
+                return refuse("`input-means` must be finite");
+            }
+            if statistics.iter().any(|earlier| earlier.name == name) {
+                return refuse("an earlier tensor has this name");
+            }
+            statistics.push(Statistics { name, extremes, range, input_means });
+        }
+        Ok(Self { weights, statistics, path: None })
+    }
+
+    pub(super) fn statistics_for(&self, model: &Model) -> Result<&[Statistics], Error> {
+        if self.weights.as_ref().is_some_and(|weights| *weights != digest(model)) {
+            return Err(self.misfit(model, "they were measured with other weights"));
+        }
+        Ok(&self.statistics)
+    }
+
+    pub(super) fn misfit(&self, model: &Model, problem: impl Display) -> Error {
+        let place = self.path.as_ref().map(|path| format!(" in {}", path.display())).unwrap_or_default();
+        model.refusal(format!("the ranges{place} do not fit: {problem}; calibrate again"))
+    }
+}
+
+/// The text of their file.
+impl Display for Ranges {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(
+            f,
+            "# What a float model's tensors held on its samples, for `tinsmith build --ranges`.\nformat = {FORMAT}"
+        )?;
+        let quoted = |text: &str| toml::Value::from(text);
+        if let Some(weights) = &self.weights {
+            writeln!(f, "weights = {}", quoted(weights))?;
+        }
+        for Statistics { name, extremes, range, input_means } in &self.statistics {
+            let [range, extremes] = [range, extremes].map(|ends| numbers(ends));
+            writeln!(f, "\n[[tensor]]\nname = {}\nrange = [{range}]\nextremes = [{extremes}]", quoted(name))?;
+            if !input_means.is_empty() {
+                let lines = String::from_iter(input_means.chunks(8).map(|line| format!("    {},\n", numbers(line))));
+                writeln!(f, "input-means = [\n{lines}]")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn numbers(numbers: &[f32]) -> String {
+    // TOML is read as float64. For a very few float32s, the shortest text then rounds to a neighbour.
+    let text = |&number: &f32| {
+        let short = format!("{number:?}");
+        if short.parse().is_ok_and(|wide: f64| wide as f32 == number) {
+            short
+        } else {
+            format!("{:?}", f64::from(number))
+        }
+    };
+    Vec::from_iter(numbers.iter().map(text)).join(", ")
+}
+
+fn digest(model: &Model) -> String {
+    let floats = model.graph.values.iter().filter(|value| value.ty.element.is_float());
+    let hasher = floats.filter_map(|value| value.constant.as_ref()).fold(Sha256::new(), Digest::chain_update);
+    format!("{:x}", hasher.finalize())
+}

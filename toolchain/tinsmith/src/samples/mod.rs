@@ -1,0 +1,68 @@
+//! Samples of a model's inputs, and the files that users save them in.
+
+#[doc(hidden)]
+pub mod files;
+#[doc(hidden)]
+pub mod npy;
+mod npz;
+
+use std::path::{Path, PathBuf};
+
+use tinsmith_graph::{Graph, Tensor, TensorType};
+
+use self::files::Role;
+use crate::{Error, Model};
+
+/// Inputs like those that a model will meet, to calibrate it with.
+#[derive(Clone, Debug)]
+pub struct Samples {
+    /// At least one. Each has a tensor for each input.
+    samples: Vec<Vec<Tensor>>,
+}
+
+impl Samples {
+    /// Reads one `.npz` file, or a `.npy` file for each of the model's inputs. Samples are stacked on the first axis.
+    pub fn read(model: &Model, paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+        let role = Role { files: "one .npz file, or a .npy file", name: "input", must_be_finite: true };
+        Self::new(model, files::load(&model.graph, &model.graph.body.inputs, &paths, role).map_err(Error::other)?.0)
+    }
+
+    /// Each sample is the bytes of all the model's inputs in order, little-endian and row-major.
+    pub fn new(model: &Model, samples: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Self, Error> {
+        let size: usize = input_types(&model.graph).map(TensorType::bytes).sum();
+        let split = |(index, sample): (usize, _)| {
+            let mut rest: &[u8] = AsRef::as_ref(&sample);
+            if rest.len() != size {
+                return Err(
+                    model.refusal(format!("sample {index} has {} bytes, but the inputs take {size}", rest.len()))
+                );
+            }
+            let tensor = |ty: &TensorType| Tensor {
+                ty: ty.clone(),
+                data: rest.split_off(..ty.bytes()).unwrap_or_default().into(),
+            };
+            let tensors: Vec<Tensor> = input_types(&model.graph).map(tensor).collect();
+            if tensors.iter().any(|tensor| tensor.ty.element.is_float() && !tensor.floats().all(f32::is_finite)) {
+                return Err(model.refusal(format!("sample {index} holds a number that is not finite")));
+            }
+            Ok(tensors)
+        };
+        let samples: Vec<_> = samples.into_iter().enumerate().map(split).collect::<Result<_, _>>()?;
+        if samples.is_empty() { Err(model.refusal("there are no samples")) } else { Ok(Self { samples }) }
+    }
+
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.samples.len()
+    }
+
+    pub(crate) fn for_model(&self, model: &Model) -> Result<&[Vec<Tensor>], Error> {
+        let fits = self.samples[0].iter().map(|tensor| &tensor.ty).eq(input_types(&model.graph));
+        if fits { Ok(&self.samples) } else { Err(model.refusal("the samples are for a model with other inputs")) }
+    }
+}
+
+fn input_types(graph: &Graph) -> impl Iterator<Item = &TensorType> {
+    graph.body.inputs.iter().map(|&id| &graph[id].ty)
+}

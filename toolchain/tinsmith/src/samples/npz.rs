@@ -1,0 +1,60 @@
+//! Reads the arrays of a `.npz` archive, and tells which is for which of a model's tensors.
+
+use std::io::{self, Cursor, Read};
+
+use tinsmith_graph::Value;
+use zip::ZipArchive;
+
+use super::files::{MAX_FILE_BYTES, sample_count};
+use super::npy::Array;
+
+/// An array and its key for each of these tensors: the one of its name, or of its position, or the only one that fits.
+pub fn arrays(bytes: &[u8], tensors: &[&Value], role: &str) -> Result<Vec<(String, Array)>, String> {
+    let members =
+        members(bytes).map_err(|error| format!("this is not a whole .npz archive from numpy.savez: {error}"))?;
+    let array = |(key, bytes): &(String, Vec<u8>)| match Array::parse(bytes) {
+        Ok(array) => Ok((key.clone(), array)),
+        Err(problem) => Err(format!("array {key:?}: {problem}")),
+    };
+    let mut taken = Vec::new();
+    let choose = |(index, tensor): (usize, &&Value)| {
+        let keyed = |key: &str| members.iter().find(|member| member.0 == key);
+        let by_position = || match (members.len(), tensors.len()) {
+            (1, 1) => members.first(),
+            (found, wanted) => keyed(&format!("arr_{index}")).filter(|_| found == wanted),
+        };
+        let by_shape = || {
+            let fits = |member: &_| {
+                array(member).is_ok_and(|found| sample_count(&found.1.shape, &tensor.ty.shape, role).is_ok())
+            };
+            let mut fitting = members.iter().filter(|member| fits(member));
+            fitting.next().filter(|_| fitting.next().is_none())
+        };
+        let member =
+            keyed(&tensor.name).or_else(by_position).or_else(by_shape).filter(|member| !taken.contains(member));
+        taken.extend(member);
+        array(member.ok_or_else(|| {
+            let (keys, name, shape) =
+                (Vec::from_iter(members.iter().map(|member| &member.0)), &tensor.name, &tensor.ty.shape);
+            format!(
+                "it holds {keys:?}, but {role} {index} needs one array named {name:?}, with samples of shape {shape:?}"
+            )
+        })?)
+    };
+    tensors.iter().enumerate().map(choose).collect()
+}
+
+fn members(bytes: &[u8]) -> io::Result<Vec<(String, Vec<u8>)>> {
+    let (mut archive, mut room) = (ZipArchive::new(Cursor::new(bytes))?, MAX_FILE_BYTES);
+    let count = archive.len();
+    let member = |index| {
+        let (file, mut contents) = (archive.by_index(index)?, Vec::new());
+        let name = file.name()?;
+        let key = name.strip_suffix(".npy").unwrap_or(&name).to_owned();
+        let len = file.take(room + 1).read_to_end(&mut contents)?;
+        let over = || io::Error::other(format!("it unpacks to over the limit of {} MiB", MAX_FILE_BYTES >> 20));
+        room = room.checked_sub(len as u64).ok_or_else(over)?;
+        Ok((key, contents))
+    };
+    (0..count).map(member).collect()
+}
