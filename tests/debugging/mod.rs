@@ -121,6 +121,34 @@ fn the_spans_of_random_graphs_make_up_their_tensors() {
 }
 
 #[test]
+fn a_loop_is_one_layer_with_several_outputs() {
+    let graph = "version 1
+        state i8[2] = [5, -1]
+        const %2: bool[] = [0]
+        graph (%0: bool[], %1: i8[2]) {
+          %3: i8[2] = read_state() state 0
+          %4: bool[], %5: i8[2] = while(%0, %3) (%6: bool[], %7: i8[2]) {
+            return (%6)
+          } (%8: bool[], %9: i8[2]) {
+            %10: i8[2] = slice(%9) starts [1] steps [-1]
+            return (%2, %10)
+          }
+          write_state(%1) state 0
+          return (%4, %5)
+        }";
+    let (model, board) = (internal::model_from_graph(graph.parse().unwrap()), Board::find("virt-rv32imc").unwrap());
+    let mut options = options(Optimize::Speed);
+    options.debug = true;
+    let bundle = check(internal::graph(&model), &board.name, &options).bundle;
+    let bundle = internal::for_dumping(&model, &Target::find(&board.target).unwrap(), &bundle).unwrap();
+    let samples = [vec![1, 3, 4], vec![0, 0, 0]];
+    let dumps = internal::link(&bundle, &board).unwrap().dump(&samples, &Default::default()).unwrap();
+    let layer = internal::layers(&bundle).iter().position(|layer| layer.kernel == "while").unwrap();
+    let outputs = Vec::from_iter(dumps.iter().map(|dump| [&dump[&(layer, 0)][..], &dump[&(layer, 1)]].concat()));
+    assert_eq!(outputs, [[0, 255, 5], [0, 3, 4]]);
+}
+
+#[test]
 fn a_trace_has_each_step_of_the_profile() {
     let workspace = Workspace::new();
     let command = "profile digits.tflite --board microbit-large --optimize ram --trace trace.json --json";

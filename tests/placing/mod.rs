@@ -233,4 +233,5 @@ fn a_project_has_every_key_and_follows_its_objects() {
     build(2);
     assert!(has("digits", "version 2"));
     succeeds(&mut workspace.tinsmith("verify digits --board host --samples 1"));
+    assert!(succeeds(&mut workspace.tinsmith("run digits --input seven.npy")).contains("bytes in digits.weights"));
 }

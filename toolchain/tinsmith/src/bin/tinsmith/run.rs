@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use tinsmith::{Jit, internal};
+use tinsmith::{Jit, Weights, internal};
 use tinsmith_board::{Board, Outcome};
 
 use crate::arguments::Run;
@@ -13,11 +13,12 @@ use crate::emulation::Emulation;
 use crate::{dump, json, report, samples};
 
 pub fn run(arguments: Run) -> crate::Outcome {
-    // Layers are dumped by hooks, which only a board's firmware has.
-    let board =
-        arguments.board.as_deref().or(arguments.dump_layers.as_ref().map(|_| "host")).map(Board::find).transpose()?;
-    let emulation = board.map(|board| Emulation::new(board, &arguments.time_limit)).transpose()?;
     let (file, options) = arguments.subject.resolve()?;
+    // Only a board's firmware links hooks, added objects and external weights.
+    let needs_linking =
+        arguments.dump_layers.is_some() || !options.objects.is_empty() || options.weights == Weights::External;
+    let board = arguments.board.as_deref().or(needs_linking.then_some("host")).map(Board::find).transpose()?;
+    let emulation = board.map(|board| Emulation::new(board, &arguments.time_limit)).transpose()?;
     let model = file.read()?;
     let samples = samples::load(internal::graph(&model), &arguments.input)?.warn();
     let mut dumped = String::new();
