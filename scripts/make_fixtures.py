@@ -1,11 +1,13 @@
 """Writes tests/fixtures: small models of each operator, with the outputs that TFLite Micro gives."""
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from modelgen import case, cases
 from modelgen.network import BOUNDS, Network, Weights
 from modelgen.recording import record
 from modelgen.tensor import FLOAT, PROBABILITY_16, Encoding, Tensor
@@ -304,11 +306,15 @@ def strided_slices(n: Network) -> list[Tensor]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parents[1] / "tests/fixtures")
-    folder = parser.parse_args().folder
+    parser.add_argument("--only", default="", help="write only the fixtures whose names match this regular expression")
+    arguments = parser.parse_args()
     for build in FIXTURES:
-        network = Network(build.__name__, tight_ranges=False)
-        record(folder / build.__name__, network, build(network), RANDOM_SAMPLES)
-    print(f"wrote {len(FIXTURES)} fixtures to {folder}")
+        if re.search(arguments.only, build.__name__):
+            network = Network(build.__name__, tight_ranges=False)
+            record(arguments.folder / build.__name__, network, build(network), RANDOM_SAMPLES)
+    for name, together in cases.by_fixture().items():
+        if re.search(arguments.only, name):
+            case.record(arguments.folder / name, together)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,12 @@ def quantization(scales: Sequence[float], zero_point: int = 0, axis: int = 0) ->
     return schema.QuantizationParametersT(scale=list(scales), zeroPoint=zero_points, quantizedDimension=axis)
 
 
+def operator_code(name: str) -> object:
+    code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
+    custom = name if code == schema.BuiltinOperator.CUSTOM else None
+    return schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=min(code, 127), customCode=custom)
+
+
 class ModelFile:
     """A model with one subgraph. Tensors are known by their indices."""
 
@@ -35,12 +41,14 @@ class ModelFile:
         self._operators: list[object] = []
         self._buffers = [schema.BufferT()]  # Buffer 0 is the empty one that all activations share.
 
-    def tensor(self, name: str, dtype: DTypeLike, shape: Shape, quantized: object = None, buffer: int = 0) -> int:
+    def tensor(
+        self, name: str, dtype: DTypeLike, shape: Shape, quantized: object = None, variable: bool = False
+    ) -> int:
         index = len(self._tensors)
         element = getattr(schema.TensorType, np.dtype(dtype).name.upper())
         self._tensors.append(
             schema.TensorT(
-                name=f"{name}_{index}", type=element, shape=list(shape), quantization=quantized, buffer=buffer
+                name=f"{name}_{index}", type=element, shape=list(shape), quantization=quantized, isVariable=variable
             )
         )
         return index
@@ -48,27 +56,43 @@ class ModelFile:
     def name(self, tensor: int) -> str:
         return str(self._tensors[tensor].name)
 
-    def constant(self, name: str, data: Array, quantized: object = None) -> int:
-        self._buffers.append(schema.BufferT(data=np.frombuffer(data.tobytes(), np.uint8)))
-        return self.tensor(name, data.dtype, data.shape, quantized, len(self._buffers) - 1)
+    def constant(self, name: str, data: Array, quantized: object = None, nibbles: bool = False) -> int:
+        """With `nibbles`, int8 data is stored as int4, two to a byte."""
+        index = self.tensor(name, data.dtype, data.shape, quantized)
+        stored = np.frombuffer(data.tobytes(), np.uint8)
+        if nibbles:
+            pairs = np.append(stored, [0] * (stored.size % 2)).astype(np.uint8).reshape(-1, 2) & 15
+            stored, self._tensors[index].type = pairs[:, 0] | pairs[:, 1] << 4, schema.TensorType.INT4
+        self._tensors[index].buffer = len(self._buffers)
+        self._buffers.append(schema.BufferT(data=stored))
+        return index
 
-    def operator(self, name: str, inputs: Sequence[int], output: int, table: object = None) -> None:
+    def operator(
+        self,
+        name: str,
+        inputs: Sequence[int],
+        outputs: int | Sequence[int],
+        table: object = None,
+        custom: bytes | None = None,
+    ) -> None:
+        """A name that the schema lacks is a custom operator's, and `custom` holds its options."""
         if name not in self.operator_names:
             self.operator_names.append(name)
-        operator = schema.OperatorT(opcodeIndex=self.operator_names.index(name), inputs=list(inputs), outputs=[output])
+        results = [outputs] if isinstance(outputs, int) else list(outputs)
+        operator = schema.OperatorT(opcodeIndex=self.operator_names.index(name), inputs=list(inputs), outputs=results)
+        operator.customOptions = list(custom) if custom else None
         if table is not None:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(table).__name__.removesuffix("T"))
             operator.builtinOptions = table
         self._operators.append(operator)
 
     def serialize(self, inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
-        codes = [getattr(schema.BuiltinOperator, name) for name in self.operator_names]
         graph = schema.SubGraphT(
             name="main", tensors=self._tensors, operators=self._operators, inputs=list(inputs), outputs=list(outputs)
         )
         model = schema.ModelT(
             version=3,
-            operatorCodes=[schema.OperatorCodeT(builtinCode=c, deprecatedBuiltinCode=min(c, 127)) for c in codes],
+            operatorCodes=[operator_code(name) for name in self.operator_names],
             subgraphs=[graph],
             buffers=self._buffers,
         )

@@ -13,13 +13,8 @@ pub enum Error {
     #[error("the file is damaged or cut short: {0}")]
     Damaged(String),
     /// Everything in the model that has no import, in the order of first use.
-    #[error(
-        "the model uses what is not supported:{}\nThe supported operators are {}, in a model converted with full \
-         integer quantization to int8.",
-        lines(.found),
-        .supported.join(", ")
-    )]
-    Unsupported { found: Vec<Unsupported>, supported: Vec<&'static str> },
+    #[error("the model uses what is not supported:{}\nThe manual's page on operators lists what is.", lines(.found))]
+    Unsupported { found: Vec<Unsupported> },
     /// A node, or an input or output, that is malformed or cannot be compiled exactly.
     #[error("{place}: {problem}")]
     Invalid { place: String, problem: String },
@@ -38,7 +33,7 @@ fn lines(found: &[Unsupported]) -> String {
 /// An operator that is not supported, or not on the types that the model gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unsupported {
-    /// As in `TANH`, or `ADD on float32 (it takes int8)`.
+    /// As in `UNIQUE`, or `COS on int8 (it takes float32)`.
     pub what: String,
     pub nodes: Vec<NodeIndex>,
 }

@@ -13,6 +13,7 @@ mod tflite;
 pub use error::{Error, NodeIndex, Unsupported};
 pub use options::Options;
 pub use outline::{Outline, OutlineNode, OutlineTensor};
+pub use tflite::{supported_types, used_types};
 use tinsmith_graph::Graph;
 
 /// The graph of a model, with its inputs and outputs in the model's order and under its names.
@@ -25,10 +26,15 @@ pub fn import_with(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
     if bytes.is_empty() { Err(Error::Empty) } else { tflite::import(bytes, options) }
 }
 
+/// The tables of supported operators in `docs/operators.md`, in Markdown, each with its format's name.
+pub fn manual_tables() -> Vec<(&'static str, String)> {
+    vec![("tflite", tflite::manual())]
+}
+
 /// What a model holds, even one that [`import`] refuses. Only a file that cannot be read gives an error.
 pub fn outline(bytes: &[u8], options: &Options) -> Result<Outline, Error> {
     match import_with(bytes, options) {
         Err(error @ (Error::Empty | Error::UnknownFormat | Error::Damaged(_))) => Err(error),
-        imported => tflite::outline(bytes, imported),
+        imported => tflite::outline(bytes, options, imported),
     }
 }

@@ -103,19 +103,29 @@ fn exp_of_last_quarter(x: i32) -> i32 {
     EXP_OF_CENTRE.wrapping_add(high_multiply(EXP_OF_CENTRE, t + higher_terms))
 }
 
-/// `1 / (1 + x)` for `x` in [0, 1), both in Q0.31: three steps of Newton's method on half the divisor.
+/// The intercept and the slope, in Q2.29, of 48/17 - 32/17 d: the best linear guess of 1/d on [1/2, 1].
+pub const RECIPROCAL_GUESS: [i32; 2] = [1_515_870_810, -1_010_580_540];
+
+/// `1 / (1 + x)` for `x` in [0, 1), both in Q0.31.
 pub fn reciprocal_of_one_plus(x: i32) -> i32 {
-    // In Q2.29. The line 48/17 - 32/17 d is the best linear guess of 1/d on [1/2, 1].
+    saturating_shift_left(two_over_one_plus(x), 1)
+}
+
+/// In Q2.29: three steps of Newton's method on half the divisor.
+fn two_over_one_plus(x: i32) -> i32 {
     const ONE: i32 = 1 << 29;
-    const INTERCEPT: i32 = 1_515_870_810;
-    const SLOPE: i32 = -1_010_580_540;
     let half_divisor = x / 2 + (1 << 30);
-    let mut estimate = INTERCEPT + high_multiply(half_divisor, SLOPE);
+    let mut estimate = RECIPROCAL_GUESS[0] + high_multiply(half_divisor, RECIPROCAL_GUESS[1]);
     for _ in 0..3 {
         let error = ONE - high_multiply(half_divisor, estimate);
         estimate += saturating_shift_left(high_multiply(estimate, error), 2);
     }
-    saturating_shift_left(estimate, 1)
+    estimate
+}
+
+/// In Q0.31, for `x` in Q4.27 and above `i32::MIN`: `2 / (1 + e^-2x) - 1`.
+pub fn tanh(x: i32) -> i32 {
+    x.signum() * saturating_shift_left(two_over_one_plus(exp(-x.abs(), 26)) - (1 << 29), 2)
 }
 
 /// `1 / (1 + e^-x)` in Q0.31, for `x` in Q4.27 and above `i32::MIN`.

@@ -42,6 +42,16 @@ pub fn softmax(input: f32, beta: f32) -> Option<Softmax> {
 
 /// The table of the logistic function on int8, with results of scale 1/256 and zero point -128.
 pub fn logistic_table(input: &TensorType) -> Option<Tensor> {
+    saturating_table(input, |x| fixed::rounding_shift(fixed::logistic(x), 23) - 128)
+}
+
+/// The table of tanh on int8, with results of scale 1/128 and zero point 0.
+pub fn tanh_table(input: &TensorType) -> Option<Tensor> {
+    saturating_table(input, |x| fixed::rounding_shift(fixed::tanh(x), 24))
+}
+
+/// `function` takes Q4.27, and tends to the ends of int8.
+fn saturating_table(input: &TensorType, function: fn(i32) -> i32) -> Option<Tensor> {
     let real = f64::from(input.scale()?) * f64::from(1 << 27);
     let multiplier = fixed::multiplier(real);
     if multiplier.is_some_and(|m| m.exponent < 0 || m.mantissa == 0) {
@@ -50,9 +60,7 @@ pub fn logistic_table(input: &TensorType) -> Option<Tensor> {
     // From this distance on, an input might reach 15, and counts as infinite. With a step of 8 or more, all do.
     let radius = multiplier.map_or(0, |m| (15 << 27) >> m.exponent);
     Some(table(input, Element::I8, |x| match multiplier {
-        Some(m) if x.abs() < radius => {
-            (fixed::rounding_shift(fixed::logistic(fixed::multiply(x, m)), 23) - 128).min(127)
-        }
+        Some(m) if x.abs() < radius => function(fixed::multiply(x, m)).clamp(-128, 127),
         _ if x <= -radius => -128,
         _ => 127,
     }))
@@ -67,7 +75,7 @@ pub fn requantize_table(input: &TensorType, output: &TensorType) -> Option<Tenso
 }
 
 /// Tabulates a function of an 8-bit input less its zero point.
-fn table(input: &TensorType, element: Element, function: impl Fn(i32) -> i32) -> Tensor {
+pub fn table(input: &TensorType, element: Element, function: impl Fn(i32) -> i32) -> Tensor {
     let stored = |bits: u8| if input.element == Element::I8 { i32::from(bits.cast_signed()) } else { i32::from(bits) };
     let results = (0..=u8::MAX).map(|bits| function(stored(bits) - input.zero_point()));
     Tensor::from_integers(TensorType::plain(element, [256]), results)

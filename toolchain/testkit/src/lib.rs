@@ -20,6 +20,7 @@ mod filters;
 mod inputs;
 mod network;
 mod random;
+pub mod recorded;
 mod shapes;
 mod spec;
 

@@ -50,3 +50,16 @@ pub(crate) fn floor_div(a: &Scalar, b: &Scalar) -> Scalar {
 fn rounds_up(remainder: &Scalar, divisor: &Scalar) -> Scalar {
     remainder.differs_from(0) & (remainder.less_than(0) ^ divisor.less_than(0))
 }
+
+/// An integer power wraps, and is worked out by squaring, a bit of the exponent at a time.
+pub(crate) fn power(base: &Scalar, exponent: &Scalar) -> Scalar {
+    if base.element().is_float() {
+        return base.pow(exponent);
+    }
+    let start = [Scalar::of(base.element(), 1), base.clone(), exponent.clone()];
+    let step = |_: &Scalar, so_far: &[Scalar]| {
+        let [power, square, bits] = so_far else { unreachable!("there are three") };
+        vec![(bits & 1).equals(0).select(power, power * square), square * square, bits >> 1]
+    };
+    Scalar::fold_all(8 * exponent.element().bytes(), &start, step).remove(0)
+}

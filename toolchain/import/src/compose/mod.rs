@@ -11,6 +11,7 @@ mod linear;
 mod movement;
 mod reduce;
 mod sort;
+mod state;
 mod suppress;
 #[cfg(test)]
 mod tests;

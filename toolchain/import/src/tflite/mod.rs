@@ -1,38 +1,38 @@
-//! TFLite models, with the arithmetic of TFLite Micro's reference kernels.
+//! TFLite models, with the arithmetic of TFLite Micro's reference kernels, or LiteRT's where it has none.
 
 mod importer;
+mod manual;
 mod names;
 mod node;
 mod operators;
 mod outline;
+mod ports;
+mod quantized;
+mod rule;
 mod schema;
 mod survey;
 
 use tinsmith_graph::Graph;
 
 use self::importer::Importer;
-use self::node::Node;
+pub(crate) use self::manual::manual;
 pub(crate) use self::outline::outline;
 use self::schema::Model;
+pub use self::survey::{supported_types, used_types};
+use crate::Options;
 use crate::error::Result;
 
-pub(crate) fn import(file: &[u8], options: &crate::Options) -> Result<Graph> {
-    options.check_dims(&[])?;
+pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
     let model = Model::read(file)?;
-    survey::refuse_unsupported(&model)?;
-
-    let subgraph = model.subgraph(0)?;
-    let mut importer = Importer::new(&subgraph);
-    importer.declare_inputs()?;
-    for (index, operator) in subgraph.operators().enumerate() {
-        let operator = operator?;
-        let rule = operators::find(&operator.name).expect("the survey found every operator");
-        importer.set_place(origin(index, &operator.name));
-        Node::import(&mut importer, &operator, rule)?;
-    }
-    importer.finish()
+    let entry = ports::entry(&model, options)?;
+    survey::refuse_unsupported(&model, entry, options)?;
+    let mut importer = Importer::new(model, entry, options)?;
+    ports::declare_inputs(&mut importer)?;
+    importer.operators()?;
+    ports::finish(importer)
 }
 
-fn origin(index: usize, operator: &str) -> String {
-    format!("node {index} ({operator})")
+fn origin(subgraph: Option<usize>, index: usize, operator: &str) -> String {
+    let subgraph = subgraph.map(|subgraph| format!(" of subgraph {subgraph}")).unwrap_or_default();
+    format!("node {index}{subgraph} ({})", operator.escape_debug())
 }

@@ -1,54 +1,108 @@
-//! One operator of the file, with its operands and its result, as an operator's import sees it.
+//! One operator of the file, with its operands and its results, as an operator's import sees it.
 
-use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
 
-use tinsmith_graph::{Clamp, Element, Op, Tensor, TensorType, ValueId};
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Element, Op, Tensor, TensorType, ValueId};
 
-use super::importer::Importer;
-use super::operators::Rule;
-use super::schema::{self, Operator, Options};
-use crate::error::{Error, Result};
+use super::importer::{Binding, Importer};
+use super::operators;
+use super::rule::{Import, MANY};
+use super::schema::{self, ElementCode, Operator, Options};
+use crate::error::Result;
 use crate::flatbuffer::Table;
 
 pub(super) struct Node<'a, 'i> {
-    pub importer: &'i mut Importer<'a>,
-    operator: &'i Operator<'a>,
-    output: schema::Tensor<'a>,
-    /// The result's element and quantization, with no shape.
+    importer: &'i mut Importer<'a>,
+    pub operator: &'i Operator<'a>,
+    pub outputs: Vec<schema::Tensor<'a>>,
+    /// The first result's element and quantization, with no shape.
     pub result: TensorType,
 }
 
 impl<'a, 'i> Node<'a, 'i> {
-    pub fn import(importer: &'i mut Importer<'a>, operator: &'i Operator<'a>, rule: &Rule) -> Result<()> {
-        let (&[output], true) = (&operator.outputs[..], rule.operands.contains(&operator.inputs.len())) else {
-            let (inputs, outputs) = (operator.inputs.len(), operator.outputs.len());
+    pub fn import(importer: &'i mut Importer<'a>, operator: &'i Operator<'a>) -> Result<()> {
+        let is_users = operator.is_custom && importer.options.custom_ops.contains_key(&operator.name);
+        let rule =
+            if is_users { &operators::USERS_OWN } else { operators::find(operator).expect("the survey found it") };
+        let (inputs, outputs, is_one) =
+            (operator.inputs.len(), operator.outputs.len(), matches!(rule.import, Import::One(_)));
+        if !rule.operands.contains(&inputs) || (is_one && outputs != 1) {
             let allowed = match rule.operands.clone().into_inner() {
-                (least, usize::MAX) => format!("{least} or more"),
+                (least, MANY) => format!("{least} or more"),
                 (least, most) => Vec::from_iter((least..=most).map(|count| count.to_string())).join(" or "),
             };
+            let results = if is_one { " and 1 output" } else { "" };
             return Err(importer.error(format!(
-                "it has {inputs} inputs and {outputs} outputs, but {allowed} inputs and 1 output are supported"
+                "it has {inputs} inputs and {outputs} outputs, but {allowed} inputs{results} are supported"
             )));
-        };
-        let output = importer.tensor(output)?;
-        let result = importer.tensor_type(&output, Vec::new())?;
-        let mut node = Self { importer, operator, output, result };
-        let value = (rule.import)(&mut node)?;
-
-        let shape = &node.importer.ty(value).shape;
-        if node.declared_shape().is_some_and(|declared| !agrees(&declared, shape)) {
-            let (label, declared) = (node.output.label(), &node.output.shape);
-            return Err(node.error(format!("{label} has shape {declared:?}, but the operands give {shape:?}")));
         }
-        node.importer.bind(&node.output, value)
+        let outputs = operator.outputs.iter().map(|&output| importer.tensor(output)).collect::<Result<Vec<_>>>()?;
+        let result = match outputs.first().filter(|first| first.element != ElementCode::RESOURCE) {
+            Some(first) => importer.tensor_type(first, Vec::new())?,
+            None => TensorType::plain(Element::Bool, []),
+        };
+        let mut node = Self { importer, operator, outputs, result };
+        let bindings = match rule.import {
+            Import::One(import) => vec![Binding::Value(import(&mut node)?)],
+            Import::Many(import) => import(&mut node)?,
+        };
+        if bindings.len() != node.outputs.len() {
+            return Err(node.error(format!("it has {} outputs, but gives {}", node.outputs.len(), bindings.len())));
+        }
+        for (position, binding) in bindings.into_iter().enumerate() {
+            if let Binding::Value(value) = binding {
+                node.check_shape(position, value)?;
+            }
+            node.importer.bind(&node.outputs[position], binding)?;
+        }
+        Ok(())
     }
 
-    pub fn error(&self, problem: impl Display) -> Error {
-        self.importer.error(problem)
+    fn check_shape(&self, position: usize, value: ValueId) -> Result<()> {
+        let (shape, declared) = (&self.ty(value).shape, self.declared_shape(position));
+        let agrees = |declared: &Vec<i64>| {
+            declared.len() == shape.len() && declared.iter().zip(shape).all(|(&a, &b)| a == -1 || a == b as i64)
+        };
+        match declared.filter(|declared| !agrees(declared)) {
+            Some(declared) => {
+                let label = self.outputs[position].label();
+                Err(self.error(format!("{label} has shape {declared:?}, but the operands give {shape:?}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// A result's shape in the file, unless that is empty. A size of -1 is left open.
+    pub fn declared_shape(&self, position: usize) -> Option<Vec<i64>> {
+        let shape = self.outputs.get(position)?.open_shape();
+        // Old writers give a scalar the shape [0].
+        (!matches!(shape[..], [] | [0])).then(|| shape.into_iter().map(i64::from).collect())
+    }
+
+    /// A result's shape in the file, where nothing else can tell it.
+    pub fn fixed_shape(&self, position: usize) -> Result<Vec<usize>> {
+        let output = self.outputs.get(position).ok_or_else(|| self.error(format!("output {position} is missing")))?;
+        if output.open_shape().contains(&-1) {
+            let label = output.label();
+            return Err(
+                self.error(format!("the size of {label} depends on data; export the model with constant sizes"))
+            );
+        }
+        self.sizes(output)
+    }
+
+    /// The result's shape: what `derive` makes of an operand's numbers if they are known, and else the file's.
+    pub fn shape_from(&self, position: usize, derive: impl FnOnce(Vec<usize>) -> Vec<usize>) -> Result<Vec<usize>> {
+        if self.is_known(position)? { Ok(derive(self.counts(position)?)) } else { self.fixed_shape(0) }
     }
 
     pub fn options(&self, kind: Options) -> Result<Table<'a>> {
         self.operator.options(kind)
+    }
+
+    pub fn flag(&self, kind: Options, slot: usize) -> Result<bool> {
+        Ok(self.options(kind)?.get::<u8>(slot)? != 0)
     }
 
     pub fn operand_count(&self) -> usize {
@@ -59,90 +113,89 @@ impl<'a, 'i> Node<'a, 'i> {
         self.operator.inputs.get(position).is_some_and(|&index| index != -1)
     }
 
-    fn tensor_index(&self, position: usize) -> Result<i32> {
+    /// An operand as the file describes it.
+    pub fn described(&self, position: usize) -> Result<schema::Tensor<'a>> {
         let index = self.has_operand(position).then(|| self.operator.inputs[position]);
-        index.ok_or_else(|| self.error(format!("input {position} is missing")))
+        self.tensor(index.ok_or_else(|| self.error(format!("input {position} is missing")))?)
+    }
+
+    pub fn is_known(&self, position: usize) -> Result<bool> {
+        Ok(self.is_constant(&self.described(position)?))
+    }
+
+    /// Whether the file has the first operand as uint8, which rounds otherwise in places.
+    pub fn is_unsigned(&self) -> Result<bool> {
+        Ok(self.described(0)?.element == ElementCode::UINT8)
     }
 
     pub fn operand(&mut self, position: usize) -> Result<(ValueId, TensorType)> {
-        let value = self.importer.value(self.tensor_index(position)?)?;
-        Ok((value, self.importer.ty(value).clone()))
+        let value = self.importer.value(self.described(position)?.index)?;
+        Ok((value, self.ty(value).clone()))
     }
 
-    /// A constant operand: how the file describes it, and what it holds.
-    pub fn constant_operand(&self, position: usize) -> Result<(schema::Tensor<'a>, Tensor)> {
-        let tensor = self.importer.tensor(self.tensor_index(position)?)?;
-        let contents = self.importer.contents(&tensor)?;
-        Ok((tensor, contents))
+    pub fn operands<const N: usize>(&mut self) -> Result<[ValueId; N]> {
+        Ok(self.values(0..N)?.try_into().expect("there are N"))
+    }
+
+    pub fn values(&mut self, positions: impl IntoIterator<Item = usize>) -> Result<Vec<ValueId>> {
+        positions.into_iter().map(|position| Ok(self.operand(position)?.0)).collect()
+    }
+
+    pub fn operand_binding(&mut self, position: usize) -> Result<Binding> {
+        self.importer.binding(self.described(position)?.index)
+    }
+
+    pub fn constant_operand(&self, position: usize) -> Result<Tensor> {
+        self.contents(&self.described(position)?)
     }
 
     /// The elements of a constant operand that holds sizes or positions.
     pub fn integers(&self, position: usize) -> Result<Vec<i64>> {
-        let (tensor, contents) = self.constant_operand(position)?;
+        let (tensor, contents) = (self.described(position)?, self.constant_operand(position)?);
         match contents.ty.element {
-            Element::I32 | Element::I64 => Ok(contents.integers().collect()),
+            Element::I16 | Element::I32 | Element::I64 => Ok(contents.integers().collect()),
             _ => {
                 Err(self.error(format!("{} is {}, but must be int32 or int64", tensor.label(), tensor.element.name())))
             }
         }
     }
 
-    /// An axis as the file gives it, where a negative one counts from the end.
-    pub fn axis(&self, axis: i64, rank: usize) -> Result<usize> {
-        let resolved = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis });
-        resolved.ok().filter(|&at| at < rank).ok_or_else(|| self.error(format!("there is no axis {axis} among {rank}")))
+    /// As [`Self::integers`], where none may be negative.
+    pub fn counts(&self, position: usize) -> Result<Vec<usize>> {
+        let found = self.integers(position)?;
+        let counts: Option<_> = found.iter().map(|&count| i32::try_from(count).ok()?.try_into().ok()).collect();
+        counts.ok_or_else(|| self.error(format!("{found:?} must be sizes, from 0 to {}", i32::MAX)))
     }
 
-    pub fn scale(&self, ty: &TensorType) -> Result<f32> {
-        let scale = ty.scale().ok_or_else(|| self.error("a tensor has no scale and zero point, but needs them"))?;
-        if scale.is_finite() && scale > 0.0 {
-            return Ok(scale);
+    /// The axis that a constant operand names.
+    pub fn axis_operand(&self, position: usize, rank: usize) -> Result<usize> {
+        match self.integers(position)?[..] {
+            [axis] => self.axis(axis, rank),
+            ref axes => Err(self.error(format!("there must be one axis, not {axes:?}"))),
         }
-        Err(self.error(format!("a scale is {scale}, but must be finite and above 0")))
-    }
-
-    /// The error for scales that fixed-point arithmetic cannot bridge.
-    pub fn scales_error(&self, inputs: &[f32]) -> Error {
-        let output = self.result.scale().unwrap_or_default();
-        self.error(format!("input scales {inputs:?} and output scale {output:?} are too far apart for fixed point"))
-    }
-
-    /// The int8 range that a fused activation leaves.
-    pub fn clamp(&self, activation: i8) -> Result<Clamp> {
-        let (low, high) = match activation {
-            0 => return Ok(Clamp::INT8),
-            1 => (0.0, f32::INFINITY),
-            2 => (-1.0, 1.0),
-            3 => (0.0, 6.0),
-            _ => {
-                let name = match activation {
-                    4 => "TANH".to_owned(),
-                    5 => "SIGN_BIT".to_owned(),
-                    code => format!("number {code}"),
-                };
-                return Err(
-                    self.error(format!("fused activation {name} is not supported; RELU, RELU6 and RELU_N1_TO_1 are"))
-                );
-            }
-        };
-        let scale = self.scale(&self.result)?;
-        let stored = |real: f32| ((real / scale).round() as i32).saturating_add(self.result.zero_point());
-        Ok(Clamp { min: stored(low).max(Clamp::INT8.min), max: stored(high).min(Clamp::INT8.max) })
     }
 
     /// Applies an operator whose result has this node's element and quantization.
-    pub fn apply(&mut self, op: Op, inputs: &[ValueId]) -> Result<ValueId> {
+    pub fn give(&mut self, op: Op, inputs: &[ValueId]) -> Result<ValueId> {
         self.importer.apply(op, inputs, &self.result)
     }
 
-    /// The result's shape in the file, unless that is empty. A size of -1 is left open.
-    pub fn declared_shape(&self) -> Option<Vec<i64>> {
-        // Old writers give a scalar the shape [0].
-        (!matches!(self.output.shape[..], [] | [0]))
-            .then(|| self.output.shape.iter().map(|&size| size.into()).collect())
+    /// A function of the operands' elements, with this node's element and quantization.
+    pub fn each(&mut self, operands: &[ValueId], function: impl FnOnce(&[Scalar]) -> Scalar) -> Result<ValueId> {
+        self.importer.map_to(&self.result, operands, function)
     }
 }
 
-fn agrees(declared: &[i64], shape: &[usize]) -> bool {
-    declared.len() == shape.len() && declared.iter().zip(shape).all(|(&a, &b)| a == -1 || a == b as i64)
+impl<'a> Deref for Node<'a, '_> {
+    type Target = Importer<'a>;
+
+    fn deref(&self) -> &Importer<'a> {
+        self.importer
+    }
+}
+
+impl DerefMut for Node<'_, '_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.importer
+    }
 }

@@ -5,15 +5,16 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use tinsmith_graph::Graph;
 
 use super::schema::{Model, Operator, Subgraph, Tensor};
-use super::{operators, origin};
+use super::{operators, origin, ports};
 use crate::error::{Error, Result};
-use crate::{Outline, OutlineNode, OutlineTensor};
+use crate::{Options, Outline, OutlineNode, OutlineTensor};
 
-pub(crate) fn outline(file: &[u8], imported: Result<Graph>) -> Result<Outline> {
-    let subgraph = Model::read(file)?.subgraph(0)?;
+pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -> Result<Outline> {
+    let model = Model::read(file)?;
+    let subgraph = model.subgraph(ports::entry(&model, options)?)?;
     let inputs: HashMap<i32, usize> = subgraph.inputs.iter().copied().zip(0..).collect();
     let (mut nodes, mut writers, mut constants) = (Vec::new(), HashMap::new(), HashMap::new());
-    for (index, operator) in subgraph.operators().enumerate() {
+    for (index, operator) in subgraph.clone().operators().enumerate() {
         let operator = operator?;
         let operands: BTreeSet<i32> = operator.inputs.iter().copied().filter(|&tensor| tensor != -1).collect();
         let mut weight_bytes = 0;
@@ -25,7 +26,7 @@ pub(crate) fn outline(file: &[u8], imported: Result<Graph>) -> Result<Outline> {
         }
         let sources = |of: &HashMap<i32, usize>| operands.iter().filter_map(|tensor| of.get(tensor).copied()).collect();
         nodes.push(OutlineNode {
-            origin: origin(index, &operator.name),
+            origin: origin(None, index, &operator.name),
             source_nodes: sources(&writers),
             source_inputs: sources(&inputs),
             outputs: tensors(&subgraph, &operator.outputs)?,
@@ -75,7 +76,7 @@ fn macs(subgraph: &Subgraph, operator: &Operator) -> Option<u64> {
         "CONV_2D" | "FULLY_CONNECTED" => (tensor?, count(weights?.get(1..)?)?),
         "DEPTHWISE_CONV_2D" => (tensor?, count(weights?.get(1..3)?)?),
         "TRANSPOSE_CONV" => (shape(&operator.inputs, 2)?, count(weights?.get(..3)?)?),
-        name => return operators::find(name).map(|_| 0),
+        _ => return operators::find(operator).map(|_| 0),
     };
     count(&tensor).filter(|_| !tensor.is_empty())?.checked_mul(depth)
 }
@@ -88,8 +89,11 @@ fn correct_from_graph(outline: &mut Outline, graph: &Graph) {
     for node in &mut outline.nodes {
         let parts = by_origin.remove(node.origin.as_str()).unwrap_or_default();
         node.macs = Some(parts.iter().map(|part| graph.node_macs(part)).sum());
-        for (tensor, &id) in node.outputs.iter_mut().zip(parts.last().iter().flat_map(|last| &last.outputs)) {
-            tensor.shape = shape(id);
+        let results = parts.iter().flat_map(|part| &part.outputs);
+        for tensor in &mut node.outputs {
+            if let Some(&id) = results.clone().rfind(|&&id| graph[id].name == tensor.name) {
+                tensor.shape = shape(id);
+            }
         }
     }
     for (tensor, &id) in outline.outputs.iter_mut().zip(&graph.body.outputs) {

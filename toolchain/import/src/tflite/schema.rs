@@ -14,6 +14,7 @@ pub(super) struct Model<'a> {
     operator_codes: Vector<'a, Table<'a>>,
     subgraphs: Vector<'a, Table<'a>>,
     buffers: Vector<'a, Table<'a>>,
+    signatures: Vector<'a, Table<'a>>,
 }
 
 impl<'a> Model<'a> {
@@ -23,13 +24,23 @@ impl<'a> Model<'a> {
         }
         let root = Table::root(file)?;
         match root.get(0)? {
-            VERSION => Ok(Self { file, operator_codes: root.get(1)?, subgraphs: root.get(2)?, buffers: root.get(4)? }),
+            VERSION => Ok(Self {
+                file,
+                operator_codes: root.get(1)?,
+                subgraphs: root.get(2)?,
+                buffers: root.get(4)?,
+                signatures: root.get(7)?,
+            }),
             other => Err(Error::Damaged(format!("its schema version is {other}, but must be {VERSION}"))),
         }
     }
 
-    pub fn subgraph_count(&self) -> usize {
-        self.subgraphs.len()
+    /// Each one's name, and its subgraph.
+    pub fn signatures(&self) -> Result<Vec<(String, usize)>> {
+        self.signatures
+            .iter()
+            .map(|table| table.and_then(|table| Ok((table.string(2)?, table.get::<u32>(4)? as usize))))
+            .collect()
     }
 
     pub fn subgraph(&self, index: usize) -> Result<Subgraph<'a>> {
@@ -43,11 +54,12 @@ impl<'a> Model<'a> {
         })
     }
 
-    fn operator_name(&self, index: u32) -> Result<String> {
+    /// Also tells whether the operator is a custom one.
+    fn operator_name(&self, index: u32) -> Result<(String, bool)> {
         let table = self.operator_codes.get("operator code", index.into())?;
         // Old files set only the first field, and new ones hold it at 127 for the codes that it cannot hold.
         let name = names::operator(i32::from(table.get::<i8>(0)?).max(table.get(3)?));
-        Ok(if name == "CUSTOM" { format!("custom operator {:?}", table.string(1)?) } else { name })
+        Ok(if name == "CUSTOM" { (table.string(1)?, true) } else { (name, false) })
     }
 
     fn buffer(&self, index: u32) -> Result<&'a [u8]> {
@@ -61,6 +73,7 @@ impl<'a> Model<'a> {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Subgraph<'a> {
     model: Model<'a>,
     tensors: Vector<'a, Table<'a>>,
@@ -70,15 +83,11 @@ pub(super) struct Subgraph<'a> {
 }
 
 impl<'a> Subgraph<'a> {
-    pub fn operators(&self) -> impl Iterator<Item = Result<Operator<'a>>> {
-        self.operators.iter().map(|table| {
+    pub fn operators(self) -> impl Iterator<Item = Result<Operator<'a>>> {
+        self.operators.iter().map(move |table| {
             let table = table?;
-            Ok(Operator {
-                name: self.model.operator_name(table.get(0)?)?,
-                inputs: table.list(1)?,
-                outputs: table.list(2)?,
-                table,
-            })
+            let (name, is_custom) = self.model.operator_name(table.get(0)?)?;
+            Ok(Operator { name, is_custom, inputs: table.list(1)?, outputs: table.list(2)?, table })
         })
     }
 
@@ -90,7 +99,6 @@ impl<'a> Subgraph<'a> {
         let table = self.tensors.get("tensor", index.into())?;
         let quantization: Table = table.get(4)?;
         let features = [
-            (table.get::<u8>(5)? != 0, "a variable"),
             (table.optional::<Table>(6)?.is_some(), "sparse"),
             (table.get::<u32>(10)? != 0, "stored in another file"),
             (quantization.get::<u8>(4)? != 0, "quantized by a custom or blockwise scheme"),
@@ -98,6 +106,8 @@ impl<'a> Subgraph<'a> {
         Ok(Tensor {
             index,
             shape: table.list(0)?,
+            signature: table.list(7)?,
+            is_variable: table.get::<u8>(5)? != 0,
             element: self.element(index)?,
             data: self.model.buffer(table.get(2)?)?,
             name: table.string(3)?,
@@ -111,6 +121,7 @@ impl<'a> Subgraph<'a> {
 
 pub(super) struct Operator<'a> {
     pub name: String,
+    pub is_custom: bool,
     /// Tensors' indices, with -1 for an operand that is left out.
     pub inputs: Vec<i32>,
     pub outputs: Vec<i32>,
@@ -122,6 +133,10 @@ impl<'a> Operator<'a> {
     pub fn options(&self, kind: Options) -> Result<Table<'a>> {
         if self.table.get::<u8>(3)? == kind as u8 { self.table.get(4) } else { Ok(Table::default()) }
     }
+
+    pub fn custom_options(&self) -> Result<&'a [u8]> {
+        self.table.bytes(5)
+    }
 }
 
 /// Tags of the `BuiltinOptions` union.
@@ -130,20 +145,48 @@ pub(super) enum Options {
     Conv2d = 1,
     DepthwiseConv2d = 2,
     Pool2d = 5,
+    Svdf = 6,
     FullyConnected = 8,
     Softmax = 9,
     Concatenation = 10,
     Add = 11,
+    L2Norm = 12,
+    LocalResponseNormalization = 13,
+    ResizeBilinear = 15,
     Reshape = 17,
+    SpaceToDepth = 19,
+    Mul = 21,
+    Gather = 23,
     Reducer = 27,
+    Sub = 28,
+    Div = 29,
     Squeeze = 30,
     StridedSlice = 32,
+    TransposeConv = 49,
+    Pack = 59,
+    OneHot = 61,
+    Unpack = 64,
+    UnidirectionalSequenceLstm = 71,
+    ResizeNearestNeighbor = 74,
+    LeakyRelu = 75,
+    MirrorPad = 77,
+    If = 92,
+    While = 93,
+    DepthToSpace = 94,
+    BatchMatMul = 101,
+    Cumsum = 102,
+    CallOnce = 103,
+    VarHandle = 111,
+    Gelu = 116,
 }
 
 pub(super) struct Tensor<'a> {
     pub index: i32,
     /// Empty for a scalar, and also where the writer left the shape out.
     pub shape: Vec<i32>,
+    /// Empty, or the shape with -1 for each size that may change.
+    signature: Vec<i32>,
+    pub is_variable: bool,
     pub element: ElementCode,
     /// Empty unless the tensor is a constant.
     pub data: &'a [u8],
@@ -156,6 +199,12 @@ pub(super) struct Tensor<'a> {
 }
 
 impl Tensor<'_> {
+    /// The shape, with -1 for each size that is only a default.
+    pub fn open_shape(&self) -> Vec<i32> {
+        let size = |(axis, &size): (usize, &i32)| if self.signature.get(axis) == Some(&-1) { -1 } else { size };
+        self.shape.iter().enumerate().map(size).collect()
+    }
+
     /// Names the tensor to a user.
     pub fn label(&self) -> String {
         match self.name.as_str() {
@@ -166,21 +215,33 @@ impl Tensor<'_> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct ElementCode(i8);
+pub(super) struct ElementCode(pub i8);
 
 impl ElementCode {
     pub const FLOAT32: Self = Self(0);
+    pub const FLOAT16: Self = Self(1);
     pub const INT32: Self = Self(2);
     pub const UINT8: Self = Self(3);
     pub const INT64: Self = Self(4);
     pub const BOOL: Self = Self(6);
     pub const INT16: Self = Self(7);
     pub const INT8: Self = Self(9);
+    pub const UINT64: Self = Self(12);
+    pub const RESOURCE: Self = Self(13);
+    pub const UINT32: Self = Self(15);
+    pub const UINT16: Self = Self(16);
+    pub const INT4: Self = Self(17);
 
     pub fn name(self) -> String {
         names::element(self.0)
     }
 
+    /// As the table of operators has it.
+    pub fn short_name(self) -> String {
+        self.name().replace("float", "f").replace("uint", "u").replace("int", "i")
+    }
+
+    /// Int4 is unpacked as it is read.
     pub fn element(self) -> Option<Element> {
         match self {
             Self::FLOAT32 => Some(Element::F32),
@@ -189,7 +250,11 @@ impl ElementCode {
             Self::INT64 => Some(Element::I64),
             Self::BOOL => Some(Element::Bool),
             Self::INT16 => Some(Element::I16),
-            Self::INT8 => Some(Element::I8),
+            Self::INT8 | Self::INT4 => Some(Element::I8),
+            Self::FLOAT16 => Some(Element::F16),
+            Self::UINT16 => Some(Element::U16),
+            Self::UINT32 => Some(Element::U32),
+            Self::UINT64 => Some(Element::U64),
             _ => None,
         }
     }

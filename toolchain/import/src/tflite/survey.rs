@@ -1,61 +1,120 @@
 //! Finds all of a model's unsupported operators and types at once, so that a user need not meet them one by one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use super::operators::{self, RULES, Rule};
-use super::schema::{ElementCode, Model, Operator, Subgraph};
+use super::operators::{self, called_subgraphs};
+use super::rule::{Rule, spell};
+use super::schema::{Model, Operator, Subgraph};
+use crate::Options;
 use crate::error::{Error, NodeIndex, Result, Unsupported};
 
-pub(super) fn refuse_unsupported(model: &Model) -> Result<()> {
-    let mut found: Vec<Unsupported> = Vec::new();
-    let mut positions = HashMap::new();
-    for subgraph_index in 0..model.subgraph_count() {
-        let subgraph = model.subgraph(subgraph_index)?;
-        for (index, operator) in subgraph.operators().enumerate() {
-            let Some(what) = objection(&subgraph, &operator?)? else { continue };
+pub(super) fn refuse_unsupported(model: &Model, entry: usize, options: &Options) -> Result<()> {
+    let (mut found, mut positions) = (Vec::<Unsupported>::new(), HashMap::new());
+    let mut unused: BTreeSet<&String> = options.custom_ops.keys().collect();
+    each_operator(model, entry, |subgraph, node, operator| {
+        if operator.is_custom && options.custom_ops.contains_key(&operator.name) {
+            unused.remove(&operator.name);
+        } else if let Some(what) = objection(subgraph, operator)? {
             let position = *positions.entry(what.clone()).or_insert(found.len());
             if position == found.len() {
                 found.push(Unsupported { what, nodes: Vec::new() });
             }
-            found[position].nodes.push(NodeIndex { subgraph: subgraph_index, index });
+            found[position].nodes.push(node);
         }
-        // No supported operator calls another subgraph, so those matter only to a model that is already refused.
-        if found.is_empty() {
-            break;
+        Ok(())
+    })?;
+    match unused.first() {
+        _ if !found.is_empty() => Err(Error::Unsupported { found }),
+        Some(name) => Err(Error::Invalid {
+            place: format!("--custom-op {name:?}"),
+            problem: "the model has no such custom operator".to_owned(),
+        }),
+        None => Ok(()),
+    }
+}
+
+/// Visits the operators of a subgraph, and of all that it calls.
+fn each_operator(
+    model: &Model,
+    entry: usize,
+    mut visit: impl FnMut(&Subgraph, NodeIndex, &Operator) -> Result<()>,
+) -> Result<()> {
+    let (mut seen, mut pending) = (BTreeSet::from([entry]), BTreeSet::from([entry]));
+    while let Some(at) = pending.pop_first() {
+        let subgraph = model.subgraph(at)?;
+        for (index, operator) in subgraph.clone().operators().enumerate() {
+            let operator = operator?;
+            visit(&subgraph, NodeIndex { subgraph: if at == entry { 0 } else { at }, index }, &operator)?;
+            pending.extend(
+                called_subgraphs(&operator)?
+                    .into_iter()
+                    .map(|called| called as usize)
+                    .filter(|&called| seen.insert(called)),
+            );
         }
     }
-    if found.is_empty() {
-        return Ok(());
-    }
-    Err(Error::Unsupported { found, supported: RULES.iter().map(|rule| rule.name).collect() })
+    Ok(())
 }
 
 fn objection(subgraph: &Subgraph, operator: &Operator) -> Result<Option<String>> {
-    let Some(Rule { name, data_operands, types, .. }) = operators::find(&operator.name) else {
-        return Ok(Some(operator.name.clone()));
+    let name = &operator.name;
+    let Some(rule) = operators::find(operator) else {
+        return Ok(Some(match name.strip_prefix("Flex") {
+            _ if matches!(name.as_str(), "WHERE" | "UNIQUE") => {
+                format!(
+                    "{name}, whose result's size depends on data (use a mask of fixed size, as tf.where(c, a, b) does)"
+                )
+            }
+            _ if !operator.is_custom => name.clone(),
+            _ if name == "ethos-u" => {
+                "a graph that Vela compiled for Ethos-U (give the original model, from before Vela)".to_owned()
+            }
+            Some(_) => format!(
+                "the Flex operator {name:?}, which needs TensorFlow (convert without SELECT_TF_OPS, and with a fixed batch size)"
+            ),
+            None => format!("custom operator {name:?} (give a C function for it with --custom-op)"),
+        }));
     };
-    let inputs = distinct_elements(subgraph, operator.inputs.iter().take(*data_operands))?;
-    let outputs = distinct_elements(subgraph, &operator.outputs)?;
     // A missing operand is a fault of the one node, which its import reports.
-    if inputs.is_empty() || outputs.is_empty() || types.iter().any(|&(from, to)| inputs == [from] && outputs == [to]) {
+    let Some(found) = types(subgraph, operator, rule)?.filter(|_| !rule.types.is_empty()) else { return Ok(None) };
+    if rule.types.split(' ').any(|taken| taken == found) {
         return Ok(None);
     }
-    let taken: Vec<_> = types.iter().map(|&(from, to)| signature(&[from], &[to])).collect();
-    Ok(Some(format!("{name} on {} (it takes {})", signature(&inputs, &outputs), taken.join("; or "))))
+    let advice = match found.contains("string") {
+        true => "turn text into numbers before the model".to_owned(),
+        false => format!("it takes {}", Vec::from_iter(rule.types.split(' ').map(spell)).join("; or ")),
+    };
+    Ok(Some(format!("{name} on {} ({advice})", spell(&found))))
 }
 
-fn distinct_elements<'a>(subgraph: &Subgraph, tensors: impl IntoIterator<Item = &'a i32>) -> Result<Vec<ElementCode>> {
-    let mut elements = Vec::new();
-    for &tensor in tensors.into_iter().filter(|&&tensor| tensor != -1) {
-        let element = subgraph.element(tensor)?;
-        if !elements.contains(&element) {
-            elements.push(element);
-        }
+/// An operator's types, as [`Rule::types`] has them.
+fn types(subgraph: &Subgraph, operator: &Operator, rule: &Rule) -> Result<Option<String>> {
+    let is_data =
+        |&(position, &tensor): &(usize, &i32)| tensor != -1 && (rule.data.is_empty() || rule.data.contains(&position));
+    let mut elements: Vec<String> = Vec::new();
+    for (_, &tensor) in operator.inputs.iter().enumerate().filter(is_data) {
+        let element = subgraph.element(tensor)?.short_name();
+        elements.extend(Some(element).filter(|element| !elements.contains(element)));
     }
-    Ok(elements)
+    let (Some(first), Some(&output)) = (elements.first(), operator.outputs.first()) else { return Ok(None) };
+    let result = Some(subgraph.element(output)?.short_name()).filter(|result| result != first && !rule.gives_any);
+    Ok(Some(elements.join("*") + &result.map(|result| format!(">{result}")).unwrap_or_default()))
 }
 
-fn signature(inputs: &[ElementCode], outputs: &[ElementCode]) -> String {
-    let names = |elements: &[ElementCode]| elements.iter().map(|each| each.name()).collect::<Vec<_>>().join(" and ");
-    if inputs.starts_with(outputs) { names(inputs) } else { format!("{} to {}", names(inputs), names(outputs)) }
+/// Each operator with each of its types, for a test that fixtures cover them all.
+pub fn supported_types() -> BTreeSet<String> {
+    operators::rules().flat_map(|rule| rule.types.split(' ').map(|types| format!("{} {types}", rule.name))).collect()
+}
+
+/// Those of [`supported_types`] that a model uses.
+pub fn used_types(file: &[u8]) -> std::result::Result<BTreeSet<String>, Error> {
+    let mut used = BTreeSet::new();
+    each_operator(&Model::read(file)?, 0, |subgraph, _, operator| {
+        if let Some(rule) = operators::find(operator) {
+            let types = types(subgraph, operator, rule)?.filter(|_| !rule.types.is_empty());
+            used.insert(format!("{} {}", rule.name, types.unwrap_or_default()));
+        }
+        Ok(())
+    })?;
+    Ok(used)
 }

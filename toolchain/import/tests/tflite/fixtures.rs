@@ -1,19 +1,13 @@
-//! Imported and interpreted, each fixture gives the outputs that were recorded from TFLite Micro.
+//! Imported and interpreted, each fixture gives the outputs that were recorded from its runtime.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use tinsmith_graph::{Graph, Tensor};
-use tinsmith_import::import;
+use tinsmith_import::{import, supported_types, used_types};
 use tinsmith_reference::Interpreter;
-
-pub fn folders() -> Vec<PathBuf> {
-    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures")).unwrap();
-    let mut folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
-    assert!(!folders.is_empty());
-    folders.sort();
-    folders
-}
+pub use tinsmith_testkit::recorded::folders;
+use tinsmith_testkit::recorded::{Recording, mismatch};
 
 /// Runs one sample, which is taken from the front of `inputs`.
 pub fn run_sample(graph: &Graph, inputs: &mut &[u8]) -> Vec<Tensor> {
@@ -25,18 +19,34 @@ pub fn run_sample(graph: &Graph, inputs: &mut &[u8]) -> Vec<Tensor> {
 
 #[test]
 fn fixtures_give_their_recorded_outputs() {
-    for folder in folders() {
-        let name = folder.file_name().unwrap().display();
-        let [model, inputs, expected] =
-            ["model.tflite", "inputs.bin", "expected.bin"].map(|file| fs::read(folder.join(file)).unwrap());
-        let graph = import(&model).unwrap_or_else(|error| panic!("{name}: {error}"));
-        let (mut inputs, mut expected) = (&inputs[..], &expected[..]);
-        assert!(!expected.is_empty(), "{name} has no samples");
-        while !inputs.is_empty() {
-            for (position, output) in run_sample(&graph, &mut inputs).iter().enumerate() {
-                assert_eq!(Some(&*output.data), expected.split_off(..output.data.len()), "{name}, output {position}");
+    let check = |folder: &std::path::Path| -> Result<(), String> {
+        let graph = import(&fs::read(folder.join("model.tflite")).unwrap()).map_err(|error| error.to_string())?;
+        let (Recording { inputs, expected, tolerance }, mut interpreter) =
+            (Recording::read(folder, &graph), Interpreter::new(&graph));
+        for (sample, (inputs, expected)) in inputs.iter().zip(expected).enumerate() {
+            let outputs = interpreter.run(inputs).map_err(|error| error.to_string())?;
+            let problem = |(at, (got, expected)): (usize, (&Tensor, &Tensor))| {
+                mismatch(&got.data, expected, tolerance)
+                    .map(|problem| format!("sample {sample}, output {at}: {problem}"))
+            };
+            let problems: Vec<String> = outputs.iter().zip(&expected).enumerate().filter_map(problem).collect();
+            if !problems.is_empty() {
+                return Err(problems.join("\n  "));
             }
         }
-        assert!(expected.is_empty(), "{name} has outputs left over");
-    }
+        Ok(())
+    };
+    let failed = folders()
+        .into_iter()
+        .filter_map(|folder| Some(format!("{}: {}", folder.file_name()?.display(), check(&folder).err()?)));
+    let failures: Vec<String> = failed.collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn every_operator_has_a_fixture_for_each_of_its_types() {
+    let used = |folder: std::path::PathBuf| used_types(&fs::read(folder.join("model.tflite")).unwrap()).unwrap();
+    let covered: BTreeSet<String> = folders().into_iter().flat_map(used).collect();
+    let supported = supported_types();
+    assert_eq!(Vec::from_iter(supported.difference(&covered)), [""; 0]);
 }

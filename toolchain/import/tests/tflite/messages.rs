@@ -26,47 +26,33 @@ fn an_index_out_of_range_is_damage() {
 #[test]
 fn unsupported_operators_and_types_are_listed_at_once() {
     let nodes = [
-        node(TANH, &[0], 2),
+        node(UNIQUE, &[0], 2),
         node(ADD, &[0, 0], 2),
-        node(ADD, &[1, 1], 1),
-        node(FULLY_CONNECTED, &[1, 0], 1),
-        node(TANH, &[0], 2),
-        node(GELU, &[0], 2),
-        Node { custom_name: "Mfcc\n", ..node(CUSTOM, &[0], 2) },
+        node(ADD, &[0, 1], 1),
+        node(COS, &[0], 2),
+        node(UNIQUE, &[0], 2),
+        Node { custom_name: "Mine\n", ..node(CUSTOM, &[0], 2) },
+        Node { custom_name: "FlexErf", ..node(CUSTOM, &[0], 2) },
+        Node { custom_name: "ethos-u", ..node(CUSTOM, &[0], 2) },
         node(9999, &[0], 2),
     ];
-    let message = refusal(&model(&[int8(&[4]), float32(&[4]), int8(&[4])], &nodes));
-    let (found, advice) = message.rsplit_once('\n').unwrap();
     let expected = r#"the model uses what is not supported:
-  TANH: nodes 0, 4
-  ADD on float32 (it takes int8): node 2
-  FULLY_CONNECTED on float32 and int8 (it takes int8): node 3
-  GELU: node 5
-  custom operator "Mfcc\n": node 6
-  operator number 9999: node 7"#;
-    assert_eq!(found, expected);
-    assert!(advice.starts_with("The supported operators are ADD, AVERAGE_POOL_2D, "), "{advice}");
-    assert!(advice.ends_with("full integer quantization to int8."), "{advice}");
-}
-
-#[test]
-fn the_manual_lists_every_supported_operator() {
-    let Err(tinsmith_import::Error::Unsupported { supported, .. }) =
-        import(&model(&[int8(&[4])], &[node(CUSTOM, &[0], 0)]))
-    else {
-        panic!("a custom operator must be unsupported");
-    };
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/operators.md")).unwrap();
-    for name in supported {
-        assert!(manual.contains(&format!("`{name}`")), "docs/operators.md lacks {name}");
-    }
+  UNIQUE, whose result's size depends on data (use a mask of fixed size, as tf.where(c, a, b) does): nodes 0, 4
+  ADD on int8 and float32 to float32 (it takes float32; or int8; or uint8; or int16; or int32; or int64): node 2
+  COS on int8 (it takes float32): node 3
+  custom operator "Mine\n" (give a C function for it with --custom-op): node 5
+  the Flex operator "FlexErf", which needs TensorFlow (convert without SELECT_TF_OPS, and with a fixed batch size): node 6
+  a graph that Vela compiled for Ethos-U (give the original model, from before Vela): node 7
+  operator number 9999: node 8
+The manual's page on operators lists what is."#;
+    assert_eq!(refusal(&model(&[int8(&[4]), float32(&[4]), int8(&[4])], &nodes)), expected);
 }
 
 #[test]
 fn a_shape_must_be_fixed_and_within_the_limit() {
     assert_eq!(
         refusal(&model(&[int8(&[-1, 4])], &[])),
-        r#"input 0: tensor 0 ("t0") has shape [-1, 4], but every size must be at least 1"#
+        "input 0: the size of axis 0 is open; give it with --dim batch=N"
     );
     assert_eq!(
         refusal(&model(&[int8(&[1 << 20, 1 << 20])], &[])),
@@ -102,14 +88,17 @@ fn an_unsupported_activation_is_named() {
 fn weights_must_be_whole_symmetric_constants() {
     let dense =
         |weights| refusal(&model(&[int8(&[1, 2]), weights, int8(&[1, 1])], &[node(FULLY_CONNECTED, &[0, 1], 2)]));
-    assert_eq!(dense(int8(&[1, 2])), r#"node 0 (FULLY_CONNECTED): tensor 1 ("t1") must be a constant"#);
+    assert_eq!(
+        dense(int8(&[1, 2])),
+        r#"node 0 (FULLY_CONNECTED): tensor 1 ("t1") is read, but nothing has written it"#
+    );
     assert_eq!(
         dense(int8_constant(&[1, 2], &[1, 2, 3])),
         r#"node 0 (FULLY_CONNECTED): tensor 1 ("t1") is i8[1, 2], which its 3 bytes do not match"#
     );
     assert_eq!(
-        dense(Tensor { zero_point: 3, ..int8_constant(&[1, 2], &[1, 2]) }),
-        r#"node 0 (FULLY_CONNECTED): the weights, tensor 1 ("t1"), have zero point 3, but must be symmetric, with 0"#
+        dense(Tensor { zero_point: 300, ..int8_constant(&[1, 2], &[1, 2]) }),
+        r#"node 0 (FULLY_CONNECTED): the weights, tensor 1 ("t1"), have zero point 300, but must be symmetric, with 0"#
     );
 }
 

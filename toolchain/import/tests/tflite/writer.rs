@@ -11,11 +11,11 @@ pub const AVERAGE_POOL_2D: i32 = 1;
 pub const CONV_2D: i32 = 3;
 pub const FULLY_CONNECTED: i32 = 9;
 pub const RESHAPE: i32 = 22;
-pub const TANH: i32 = 28;
+pub const UNIQUE: i32 = 103;
 pub const CUSTOM: i32 = 32;
 pub const PAD: i32 = 34;
 pub const STRIDED_SLICE: i32 = 45;
-pub const GELU: i32 = 150;
+pub const COS: i32 = 108;
 
 pub const CONV_OPTIONS: i32 = 1;
 pub const POOL_OPTIONS: i32 = 5;

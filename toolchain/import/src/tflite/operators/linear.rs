@@ -1,26 +1,47 @@
-//! Convolutions and the fully connected layer.
+//! Convolutions and matrix products.
 
-use tinsmith_graph::{Conv, Element, Finish, Multiplier, Op, Rescale, Rounding, Tensor, TensorType, ValueId};
-use tinsmith_reference::scales;
+use tinsmith_graph::Element::{F32, I16, I32, I64};
+use tinsmith_graph::{Axis, Clamp, Finish, Rescale, Rounding, TensorType, ValueId};
 
-use super::movement::reshape_as_declared;
-use super::window::window;
+use super::shapes::reshape_as_declared;
+use super::weights::{Recipe, Weights, dequantized};
+use super::window::{image_shape, window};
+use crate::compose::Layer;
 use crate::error::Result;
 use crate::flatbuffer::Table;
 use crate::tflite::node::Node;
-use crate::tflite::schema::Options;
+use crate::tflite::quantized::{rescaled, stored};
+use crate::tflite::rule::{Rule, rule};
+use crate::tflite::schema::{ElementCode, Options};
 
-pub(super) fn conv(node: &mut Node) -> Result<ValueId> {
-    let options = node.options(Options::Conv2d)?;
-    convolve(node, Weights::read(node, 4, 0)?, options, 3)
+const LAYERS: &str = "f32 f32*i8 i8 i8*i4 u8 i16*i8";
+
+pub(super) const RULES: &[Rule] = &[
+    rule("BATCH_MATMUL", 2..=2, "f32 f32*i8 i8 i16", batch_matmul).data(&[]),
+    rule("CONV_2D", 2..=3, LAYERS, conv).data(&[0, 1]).note("Any stride, dilation and grouping."),
+    rule("DEPTHWISE_CONV_2D", 2..=3, LAYERS, depthwise_conv)
+        .data(&[0, 1])
+        .note("Any stride, dilation and depth multiplier."),
+    rule("FULLY_CONNECTED", 2..=3, LAYERS, fully_connected).data(&[0, 1]).note("Not with shuffled weights."),
+    rule("TRANSPOSE_CONV", 3..=4, "f32 i8 i8*i16>i16", transpose_conv).data(&[1, 2]),
+];
+
+fn has_short_sums(options: Table, slot: usize) -> Result<bool> {
+    Ok(ElementCode(options.get(slot)?) == ElementCode::INT32)
 }
 
-pub(super) fn depthwise_conv(node: &mut Node) -> Result<ValueId> {
-    let options = node.options(Options::DepthwiseConv2d)?;
-    let Weights { tensor, scales } = Weights::read(node, 4, 3)?;
-    let &[1, rows, columns, filters] = &tensor.ty.shape[..] else {
-        return Err(node.error(format!("the weights have shape {:?}, but the first size must be 1", tensor.ty.shape)));
-    };
+fn conv(node: &mut Node) -> Result<ValueId> {
+    let (options, weights) = (node.options(Options::Conv2d)?, Weights::read(node, 1, 4, 0)?);
+    convolve(node, weights, options, 3, has_short_sums(options, 6)?)
+}
+
+fn depthwise_conv(node: &mut Node) -> Result<ValueId> {
+    let (options, weights) = (node.options(Options::DepthwiseConv2d)?, Weights::read(node, 1, 4, 3)?);
+    let [filters, rows, columns, first] = node.shape(weights.value)[..] else { unreachable!("they have 4 axes") };
+    if first != 1 {
+        let shape = [first, rows, columns, filters];
+        return Err(node.error(format!("the weights have shape {shape:?}, but the first size must be 1")));
+    }
     // The shapes imply the depth multiplier, so some writers leave it at 0.
     let depth_multiplier: i32 = options.get(3)?;
     let channels = node.operand(0)?.1.shape.last().copied().unwrap_or(1);
@@ -29,108 +50,90 @@ pub(super) fn depthwise_conv(node: &mut Node) -> Result<ValueId> {
             node.error(format!("depth multiplier {depth_multiplier} does not take {channels} channels to {filters}"))
         );
     }
-    let data = (0..filters).flat_map(|filter| tensor.data[filter..].iter().step_by(filters).copied()).collect();
-    let tensor = Tensor { ty: tensor.ty.with_shape([filters, rows, columns, 1]), data };
-    convolve(node, Weights { tensor, scales }, options, 4)
+    convolve(node, weights, options, 4, false)
 }
 
 /// In both kinds of options, the dilations follow the activation: columns, then rows.
-fn convolve(node: &mut Node, weights: Weights, options: Table, activation_slot: usize) -> Result<ValueId> {
-    let (input, ty) = node.operand(0)?;
-    let shape = &weights.tensor.ty.shape;
+fn convolve(
+    node: &mut Node,
+    weights: Weights,
+    options: Table,
+    activation_slot: usize,
+    has_short_sums: bool,
+) -> Result<ValueId> {
+    let ((input, ty), shape) = (node.operand(0)?, node.shape(weights.value));
     let dilation = |slot| options.optional(activation_slot + slot).map(|found| found.unwrap_or(1));
-    let window = window(node, &ty, options, [shape[1] as i64, shape[2] as i64], [dilation(2)?, dilation(1)?])?;
+    let window = window(node, &ty.shape, options, [shape[1] as i64, shape[2] as i64], [dilation(2)?, dilation(1)?])?;
     let (channels, depth) = (ty.shape[3], shape[3]);
     if !channels.is_multiple_of(depth) {
         return Err(node.error(format!("the input's {channels} channels are not a multiple of the weights' {depth}")));
     }
-    let rescale = weights.rescale(node, &ty, options.get(activation_slot)?, scales::product)?;
-    let operands = weights.operands(node, input)?;
-    node.apply(Op::Conv(Conv { window, groups: channels / depth, finish: Finish::Rescale(rescale) }), &operands)
+    let recipe =
+        Recipe { bias: 2, activation: options.get(activation_slot)?, is_single: node.is_unsigned()?, has_short_sums };
+    weights.run(node, &ty, &recipe, |node, layer| {
+        node.convolve(input, layer, &[window.rows, window.columns], channels / depth)
+    })
 }
 
-pub(super) fn fully_connected(node: &mut Node) -> Result<ValueId> {
+fn transpose_conv(node: &mut Node) -> Result<ValueId> {
+    let (options, weights) = (node.options(Options::TransposeConv)?, Weights::read(node, 1, 4, 0)?);
+    let ((input, ty), filters) = (node.operand(2)?, node.shape(weights.value));
+    let [batch, ..] = image_shape(node, &ty.shape)?;
+    let [_, height, width, _] = image_shape(node, &node.shape_from(0, |shape| shape)?)?;
+    let (size, shape) = ([filters[1] as i64, filters[2] as i64], [batch, height, width, filters[0]]);
+    let window = window(node, &shape, options, size, [1, 1])?;
+    // A stride that the forward convolution would never take still spreads the inputs.
+    let axes = [(window.rows, 2), (window.columns, 1)]
+        .map(|(axis, slot)| options.get::<i32>(slot).map(|stride| Axis { stride: stride as usize, ..axis }));
+    let [rows, columns] = axes;
+    let (axes, recipe) =
+        ([rows?, columns?], Recipe { bias: 3, activation: options.get(3)?, is_single: false, has_short_sums: false });
+    weights.run(node, &ty, &recipe, |node, layer| node.convolve_transposed(input, layer, &axes, &[height, width]))
+}
+
+fn fully_connected(node: &mut Node) -> Result<ValueId> {
     let options = node.options(Options::FullyConnected)?;
     if options.get::<i8>(1)? != 0 {
         return Err(node.error("the weights are shuffled, and only the default format is supported"));
     }
-    let (input, ty) = node.operand(0)?;
-    let weights = Weights::read(node, 2, 0)?;
-    let (units, depth) = (weights.tensor.ty.shape[0], weights.tensor.ty.shape[1]);
+    let ((input, ty), weights) = (node.operand(0)?, Weights::read(node, 1, 2, 0)?);
+    let [units, depth] = node.shape(weights.value)[..] else { unreachable!("they have 2 axes") };
     if !ty.element_count().is_multiple_of(depth) {
         return Err(node.error(format!("an input of shape {:?} does not divide into rows of {depth}", ty.shape)));
     }
     let rows = ty.element_count() / depth;
-
-    // With one scale for all weights, and only here, TFLite Micro multiplies the two scales in single precision.
-    let single_precision = |input: f32, weight: f32, output| scales::product(input * weight, 1.0, output);
-    let multiplier = if weights.scales.len() == 1 { single_precision } else { scales::product };
-    let rescale = weights.rescale(node, &ty, options.get(0)?, multiplier)?;
-    let matrix = node.importer.reshape(input, vec![rows, depth])?;
-    let operands = weights.operands(node, matrix)?;
-    let product = node.apply(Op::MatMul(Finish::Rescale(rescale)), &operands)?;
+    let matrix = node.reshape(input, vec![rows, depth])?;
+    let recipe =
+        Recipe { bias: 2, activation: options.get(0)?, is_single: true, has_short_sums: has_short_sums(options, 4)? };
+    let product = weights.run(node, &ty, &recipe, |node, layer| node.dense(matrix, layer))?;
 
     let keeps_axes = options.get::<u8>(2)? != 0;
     let outer = if keeps_axes { &ty.shape[..ty.shape.len().saturating_sub(1)] } else { &[rows] };
-    reshape_as_declared(node, product, [outer, &[units]].concat())
+    reshape_as_declared(node, product, |_| Ok([outer, &[units]].concat()))
 }
 
-/// Operand 1, with one scale or one for each output channel.
-struct Weights {
-    tensor: Tensor,
-    scales: Vec<f32>,
-}
-
-impl Weights {
-    fn read(node: &Node, rank: usize, channel_axis: usize) -> Result<Self> {
-        let (described, tensor) = node.constant_operand(1)?;
-        let refuse = |problem: String| Err(node.error(format!("the weights, {}, {problem}", described.label())));
-        let (shape, count, axis) = (&tensor.ty.shape, described.scales.len(), described.quantized_axis);
-        if shape.len() != rank {
-            return refuse(format!("have shape {shape:?}, but must have {rank} axes"));
+fn batch_matmul(node: &mut Node) -> Result<ValueId> {
+    let (left, ty) = node.operand(0)?;
+    let is_hybrid = ty.element == F32 && node.described(1)?.element == ElementCode::INT8;
+    let right = if is_hybrid { dequantized(node, 1)? } else { node.operand(1)?.0 };
+    let mut sides = [left, right];
+    for (slot, side) in sides.iter_mut().enumerate() {
+        let rank = node.ty(*side).shape.len();
+        if node.flag(Options::BatchMatMul, slot)? && rank >= 2 {
+            *side = node.move_axis(*side, rank - 2, rank - 1)?;
         }
-        let channels = shape[channel_axis];
-        if count != 1 && (count != channels || usize::try_from(axis) != Ok(channel_axis)) {
-            return refuse(format!(
-                "have {count} scales on axis {axis}, but need 1, or {channels} on axis {channel_axis}"
-            ));
-        }
-        if let Some(scale) = described.scales.iter().find(|scale| !scale.is_finite() || **scale < 0.0) {
-            return refuse(format!("have scale {scale}, but it must be finite and not negative"));
-        }
-        if let Some(zero_point) = described.zero_points.iter().find(|&&zero_point| zero_point != 0) {
-            return refuse(format!("have zero point {zero_point}, but must be symmetric, with 0"));
-        }
-        Ok(Self { tensor, scales: described.scales })
     }
-
-    fn rescale(
-        &self,
-        node: &Node,
-        input: &TensorType,
-        activation: i8,
-        multiplier: fn(f32, f32, f32) -> Option<Multiplier>,
-    ) -> Result<Rescale> {
-        let (input, output) = (node.scale(input)?, node.scale(&node.result)?);
-        let scales = self.scales.iter().cycle().take(self.tensor.ty.shape[0]);
-        let multipliers =
-            scales.map(|&weight| multiplier(input, weight, output).ok_or_else(|| node.scales_error(&[input, weight])));
-        Ok(Rescale {
-            multipliers: multipliers.collect::<Result<_>>()?,
-            rounding: Rounding::Twice,
-            clamp: node.clamp(activation)?,
-        })
+    let [left, right] = sides;
+    if ty.element == F32 {
+        return node.matmul(left, right, F32);
     }
-
-    /// The input, the weights and the bias, which is 0 if the file has none. A bias's own quantization plays no part.
-    fn operands(self, node: &mut Node, input: ValueId) -> Result<[ValueId; 3]> {
-        let bias = if node.has_operand(2) {
-            let Tensor { ty, data } = node.constant_operand(2)?.1;
-            Tensor { ty: ty.with_shape([ty.element_count()]), data }
-        } else {
-            let channels = self.tensor.ty.shape[0];
-            Tensor::from_integers(TensorType::plain(Element::I32, [channels]), vec![0; channels])
-        };
-        Ok([input, node.importer.constant(self.tensor)?, node.importer.constant(bias)?])
+    let real = f64::from(node.scale(&ty)? * node.scale(node.ty(right))?) / f64::from(node.result_scale()?);
+    let (multiplier, result, shape) = (node.multiplier(real)?, node.result.clone(), node.shape(right));
+    if let (&[_, columns], Some(_), false) = (&shape[..], &node.graph()[right].constant, ty.element == I16) {
+        let (weights, bias) = (node.transpose(right, &[1, 0])?, node.fill(&TensorType::plain(I32, [columns]), 0)?);
+        let rescale = Rescale { multipliers: vec![multiplier; columns], rounding: Rounding::Twice, clamp: Clamp::INT8 };
+        return node.dense(left, Layer { weights, bias, finish: Finish::Rescale(rescale), like: result });
     }
+    let sums = node.matmul(left, right, if ty.element == I16 { I64 } else { I32 })?;
+    node.each(&[sums], |sum| stored(rescaled(&sum[0], multiplier), &result))
 }

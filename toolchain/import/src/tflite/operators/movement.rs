@@ -1,154 +1,262 @@
-//! Operators that move elements, or only change their shape. None of them rescales.
+//! Operators that move elements to places that are known at compile time.
 
-use tinsmith_graph::{Op, Slice, TensorType, ValueId};
+use tinsmith_graph::Element::{F32, I8, I32};
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{TensorType, ValueId};
 
+use super::slices::dynamic_concatenation;
+use super::window::image_shape;
+use super::{ANY, NUMBERS};
+use crate::compose::{Padding, narrow};
 use crate::error::Result;
+use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
+use crate::tflite::rule::{MANY, Rule, rule, rule_of_many};
 use crate::tflite::schema::Options;
 
-/// The shape of `count` elements that a list of sizes asks for, where one size may be -1.
-fn resolve_shape(node: &Node, sizes: &[i64], count: usize) -> Result<Vec<usize>> {
-    let product = |shape: &[usize]| shape.iter().try_fold(1, |product: usize, &size| product.checked_mul(size));
-    let mut shape: Vec<usize> = sizes.iter().map(|&size| usize::try_from(size).unwrap_or(0)).collect();
-    if let Some(open) = sizes.iter().position(|&size| size == -1) {
-        shape[open] = 1;
-        shape[open] = product(&shape).and_then(|known| count.checked_div(known)).unwrap_or(0);
-    }
-    if product(&shape) == Some(count) {
-        return Ok(shape);
-    }
-    Err(node.error(format!("shape {sizes:?} cannot hold the {count} elements that there are")))
-}
+const BLOCKS: &str = "f32 i8 u8 i32 i64";
 
-/// As in TFLite Micro, the result's shape in the file comes first. `derive` serves where there is none.
-fn result_shape(node: &Node, count: usize, derive: impl FnOnce() -> Result<Vec<usize>>) -> Result<Vec<usize>> {
-    node.declared_shape().map_or_else(derive, |sizes| resolve_shape(node, &sizes, count))
-}
+pub(super) const RULES: &[Rule] = &[
+    rule("BATCH_TO_SPACE_ND", 3..=3, NUMBERS, batch_to_space),
+    rule("CONCATENATION", 1..=MANY, ANY, concatenation)
+        .data(&[])
+        .note("Only uint8 inputs may differ in scale. No fused activation."),
+    rule("DEPTH_TO_SPACE", 1..=1, BLOCKS, depth_to_space),
+    rule("MIRROR_PAD", 2..=2, NUMBERS, mirror_pad),
+    rule("PACK", 1..=MANY, NUMBERS, pack).data(&[]),
+    rule("PAD", 2..=3, NUMBERS, pad),
+    rule("PADV2", 2..=3, NUMBERS, pad),
+    rule("REVERSE_V2", 2..=2, ANY, reverse),
+    rule("SPACE_TO_BATCH_ND", 3..=3, NUMBERS, space_to_batch)
+        .note("On int8, TFLite Micro pads with a stored 0 and not with the zero point, and so does this."),
+    rule("SPACE_TO_DEPTH", 1..=1, BLOCKS, space_to_depth),
+    rule_of_many("SPLIT", 2..=2, NUMBERS, split).data(&[1]),
+    rule_of_many("SPLIT_V", 3..=3, NUMBERS, split_v),
+    rule("TILE", 2..=2, "f32 i8 u8 i32 i64 bool", tile),
+    rule("TRANSPOSE", 2..=2, ANY, transpose),
+    rule_of_many("UNPACK", 1..=1, "f32 i8 u8 i16 i32 bool", unpack),
+];
 
-pub(super) fn reshape_as_declared(node: &mut Node, value: ValueId, derived: Vec<usize>) -> Result<ValueId> {
-    let shape = result_shape(node, node.importer.ty(value).element_count(), || Ok(derived))?;
-    node.importer.reshape(value, shape)
-}
-
-fn change_shape(node: &mut Node, derive: fn(&Node, &TensorType) -> Result<Vec<usize>>) -> Result<ValueId> {
+/// The first operand's numbers, in the result's quantization. These operators copy without rescaling.
+fn input_as_result(node: &mut Node) -> Result<(ValueId, Vec<usize>)> {
     let (input, ty) = node.operand(0)?;
-    let shape = result_shape(node, ty.element_count(), || derive(node, &ty))?;
-    node.importer.apply(Op::Reshape, &[input], &node.result.with_shape(shape))
+    let ty = node.result.with_shape(ty.shape);
+    Ok((node.retype(input, &ty)?, ty.shape))
 }
 
-pub(super) fn reshape(node: &mut Node) -> Result<ValueId> {
-    change_shape(node, |node, input| {
-        let sizes = if node.has_operand(1) {
-            node.integers(1)?
-        } else {
-            node.options(Options::Reshape)?.list::<i32>(0)?.into_iter().map(i64::from).collect()
-        };
-        resolve_shape(node, if sizes == [0] { &[] } else { &sizes }, input.element_count())
-    })
-}
-
-pub(super) fn squeeze(node: &mut Node) -> Result<ValueId> {
-    change_shape(node, |node, input| {
-        let rank = input.shape.len();
-        let listed = node.options(Options::Squeeze)?.list::<i32>(0)?;
-        let axes = listed.into_iter().map(|axis| node.axis(axis.into(), rank)).collect::<Result<Vec<_>>>()?;
-        let stays = |axis: &usize| if axes.is_empty() { input.shape[*axis] != 1 } else { !axes.contains(axis) };
-        Ok((0..rank).filter(stays).map(|axis| input.shape[axis]).collect())
-    })
-}
-
-pub(super) fn expand_dims(node: &mut Node) -> Result<ValueId> {
-    change_shape(node, |node, input| {
-        let [axis] = node.integers(1)?[..] else { return Err(node.error("there must be one new axis")) };
-        let mut shape = input.shape.clone();
-        shape.insert(node.axis(axis, shape.len() + 1)?, 1);
-        Ok(shape)
-    })
-}
-
-pub(super) fn pad(node: &mut Node) -> Result<ValueId> {
-    let (input, ty) = node.operand(0)?;
-    let found = node.integers(1)?;
-    let amounts: Vec<usize> = found.iter().filter_map(|&amount| amount.try_into().ok()).collect();
-    if amounts.len() != found.len() || amounts.len() != 2 * ty.shape.len() {
-        return Err(
-            node.error(format!("paddings {found:?} must be two for each axis of {:?}, and not negative", ty.shape))
-        );
+/// A constant operand of `(before, after)` pairs.
+fn amounts(node: &Node, position: usize, count: usize) -> Result<Vec<(i64, i64)>> {
+    let found = node.integers(position)?;
+    if found.len() != 2 * count || found.iter().any(|&amount| !(0..1 << 31).contains(&amount)) {
+        return Err(node.error(format!("paddings {found:?} must be two for each of {count} axes, and not negative")));
     }
-    node.apply(Op::Pad(amounts.as_chunks().0.iter().map(|&[before, after]| (before, after)).collect()), &[input])
+    Ok(found.as_chunks().0.iter().map(|&[before, after]| (before, after)).collect())
 }
 
-pub(super) fn concatenation(node: &mut Node) -> Result<ValueId> {
+fn pad(node: &mut Node) -> Result<ValueId> {
+    let (input, shape) = input_as_result(node)?;
+    let filler = node
+        .has_operand(2)
+        .then(|| node.operand(2).and_then(|(filler, _)| node.reshape(filler, Vec::new())))
+        .transpose()?;
+    if node.is_known(1)? {
+        let amounts = amounts(node, 1, shape.len())?;
+        return node.pad(input, &amounts, &Padding::Constant(filler));
+    }
+    let (amounts, result) = (node.operand(1)?.0, node.result.with_shape(node.fixed_shape(0)?));
+    let [source, amounts] = [input, amounts].map(|value| node.source(value));
+    let outside =
+        filler.map_or(Scalar::of(result.element, result.zero_point()), |filler| node.source(filler).read(&[]));
+    node.formula(&result, |at| {
+        let moved = |(axis, at): (usize, &Scalar)| at - narrow(&amounts.read(&[axis, 0].map(Scalar::int)));
+        let from: Vec<Scalar> = at.iter().enumerate().map(moved).collect();
+        source.contains(&from).select(&source.read(&from), outside)
+    })
+}
+
+fn mirror_pad(node: &mut Node) -> Result<ValueId> {
+    let (input, shape) = input_as_result(node)?;
+    let padding = if node.flag(Options::MirrorPad, 0)? { Padding::Symmetric } else { Padding::Reflect };
+    let amounts = amounts(node, 1, shape.len())?;
+    node.pad(input, &amounts, &padding)
+}
+
+fn concatenation(node: &mut Node) -> Result<ValueId> {
     let options = node.options(Options::Concatenation)?;
     if options.get::<i8>(1)? != 0 {
         return Err(node.error("a fused activation is not supported here"));
     }
+    let axis = options.get::<i32>(0)?.into();
+    if let Some(updated) = dynamic_concatenation(node, axis)? {
+        return Ok(updated);
+    }
     let mut parts = Vec::new();
     for position in 0..node.operand_count() {
+        let described = node.described(position)?;
+        if node.is_constant(&described) && described.shape.contains(&0) {
+            continue;
+        }
         let (part, ty) = node.operand(position)?;
-        if ty.quantization != node.result.quantization {
-            return Err(
-                node.error(format!("input {position} is {ty}, but must have the output's scale and zero point"))
-            );
-        }
-        parts.push(part);
+        parts.push(match ty.quantization == node.result.quantization {
+            true => part,
+            false if node.is_unsigned()? => rescale_unsigned(node, part, &ty)?,
+            false => {
+                return Err(
+                    node.error(format!("input {position} is {ty}, but must have the output's scale and zero point"))
+                );
+            }
+        });
     }
-    let axis = node.axis(options.get::<i32>(0)?.into(), node.importer.ty(parts[0]).shape.len())?;
-    node.apply(Op::Concat(axis), &parts)
+    let axis = node.axis(axis, parts.first().map_or(0, |&first| node.ty(first).shape.len()))?;
+    node.concat(&parts, axis)
 }
 
-/// A constant operand with an entry for each of the input's axes. Entries past 32 bits are as good as infinite.
-fn per_axis(node: &Node, position: usize, input: &TensorType) -> Result<Vec<i64>> {
-    let entries = node.integers(position)?;
-    if entries.len() != input.shape.len() {
-        return Err(node.error(format!("{entries:?} must have an entry for each axis of {:?}", input.shape)));
-    }
-    Ok(entries.into_iter().map(|entry| entry.clamp(i32::MIN.into(), i32::MAX.into())).collect())
+fn rescale_unsigned(node: &mut Node, part: ValueId, ty: &TensorType) -> Result<ValueId> {
+    let (scale, zero_point) = (node.scale(ty)? * (1.0 / node.result_scale()?), node.result.zero_point());
+    let offset = -(ty.zero_point() + 128) as f32 * scale;
+    let steps = |x: &Scalar| ((x.to(F32) + 128.0) * scale + offset).round_away().clamp(-512.0, 512.0).to(I32);
+    node.each(&[part], |x| (steps(&x[0]) + zero_point).clamp(-128, 127).to(I8))
 }
 
-/// Takes `start`, `start + step` and so on up to but not including `end`, on each axis.
-fn take(node: &mut Node, input: ValueId, ranges: impl Iterator<Item = [i64; 3]>) -> Result<ValueId> {
-    let (mut slice, mut shape) = (Slice { starts: Vec::new(), steps: Vec::new() }, Vec::new());
-    for (axis, [start, end, step]) in ranges.enumerate() {
-        let distance = (end - start) * step.signum();
-        if start < 0 || distance <= 0 {
-            return Err(node.error(format!("on axis {axis}, {start} to {end} in steps of {step} selects no elements")));
-        }
-        let count = (distance as usize).div_ceil(step.unsigned_abs() as usize);
-        slice.starts.push(start as usize);
-        slice.steps.push(if count == 1 { 1 } else { step as isize });
-        shape.push(count);
-    }
-    node.importer.apply(Op::Slice(slice), &[input], &node.result.with_shape(shape))
+fn pack(node: &mut Node) -> Result<ValueId> {
+    let count = node.operand_count();
+    let parts = node.values(0..count)?;
+    let axis = node.axis(node.options(Options::Pack)?.get::<i32>(1)?.into(), node.ty(parts[0]).shape.len() + 1)?;
+    node.stack(&parts, axis)
 }
 
-pub(super) fn slice(node: &mut Node) -> Result<ValueId> {
+fn bindings(values: Vec<ValueId>) -> Vec<Binding> {
+    values.into_iter().map(Binding::Value).collect()
+}
+
+fn unpack(node: &mut Node) -> Result<Vec<Binding>> {
+    let ((input, ty), count) = (node.operand(0)?, node.outputs.len());
+    let axis = node.axis(node.options(Options::Unpack)?.get::<i32>(1)?.into(), ty.shape.len())?;
+    let parts = node.split(input, axis, &vec![1; count])?;
+    parts.into_iter().map(|part| node.remove_axes(part, &[axis])).collect::<Result<_>>().map(bindings)
+}
+
+fn split(node: &mut Node) -> Result<Vec<Binding>> {
+    let ((input, ty), count) = (node.operand(1)?, node.outputs.len());
+    let axis = node.axis_operand(0, ty.shape.len())?;
+    node.split(input, axis, &vec![ty.shape[axis] / count.max(1); count]).map(bindings)
+}
+
+fn split_v(node: &mut Node) -> Result<Vec<Binding>> {
     let (input, ty) = node.operand(0)?;
-    let (starts, sizes) = (per_axis(node, 1, &ty)?, per_axis(node, 2, &ty)?);
-    let end = |axis: usize| if sizes[axis] == -1 { ty.shape[axis] as i64 } else { starts[axis] + sizes[axis] };
-    take(node, input, (0..ty.shape.len()).map(|axis| [starts[axis], end(axis), 1]))
-}
-
-pub(super) fn strided_slice(node: &mut Node) -> Result<ValueId> {
-    let options = node.options(Options::StridedSlice)?;
-    if options.get::<i32>(2)? != 0 || options.get::<i32>(3)? != 0 || options.get::<u8>(5)? != 0 {
-        return Err(node.error("ellipsis_mask, new_axis_mask and offset are not supported; spell out each axis"));
-    }
-    let (begin_mask, end_mask, shrink_mask): (i32, i32, i32) = (options.get(0)?, options.get(1)?, options.get(4)?);
-    let has = |mask: i32, axis: usize| mask >> axis & 1 == 1;
-    let (input, ty) = node.operand(0)?;
-    let (begins, ends, steps) = (per_axis(node, 1, &ty)?, per_axis(node, 2, &ty)?, per_axis(node, 3, &ty)?);
-
-    let range = |axis: usize| {
-        let (len, step) = (ty.shape[axis] as i64, steps[axis]);
-        let (first, past_last) = if step > 0 { (0, len) } else { (len - 1, -1) };
-        let resolve = |at: i64| (if at < 0 { at + len } else { at }).clamp(first.min(past_last), first.max(past_last));
-        let start = if has(begin_mask, axis) { first } else { resolve(begins[axis]) };
-        let end = if has(end_mask, axis) { past_last } else { resolve(ends[axis]) };
-        [start, if has(shrink_mask, axis) { start + 1 } else { end }, step]
+    let axis = node.axis_operand(2, ty.shape.len())?;
+    let sizes: Vec<usize> = if node.is_known(1)? {
+        let sizes = node.integers(1)?;
+        let rest = sizes.iter().fold(ty.shape[axis] as i64, |rest, &size| rest.saturating_sub(size.max(0)));
+        sizes.into_iter().map(|size| usize::try_from(if size == -1 { rest } else { size }).unwrap_or(0)).collect()
+    } else {
+        let size = |position| Ok(node.fixed_shape(position)?.get(axis).copied().unwrap_or(0));
+        (0..node.outputs.len()).map(size).collect::<Result<_>>()?
     };
-    let sliced = take(node, input, (0..ty.shape.len()).map(range))?;
-    let kept = node.importer.ty(sliced).shape.iter().enumerate().filter(|(axis, _)| !has(shrink_mask, *axis));
-    let shape = kept.map(|(_, &size)| size).collect();
-    node.importer.reshape(sliced, shape)
+    node.split(input, axis, &sizes).map(bindings)
+}
+
+fn axes(node: &Node, rank: usize) -> Result<Vec<usize>> {
+    node.integers(1)?.into_iter().map(|axis| node.axis(axis, rank)).collect()
+}
+
+fn reverse(node: &mut Node) -> Result<ValueId> {
+    let (input, ty) = node.operand(0)?;
+    let axes = axes(node, ty.shape.len())?;
+    node.reverse(input, &axes)
+}
+
+fn transpose(node: &mut Node) -> Result<ValueId> {
+    let (input, ty) = node.operand(0)?;
+    let order = axes(node, ty.shape.len())?;
+    node.transpose(input, &order)
+}
+
+fn tile(node: &mut Node) -> Result<ValueId> {
+    let (input, ty) = node.operand(0)?;
+    let repeats = match node.is_known(1)? {
+        true => node.counts(1)?,
+        false => node.fixed_shape(0)?.iter().zip(&ty.shape).map(|(len, own)| len / own).collect(),
+    };
+    node.tile(input, &repeats)
+}
+
+/// Reshapes, transposes and reshapes again.
+fn shuffle(node: &mut Node, input: ValueId, apart: Vec<usize>, order: &[usize], joined: Vec<usize>) -> Result<ValueId> {
+    let apart = node.reshape(input, apart)?;
+    let moved = node.transpose(apart, order)?;
+    node.reshape(moved, joined)
+}
+
+fn block_size(node: &Node, options: Options) -> Result<usize> {
+    let size: i32 = node.options(options)?.get(0)?;
+    Some(size as usize)
+        .filter(|_| (1..1 << 14).contains(&size))
+        .ok_or_else(|| node.error(format!("{size} is not a block size")))
+}
+
+fn depth_to_space(node: &mut Node) -> Result<ValueId> {
+    let ((input, ty), block) = (node.operand(0)?, block_size(node, Options::DepthToSpace)?);
+    let [batch, height, width, channels] = image_shape(node, &ty.shape)?;
+    let depth = channels / block / block;
+    shuffle(
+        node,
+        input,
+        vec![batch, height, width, block, block, depth],
+        &[0, 1, 3, 2, 4, 5],
+        vec![batch, height * block, width * block, depth],
+    )
+}
+
+fn space_to_depth(node: &mut Node) -> Result<ValueId> {
+    let ((input, ty), block) = (node.operand(0)?, block_size(node, Options::SpaceToDepth)?);
+    let [batch, height, width, depth] = image_shape(node, &ty.shape)?;
+    let (rows, columns) = (height / block, width / block);
+    shuffle(
+        node,
+        input,
+        vec![batch, rows, block, columns, block, depth],
+        &[0, 1, 3, 2, 4, 5],
+        vec![batch, rows, columns, block * block * depth],
+    )
+}
+
+/// The block's sizes on the axes between the first and the last, and an amount for every axis.
+fn blocks(node: &Node, rank: usize) -> Result<(Vec<usize>, Vec<(i64, i64)>)> {
+    let block = node.counts(1)?;
+    if !(3..=4).contains(&rank) || block.len() != rank - 2 || block.iter().any(|size| !(1..1 << 14).contains(size)) {
+        return Err(node.error(format!("block {block:?} does not suit an input of {rank} axes")));
+    }
+    Ok((block, [vec![(0, 0)], amounts(node, 2, rank - 2)?, vec![(0, 0)]].concat()))
+}
+
+fn space_to_batch(node: &mut Node) -> Result<ValueId> {
+    let (input, shape) = input_as_result(node)?;
+    let (block, amounts) = blocks(node, shape.len())?;
+    let filler = node.result.with_shape(vec![]);
+    let filler = (filler.element == I8 && !node.is_unsigned()?).then(|| node.fill(&filler, 0)).transpose()?;
+    let padded = node.pad(input, &amounts, &Padding::Constant(filler))?;
+    let (count, shape) = (block.len(), node.shape(padded));
+    let outer: Vec<usize> = shape[1..].iter().zip(&block).map(|(len, size)| len / size).collect();
+    let apart = [shape[0]]
+        .into_iter()
+        .chain(outer.iter().zip(&block).flat_map(|(&len, &size)| [len, size]))
+        .chain([shape[count + 1]]);
+    let order = (1..=count).map(|axis| 2 * axis).chain([0]).chain((0..=count).map(|axis| 2 * axis + 1));
+    let joined = [&[shape[0] * block.iter().product::<usize>()], &outer[..], &shape[count + 1..]].concat();
+    shuffle(node, padded, apart.collect(), &Vec::from_iter(order), joined)
+}
+
+fn batch_to_space(node: &mut Node) -> Result<ValueId> {
+    let (input, shape) = input_as_result(node)?;
+    let (block, amounts) = blocks(node, shape.len())?;
+    let (count, batch) = (block.len(), shape[0] / block.iter().product::<usize>());
+    let order = [count].into_iter().chain((0..count).flat_map(|axis| [count + 1 + axis, axis])).chain([2 * count + 1]);
+    let joined = [batch]
+        .into_iter()
+        .chain(shape[1..].iter().zip(&block).map(|(len, size)| len * size))
+        .chain([shape[count + 1]]);
+    let whole =
+        shuffle(node, input, [&block, &[batch][..], &shape[1..]].concat(), &Vec::from_iter(order), joined.collect())?;
+    node.pad(whole, &Vec::from_iter(amounts.into_iter().map(|(before, after)| (-before, -after))), &Padding::Edge)
 }

@@ -1,78 +1,100 @@
-//! Pools, the mean and softmax.
+//! Reductions along axes.
 
 use std::collections::BTreeSet;
 
-use tinsmith_graph::{Axis, Element, Op, Pool, PoolKind, Reduce, ReduceKind, ValueId, Window};
+use tinsmith_graph::Element::{I8, I32};
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Op, Reduce, ReduceKind, ValueId};
 use tinsmith_reference::scales;
 
-use super::movement::reshape_as_declared;
-use super::window::window;
+use super::binary::requantize_sum;
+use super::shapes::reshape_as_declared;
+use crate::compose::{Direction, Reducer};
 use crate::error::Result;
+use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
+use crate::tflite::quantized::{centred, stored};
+use crate::tflite::rule::{Rule, rule, rule_of_many};
 use crate::tflite::schema::Options;
 
-pub(super) fn average_pool(node: &mut Node) -> Result<ValueId> {
-    pool(node, PoolKind::Average)
-}
+pub(super) const RULES: &[Rule] = &[
+    rule("ARG_MAX", 2..=2, "f32 i8 u8 i32", |node| position(node, |x, best| x.greater_than(best))).giving_any(),
+    rule("ARG_MIN", 2..=2, "f32 i8 u8 i32", |node| position(node, |x, best| x.less_than(best))).giving_any(),
+    rule("CUMSUM", 2..=2, "f32 i8 i32 i64", cumsum)
+        .note("On int8, TFLite Micro takes the zero point off once too often, and so does this."),
+    rule("MEAN", 2..=2, "f32 i8 u8 i16", |node| sum(node, true)),
+    rule("REDUCE_ALL", 2..=2, "bool", |node| plain(node, Reducer::Min)),
+    rule("REDUCE_ANY", 2..=2, "bool", |node| plain(node, Reducer::Max)),
+    rule("REDUCE_MAX", 2..=2, super::NUMBERS, |node| plain(node, Reducer::Max)),
+    rule("REDUCE_MIN", 2..=2, super::NUMBERS, |node| plain(node, Reducer::Min)),
+    rule("REDUCE_PROD", 2..=2, "f32 i32 i64", |node| plain(node, Reducer::Product)),
+    rule("SUM", 2..=2, "f32 i8 i16 i32 i64", |node| sum(node, false)),
+    rule_of_many("TOPK_V2", 2..=2, super::NUMBERS, top_k).note("Of equal elements, the first comes first."),
+];
 
-pub(super) fn max_pool(node: &mut Node) -> Result<ValueId> {
-    pool(node, PoolKind::Max)
-}
-
-fn pool(node: &mut Node, kind: PoolKind) -> Result<ValueId> {
-    const SCALE_TOLERANCE: f64 = 1e-6;
-    let options = node.options(Options::Pool2d)?;
+/// Runs a reduction that keeps its axes, and drops them unless the options say otherwise.
+fn along_axes(
+    node: &mut Node,
+    reduce: impl FnOnce(&mut Node, ValueId, &[usize]) -> Result<ValueId>,
+) -> Result<ValueId> {
     let (input, ty) = node.operand(0)?;
-    let [from, to] = [node.scale(&ty)?, node.scale(&node.result)?];
-    let [from_zero, to_zero] = [ty.zero_point(), node.result.zero_point()];
-    if f64::from((from - to).abs()) > SCALE_TOLERANCE || from_zero != to_zero {
-        return Err(node.error(format!(
-            "the input has scale {from} and zero point {from_zero}, and the output {to} and {to_zero}, but \
-             they must agree"
-        )));
-    }
-    let size = [options.get::<i32>(4)?, options.get(3)?].map(i64::from);
-    let Window { rows, columns } = window(node, &ty, options, size, [1, 1])?;
-    let window = Window { rows: trimmed(rows, ty.shape[1]), columns: trimmed(columns, ty.shape[2]) };
-    let pool = Pool { kind, window, clamp: node.clamp(options.get(5)?)? };
-    node.apply(Op::Pool(pool), &[input])
-}
-
-/// Drops the taps that fall in the padding wherever the window is, since a pool ignores them.
-fn trimmed(axis: Axis, input_len: usize) -> Axis {
-    let travel = axis.output_len(input_len).saturating_sub(1) * axis.stride;
-    let (pad_before, pad_after) = (axis.pad_before.min(travel), axis.pad_after.min(travel));
-    let size = axis.size - (axis.pad_before - pad_before) - (axis.pad_after - pad_after);
-    Axis { size, pad_before, pad_after, ..axis }
-}
-
-pub(super) fn mean(node: &mut Node) -> Result<ValueId> {
-    let (input, ty) = node.operand(0)?;
-    let rank = ty.shape.len();
     let axes: BTreeSet<usize> =
-        node.integers(1)?.into_iter().map(|axis| node.axis(axis, rank)).collect::<Result<_>>()?;
-    let scale = node.scale(&ty)?;
-    let count = axes.iter().map(|&axis| ty.shape[axis]).product();
-    let multiplier =
-        scales::mean(scale, node.scale(&node.result)?, count).ok_or_else(|| node.scales_error(&[scale]))?;
-    let reduce = Reduce { kind: ReduceKind::Sum(multiplier), axes: axes.iter().copied().collect() };
-    let mean = node.apply(Op::Reduce(reduce), &[input])?;
-
-    let keeps_axes = node.options(Options::Reducer)?.get::<u8>(0)? != 0;
-    let kept = (0..rank).filter(|axis| keeps_axes || !axes.contains(axis));
-    let shape = kept.map(|axis| node.importer.ty(mean).shape[axis]).collect();
-    reshape_as_declared(node, mean, shape)
+        node.integers(1)?.into_iter().map(|axis| node.axis(axis, ty.shape.len())).collect::<Result<_>>()?;
+    let reduced = reduce(node, input, &Vec::from_iter(axes.iter().copied()))?;
+    let (keeps_axes, shape) = (node.flag(Options::Reducer, 0)?, node.shape(reduced));
+    let kept = shape.into_iter().enumerate().filter(|(axis, _)| keeps_axes || !axes.contains(axis));
+    reshape_as_declared(node, reduced, |_| Ok(kept.map(|(_, len)| len).collect()))
 }
 
-pub(super) fn softmax(node: &mut Node) -> Result<ValueId> {
-    let (input, ty) = node.operand(0)?;
-    let (steps, tolerance) = if node.result.element == Element::I8 { (256.0, 0.0) } else { (65536.0, 0.001) };
-    let output_scale = node.scale(&node.result)?;
-    if (output_scale * steps - 1.0).abs() > tolerance {
-        return Err(node.error(format!("the output's scale is {output_scale}, but must be 1/{steps}")));
+fn plain(node: &mut Node, reducer: Reducer) -> Result<ValueId> {
+    if node.is_quantized() && node.operand(0)?.1.quantization != node.result.quantization {
+        return Err(node.error("the input must have the output's scale and zero point"));
     }
-    let (scale, beta): (f32, f32) = (node.scale(&ty)?, node.options(Options::Softmax)?.get(0)?);
-    let softmax = scales::softmax(scale, beta)
-        .ok_or_else(|| node.error(format!("beta {beta} times the input's scale {scale} must be above 2^-26")))?;
-    node.apply(Op::Softmax(softmax), &[input])
+    along_axes(node, |node, input, axes| node.reduce(input, axes, reducer))
+}
+
+fn sum(node: &mut Node, is_mean: bool) -> Result<ValueId> {
+    along_axes(node, |node, input, axes| {
+        if !node.is_quantized() {
+            return if is_mean { node.mean(input, axes) } else { node.reduce(input, axes, Reducer::Sum) };
+        }
+        let (ty, result) = (node.ty(input).clone(), node.result.clone());
+        let (scale, count) = (node.scale(&ty)?, axes.iter().filter(|_| is_mean).map(|&axis| ty.shape[axis]).product());
+        let multiplier = scales::mean(scale, node.result_scale()?, count).ok_or_else(|| node.scales_error(&[scale]))?;
+        if ty.element == I8 {
+            return node.give(Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier), axes: axes.to_vec() }), &[input]);
+        }
+        let wide = node.map(&[input], |x| centred(&x[0], &ty))?;
+        let sum = node.reduce(wide, axes, Reducer::Sum)?;
+        node.each(&[sum], |sum| stored(sum[0].multiplied(multiplier), &result))
+    })
+}
+
+fn position(node: &mut Node, beats: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
+    let ((input, ty), element) = (node.operand(0)?, node.result.element);
+    let axis = node.axis_operand(1, ty.shape.len())?;
+    let best = node.position_of_best(input, axis, element, beats)?;
+    reshape_as_declared(node, best, |_| Ok([&ty.shape[..axis], &ty.shape[axis + 1..]].concat()))
+}
+
+fn cumsum(node: &mut Node) -> Result<ValueId> {
+    let (input, ty) = node.operand(0)?;
+    let axis = node.axis_operand(1, ty.shape.len())?;
+    let (exclusive, reverse) = (node.flag(Options::Cumsum, 0)?, node.flag(Options::Cumsum, 1)?);
+    if ty.element != I8 {
+        return node.cumulative(input, axis, Reducer::Sum, exclusive, reverse);
+    }
+    let wide = node.map(&[input], |x| centred(&x[0], &ty))?;
+    let sums = node.cumulative(wide, axis, Reducer::Sum, exclusive, reverse)?;
+    let sums = node.map(&[sums], |sum| &sum[0] - ty.zero_point())?;
+    requantize_sum(node, sums, &ty)
+}
+
+fn top_k(node: &mut Node) -> Result<Vec<Binding>> {
+    let (input, ty) = node.operand(0)?;
+    let axis = node.axis(-1, ty.shape.len())?;
+    let count = node.shape_from(1, |counts| counts)?.last().copied().unwrap_or(0);
+    let [values, positions] = node.top_k(input, axis, count, Direction::Descending)?;
+    let element = node.outputs.get(1).and_then(|tensor| tensor.element.element()).unwrap_or(I32);
+    Ok([values, node.cast(positions, element)?].map(Binding::Value).into())
 }

@@ -1,6 +1,6 @@
 //! The window of a convolution or a pool.
 
-use tinsmith_graph::{Axis, TensorType, Window};
+use tinsmith_graph::{Axis, Window};
 
 use crate::error::Result;
 use crate::flatbuffer::Table;
@@ -9,17 +9,20 @@ use crate::tflite::node::Node;
 const SAME: i8 = 0;
 const VALID: i8 = 1;
 
+pub(super) fn image_shape(node: &Node, shape: &[usize]) -> Result<[usize; 4]> {
+    let image = shape.try_into().ok().filter(|_| !shape.contains(&0));
+    image.ok_or_else(|| node.error(format!("an image has shape {shape:?}, but must have 4 axes and some elements")))
+}
+
 /// Pairs are rows, then columns. Every such operator's options start with its padding, then its strides.
 pub(super) fn window(
     node: &Node,
-    input: &TensorType,
+    shape: &[usize],
     options: Table,
     size: [i64; 2],
     dilation: [i32; 2],
 ) -> Result<Window> {
-    let &[_, height, width, _] = &input.shape[..] else {
-        return Err(node.error(format!("the input has shape {:?}, but must have 4 axes", input.shape)));
-    };
+    let [_, height, width, _] = image_shape(node, shape)?;
     let padding = options.get(0)?;
     let positive = |what: &str, found: i64| match usize::try_from(found) {
         Ok(found @ 1..) => Ok(found),

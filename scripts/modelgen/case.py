@@ -1,0 +1,148 @@
+"""One use of one operator, with any types and options, and the fixture that several such cases make together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from modelgen.file import ABSENT, Array, ModelFile, Shape, options, quantization
+from modelgen.recording import MICRO, REFERENCE, Runtime, Sample, run_where_possible, write
+
+SAMPLES = 4
+DTYPES = {"f": "float", "i": "int", "u": "uint"}
+USUAL = {"i8": (0.047, -3), "u8": (0.047, 125), "i16": (0.00019, 0)}
+"""The scale and the zero point of the kinds that are quantized unless a case says otherwise."""
+
+
+@dataclass(frozen=True)
+class Operand:
+    kind: str
+    """As in `f32`, `i8` or `bool`."""
+    shape: Shape
+    scales: Sequence[float] = ()
+    zero_point: int = 0
+    axis: int = 0
+    bounds: tuple[float, float] | None = None
+    """Of the stored numbers. By default, all of a quantized type, or else -4 to 4."""
+    contents: Array | None = None
+    """Those of a constant, or of every sample of an input."""
+    role: str = "input"
+    """Or `constant`, or `variable`."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        spelt = {"bool": "bool", "i4": "int8"}.get(self.kind) or DTYPES[self.kind[0]] + self.kind[1:]
+        return np.dtype(spelt)
+
+    def within(self, low: float, high: float) -> "Operand":
+        return replace(self, bounds=(low, high))
+
+    def scaled(self, scale: float, zero_point: int = 0) -> "Operand":
+        """With this quantization, if it has any. The zero point is that of int8."""
+        offsets = {"u8": 128 + zero_point, "i16": 0}
+        return replace(self, scales=[scale], zero_point=offsets.get(self.kind, zero_point)) if self.scales else self
+
+    def quantized(self, scale: float, zero_point: int) -> "Operand":
+        return replace(self, scales=[scale], zero_point=zero_point)
+
+    def shaped(self, *shape: int) -> "Operand":
+        return replace(self, shape=shape)
+
+    def plain(self) -> "Operand":
+        return replace(self, scales=(), zero_point=0)
+
+    def fixed(self) -> "Operand":
+        """As a constant of random numbers."""
+        return replace(self, role="constant")
+
+    def variable(self) -> "Operand":
+        return replace(self, role="variable")
+
+    def draw(self, random: np.random.Generator, extreme: bool = False) -> Array:
+        if self.contents is not None:
+            return self.contents
+        whole = (np.iinfo(self.dtype).min, np.iinfo(self.dtype).max) if self.kind in USUAL else (-4, 4)
+        low, high = self.bounds or {"bool": (0, 1), "i4": (-7, 7)}.get(self.kind, whole)
+        if extreme:
+            return random.choice([low, high], self.shape).astype(self.dtype)
+        is_real = self.dtype.kind == "f"
+        drawn = (
+            random.uniform(low, high, self.shape) if is_real else random.integers(int(low), int(high) + 1, self.shape)
+        )
+        return np.asarray(drawn).astype(self.dtype)
+
+
+def tensor(kind: str, *shape: int) -> Operand:
+    scale, zero_point = USUAL.get(kind, (0.0, 0))
+    return Operand(kind, shape, [scale] if scale else (), zero_point)
+
+
+def constant(contents: object, kind: str = "i32") -> Operand:
+    array = np.asarray(contents, Operand(kind, ()).dtype)
+    return Operand(kind, array.shape, contents=array, role="constant")
+
+
+def late(contents: object, kind: str = "i32") -> Operand:
+    """The same numbers in every sample, but given only at run time."""
+    return replace(constant(contents, kind), role="input")
+
+
+@dataclass(frozen=True)
+class Case:
+    operator: str
+    inputs: Sequence[Operand | None]
+    outputs: Sequence[Operand]
+    table: str = ""
+    """The options' table, less `Options`."""
+    fields: dict[str, object] = field(default_factory=dict)
+    custom: bytes | None = None
+    """The options of a custom operator."""
+    tolerance: float = 0.0
+    """An absolute one for floats, beyond the usual."""
+    runtimes: Sequence[Runtime] = (MICRO, REFERENCE)
+    """The first that takes the case gives its outputs."""
+
+    def add_to(self, file: ModelFile, seed: int) -> tuple[list[int], list[int], list[Sample]]:
+        """Gives the inputs, the outputs and the samples. The last is of extremes."""
+        random = np.random.default_rng(seed)
+
+        def declare(operand: Operand | None) -> int:
+            if operand is None:
+                return ABSENT
+            scales = quantization(operand.scales, operand.zero_point, operand.axis) if operand.scales else None
+            if operand.role == "constant":
+                return file.constant("constant", operand.draw(random), scales, nibbles=operand.kind == "i4")
+            return file.tensor(operand.role, operand.dtype, operand.shape, scales, variable=operand.role == "variable")
+
+        operands = [declare(operand) for operand in self.inputs]
+        results = [declare(replace(output, role="output")) for output in self.outputs]
+        table = options(f"{self.table}Options", **self.fields) if self.table else None
+        file.operator(self.operator, operands, results, table, self.custom)
+        inputs = [(at, each) for at, each in zip(operands, self.inputs, strict=True) if each and each.role == "input"]
+        samples = [[each.draw(random, index == SAMPLES - 1) for _, each in inputs] for index in range(SAMPLES)]
+        return [at for at, _ in inputs], results, samples
+
+
+def record(folder: Path, cases: Sequence[Case]) -> None:
+    """Writes one model with all the cases side by side. Each is recorded alone, since their runtimes may differ."""
+    whole = ModelFile()
+    inputs: list[int] = []
+    outputs: list[int] = []
+    samples: list[Sample] = [[] for _ in range(SAMPLES)]
+    results: list[Sample] = [[] for _ in range(SAMPLES)]
+    for position, case in enumerate(cases):
+        alone, seed = ModelFile(), crc32(case.operator.encode()) + position
+        own_inputs, own_outputs, own_samples = case.add_to(alone, seed)
+        # TFLite Micro takes hybrid layers, and reads their weights as floats.
+        runtimes = [REFERENCE] if case.tolerance else case.runtimes
+        recorded = run_where_possible(alone.serialize(own_inputs, own_outputs), own_samples, len(own_outputs), runtimes)
+        own_inputs, own_outputs, _ = case.add_to(whole, seed)
+        inputs += own_inputs
+        outputs += own_outputs
+        for index in range(SAMPLES):
+            samples[index] += own_samples[index]
+            results[index] += recorded[index]
+    write(folder, whole.serialize(inputs, outputs), samples, results, max(case.tolerance for case in cases))

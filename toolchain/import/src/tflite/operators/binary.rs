@@ -1,0 +1,226 @@
+//! Functions of several tensors' elements, which broadcast.
+
+use tinsmith_graph::Element::{F32, I8, I16, I32};
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Clamp, Fault, Multiplier, Op, TensorType, ValueId};
+use tinsmith_reference::scales;
+
+use super::{ANY, NUMBERS};
+use crate::compose::functions;
+use crate::error::Result;
+use crate::tflite::node::Node;
+use crate::tflite::quantized::{activated, centred, reciprocal_of_one_plus, stored, stored_within, times};
+use crate::tflite::rule::{MANY, Rule, rule};
+use crate::tflite::schema::Options;
+
+const ORDERED: &str = "f32>bool i8>bool i16>bool i32>bool i64>bool";
+const EQUATABLE: &str = "f32>bool i8>bool i16>bool i32>bool i64>bool bool";
+const BY_ZERO: &str = "An integer divisor of 0 is a division by zero.";
+
+const fn pair(name: &'static str, types: &'static str, import: fn(&mut Node) -> Result<ValueId>) -> Rule {
+    rule(name, 2..=2, types, import).data(&[])
+}
+
+pub(super) const RULES: &[Rule] = &[
+    pair("ADD", NUMBERS, |node| add(node, Options::Add, 1))
+        .note("On int32, TFLite Micro leaves out the fused activation, and so does this."),
+    rule("ADD_N", 2..=MANY, "f32 i8", add_n)
+        .data(&[])
+        .note("On int8, TFLite Micro takes the zero point off once too often, and so does this."),
+    pair("DIV", "f32 i8 i32", div).note(BY_ZERO),
+    pair("EQUAL", EQUATABLE, |node| compare(node, |a, b| a.equals(b))),
+    pair("FLOOR_DIV", "f32 i32", |node| divide(node, functions::floor_div)).note(BY_ZERO),
+    pair("FLOOR_MOD", "f32 i32 i64", |node| divide(node, functions::floor_mod)).note(BY_ZERO),
+    pair("GREATER", ORDERED, |node| compare(node, |a, b| a.greater_than(b))),
+    pair("GREATER_EQUAL", ORDERED, |node| compare(node, |a, b| a.at_least(b))),
+    pair("LESS", ORDERED, |node| compare(node, |a, b| a.less_than(b))),
+    pair("LESS_EQUAL", ORDERED, |node| compare(node, |a, b| a.at_most(b))),
+    pair("LOGICAL_AND", "bool", |node| plain(node, |a, b| a & b)),
+    pair("LOGICAL_OR", "bool", |node| plain(node, |a, b| a | b)),
+    pair("MAXIMUM", NUMBERS, |node| plain(node, |a, b| b.max(a))),
+    pair("MINIMUM", NUMBERS, |node| plain(node, |a, b| b.min(a))),
+    pair("MUL", NUMBERS, mul),
+    pair("NOT_EQUAL", EQUATABLE, |node| compare(node, |a, b| a.differs_from(b))),
+    pair("POW", "f32 i32", pow).note("A negative integer exponent is an invalid value."),
+    pair("PRELU", "f32 i8 i16*i8", prelu),
+    rule("SELECT", 3..=3, ANY, select).data(&[1, 2]),
+    rule("SELECT_V2", 3..=3, ANY, select).data(&[1, 2]),
+    pair("SQUARED_DIFFERENCE", "f32 i8 i16 i32", squared_difference),
+    pair("SUB", NUMBERS, |node| add(node, Options::Sub, -1)),
+];
+
+fn plain(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
+    let operands = node.operands::<2>()?;
+    node.each(&operands, |x| function(&x[0], &x[1]))
+}
+
+fn types(node: &mut Node) -> Result<[TensorType; 2]> {
+    Ok([node.operand(0)?.1, node.operand(1)?.1])
+}
+
+/// Of the two operands, and of the result.
+fn scales(node: &mut Node) -> Result<[f32; 3]> {
+    let [a, b] = types(node)?;
+    Ok([node.scale(&a)?, node.scale(&b)?, node.result_scale()?])
+}
+
+/// `function` takes the operands less their zero points to the result less its own, which is then clamped.
+fn integer(node: &mut Node, clamp: Clamp, function: impl FnOnce(Scalar, Scalar) -> Scalar) -> Result<ValueId> {
+    let ([first, second], result) = (types(node)?, node.result.clone());
+    plain(node, |a, b| stored_within(function(centred(a, &first), centred(b, &second)), &result, clamp))
+}
+
+/// The multipliers that bring two scales to twice the larger, and that scale.
+fn common_scale(node: &Node, a: f32, b: f32) -> Result<([Multiplier; 2], f64)> {
+    let common = 2.0 * f64::from(a.max(b));
+    Ok(([node.fraction(f64::from(a) / common)?, node.fraction(f64::from(b) / common)?], common))
+}
+
+/// `sign` is that of the second operand.
+fn add(node: &mut Node, options: Options, sign: i32) -> Result<ValueId> {
+    let activation = node.options(options)?.get(0)?;
+    if sign > 0 && node.result.element == I32 {
+        return plain(node, |a, b| a + b);
+    }
+    if !node.is_quantized() {
+        let bounds = node.bounds(activation)?;
+        return plain(node, |a, b| activated(if sign > 0 { a + b } else { a - b }, bounds));
+    }
+    let ([a, b, to], clamp) = (scales(node)?, node.clamp(activation)?);
+    if sign > 0 && node.result.element == I8 {
+        let add = scales::add([a, b], to, clamp).ok_or_else(|| node.scales_error(&[a, b]))?;
+        let operands = node.operands::<2>()?;
+        let rank = operands.iter().map(|&operand| node.ty(operand).shape.len()).max().unwrap_or(0);
+        let [first, second] = operands.map(|operand| {
+            let shape = node.shape(operand);
+            node.reshape(operand, [vec![1; rank - shape.len()], shape].concat())
+        });
+        return node.give(Op::Add(add), &[first?, second?]);
+    }
+    let shift = if node.result.element == I16 { 15 } else { 20 };
+    // TFLite Micro's subtraction alone divides its scales in single precision.
+    let is_single = sign < 0 && !node.is_unsigned()?;
+    let ratio = |over: f32, under: f32| {
+        node.fraction(if is_single { f64::from(over / under) } else { f64::from(over) / f64::from(under) })
+    };
+    let common = 2.0 * a.max(b);
+    let [first, second, output] = [ratio(a, common)?, ratio(b, common)?, ratio(common, (1 << shift) as f32 * to)?];
+    integer(node, clamp, |a, b| {
+        ((a << shift).multiplied(first) + (b << shift).multiplied(second) * sign).multiplied(output)
+    })
+}
+
+fn add_n(node: &mut Node) -> Result<ValueId> {
+    let ((_, ty), count) = (node.operand(0)?, node.operand_count());
+    let operands = node.values(0..count)?;
+    if operands.iter().any(|&operand| *node.ty(operand) != ty) {
+        return Err(node.error("the inputs must have one shape, scale and zero point"));
+    }
+    let start = node.fill(&TensorType::plain(if ty.element == F32 { F32 } else { I32 }, []), -ty.zero_point())?;
+    let term = |x: &Scalar| if ty.element == F32 { x.clone() } else { centred(x, &ty) };
+    let sum = operands.into_iter().try_fold(start, |sum, next| node.map(&[sum, next], |x| &x[0] + term(&x[1])))?;
+    if ty.element == F32 { Ok(sum) } else { requantize_sum(node, sum, &ty) }
+}
+
+/// Takes an int32 sum of int8 elements to the result, as an addition would.
+pub(super) fn requantize_sum(node: &mut Node, sum: ValueId, input: &TensorType) -> Result<ValueId> {
+    let real = 2.0 * f64::from(node.scale(input)?) / (f64::from(1 << 20) * f64::from(node.result_scale()?));
+    let (multiplier, result) = (node.fraction(real)?, node.result.clone());
+    node.each(&[sum], |sum| stored((&sum[0] << 19).multiplied(multiplier), &result))
+}
+
+fn mul(node: &mut Node) -> Result<ValueId> {
+    let activation = node.options(Options::Mul)?.get(0)?;
+    if !node.is_quantized() {
+        let bounds = node.bounds(activation)?;
+        return plain(node, |a, b| activated(a * b, bounds));
+    }
+    let ([a, b, to], clamp) = (scales(node)?, node.clamp(activation)?);
+    // LiteRT, which has the only uint8 kernel, works in single precision.
+    let real = if node.is_unsigned()? { f64::from(a * b / to) } else { f64::from(a) * f64::from(b) / f64::from(to) };
+    let multiplier = node.multiplier(real)?;
+    integer(node, clamp, |a, b| (a * b).multiplied(multiplier))
+}
+
+/// Makes the run fail unless every element of the second operand, if it is an integer, passes a test.
+fn require_of_second(node: &mut Node, fault: Fault, test: fn(&Scalar, i32) -> Scalar) -> Result<()> {
+    let second = node.operand(1)?.0;
+    let source = node.source(second);
+    if source.ty.element == F32 {
+        return Ok(());
+    }
+    node.require(fault, &source.ty.shape, |at| test(&source.read(at), source.ty.zero_point()))
+}
+
+fn divide(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
+    require_of_second(node, Fault::DivisionByZero, |x, zero| x.differs_from(zero))?;
+    plain(node, function)
+}
+
+fn div(node: &mut Node) -> Result<ValueId> {
+    let activation = node.options(Options::Div)?.get(0)?;
+    if !node.is_quantized() {
+        let bounds = node.bounds(activation)?;
+        return divide(node, |a, b| activated(a / b, bounds));
+    }
+    let ([a, b, to], [first, second], result) = (scales(node)?, types(node)?, node.result.clone());
+    let (Multiplier { mantissa, exponent }, clamp) = (node.multiplier(a / (b * to))?, node.clamp(activation)?);
+    divide(node, |a, b| {
+        let (a, b) = (centred(a, &first), centred(b, &second));
+        let (a, b) = (b.less_than(0).select(&-&a, a), b.abs());
+        // Both are shifted up as far as they go, and the divisor's reciprocal is then a multiplier.
+        let (headroom, zeros) = ((&a ^ (&a >> 31)).leading_zeros() - 1, b.leading_zeros());
+        let quotient = (a << &headroom).high_multiply(reciprocal_of_one_plus(&((b << &zeros) & i32::MAX)));
+        stored_within(times(&quotient, mantissa, &(zeros - headroom + (exponent - 31))), &result, clamp)
+    })
+}
+
+fn pow(node: &mut Node) -> Result<ValueId> {
+    require_of_second(node, Fault::InvalidValue, |x, zero| x.at_least(zero))?;
+    plain(node, functions::power)
+}
+
+fn prelu(node: &mut Node) -> Result<ValueId> {
+    if !node.is_quantized() {
+        return plain(node, functions::leaky_relu);
+    }
+    let ([from, alpha, to], clamp) = (scales(node)?.map(f64::from), Clamp::of(node.result.element));
+    let (above, below) = (node.multiplier(from / to)?, node.multiplier(from * alpha / to)?);
+    integer(node, clamp, |x, alpha| x.less_than(0).select(&(&x * alpha).multiplied(below), x.multiplied(above)))
+}
+
+fn squared_difference(node: &mut Node) -> Result<ValueId> {
+    if !node.is_quantized() {
+        return plain(node, |a, b| (a - b) * (a - b));
+    }
+    let ([a, b, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
+    let (([first, second], common), shift) = (common_scale(node, a, b)?, if node.result.element == I8 { 7 } else { 0 });
+    let output = node.multiplier(common * common / f64::from((1 << (2 * shift)) as f32 * to))?;
+    integer(node, clamp, |a, b| {
+        let difference = (a << shift).multiplied(first) - (b << shift).multiplied(second);
+        (&difference * &difference).multiplied(output)
+    })
+}
+
+/// Quantized numbers are compared by what they stand for.
+fn compare(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
+    let [first, second] = types(node)?;
+    if !matches!(first.element, I8 | I16) || first.quantization.is_none() {
+        return plain(node, function);
+    }
+    let [of_first, of_second] = [node.fraction(node.scale(&first)?)?, node.fraction(node.scale(&second)?)?];
+    plain(node, |a, b| {
+        function(&(centred(a, &first) << 8).multiplied(of_first), &(centred(b, &second) << 8).multiplied(of_second))
+    })
+}
+
+fn select(node: &mut Node) -> Result<ValueId> {
+    let [mut condition, then, otherwise] = node.operands()?;
+    let (mut shape, rank) = (node.shape(condition), node.ty(then).shape.len());
+    // The older operator's condition may pick whole rows.
+    if node.operator.name == "SELECT" && shape.len() == 1 && rank > 1 {
+        shape.resize(rank, 1);
+        condition = node.reshape(condition, shape)?;
+    }
+    node.each(&[condition, then, otherwise], |x| x[0].select(&x[1], &x[2]))
+}

@@ -1,0 +1,191 @@
+//! Branches, loops and resource variables.
+
+use tinsmith_graph::{Element, Op, Region, TensorType, ValueId};
+
+use crate::error::Result;
+use crate::tflite::importer::Binding;
+use crate::tflite::node::Node;
+use crate::tflite::rule::{MANY, Rule, rule, rule_of_many};
+use crate::tflite::schema::{Operator, Options};
+
+pub(super) const RULES: &[Rule] = &[
+    rule_of_many("ASSIGN_VARIABLE", 2..=2, "", assign_variable).note("A variable keeps its type and size."),
+    rule_of_many("CALL_ONCE", 0..=0, "", call_once)
+        .note("It runs at compile time, and what it assigns is what `reset` restores."),
+    rule_of_many("IF", 1..=MANY, "", branch).note("Both branches give the same shapes."),
+    rule("READ_VARIABLE", 1..=1, "", read_variable),
+    rule_of_many("VAR_HANDLE", 0..=0, "", var_handle),
+    rule_of_many("WHILE", 1..=MANY, "", repeat).note("Each value keeps its shape from turn to turn."),
+];
+
+pub(in crate::tflite) fn called_subgraphs(operator: &Operator) -> Result<Vec<i32>> {
+    let (kind, count) = match operator.name.as_str() {
+        _ if operator.is_custom => return Ok(Vec::new()),
+        "IF" => (Options::If, 2),
+        "WHILE" => (Options::While, 2),
+        "CALL_ONCE" => (Options::CallOnce, 1),
+        _ => return Ok(Vec::new()),
+    };
+    (0..count).map(|slot| operator.options(kind)?.get(slot)).collect()
+}
+
+fn var_handle(node: &mut Node) -> Result<Vec<Binding>> {
+    let options = node.options(Options::VarHandle)?;
+    Ok(vec![Binding::Resource(format!("variable {:?} in {:?}", options.string(1)?, options.string(0)?))])
+}
+
+fn resource(node: &mut Node) -> Result<String> {
+    match node.operand_binding(0)? {
+        Binding::Resource(name) => Ok(name),
+        _ => Err(node.error("the variable must be known at compile time")),
+    }
+}
+
+fn read_variable(node: &mut Node) -> Result<ValueId> {
+    let name = resource(node)?;
+    let state = match node.states.get(&name) {
+        Some(&state) => state,
+        None => {
+            let ty = node.result.with_shape(node.sizes(&node.outputs[0])?);
+            node.named_state(name, &ty, 0)?
+        }
+    };
+    if node.is_initialising {
+        let initial = node.graph().states[state.0].initial.clone();
+        return node.constant(initial);
+    }
+    let value = node.read_state(state)?;
+    let shape = node.shape(value);
+    super::shapes::reshape_as_declared(node, value, |_| Ok(shape))
+}
+
+fn assign_variable(node: &mut Node) -> Result<Vec<Binding>> {
+    let (name, (value, ty)) = (resource(node)?, node.operand(1)?);
+    if node.is_initialising {
+        let initial =
+            node.graph().constant(value).ok_or_else(|| node.error("a variable's first contents must be a constant"))?;
+        let state = node.state(initial)?;
+        node.states.insert(name, state);
+    } else {
+        let state = node.named_state(name, &ty, 0)?;
+        node.write_state(state, value)?;
+    }
+    Ok(Vec::new())
+}
+
+fn call_once(node: &mut Node) -> Result<Vec<Binding>> {
+    let (subgraph, before) = (called_subgraphs(node.operator)?[0], node.graph().body.nodes.len());
+    if node.graph().body.nodes.iter().any(|earlier| earlier.any(&|inner| !inner.op.is_pure())) {
+        return Err(node.error("it must come before any use of a variable"));
+    }
+    let was_initialising = std::mem::replace(&mut node.is_initialising, true);
+    node.call(subgraph, Vec::new())?;
+    node.is_initialising = was_initialising;
+    if node.graph().body.nodes.len() > before {
+        return Err(node.error(format!("subgraph {subgraph} does more than assign constants")));
+    }
+    Ok(Vec::new())
+}
+
+/// The operands of a branch or a loop. Constants and variables' handles that it does not change go straight into its
+/// regions, so that a layer's weights stay constant there.
+struct Arguments {
+    all: Vec<Binding>,
+    /// The others: each one's position, and its value.
+    passed: Vec<(usize, ValueId)>,
+}
+
+impl Arguments {
+    fn new(node: &mut Node, first: usize, is_unchanged: impl Fn(usize) -> bool) -> Result<Self> {
+        let all =
+            (first..node.operand_count()).map(|position| node.operand_binding(position)).collect::<Result<Vec<_>>>()?;
+        let mut passed = Vec::new();
+        for (position, binding) in all.iter().enumerate() {
+            let is_resource = matches!(binding, Binding::Resource(_));
+            if !(is_unchanged(position) && (is_resource || node.is_known(first + position)?)) {
+                passed.push((position, node.operand(first + position)?.0));
+            }
+        }
+        Ok(Self { all, passed })
+    }
+
+    fn values(&self) -> Vec<ValueId> {
+        self.passed.iter().map(|&(_, value)| value).collect()
+    }
+
+    fn types(&self, node: &Node) -> Vec<TensorType> {
+        self.passed.iter().map(|&(_, value)| node.ty(value).clone()).collect()
+    }
+
+    /// All of them, with these values in place of those that are passed.
+    fn with(&self, values: &[ValueId]) -> Vec<Binding> {
+        let mut all = self.all.clone();
+        self.passed.iter().zip(values).for_each(|(&(position, _), &value)| all[position] = Binding::Value(value));
+        all
+    }
+
+    /// A subgraph as a region. `finish` makes the region's outputs from its inputs and the subgraph's outputs.
+    fn region(
+        &self,
+        node: &mut Node,
+        subgraph: i32,
+        finish: impl FnOnce(&mut Node, &[ValueId], Vec<Binding>) -> Result<Vec<ValueId>>,
+    ) -> Result<Region> {
+        let (types, outer) = (self.types(node), node.open_region());
+        let inputs = node.inputs(&types)?;
+        let outputs = node.call(subgraph, self.with(&inputs))?;
+        let outputs = finish(node, &inputs, outputs)?;
+        Ok(node.close_region(outer, outputs))
+    }
+}
+
+/// A subgraph's output under a type, or else as it is.
+fn output(node: &mut Node, binding: Option<&Binding>, ty: Option<&TensorType>) -> Result<ValueId> {
+    match (binding, ty) {
+        (Some(&Binding::Value(value)), None) => Ok(value),
+        (Some(&Binding::Value(value)), Some(ty)) if node.ty(value).element_count() == ty.element_count() => {
+            node.retype(value, ty)
+        }
+        _ => Err(node.error(
+            "a subgraph's outputs must be tensors whose sizes do not depend on data; export the model with fixed sizes",
+        )),
+    }
+}
+
+fn branch(node: &mut Node) -> Result<Vec<Binding>> {
+    let (subgraphs, [condition], arguments) =
+        (called_subgraphs(node.operator)?, node.operands()?, Arguments::new(node, 1, |_| true)?);
+    let condition = node.retype(condition, &TensorType::plain(Element::Bool, []))?;
+    if let Some(known) = node.graph().constant(condition) {
+        return node.call(subgraphs[usize::from(known.data[0] == 0)], arguments.all);
+    }
+    let then = arguments.region(node, subgraphs[0], |node, _, outputs| {
+        outputs.iter().map(|each| output(node, Some(each), None)).collect()
+    })?;
+    let types: Vec<TensorType> = then.outputs.iter().map(|&value| node.ty(value).clone()).collect();
+    let otherwise = arguments.region(node, subgraphs[1], |node, _, outputs| {
+        types.iter().enumerate().map(|(position, ty)| output(node, outputs.get(position), Some(ty))).collect()
+    })?;
+    let results = node.node(Op::If { then, otherwise }, &[vec![condition], arguments.values()].concat(), types)?;
+    Ok(results.into_iter().map(Binding::Value).collect())
+}
+
+fn repeat(node: &mut Node) -> Result<Vec<Binding>> {
+    let subgraphs = called_subgraphs(node.operator)?;
+    let ports = node.other_subgraph(subgraphs[1])?;
+    let is_unchanged = |position: usize| ports.inputs.get(position) == ports.outputs.get(position);
+    let arguments = Arguments::new(node, 0, is_unchanged)?;
+    let truth = TensorType::plain(Element::Bool, []);
+    let condition = arguments
+        .region(node, subgraphs[0], |node, _, outputs| Ok(vec![output(node, outputs.first(), Some(&truth))?]))?;
+    let types = arguments.types(node);
+    let body = arguments.region(node, subgraphs[1], |node, inputs, outputs| {
+        let next = |((&(position, _), &input), ty)| match is_unchanged(position) {
+            true => Ok(input),
+            false => output(node, outputs.get(position), Some(ty)),
+        };
+        arguments.passed.iter().zip(inputs).zip(&types).map(next).collect()
+    })?;
+    let results = node.node(Op::While { condition, body }, &arguments.values(), types)?;
+    Ok(arguments.with(&results))
+}

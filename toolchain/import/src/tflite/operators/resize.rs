@@ -1,0 +1,110 @@
+//! Resizing images. Where each output's row and column come from is worked out at compile time.
+
+use tinsmith_graph::Element::{F32, I32};
+use tinsmith_graph::formula::{Scalar, Source};
+use tinsmith_graph::{TensorType, ValueId};
+
+use super::window::image_shape;
+use crate::error::Result;
+use crate::tflite::node::Node;
+use crate::tflite::rule::{Rule, rule};
+use crate::tflite::schema::Options;
+
+pub(super) const RULES: &[Rule] = &[
+    rule("RESIZE_BILINEAR", 2..=2, "f32 i8 u8", bilinear),
+    rule("RESIZE_NEAREST_NEIGHBOR", 2..=2, "f32 i8 u8 i16", nearest),
+];
+
+/// How one axis changes.
+#[derive(Clone, Copy)]
+struct Stretch {
+    from: usize,
+    to: usize,
+    aligns_corners: bool,
+    centres_pixels: bool,
+}
+
+impl Stretch {
+    /// The distance that the input's pixels span, and the same in the output's.
+    fn spans(self) -> [usize; 2] {
+        [self.from, self.to].map(|len| len - usize::from(self.aligns_corners && self.to > 1))
+    }
+
+    fn ratio(self) -> f32 {
+        self.spans()[0] as f32 / self.spans()[1] as f32
+    }
+
+    fn half(self) -> f32 {
+        if self.centres_pixels { 0.5 } else { 0.0 }
+    }
+}
+
+/// `slot` is that of the first of the two flags.
+fn stretches(node: &mut Node, options: Options, slot: usize) -> Result<(Source, TensorType, [Stretch; 2])> {
+    let (input, ty) = node.operand(0)?;
+    let [batch, _, _, channels] = image_shape(node, &ty.shape)?;
+    let shape = image_shape(node, &node.shape_from(1, |size| [&[batch], &size[..], &[channels]].concat())?)?;
+    let (aligns_corners, centres_pixels) = (node.flag(options, slot)?, node.flag(options, slot + 1)?);
+    node.spend((shape[1] + shape[2]) * 64)?;
+    let stretch = |axis: usize| Stretch { from: ty.shape[axis], to: shape[axis], aligns_corners, centres_pixels };
+    Ok((node.source(input), node.result.with_shape([batch, shape[1], shape[2], channels]), [1, 2].map(stretch)))
+}
+
+fn nearest(node: &mut Node) -> Result<ValueId> {
+    let (input, result, stretches) = stretches(node, Options::ResizeNearestNeighbor, 0)?;
+    let mut tables = Vec::new();
+    for stretch in stretches {
+        let position = |at: usize| (at as f32 + stretch.half()) * stretch.ratio();
+        let nearest = |at| if stretch.aligns_corners { position(at).round() } else { position(at).floor() } as i32;
+        let table = node.composer.integers(I32, (0..stretch.to).map(nearest))?;
+        tables.push(node.source(table));
+    }
+    node.formula(&result, |at| {
+        input.read(&[at[0].clone(), tables[0].read(&at[1..2]), tables[1].read(&at[2..3]), at[3].clone()])
+    })
+}
+
+/// Int8 has weights with 10 fractional bits. Uint8 is interpolated in float32.
+fn bilinear(node: &mut Node) -> Result<ValueId> {
+    const ONE: i64 = 1 << 10;
+    let (input, result, stretches) = stretches(node, Options::ResizeBilinear, 2)?;
+    let (is_unsigned, mut tables) = (node.is_unsigned()?, Vec::new());
+    let is_fixed = result.element != F32 && !is_unsigned;
+    for stretch in stretches {
+        let [span, steps] = stretch.spans().map(|len| len as i64);
+        let step = (ONE * span + steps / 2) / steps;
+        let neighbours = |at: usize| {
+            let fixed = at as i64 * step + if stretch.centres_pixels { step / 2 - ONE / 2 } else { 0 };
+            let real = (at as f32 + stretch.half()) * stretch.ratio() - stretch.half();
+            let low = if is_fixed { fixed / ONE } else { real.floor() as i64 }.max(0);
+            let high = if is_fixed { (fixed + ONE - 1) / ONE } else { real.ceil() as i64 };
+            [low, high, if is_fixed { fixed - ONE * low } else { (real - low as f32).to_bits().into() }]
+        };
+        let table = node.composer.integers(I32, (0..stretch.to).flat_map(neighbours))?;
+        let table = node.reshape(table, vec![stretch.to, 3])?;
+        tables.push(node.source(table));
+    }
+    node.formula(&result, |at| {
+        // On each axis: the two neighbours, each with its weight.
+        let [rows, columns] = [0, 1].map(|axis| {
+            let [low, high, share] =
+                [0, 1, 2].map(|field| tables[axis].read(&[at[axis + 1].clone(), Scalar::int(field)]));
+            let (whole, share) =
+                if is_fixed { (Scalar::int(ONE), share) } else { (Scalar::float(1.0), share.bits_as(F32)) };
+            [(low, whole - &share), (high, share)]
+        });
+        let corners = columns.iter().flat_map(|column| rows.iter().map(move |row| (row, column)));
+        let terms = corners.map(|(row, column)| {
+            let stored =
+                input.read(&[at[0].clone(), row.0.clone(), column.0.clone(), at[3].clone()]).to(row.1.element());
+            (if is_unsigned { stored + 128 } else { stored }) * &row.1 * &column.1
+        });
+        let sum = terms.reduce(|sum, term| sum + term).expect("there are four");
+        match () {
+            () if is_fixed => sum.rounding_shift(20),
+            () if is_unsigned => (sum + 0.5).to(I32) - 128,
+            () => sum,
+        }
+        .to(result.element)
+    })
+}

@@ -1,0 +1,5 @@
+//! Custom operators.
+
+use crate::tflite::rule::Rule;
+
+pub(super) const RULES: &[Rule] = &[];

@@ -1,0 +1,251 @@
+//! Functions of one element. Those of one byte end up as tables.
+
+use tinsmith_graph::Element::{F32, I8, I16, I32};
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Clamp, Fault, Multiplier, Op, Tensor, TensorType, ValueId};
+use tinsmith_reference::{fixed, scales};
+
+use crate::compose::functions;
+use crate::error::Result;
+use crate::tflite::node::Node;
+use crate::tflite::quantized::{
+    Sigmoid, activated, centred, inverse_root, saturated_to_16_bits, stored, stored_within, times,
+};
+use crate::tflite::rule::{Rule, rule};
+use crate::tflite::schema::Options;
+
+pub(super) const RULES: &[Rule] = &[
+    rule("ABS", 1..=1, "f32 i8 i16", abs),
+    rule("CAST", 1..=1, "f32 i8 u8 i16 i32 u32 i64 bool", cast)
+        .giving_any()
+        .note("To any of these. A float outside an integer's range saturates."),
+    rule("CEIL", 1..=1, "f32", |node| plain(node, Scalar::ceil)),
+    rule("COS", 1..=1, "f32", |node| plain(node, Scalar::cos)),
+    rule("DEQUANTIZE", 1..=1, "i8>f32 u8>f32 i16>f32 f16>f32", dequantize)
+        .note("Float16 weights become float32 at compile time."),
+    rule("ELU", 1..=1, "f32 i8", |node| {
+        real(node, |x| functions::elu(x, 1.0), |x| if x < 0.0 { exp(x) - 1.0 } else { x })
+    }),
+    rule("EXP", 1..=1, "f32 i8", |node| real(node, Scalar::exp, exp)),
+    rule("FLOOR", 1..=1, "f32", |node| plain(node, Scalar::floor)),
+    rule("GELU", 1..=1, "f32 i8", gelu),
+    rule("HARD_SWISH", 1..=1, "f32 i8 u8", hard_swish),
+    rule("LEAKY_RELU", 1..=1, "f32 i8 i16", leaky_relu),
+    rule("LOG", 1..=1, "f32", |node| plain(node, Scalar::log)),
+    rule("LOGICAL_NOT", 1..=1, "bool", |node| plain(node, |x| !x)),
+    rule("LOGISTIC", 1..=1, "f32 i8 u8 i16", logistic),
+    rule("NEG", 1..=1, "f32 i32 i64", |node| plain(node, |x| -x)),
+    rule("QUANTIZE", 1..=1, QUANTIZATIONS, quantize),
+    rule("RELU", 1..=1, "f32 i8 u8 i16", |node| relu(node, [0.0, f32::INFINITY])),
+    rule("RELU6", 1..=1, "f32 i8 u8 i16", relu6),
+    rule("RELU_0_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [0.0, 1.0])),
+    rule("RELU_N1_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [-1.0, 1.0])),
+    rule("ROUND", 1..=1, "f32", |node| plain(node, Scalar::round_even)),
+    rule("RSQRT", 1..=1, "f32 i8", rsqrt).note("A negative int8 is an invalid value."),
+    rule("SIGN", 1..=1, "f32 i32", |node| plain(node, functions::sign)),
+    rule("SIN", 1..=1, "f32", |node| plain(node, Scalar::sin)),
+    rule("SQRT", 1..=1, "f32", |node| plain(node, Scalar::sqrt)),
+    rule("SQUARE", 1..=1, "f32", |node| plain(node, |x| x * x)),
+    rule("TANH", 1..=1, "f32 i8 u8 i16", tanh),
+];
+
+const QUANTIZATIONS: &str = "f32>i8 f32>u8 f32>i16 i8 i8>u8 i8>i16 i8>i32 u8 u8>i8 i16 i16>i8 i16>i32 i32>i8 i32>i16";
+
+fn exp(x: f32) -> f32 {
+    libm::exp(x.into()) as f32
+}
+
+fn plain(node: &mut Node, function: impl FnOnce(&Scalar) -> Scalar) -> Result<ValueId> {
+    let input = node.operands::<1>()?;
+    node.each(&input, |x| function(&x[0]))
+}
+
+/// `function` takes the input less its zero point to the result less its own, which is then clamped.
+fn integer(node: &mut Node, clamp: Clamp, function: impl FnOnce(Scalar) -> Scalar) -> Result<ValueId> {
+    let (ty, result) = (node.operand(0)?.1, node.result.clone());
+    plain(node, |x| stored_within(function(centred(x, &ty)), &result, clamp))
+}
+
+/// The input's scale and the result's.
+fn scales(node: &mut Node) -> Result<[f32; 2]> {
+    let ty = node.operand(0)?.1;
+    Ok([node.scale(&ty)?, node.result_scale()?])
+}
+
+fn lookup(node: &mut Node, table: Option<Tensor>) -> Result<ValueId> {
+    let ([scale, _], [input]) = (scales(node)?, node.operands()?);
+    let table = table.ok_or_else(|| node.scales_error(&[scale]))?;
+    let table = node.constant(table)?;
+    node.give(Op::Lookup, &[input, table])
+}
+
+/// A function of floats, which for one byte is worked out in float32 and then quantized.
+fn real(node: &mut Node, formula: impl FnOnce(&Scalar) -> Scalar, function: impl Fn(f32) -> f32) -> Result<ValueId> {
+    if node.result.element == F32 {
+        return plain(node, formula);
+    }
+    let ([from, to], ty, zero_point) = (scales(node)?, node.operand(0)?.1, node.result.zero_point());
+    let entry = |x: i32| i32::from(((function(from * x as f32) * (1.0 / to)).round() + zero_point as f32) as i8);
+    lookup(node, Some(scales::table(&ty, I8, entry)))
+}
+
+fn abs(node: &mut Node) -> Result<ValueId> {
+    if node.result.quantization.is_none() {
+        return plain(node, Scalar::abs);
+    }
+    let [from, to] = scales(node)?;
+    let (multiplier, clamp) = (node.multiplier(from / to)?, Clamp::of(node.result.element));
+    integer(node, clamp, |x| if from == to { x.abs() } else { x.abs().multiplied(multiplier) })
+}
+
+fn cast(node: &mut Node) -> Result<ValueId> {
+    let ([input], from) = (node.operands()?, node.described(0)?);
+    let (input, to) = (node.as_stored(&from, input)?, node.stored_type(&node.outputs[0], Vec::new())?);
+    let converted = node.map_to(&to, &[input], |x| x[0].to(to.element))?;
+    node.signed(converted)
+}
+
+fn dequantize(node: &mut Node) -> Result<ValueId> {
+    let described = node.described(0)?;
+    if described.scales.len() > 1 {
+        return super::weights::dequantized(node, 0);
+    }
+    let (input, ty) = node.operand(0)?;
+    if ty.element.is_float() {
+        return node.cast(input, F32);
+    }
+    node.scale(&ty)?;
+    node.give(Op::Dequantize, &[input])
+}
+
+fn quantize(node: &mut Node) -> Result<ValueId> {
+    let ((input, ty), to, clamp) = (node.operand(0)?, node.result_scale()?, Clamp::of(node.result.element));
+    match (ty.element, node.result.clone()) {
+        (F32, TensorType { element: I8, .. }) => node.give(Op::Quantize, &[input]),
+        (F32, result) => plain(node, |x| stored((x / to).round_away().clamp(-1e9, 1e9).to(I32), &result)),
+        _ => {
+            let multiplier = node.multiplier(f64::from(node.scale(&ty)?) / f64::from(to))?;
+            integer(node, clamp, |x| x.multiplied(multiplier))
+        }
+    }
+}
+
+fn gelu(node: &mut Node) -> Result<ValueId> {
+    use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+    if node.flag(Options::Gelu, 0)? {
+        let inner = |x: f32| FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044_715 * x * x * x);
+        return real(node, functions::approximate_gelu, |x| 0.5 * x * (1.0 + libm::tanh(inner(x).into()) as f32));
+    }
+    real(node, functions::gelu, |x| 0.5 * x * libm::erfc((x * -FRAC_1_SQRT_2).into()) as f32)
+}
+
+/// In 16 bits: the input times a ramp from 0 at -3 to 1 at 3.
+fn hard_swish(node: &mut Node) -> Result<ValueId> {
+    if node.result.element == F32 {
+        return plain(node, functions::hard_swish);
+    }
+    let [from, to] = scales(node)?;
+    let (gain, ramp) = (node.fraction(from / 128.0 / to)?, node.multiplier(from / 128.0 / (3.0 / 32768.0))?);
+    let product = |x: &Scalar, by: Multiplier| (x * fixed::short_mantissa(by) + (1 << 14)) >> 15;
+    integer(node, Clamp::INT8, |x| {
+        let fine = x << 7;
+        let level = match ramp.exponent {
+            ..=0 => product(&fine, ramp).rounding_shift(-ramp.exponent),
+            left => saturated_to_16_bits(product(&saturated_to_16_bits(&fine << (left - 1).min(16)), ramp) * 2),
+        };
+        (((level + (1 << 15)) >> 1) * product(&fine, gain) / (1 << 15)).rounding_shift(-gain.exponent)
+    })
+}
+
+fn leaky_relu(node: &mut Node) -> Result<ValueId> {
+    let alpha: f32 = node.options(Options::LeakyRelu)?.get(0)?;
+    if node.result.element == F32 {
+        return plain(node, |x| functions::leaky_relu(x, &Scalar::float(alpha)));
+    }
+    let ([from, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
+    let (above, below) = (node.multiplier(from / to)?, node.multiplier(from * alpha.abs() / to)?);
+    integer(node, clamp, |x| {
+        x.less_than(0).select(&(x.multiplied(below) * if alpha < 0.0 { -1 } else { 1 }), x.multiplied(above))
+    })
+}
+
+fn relu(node: &mut Node, bounds: [f32; 2]) -> Result<ValueId> {
+    if node.result.element == F32 {
+        return plain(node, |x| activated(x.clone(), bounds));
+    }
+    let [from, to] = scales(node)?;
+    let (multiplier, clamp) = (node.multiplier(from / to)?, node.clamp_to(bounds)?);
+    integer(node, clamp, |x| x.multiplied(multiplier))
+}
+
+/// TFLite Micro clamps in the input's scale, and does not rescale.
+fn relu6(node: &mut Node) -> Result<ValueId> {
+    if node.result.element == F32 || node.is_unsigned()? {
+        return relu(node, [0.0, 6.0]);
+    }
+    let ([from, _], ty) = (scales(node)?, node.operand(0)?.1);
+    let six = ((6.0 / from).round() as i32).saturating_add(ty.zero_point()).min(Clamp::of(ty.element).max);
+    plain(node, |x| x.clamp(ty.zero_point(), six))
+}
+
+fn rsqrt(node: &mut Node) -> Result<ValueId> {
+    if node.result.element == F32 {
+        return plain(node, |x| Scalar::float(1.0) / x.sqrt());
+    }
+    let ([from, to], [input]) = (scales(node)?, node.operands()?);
+    let (Multiplier { mantissa, exponent }, source) =
+        (node.multiplier(1.0 / f64::from(from.sqrt() * to))?, node.source(input));
+    node.require(Fault::InvalidValue, &source.ty.shape, |at| source.read(at).at_least(source.ty.zero_point()))?;
+    integer(node, Clamp::INT8, |x| {
+        let [root, shift] = inverse_root(&x);
+        let scaled = times(&times(&Scalar::int(1), root, &(shift + 20)), mantissa, &Scalar::int(exponent - 20));
+        x.equals(0).select(&Scalar::int(255), scaled)
+    })
+}
+
+fn logistic(node: &mut Node) -> Result<ValueId> {
+    match node.result.element {
+        I16 => sigmoid_16(node, 0, Sigmoid::logistic),
+        I8 if !node.is_unsigned()? => {
+            if node.result.zero_point() != -128 {
+                return Err(
+                    node.error(format!("the output's zero point is {}, but must be -128", node.result.zero_point()))
+                );
+            }
+            let table = scales::logistic_table(&node.operand(0)?.1);
+            lookup(node, table)
+        }
+        _ => real(node, functions::logistic, |x| 1.0 / (1.0 + exp(-x))),
+    }
+}
+
+fn tanh(node: &mut Node) -> Result<ValueId> {
+    match node.result.element {
+        I16 => sigmoid_16(node, 1, Sigmoid::tanh),
+        I8 if !node.is_unsigned()? => {
+            let table = scales::tanh_table(&node.operand(0)?.1);
+            lookup(node, table)
+        }
+        _ => real(node, Scalar::tanh, |x| libm::tanh(x.into()) as f32),
+    }
+}
+
+/// An input scale within a thousandth of an octave of 2^-12, or of up to `doublings` times twice that, counts as it.
+fn sigmoid_16(node: &mut Node, doublings: i32, function: fn(&Sigmoid, &Scalar) -> Scalar) -> Result<ValueId> {
+    let ([from, to], ty) = (scales(node)?, node.operand(0)?.1);
+    let is_power = |scale: f32, exponent: i32| (libm::log2f(scale) - exponent as f32).abs() < 1e-3;
+    if !is_power(to, -15) || ty.zero_point() != 0 || node.result.zero_point() != 0 {
+        return Err(node.error("the output's scale must be 1/32768, and both zero points 0"));
+    }
+    let real = f64::from(from) * 4096.0 * 3.0;
+    let (factor, shift) = match (0..=doublings).find(|doublings| is_power(from, doublings - 12)) {
+        Some(doublings) => (3 << doublings, 0),
+        None => {
+            let shift = (0..31).find(|&shift| real * f64::from(1 << shift) > 32767.0 / 2.0);
+            let shift = shift.filter(|_| real < 65536.0).ok_or_else(|| node.scales_error(&[from]))?;
+            ((real * f64::from(1 << shift)) as i32, shift)
+        }
+    };
+    let table = Sigmoid::new(node)?;
+    plain(node, |x| function(&table, &((x.to(I32) * factor + (1 << shift >> 1)) >> shift)).to(I16))
+}

@@ -1,0 +1,184 @@
+//! The weights and the bias of a layer, and what they make of its sums.
+
+use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
+use tinsmith_graph::{Element, Finish, Multiplier, Quantization, Rescale, Rounding, Tensor, TensorType, ValueId};
+use tinsmith_reference::scales;
+
+use crate::compose::Layer;
+use crate::error::Result;
+use crate::tflite::node::Node;
+use crate::tflite::quantized::{rescaled, stored_within};
+use crate::tflite::schema::ElementCode;
+
+pub(super) struct Weights {
+    /// With the output channels first. Integers are int8, and have only their zero point.
+    pub value: ValueId,
+    /// One, or one for each output channel, or none for floats.
+    pub scales: Vec<f32>,
+}
+
+/// How an operator differs from the others.
+pub(super) struct Recipe {
+    pub bias: usize,
+    pub activation: i8,
+    /// Whether a single weight scale is multiplied by the input's in single precision.
+    pub is_single: bool,
+    /// Whether int16 products with no bias are summed in 32 bits.
+    pub has_short_sums: bool,
+}
+
+impl Weights {
+    /// `channel_axis` is where the file has the output channels. They change places with the first axis.
+    pub fn read(node: &mut Node, position: usize, rank: usize, channel_axis: usize) -> Result<Self> {
+        let described = node.described(position)?;
+        let (count, axis) = (described.scales.len(), described.quantized_axis);
+        let is_float = described.element == ElementCode::FLOAT32;
+        let value = match described.zero_points[..] {
+            _ if is_float || !node.is_constant(&described) || described.element == ElementCode::UINT8 => {
+                node.operand(position)?.0
+            }
+            [zero_point @ -128..128] if count == 1 && zero_point != 0 => {
+                let Tensor { ty, data } = node.contents(&described)?;
+                node.constant(Tensor { ty: TensorType::quantized(I8, ty.shape, 1.0, zero_point as i32), data })?
+            }
+            _ => {
+                let contents = node.contents(&described)?;
+                node.constant(contents)?
+            }
+        };
+        let refuse = |problem: String| Err(node.error(format!("the weights, {}, {problem}", described.label())));
+        let shape = node.shape(value);
+        if shape.len() != rank {
+            return refuse(format!("have shape {shape:?}, but must have {rank} axes"));
+        }
+        let channels = shape[channel_axis];
+        if !is_float && count != 1 && (count != channels || usize::try_from(axis) != Ok(channel_axis)) {
+            return refuse(format!(
+                "have {count} scales on axis {axis}, but need 1, or {channels} on axis {channel_axis}"
+            ));
+        }
+        if let Some(scale) = described.scales.iter().find(|scale| !is_float && (!scale.is_finite() || **scale < 0.0)) {
+            return refuse(format!("have scale {scale}, but it must be finite and not negative"));
+        }
+        // Only these kernels heed a zero point.
+        let heeds = count == 1
+            && (described.element == ElementCode::UINT8
+                || (node.operator.name == "FULLY_CONNECTED" && node.result.element == I8));
+        let is_wrong =
+            |zero_point: &&i64| !is_float && **zero_point != 0 && !(heeds && node.ty(value).quantization.is_some());
+        if let Some(zero_point) = described.zero_points.iter().find(is_wrong) {
+            return refuse(format!("have zero point {zero_point}, but must be symmetric, with 0"));
+        }
+        let mut order = Vec::from_iter(0..rank);
+        order.swap(0, channel_axis);
+        Ok(Self { value: node.transpose(value, &order)?, scales: if is_float { Vec::new() } else { described.scales } })
+    }
+
+    fn channel_scales(&self, node: &Node) -> Vec<f32> {
+        self.scales.iter().copied().cycle().take(node.ty(self.value).shape[0]).collect()
+    }
+
+    /// The weights for float inputs: floats, or int8 with a scale for each channel.
+    pub fn for_floats(&self, node: &mut Node) -> Result<ValueId> {
+        let Some(Tensor { ty, data }) = node.graph().constant(self.value).filter(|_| !self.scales.is_empty()) else {
+            return if self.scales.is_empty() {
+                Ok(self.value)
+            } else {
+                Err(node.error("hybrid weights must be a constant"))
+            };
+        };
+        let quantization = Some(Quantization::PerAxis { axis: 0, scales: self.channel_scales(node) });
+        node.constant(Tensor { ty: TensorType { quantization, ..ty }, data })
+    }
+
+    /// A bias is 0 where the file has none. Its own quantization plays no part.
+    pub fn bias(&self, node: &mut Node, position: usize, element: Element) -> Result<ValueId> {
+        let channels = node.ty(self.value).shape[0];
+        if !node.has_operand(position) {
+            return node.fill(&TensorType::plain(element, [channels]), 0);
+        }
+        let bias = match node.is_known(position)? {
+            true => node.constant_operand(position).and_then(|contents| node.constant(contents))?,
+            false => node.operand(position)?.0,
+        };
+        let found = node.ty(bias).clone();
+        if found.element != element && (found.element, element) != (I16, I64) {
+            return Err(node.error(format!("the bias is {}, but must be {element}", found.element)));
+        }
+        let flat = node.retype(bias, &TensorType::plain(found.element, [found.element_count()]))?;
+        node.cast(flat, element)
+    }
+
+    /// Builds the layer, and has `apply` run it on an input of this type.
+    pub fn run(
+        self,
+        node: &mut Node,
+        input: &TensorType,
+        recipe: &Recipe,
+        apply: impl FnOnce(&mut Node, Layer) -> Result<ValueId>,
+    ) -> Result<ValueId> {
+        let result = node.result.clone();
+        if input.element == F32 {
+            let ([min, max], weights) = (node.bounds(recipe.activation)?, self.for_floats(node)?);
+            let bias = self.bias(node, recipe.bias, F32)?;
+            return apply(node, Layer { weights, bias, finish: Finish::Float { min, max }, like: result });
+        }
+        let has_short_sums = match node.has_operand(recipe.bias) {
+            true => node.described(recipe.bias)?.element == ElementCode::INT32,
+            false => recipe.has_short_sums,
+        };
+        let (sum, rounding) =
+            if input.element == I8 || has_short_sums { (I32, Rounding::Twice) } else { (I64, Rounding::Wide) };
+        let (from, to) = (node.scale(input)?, node.result_scale()?);
+        let multiplier = |weight: f32| {
+            let is_single = recipe.is_single && self.scales.len() == 1;
+            let found =
+                if is_single { scales::product(from * weight, 1.0, to) } else { scales::product(from, weight, to) };
+            found.ok_or_else(|| node.scales_error(&[from, weight]))
+        };
+        let multipliers: Vec<Multiplier> =
+            self.channel_scales(node).into_iter().map(multiplier).collect::<Result<_>>()?;
+        let (clamp, bias, weights) = (node.clamp(recipe.activation)?, self.bias(node, recipe.bias, sum)?, self.value);
+        if [weights, bias].iter().all(|&value| node.graph()[value].constant.is_some()) {
+            return apply(
+                node,
+                Layer {
+                    weights,
+                    bias,
+                    finish: Finish::Rescale(Rescale { multipliers, rounding, clamp }),
+                    like: result,
+                },
+            );
+        }
+        if self.scales.len() != 1 {
+            return Err(node.error("weights with a scale for each channel need a constant bias"));
+        }
+        let sums = apply(node, Layer { weights, bias, finish: Finish::Accumulator, like: TensorType::plain(sum, []) })?;
+        node.each(&[sums], |sum| stored_within(rescaled(&sum[0], multipliers[0]), &result, clamp))
+    }
+}
+
+/// The scale of each element of a constant operand that has a scale for each index of one axis, or one for all.
+pub(super) fn scales_by_element(node: &mut Node, position: usize) -> Result<[ValueId; 2]> {
+    let (described, contents) = (node.described(position)?, node.constant_operand(position)?);
+    let mut shape = vec![1; contents.ty.shape.len()];
+    let axis = usize::try_from(described.quantized_axis)
+        .ok()
+        .filter(|&axis| contents.ty.shape.get(axis) == Some(&described.scales.len()));
+    match axis {
+        _ if described.zero_points.iter().any(|&zero_point| zero_point != 0) => {
+            return Err(node.error("the zero points must be 0"));
+        }
+        Some(axis) => shape[axis] = described.scales.len(),
+        None if described.scales.len() == 1 => {}
+        None => return Err(node.error(format!("{} scales do not fit {}", described.scales.len(), described.label()))),
+    }
+    let scales = node.floats(described.scales)?;
+    Ok([node.constant(contents)?, node.reshape(scales, shape)?])
+}
+
+/// Such an operand as float32.
+pub(super) fn dequantized(node: &mut Node, position: usize) -> Result<ValueId> {
+    let operands = scales_by_element(node, position)?;
+    node.map(&operands, |x| x[0].to(F32) * &x[1])
+}

@@ -1,0 +1,88 @@
+//! A row of the table of operators.
+
+use std::ops::RangeInclusive;
+
+use tinsmith_graph::ValueId;
+
+use super::importer::Binding;
+use super::node::Node;
+use crate::error::Result;
+
+#[derive(Clone, Copy)]
+pub(super) enum Import {
+    One(fn(&mut Node) -> Result<ValueId>),
+    /// Gives each of any number of outputs.
+    Many(fn(&mut Node) -> Result<Vec<Binding>>),
+}
+
+pub(super) struct Rule {
+    pub name: &'static str,
+    pub operands: RangeInclusive<usize>,
+    /// Between spaces, as in `f32 i16*i8 i8>bool`: the data's element, any other among the data after `*`, and the
+    /// first result's after `>` if it differs. None at all means that any are taken.
+    pub types: &'static str,
+    /// The operands that hold data or weights, or none if all do. The rest are biases, sizes and positions.
+    pub data: &'static [usize],
+    /// Whether the result's element is the model's to choose, and no part of `types`.
+    pub gives_any: bool,
+    /// For the manual.
+    pub note: &'static str,
+    pub import: Import,
+}
+
+/// As many operands as there may be.
+pub(super) const MANY: usize = usize::MAX;
+
+pub(super) const fn rule(
+    name: &'static str,
+    operands: RangeInclusive<usize>,
+    types: &'static str,
+    import: fn(&mut Node) -> Result<ValueId>,
+) -> Rule {
+    Rule { name, operands, types, data: &[0], gives_any: false, note: "", import: Import::One(import) }
+}
+
+/// For an operator with several outputs, or none.
+pub(super) const fn rule_of_many(
+    name: &'static str,
+    operands: RangeInclusive<usize>,
+    types: &'static str,
+    import: fn(&mut Node) -> Result<Vec<Binding>>,
+) -> Rule {
+    Rule { name, operands, types, data: &[0], gives_any: false, note: "", import: Import::Many(import) }
+}
+
+impl Rule {
+    pub const fn data(self, data: &'static [usize]) -> Self {
+        Self { data, ..self }
+    }
+
+    pub const fn giving_any(self) -> Self {
+        Self { gives_any: true, ..self }
+    }
+
+    pub const fn note(self, note: &'static str) -> Self {
+        Self { note, ..self }
+    }
+}
+
+/// An entry of [`Rule::types`], in words.
+pub(super) fn spell(types: &str) -> String {
+    let element = |short: &str| match short.split_at_checked(1) {
+        Some((kind @ ("f" | "i" | "u"), bits)) if bits.parse::<u8>().is_ok() => {
+            format!(
+                "{}{bits}",
+                if kind == "f" {
+                    "float"
+                } else if kind == "i" {
+                    "int"
+                } else {
+                    "uint"
+                }
+            )
+        }
+        _ => short.to_owned(),
+    };
+    let side = |side: &str| Vec::from_iter(side.split('*').map(element)).join(" and ");
+    Vec::from_iter(types.split('>').map(side)).join(" to ")
+}
