@@ -89,13 +89,11 @@ fn formula_form(pattern: Pattern, element: Element) -> Option<Form> {
 /// Joining two formulas saves a rounding, but must not cost both their tuned kernels, or either its integer form.
 pub(super) fn is_worth_fusing(graph: &Graph, [producer, reader, fused]: [&Node; 3]) -> bool {
     let is_tuned = |node| !matches!(form(graph, node, Element::I8), Form::Arithmetic | Form::Float);
-    let (Op::Formula(_), Op::Formula(_), Op::Formula(formula)) = (&producer.op, &reader.op, &fused.op) else {
-        return false;
-    };
-    let has_loop = formula.steps.iter().any(|step| matches!(step, Step::Loop { .. }));
+    let (Op::Formula(inner), Op::Formula(outer)) = (&producer.op, &reader.op) else { return false };
+    let has_loop = |formula: &Formula| formula.steps.iter().any(|step| matches!(step, Step::Loop { .. }));
     match form(graph, fused, Element::I8) {
         Form::Float => false,
-        Form::Arithmetic => !(has_loop || (is_tuned(producer) && is_tuned(reader))),
+        Form::Arithmetic => !(has_loop(outer) || (is_tuned(producer) && (has_loop(inner) || is_tuned(reader)))),
         _ => true,
     }
 }

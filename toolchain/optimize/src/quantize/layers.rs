@@ -2,7 +2,7 @@
 
 use tinsmith_graph::formula::{Formula, Scalar, Term};
 use tinsmith_graph::limits::MAX_SUMMED_ELEMENTS;
-use tinsmith_graph::{Element, Node, Op, Pool, Reduce, ReduceKind, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Element, Node, Op, Pool, Reduce, ReduceKind, Slice, Tensor, TensorType, ValueId};
 use tinsmith_reference::{evaluate, fixed, scales};
 
 use super::convert::Converter;
@@ -74,9 +74,13 @@ impl Converter<'_> {
         Some(self.apply(Op::Add(add), &inputs, output.ty(shape)))
     }
 
-    fn sum(&mut self, Sum { axes, factor }: &Sum, operand: ValueId, result: ValueId) -> Option<ValueId> {
-        (axes.iter().map(|&axis| self.shape(operand)[axis]).product::<usize>() <= MAX_SUMMED_ELEMENTS).then_some(())?;
-        let ((input, encoding), output) = (self.operand(operand)?, self.measured(result)?);
+    fn sum(&mut self, Sum { corner, axes, factor }: &Sum, operand: ValueId, result: ValueId) -> Option<ValueId> {
+        (axes.iter().map(|&axis| corner[axis]).product::<usize>() <= MAX_SUMMED_ELEMENTS).then_some(())?;
+        let ((mut input, encoding), output) = (self.operand(operand)?, self.measured(result)?);
+        if corner != self.shape(operand) {
+            let slice = Slice { starts: vec![0; corner.len()], steps: vec![1; corner.len()] };
+            input = self.apply(Op::Slice(slice), &[input], encoding.ty(corner));
+        }
         // Steps that are finer than the sum's own tell no more, and could overflow.
         let step = encoding.scale * factor;
         let output = Encoding { scale: output.scale.max(step), ..output };

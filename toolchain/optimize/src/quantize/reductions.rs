@@ -24,6 +24,8 @@ pub(super) struct Reduction<'a> {
 
 /// A multiple of the sum along some axes.
 pub(super) struct Sum {
+    /// The corner of the operand that takes part. A pool with one window may leave the last rows out.
+    pub corner: Vec<usize>,
     pub axes: Vec<usize>,
     pub factor: f32,
 }
@@ -82,21 +84,26 @@ impl<'a> Reduction<'a> {
         (0..self.input.len()).filter(|&axis| !is_passed(axis)).collect()
     }
 
-    /// The axes, if each is reduced whole, with no clamp.
-    fn whole_axes(&self, op: BinaryOp) -> Option<Vec<usize>> {
-        let is_whole = |&axis: &usize| {
-            self.window[axis] == Axis { size: self.input[axis], ..Axis::POINT } && self.pattern.shape()[axis] == 1
-        };
-        Some(self.axes())
-            .filter(|axes| self.op == op && self.is_plain && self.clamp == UNBOUNDED && axes.iter().all(is_whole))
+    /// What the window covers, if it stays at the start of each axis that it folds, and nothing is clamped.
+    fn corner(&self, op: BinaryOp) -> Option<Vec<usize>> {
+        let mut corner = self.input.to_vec();
+        for axis in self.axes() {
+            let Axis { size, dilation: 1, pad_before: 0, pad_after: 0, .. } = self.window[axis] else { return None };
+            corner[axis] = (self.pattern.shape()[axis] == 1).then_some(size)?;
+        }
+        (self.op == op && self.is_plain && self.clamp == UNBOUNDED).then_some(corner)
     }
 
     pub fn is_along_rows(&self, op: BinaryOp) -> bool {
-        self.factor == 1.0 && self.whole_axes(op) == Some(vec![self.input.len() - 1])
+        self.factor == 1.0 && self.axes() == [self.input.len() - 1] && self.corner(op).as_deref() == Some(self.input)
     }
 
     pub fn sum(&self) -> Option<Sum> {
-        Some(Sum { axes: self.whole_axes(BinaryOp::Add).filter(|_| self.factor > 0.0)?, factor: self.factor })
+        Some(Sum {
+            corner: self.corner(BinaryOp::Add).filter(|_| self.factor > 0.0)?,
+            axes: self.axes(),
+            factor: self.factor,
+        })
     }
 
     pub fn pooling(&self) -> Option<Pooling> {
@@ -157,6 +164,10 @@ fn window(pattern: Pattern, at: &[Register], input: &[usize]) -> Option<Vec<Axis
                 }
                 _ => return None,
             }
+        }
+        if pattern.shape()[index] == 1 {
+            // The stride does not show, but leaves no room for a second window.
+            axis.stride = axis.output_len(input[index]).max(1);
         }
         let covered = (pattern.shape()[index] - 1) * axis.stride + axis.span();
         moves.then_some(Axis { pad_after: covered.saturating_sub(axis.pad_before + input[index]), ..axis })

@@ -56,7 +56,14 @@ fn pools_are_told_by_what_their_padding_means() {
         })
     };
     check(&average(false), "average_pool");
-    check(&average(true), "formula lookup");
+    check(&average(true), "formula");
+}
+
+#[test]
+fn one_window_may_leave_rows_out() {
+    let window = [1, 5, 6, 1].map(|size| Axis { size, stride: size, ..Axis::POINT });
+    check(&Net::of(IMAGE, |net, x| net.fold(x, &window, 0.0, |sum, x, _| sum + x)), "slice sum");
+    check(&Net::of(IMAGE, |net, x| net.fold(x, &window, f32::NEG_INFINITY, |max, x, _| max.max(x))), "max_pool");
 }
 
 #[test]
