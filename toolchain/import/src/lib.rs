@@ -1,11 +1,12 @@
-//! Reads a model file into a verified graph, folding constants as it goes. The format is TFLite's.
+//! Reads a model file into a verified graph, folding constants as it goes. It knows TFLite and ONNX.
 //!
-//! Any bytes give a graph or an [`Error`]. It knows no target and no file's path, and leaves rewrites to `optimize`.
+//! Any bytes give a graph or an [`Error`]. It knows no target, and leaves rewrites to `optimize`.
 //! Internal to Tinsmith: its API may change in any release.
 
 mod compose;
 mod error;
 mod flatbuffer;
+mod onnx;
 mod options;
 mod outline;
 mod tflite;
@@ -23,16 +24,23 @@ pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
 
 /// As [`import`], for a file that leaves something open.
 pub fn import_with(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
-    if bytes.is_empty() { Err(Error::Empty) } else { tflite::import(bytes, options) }
+    match bytes {
+        [] => Err(Error::Empty),
+        _ if onnx::is_model(bytes) => onnx::import(bytes, options),
+        _ => tflite::import(bytes, options),
+    }
 }
 
 /// The tables of supported operators in `docs/operators.md`, in Markdown, each with its format's name.
 pub fn manual_tables() -> Vec<(&'static str, String)> {
-    vec![("tflite", tflite::manual())]
+    vec![("tflite", tflite::manual()), ("onnx", onnx::manual())]
 }
 
 /// What a model holds, even one that [`import`] refuses. Only a file that cannot be read gives an error.
 pub fn outline(bytes: &[u8], options: &Options) -> Result<Outline, Error> {
+    if onnx::is_model(bytes) {
+        return onnx::outline(bytes, options);
+    }
     match import_with(bytes, options) {
         Err(error @ (Error::Empty | Error::UnknownFormat | Error::Damaged(_))) => Err(error),
         imported => tflite::outline(bytes, options, imported),

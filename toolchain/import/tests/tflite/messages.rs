@@ -12,7 +12,10 @@ fn refusal(file: &[u8]) -> String {
 #[test]
 fn other_files_are_named_as_such() {
     assert_eq!(refusal(b""), "the file is empty");
-    assert_eq!(refusal(b"<!DOCTYPE html>"), "this is not a TFLite model: bytes 4 to 7 of one are `TFL3`");
+    assert_eq!(
+        refusal(b"<!DOCTYPE html>"),
+        "this is not a TFLite model, whose bytes 4 to 7 are `TFL3`, nor an ONNX model"
+    );
 }
 
 #[test]

@@ -1,0 +1,109 @@
+//! Reads the tensors that a model holds, in its own file or in one beside it.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use tinsmith_graph::limits::MAX_TENSOR_BYTES;
+use tinsmith_graph::{Element, Tensor, TensorType};
+
+use super::elements::{self, FLOAT64};
+use super::proto;
+
+type Result<T> = std::result::Result<T, String>;
+
+/// A shape whose sizes may be 0, and that a tensor of this many bytes to an element can have.
+pub(super) fn checked_shape(sizes: &[i64], width: usize) -> Result<Vec<usize>> {
+    let shape: Option<Vec<usize>> = sizes.iter().map(|&size| size.try_into().ok()).collect();
+    let shape = shape.ok_or_else(|| format!("shape {sizes:?} has a negative size"))?;
+    if shape.iter().fold(width, |bytes, &size| bytes.saturating_mul(size.max(1))) > MAX_TENSOR_BYTES {
+        return Err(format!("a tensor of shape {shape:?} is over the limit of {} MiB", MAX_TENSOR_BYTES >> 20));
+    }
+    Ok(shape)
+}
+
+/// The result may have no elements. `folder` is the model's.
+pub(super) fn dense(stored: &proto::Tensor, folder: Option<&Path>) -> Result<Tensor> {
+    let is_wide = stored.element == FLOAT64;
+    let element = if is_wide { Element::F32 } else { elements::element(stored.element)? };
+    let width = if is_wide { size_of::<f64>() } else { element.bytes() };
+    let ty = TensorType::plain(element, checked_shape(&stored.shape, width)?);
+    let bytes = ty.element_count() * width;
+
+    let raw: Arc<[u8]> =
+        if stored.is_external { external(stored, bytes, folder)?.into() } else { stored.raw[..].into() };
+    let tensor = match element {
+        _ if !raw.is_empty() && raw.len() != bytes => {
+            return Err(format!("{ty} takes {bytes} bytes, not {}", raw.len()));
+        }
+        _ if is_wide => {
+            let packed = raw.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
+            Tensor::from_floats(ty, packed.chain(stored.doubles.iter().copied()).map(|double| double as f32))
+        }
+        _ if !raw.is_empty() => Tensor { ty, data: raw },
+        Element::F32 => Tensor::from_floats(ty, stored.floats.iter().copied()),
+        Element::I64 => Tensor::from_integers(ty, stored.int64s.iter().copied()),
+        Element::U32 | Element::U64 => Tensor::from_integers(ty, stored.uint64s.iter().map(|word| word.cast_signed())),
+        _ => Tensor::from_integers(ty, stored.int32s.iter().copied()),
+    };
+    if tensor.data.len() != tensor.ty.bytes() {
+        return Err(format!("{} elements do not fill {}", tensor.data.len() / element.bytes(), tensor.ty));
+    }
+    Ok(tensor)
+}
+
+/// Each value has either a position in row-major order, or a coordinate for each axis.
+pub(super) fn sparse(stored: &proto::SparseTensor, folder: Option<&Path>) -> Result<Tensor> {
+    let (values, indices) = (dense(&stored.values, folder)?, dense(&stored.indices, folder)?);
+    let width = values.ty.element.bytes();
+    let ty = values.ty.with_shape(checked_shape(&stored.shape, width)?);
+    let lens = if indices.ty.shape.len() == 1 { vec![ty.element_count()] } else { ty.shape.clone() };
+    let coordinates: Vec<i64> = indices.words().collect();
+    if lens.is_empty() || coordinates.len() != values.ty.element_count() * lens.len() {
+        return Err(format!("sparse indices {} do not suit the values {}", indices.ty, values.ty));
+    }
+    let mut data = vec![0; ty.bytes()];
+    for (value, at) in values.data.chunks(width).zip(coordinates.chunks(lens.len())) {
+        let position = at.iter().zip(&lens).try_fold(0, |position, (&at, &len)| {
+            usize::try_from(at).ok().filter(|&at| at < len).map(|at| position * len + at)
+        });
+        let position = position.ok_or_else(|| format!("sparse index {at:?} is outside shape {:?}", ty.shape))?;
+        data[position * width..][..width].copy_from_slice(value);
+    }
+    Ok(Tensor { ty, data: data.into() })
+}
+
+/// A model must not be able to put any other file of this machine into a library.
+fn external(stored: &proto::Tensor, bytes: usize, folder: Option<&Path>) -> Result<Vec<u8>> {
+    let entry = |key: &str| stored.external.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
+    let number = |key: &str, default: usize| {
+        entry(key).map_or(Ok(default), |text| text.parse().map_err(|_| format!("its data's {key} is {text:?}")))
+    };
+    let location = entry("location").ok_or("its data is in another file, which the model does not name")?;
+    let (offset, length) = (number("offset", 0)?, number("length", bytes)?);
+    if length != bytes {
+        return Err(format!("its data in {location:?} is {length} bytes long, but its shape takes {bytes}"));
+    }
+    let folder = folder.ok_or_else(|| format!("its data is in {location:?}, but the model was given with no path"))?;
+    let outside = || format!("its data is in {location:?}, but must be in a file within the model's folder");
+    let unreadable = |error| format!("its data is in {location:?}, beside the model, which cannot be read: {error}");
+
+    if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(outside());
+    }
+    let folder = Path::new(".").join(folder).canonicalize().map_err(unreadable)?;
+    let path = folder.join(location).canonicalize().map_err(unreadable)?;
+    if !path.starts_with(&folder) || !path.is_file() {
+        return Err(outside());
+    }
+    let (mut file, mut data) = (File::open(path).map_err(unreadable)?, Vec::new());
+    file.seek(SeekFrom::Start(offset as u64)).map_err(unreadable)?;
+    file.take(bytes as u64).read_to_end(&mut data).map_err(unreadable)?;
+    if data.len() < bytes {
+        return Err(format!(
+            "its data is {bytes} bytes from byte {offset} of {location:?}, but that file is too short"
+        ));
+    }
+    Ok(data)
+}

@@ -1,0 +1,195 @@
+//! Walks graphs and functions, and knows what each name stands for.
+
+use std::collections::{HashMap, HashSet};
+use std::mem;
+use std::path::Path;
+
+use tinsmith_graph::{Tensor, TensorType, ValueId};
+
+use super::node::Node;
+use super::quantized::Shortcut;
+use super::value::Value;
+use super::{constants, operators, proto};
+use crate::compose::Composer;
+use crate::error::Result;
+
+/// Of subgraphs and functions within each other. A function may call itself.
+const MAX_DEPTH: usize = 32;
+
+/// What a node counts towards the limit on work. Functions that call each other twice over make any number.
+const STEPS_PER_NODE: usize = 1 << 11;
+
+pub(super) const UNSUPPORTED: &str = "the operator is not supported";
+
+pub(super) type Scope = HashMap<String, Value>;
+
+pub(super) struct Importer<'m> {
+    pub composer: Composer,
+    pub model: &'m proto::Model,
+    pub folder: Option<&'m Path>,
+    /// The version of ONNX's own operators, in the graph or function at hand.
+    pub opset: i64,
+    pub shortcuts: HashMap<ValueId, Shortcut>,
+    /// Of the values that the main graph has made so far.
+    pub types: HashMap<String, TensorType>,
+    /// The innermost is last.
+    scopes: Vec<Scope>,
+    depth: usize,
+}
+
+pub(super) fn origin(index: usize, node: &proto::Node) -> String {
+    format!("node {index} ({})", node.operator.escape_debug())
+}
+
+/// What follows a node's origin in those of the nodes within it.
+pub(super) const WITHIN: &str = " > ";
+
+impl<'m> Importer<'m> {
+    pub fn new(model: &'m proto::Model, folder: Option<&'m Path>) -> Self {
+        Self {
+            composer: Composer::default(),
+            model,
+            folder,
+            opset: proto::standard_version(&model.opsets).unwrap_or(1),
+            shortcuts: HashMap::new(),
+            types: HashMap::new(),
+            scopes: Vec::new(),
+            depth: 0,
+        }
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Value> {
+        self.scopes.iter().rev().find_map(|scope| scope.get(name))
+    }
+
+    fn get(&self, name: &str) -> Result<Value> {
+        let missing =
+            || self.composer.error(format!("{name:?} is not an input, a constant or an earlier node's output"));
+        self.find(name).cloned().ok_or_else(missing)
+    }
+
+    fn define(&mut self, name: &str, value: Value) {
+        if let Some(id) = value.held().filter(|&id| self.composer.graph()[id].name.is_empty()) {
+            self.composer.set_name(id, name);
+        }
+        if self.depth == 1 {
+            self.types.insert(name.to_owned(), value.ty(&self.composer));
+        }
+        self.scopes.last_mut().expect("a graph is open").insert(name.to_owned(), value);
+    }
+
+    /// Imports a graph into the region being built, and gives its outputs. `scope` holds its inputs.
+    pub fn graph(&mut self, graph: &proto::Graph, scope: Scope) -> Result<Vec<Value>> {
+        self.enter(scope, |importer, prefix| {
+            let read: HashSet<&str> = graph.reads().into_iter().collect();
+            for stored in graph.initializers.iter().filter(|stored| read.contains(&*stored.name)) {
+                importer.initializer(&stored.name, constants::dense(stored, importer.folder))?;
+            }
+            for stored in &graph.sparse_initializers {
+                importer.initializer(&stored.values.name, constants::sparse(stored, importer.folder))?;
+            }
+            importer.nodes(&graph.nodes, prefix, graph.outputs.iter().map(|port| &port.name))
+        })
+    }
+
+    fn initializer(&mut self, name: &str, tensor: std::result::Result<Tensor, String>) -> Result<()> {
+        self.composer.set_place(format!("the constant {name:?}"));
+        let tensor = tensor.map_err(|problem| self.composer.error(problem))?;
+        let value = Value::constant(&mut self.composer, tensor)?;
+        self.define(name, value);
+        Ok(())
+    }
+
+    /// `body` is given what the origins of its nodes start with.
+    fn enter<T>(&mut self, scope: Scope, body: impl FnOnce(&mut Self, &str) -> Result<T>) -> Result<T> {
+        let place = self.composer.place().to_owned();
+        if self.depth == MAX_DEPTH {
+            return Err(self.composer.error(format!("subgraphs and functions nest more than {MAX_DEPTH} deep")));
+        }
+        let prefix = if self.depth == 0 { String::new() } else { format!("{place}{WITHIN}") };
+        self.scopes.push(scope);
+        self.depth += 1;
+        let result = body(self, &prefix)?;
+        self.depth -= 1;
+        self.scopes.pop();
+        self.composer.set_place(place);
+        Ok(result)
+    }
+
+    fn nodes<'a>(
+        &mut self,
+        nodes: &'a [proto::Node],
+        prefix: &str,
+        outputs: impl Iterator<Item = &'a String> + Clone,
+    ) -> Result<Vec<Value>> {
+        let mut readers = HashMap::new();
+        for name in nodes.iter().flat_map(proto::Node::reads).chain(outputs.clone().map(String::as_str)) {
+            *readers.entry(name).or_insert(0) += 1;
+        }
+        for (index, node) in nodes.iter().enumerate() {
+            self.composer.set_place(format!("{prefix}{}", origin(index, node)));
+            self.composer.spend(STEPS_PER_NODE)?;
+            self.node(node)?;
+            // A shortcut does its operator's work again, which is a waste if the floats are read as well.
+            for name in node.outputs.iter().filter(|name| readers.get(name.as_str()) > Some(&1)) {
+                if let Some(&Value::Tensor(real)) = self.find(name) {
+                    self.shortcuts.remove(&real);
+                }
+            }
+        }
+        self.composer.set_place(format!("{prefix}the outputs"));
+        outputs.map(|name| self.get(name)).collect()
+    }
+
+    fn node(&mut self, proto: &proto::Node) -> Result<()> {
+        let operand = |name: &String| (!name.is_empty()).then(|| self.get(name)).transpose();
+        let operands = proto.inputs.iter().map(operand).collect::<Result<Vec<_>>>()?;
+        let results = match (operators::find(proto), self.model.function(proto)) {
+            (Some(rule), _) => rule.apply(&mut Node { importer: self, proto, operands })?,
+            (None, Some(function)) => self.call(function, proto, operands)?,
+            (None, None) => return Err(self.composer.error(UNSUPPORTED)),
+        };
+        for (index, name) in proto.outputs.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+            let Some(result) = results.get(index) else {
+                return Err(self.composer.error(format!("output {index} is not one that inference gives")));
+            };
+            self.define(name, result.clone());
+        }
+        Ok(())
+    }
+
+    fn call(
+        &mut self,
+        function: &proto::Function,
+        call: &proto::Node,
+        operands: Vec<Option<Value>>,
+    ) -> Result<Vec<Value>> {
+        let given = function.inputs.iter().zip(operands).filter_map(|(name, value)| Some((name.clone(), value?)));
+        let scope: Scope = given.collect();
+        let absent: Vec<&String> = function.inputs.iter().filter(|&name| !scope.contains_key(name)).collect();
+        let mut nodes = function.nodes.clone();
+        bind(&mut nodes, &Vec::from_iter(call.attributes.iter().chain(&function.defaults)), &absent);
+
+        let opset = proto::standard_version(&function.opsets).unwrap_or(self.opset);
+        let caller = (mem::take(&mut self.scopes), mem::replace(&mut self.opset, opset));
+        let results = self.enter(scope, |importer, prefix| importer.nodes(&nodes, prefix, function.outputs.iter()));
+        (self.scopes, self.opset) = caller;
+        results
+    }
+}
+
+/// Puts a call's attributes into a function's nodes, and leaves out the inputs that the call does.
+fn bind(nodes: &mut [proto::Node], attributes: &[&proto::Attribute], absent: &[&String]) {
+    for node in nodes {
+        node.inputs.iter_mut().filter(|name| absent.contains(&&**name)).for_each(String::clear);
+        node.attributes.retain_mut(|own| {
+            if let Some(graph) = &mut own.graph {
+                bind(&mut graph.nodes, attributes, absent);
+            }
+            if let Some(&given) = attributes.iter().find(|given| given.name == own.reference) {
+                *own = proto::Attribute { name: own.name.clone(), ..given.clone() };
+            }
+            own.reference.is_empty()
+        });
+    }
+}

@@ -1,0 +1,82 @@
+//! ONNX models.
+
+mod constants;
+mod elements;
+mod importer;
+mod node;
+mod operators;
+mod outline;
+mod ports;
+mod proto;
+mod quantized;
+mod survey;
+mod value;
+
+use std::collections::HashSet;
+
+use prost::Message;
+use tinsmith_graph::{Graph, Op, Region};
+
+use self::importer::Importer;
+pub(crate) use self::operators::manual;
+pub(crate) use self::outline::outline;
+use crate::Options;
+use crate::error::{Error, Result};
+
+const NEWEST_OPSET: i64 = 29;
+
+/// The format has no signature, but a file starts with the version of the format: field 1, a small number.
+pub(crate) fn is_model(file: &[u8]) -> bool {
+    matches!(file, [0x08, 1..0x80, ..]) && file.get(4..8) != Some(b"TFL3")
+}
+
+fn read(file: &[u8]) -> Result<(proto::Model, proto::Graph)> {
+    let mut model = proto::Model::decode(file).map_err(|error| Error::Damaged(error.to_string()))?;
+    let graph = model.graph.take().ok_or_else(|| Error::Damaged("it has no graph".to_owned()))?;
+    // The opsets follow the graph, so a file that is cut short may lack only them.
+    if model.opsets.is_empty() {
+        return Err(Error::Damaged("it names no opset".to_owned()));
+    }
+    Ok((model, graph))
+}
+
+pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
+    let (model, graph) = read(file)?;
+    build(&mut Importer::new(&model, options.folder.as_deref()), &graph, options)
+}
+
+fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Result<Graph> {
+    let refuse = |place: &str, problem| Err(Error::Invalid { place: place.to_owned(), problem });
+    if options.signature.is_some() {
+        return refuse("--signature", "an ONNX model has one entry point".to_owned());
+    }
+    if !options.custom_ops.is_empty() {
+        return refuse("--custom-op", "only a TFLite model can call a function of yours".to_owned());
+    }
+    if importer.opset > NEWEST_OPSET {
+        return refuse("the model", format!("its opset is {}; export it at {NEWEST_OPSET} or below", importer.opset));
+    }
+    let scope = ports::declare_inputs(&mut importer.composer, graph, options)?;
+    // An unsupported operator does no harm in a branch that is never taken, so the survey waits for a failure.
+    let outputs = importer.graph(graph, scope).map_err(|error| survey::widen(error, importer.model, graph))?;
+    let outputs = ports::name_outputs(&mut importer.composer, graph, &outputs)?;
+    let mut graph = std::mem::take(&mut importer.composer).finish(outputs)?;
+    drop_unread(&mut graph.body);
+    Ok(graph)
+}
+
+/// Drops the float forms of quantized operators, so that nothing counts or runs them.
+fn drop_unread(region: &mut Region) {
+    let mut read: HashSet<_> = region.outputs.iter().copied().collect();
+    region.nodes.reverse();
+    region.nodes.retain_mut(|node| {
+        let can_fail = node.any(&|node| matches!(node.op, Op::Require(_)));
+        let is_kept = can_fail || node.outputs.iter().any(|output| read.contains(output));
+        if is_kept {
+            read.extend(&node.inputs);
+            node.op.regions_mut().into_iter().for_each(drop_unread);
+        }
+        is_kept
+    });
+    region.nodes.reverse();
+}

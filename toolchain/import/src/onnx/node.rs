@@ -1,0 +1,216 @@
+//! One node while it is imported: its operands and its attributes.
+
+use std::ops::{Deref, DerefMut};
+
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Element, Tensor, TensorType, ValueId};
+
+use super::constants::checked_shape;
+use super::importer::Importer;
+use super::proto;
+use super::value::Value;
+use crate::compose::Composer;
+use crate::error::Result;
+
+/// Also builds, as the [`Composer`] that it dereferences to.
+pub(super) struct Node<'a, 'm> {
+    pub importer: &'a mut Importer<'m>,
+    pub proto: &'a proto::Node,
+    pub operands: Vec<Option<Value>>,
+}
+
+impl Deref for Node<'_, '_> {
+    type Target = Composer;
+
+    fn deref(&self) -> &Composer {
+        &self.importer.composer
+    }
+}
+
+impl DerefMut for Node<'_, '_> {
+    fn deref_mut(&mut self) -> &mut Composer {
+        &mut self.importer.composer
+    }
+}
+
+/// Operands.
+impl Node<'_, '_> {
+    /// An operand with no elements counts as absent.
+    pub fn has(&self, index: usize) -> bool {
+        !matches!(self.operands.get(index), None | Some(None | Some(Value::Empty(_))))
+    }
+
+    pub fn value(&self, index: usize) -> Result<Value> {
+        self.operands.get(index).cloned().flatten().ok_or_else(|| self.error(format!("input {index} is missing")))
+    }
+
+    /// All operands, of which there must be one at least.
+    pub fn values(&self) -> Result<Vec<Value>> {
+        (0..self.operands.len().max(1)).map(|index| self.value(index)).collect()
+    }
+
+    pub fn input_type(&self, index: usize) -> Result<TensorType> {
+        Ok(self.value(index)?.ty(self))
+    }
+
+    pub fn input(&mut self, index: usize) -> Result<ValueId> {
+        self.value(index)?.tensor(self)
+    }
+
+    pub fn optional(&mut self, index: usize) -> Result<Option<ValueId>> {
+        self.has(index).then(|| self.input(index)).transpose()
+    }
+
+    /// An operand that must have this shape.
+    pub fn shaped(&mut self, index: usize, shape: &[usize]) -> Result<ValueId> {
+        match self.input_type(index)?.shape {
+            found if found == shape => self.input(index),
+            found => Err(self.error(format!("input {index} has shape {found:?}, but must have {shape:?}"))),
+        }
+    }
+
+    /// The shape of an operand that must have this many axes.
+    pub fn sizes<const RANK: usize>(&self, index: usize) -> Result<[usize; RANK]> {
+        let mismatch = |shape| self.error(format!("input {index} has shape {shape:?}, but must have {RANK} axes"));
+        self.input_type(index)?.shape.try_into().map_err(mismatch)
+    }
+
+    /// The only element of an optional operand: a literal if it is known, and otherwise a read.
+    pub fn scalar(&mut self, index: usize) -> Result<Option<Scalar>> {
+        let Some(input) = self.optional(index)? else { return Ok(None) };
+        let only = self.reshape(input, Vec::new())?;
+        Ok(Some(match self.graph().constant(only) {
+            Some(known) => Scalar::literal(known.ty.element, known.words().sum()),
+            None => self.source(only).read(&[]),
+        }))
+    }
+
+    /// An operand that decides a shape, and so must be known at compile time.
+    pub fn known(&mut self, index: usize) -> Result<Tensor> {
+        if let Value::Empty(ty) = self.value(index)? {
+            return Ok(Tensor { ty, data: [].into() });
+        }
+        let input = self.input(index)?;
+        self.graph().constant(input).ok_or_else(|| {
+            self.error(format!("input {index} depends on the model's inputs, but must be known at compile time"))
+        })
+    }
+
+    pub fn known_integers(&mut self, index: usize) -> Result<Vec<i64>> {
+        let known = self.known(index)?;
+        Ok(if known.ty.element.is_float() {
+            known.floats().map(|x| x as i64).collect()
+        } else {
+            known.words().collect()
+        })
+    }
+
+    pub fn known_floats(&mut self, index: usize) -> Result<Vec<f32>> {
+        let known = self.known(index)?;
+        Ok(if known.ty.element.is_float() {
+            known.floats().collect()
+        } else {
+            known.words().map(|x| x as f32).collect()
+        })
+    }
+
+    pub fn known_integer(&mut self, index: usize) -> Result<i64> {
+        match self.known_integers(index)?[..] {
+            [only] => Ok(only),
+            ref many => Err(self.error(format!("input {index} has {} elements, but must have one", many.len()))),
+        }
+    }
+
+    /// A list that older opsets give as an attribute, and newer ones as an operand.
+    pub fn list(&mut self, name: &str, index: usize) -> Result<Option<Vec<i64>>> {
+        match self.operands.get(index) {
+            Some(Some(_)) => self.known_integers(index).map(Some),
+            _ => Ok(self.ints(name)),
+        }
+    }
+
+    pub fn wants_output(&self, index: usize) -> bool {
+        self.proto.outputs.get(index).is_some_and(|name| !name.is_empty())
+    }
+}
+
+/// Attributes.
+impl<'a> Node<'a, '_> {
+    pub fn opset(&self) -> i64 {
+        self.importer.opset
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&'a proto::Attribute> {
+        self.proto.attributes.iter().find(|attribute| attribute.name == name)
+    }
+
+    pub fn required(&self, name: &str) -> Result<&'a proto::Attribute> {
+        self.attribute(name).ok_or_else(|| self.error(format!("the attribute `{name}` is missing")))
+    }
+
+    pub fn int(&self, name: &str, default: i64) -> i64 {
+        self.attribute(name).map_or(default, |attribute| attribute.integer)
+    }
+
+    pub fn flag(&self, name: &str, default: bool) -> bool {
+        self.int(name, default.into()) != 0
+    }
+
+    pub fn float(&self, name: &str, default: f32) -> f32 {
+        self.attribute(name).map_or(default, |attribute| attribute.float)
+    }
+
+    pub fn ints(&self, name: &str) -> Option<Vec<i64>> {
+        self.attribute(name).map(|attribute| attribute.integers.clone())
+    }
+
+    /// What a text attribute names among some choices, of which the first is the default.
+    pub fn choice<T>(&self, name: &str, choices: impl IntoIterator<Item = (&'static str, T)>) -> Result<T> {
+        let text = self.attribute(name).map(|attribute| String::from_utf8_lossy(&attribute.text));
+        let (names, mut meanings): (Vec<&str>, Vec<T>) = choices.into_iter().unzip();
+        let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(meanings.remove(0)) };
+        match names.iter().position(|&name| name == text) {
+            Some(position) => Ok(meanings.remove(position)),
+            None => Err(self.error(format!("`{name}` is {text:?}, but must be one of {}", names.join(", ")))),
+        }
+    }
+
+    /// Before opset 7, training is the default.
+    pub fn refuse_training(&self, is_training: bool) -> Result<()> {
+        if is_training || (self.opset() < 7 && !self.flag("is_test", false)) {
+            return Err(self.error("it is in training mode; export the model in evaluation mode"));
+        }
+        Ok(())
+    }
+
+    /// The attribute `axis`, among this many.
+    pub fn own_axis(&self, default: i64, rank: usize) -> Result<usize> {
+        self.axis(self.int("axis", default), rank)
+    }
+}
+
+/// Checks of numbers that a file gives.
+impl Node<'_, '_> {
+    /// In the order given.
+    pub fn distinct_axes(&self, given: &[i64], rank: usize) -> Result<Vec<usize>> {
+        let mut axes = Vec::new();
+        for &axis in given {
+            match self.axis(axis, rank)? {
+                axis if axes.contains(&axis) => return Err(self.error(format!("axes {given:?} must be distinct"))),
+                axis => axes.push(axis),
+            }
+        }
+        Ok(axes)
+    }
+
+    /// A size or a step.
+    pub fn at_least(&self, least: usize, what: &str, number: i64) -> Result<usize> {
+        const MOST: usize = 1 << 28;
+        let valid = usize::try_from(number).ok().filter(|number| (least..=MOST).contains(number));
+        valid.ok_or_else(|| self.error(format!("{what} is {number}, but must be from {least} to {MOST}")))
+    }
+
+    pub fn checked_type(&self, element: Element, sizes: &[i64]) -> Result<TensorType> {
+        Ok(TensorType::plain(element, checked_shape(sizes, element.bytes()).map_err(|problem| self.error(problem))?))
+    }
+}

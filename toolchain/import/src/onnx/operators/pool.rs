@@ -1,0 +1,148 @@
+//! Pools. Each works with its channels last, as the convolutions around it do.
+
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Axis, Clamp, Element, Op, Pool, PoolKind, ValueId, Window};
+
+use super::reduce;
+use super::window::{AutoPad, numbers, spatial, window};
+use crate::compose::{Composer, Reducer, tap, taps_inside};
+use crate::error::Result;
+use crate::onnx::node::Node;
+use crate::onnx::quantized::{self, shortcuts};
+use crate::onnx::value::Value;
+
+/// A window over all axes, with the channels last.
+#[derive(Clone)]
+struct Pooling {
+    window: Vec<Axis>,
+    /// On each axis, the padding that the model asks for after the input. `ceil_mode` may add to it.
+    stated_after: Vec<usize>,
+}
+
+impl Pooling {
+    fn of(node: &Node) -> Result<Self> {
+        let (lens, _) = (spatial(node, 0)?, node.required("kernel_shape")?);
+        let stated = window(node, &numbers(node, "kernel_shape", lens.len(), 1)?)?;
+        let rounds_up = node.flag("ceil_mode", false) && AutoPad::of(node)? == AutoPad::Explicit;
+        let extended = |(axis, len): (&Axis, usize)| {
+            let room = (axis.pad_before + len + axis.pad_after + axis.stride - 1).saturating_sub(axis.span());
+            // No window starts in the padding after the input.
+            let last = (room / axis.stride).min((axis.pad_before + len - 1) / axis.stride);
+            let reach = (last * axis.stride + axis.span()).saturating_sub(axis.pad_before + len);
+            if rounds_up { Axis { pad_after: reach, ..*axis } } else { *axis }
+        };
+        let whole = |spatial: Vec<Axis>| [vec![Axis::POINT], spatial, vec![Axis::POINT]].concat();
+        let window = whole(stated.iter().zip(lens).map(extended).collect());
+        Ok(Self { window, stated_after: whole(stated).iter().map(|axis| axis.pad_after).collect() })
+    }
+
+    /// `pool` takes and gives tensors with their channels last.
+    fn apply(
+        &self,
+        composer: &mut Composer,
+        input: ValueId,
+        pool: impl FnOnce(&mut Composer, ValueId) -> Result<ValueId>,
+    ) -> Result<ValueId> {
+        let last = self.window.len() - 1;
+        let turned = composer.move_axis(input, 1, last)?;
+        let pooled = pool(composer, turned)?;
+        composer.move_axis(pooled, last, 1)
+    }
+
+    fn max(&self, composer: &mut Composer, input: ValueId) -> Result<ValueId> {
+        self.apply(composer, input, |composer, input| {
+            let ty = composer.ty(input).clone();
+            let is_tuned = |axis: Axis| axis.dilation == 1 && axis.pad_before.max(axis.pad_after) < axis.size;
+            match self.window[..] {
+                [_, rows, columns, _] if ty.element == Element::I8 && is_tuned(rows) && is_tuned(columns) => {
+                    let window =
+                        Window { rows: rows.normalized(ty.shape[1]), columns: columns.normalized(ty.shape[2]) };
+                    composer.apply(Op::Pool(Pool { kind: PoolKind::Max, window, clamp: Clamp::INT8 }), &[input], &ty)
+                }
+                _ => composer.pool(input, &self.window, Reducer::Max),
+            }
+        })
+    }
+
+    /// Where each maximum first occurs, as a position in the whole input.
+    fn positions(&self, composer: &mut Composer, input: ValueId, is_column_major: bool) -> Result<ValueId> {
+        self.apply(composer, input, |composer, input| {
+            let (source, shape) = (composer.source(input), composer.windowed_shape(input, &self.window)?);
+            let (lens, last) = (&source.ty.shape, shape.len() - 1);
+            let mut order = Vec::from_iter([0, last].into_iter().chain(1..last));
+            if is_column_major {
+                order[2..].reverse();
+            }
+            let sizes: Vec<usize> = self.window.iter().map(|axis| axis.size).collect();
+            composer.tensor(&shape, |at| {
+                let initial = [Scalar::int(-1), Reducer::Max.identity(source.ty.element)];
+                let best = Scalar::fold_all_over(&sizes, &initial, &mut |taps, best| {
+                    let (from, inside) = tap(lens, &self.window, at, taps);
+                    let position = order.iter().fold(Scalar::int(0), |outer, &axis| outer * lens[axis] + &from[axis]);
+                    let candidate = source.read(&from);
+                    let wins = inside & (candidate.greater_than(&best[1]) | best[0].less_than(0));
+                    vec![wins.select(&position, &best[0]), wins.select(&candidate, &best[1])]
+                });
+                best[0].to(Element::I64)
+            })
+        })
+    }
+}
+
+pub(super) fn max_pool(node: &mut Node) -> Result<Vec<Value>> {
+    let (pooling, value) = (Pooling::of(node)?, node.value(0)?);
+    let is_int8 = matches!(value, Value::Unsigned(_)) || quantized::as_int8(node, &value).is_some();
+    let mut results = Vec::new();
+    if let Some(held) = value.held().filter(|_| is_int8) {
+        let pooled = pooling.max(node, held)?;
+        results.push(value.moved_to(node, pooled.into()));
+    } else {
+        let (input, pooling) = (node.input(0)?, pooling.clone());
+        let pooled = pooling.max(node, input)?;
+        shortcuts::commute(node, pooled, move |composer, stored| pooling.max(composer, stored))?;
+        results.push(pooled.into());
+    }
+    if node.wants_output(1) {
+        let (input, is_column_major) = (node.input(0)?, node.flag("storage_order", false));
+        results.push(pooling.positions(node, input, is_column_major)?.into());
+    }
+    Ok(results)
+}
+
+pub(super) fn average_pool(node: &mut Node) -> Result<ValueId> {
+    let (pooling, input) = (Pooling::of(node)?, node.input(0)?);
+    // The divisor is the number of taps within these sizes.
+    let (mut lens, mut counted) = ([vec![1], spatial(node, 0)?, vec![1]].concat(), pooling.window.clone());
+    if node.flag("count_include_pad", false) {
+        for ((len, axis), after) in lens.iter_mut().zip(&mut counted).zip(&pooling.stated_after) {
+            *len += axis.pad_before + after;
+            (axis.pad_before, axis.pad_after) = (0, axis.pad_after.saturating_sub(*after));
+        }
+    }
+    let real = pooling.apply(node, input, |composer, input| {
+        let sums = composer.pool(input, &pooling.window, Reducer::Sum)?;
+        let sums = composer.source(sums);
+        composer.formula(&sums.ty, |at| sums.read(at) / taps_inside(&lens, &counted, at).to(Element::F32))
+    })?;
+    if counted.iter().all(|axis| axis.pad_before + axis.pad_after == 0) {
+        let count = counted.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.size));
+        shortcuts::average(node, real, count, |composer, terms| {
+            pooling.apply(composer, terms, |composer, terms| composer.pool(terms, &pooling.window, Reducer::Sum))
+        })?;
+    }
+    Ok(real)
+}
+
+fn spatial_axes(node: &Node) -> Result<Vec<usize>> {
+    Ok((2..2 + spatial(node, 0)?.len()).collect())
+}
+
+pub(super) fn global_average_pool(node: &mut Node) -> Result<ValueId> {
+    let axes = spatial_axes(node)?;
+    reduce::mean_over(node, &axes, true)
+}
+
+pub(super) fn global_max_pool(node: &mut Node) -> Result<ValueId> {
+    let (axes, input) = (spatial_axes(node)?, node.input(0)?);
+    node.reduce(input, &axes, Reducer::Max)
+}

@@ -1,0 +1,217 @@
+//! Conversions between real numbers and integers.
+
+use std::rc::Rc;
+
+use tinsmith_graph::formula::{Scalar, Source};
+use tinsmith_graph::{Clamp, Element, TensorType, ValueId};
+
+use crate::compose::Reducer;
+use crate::error::Result;
+use crate::onnx::elements;
+use crate::onnx::node::Node;
+use crate::onnx::quantized::{self, Encoding, Scaled};
+use crate::onnx::value::Value;
+
+/// Which elements share a scale, where there are several.
+#[derive(Clone, Copy)]
+pub(super) struct Granularity {
+    axis: i64,
+    /// 0 if a scale holds for a whole index of the axis.
+    block: usize,
+}
+
+impl Granularity {
+    pub fn along(axis: i64) -> Self {
+        Self { axis, block: 0 }
+    }
+
+    fn of(node: &Node) -> Result<Self> {
+        Ok(Self { axis: node.int("axis", 1), block: node.at_least(0, "block_size", node.int("block_size", 0))? })
+    }
+}
+
+/// A scale or a zero point, which may vary at run time.
+struct Parameter {
+    source: Source,
+    axis: usize,
+    block: usize,
+}
+
+impl Parameter {
+    /// For a tensor of this shape.
+    fn new(node: &mut Node, index: usize, shape: &[usize], granularity: Granularity) -> Result<Self> {
+        let (input, block) = (node.input(index)?, granularity.block);
+        if node.ty(input).element_count() == 1 {
+            let only = node.reshape(input, Vec::new())?;
+            return Ok(Self { source: node.source(only), axis: 0, block: 0 });
+        }
+        let axis = node.axis(granularity.axis, shape.len())?;
+        let mut expected = if block == 0 { vec![shape[axis]] } else { shape.to_vec() };
+        if block > 0 {
+            expected[axis] = shape[axis].div_ceil(block);
+        }
+        let input = node.shaped(index, &expected)?;
+        Ok(Self { source: node.source(input), axis, block })
+    }
+
+    fn optional(node: &mut Node, index: usize, shape: &[usize], granularity: Granularity) -> Result<Option<Self>> {
+        node.has(index).then(|| Self::new(node, index, shape, granularity)).transpose()
+    }
+
+    fn read(&self, at: &[Scalar]) -> Scalar {
+        let mut at = at.to_vec();
+        match self.block {
+            0 => at.truncate(self.axis + 1),
+            block => at[self.axis] = &at[self.axis] / block,
+        }
+        self.source.read(&at)
+    }
+}
+
+/// A tensor's element less its zero point, as int32.
+fn centred(stored: &Source, zero_point: Option<&Parameter>, at: &[Scalar]) -> Scalar {
+    stored.read(at).to(Element::I32) - zero_point.map_or(Scalar::int(0), |zero| zero.read(at).to(Element::I32))
+}
+
+/// An operand's numbers, if it is a constant.
+fn known(node: &mut Node, index: usize) -> Result<Option<Vec<f32>>> {
+    node.value(index)?.is_constant(node).then(|| node.known_floats(index)).transpose()
+}
+
+fn known_zero_points(node: &mut Node, index: usize) -> Result<Option<Vec<f32>>> {
+    if node.has(index) { known(node, index) } else { Ok(Some(vec![0.0])) }
+}
+
+/// An operand as integers with these scales, if the integer kernels can use it so. Its zero point is two further on.
+fn scaled(node: &mut Node, data: usize, scales: Vec<f32>, axis: i64) -> Result<Option<Scaled>> {
+    let (value, ty) = (node.value(data)?, node.input_type(data)?);
+    let Some(zero_points) = known_zero_points(node, data + 2)? else { return Ok(None) };
+    let (count, is_byte) = (scales.len().max(zero_points.len()), matches!(ty.element, Element::I8 | Element::U8));
+    let axis = if count == 1 { 0 } else { node.axis(axis, ty.shape.len())? };
+    let is_usable = ty.element.is_integer()
+        && (value.is_constant(node) || (is_byte && count == 1))
+        && (count == 1 || count == ty.shape[axis])
+        && [scales.len(), zero_points.len()].iter().all(|&len| len == 1 || len == count)
+        && scales.iter().all(|&scale| scale.is_finite() && scale > 0.0)
+        && zero_points.iter().all(|zero_point| zero_point.abs() <= 255.0);
+    if !is_usable {
+        return Ok(None);
+    }
+    let (mut stored, offset) = match value {
+        Value::Unsigned(stored) => (stored, 128),
+        Value::Tensor(stored) if ty.element == Element::U8 => (quantized::flip_sign(node, stored)?, 128),
+        _ => (node.input(data)?, 0),
+    };
+    let scales: Vec<f32> = scales.into_iter().cycle().take(count).collect();
+    let zero_points: Vec<i32> = zero_points.iter().cycle().take(count).map(|&zero| zero as i32 - offset).collect();
+    if is_byte && count == 1 {
+        stored = node.retype(stored, &TensorType::quantized(Element::I8, ty.shape, scales[0], zero_points[0]))?;
+    }
+    Ok(Some(Scaled { stored, scales, zero_points, axis }))
+}
+
+/// The real numbers of the operand at `data`, whose scale and zero point follow it.
+pub(super) fn dequantized(node: &mut Node, data: usize, granularity: Granularity) -> Result<Value> {
+    if granularity.block == 0
+        && let Some(scales) = known(node, data + 1)?
+        && let Some(scaled) = scaled(node, data, scales, granularity.axis)?
+    {
+        return Ok(Value::Scaled(Rc::new(scaled)));
+    }
+    let stored = node.input(data)?;
+    let stored = node.source(stored);
+    let shape = &stored.ty.shape;
+    let scale = Parameter::new(node, data + 1, shape, granularity)?;
+    let zero_point = Parameter::optional(node, data + 2, shape, granularity)?;
+    let real =
+        |at: &[Scalar]| centred(&stored, zero_point.as_ref(), at).to(Element::F32) * scale.read(at).to(Element::F32);
+    node.tensor(shape, real).map(Value::Tensor)
+}
+
+/// A real value as integers, by the scale at `first` and the zero point after it. `element` is for when that is absent.
+pub(super) fn quantized(
+    node: &mut Node,
+    real: &Value,
+    first: usize,
+    element: Element,
+    granularity: Granularity,
+) -> Result<Value> {
+    let element = if node.has(first + 1) { node.input_type(first + 1)?.element } else { element };
+    let Some(range) = element.range().filter(|_| element.is_integer() && element.bytes() <= 2) else {
+        return Err(node.error(format!("the result is {element}, but must be an integer of 8 or 16 bits")));
+    };
+    let (scales, zero_points) = (known(node, first)?, known_zero_points(node, first + 1)?);
+    if let (1, Some(&[scale]), Some(&[zero])) = (element.bytes(), scales.as_deref(), zero_points.as_deref())
+        && scale.is_finite()
+        && scale > 0.0
+    {
+        let zero_point = zero as i32 - if element == Element::U8 { 128 } else { 0 };
+        let stored = node.quantize(real, Encoding { scale, zero_point, clamp: Clamp::INT8 })?;
+        let plain = TensorType::plain(Element::I8, node.shape(stored));
+        return node.retype(stored, &plain).map(if element == Element::U8 { Value::Unsigned } else { Value::Tensor });
+    }
+    let real = real.tensor(node)?;
+    let real = node.source(real);
+    let shape = &real.ty.shape;
+    let scale = Parameter::new(node, first, shape, granularity)?;
+    let zero_point = Parameter::optional(node, first + 1, shape, granularity)?;
+    let stored = node.tensor(shape, |at| {
+        let steps = (real.read(at).to(Element::F32) / scale.read(at).to(Element::F32)).round_even();
+        let zero_point = zero_point.map_or(Scalar::float(0.0), |zero| zero.read(at).to(Element::F32));
+        (steps + zero_point).clamp(*range.start(), *range.end()).to(element)
+    });
+    stored.map(Value::Tensor)
+}
+
+/// An operand of `ConvInteger` or `MatMulInteger`, as integers that count less their type's zero point.
+pub(super) fn integer_operand(node: &mut Node, data: usize, axis: i64) -> Result<ValueId> {
+    if let Some(scaled) = scaled(node, data, vec![1.0], axis)? {
+        match quantized::centred_weights(node, &scaled)? {
+            Some(weights) => return Ok(weights),
+            None if node.ty(scaled.stored).scale().is_some() => return Ok(scaled.stored),
+            None => {}
+        }
+    }
+    let stored = node.input(data)?;
+    let stored = node.source(stored);
+    let zero_point = Parameter::optional(node, data + 2, &stored.ty.shape, Granularity::along(axis))?;
+    node.tensor(&stored.ty.shape, |at| centred(&stored, zero_point.as_ref(), at).to(Element::I16))
+}
+
+fn output_element(node: &Node, default: Element) -> Result<Element> {
+    match node.int("output_dtype", 0) {
+        0 => Ok(default),
+        code => elements::element(code).map_err(|problem| node.error(problem)),
+    }
+}
+
+pub(super) fn quantize_linear(node: &mut Node) -> Result<Value> {
+    let (real, element, granularity) = (node.value(0)?, output_element(node, Element::U8)?, Granularity::of(node)?);
+    quantized(node, &real, 1, element, granularity)
+}
+
+pub(super) fn dequantize_linear(node: &mut Node) -> Result<Value> {
+    let (element, granularity) = (output_element(node, node.input_type(1)?.element)?, Granularity::of(node)?);
+    let real = dequantized(node, 0, granularity)?;
+    if element == Element::F32 {
+        return Ok(real);
+    }
+    let real = real.tensor(node)?;
+    node.cast(real, element).map(Value::Tensor)
+}
+
+pub(super) fn dynamic_quantize_linear(node: &mut Node) -> Result<Vec<Value>> {
+    let input = node.input(0)?;
+    let axes = Vec::from_iter(0..node.ty(input).shape.len());
+    let [low, high] = [Reducer::Min, Reducer::Max].map(|reducer| {
+        let extreme = node.reduce(input, &axes, reducer)?;
+        let with_zero = node.map(&[extreme], |x| reducer.combine(&x[0], &Scalar::float(0.0)))?;
+        node.reshape(with_zero, Vec::new())
+    });
+    let (low, high) = (low?, high?);
+    let scale = node.map(&[low, high], |x| x[0].equals(&x[1]).select(&Scalar::float(1.0), (&x[1] - &x[0]) / 255))?;
+    let zero_point = node.map(&[low, scale], |x| (-&x[0] / &x[1]).round_even().to(Element::U8))?;
+    let stored = node
+        .map(&[input, scale, zero_point], |x| ((&x[0] / &x[1]).round_even() + x[2].to(Element::F32)).to(Element::U8))?;
+    Ok([stored, scale, zero_point].map(Value::Tensor).into())
+}

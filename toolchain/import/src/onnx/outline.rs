@@ -1,0 +1,96 @@
+//! Lists a model's main graph, with what an import learns of it.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use tinsmith_graph::Graph;
+
+use super::importer::{Importer, WITHIN, origin};
+use super::{build, elements, operators, ports, proto, read};
+use crate::error::{Error, Result};
+use crate::{Options, Outline, OutlineNode, OutlineTensor};
+
+pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
+    let (model, graph) = read(file)?;
+    let mut importer = Importer::new(&model, options.folder.as_deref());
+    let imported = build(&mut importer, &graph, options);
+
+    let declared = graph.intermediates.iter().chain(&graph.inputs).chain(&graph.outputs);
+    let declared: HashMap<&str, &proto::Port> = declared.map(|port| (&*port.name, port)).collect();
+    let tensor = |name: &String| {
+        let (element, shape) = match (importer.types.get(name), declared.get(&**name)) {
+            (Some(ty), _) => {
+                (elements::name_of(ty.element).to_owned(), ty.shape.iter().map(|&len| len as i64).collect())
+            }
+            (None, Some(port)) if let Some(ty) = port.tensor_type() => {
+                let sizes = ports::sizes(port, options).into_iter().map(|size| size.map_or(-1, |len| len as i64));
+                (elements::name(ty.element), sizes.collect())
+            }
+            _ => ("unknown".to_owned(), Vec::new()),
+        };
+        OutlineTensor { name: name.clone(), element, shape, quantization: None }
+    };
+
+    let inputs = ports::inputs(&graph);
+    let input_positions: HashMap<&str, usize> = inputs.iter().map(|port| &*port.name).zip(0..).collect();
+    let constants: HashMap<&str, u64> =
+        graph.initializers.iter().map(|stored| (&*stored.name, bytes(stored))).collect();
+    let macs = imported.as_ref().ok().map(macs_by_origin);
+    let (mut nodes, mut writers) = (Vec::new(), HashMap::new());
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let (origin, operands) = (origin(index, node), BTreeSet::from_iter(node.reads()));
+        let sources = |of: &HashMap<&str, usize>| operands.iter().filter_map(|name| of.get(name).copied()).collect();
+        let outputs = || node.outputs.iter().filter(|name| !name.is_empty());
+        let is_known = operators::find(node).is_some() || model.function(node).is_some();
+        nodes.push(OutlineNode {
+            operator: node.full_name(),
+            source_nodes: sources(&writers),
+            source_inputs: sources(&input_positions),
+            outputs: outputs().map(tensor).collect(),
+            macs: macs.as_ref().map(|macs| macs.get(&*origin).copied().unwrap_or(0)),
+            weight_bytes: own_bytes(node) + operands.iter().filter_map(|name| constants.get(name)).sum::<u64>(),
+            supported: is_known
+                && !matches!(&imported, Err(Error::Invalid { place, .. }) if outermost(place) == origin),
+            origin,
+        });
+        writers.extend(outputs().map(|name| (&**name, index)));
+    }
+    Ok(Outline {
+        inputs: inputs.iter().map(|port| tensor(&port.name)).collect(),
+        outputs: graph.outputs.iter().map(|port| tensor(&port.name)).collect(),
+        nodes,
+        output_nodes: graph.outputs.iter().map(|port| writers.get(&*port.name).copied()).collect(),
+        weight_bytes: graph_bytes(&graph),
+        refusal: imported.err(),
+    })
+}
+
+fn outermost(origin: &str) -> &str {
+    origin.split_once(WITHIN).map_or(origin, |(outer, _)| outer)
+}
+
+fn macs_by_origin(graph: &Graph) -> HashMap<&str, u64> {
+    let mut macs = HashMap::new();
+    for node in &graph.body.nodes {
+        *macs.entry(outermost(&node.origin)).or_default() += graph.node_macs(node);
+    }
+    macs
+}
+
+/// As far as a file can hold them, whatever its shapes say.
+fn bytes(stored: &proto::Tensor) -> u64 {
+    let width = elements::element(stored.element).map_or(1, |element| element.bytes() as u32);
+    let size = |&size: &i64| size.clamp(0, u32::MAX.into()) as u32;
+    stored.shape.iter().map(size).fold(width, u32::saturating_mul).into()
+}
+
+/// Of the constants in a node's attributes and subgraphs.
+fn own_bytes(node: &proto::Node) -> u64 {
+    let tensors = node.attributes.iter().filter_map(|attribute| attribute.tensor.as_deref());
+    tensors.map(bytes).chain(node.subgraphs().map(graph_bytes)).sum()
+}
+
+fn graph_bytes(graph: &proto::Graph) -> u64 {
+    let read: HashSet<&str> = graph.reads().into_iter().collect();
+    let initializers = graph.initializers.iter().filter(|stored| read.contains(&*stored.name));
+    initializers.map(bytes).chain(graph.nodes.iter().map(own_bytes)).sum()
+}

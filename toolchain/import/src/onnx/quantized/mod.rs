@@ -1,0 +1,138 @@
+//! Keeps quantized models on the integer kernels.
+//!
+//! `DequantizeLinear` computes nothing: it gives a [`Scaled`] value, whose integers the next operator works on. That
+//! operator gives its float32 result as usual, and offers a [`Shortcut`] straight to int8. If `QuantizeLinear` takes
+//! the shortcut, the floats are never read, and their nodes are dropped. A `QLinear` operator is those three steps.
+
+mod product;
+pub(super) mod shortcuts;
+
+use std::rc::Rc;
+
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Clamp, Element, Multiplier, TensorType, ValueId};
+
+pub(super) use self::product::{Product, centred_weights};
+use super::node::Node;
+use super::value::Value;
+use crate::compose::Composer;
+use crate::error::Result;
+
+/// Integers that stand for `scale * (stored - zero_point)`.
+#[derive(Clone)]
+pub(super) struct Scaled {
+    /// Never uint8. If it is int8 with one scale, its type has that quantization too.
+    pub stored: ValueId,
+    /// One, or for a constant, one for each index of `axis`. Each is finite and above 0.
+    pub scales: Vec<f32>,
+    /// As many as there are scales.
+    pub zero_points: Vec<i32>,
+    pub axis: usize,
+}
+
+impl Scaled {
+    pub fn dequantize(&self, composer: &mut Composer) -> Result<ValueId> {
+        let stored = composer.source(self.stored);
+        if let ([scale], [zero_point]) = (&self.scales[..], &self.zero_points[..]) {
+            return composer.map(&[self.stored], |x| (x[0].to(Element::I32) - *zero_point).to(Element::F32) * *scale);
+        }
+        let scales = composer.floats(self.scales.iter().copied())?;
+        let zero_points = composer.integers(Element::I32, self.zero_points.iter().copied())?;
+        let [scales, zero_points] = [scales, zero_points].map(|id| composer.source(id));
+        composer.tensor(&stored.ty.shape, |at| {
+            let channel = &at[self.axis..=self.axis];
+            (stored.read(at).to(Element::I32) - zero_points.read(channel)).to(Element::F32) * scales.read(channel)
+        })
+    }
+}
+
+/// The int8 tensor that a value is dequantized from, and its one scale.
+pub(super) fn as_int8(composer: &Composer, value: &Value) -> Option<(ValueId, f32)> {
+    let Value::Scaled(scaled) = value else { return None };
+    Some((scaled.stored, composer.ty(scaled.stored).scale()?))
+}
+
+/// Between uint8 and int8 less 128, either way.
+pub(super) fn flip_sign(composer: &mut Composer, value: ValueId) -> Result<ValueId> {
+    let other = if composer.ty(value).element == Element::U8 { Element::I8 } else { Element::U8 };
+    composer.map(&[value], |x| x[0].to(other) ^ 0x80)
+}
+
+/// How a result is to be stored as int8.
+#[derive(Clone, Copy)]
+pub(super) struct Encoding {
+    pub scale: f32,
+    pub zero_point: i32,
+    pub clamp: Clamp,
+}
+
+impl Encoding {
+    pub fn ty(self) -> TensorType {
+        TensorType::quantized(Element::I8, [], self.scale, self.zero_point)
+    }
+
+    /// With real bounds that apply before its own.
+    fn bounded(self, bounds: [f32; 2]) -> Self {
+        let stored = |real: f32| ((real / self.scale).round_ties_even() + self.zero_point as f32) as i32;
+        let [min, max] = bounds.map(|real| stored(real).clamp(self.clamp.min, self.clamp.max));
+        Self { clamp: Clamp { min: min.min(max), max }, ..self }
+    }
+
+    fn store(self, steps: &Scalar) -> Scalar {
+        let Self { zero_point, clamp: Clamp { min, max }, .. } = self;
+        (steps.clamp(min - zero_point, max - zero_point).to(Element::I32) + zero_point).to(Element::I8)
+    }
+
+    /// Stores the exact product of an int32 and a multiplier, with halves to even.
+    fn store_product(self, x: &Scalar, Multiplier { mantissa, exponent }: Multiplier) -> Scalar {
+        let (product, shift) = (x.to(Element::I64) * mantissa, 31 - exponent);
+        let is_odd = (&product >> shift) & 1;
+        self.store(&((product + ((1_i64 << (shift - 1)) - 1) + is_odd) >> shift))
+    }
+}
+
+/// Makes a float32 value anew, as int8 and with no floats. It gives nothing for scales that integers cannot express.
+pub(super) type Shortcut = Rc<dyn Fn(&mut Composer, Encoding) -> Result<Option<ValueId>>>;
+
+impl Node<'_, '_> {
+    /// The shortcut's nodes have this node as their origin.
+    fn offer(&mut self, real: ValueId, build: impl Fn(&mut Composer, Encoding) -> Result<Option<ValueId>> + 'static) {
+        let origin = self.place().to_owned();
+        let shortcut = move |composer: &mut Composer, encoding| {
+            let place = composer.place().to_owned();
+            composer.set_place(origin.clone());
+            let built = build(composer, encoding)?;
+            composer.set_place(place);
+            Ok(built)
+        };
+        self.importer.shortcuts.insert(real, Rc::new(shortcut));
+    }
+
+    /// How to have a value as int8 without floats, if there is a way.
+    fn shortcut(&self, value: &Value) -> Option<Shortcut> {
+        if let Value::Tensor(id) = value {
+            return self.importer.shortcuts.get(id).cloned();
+        }
+        let (stored, scale) = as_int8(self, value)?;
+        Some(Rc::new(move |composer, to| {
+            let zero_point = composer.ty(stored).zero_point();
+            if (scale, zero_point, Clamp::INT8) == (to.scale, to.zero_point, to.clamp) {
+                return Ok(Some(stored));
+            }
+            // This becomes a table.
+            let real = |x: &Scalar| (x.to(Element::I32) - zero_point).to(Element::F32) * scale;
+            composer.map_to(&to.ty(), &[stored], |x| to.store(&(real(&x[0]) / to.scale).round_even())).map(Some)
+        }))
+    }
+
+    /// The result's type has the encoding's quantization.
+    pub fn quantize(&mut self, value: &Value, to: Encoding) -> Result<ValueId> {
+        if let Some(shortcut) = self.shortcut(value)
+            && let Some(stored) = shortcut(self, to)?
+        {
+            return Ok(stored);
+        }
+        let real = value.tensor(self)?;
+        self.map_to(&to.ty(), &[real], |x| to.store(&(x[0].to(Element::F32) / to.scale).round_even()))
+    }
+}
