@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tinsmith_graph::formula::{Formula, Source, Step};
+use tinsmith_graph::formula::{Formula, Source, Step, Term, UnaryOp};
 use tinsmith_graph::{Element, Graph, Node, Op, TensorType, ValueId};
 
 use super::arithmetic;
@@ -72,8 +72,11 @@ fn formula_form(pattern: Pattern, element: Element) -> Option<Form> {
         arithmetic::translate(pattern, &Vec::from_iter(operands)).map(|_| Form::Arithmetic)
     };
     if element == Element::I16 {
-        // There are no tuned kernels, and a table only comes close.
-        return arithmetic().or_else(function);
+        // There are no tuned kernels, and a table only comes close: its straight lines cannot follow a jump.
+        use UnaryOp::{Ceil, Floor, RoundAway, RoundEven};
+        let jumps =
+            |step: &Step| matches!(step, Step::Compute(_, Term::Unary(Ceil | Floor | RoundAway | RoundEven, _)));
+        return arithmetic().or_else(|| function().filter(|_| !pattern.formula.steps.iter().any(jumps)));
     }
     let reduction = || {
         let reduction = Reduction::find(pattern)?;

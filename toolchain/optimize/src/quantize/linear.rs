@@ -9,6 +9,9 @@ use super::encoding::{Encoding, extremes};
 
 const LARGEST_WEIGHT: f32 = 127.0;
 
+/// A quarter of an int32. Even in an int64, a much larger one might need a multiplier that is too small to write.
+const LARGEST_BIAS: f32 = (1 << 29) as f32;
+
 pub(super) struct Linear {
     pub op: Op,
     pub weights: Tensor,
@@ -28,19 +31,19 @@ pub(super) fn quantize(
     let (weights, bias) = (graph.constant(node.inputs[1])?, graph.constant(node.inputs[2])?);
     let (reals, channels) = (real_weights(&weights), weights.ty.shape[0]);
     reals.iter().copied().chain(bias.floats()).all(f32::is_finite).then_some(())?;
-    // The bias and the products may each fill a quarter of what the accumulator holds.
-    let (accumulator, rounding, room, largest_input) = match input.element {
-        Element::I8 => (Element::I32, Rounding::Twice, 2_f32.powi(29), 255.0),
-        _ => (Element::I64, Rounding::Wide, 2_f32.powi(45), 32768.0),
+    // With the weights' sum of magnitudes within this, the products fill at most a quarter of the accumulator.
+    let (accumulator, rounding, largest_sum) = match input.element {
+        Element::I8 => (Element::I32, Rounding::Twice, 2_f32.powi(21)),
+        _ => (Element::I64, Rounding::Wide, 2_f32.powi(30)),
     };
 
     let means = Means::new(graph, node, input_means);
     let (mut scales, mut stored, mut biases) = (Vec::new(), Vec::new(), Vec::new());
     for (channel, (filter, bias)) in reals.chunks(reals.len() / channels).zip(bias.floats()).enumerate() {
         let [low, high] = extremes([0.0; 2], filter.iter().copied());
-        let products = filter.iter().map(|weight| weight.abs() * largest_input).sum::<f32>();
-        let scale = (high.max(-low) / LARGEST_WEIGHT).max(products.max(bias.abs() / input.scale) / room);
-        let scale = scale.max(f32::MIN_POSITIVE);
+        let sum: f32 = filter.iter().map(|weight| weight.abs()).sum();
+        let least = [high.max(-low) / LARGEST_WEIGHT, sum / largest_sum, bias.abs() / input.scale / LARGEST_BIAS];
+        let scale = least.into_iter().fold(f32::MIN_POSITIVE, f32::max);
         let rounded = filter.iter().map(|weight| (weight / scale).round());
         // Rounding the weights shifts the mean of the sum, and the bias takes that back.
         let errors = rounded.clone().zip(filter).map(|(steps, weight)| f64::from(steps * scale - weight));

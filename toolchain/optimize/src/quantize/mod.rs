@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod calibrate;
+mod constants;
 mod convert;
 mod encoding;
 mod fixed;
@@ -28,6 +29,7 @@ use self::ranges::Ranges;
 use crate::{Pass, SIMPLIFY, dead, formulas, pads, reshapes, run};
 
 const PREPARE: &[(&str, Pass)] = &[
+    ("precompute constants", constants::precompute),
     ("fuse formulas of one integer form", |graph| formulas::fuse_where(graph, forms::is_worth_fusing)),
     ("fold pads", pads::fold),
     ("merge new reshapes", reshapes::merge),

@@ -87,6 +87,12 @@ fn products_selections_and_loops_go_to_fixed_point() {
     });
     check(&gated, "sum lookup formula");
 
+    let normalised = Net::of(IMAGE, |net, x| {
+        let (means, deviations) = (net.constant(&[3]), net.constant(&[3]));
+        net.map(&[x, means, deviations], |x| (&x[0] - &x[1]) / x[2].exp())
+    });
+    check(&normalised, "formula");
+
     let gram = Net::of(&[5, 40], |net, x| {
         let x = net.source(x);
         let factor = |row: &Scalar, k: &Scalar| x.read(&[row.clone(), k.clone()]);

@@ -60,6 +60,19 @@ fn the_bias_takes_back_what_rounding_the_weights_shifts() {
 }
 
 #[test]
+fn a_channel_whose_weights_have_died_keeps_its_bias() {
+    let tensors =
+        [(&[2, 1][..], [1.0, 1e-30]), (&[2], [0.0, 0.25])].map(|(shape, all)| Tensor::from_floats(float(shape), all));
+    let graph = Net::of(&[1, 1], |net, x| {
+        let [weights, bias] = tensors.map(|tensor| net.builder.constant(tensor).unwrap());
+        net.builder.apply(Op::MatMul(Finish::FLOAT), &[x, weights, bias], &float(&[])).unwrap()
+    });
+    for element in [Element::I8, Element::I16] {
+        assert!(decibels(&graph, &quantize(&graph, &settings(element)).0.graph) > 40.0, "{element}");
+    }
+}
+
+#[test]
 fn what_is_not_finite_stays_in_float() {
     let graph = Net::of(&[8], |net, x| net.layer("log").map(&[x], |x| x[0].log()));
     assert_eq!(quantize(&graph, &settings(Element::I8)).0.floats, [("node 0 (log)".to_owned(), Reason::Range)]);

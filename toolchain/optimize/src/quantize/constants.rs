@@ -1,0 +1,64 @@
+//! Does now what formulas do to the elements of constants, since fixed point could not do it later.
+
+use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term, UnaryOp};
+use tinsmith_graph::{Element, Graph, Op, Tensor, TensorType, ValueId};
+use tinsmith_reference::evaluate;
+
+use crate::formulas::{rewritten, source};
+use crate::rewrite::each_node;
+
+pub(super) fn precompute(graph: &mut Graph) {
+    each_node(graph, |rewriter, mut node| {
+        if let Op::Formula(formula) = &node.op {
+            let (graph, mut formula) = (&mut *rewriter.graph, formula.clone());
+            for at in 0..formula.steps.len() {
+                step(graph, &mut formula, &mut node.inputs, at);
+            }
+            // This drops the reads that have lost their use.
+            let indices = Scalar::indices(&graph[node.outputs[0]].ty.shape);
+            node = rewritten(graph, &node, &formula, &indices, |_, id, at| source(graph, id).read(at));
+        }
+        rewriter.emit(node);
+    });
+}
+
+/// A function of a constant becomes another constant, and a quotient by one becomes a product.
+fn step(graph: &mut Graph, formula: &mut Formula, operands: &mut Vec<ValueId>, at: usize) -> Option<()> {
+    let steps = formula.steps.clone();
+    let mut read_of = |read: Register, function: &dyn Fn(Scalar) -> Scalar| {
+        let Step::Compute(_, Term::Read(operand, coordinates)) = &steps[read.0] else { return None };
+        let changed = mapped(graph, operands[*operand], function)?;
+        operands.push(graph.add_constant(changed));
+        Some(Step::Compute(Element::F32, Term::Read(operands.len() - 1, coordinates.clone())))
+    };
+    let is_used_once = |register: Register| {
+        let uses = steps.iter().flat_map(|step| match step {
+            Step::Compute(_, term) => term.arguments().to_vec(),
+            Step::Carry { initial, next, .. } => vec![*initial, *next],
+            Step::Loop { .. } => Vec::new(),
+        });
+        uses.chain(formula.results.clone()).filter(|&used| used == register).count() == 1
+    };
+    match steps[at] {
+        Step::Compute(Element::F32, Term::Unary(UnaryOp::Bits, read)) => {
+            formula.steps[at] = read_of(read, &|x| x.bits_as(Element::F32))?;
+        }
+        Step::Compute(Element::F32, Term::Unary(op, read)) if op != UnaryOp::Convert => {
+            formula.steps[at] = read_of(read, &|x| x.unary(op))?;
+        }
+        Step::Compute(Element::F32, Term::Binary(BinaryOp::Div, [dividend, read])) if is_used_once(read) => {
+            formula.steps[read.0] = read_of(read, &|x| Scalar::float(1.0) / x)?;
+            formula.steps[at] = Step::Compute(Element::F32, Term::Binary(BinaryOp::Mul, [dividend, read]));
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+/// A function of each element of a constant, if all the results are finite.
+fn mapped(graph: &Graph, id: ValueId, function: &dyn Fn(Scalar) -> Scalar) -> Option<Tensor> {
+    let constant = graph.constant(id)?;
+    let ty = TensorType::plain(Element::F32, &constant.ty.shape[..]);
+    let (formula, _) = Formula::new(&[function(source(graph, id).read(&Scalar::indices(&ty.shape)))], None);
+    Some(evaluate(&Op::Formula(formula), &[constant], &ty)).filter(|mapped| mapped.floats().all(f32::is_finite))
+}
