@@ -14,6 +14,7 @@ mod limits;
 mod linking;
 mod looking_inside;
 mod memory;
+mod own_operators;
 mod packages;
 mod placing;
 mod project_file;

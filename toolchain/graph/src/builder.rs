@@ -76,6 +76,11 @@ impl Builder {
         Ok(outputs)
     }
 
+    /// Adds all of a verified graph, with these values as its inputs, and gives its outputs.
+    pub fn inline(&mut self, other: &Graph, inputs: &[ValueId]) -> Result<Vec<ValueId>, Error> {
+        self.graph.inline(other.clone(), inputs, &self.origin).map_err(|problem| self.error(problem))
+    }
+
     /// Builds a region for an `If` or a `While`. `build` adds its inputs and nodes, and gives its outputs.
     pub fn region(&mut self, build: impl FnOnce(&mut Self) -> Result<Vec<ValueId>, Error>) -> Result<Region, Error> {
         let outer = self.swap_region(Region::default());

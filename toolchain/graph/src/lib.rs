@@ -5,6 +5,7 @@
 mod builder;
 pub mod formula;
 mod graph;
+mod inline;
 pub mod limits;
 mod linear;
 mod op;

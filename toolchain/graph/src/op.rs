@@ -5,7 +5,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::formula::{Formula, Update};
+use crate::formula::{Formula, Scheduled, Update};
 use crate::{Element, Region, StateId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +30,7 @@ pub enum Op {
     Softmax(Softmax),
     /// Any operands, or none. The result may have any shape, and has the formula's element.
     Formula(Formula),
+    Scheduled(Scheduled),
     Update(Update),
     /// The same elements, of any type, under another shape or quantization.
     Reshape,
@@ -77,6 +78,7 @@ impl Op {
             Self::Dequantize => "dequantize",
             Self::Softmax(_) => "softmax",
             Self::Formula(_) => "formula",
+            Self::Scheduled(_) => "scheduled",
             Self::Update(_) => "update",
             Self::Reshape => "reshape",
             Self::Pad(_) => "pad",

@@ -79,6 +79,7 @@ pub(crate) fn result_shape(graph: &Graph, op: &Op, inputs: &[ValueId], result: &
         (Op::Conv(conv), &[input, weights, bias]) => return linear::conv(conv, [input, weights, bias], result),
         (Op::MatMul(finish), &[input, weights, bias]) => return linear::matmul(finish, [input, weights, bias], result),
         (Op::Formula(attributes), _) => return formula::rule::formula(attributes, &operands, result),
+        (Op::Scheduled(attributes), _) => return formula::rule::scheduled(attributes, &operands, result),
         (Op::Update(attributes), _) => return formula::rule::update(attributes, &operands, result),
         _ => {}
     }

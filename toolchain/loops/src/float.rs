@@ -25,14 +25,20 @@ impl Expr {
     /// The nearest float to each integer lane.
     pub fn to_float(&self, is_signed: bool) -> Self {
         let op = if is_signed { CastOp::SignedToFloat } else { CastOp::UnsignedToFloat };
-        Self::new(Type::F32.with_lanes(self.ty().lanes), ExprKind::Cast(op, self.clone()))
+        Self::new(Type::F32.with_lanes(self.ty().lanes), ExprKind::Cast(op, self.clone())).fenced()
     }
 
     /// Truncates and saturates each lane. NaN gives 0.
     pub fn to_integer(&self, lane: Type, is_signed: bool) -> Self {
         let (ty, sign) = (lane.with_lanes(self.ty().lanes), if is_signed { 's' } else { 'u' });
         let name = format!("llvm.fpto{sign}i.sat.{}.{}", ty.llvm_suffix(), self.ty().llvm_suffix());
-        Self::intrinsic(name, ty, [self.clone()])
+        Self::intrinsic(name, ty, [self.fenced()])
+    }
+
+    /// Keeps a vector's conversion apart from a scaling by a power of two. LLVM 22 joins them into Helium's fixed-point
+    /// `vcvt`, and may then encode a register's number where the count of fraction bits belongs.
+    fn fenced(&self) -> Self {
+        if self.ty().lanes == 1 { self.clone() } else { Self::overloaded("arithmetic.fence", &[self]) }
     }
 
     /// A pure function of libjit, on each lane in turn.

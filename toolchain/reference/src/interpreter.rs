@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use tinsmith_graph::formula::Scheduled;
 use tinsmith_graph::{Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
 
 use crate::{elementwise, formula, linear, movement, reduce, softmax};
@@ -102,12 +103,12 @@ impl<'a> Interpreter<'a> {
 /// # Panics
 /// If the operator is not pure, or the operands and the result break its type rule.
 pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Tensor {
-    if let Op::Formula(steps) = op {
+    if let Op::Formula(steps) | Op::Scheduled(Scheduled { formula: steps, .. }) = op {
         return formula::formula(steps, operands, result);
     }
     let input = &operands[0];
     match op {
-        Op::Formula(_) => unreachable!("a formula may have no operand, so it went first"),
+        Op::Formula(_) | Op::Scheduled(_) => unreachable!("a formula may have no operand, so it went first"),
         Op::Update(update) => formula::update(update, operands, result),
         Op::Transpose(order) => movement::transpose(order, input, result),
         Op::Conv(conv) => linear::conv(conv, [input, &operands[1], &operands[2]], result),

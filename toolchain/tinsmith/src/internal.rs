@@ -12,7 +12,7 @@ use crate::{Bundle, Error, Model, Options, ReadOptions, Target, pipeline};
 
 /// A model named `model`, from a verified graph.
 pub fn model_from_graph(graph: Graph) -> Model {
-    Model { path: "model".into(), graph }
+    Model { path: "model".into(), files: Vec::new(), graph }
 }
 
 /// The bytes of a model's file, within the limit on its size.
@@ -60,9 +60,7 @@ pub fn compile_like(model: &Model, target: &Target, bundle: &Bundle) -> Result<B
 
 /// The files that a bundle of this model is made from.
 pub fn sources(model: &Path, target: &Target) -> Vec<std::path::PathBuf> {
-    let origin = &target.file.origin;
-    let target_file = tinsmith_target::Target::is_path(origin).then(|| origin.into());
-    [model.to_owned()].into_iter().chain(target_file).collect()
+    [model.to_owned()].into_iter().chain(target.path()).collect()
 }
 
 /// Adds to the files that the bundle's depfile lists.

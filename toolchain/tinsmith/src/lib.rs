@@ -12,6 +12,8 @@
 //! # }
 //! ```
 //!
+//! A model can also be written in Rust, with operators of your own: see [`graph`].
+//!
 //! This crate puts the stages in order and chooses among their plans. It knows no operator and no instruction set.
 //! It is the only one of Tinsmith's crates whose API is public.
 
@@ -20,6 +22,7 @@
 mod bundle;
 mod descriptor;
 mod error;
+pub mod graph;
 #[doc(hidden)]
 pub mod internal;
 mod jit;

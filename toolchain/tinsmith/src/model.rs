@@ -13,7 +13,10 @@ const MAX_FILE_BYTES: u64 = 512 << 20;
 /// A network that has been read and checked. It can be compiled any number of times.
 #[derive(Clone, Debug)]
 pub struct Model {
+    /// Its file, or the name that it was built under.
     pub(crate) path: PathBuf,
+    /// Those that it was made from.
+    pub(crate) files: Vec<PathBuf>,
     pub(crate) graph: Graph,
 }
 
@@ -49,7 +52,7 @@ impl Model {
 
     pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
         match tinsmith_import::import_with(bytes, &options.for_importer(&path)) {
-            Ok(graph) => Ok(Self { path, graph }),
+            Ok(graph) => Ok(Self { files: vec![path.clone()], path, graph }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }
     }

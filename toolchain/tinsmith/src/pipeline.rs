@@ -179,7 +179,7 @@ impl Job<'_> {
             layers: lowered.layers,
             emitted: forms.into_iter().filter_map(file).collect(),
             packages: self.packages.clone(),
-            sources: crate::internal::sources(&self.model.path, self.target),
+            sources: self.model.files.iter().cloned().chain(self.target.path()).collect(),
         }
     }
 

@@ -33,4 +33,9 @@ impl Target {
     pub fn description(&self) -> &str {
         &self.file.description
     }
+
+    /// Its file, unless it is a shipped one.
+    pub(crate) fn path(&self) -> Option<std::path::PathBuf> {
+        tinsmith_target::Target::is_path(&self.file.origin).then(|| (&self.file.origin).into())
+    }
 }

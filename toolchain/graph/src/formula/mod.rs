@@ -9,12 +9,14 @@ mod flatten;
 mod operations;
 pub(crate) mod rule;
 mod scalar;
+mod schedule;
 
 use std::ops::Range;
 
 pub use analysis::{Affine, Analysis};
 pub use operations::{BinaryOp, UnaryOp};
 pub use scalar::{IntoScalar, Scalar, Source};
+pub use schedule::{Loop, LoopKind, Scheduled};
 
 use crate::Element;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Formula, Register, Step, Term, Update};
+use super::{Formula, Register, Scheduled, Step, Term, Update};
 use crate::Element::{self, Bool, I32};
 use crate::limits::{MAX_FORMULA_STEPS, MAX_NESTING, MAX_RANK, MAX_TENSOR_BYTES};
 use crate::verify::{Check, bounded_bytes, ensure};
@@ -11,6 +11,11 @@ use crate::{TensorType, Value};
 pub(crate) fn formula(formula: &Formula, operands: &[&Value], result: &TensorType) -> Check<Vec<usize>> {
     check(formula, operands, result.shape.len(), &[result.element])?;
     Ok(result.shape.clone())
+}
+
+pub(crate) fn scheduled(scheduled: &Scheduled, operands: &[&Value], result: &TensorType) -> Check<Vec<usize>> {
+    let shape = formula(&scheduled.formula, operands, result)?;
+    scheduled.check(&shape).map(|()| shape)
 }
 
 pub(crate) fn update(

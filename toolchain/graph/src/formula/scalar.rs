@@ -46,6 +46,21 @@ pub(super) struct Fold {
     pub carries: Vec<[Scalar; 3]>,
 }
 
+impl Fold {
+    /// What each carried value ends as.
+    fn ends(self) -> Vec<Scalar> {
+        let parts = self.carries.iter().flatten();
+        let folds: BTreeSet<usize> =
+            parts.flat_map(|part| &part.0.folds).copied().filter(|&id| id != self.id).collect();
+        let fold = Rc::new(self);
+        let end = |(index, [variable, ..]): (usize, &[Scalar; 3])| {
+            let kind = Kind::Folded(Rc::clone(&fold), index);
+            Scalar(Rc::new(Tree { element: variable.element(), kind, folds: folds.clone() }))
+        };
+        fold.carries.iter().enumerate().map(end).collect()
+    }
+}
+
 /// A scalar, or a number that takes the element of the scalar beside it.
 pub trait IntoScalar {
     fn beside(self, element: Element) -> Scalar;
@@ -180,23 +195,32 @@ impl Scalar {
             _ => {}
         }
         let id = NEXT_FOLD.fetch_add(1, Ordering::Relaxed);
-        let variable = |element| Self(Rc::new(Tree { element, kind: Kind::Variable, folds: BTreeSet::from([id]) }));
-        let counter = variable(Element::I32);
-        let variables: Vec<Self> = initial.iter().map(|value| variable(value.element())).collect();
+        let counter = Self::variable(id, Element::I32);
+        let variables: Vec<Self> = initial.iter().map(|value| Self::variable(id, value.element())).collect();
         let next = step(&counter, &variables);
         assert_eq!(next.len(), initial.len(), "a fold gives as many values as it takes");
-
-        let mut folds: BTreeSet<usize> =
-            initial.iter().chain(&next).flat_map(|value| &value.0.folds).copied().collect();
-        folds.remove(&id);
         let carries = variables.into_iter().zip(initial).zip(next);
         let carries = carries.map(|((variable, initial), next)| [variable, initial.clone(), next]).collect();
-        let fold = Rc::new(Fold { id, count, counter, carries });
-        let end = |(index, value): (usize, &Scalar)| {
-            let kind = Kind::Folded(Rc::clone(&fold), index);
-            Self(Rc::new(Tree { element: value.element(), kind, folds: folds.clone() }))
-        };
-        initial.iter().enumerate().map(end).collect()
+        Fold { id, count, counter, carries }.ends()
+    }
+
+    /// The sum of a term for each of `count` turns, which is at least 1. Its element need not be known beforehand.
+    pub fn try_sum<E>(count: usize, term: impl FnOnce(&Scalar) -> Result<Scalar, E>) -> Result<Self, E> {
+        let id = NEXT_FOLD.fetch_add(1, Ordering::Relaxed);
+        let counter = Self::variable(id, Element::I32);
+        let term = term(&counter)?;
+        let so_far = Self::variable(id, term.element());
+        let carries = vec![[so_far.clone(), Self::of(term.element(), 0), so_far + term]];
+        Ok(Fold { id, count, counter, carries }.ends().remove(0))
+    }
+
+    fn variable(fold: usize, element: Element) -> Self {
+        Self(Rc::new(Tree { element, kind: Kind::Variable, folds: BTreeSet::from([fold]) }))
+    }
+
+    /// Whether it uses no variable of a fold from outside that fold.
+    pub fn is_closed(&self) -> bool {
+        self.0.folds.is_empty()
     }
 
     /// Carries this value through `count` turns.

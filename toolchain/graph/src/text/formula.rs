@@ -20,7 +20,7 @@ use super::lexer::describe;
 use super::parse::Parser;
 use super::print::commas;
 use crate::Element;
-use crate::formula::{BinaryOp, Formula, Register, Step, Term, UnaryOp};
+use crate::formula::{BinaryOp, Formula, Loop, LoopKind, Register, Scheduled, Step, Term, UnaryOp};
 use crate::limits::MAX_NESTING;
 use crate::verify::{Check, ensure};
 
@@ -35,6 +35,12 @@ pub(super) fn print(f: &mut Formatter, formula: &Formula, indent: usize) -> fmt:
     print_steps(f, formula, 0..formula.steps.len(), indent + 2)?;
     writeln!(f, "{:indent$}  yield ({})", "", commas(&formula.results))?;
     write!(f, "{:indent$}}}", "")
+}
+
+pub(super) fn print_scheduled(f: &mut Formatter, scheduled: &Scheduled, indent: usize) -> fmt::Result {
+    let describe = |Loop { axis, step, kind }: &Loop| format!("{} axis {axis} step {step}", kind.name());
+    write!(f, " loops [{}] fold_unroll {}", commas(scheduled.loops.iter().map(describe)), scheduled.fold_unroll)?;
+    print(f, &scheduled.formula, indent)
 }
 
 fn print_steps(f: &mut Formatter, formula: &Formula, range: Range<usize>, indent: usize) -> fmt::Result {
@@ -74,6 +80,15 @@ impl Parser<'_> {
         let results = self.registers()?;
         self.lexer.expect("}")?;
         Ok(Formula { steps, results })
+    }
+
+    pub(super) fn scheduled(&mut self) -> Check<Scheduled> {
+        let each = |parser: &mut Self| {
+            let kind = parser.one_of("a kind of loop", LoopKind::ALL, |kind| kind.name().to_owned())?;
+            Ok(Loop { kind, axis: parser.field("axis", Self::number)?, step: parser.field("step", Self::number)? })
+        };
+        let loops = self.field("loops", |parser| parser.enclosed("[", "]", each))?;
+        Ok(Scheduled { loops, fold_unroll: self.field("fold_unroll", Self::number)?, formula: self.formula()? })
     }
 
     fn steps(&mut self, steps: &mut Vec<Step>, close: &str, depth: usize) -> Check {

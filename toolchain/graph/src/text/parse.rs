@@ -110,6 +110,7 @@ impl Parser<'_> {
                 radius: self.field("radius", Self::number)?,
             }),
             "formula" => Op::Formula(self.formula()?),
+            "scheduled" => Op::Scheduled(self.scheduled()?),
             "update" => Op::Update(Update { domain: self.field("over", Self::numbers)?, formula: self.formula()? }),
             "transpose" => Op::Transpose(self.field("order", Self::numbers)?),
             "reshape" => Op::Reshape,

@@ -66,6 +66,7 @@ fn attributes(f: &mut Formatter, op: &Op, indent: usize) -> Result {
         Op::Pad(amounts) => write!(f, " by [{}]", commas(amounts.iter().map(|(a, b)| format!("[{a}, {b}]")))),
         Op::Slice(Slice { starts, steps }) => write!(f, " starts {starts:?} steps {steps:?}"),
         Op::Formula(steps) => formula::print(f, steps, indent),
+        Op::Scheduled(scheduled) => formula::print_scheduled(f, scheduled, indent),
         Op::Update(update) => {
             write!(f, " over {:?}", update.domain)?;
             formula::print(f, &update.formula, indent)

@@ -50,6 +50,7 @@ impl Selector<'_> {
             Op::Dequantize => Rc::new(Routine::dequantize(input(), output)),
             Op::Softmax(softmax) => Rc::new(Routine::softmax(softmax, input(), output)),
             Op::Formula(formula) => Rc::new(Evaluation::formula("formula", formula.clone(), &operands, output)),
+            Op::Scheduled(scheduled) => Rc::new(Evaluation::scheduled(scheduled.clone(), &operands, output)),
             Op::Update(update) => Rc::new(Evaluation::update(update.clone(), &operands)),
             Op::Transpose(order) => Rc::new(Evaluation::transpose(order, input(), output)),
             Op::Pad(amounts) => Rc::new(Copying::pad(input(), output, amounts)),

@@ -29,7 +29,7 @@ fn channelwise_operands(graph: &Graph, node: &Node) -> Vec<ValueId> {
         Op::Reduce(reduce) if !reduce.axes.iter().any(|&axis| is_channel_axis(axis)) => &node.inputs[..],
         Op::Slice(slice) if slice.steps.last() == Some(&1) => &node.inputs[..],
         Op::Reduce(_) | Op::Slice(_) | Op::Conv(_) | Op::MatMul(_) | Op::Softmax(_) => &[],
-        Op::Quantize | Op::Dequantize | Op::Formula(_) | Op::Update(_) | Op::Transpose(_) => &[],
+        Op::Quantize | Op::Dequantize | Op::Formula(_) | Op::Scheduled(_) | Op::Update(_) | Op::Transpose(_) => &[],
         Op::ReadState(_) | Op::WriteState(_) | Op::Require(_) | Op::External(_) | Op::If { .. } | Op::While { .. } => {
             &[]
         }

@@ -1,10 +1,14 @@
 //! Formulas and updates, as a nest of loops over their indices.
 
 mod access;
+mod flow;
 mod nest;
 pub(super) mod operations;
+mod spans;
 
-use tinsmith_graph::formula::{Affine, Analysis, Formula, Register, Scalar, Source, Step, Term, Update};
+use tinsmith_graph::formula::{
+    Affine, Analysis, Formula, Loop, LoopKind, Register, Scalar, Scheduled, Source, Step, Term, Update,
+};
 use tinsmith_graph::{Axis, TensorType, ValueId};
 use tinsmith_loops::{Builder, Expr};
 
@@ -24,6 +28,9 @@ pub struct Evaluation {
     domain: Vec<usize>,
     /// An update has its result as operand 0, and computes where it writes.
     is_update: bool,
+    /// From its schedule, if it has one.
+    loops: Option<Vec<Loop>>,
+    fold_unroll: usize,
     analysis: Analysis,
     accesses: Accesses,
     row_axis: Option<usize>,
@@ -45,7 +52,29 @@ impl Evaluation {
         };
         let inputs = operands.iter().enumerate().map(reads).collect();
         let footprint = Footprint { images: 1, rows, inputs, output: Writes::rows(result.bytes() / rows) };
-        Self { kind, formula, domain: result.shape.clone(), is_update: false, analysis, accesses, row_axis, footprint }
+        Self {
+            kind,
+            formula,
+            domain: result.shape.clone(),
+            is_update: false,
+            loops: None,
+            fold_unroll: 1,
+            analysis,
+            accesses,
+            row_axis,
+            footprint,
+        }
+    }
+
+    /// Its loops may visit the elements in any order, so it reads whole operands. Its rows are its parallel turns.
+    pub fn scheduled(scheduled: Scheduled, operands: &[&TensorType], result: &TensorType) -> Self {
+        let Scheduled { formula, loops, fold_unroll } = scheduled;
+        let parallel = loops.first().filter(|first| first.kind == LoopKind::Parallel);
+        let rows = parallel.map_or(1, |first| result.shape[first.axis] / first.step);
+        let row_axis = parallel.map(|first| first.axis);
+        let whole = Footprint::whole(operands.iter().map(|ty| ty.bytes()), result.bytes() / rows);
+        let unscheduled = Self::formula("scheduled", formula, operands, result);
+        Self { loops: Some(loops), fold_unroll, row_axis, footprint: Footprint { rows, ..whole }, ..unscheduled }
     }
 
     pub fn transpose(order: &[usize], input: &TensorType, result: &TensorType) -> Self {
@@ -62,7 +91,18 @@ impl Evaluation {
         let others = operands[1..].iter().map(|ty| Reads::whole(ty.bytes()));
         let inputs = [Reads::lockstep(1, operands[0].bytes())].into_iter().chain(others).collect();
         let footprint = Footprint { images: 1, rows: 1, inputs, output: Writes::rows(operands[0].bytes()) };
-        Self { kind: "update", formula, domain, is_update: true, analysis, accesses, row_axis: None, footprint }
+        Self {
+            kind: "update",
+            formula,
+            domain,
+            is_update: true,
+            loops: None,
+            fold_unroll: 1,
+            analysis,
+            accesses,
+            row_axis: None,
+            footprint,
+        }
     }
 }
 

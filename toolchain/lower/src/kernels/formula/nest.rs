@@ -1,29 +1,30 @@
-//! The loops of a formula. Axes merge where they can, each step runs as far out as it can, and the innermost loop
-//! takes a vector at a time where all that it reads lies side by side.
+//! The code of a formula's loops. Each step runs as far out as it can. With no schedule, the innermost loop takes a
+//! vector at a time where all that it reads lies side by side.
+//!
+//! Unrolled and vector loops with no other loop inside them make a *tile*: copies of each step, side by side. So they
+//! share the turns of a fold, and whatever does not vary from one copy to the next.
 
-use std::ops::Range;
+use std::collections::{BTreeSet, HashMap};
+use std::ops;
 
 use tinsmith_graph::Element;
-use tinsmith_graph::formula::{Register, Step, Term};
+use tinsmith_graph::formula::{LoopKind, Register, Step, Term};
+use tinsmith_graph::limits::MAX_RANK;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Evaluation;
 use super::access::{Access, Counter};
+use super::flow::{Axes, liveness, variation};
 use super::operations::{self, Operations};
+use super::spans::{Range, Run, Span, spans};
 use crate::isa::Machine;
 use crate::kernels::Frame;
 
-/// A bit for each axis that something varies along.
-type Axes = u32;
+/// How far one of a tile's copies is from the first, along each axis.
+type Place = [usize; MAX_RANK];
 
-/// A loop over one axis, or over several that act as one.
-struct Span {
-    axes: Axes,
-    /// The innermost of them.
-    axis: usize,
-    first: Expr,
-    count: Expr,
-}
+/// The vector units hold no fewer words than this.
+const MIN_LANES: usize = 4;
 
 pub struct Nest<'a> {
     kernel: &'a Evaluation,
@@ -32,62 +33,38 @@ pub struct Nest<'a> {
     is_live: Vec<bool>,
     varies: Vec<Axes>,
     spans: Vec<Span>,
-    /// Of the code being written: each register's value, each axis's index, and each walk's pointer.
-    values: Vec<Option<Expr>>,
-    indices: Vec<Expr>,
+    /// Of the code being written: each register's values, each axis's range, each walk's pointer, and the tile.
+    values: HashMap<(Register, Place), Expr>,
+    ranges: Vec<Range>,
     pointers: Vec<Expr>,
+    tile: Vec<Place>,
     /// The axes of the loop that takes a vector at a time, and its lanes.
     vector: (Axes, usize),
 }
 
 impl<'a> Nest<'a> {
     pub fn new(kernel: &'a Evaluation, frame: &Frame<'a>) -> Self {
-        let mut nest = Self {
+        let is_live = liveness(kernel);
+        let (spans, ranges) = spans(kernel, frame, &is_live);
+        Self {
             kernel,
             machine: frame.machine,
-            is_live: liveness(kernel),
+            is_live,
             varies: variation(kernel),
-            spans: Vec::new(),
-            values: vec![None; kernel.formula.steps.len()],
-            indices: vec![0.into(); kernel.domain.len()],
+            spans,
+            values: HashMap::new(),
+            ranges,
             pointers: Vec::new(),
+            tile: vec![Place::default()],
             vector: (0, 1),
-        };
-        for (axis, &len) in kernel.domain.iter().enumerate().filter(|(_, len)| **len > 1) {
-            let (first, count) = match kernel.row_axis {
-                Some(rows) if rows == axis => (frame.first_row.clone(), frame.row_count.clone()),
-                _ => (0.into(), len.into()),
-            };
-            let inner = Span { axes: 1 << axis, axis, first, count };
-            let outer = nest
-                .spans
-                .last()
-                .filter(|outer| nest.can_merge(outer, axis, len))
-                .map(|outer| (outer.axes, &outer.count * len));
-            match outer {
-                Some((axes, count)) => {
-                    *nest.spans.last_mut().expect("it merges") = Span { axes: axes | inner.axes, count, ..inner }
-                }
-                None => nest.spans.push(inner),
-            }
         }
-        nest
-    }
-
-    fn can_merge(&self, outer: &Span, axis: usize, len: usize) -> bool {
-        let is_needed = |(step, &is_live): (&Step, &bool)| {
-            is_live && matches!(step, Step::Compute(_, Term::Index(at)) if [outer.axis, axis].contains(at))
-        };
-        let mut walks = self.kernel.accesses.walks.iter();
-        outer.first.as_int() == Some(0)
-            && !self.kernel.formula.steps.iter().zip(&self.is_live).any(is_needed)
-            && walks.all(|walk| walk.stride(Counter::Axis(outer.axis)) == walk.stride(Counter::Axis(axis)) * len as i64)
     }
 
     /// `bases` has the start of each operand, then that of the result.
     pub fn emit(mut self, b: &mut Builder, bases: &[Expr]) {
         for walk in &self.kernel.accesses.walks {
-            let skipped = self.spans.iter().map(|span| &span.first * walk.stride(Counter::Axis(span.axis)) as isize);
+            let skipped = |(axis, range): (usize, &Range)| &range.first * walk.stride(Counter::Axis(axis)) as isize;
+            let skipped = self.ranges.iter().enumerate().map(skipped);
             self.pointers.push(skipped.fold(bases[walk.tensor].clone(), |pointer, bytes| pointer.at(bytes)));
         }
         self.level(b, 0);
@@ -102,51 +79,81 @@ impl<'a> Nest<'a> {
                 self.step(b, steps);
             }
         }
-        let Some(span) = self.spans.get(depth) else { return self.write(b) };
-        let (axes, axis, first, count) = (span.axes, span.axis, span.first.clone(), span.count.clone());
-        let lanes = if depth + 1 == self.spans.len() { self.lanes(span) } else { 1 };
-        let rest = count.as_int().map_or(0, |count| count as usize % lanes);
-        let vectors = count.as_int().map_or(count, |count| (count as usize / lanes).into());
-        self.walk(
-            b,
-            Counter::Axis(axis),
-            first,
-            &[(vectors, lanes), (rest.into(), 1)],
-            &mut |nest, b, index, lanes| {
-                nest.vector = (axes, lanes);
-                nest.indices[axis] = index.splat(lanes) + Expr::vector((0..lanes).map(Expr::from).collect());
-                nest.level(b, depth + 1);
-            },
-        );
-        self.vector = (0, 1);
+        let Some(&Span { axes, axis, .. }) = self.spans.get(depth) else { return self.write(b) };
+        let (runs, range, tile) = (self.runs(depth), self.ranges[axis].clone(), self.tile.clone());
+        self.walk(b, Counter::Axis(axis), range.first.clone(), &runs, &mut |nest, b, first, run| {
+            let moved = |mut place: Place, copy: usize| {
+                place[axis] += copy * run.extent;
+                place
+            };
+            nest.tile = tile.iter().flat_map(|&place| (0..run.copies).map(move |copy| moved(place, copy))).collect();
+            nest.ranges[axis] = Range { first, count: run.extent.into() };
+            if depth + 1 == nest.spans.len() {
+                nest.vector = (axes, run.extent);
+            }
+            nest.level(b, depth + 1);
+        });
+        (self.ranges[axis], self.tile, self.vector) = (range, tile, (0, 1));
     }
 
-    fn lanes(&self, span: &Span) -> usize {
-        let (kernel, lanes) = (self.kernel, self.machine.profile.lanes);
-        let is_contiguous = |access: &Access| {
-            let stride = kernel.accesses.walks[access.walk].stride(Counter::Axis(span.axis));
-            [0, access.element_bytes as i64].contains(&stride)
-                && access.shares.iter().all(|share| self.varies[share.register.0] & span.axes == 0)
+    /// A loop's whole turns, then what is left. The innermost loop's extents are its lanes.
+    fn runs(&self, depth: usize) -> Vec<Run> {
+        let span @ &Span { axis, step, kind, .. } = &self.spans[depth];
+        let count = &self.ranges[axis].count;
+        let Some(count) = count.as_int().filter(|_| kind != LoopKind::Parallel).map(|count| count as usize) else {
+            return vec![Run::looped(count, step)];
         };
-        let is_scalar =
-            |(step, varies): (&Step, &Axes)| varies & span.axes != 0 && operations::is_scalar(self.machine, step);
-        let pays = span.count.as_int().is_some_and(|count| count as usize >= lanes)
-            && !kernel.formula.steps.iter().zip(&self.varies).any(is_scalar);
-        if pays && !kernel.is_update && !self.machine.saves_flash() && kernel.accesses.all().all(is_contiguous) {
-            lanes
-        } else {
-            1
+        let is_copied = |span: &Span| matches!(span.kind, LoopKind::Unrolled | LoopKind::Vector);
+        let run = match self.spans[depth..].iter().all(is_copied) {
+            true => Run::side_by_side,
+            false if is_copied(span) => Run::repeated,
+            false => Run::looped,
+        };
+        match self.lanes(depth, count) {
+            1 => vec![run(count / step, step), run(usize::from(count % step > 0), count % step)],
+            lanes => vec![run(count / lanes, lanes), run(count % lanes, 1)],
         }
     }
 
-    /// Emits a loop for each run of `(turns, positions in a turn)`. The pointers that follow `counter` move along.
+    fn lanes(&self, depth: usize, count: usize) -> usize {
+        let (kernel, span, most) = (self.kernel, &self.spans[depth], self.machine.profile.lanes);
+        let is_scalar =
+            |(step, varies): (&Step, &Axes)| varies & span.axes != 0 && operations::is_scalar(self.machine, step);
+        let pays = || {
+            let is_plain = |access| self.is_contiguous(access, span) || !self.moves(access, span.axes);
+            count >= most && !kernel.is_update && !self.machine.saves_flash() && kernel.accesses.all().all(is_plain)
+        };
+        match span.kind {
+            _ if depth + 1 < self.spans.len() || kernel.formula.steps.iter().zip(&self.varies).any(is_scalar) => 1,
+            LoopKind::Vector if count >= MIN_LANES => most.min(1 << count.ilog2()),
+            _ if kernel.loops.is_none() && pays() => most,
+            _ => 1,
+        }
+    }
+
+    /// Whether an address varies along any of these axes.
+    fn moves(&self, access: &Access, axes: Axes) -> bool {
+        let is_among = |counter: &Counter| matches!(counter, Counter::Axis(axis) if axes >> axis & 1 == 1);
+        self.kernel.accesses.walks[access.walk].strides.keys().any(is_among) || self.jumps(access, axes)
+    }
+
+    fn jumps(&self, access: &Access, axes: Axes) -> bool {
+        access.shares.iter().any(|share| self.varies[share.register.0] & axes != 0)
+    }
+
+    fn is_contiguous(&self, access: &Access, span: &Span) -> bool {
+        self.kernel.accesses.walks[access.walk].stride(Counter::Axis(span.axis)) == access.element_bytes as i64
+            && !self.jumps(access, span.axes)
+    }
+
+    /// Emits a loop for each run. The pointers that follow `counter` move along.
     fn walk(
         &mut self,
         b: &mut Builder,
         counter: Counter,
         first: Expr,
-        runs: &[(Expr, usize)],
-        body: &mut dyn FnMut(&mut Self, &mut Builder, Expr, usize),
+        runs: &[Run],
+        body: &mut dyn FnMut(&mut Self, &mut Builder, Expr, &Run),
     ) {
         let (outer, position) = (self.pointers.clone(), b.variable("index", first));
         let mut moving: Vec<(Var, isize)> = vec![(position, 1)];
@@ -157,136 +164,134 @@ impl<'a> Nest<'a> {
                 moving.push((cursor, stride as isize));
             }
         }
-        for (turns, positions) in runs {
-            b.repeat(turns, |b| {
-                body(self, b, position.get(), *positions);
-                moving.iter().for_each(|&(var, stride)| b.advance(var, stride * positions.cast_signed()));
+        for run in runs {
+            let positions = (run.copies * run.extent).cast_signed();
+            b.repeat(&run.turns, |b| {
+                for _ in 0..run.repeats {
+                    body(self, b, position.get(), run);
+                    moving.iter().for_each(|&(var, stride)| b.advance(var, stride * positions));
+                }
             });
         }
         self.pointers = outer;
     }
 
-    fn value(&self, register: Register) -> Expr {
-        self.values[register.0].clone().expect("a step follows those that it uses")
+    /// The first of the copies that have the same value of a register as this one.
+    fn shared(&self, register: Register, place: Place) -> Place {
+        std::array::from_fn(|axis| if self.varies[register.0] >> axis & 1 == 1 { place[axis] } else { 0 })
     }
 
-    fn own_lanes(&self, position: usize) -> usize {
-        if self.varies[position] & self.vector.0 == 0 { 1 } else { self.vector.1 }
+    /// The copies that a register must be computed for.
+    fn places(&self, register: Register) -> BTreeSet<Place> {
+        self.tile.iter().map(|&place| self.shared(register, place)).collect()
     }
 
-    fn step(&mut self, b: &mut Builder, steps: Range<usize>) {
-        let (kernel, at) = (self.kernel, steps.start);
-        match &kernel.formula.steps[at] {
-            _ if !self.is_live[at] => {}
+    fn value(&self, register: Register, place: Place) -> Expr {
+        self.values[&(register, self.shared(register, place))].clone()
+    }
+
+    fn own_lanes(&self, register: Register) -> usize {
+        if self.varies[register.0] & self.vector.0 == 0 { 1 } else { self.vector.1 }
+    }
+
+    fn step(&mut self, b: &mut Builder, steps: ops::Range<usize>) {
+        let register = Register(steps.start);
+        match &self.kernel.formula.steps[register.0] {
+            _ if !self.is_live[register.0] => {}
             Step::Loop { count, .. } => self.repeat(b, steps, *count),
             Step::Carry { .. } => {}
             Step::Compute(element, term) => {
-                let value = match term {
-                    Term::Index(axis) => self.indices[*axis].clone(),
-                    Term::Read(..) => self.read(&kernel.accesses.reads[&Register(at)], *element),
-                    _ => {
-                        let lanes = term.arguments().iter().map(|&register| self.value(register).ty().lanes).max();
-                        let arguments = term.map(|&register| self.value(register).splat(lanes.unwrap_or(1)));
-                        Operations { machine: self.machine, kernel }.term(*element, term, arguments)
-                    }
-                };
-                self.values[at] = Some(b.bind("value", value));
+                for place in self.places(register) {
+                    let value = b.bind("value", self.compute(register, place, *element, term));
+                    self.values.insert((register, place), value);
+                }
             }
         }
     }
 
-    fn repeat(&mut self, b: &mut Builder, Range { start, end }: Range<usize>, count: usize) {
+    fn compute(&self, register: Register, place: Place, element: Element, term: &Term<Register>) -> Expr {
+        match *term {
+            Term::Index(axis) => {
+                let lanes = self.own_lanes(register);
+                let offsets = (0..lanes).map(|lane| Expr::from(place[axis] + lane));
+                self.ranges[axis].first.splat(lanes) + Expr::vector(offsets.collect())
+            }
+            Term::Read(..) => self.read(&self.kernel.accesses.reads[&register], place, element),
+            _ => {
+                let lanes = term.arguments().iter().map(|&register| self.value(register, place).ty().lanes).max();
+                let arguments = term.map(|&register| self.value(register, place).splat(lanes.unwrap_or(1)));
+                Operations { machine: self.machine, kernel: self.kernel }.term(element, term, arguments)
+            }
+        }
+    }
+
+    fn repeat(&mut self, b: &mut Builder, ops::Range { start, end }: ops::Range<usize>, count: usize) {
         let formula = &self.kernel.formula;
         let carries: Vec<_> = formula.carries(start).filter(|carry| self.is_live[carry[0].0]).collect();
-        let mut carried: Vec<(Var, Register)> = Vec::new();
+        let mut carried: Vec<(Var, Register, Place)> = Vec::new();
         for [register, initial, next] in carries {
-            let var = b.variable("carried", self.value(initial).splat(self.own_lanes(register.0)));
-            self.values[register.0] = Some(var.get());
-            carried.push((var, next));
+            for place in self.places(register) {
+                let var = b.variable("carried", self.value(initial, place).splat(self.own_lanes(register)));
+                self.values.insert((register, place), var.get());
+                carried.push((var, next, place));
+            }
         }
-        self.walk(b, Counter::Loop(start), 0.into(), &[(count.into(), 1)], &mut |nest, b, turn, _| {
-            nest.values[start] = Some(turn);
+        let is_innermost = !formula.steps[start + 1..end].iter().any(|step| matches!(step, Step::Loop { .. }));
+        let repeats = if is_innermost { self.kernel.fold_unroll } else { 1 };
+        let runs = [Run { repeats, ..Run::looped(count / repeats, 1) }, Run::repeated(count % repeats, 1)];
+        self.walk(b, Counter::Loop(start), 0.into(), &runs, &mut |nest, b, turn, _| {
+            let turns = nest.places(Register(start)).into_iter().map(|place| ((Register(start), place), turn.clone()));
+            nest.values.extend(turns);
             formula.outermost(start + 1..end).for_each(|steps| nest.step(b, steps));
-            let next: Vec<Expr> =
-                carried.iter().map(|&(var, next)| b.bind("next", nest.value(next).splat(var.ty.lanes))).collect();
-            carried.iter().zip(next).for_each(|(&(var, _), next)| b.assign(var, next));
+            let next = |&(var, next, place): &(Var, _, _)| b.bind("next", nest.value(next, place).splat(var.ty.lanes));
+            let next: Vec<Expr> = carried.iter().map(next).collect();
+            carried.iter().zip(next).for_each(|(&(var, ..), next)| b.assign(var, next));
         });
     }
 
-    fn address(&self, access: &Access) -> Expr {
-        // The parts may wrap, but their sum is within the tensor.
-        let bytes = access.shares.iter().fold(Expr::int(Type::I32, access.offset), |sum, share| {
-            let value = self.value(share.register);
-            sum + share.clamp.map_or(value.clone(), |len| value.max(0).min(len - 1)) * Expr::int(Type::I32, share.bytes)
-        });
-        self.pointers[access.walk].at(bytes)
+    /// One address if the lanes share an element or have neighbouring ones, and otherwise an address for each.
+    fn addresses(&self, access: &Access, place: Place) -> Vec<Expr> {
+        let (walk, (axes, lanes)) = (&self.kernel.accesses.walks[access.walk], self.vector);
+        let stride = |axis: usize| walk.stride(Counter::Axis(axis));
+        let offset = access.offset + (0..MAX_RANK).map(|axis| place[axis] as i64 * stride(axis)).sum::<i64>();
+        let scattered = self.spans.last().filter(|span| self.moves(access, axes) && !self.is_contiguous(access, span));
+        let (count, lane_bytes) = scattered.map_or((1, 0), |span| (lanes, stride(span.axis)));
+        let address = |lane: usize| {
+            // The parts may wrap, but their sum is within the tensor.
+            let bytes =
+                access.shares.iter().fold(Expr::int(Type::I32, offset + lane as i64 * lane_bytes), |sum, share| {
+                    let value = self.value(share.register, place);
+                    let value = share.clamp.map_or(value.clone(), |len| value.max(0).min(len - 1));
+                    sum + value.pick([lane % value.ty().lanes]) * Expr::int(Type::I32, share.bytes)
+                });
+            self.pointers[access.walk].at(bytes)
+        };
+        (0..count).map(address).collect()
     }
 
-    fn read(&self, access: &Access, element: Element) -> Expr {
-        let moves = |axis: &Counter| matches!(axis, Counter::Axis(axis) if self.vector.0 >> axis & 1 == 1);
-        let lanes = if self.kernel.accesses.walks[access.walk].strides.keys().any(moves) { self.vector.1 } else { 1 };
+    fn read(&self, access: &Access, place: Place, element: Element) -> Expr {
+        let addresses = self.addresses(access, place);
+        let lanes = if self.moves(access, self.vector.0) { self.vector.1 / addresses.len() } else { 1 };
         let ty = operations::stored_type(element).with_lanes(lanes);
-        let stored = self.address(access).load_aligned(ty, element.bytes().min(4));
+        let stored = Expr::vector(addresses.iter().map(|at| at.load_aligned(ty, element.bytes().min(4))).collect());
         if element == Element::Bool { stored.differs_from(0) } else { stored }
     }
 
-    fn write(&mut self, b: &mut Builder) {
+    fn write(&self, b: &mut Builder) {
         let (kernel, results) = (self.kernel, &self.kernel.formula.results);
-        let (when, value) =
-            if kernel.is_update { (self.value(results[0]), results[1]) } else { (true.into(), results[0]) };
-        let element = kernel.formula.steps[value.0].element();
-        let value = self.value(value).splat(self.vector.1);
-        let stored = if element == Element::Bool { value.unsigned_to(Type::I8) } else { value };
-        b.when(when, |b| b.store_aligned(self.address(&kernel.accesses.write), stored, element.bytes().min(4)));
-    }
-}
-
-/// A coordinate that only moves a pointer needs no value.
-fn liveness(kernel: &Evaluation) -> Vec<bool> {
-    let (formula, accesses) = (&kernel.formula, &kernel.accesses);
-    let shares = |access: &Access| access.shares.iter().map(|share| share.register).collect::<Vec<_>>();
-    let mut pending = [shares(&accesses.write), formula.results.iter().take(2).copied().collect()].concat();
-    let mut is_live = vec![false; formula.steps.len()];
-    while let Some(register) = pending.pop() {
-        if std::mem::replace(&mut is_live[register.0], true) {
-            continue;
-        }
-        match &formula.steps[register.0] {
-            Step::Compute(_, Term::Read(..)) => pending.extend(shares(&accesses.reads[&register])),
-            Step::Compute(_, term) => pending.extend(term.arguments()),
-            Step::Carry { initial, next, .. } => {
-                let own_loop = formula.steps[..register.0].iter().rposition(|step| matches!(step, Step::Loop { .. }));
-                pending.extend([*initial, *next].into_iter().chain(own_loop.map(Register)));
-            }
-            Step::Loop { .. } => {}
-        }
-    }
-    is_live
-}
-
-/// A loop and its carries vary with all that is in it. Within one, a step still varies only with its own arguments.
-fn variation(kernel: &Evaluation) -> Vec<Axes> {
-    let formula = &kernel.formula;
-    let mut varies: Vec<Axes> = vec![0; formula.steps.len()];
-    let mut of_loops: Vec<Axes> = varies.clone();
-    loop {
-        let before = varies.clone();
-        let mut own_loop = 0;
-        for (at, step) in formula.steps.iter().enumerate() {
-            varies[at] = match step {
-                Step::Compute(_, Term::Index(axis)) => 1 << axis,
-                Step::Compute(_, Term::Read(0, _)) if kernel.is_update => Axes::MAX,
-                Step::Compute(_, term) => term.arguments().iter().fold(0, |all, register| all | varies[register.0]),
-                Step::Carry { initial, next, .. } => of_loops[own_loop] | varies[initial.0] | varies[next.0],
-                Step::Loop { len, .. } => {
-                    own_loop = at;
-                    of_loops[at] = varies[at + 1..=at + len].iter().fold(0, |all, axes| all | axes);
-                    0
+        let result = results[usize::from(kernel.is_update)];
+        let element = kernel.formula.steps[result.0].element();
+        for &place in &self.tile {
+            let when = if kernel.is_update { self.value(results[0], place) } else { true.into() };
+            let value = self.value(result, place).splat(self.vector.1);
+            let stored = if element == Element::Bool { value.unsigned_to(Type::I8) } else { value };
+            let addresses = self.addresses(&kernel.accesses.write, place);
+            let lanes = self.vector.1 / addresses.len();
+            b.when(when, |b| {
+                for (part, address) in addresses.into_iter().enumerate() {
+                    b.store_aligned(address, stored.pick(part * lanes..(part + 1) * lanes), element.bytes().min(4));
                 }
-            };
-        }
-        if varies == before {
-            return varies.iter().zip(of_loops).map(|(own, of_loop)| own | of_loop).collect();
+            });
         }
     }
 }

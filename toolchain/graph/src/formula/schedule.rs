@@ -1,0 +1,97 @@
+//! The loops that a formula's author chose for it. They change the order of the work, and never a result.
+
+use super::{Formula, Step};
+use crate::verify::{Check, ensure};
+
+/// Of a formula's steps, times the copies of them that its schedule asks for.
+const MAX_COPIED_STEPS: usize = 1 << 14;
+
+/// A formula with its loops. No pass looks inside one, so it is compiled as it was written.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scheduled {
+    pub formula: Formula,
+    /// Outermost first. The first on an axis covers all of it, each later one covers a turn of the one before, and the
+    /// last has a step of 1.
+    pub loops: Vec<Loop>,
+    /// How many turns of each innermost fold are written out in a row.
+    pub fold_unroll: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Loop {
+    pub axis: usize,
+    /// The positions in a turn. The last turn has what is left.
+    pub step: usize,
+    pub kind: LoopKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LoopKind {
+    Serial,
+    /// Every turn is written out.
+    Unrolled,
+    /// The turns are the lanes of vectors. It is the innermost loop.
+    Vector,
+    /// The turns may go to different cores. It is the outermost loop, and each turn writes one run of bytes.
+    Parallel,
+}
+
+impl LoopKind {
+    pub const ALL: [Self; 4] = [Self::Serial, Self::Unrolled, Self::Vector, Self::Parallel];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Serial => "serial",
+            Self::Unrolled => "unrolled",
+            Self::Vector => "vector",
+            Self::Parallel => "parallel",
+        }
+    }
+}
+
+impl Scheduled {
+    /// The rule for the loops, over a result of this shape.
+    pub(super) fn check(&self, shape: &[usize]) -> Check {
+        ensure!(self.fold_unroll > 0, "a reduction cannot be unrolled 0 times");
+        let mut extents = shape.to_vec();
+        let mut copies = self.fold_copies();
+        for (depth, &Loop { axis, step, kind }) in self.loops.iter().enumerate() {
+            ensure!(axis < shape.len(), "there is no axis {axis} to loop over");
+            ensure!(step > 0, "a loop cannot have a step of 0");
+            let extent = extents[axis];
+            extents[axis] = step.min(extent);
+            let is_last = depth + 1 == self.loops.len();
+            ensure!(kind != LoopKind::Vector || is_last, "only the innermost loop can be vectorised");
+            if kind == LoopKind::Parallel {
+                ensure!(depth == 0, "only the outermost loop can be parallel");
+                ensure!(shape[..axis].iter().all(|&len| len == 1), "a parallel loop must run over the first long axis");
+                ensure!(
+                    extent.is_multiple_of(step),
+                    "parallel turns must be equal, but {step} does not divide {extent}"
+                );
+            }
+            // Any of the loops around this one may hand it a short last turn.
+            let is_even = [shape[axis], extent].iter().all(|len| len.is_multiple_of(extents[axis].max(1)));
+            let turns = if matches!(kind, LoopKind::Unrolled | LoopKind::Vector) { extent / step } else { 1 };
+            copies = copies.saturating_mul(turns.max(1) + usize::from(!is_even));
+        }
+        if let Some(axis) = extents.iter().position(|&extent| extent > 1) {
+            return Err(format!("no loop takes axis {axis} a position at a time"));
+        }
+        let steps = self.formula.steps.len();
+        ensure!(
+            steps.saturating_mul(copies) <= MAX_COPIED_STEPS,
+            "the schedule makes {copies} copies of {steps} steps, over the limit of {MAX_COPIED_STEPS} in all; split a \
+             long loop, and unroll or vectorise its inner part"
+        );
+        Ok(())
+    }
+
+    fn fold_copies(&self) -> usize {
+        let copies = |step: &Step| match *step {
+            Step::Loop { count, .. } => count.min(self.fold_unroll.saturating_add(count % self.fold_unroll)),
+            Step::Compute(..) | Step::Carry { .. } => 1,
+        };
+        self.formula.steps.iter().map(copies).max().unwrap_or(1)
+    }
+}
