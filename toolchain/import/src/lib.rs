@@ -1,16 +1,19 @@
-//! Reads a model file into a verified graph, folding constants as it goes. It knows TFLite and ONNX.
+//! Reads a model file into a verified graph, folding constants as it goes. It knows TFLite, ONNX and StableHLO.
 //!
 //! Any bytes give a graph or an [`Error`]. It knows no target, and leaves rewrites to `optimize`.
 //! Internal to Tinsmith: its API may change in any release.
 
+mod carry;
 mod compose;
 mod error;
 mod flatbuffer;
 mod onnx;
 mod options;
 mod outline;
+mod stablehlo;
 mod tflite;
 
+pub use carry::carry;
 pub use error::{Error, NodeIndex, Unsupported};
 pub use options::Options;
 pub use outline::{Outline, OutlineNode, OutlineTensor};
@@ -26,6 +29,7 @@ pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
 pub fn import_with(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
     match bytes {
         [] => Err(Error::Empty),
+        _ if stablehlo::is_mlir(bytes) => stablehlo::import(bytes, options),
         _ if onnx::is_model(bytes) => onnx::import(bytes, options),
         _ => tflite::import(bytes, options),
     }
@@ -38,6 +42,9 @@ pub fn manual_tables() -> Vec<(&'static str, String)> {
 
 /// What a model holds, even one that [`import`] refuses. Only a file that cannot be read gives an error.
 pub fn outline(bytes: &[u8], options: &Options) -> Result<Outline, Error> {
+    if stablehlo::is_mlir(bytes) {
+        return stablehlo::outline(bytes, options, stablehlo::import(bytes, options));
+    }
     if onnx::is_model(bytes) {
         return onnx::outline(bytes, options);
     }

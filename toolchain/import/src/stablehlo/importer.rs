@@ -1,0 +1,176 @@
+//! Walks the blocks of a module, with every call inlined.
+//!
+//! A value is held as its [parts](Type::parts), so the graph needs no complex numbers, tuples or empty tensors.
+
+use std::collections::HashMap;
+
+use tinsmith_graph::formula::{Scalar, Source};
+use tinsmith_graph::{Element, TensorType, ValueId};
+
+use super::node::Node;
+use super::operators;
+use super::scalar::Number;
+use super::syntax::{Block, Module, Type, Variable};
+use crate::Options;
+use crate::compose::Composer;
+use crate::error::Result;
+
+/// Of calls and regions within each other. A function that calls itself ends here.
+pub(super) const MAX_DEPTH: usize = 64;
+
+/// Once calls are inlined, which can double their number with each function.
+const MAX_OPERATIONS: usize = 1 << 17;
+
+pub(super) type Parts = Vec<ValueId>;
+
+pub(super) struct Importer<'a> {
+    pub composer: Composer,
+    pub options: &'a Options,
+    module: &'a Module<'a>,
+    values: Vec<Parts>,
+    /// For a broadcast constant, the small one that it repeats, and the axis that each of its axes became.
+    pub broadcasts: HashMap<ValueId, (ValueId, Vec<usize>)>,
+    depth: usize,
+    operation_count: usize,
+}
+
+impl<'a> Importer<'a> {
+    pub fn new(module: &'a Module<'a>, options: &'a Options) -> Self {
+        let (composer, broadcasts) = Default::default();
+        Self {
+            composer,
+            options,
+            module,
+            values: vec![Vec::new(); module.definitions.len()],
+            broadcasts,
+            depth: 0,
+            operation_count: 0,
+        }
+    }
+
+    /// The parts of these variables, one after another.
+    pub fn parts(&self, variables: &[Variable]) -> Parts {
+        variables.iter().flat_map(|variable| &self.values[variable.0]).copied().collect()
+    }
+
+    pub fn part_types(&self, variables: &[Variable]) -> Vec<TensorType> {
+        variables.iter().flat_map(|&variable| self.module[variable].ty.parts()).collect()
+    }
+
+    /// Gives variables their values, which must be of the types that the module declares.
+    pub fn bind(&mut self, variables: &[Variable], parts: &[ValueId]) -> Result<()> {
+        let (declared, found) =
+            (self.part_types(variables), Vec::from_iter(parts.iter().map(|&part| self.composer.ty(part).clone())));
+        if declared != found {
+            let list = |types: &[TensorType]| Vec::from_iter(types.iter().map(ToString::to_string)).join(", ");
+            return Err(self.composer.error(format!(
+                "the types are declared as ({}), but are ({})",
+                list(&declared),
+                list(&found)
+            )));
+        }
+        let mut parts = parts.iter().copied();
+        for &variable in variables {
+            self.values[variable.0] = parts.by_ref().take(self.module[variable].ty.parts().len()).collect();
+        }
+        Ok(())
+    }
+
+    /// Adds a block's operations to the region being built, and gives what it returns.
+    pub fn block(&mut self, block: &'a Block<'a>, arguments: &[ValueId]) -> Result<Parts> {
+        if self.depth == MAX_DEPTH {
+            return Err(self
+                .composer
+                .error(format!("calls nest more than {MAX_DEPTH} deep. Recursion is not supported")));
+        }
+        let place = self.composer.place().to_owned();
+        self.bind(&block.arguments, arguments)?;
+        self.depth += 1;
+        for operation in &block.operations {
+            let node = Node { module: self.module, operation };
+            self.operation_count += 1;
+            if self.operation_count > MAX_OPERATIONS {
+                return Err(node.error(format!(
+                    "the module is over the limit of {MAX_OPERATIONS} operations, with its calls inlined"
+                )));
+            }
+            self.composer.set_place(operation.place());
+            let results = operators::import(self, &node)?;
+            self.bind(&operation.results, &results)?;
+        }
+        self.depth -= 1;
+        self.composer.set_place(place);
+        Ok(self.parts(&block.returned))
+    }
+
+    pub fn is_constant(&self, part: ValueId) -> bool {
+        self.composer.graph()[part].constant.is_some()
+    }
+
+    pub fn reader(&self, variable: Variable) -> Result<Reader> {
+        let ty = &self.module[variable].ty;
+        let element =
+            ty.element().ok_or_else(|| self.composer.error(format!("an operand is {ty}, but must be a tensor")))?;
+        let (shape, is_complex) = (ty.shape(), ty.is_complex());
+        let parts = match &self.values[variable.0][..] {
+            [] => vec![Part::Literal(Scalar::literal(element, 0)); 1 + usize::from(is_complex)],
+            parts => parts.iter().map(|&part| self.part(part)).collect(),
+        };
+        Ok(Reader { shape, element, parts })
+    }
+
+    pub fn readers(&self, variables: &[Variable]) -> Result<Vec<Reader>> {
+        variables.iter().map(|&variable| self.reader(variable)).collect()
+    }
+
+    /// Looks through a broadcast constant, so that the whole of it need not be in flash.
+    fn part(&self, value: ValueId) -> Part {
+        let whole = || (value, (0..self.composer.ty(value).shape.len()).collect());
+        let (value, axes) = self.broadcasts.get(&value).cloned().unwrap_or_else(whole);
+        let literal = self.composer.graph().constant(value).and_then(|constant| {
+            let first = constant.words().next()?;
+            constant.words().all(|word| word == first).then(|| Scalar::literal(constant.ty.element, first))
+        });
+        literal.map_or_else(|| Part::Tensor(self.composer.source(value), axes), Part::Literal)
+    }
+
+    /// The value of this type whose element at each index is what `element` makes of that index.
+    pub fn tensor(&mut self, ty: &Type, element: impl FnOnce(&[Scalar]) -> Number) -> Result<Parts> {
+        let number = element(&Scalar::indices(&ty.shape()));
+        self.tensors(&ty.shape(), &[number])
+    }
+
+    /// A tensor for each of these functions of [`Scalar::indices`].
+    pub fn tensors(&mut self, shape: &[usize], numbers: &[Number]) -> Result<Parts> {
+        Number::flatten(numbers).into_iter().map(|part| self.composer.tensor(shape, |_| part)).collect()
+    }
+}
+
+/// A tensor that a formula can read, real or complex. An empty one reads as zeros.
+pub(super) struct Reader {
+    pub shape: Vec<usize>,
+    pub element: Element,
+    parts: Vec<Part>,
+}
+
+#[derive(Clone)]
+enum Part {
+    Literal(Scalar),
+    /// With the coordinates that it is read at.
+    Tensor(Source, Vec<usize>),
+}
+
+impl Reader {
+    /// At a coordinate for each axis. A scalar takes any.
+    pub fn read(&self, at: &[Scalar]) -> Number {
+        let read = |part: &Part| match part {
+            Part::Literal(literal) => literal.clone(),
+            Part::Tensor(source, axes) => source.read(&super::node::pick(at, axes)),
+        };
+        Number { real: read(&self.parts[0]), imaginary: self.parts.get(1).map(read) }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+}

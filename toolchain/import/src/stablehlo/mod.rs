@@ -1,0 +1,88 @@
+//! StableHLO, as the MLIR text that JAX exports.
+
+mod constant;
+mod importer;
+mod interleave;
+mod node;
+mod operators;
+mod outline;
+mod scalar;
+mod survey;
+mod syntax;
+
+use std::collections::HashSet;
+
+use tinsmith_graph::{Graph, Op};
+
+use self::importer::Importer;
+pub(crate) use self::outline::outline;
+use self::syntax::{Function, Module};
+use crate::Options;
+use crate::error::{Error, Result};
+
+const BYTECODE: &[u8] = b"ML\xefR";
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// Whether a file starts as MLIR does.
+pub(crate) fn is_mlir(file: &[u8]) -> bool {
+    const OPENINGS: [&[u8]; 7] =
+        [b"module", b"func.func", b"\"builtin.module\"", b"\"func.func\"", b"#loc", b"//", BYTECODE];
+    let start = file.strip_prefix(BOM).unwrap_or(file).trim_ascii_start();
+    OPENINGS.iter().any(|opening| start.starts_with(opening))
+}
+
+pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
+    let module = syntax::parse(text(file)?)?;
+    let main = main_function(&module, options)?;
+    survey::check(&module, main, options)?;
+    options.check_dims(&[])?;
+    let mut importer = Importer::new(&module, options);
+    let (mut arguments, mut named) = (Vec::new(), HashSet::new());
+    for definition in main.body.arguments.iter().map(|&argument| &module[argument]) {
+        let composer = &mut importer.composer;
+        composer.set_place(format!("{} (input {})", definition.position, definition.name));
+        for ty in interleave::tensors(&definition.ty) {
+            let input = composer.input(interleave::stored_type(ty))?;
+            composer.set_name(input, definition.name);
+            named.insert(input);
+            arguments.extend(interleave::split(composer, ty, input)?);
+        }
+    }
+    importer.composer.set_place(format!("{} (@{})", main.position, main.name));
+    let mut parts = importer.block(&main.body, &arguments)?.into_iter();
+
+    let (mut composer, mut outputs) = (importer.composer, Vec::new());
+    for (index, &result) in main.body.returned.iter().enumerate() {
+        for ty in interleave::tensors(&module[result].ty) {
+            let mut output = interleave::join(&mut composer, ty, &mut parts)?;
+            // A value has one name, so one that is returned again needs another.
+            if !named.insert(output) {
+                output = composer.node(Op::Reshape, &[output], vec![interleave::stored_type(ty)])?[0];
+            }
+            composer.set_name(output, &output_name(main, index));
+            outputs.push(output);
+        }
+    }
+    composer.finish(outputs)
+}
+
+fn text(file: &[u8]) -> Result<&str> {
+    if file.starts_with(BYTECODE) {
+        let problem = "it is MLIR bytecode. Save the text instead, as `as_text()` and `mlir_module()` give it in JAX";
+        return Err(Error::Invalid { place: "the file".to_owned(), problem: problem.to_owned() });
+    }
+    str::from_utf8(file.strip_prefix(BOM).unwrap_or(file)).map_err(|error| Error::Damaged(error.to_string()))
+}
+
+fn main_function<'a>(module: &'a Module<'a>, options: &Options) -> Result<&'a Function<'a>> {
+    let name = options.signature.as_deref().unwrap_or("main");
+    let only = module.functions.first().filter(|_| module.functions.len() == 1 && options.signature.is_none());
+    let missing =
+        || Error::Invalid { place: "the module".to_owned(), problem: format!("there is no function @{name}") };
+    module.function(name).or(only).ok_or_else(missing)
+}
+
+fn output_name(main: &Function, index: usize) -> String {
+    let name = main.result_attributes.get(index).and_then(|attributes| attributes.field("jax.result_info")?.text());
+    String::from_utf8_lossy(&constant::unescape(name.unwrap_or_default())).into_owned()
+}

@@ -1,0 +1,65 @@
+//! Sorting and Fourier transforms.
+
+use tinsmith_graph::ValueId;
+
+use crate::compose::{Composer, Direction};
+use crate::error::Result;
+use crate::stablehlo::importer::{Importer, Parts};
+use crate::stablehlo::interleave;
+use crate::stablehlo::node::Node;
+use crate::stablehlo::scalar::Body;
+use crate::stablehlo::syntax::Type;
+
+/// Always stable.
+pub(super) fn sort<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<Parts> {
+    let (operands, shape) = (&node.operation.operands, node.result()?.shape());
+    let pairs = Vec::from_iter(operands.iter().flat_map(|&operand| [operand; 2]));
+    let precedes = Body::new(importer, node, &node.regions::<1>()?[0], &pairs, &[&Type::Token])?;
+    let inputs = importer.readers(operands)?;
+    node.ensure(inputs.iter().all(|input| input.shape == shape), "its shapes")?;
+    let axis = importer.composer.axis(node.each("dimension", 1, -1)?[0], shape.len())?;
+    let order = importer.composer.sort_order(&shape, axis, |a, b| {
+        precedes.call(&Vec::from_iter(inputs.iter().flat_map(|input| [input.read(a), input.read(b)]))).remove(0).real
+    })?;
+    importer.parts(operands).into_iter().map(|part| importer.composer.reorder(part, axis, order)).collect()
+}
+
+pub(super) fn top_k(importer: &mut Importer, node: &Node) -> Result<Parts> {
+    let [input] = importer.parts(&node.operands::<1>()?)[..] else {
+        return Err(node.error("its operand must be real"));
+    };
+    let last = importer.composer.axis(-1, importer.composer.ty(input).shape.len())?;
+    Ok(importer.composer.top_k(input, last, node.size("k")?, Direction::Descending)?.to_vec())
+}
+
+/// Over the last axes, one at a time.
+pub(super) fn fft(importer: &mut Importer, node: &Node) -> Result<Parts> {
+    let ([operand], result, kind) = (node.operands()?, node.result()?, node.text("fft_type")?);
+    let (ty, lens, rank) = (node.ty(operand), node.sizes("fft_length")?, result.shape().len());
+    let is_complex = match kind {
+        "FFT" | "IFFT" => [true, true],
+        "RFFT" => [false, true],
+        "IRFFT" => [true, false],
+        _ => return Err(node.error(format!("`{kind}` is not FFT, IFFT, RFFT or IRFFT"))),
+    };
+    let fits = [ty, result].map(Type::is_complex) == is_complex && ty.shape().len() == rank && !ty.parts().is_empty();
+    node.ensure(fits && (1..=rank).contains(&lens.len()), "its type and lengths")?;
+
+    let mut parts = importer.parts(&[operand]).into_iter();
+    let composer = &mut importer.composer;
+    let mut value = interleave::join(composer, ty, &mut parts)?;
+    if kind == "RFFT" {
+        value = composer.real_fft(value)?;
+    }
+    let transform: fn(&mut Composer, ValueId) -> Result<ValueId> =
+        if kind.starts_with('I') { Composer::inverse_fft } else { Composer::fft };
+    for axis in rank - lens.len()..rank - usize::from(is_complex.contains(&false)) {
+        let turned = composer.move_axis(value, axis, rank - 1)?;
+        let transformed = transform(composer, turned)?;
+        value = composer.move_axis(transformed, rank - 1, axis)?;
+    }
+    if kind == "IRFFT" {
+        value = composer.inverse_real_fft(value, lens[lens.len() - 1])?;
+    }
+    interleave::split(composer, result, value)
+}

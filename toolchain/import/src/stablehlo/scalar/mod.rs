@@ -1,0 +1,103 @@
+//! Operations on single elements, which serve both for whole tensors and for the bodies of reductions and sorts.
+
+mod body;
+mod complex;
+mod number;
+mod real;
+mod special;
+
+use tinsmith_graph::Element;
+use tinsmith_graph::formula::Scalar;
+
+pub(super) use self::body::Body;
+pub(super) use self::number::Number;
+pub(super) use self::real::integers;
+use super::node::Node;
+use crate::error::Result;
+
+/// From an element of each operand to one of the result.
+pub(super) type Function = Box<dyn Fn(&[Number]) -> Number>;
+
+/// Those that are not plain functions of one or two real numbers.
+const IRREGULAR: [&str; 8] =
+    ["compare", "select", "convert", "bitcast_convert", "reduce_precision", "clamp", "complex", "next_after"];
+
+/// Its name in any of the dialects, which agree on these.
+fn short_name(operator: &str) -> &str {
+    ["stablehlo.", "chlo.", "mhlo."].into_iter().find_map(|dialect| operator.strip_prefix(dialect)).unwrap_or_default()
+}
+
+pub(super) fn is_elementwise(operator: &str) -> bool {
+    let name = short_name(operator);
+    IRREGULAR.contains(&name) || real::unary(name).is_some() || real::binary(name).is_some()
+}
+
+pub(super) fn function(node: &Node) -> Result<Function> {
+    let (name, result) = (short_name(node.operator()), node.result()?);
+    let (element, is_complex) = (result.element().unwrap_or(Element::Bool), result.is_complex());
+    let has_complex = node.operation.operands.iter().any(|&operand| node.ty(operand).is_complex());
+    let (arity, function): (usize, Function) = match name {
+        "select" => (3, Box::new(|x| Number::select(&x[0].real, &x[1], &x[2]))),
+        "convert" => (1, Box::new(move |x| x[0].to(element, is_complex))),
+        "compare" => (2, comparison(node, has_complex)?),
+        _ if has_complex => {
+            let refusal = || node.error("it is not supported on complex numbers");
+            complex::function(name).ok_or_else(refusal)?
+        }
+        "complex" => (2, Box::new(|x| Number::complex(x[0].real.clone(), x[1].real.clone()))),
+        "bitcast_convert" => (1, Box::new(move |x| x[0].real.bits_as(element).into())),
+        "next_after" => (2, Box::new(|x| special::next_after(&x[0].real, &x[1].real).into())),
+        "clamp" => (3, widened(element, |x| real::minimum(&real::maximum(&x[1], &x[0]), &x[2]))),
+        "reduce_precision" => {
+            let (exponent, mantissa) = (node.size("exponent_bits")?, node.size("mantissa_bits")?);
+            node.ensure(exponent > 0, "0 exponent bits")?;
+            (1, widened(element, move |x| special::reduce_precision(&x[0], exponent, mantissa)))
+        }
+        _ => match (real::unary(name), real::binary(name)) {
+            (Some(unary), _) => (1, widened(element, move |x| unary(&x[0]))),
+            (_, Some(binary)) => (2, widened(element, move |x| binary(&x[0], &x[1]))),
+            _ => return Err(node.error("only elementwise operations on scalars are supported in this region")),
+        },
+    };
+    node.ensure(node.operation.operands.len() == arity && node.operation.results.len() == 1, "its operands")?;
+    Ok(function)
+}
+
+/// A 16-bit float as the float32 that it is computed in.
+pub(super) fn widen(x: &Scalar) -> Scalar {
+    if x.element().is_float() { x.to(Element::F32) } else { x.clone() }
+}
+
+fn widened(result: Element, function: impl Fn(&[Scalar]) -> Scalar + 'static) -> Function {
+    Box::new(move |operands| {
+        let value = function(&Vec::from_iter(operands.iter().map(|operand| widen(&operand.real))));
+        if result.is_float() { value.to(result) } else { value }.into()
+    })
+}
+
+fn comparison(node: &Node, is_complex: bool) -> Result<Function> {
+    let direction = node.text("comparison_direction")?;
+    let compare: fn(&Scalar, &Scalar) -> Scalar = match direction {
+        "EQ" if is_complex => return Ok(Box::new(|x| x[0].equals(&x[1]).into())),
+        "NE" if is_complex => return Ok(Box::new(|x| (!x[0].equals(&x[1])).into())),
+        _ if is_complex => return Err(node.error("complex numbers have no order")),
+        "EQ" => |a, b| a.equals(b),
+        "NE" => |a, b| a.differs_from(b),
+        "LT" => |a, b| a.less_than(b),
+        "LE" => |a, b| a.at_most(b),
+        "GT" => |a, b| a.greater_than(b),
+        "GE" => |a, b| a.at_least(b),
+        _ => return Err(node.error(format!("`{direction}` is not EQ, NE, LT, LE, GT or GE"))),
+    };
+    let key = if node.text("compare_type") == Ok("TOTALORDER") { total_order } else { Scalar::clone };
+    Ok(widened(Element::Bool, move |x| compare(&key(&x[0]), &key(&x[1]))))
+}
+
+/// What sorts as IEEE 754's total order does: -NaN first, -0 before 0, and NaN last.
+pub(super) fn total_order(x: &Scalar) -> Scalar {
+    if !x.element().is_float() {
+        return x.clone();
+    }
+    let bits = widen(x).bits_as(Element::I32);
+    &bits ^ ((&bits >> 31) & i32::MAX)
+}

@@ -1,0 +1,132 @@
+//! Functions of booleans, integers and float32.
+
+use tinsmith_graph::Element;
+use tinsmith_graph::formula::Scalar;
+
+use super::special;
+use crate::compose::functions;
+
+pub(super) fn unary(name: &str) -> Option<fn(&Scalar) -> Scalar> {
+    Some(match name {
+        "abs" => Scalar::abs,
+        "negate" => |x| -x,
+        "not" => |x| !x,
+        "sign" => functions::sign,
+        "square" => |x| x * x,
+        "popcnt" => Scalar::count_ones,
+        "count_leading_zeros" => Scalar::leading_zeros,
+        "floor" => Scalar::floor,
+        "ceil" => Scalar::ceil,
+        "round_nearest_afz" => Scalar::round_away,
+        "round_nearest_even" => Scalar::round_even,
+        "is_finite" => |x| x.abs().less_than(f32::INFINITY),
+        "is_inf" => |x| x.abs().equals(f32::INFINITY),
+        "is_pos_inf" => |x| x.equals(f32::INFINITY),
+        "is_neg_inf" => |x| x.equals(f32::NEG_INFINITY),
+        "real" | "conj" => Scalar::clone,
+        "imag" => |x| Scalar::literal(x.element(), 0),
+        "sqrt" => Scalar::sqrt,
+        "rsqrt" => |x| Scalar::float(1.0) / x.sqrt(),
+        "cbrt" => special::cbrt,
+        "exponential" => Scalar::exp,
+        "exponential_minus_one" => Scalar::expm1,
+        "log" => Scalar::log,
+        "log_plus_one" => Scalar::log1p,
+        "logistic" => functions::logistic,
+        "sine" => Scalar::sin,
+        "cosine" => Scalar::cos,
+        "tan" => |x| x.sin() / x.cos(),
+        "asin" => |x| (x / special::other_leg(x)).atan(),
+        "acos" => |x| special::atan2(&special::other_leg(x), x),
+        "atan" => Scalar::atan,
+        "sinh" => special::sinh,
+        "cosh" => special::cosh,
+        "tanh" => Scalar::tanh,
+        "asinh" => special::asinh,
+        "acosh" => special::acosh,
+        "atanh" => |x| (x.log1p() - (-x).log1p()) * 0.5,
+        "erf" => Scalar::erf,
+        "erfc" => special::erfc,
+        "erf_inv" => special::erf_inv,
+        "lgamma" => special::lgamma,
+        "digamma" => special::digamma,
+        _ => return None,
+    })
+}
+
+pub(super) fn binary(name: &str) -> Option<fn(&Scalar, &Scalar) -> Scalar> {
+    Some(match name {
+        "add" => add,
+        "subtract" => |a, b| a - b,
+        "multiply" => multiply,
+        "divide" => |a, b| a / b,
+        "remainder" => |a, b| a % b,
+        "maximum" => maximum,
+        "minimum" => minimum,
+        "power" => power,
+        "atan2" => special::atan2,
+        "and" => |a, b| a & b,
+        "or" => |a, b| a | b,
+        "xor" => |a, b| a ^ b,
+        "shift_left" => |a, b| a << b,
+        "shift_right_arithmetic" => |a, b| shift_right(a, b, integers(a.element())[0]),
+        "shift_right_logical" => |a, b| shift_right(a, b, integers(a.element())[1]),
+        _ => return None,
+    })
+}
+
+/// The signed and the unsigned integer of an element's size.
+pub(in crate::stablehlo) fn integers(element: Element) -> [Element; 2] {
+    match element.bytes() {
+        1 => [Element::I8, Element::U8],
+        2 => [Element::I16, Element::U16],
+        4 => [Element::I32, Element::U32],
+        _ => [Element::I64, Element::U64],
+    }
+}
+
+fn shift_right(a: &Scalar, b: &Scalar, kind: Element) -> Scalar {
+    (a.to(kind) >> b.to(kind)).to(a.element())
+}
+
+pub(super) fn add(a: &Scalar, b: &Scalar) -> Scalar {
+    if a.element() == Element::Bool { a | b } else { a + b }
+}
+
+pub(super) fn multiply(a: &Scalar, b: &Scalar) -> Scalar {
+    if a.element() == Element::Bool { a & b } else { a * b }
+}
+
+pub(super) fn maximum(a: &Scalar, b: &Scalar) -> Scalar {
+    keeping_nan(a, b, |a, b| a.max(b))
+}
+
+pub(super) fn minimum(a: &Scalar, b: &Scalar) -> Scalar {
+    keeping_nan(a, b, |a, b| a.min(b))
+}
+
+/// The graph's extremes keep a NaN from their first argument alone, which is enough beside a plain number.
+fn keeping_nan(a: &Scalar, b: &Scalar, extreme: fn(&Scalar, &Scalar) -> Scalar) -> Scalar {
+    let is_number = |x: &Scalar| {
+        !x.element().is_float() || x.as_literal().is_some_and(|bits| !f32::from_bits(bits as u32).is_nan())
+    };
+    match (is_number(a), is_number(b)) {
+        (_, true) => extreme(a, b),
+        (true, _) => extreme(b, a),
+        _ => b.equals(b).select(&extreme(a, b), b),
+    }
+}
+
+fn power(base: &Scalar, exponent: &Scalar) -> Scalar {
+    let element = base.element();
+    if element.is_float() {
+        return base.pow(exponent);
+    }
+    let start = [Scalar::of(element, 1), base.clone(), exponent.clone()];
+    let powers = Scalar::fold_all(8 * element.bytes(), &start, |_, so_far| {
+        let (product, square, bits) = (&so_far[0], &so_far[1], &so_far[2]);
+        vec![(bits & 1).equals(0).select(product, product * square), square * square, bits >> 1]
+    });
+    // A reciprocal rounds to 0, except that of 1 or -1.
+    (exponent.at_least(0) | base.abs().equals(1)).select(&powers[0], 0)
+}

@@ -1,0 +1,81 @@
+//! Finds all that a module uses and that cannot be imported, so that one error names the whole of it.
+
+use std::collections::HashSet;
+
+use super::node::Node;
+use super::operators::{is_collective, is_supported};
+use super::syntax::{Attribute, Function, Module, Position};
+use crate::Options;
+use crate::error::{Error, Result};
+
+/// Of the lines in one error.
+const SHOWN: usize = 16;
+
+pub(super) fn check(module: &Module, main: &Function, options: &Options) -> Result<()> {
+    // Dynamic shapes bring operators of their own, which would only hide the cause.
+    if let Some((position, problem)) =
+        module.definitions.iter().find_map(|each| Some((each.position, each.ty.refusal()?)))
+    {
+        return Err(position.error(problem));
+    }
+    let mut found: Vec<(Position, String)> = Vec::new();
+    for node in reachable(module, main) {
+        match refusal(&node, options) {
+            Some(problem) if found.len() < SHOWN && found.iter().all(|(_, known)| *known != problem) => {
+                found.push((node.operation.position, problem))
+            }
+            _ => {}
+        }
+    }
+    found.sort();
+    if let Some(((position, problem), others)) = found.split_first() {
+        let others: String = others.iter().map(|(position, problem)| format!("\n{position}: {problem}")).collect();
+        return Err(Error::Invalid { place: position.to_string(), problem: format!("{problem}{others}") });
+    }
+    match several_devices(module) {
+        Some(devices) => Err(main.position.error(format!("the module is for {devices}. Export it for one device"))),
+        None => Ok(()),
+    }
+}
+
+/// The operations of a function and of all that it calls.
+fn reachable<'a>(module: &'a Module<'a>, main: &'a Function<'a>) -> Vec<Node<'a>> {
+    let (mut nodes, mut waiting, mut seen) = (Vec::new(), vec![main], HashSet::from([main.name]));
+    while let Some(function) = waiting.pop() {
+        for operation in function.body.all_operations() {
+            let node = Node { module, operation };
+            if matches!(node.operator(), "call" | "func.call" | "stablehlo.composite") {
+                waiting.extend(node.callee().ok().filter(|callee| seen.insert(callee.name)));
+            }
+            nodes.push(node);
+        }
+    }
+    nodes
+}
+
+pub(super) fn refusal(node: &Node, options: &Options) -> Option<String> {
+    let operator = node.operator();
+    if is_collective(operator) {
+        let ids = ["replica_groups", "source_target_pairs"]
+            .into_iter()
+            .flat_map(|name| node.integers(name).unwrap_or_default());
+        let count = ids.max().map_or(1, |highest| highest + 1);
+        let devices = (count > 1).then(|| format!("{count} replicas")).or_else(|| several_devices(node.module))?;
+        return Some(format!("{operator} is a collective over {devices}, and only one is supported"));
+    }
+    match node.text("call_target_name").unwrap_or_default() {
+        _ if !is_supported(operator) => Some(format!("{operator} is not supported")),
+        target if options.custom_ops.contains_key(target) => None,
+        target if target.starts_with("lapack_") || target.contains("_python_") => {
+            Some(format!("{operator} to {target} is not supported: it is part of JAX's runtime on the host"))
+        }
+        _ => None,
+    }
+}
+
+fn several_devices(module: &Module) -> Option<String> {
+    ["replicas", "partitions"].into_iter().find_map(|kind| {
+        let count = module.attributes.get(&format!("mhlo.num_{kind}")).and_then(Attribute::text)?;
+        (count != "1").then(|| format!("{count} {kind}"))
+    })
+}

@@ -1,0 +1,175 @@
+//! Attributes. A number stays text until an operator says what it must be.
+
+use super::Type;
+use super::cursor::Cursor;
+use crate::error::Result;
+
+/// Those written as `#stablehlo.NAME<field = value, ..>` whose fields count as their operation's own attributes.
+const STRUCTS: [&str; 3] = ["stablehlo.dot", "stablehlo.gather", "stablehlo.scatter"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::stablehlo) enum Attribute<'a> {
+    /// A number, a keyword, a symbol, a case of an enumeration, or the text of what no operator reads.
+    Word(&'a str),
+    /// With its escapes as they are.
+    String(&'a str),
+    /// An array, or the rows of a dense tensor, or the two parts of a complex number.
+    List(Vec<Attribute<'a>>),
+    /// With its text.
+    Dictionary(Attributes<'a>, &'a str),
+    Struct(Attributes<'a>),
+    /// The contents of `dense<..>`, and their type.
+    Dense(Box<Attribute<'a>>, Type<'a>),
+}
+
+impl<'a> Attribute<'a> {
+    pub fn text(&self) -> Option<&'a str> {
+        if let Self::Word(text) | Self::String(text) | Self::Dictionary(_, text) = self { Some(text) } else { None }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Self> {
+        if let Self::Dictionary(fields, _) = self { fields.get(name) } else { None }
+    }
+
+    /// The words within its lists, in order.
+    pub fn words(&self) -> Option<Vec<&'a str>> {
+        match self {
+            Self::Word(word) => Some(vec![word]),
+            Self::List(items) => items.iter().map(Self::words).collect::<Option<Vec<_>>>().map(|words| words.concat()),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(in crate::stablehlo) struct Attributes<'a>(Vec<(&'a str, Attribute<'a>)>);
+
+impl<'a> Attributes<'a> {
+    pub fn get(&self, name: &str) -> Option<&Attribute<'a>> {
+        self.0.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
+    }
+
+    pub(super) fn insert(&mut self, name: &'a str, value: Attribute<'a>) {
+        match value {
+            Attribute::Struct(fields) => self.0.extend(fields.0),
+            value => self.0.push((name, value)),
+        }
+    }
+
+    pub(super) fn extend(&mut self, entries: impl IntoIterator<Item = (&'a str, Attribute<'a>)>) {
+        entries.into_iter().for_each(|(name, value)| self.insert(name, value));
+    }
+}
+
+impl<'a> IntoIterator for Attributes<'a> {
+    type Item = (&'a str, Attribute<'a>);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<'a> Cursor<'a> {
+    /// A dictionary if one follows, and otherwise nothing.
+    pub fn dictionary(&mut self) -> Result<Attributes<'a>> {
+        if self.is_at("{") { self.entries(["{", "}"]) } else { Ok(Attributes::default()) }
+    }
+
+    fn entries(&mut self, brackets: [&str; 2]) -> Result<Attributes<'a>> {
+        let entry = |cursor: &mut Self| {
+            let name = cursor.word_or_string()?;
+            Ok((name, if cursor.eat("=") { cursor.attribute()? } else { Attribute::Word("true") }))
+        };
+        self.list(brackets, entry).map(Attributes)
+    }
+
+    /// An attribute, with the type that may follow it.
+    pub fn attribute(&mut self) -> Result<Attribute<'a>> {
+        let value = self.untyped_attribute()?;
+        if self.eat(":") {
+            self.ty()?;
+        }
+        Ok(value)
+    }
+
+    pub fn untyped_attribute(&mut self) -> Result<Attribute<'a>> {
+        let start = self.clone();
+        match self.rest.chars().next() {
+            Some('"') => return self.string().map(Attribute::String),
+            Some('[') => return self.list(["[", "]"], Self::attribute).map(Attribute::List),
+            Some('{') => return Ok(Attribute::Dictionary(self.dictionary()?, self.since(&start))),
+            Some('@') => return self.symbol().map(Attribute::Word),
+            Some('#') => return self.dialect_attribute(),
+            Some('<') => drop(self.bracketed()?),
+            Some('(') => {
+                self.types()?;
+                self.expect("->")?;
+                self.types()?;
+            }
+            Some('-' | '0'..='9') => return self.literal(),
+            _ if self.eat("dense") => return self.dense(),
+            _ if self.eat("array") => {
+                self.expect("<")?;
+                self.word()?;
+                let items = if self.eat(">") { Vec::new() } else { self.list([":", ">"], Self::literal)? };
+                return Ok(Attribute::List(items));
+            }
+            _ if self.eat("loc") => drop(self.bracketed()?),
+            _ => drop(self.ty().map_err(|_| start.expected("an attribute"))?),
+        }
+        Ok(Attribute::Word(self.since(&start)))
+    }
+
+    pub fn symbol(&mut self) -> Result<&'a str> {
+        self.expect("@")?;
+        self.word_or_string()
+    }
+
+    fn dialect_attribute(&mut self) -> Result<Attribute<'a>> {
+        self.expect("#")?;
+        Ok(match self.word()? {
+            name if !self.is_at("<") => Attribute::Word(name),
+            name if STRUCTS.contains(&name) => Attribute::Struct(self.entries(["<", ">"])?),
+            "stablehlo.conv" => {
+                self.expect("<")?;
+                let layouts = self.convolution_layouts()?;
+                self.expect(">")?;
+                layouts
+            }
+            "stablehlo" | "chlo" => Attribute::Word(self.bracketed()?.rsplit(' ').next().unwrap_or_default()),
+            _ => Attribute::Word(self.bracketed()?),
+        })
+    }
+
+    /// As in `[b, 0, f]x[0, i, o]->[b, 0, f]`.
+    pub fn convolution_layouts(&mut self) -> Result<Attribute<'a>> {
+        let input = self.literal()?;
+        self.expect("x")?;
+        let kernel = self.literal()?;
+        self.expect("->")?;
+        let layouts = vec![("input_layout", input), ("kernel_layout", kernel), ("output_layout", self.literal()?)];
+        Ok(Attribute::Struct(Attributes(layouts)))
+    }
+
+    fn dense(&mut self) -> Result<Attribute<'a>> {
+        self.expect("<")?;
+        let contents = if self.is_at(">") { Attribute::List(Vec::new()) } else { self.literal()? };
+        self.expect(">")?;
+        self.expect(":")?;
+        Ok(Attribute::Dense(Box::new(contents), self.ty()?))
+    }
+
+    /// A number, a string or lists of them.
+    pub fn literal(&mut self) -> Result<Attribute<'a>> {
+        match self.rest.chars().next() {
+            Some('"') => self.string().map(Attribute::String),
+            Some('[') => self.list(["[", "]"], Self::literal).map(Attribute::List),
+            Some('(') => self.list(["(", ")"], Self::literal).map(Attribute::List),
+            _ => match self.take_while(|c| c.is_ascii_alphanumeric() || "+-.".contains(c)) {
+                "" => Err(self.expected("a number")),
+                number => Ok(Attribute::Word(number)),
+            },
+        }
+    }
+}

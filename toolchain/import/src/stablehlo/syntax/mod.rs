@@ -1,0 +1,100 @@
+//! MLIR's text as a tree. Whichever form an operation is written in, it has the generic form's attributes here.
+
+mod attributes;
+mod cursor;
+mod parser;
+mod pretty;
+mod types;
+
+use std::collections::BTreeSet;
+use std::ops::Index;
+
+pub(super) use self::attributes::{Attribute, Attributes};
+pub(super) use self::cursor::Position;
+pub(super) use self::parser::parse;
+pub(super) use self::types::Type;
+
+/// An SSA value. They are numbered through the whole module, in the order that they are defined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Variable(pub usize);
+
+pub(super) struct Definition<'a> {
+    pub ty: Type<'a>,
+    /// An argument's name in its debug location, or else the value's own.
+    pub name: &'a str,
+    pub position: Position,
+}
+
+pub(super) struct Operation<'a> {
+    pub name: &'a str,
+    pub position: Position,
+    pub operands: Vec<Variable>,
+    pub results: Vec<Variable>,
+    pub attributes: Attributes<'a>,
+    pub regions: Vec<Block<'a>>,
+}
+
+impl Operation<'_> {
+    /// Names it in errors, and as the origin of nodes.
+    pub fn place(&self) -> String {
+        format!("{} ({})", self.position, self.name)
+    }
+}
+
+pub(super) struct Block<'a> {
+    pub arguments: Vec<Variable>,
+    /// Without the one that returns.
+    pub operations: Vec<Operation<'a>>,
+    pub returned: Vec<Variable>,
+    /// Any lower variable is defined outside.
+    first: Variable,
+}
+
+impl<'a> Block<'a> {
+    /// Its operations, each followed by those within its regions.
+    pub fn all_operations(&self) -> Vec<&Operation<'a>> {
+        let with_inner = |operation| std::iter::once(operation).chain(Self::within(operation));
+        self.operations.iter().flat_map(with_inner).collect()
+    }
+
+    fn within<'b>(operation: &'b Operation<'a>) -> impl Iterator<Item = &'b Operation<'a>> {
+        operation.regions.iter().flat_map(Self::all_operations)
+    }
+
+    /// What it uses of the blocks around it.
+    pub fn captures(&self) -> BTreeSet<Variable> {
+        let operands = self.operations.iter().flat_map(|operation| {
+            operation.operands.iter().copied().chain(operation.regions.iter().flat_map(Self::captures))
+        });
+        operands.chain(self.returned.iter().copied()).filter(|&variable| variable < self.first).collect()
+    }
+}
+
+pub(super) struct Function<'a> {
+    pub name: &'a str,
+    pub position: Position,
+    pub body: Block<'a>,
+    /// A dictionary for each result, or none at all.
+    pub result_attributes: Vec<Attribute<'a>>,
+}
+
+#[derive(Default)]
+pub(super) struct Module<'a> {
+    pub attributes: Attributes<'a>,
+    pub functions: Vec<Function<'a>>,
+    pub definitions: Vec<Definition<'a>>,
+}
+
+impl<'a> Module<'a> {
+    pub fn function(&self, name: &str) -> Option<&Function<'a>> {
+        self.functions.iter().find(|function| function.name == name)
+    }
+}
+
+impl<'a> Index<Variable> for Module<'a> {
+    type Output = Definition<'a>;
+
+    fn index(&self, variable: Variable) -> &Definition<'a> {
+        &self.definitions[variable.0]
+    }
+}
