@@ -2,6 +2,7 @@
 
 #define MSTATUS_VS_INITIAL (1 << 9)
 #define MSTATUS_FS_INITIAL (1 << 13)
+#define SOFTWARE_INTERRUPT (1 << 3)
 
     .file "start.S" /* Or the image would name a temporary file. */
     .option arch, +zicsr
@@ -14,8 +15,24 @@ start:
     /* A core without these units ignores the bits. */
     li      t0, MSTATUS_FS_INITIAL | MSTATUS_VS_INITIAL
     csrs    mstatus, t0
+#ifdef SECOND_HART
+    csrsi   mie, SOFTWARE_INTERRUPT
+    csrr    t0, mhartid
+    bnez    t0, await_first_task
+#endif
     la      sp, stack_top
     tail    runtime_start
+
+#ifdef SECOND_HART
+/* It has no stack until then, since hart 0 is clearing .bss. */
+await_first_task:
+    wfi
+    csrr    t0, mip
+    andi    t0, t0, SOFTWARE_INTERRUPT
+    beqz    t0, await_first_task
+    lw      sp, second_stack_top
+    tail    second_hart
+#endif
 
     .balign 4
 on_trap:

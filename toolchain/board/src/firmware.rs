@@ -118,7 +118,7 @@ pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result
         ("bundle.h", library.header.into()),
         ("bundle.a", library.archive.into()),
         ("bundle.weights", library.weights.unwrap_or_default().into()),
-        ("config.h", config_header(library).into()),
+        ("config.h", config_header(library, program).into()),
         ("memory.ld", memory_map(board).into()),
         (SAMPLES, samples_file(samples)),
     ] {
@@ -157,12 +157,13 @@ pub(crate) fn samples_file(samples: &[Vec<u8>]) -> Vec<u8> {
 }
 
 /// Lets the harness reach the bundle's names without knowing them.
-fn config_header(library: &Library) -> String {
+fn config_header(library: &Library, program: Program) -> String {
     let (name, upper) = (library.name, library.name.to_ascii_uppercase());
     let each = |kind, sizes: &[usize]| (0..sizes.len()).map(|i| format!(" action({kind}{i})")).collect::<String>();
     let (inputs, outputs) = (each("INPUT", &library.input_sizes), each("OUTPUT", &library.output_sizes));
     let indices = each("", &library.output_sizes);
     let run = if library.weights.is_some() { "run_with(arena, state, external_weights)" } else { "run(arena, state)" };
+    let counts = u8::from(matches!(program, Program::Harness));
     format!(
         "#include \"bundle.h\"\n\
          #define BUNDLE_FUNCTION(rest) {name}_##rest\n\
@@ -172,6 +173,7 @@ fn config_header(library: &Library) -> String {
          #define FOR_EACH_INPUT(action){inputs}\n\
          #define FOR_EACH_OUTPUT(action){outputs}\n\
          #define FOR_EACH_OUTPUT_INDEX(action){indices}\n\
+         #define COUNTS_INSTRUCTIONS {counts}\n\
          #define PAINTED_STACK_SIZE ({upper}_STACK_SIZE + {STACK_MARGIN})\n"
     )
 }

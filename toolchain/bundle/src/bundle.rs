@@ -23,6 +23,8 @@ pub struct Bundle {
     pub weights: Option<ExternalWeights>,
     /// How many layers there are, if they call the program's hooks.
     pub instrumented_layers: Option<usize>,
+    /// With more than one, the program defines `parallel_for`.
+    pub cores: usize,
     /// The archive's other objects. See [`Bundle::add_member`].
     pub members: Vec<Member>,
 }
@@ -84,6 +86,7 @@ impl Bundle {
             File::new(format!("{}.cmake", self.name), self.cmake()),
         ];
         files.extend(self.weights.as_ref().map(|weights| File::new(self.weights_name(), weights.file.clone())));
+        files.extend(self.pthreads_file());
         files
     }
 

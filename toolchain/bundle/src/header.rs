@@ -81,6 +81,7 @@ void {name}_reset(void *state);
         self.externals(f)?;
         self.descriptor(f)?;
         self.layer_hooks(f)?;
+        f.write_str(&self.bundle.parallel_declarations())?;
         write!(f, "\n#undef {upper}_AT\n\n#ifdef __cplusplus\n}}\n#endif\n\n#endif\n")
     }
 }

@@ -6,6 +6,7 @@
 mod archive;
 mod bundle;
 mod cmake;
+mod cores;
 mod depfile;
 mod descriptor;
 mod files;

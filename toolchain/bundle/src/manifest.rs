@@ -17,6 +17,7 @@ struct Manifest<'a> {
     ram: Ram<'a>,
     flash: Flash,
     macs: u64,
+    cores: usize,
     weights: Option<Weights>,
     undefined_symbols: Vec<String>,
     inputs: Vec<Port<'a>>,
@@ -99,6 +100,7 @@ impl Bundle {
             },
             flash: Flash { total: flash.total(), code: flash.code, constants: flash.constants, helpers: flash.helpers },
             macs: *macs,
+            cores: self.cores,
             weights: self
                 .weights
                 .as_ref()

@@ -46,6 +46,7 @@ fn bundle(compiler: &str, target: &str) -> Bundle {
         externals: Vec::new(),
         weights: None,
         instrumented_layers: None,
+        cores: 1,
         members: Vec::new(),
         name: "kws".parse().unwrap(),
         target: Target::find(target).unwrap(),

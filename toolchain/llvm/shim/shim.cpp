@@ -121,6 +121,11 @@ struct ReportFrames : MachineFunctionPass {
                 const auto *call = dyn_cast<CallBase>(&instruction);
                 const Function *target = call ? call->getCalledFunction() : nullptr;
                 if (target && !target->isDeclaration()) line += '\t' + target->getName().str();
+                if (!call) continue;
+                // A function that is passed to another is called back, and is given after a `&`.
+                for (const Value *argument : call->args()) {
+                    if (isa<Function>(argument)) line += "\t&" + argument->getName().str();
+                }
             }
         }
         sink(line);

@@ -58,6 +58,10 @@ fn parse(line: &str) -> Option<(&str, Frame<'_>)> {
 impl<'a> CallGraph<'a> {
     /// The stack that a call of this function uses. Neither the loop IR nor libjit has recursion.
     fn depth(&mut self, name: &'a str) -> usize {
+        if let Some(callback) = name.strip_prefix('&') {
+            // The hook that calls it is allowed as much as a helper.
+            return self.depth("?") + self.depth(callback);
+        }
         if let Some(frame) = self.frames.remove(name) {
             let return_address = if self.target.architecture == Architecture::X86_64 { 8 } else { 0 };
             let deepest = frame.callees.into_iter().map(|callee| self.depth(callee)).max().unwrap_or(0);

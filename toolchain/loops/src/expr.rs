@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{ConstantId, Type};
+use crate::{ConstantId, FunctionId, Type};
 
 /// A function's mutable local. Its parameters are the first ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +62,8 @@ pub enum ExprKind {
     Var(Var),
     /// The address of a constant.
     Constant(ConstantId),
+    /// The address of an earlier function, as an argument of one of the program's, which calls it back.
+    Function(FunctionId),
     /// A pointer plus a signed 32-bit count of bytes. The result may lie outside any object.
     Offset(Expr, Expr),
     Load {
@@ -290,6 +292,12 @@ impl Expr {
 impl From<Var> for Expr {
     fn from(var: Var) -> Self {
         Self::new(var.ty, ExprKind::Var(var))
+    }
+}
+
+impl From<FunctionId> for Expr {
+    fn from(id: FunctionId) -> Self {
+        Self::new(Type::POINTER, ExprKind::Function(id))
     }
 }
 

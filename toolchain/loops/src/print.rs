@@ -190,6 +190,7 @@ impl<'a> Printer<'a, '_> {
             ExprKind::Int(value) => format!("{value}_{ty}"),
             ExprKind::Float(bits) => format!("{:?}", f32::from_bits(*bits)),
             ExprKind::Var(var) => self.var(*var),
+            ExprKind::Function(id) => format!("@{}", self.module.functions[id.0].0),
             ExprKind::Constant(id) => format!("@{}", self.module.constants[id.0].name),
             ExprKind::Offset(base, bytes) => self.infix(base, "+", bytes),
             ExprKind::Load { address, align } => self.memory(ty, address, *align),

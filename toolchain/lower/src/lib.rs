@@ -58,6 +58,8 @@ pub struct Options {
     pub debug: bool,
     /// Leaves the weights out of the module, which then exports `run_with` in place of `run`.
     pub external_weights: bool,
+    /// From 2 up, layers are divided into at most so many tasks, for the program's `NAME_parallel_for` to run.
+    pub cores: usize,
 }
 
 pub struct Lowered {
@@ -133,6 +135,7 @@ struct Lowering<'a> {
     machines: Machines,
     arena: Arena,
     has_probes: bool,
+    cores: usize,
     /// Of the arena, the state, and every buffer in them.
     align: usize,
     state_offsets: Vec<usize>,
@@ -155,6 +158,7 @@ impl<'a> Lowering<'a> {
             machines,
             arena: options.arena,
             has_probes: options.probes.is_some(),
+            cores: options.cores,
             align,
             state_offsets,
             state_size,

@@ -49,6 +49,11 @@ impl Library {
         })
     }
 
+    /// The whole symbol of a name, such as a hook's.
+    pub fn symbol(&self, name: &str) -> String {
+        format!("{}_{name}", self.module.name)
+    }
+
     pub fn export(&mut self, name: &str, function: Function) {
         self.module.exports.push(FunctionId(self.module.functions.len()));
         self.module.functions.push((name.to_owned(), function));

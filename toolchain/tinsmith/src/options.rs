@@ -12,6 +12,9 @@ pub struct Options {
     pub ram_limit: Option<usize>,
     /// The most bytes of code, constants and helper routines together. It acts as `ram_limit` does.
     pub flash_limit: Option<usize>,
+    /// How many cores to divide each layer among, up to [`Options::MAX_CORES`]; by default, one. With more, the program
+    /// defines `NAME_parallel_for`, and the arena may be larger. It changes no output bit.
+    pub cores: Option<usize>,
     /// The intermediate forms to write beside the library.
     pub emit: Vec<Emit>,
     /// The build systems to wrap the library for. One that cannot serve the target is an error.
@@ -28,6 +31,15 @@ pub struct Options {
     pub instrument: bool,
     /// Adds DWARF, and writes `NAME.loops`, which its lines point into.
     pub debug: bool,
+}
+
+impl Options {
+    /// The most that [`Options::cores`] may be.
+    pub const MAX_CORES: usize = 64;
+
+    pub(crate) fn core_count(&self) -> usize {
+        self.cores.unwrap_or(1)
+    }
 }
 
 /// What the compiler favours.

@@ -19,6 +19,7 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
     };
     let packages = packages(target, options)?;
     linking::check(options)?;
+    check_cores(options.core_count())?;
     let hooks = if options.instrument { Hooks::Layers } else { Hooks::None };
     let job = Job { model, target, options, packages, name, hooks };
 
@@ -115,6 +116,7 @@ impl Job<'_> {
             probes: self.hooks.symbols(&self.name).filter(|_| self.hooks.see_tensors()),
             debug: self.options.debug,
             external_weights: self.options.weights == Weights::External,
+            cores: self.options.core_count(),
         };
         tinsmith_lower::lower(graph, self.target.backend.core(), &options).map_err(|error| match error {
             tinsmith_lower::Error::BadPlan(problem) => self.model.fault("lower", problem),
@@ -136,7 +138,8 @@ impl Job<'_> {
 
     fn check_object(&self, graph: &Graph, compiled: &Compiled) -> Result<Object, Error> {
         let hooks = self.hooks.symbols(&self.name).into_iter().flatten();
-        let provided: Vec<String> = hooks.chain(externals(graph)).collect();
+        let parallel_for = (self.options.core_count() > 1).then(|| format!("{}_parallel_for", self.name));
+        let provided: Vec<String> = hooks.chain(parallel_for).chain(externals(graph)).collect();
         Object::check(compiled.object.clone(), &self.name, &self.target.file, &provided)
             .map_err(|error| self.model.fault("check object", error))
     }
@@ -161,6 +164,7 @@ impl Job<'_> {
             externals: externals(graph),
             weights: lowered.weights.map(|file| ExternalWeights { file, refusal: tinsmith_lower::WRONG_WEIGHTS }),
             instrumented_layers: self.hooks.see_tensors().then_some(lowered.layers.len()),
+            cores: self.options.core_count(),
             members: Vec::new(),
         };
         let forms = [
@@ -185,6 +189,13 @@ impl Job<'_> {
 
     fn emits(&self, form: Emit) -> bool {
         self.options.emit.contains(&form) || (self.options.debug && form == Emit::Loops)
+    }
+}
+
+fn check_cores(cores: usize) -> Result<(), Error> {
+    match cores {
+        1..=Options::MAX_CORES => Ok(()),
+        _ => Err(Error::other(format!("`cores` is {cores}, but must be from 1 to {}", Options::MAX_CORES))),
     }
 }
 

@@ -44,6 +44,7 @@ impl<'c> Body<'_, '_, 'c> {
             }
             ExprKind::Var(var) => builder.build_load(value_type(context, ty), self.place(*var), "")?,
             ExprKind::Constant(id) => self.unit.constants[id.0].as_pointer_value().into(),
+            ExprKind::Function(id) => self.unit.functions[id.0].as_global_value().as_pointer_value().into(),
             ExprKind::Offset(base, bytes) => {
                 ffi::offset(context, builder, of(base)?.into_pointer_value(), of(bytes)?.into_int_value())?.into()
             }

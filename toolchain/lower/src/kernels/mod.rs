@@ -15,6 +15,7 @@ mod formula;
 mod gather;
 mod lanes;
 mod lookup;
+mod parallel;
 mod pool;
 mod reduce;
 mod routine;
@@ -33,6 +34,7 @@ pub use effects::{ExternalCall, Requirement};
 pub use fold::Fold;
 pub use formula::Evaluation;
 pub use lookup::Lookup;
+pub use parallel::{ByChannels, ByRows, Fastest, task_count};
 pub use pool::Pooling;
 pub use reduce::Reduction;
 pub use routine::Routine;
@@ -56,11 +58,13 @@ pub struct Variant {
     pub keeps_scratch: bool,
     /// When it writes a row, it may still read the windows of this many earlier rows of the same call.
     pub lag: usize,
+    /// Whether each call is divided among several cores.
+    pub is_divided: bool,
 }
 
 impl Variant {
     fn new(step_rows: usize, cycles: f64) -> Self {
-        Self { step_rows, method: 0, cycles, scratch: 0, keeps_scratch: false, lag: 0 }
+        Self { step_rows, method: 0, cycles, scratch: 0, keeps_scratch: false, lag: 0, is_divided: false }
     }
 }
 

@@ -98,7 +98,8 @@ impl<'a> Partitions<'a> {
             if calls > MAX_STREAMED_CALLS || self.network.has_effect(&self.network.layers[last]) {
                 return;
             }
-            if last == first {
+            // A layer alone gains from steps only if it is divided: then no call can overwrite what it reads.
+            if last == first && !variants[0].is_divided {
                 continue;
             }
             let mut candidate = self.survey(first, last, Choice { pace, scratch_limit: most_scratch });

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, TensorType, Window};
+use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, Tensor, TensorType, Window};
 
 use super::Selector;
 use crate::kernels::{
@@ -10,6 +10,9 @@ use crate::kernels::{
     Wide, WideFilter,
 };
 use crate::quant::{Encoding, Filter};
+
+/// That of a matrix product.
+pub const POINT_WINDOW: Window = Window { rows: Axis::POINT, columns: Axis::POINT };
 
 pub fn is_global(pool: &Pool, input: &TensorType) -> bool {
     let axes = [(pool.window.rows, input.shape[1]), (pool.window.columns, input.shape[2])];
@@ -24,9 +27,7 @@ impl Selector<'_> {
         let (input, output) = (|| operands[0], &graph[node.outputs[0]].ty);
         let kernel: Rc<dyn Kernel> = match &node.op {
             Op::Conv(conv) => self.linear(node, self.geometry(node, conv.window), conv.groups, &conv.finish),
-            Op::MatMul(finish) => {
-                self.linear(node, self.geometry(node, Window { rows: Axis::POINT, columns: Axis::POINT }), 1, finish)
-            }
+            Op::MatMul(finish) => self.linear(node, self.geometry(node, POINT_WINDOW), 1, finish),
             Op::Pool(pool) => {
                 let fold = if pool.kind == PoolKind::Max { Fold::Max(pool.clamp) } else { Fold::Average(pool.clamp) };
                 if is_global(pool, input()) {
@@ -73,8 +74,22 @@ impl Selector<'_> {
     }
 
     fn linear(&self, node: &Node, geometry: Geometry, groups: usize, finish: &Finish) -> Rc<dyn Kernel> {
+        self.linear_with(node, geometry, groups, finish, self.weights_and_bias(node))
+    }
+
+    pub(super) fn weights_and_bias(&self, node: &Node) -> [Tensor; 2] {
+        [1, 2].map(|index| self.graph.constant(node.inputs[index]).expect("verified"))
+    }
+
+    pub(super) fn linear_with(
+        &self,
+        node: &Node,
+        geometry: Geometry,
+        groups: usize,
+        finish: &Finish,
+        [weights, bias]: [Tensor; 2],
+    ) -> Rc<dyn Kernel> {
         let (graph, machine) = (self.graph, self.machine);
-        let [weights, bias] = [1, 2].map(|index| graph.constant(node.inputs[index]).expect("verified"));
         let [input, output] = [node.inputs[0], node.outputs[0]].map(|id| &graph[id].ty);
         let Some(filter) = Filter::new(machine, &weights, &bias, finish, input, output.zero_point()) else {
             return Rc::new(Wide::new(
@@ -94,7 +109,7 @@ impl Selector<'_> {
     }
 
     /// A matrix counts as an image that is one pixel wide.
-    fn geometry(&self, node: &Node, window: Window) -> Geometry {
+    pub(super) fn geometry(&self, node: &Node, window: Window) -> Geometry {
         let [input, output] = [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty);
         let [images, height, width, channels] = match input.shape[..] {
             [rows, columns] => [1, rows, 1, columns],

@@ -1,5 +1,6 @@
 //! Turns each node of a region into a view or a kernel.
 
+mod cores;
 mod effects;
 mod kernels;
 mod parts;
@@ -178,6 +179,7 @@ impl Selector<'_> {
 
     fn compute(&mut self, node: &Node) {
         let (kernel, skipped) = self.kernel(node);
+        let kernel = self.spread(node, kernel);
         let footprint = kernel.footprint();
         let mut inputs: Vec<Operand> =
             node.inputs[..footprint.inputs.len()].iter().map(|&id| self.operand(id)).collect();

@@ -73,6 +73,9 @@ pub struct Tuning {
     /// The most flash for code, constants and helper routines
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     flash_limit: Option<usize>,
+    /// Divide each layer among this many cores, through your NAME_parallel_for [default: 1]
+    #[arg(long, value_name = "N", value_parser = parse_cores)]
+    cores: Option<usize>,
     #[command(flatten)]
     linking: crate::linking::Linking,
     #[command(flatten)]
@@ -88,6 +91,7 @@ impl Tuning {
             optimize: self.optimize.or(others.optimize),
             ram_limit: self.ram_limit.or(others.ram_limit),
             flash_limit: self.flash_limit.or(others.flash_limit),
+            cores: self.cores.or(others.cores),
             linking: self.linking.or(&others.linking),
             quantizing: self.quantizing.or(&others.quantizing),
             reading: self.reading.or(&others.reading),
@@ -103,6 +107,7 @@ impl Tuning {
         };
         options.ram_limit = self.ram_limit;
         options.flash_limit = self.flash_limit;
+        options.cores = self.cores;
         self.linking.apply(&mut options);
         options
     }
@@ -155,6 +160,11 @@ impl From<BuildSystem> for Package {
             BuildSystem::Rust => Self::Rust,
         }
     }
+}
+
+fn parse_cores(text: &str) -> Result<usize, String> {
+    let cores = text.parse().ok().filter(|cores| (1..=Options::MAX_CORES).contains(cores));
+    cores.ok_or_else(|| format!("expected a whole number from 1 to {}", Options::MAX_CORES))
 }
 
 /// Units are powers of 1024, as in a linker script or a chip's data sheet.

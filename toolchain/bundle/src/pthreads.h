@@ -1,0 +1,1 @@
+../../../boards/shared/linux/pthreads.h

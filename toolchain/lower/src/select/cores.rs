@@ -1,0 +1,73 @@
+//! Finds the ways to spread a node's kernel over several cores.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use tinsmith_graph::{Finish, Node, Op, Quantization, Rescale, Tensor, Window};
+
+use super::Selector;
+use super::kernels::POINT_WINDOW;
+use crate::kernels::{ByChannels, ByRows, Fastest, Geometry, Kernel, task_count};
+
+/// Rows that divide with no more idle time than this are good enough. Dividing channels gathers every window again in
+/// each task, and may take a copy of the code for each.
+const FAIR_IMBALANCE: f64 = 1.05;
+
+impl Selector<'_> {
+    pub(super) fn spread(&self, node: &Node, kernel: Rc<dyn Kernel>) -> Rc<dyn Kernel> {
+        let (cores, rows) = (self.lowering.cores, kernel.footprint().rows);
+        let tasks = if cores < 2 { 1 } else { task_count(cores, kernel.variants(self.machine, rows)[0].cycles) };
+        if tasks < 2 {
+            return kernel;
+        }
+        let mut ways = vec![Rc::clone(&kernel)];
+        if let Some(way) = ByRows::new(Rc::clone(&kernel), Rc::clone(self.machine), tasks) {
+            ways.push(Rc::new(way));
+        }
+        if rows.next_multiple_of(tasks) as f64 > FAIR_IMBALANCE * rows as f64
+            && let Some(shares) = self.channel_shares(node, tasks)
+        {
+            ways.push(Rc::new(ByChannels::new(&*kernel, shares, Rc::clone(self.machine))));
+        }
+        if ways.len() == 1 { kernel } else { Rc::new(Fastest(ways)) }
+    }
+
+    /// A kernel for each run of the output channels, if there are several runs and each reads all the input.
+    fn channel_shares(&self, node: &Node, tasks: usize) -> Option<Vec<Rc<dyn Kernel>>> {
+        let (window, finish): (Window, _) = match &node.op {
+            Op::Conv(conv) if conv.groups == 1 => (conv.window, &conv.finish),
+            Op::MatMul(finish) => (POINT_WINDOW, finish),
+            _ => return None,
+        };
+        let (geometry, operands) = (self.geometry(node, window), self.weights_and_bias(node));
+        // A whole number of tiles, on most instruction sets.
+        let block = if self.machine.profile.lanes > 1 { 16 } else { 8 };
+        let (all, most) = (geometry.output_channels, geometry.output_channels.div_ceil(tasks).next_multiple_of(block));
+        let share = |first: usize| {
+            let channels = first..all.min(first + most);
+            let geometry = Geometry { output_channels: channels.len(), ..geometry };
+            let operands = operands.each_ref().map(|tensor| slice(tensor, &channels));
+            self.linear_with(node, geometry, 1, &slice_finish(finish, &channels), operands)
+        };
+        (most < all).then(|| (0..all).step_by(most).map(share).collect())
+    }
+}
+
+/// Along the first axis.
+fn slice(tensor: &Tensor, channels: &Range<usize>) -> Tensor {
+    let (mut ty, bytes) = (tensor.ty.clone(), tensor.data.len() / tensor.ty.shape[0]);
+    ty.shape[0] = channels.len();
+    if let Some(Quantization::PerAxis { axis: 0, scales }) = &mut ty.quantization {
+        *scales = scales[channels.clone()].to_vec();
+    }
+    Tensor { ty, data: tensor.data[channels.start * bytes..channels.end * bytes].into() }
+}
+
+fn slice_finish(finish: &Finish, channels: &Range<usize>) -> Finish {
+    match finish {
+        Finish::Rescale(rescale) => {
+            Finish::Rescale(Rescale { multipliers: rescale.multipliers[channels.clone()].into(), ..*rescale })
+        }
+        Finish::Accumulator | Finish::Float { .. } => finish.clone(),
+    }
+}
