@@ -118,7 +118,7 @@ class Case:
             return file.tensor(operand.role, operand.dtype, operand.shape, scales, variable=operand.role == "variable")
 
         operands = [declare(operand) for operand in self.inputs]
-        results = [declare(replace(output, role="output")) for output in self.outputs]
+        results = [declare(y if y.role == "variable" else replace(y, role="output")) for y in self.outputs]
         table = options(f"{self.table}Options", **self.fields) if self.table else None
         file.operator(self.operator, operands, results, table, self.custom)
         inputs = [(at, each) for at, each in zip(operands, self.inputs, strict=True) if each and each.role == "input"]

@@ -1,5 +1,6 @@
 //! TFLite models, with the arithmetic of TFLite Micro's reference kernels, or LiteRT's where it has none.
 
+mod attributes;
 mod importer;
 mod manual;
 mod names;

@@ -1,5 +1,0 @@
-//! Custom operators.
-
-use crate::tflite::rule::Rule;
-
-pub(super) const RULES: &[Rule] = &[];
