@@ -72,6 +72,15 @@ fn cmake() {
 }
 
 #[test]
+fn training() {
+    let output = Example::new("training").command("make run").output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let losses: Vec<f32> = printed.lines().filter_map(|line| line.strip_prefix("loss: ")?.parse().ok()).collect();
+    assert!(output.status.success() && losses.len() == 8, "{printed}");
+    assert!(losses[7] < losses[3] && losses[3] < losses[0] && losses[7] < losses[0] / 2.0, "{losses:?}");
+}
+
+#[test]
 fn rust() {
     let example = Example::new("rust");
     succeeds(

@@ -21,5 +21,6 @@ mod project_file;
 mod random_graphs;
 mod recorded;
 mod run_command;
+mod stablehlo;
 mod support;
 mod tile_edges;

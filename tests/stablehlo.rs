@@ -10,7 +10,9 @@ use crate::support::repository;
 
 fn agrees(got: &Tensor, expected: &Tensor) -> bool {
     let tolerance = if got.ty.element == Element::F32 { 2e-5 } else { 1e-3 };
-    let is_close = |(a, b): (f32, f32)| a == b || (a.is_nan() && b.is_nan()) || (b.is_finite() && (a - b).abs() <= tolerance * (1.0 + b.abs()));
+    let is_close = |(a, b): (f32, f32)| {
+        a == b || (a.is_nan() && b.is_nan()) || (b.is_finite() && (a - b).abs() <= tolerance * (1.0 + b.abs()))
+    };
     if got.ty.element.is_float() { got.floats().zip(expected.floats()).all(is_close) } else { got == expected }
 }
 
@@ -35,7 +37,8 @@ fn fixtures_match_jax_on_a_cortex_m4() {
         let mut expected = &expected[..];
         for outcome in internal::link(&bundle, &board).unwrap().run(&samples, &RunOptions::default()).unwrap() {
             for (index, (got, &id)) in outcome.outputs.iter().zip(&graph.body.outputs).enumerate() {
-                let [got, wanted] = [got, expected.split_off(..got.len()).unwrap()].map(|data| Tensor { ty: graph[id].ty.clone(), data: data.into() });
+                let [got, wanted] = [got, expected.split_off(..got.len()).unwrap()]
+                    .map(|data| Tensor { ty: graph[id].ty.clone(), data: data.into() });
                 problems.extend((!agrees(&got, &wanted)).then(|| format!("{}: output {index}", folder.display())));
             }
         }

@@ -30,11 +30,13 @@ pub struct ReadOptions {
     pub signature: Option<String>,
     /// For each custom operator, by its name, the C function that the library calls in its place.
     pub custom_ops: BTreeMap<String, String>,
+    /// Outputs to keep in the state, each with the input that takes it in the next run, by name or by position.
+    pub carries: Vec<(String, String)>,
 }
 
 impl ReadOptions {
     pub(crate) fn for_importer(&self, path: &Path) -> tinsmith_import::Options {
-        let Self { dims, signature, custom_ops } = self.clone();
+        let Self { dims, signature, custom_ops, .. } = self.clone();
         tinsmith_import::Options { dims, signature, custom_ops, folder: path.parent().map(Path::to_owned) }
     }
 }
@@ -51,7 +53,8 @@ impl Model {
     }
 
     pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
-        match tinsmith_import::import_with(bytes, &options.for_importer(&path)) {
+        let imported = tinsmith_import::import_with(bytes, &options.for_importer(&path));
+        match imported.and_then(|mut graph| tinsmith_import::carry(&mut graph, &options.carries).map(|()| graph)) {
             Ok(graph) => Ok(Self { files: vec![path.clone()], path, graph }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }

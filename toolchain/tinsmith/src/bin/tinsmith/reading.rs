@@ -14,12 +14,15 @@ pub struct Reading {
     /// Fix a size that the model leaves open, as in batch=4
     #[arg(long, value_name = "NAME=N", value_parser = parse_dim)]
     dim: Vec<(String, usize)>,
-    /// Which of a TFLite model's signatures to compile [default: its only one]
+    /// Which of a TFLite model's signatures, or a StableHLO module's functions, to compile [default: its only one]
     #[arg(long, value_name = "NAME")]
     signature: Option<String>,
     /// Call this C function of yours for a custom operator
     #[arg(long, value_name = "NAME=SYMBOL", value_parser = parse_pair)]
     custom_op: Vec<(String, String)>,
+    /// Keep an output in the state, as an input of the next run. Each is a name or a position
+    #[arg(long, value_name = "OUTPUT=INPUT", value_parser = parse_pair)]
+    carry: Vec<(String, String)>,
 }
 
 impl Reading {
@@ -29,6 +32,7 @@ impl Reading {
             dim: given_or(&self.dim, &others.dim),
             signature: self.signature.clone().or_else(|| others.signature.clone()),
             custom_op: given_or(&self.custom_op, &others.custom_op),
+            carry: given_or(&self.carry, &others.carry),
         }
     }
 
@@ -37,6 +41,7 @@ impl Reading {
         options.dims = self.dim.iter().cloned().collect();
         options.signature = self.signature.clone();
         options.custom_ops = self.custom_op.iter().cloned().collect();
+        options.carries.clone_from(&self.carry);
         options
     }
 }
