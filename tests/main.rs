@@ -18,6 +18,7 @@ mod own_operators;
 mod packages;
 mod placing;
 mod project_file;
+mod quantizing;
 mod random_graphs;
 mod recorded;
 mod run_command;

@@ -1,0 +1,212 @@
+//! `--calibrate` and the flags around it: the libraries that they give, the files that they take, and their messages.
+
+use std::io::{Cursor, Write};
+
+use serde_json::Value;
+use tinsmith::{Io, Model, Options, Precision, QuantizeOptions, Quantizer, Samples, internal};
+use tinsmith_graph::Element;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use crate::run_command::npy;
+use crate::support::{Workspace, check, fails, succeeds};
+
+const BUILD: &str = "build net.mlir --target cortex-m4f";
+const SHAPE: [usize; 3] = [20, 4, 3];
+
+/// Spread evenly from -1 to 1, in no order.
+fn numbers(count: usize, seed: usize) -> Vec<f32> {
+    (seed..seed + count).map(|at| (at * at * 7919 % 2001) as f32 / 1000.0 - 1.0).collect()
+}
+
+/// Two dense layers around a `tanh`, on lines 5 to 8, and then a division, which has no integer form.
+fn model(seed: usize) -> String {
+    let matrix = |rows: usize, columns: usize| {
+        let elements = numbers(rows * columns, seed);
+        format!(
+            "stablehlo.constant dense<{:?}> : tensor<{rows}x{columns}xf32>",
+            Vec::from_iter(elements.chunks(columns))
+        )
+    };
+    let (first, second) = (matrix(12, 8), matrix(8, 4));
+    format!(
+        "module {{ func.func public @main(%x: tensor<1x4x3xf32>) -> (tensor<1x4xf32>, tensor<1x4xf32>) {{
+           %a = {first}
+           %b = {second}
+           %0 = stablehlo.reshape %x : (tensor<1x4x3xf32>) -> tensor<1x12xf32>
+           %1 = stablehlo.dot_general %0, %a, contracting_dims = [1] x [0] : (tensor<1x12xf32>, tensor<12x8xf32>) -> tensor<1x8xf32>
+           %2 = stablehlo.tanh %1 : tensor<1x8xf32>
+           %3 = stablehlo.dot_general %2, %b, contracting_dims = [1] x [0] : (tensor<1x8xf32>, tensor<8x4xf32>) -> tensor<1x4xf32>
+           %4 = stablehlo.reverse %3, dims = [1] : tensor<1x4xf32>
+           %5 = stablehlo.divide %3, %4 : tensor<1x4xf32>
+           return %3, %5 : tensor<1x4xf32>, tensor<1x4xf32>
+         }} }}"
+    )
+}
+
+fn samples() -> Vec<f32> {
+    numbers(SHAPE.iter().product(), 500)
+}
+
+fn floats(shape: &[usize], values: &[f32]) -> Vec<u8> {
+    npy("<f4", false, shape, &Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes())))
+}
+
+fn npz(method: CompressionMethod, arrays: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    for (key, bytes) in arrays {
+        archive.start_file(format!("{key}.npy"), SimpleFileOptions::default().compression_method(method)).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+fn workspace() -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("net.mlir", model(1));
+    workspace.write("x.npy", floats(&SHAPE, &samples()));
+    workspace
+}
+
+fn json(workspace: &Workspace, arguments: &str) -> Value {
+    serde_json::from_str(&succeeds(workspace.tinsmith(arguments).arg("--json"))).unwrap()
+}
+
+#[test]
+fn quantized_models_stay_close_to_the_float_one() {
+    let workspace = workspace();
+    let outputs = |flags: &str| -> Vec<f64> {
+        let run = json(&workspace, &format!("run net.mlir --input x.npy {flags}"));
+        let reals =
+            run["samples"].as_array().unwrap().iter().flat_map(|sample| sample["outputs"][0]["real"].as_array());
+        reals.flatten().map(|real| real.as_f64().unwrap()).collect()
+    };
+    let exact = outputs("");
+    for (flags, tolerance) in [("", 0.1), ("--io int8", 0.1), ("--precision int16x8", 0.04)] {
+        let found = outputs(&format!("--calibrate x.npy {flags}"));
+        let error = exact.iter().zip(&found).map(|(exact, found)| (exact - found).abs()).fold(0.0, f64::max);
+        assert!(found.len() == 80 && 0.0 < error && error < tolerance, "{flags}: {error}");
+    }
+}
+
+#[test]
+fn the_library_quantizes_and_boards_agree_with_the_interpreter() {
+    let float = Model::read(workspace().path("net.mlir")).unwrap();
+    let bytes = Vec::from_iter(samples().into_iter().flat_map(f32::to_le_bytes));
+    let quantizer = Quantizer::new(&float).unwrap();
+    let ranges = quantizer.calibrate(&Samples::new(&float, bytes.chunks(48)).unwrap()).unwrap();
+    for (precision, io, element) in
+        [(Precision::Int8, Io::Int8, Element::I8), (Precision::Int16x8, Io::Int16, Element::I16)]
+    {
+        let mut options = QuantizeOptions::default();
+        (options.precision, options.io) = (precision, io);
+        let model = quantizer.quantize(&ranges, &options).unwrap().model;
+        let graph = internal::graph(&model);
+        assert!(graph.body.inputs.iter().chain(&graph.body.outputs).all(|&id| graph[id].ty.element == element));
+        check(graph, "mps2-an386", &Options::default());
+    }
+    assert!(Samples::new(&float, bytes.chunks(47)).unwrap_err().to_string().contains("47 bytes"));
+}
+
+#[test]
+fn the_summary_ranks_the_layers_and_names_those_in_float() {
+    let workspace = workspace();
+    let text = succeeds(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy --keep-float 6")));
+    for phrase in
+        ["int8 on 20 samples", "tanh) stays in float: as asked", "divide) stays in float: it has no", " dB  line 5,"]
+    {
+        assert!(text.contains(phrase), "{text}");
+    }
+    let report = json(&workspace, &format!("{BUILD} --calibrate x.npy"));
+    let layers = report["bundles"][0]["quantized"]["layers"].as_array().unwrap();
+    let ratios = Vec::from_iter(layers.iter().map(|layer| layer["snr_db"].as_f64().unwrap()));
+    assert!(ratios.len() == 3 && ratios.is_sorted() && ratios[0] > 25.0, "{ratios:?}");
+}
+
+#[test]
+fn saved_ranges_give_the_same_bytes_without_the_samples() {
+    let workspace = workspace();
+    succeeds(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy --save-ranges r.toml -o first")));
+    let ranges = workspace.text("r.toml");
+    workspace.write("r.toml", format!("\u{feff}{}", ranges.replace('\n', "\r\n")));
+    succeeds(&mut workspace.tinsmith(&format!("{BUILD} --ranges r.toml -o second")));
+    assert!(workspace.bundle("first") == workspace.bundle("second"));
+    assert!(workspace.text("first/net.d").contains("x.npy") && workspace.text("second/net.d").contains("r.toml"));
+
+    for (from, to, phrase) in [
+        ("format = 1", "format = 2\nnew = 1", "found format 2"),
+        ("weights = \"", "weights = \"0", "other weights"),
+        ("\"input 0\"", "\"input 1\"", "no range for input 0"),
+        ("range = [-", "range = [10", "line 5"),
+        ("extremes", "extreme", "unknown field `extreme`"),
+    ] {
+        workspace.write("r.toml", ranges.replacen(from, to, 1));
+        fails(&mut workspace.tinsmith(&format!("{BUILD} --ranges r.toml")), 1, &["r.toml", phrase]);
+    }
+}
+
+#[test]
+fn samples_come_as_users_save_them() {
+    let workspace = workspace();
+    let ranges = |file: &[u8]| {
+        workspace.write("saved", file);
+        succeeds(&mut workspace.tinsmith("build net.mlir --target host --calibrate saved --save-ranges r.toml"));
+        workspace.text("r.toml")
+    };
+    let (samples, plain) = (samples(), floats(&SHAPE, &samples()));
+    let by_columns = (0..samples.len()).map(|at| f64::from(samples[at % 20 * 12 + at / 20 % 4 * 3 + at / 80]));
+    let expected = ranges(&plain);
+    for file in [
+        floats(&[20, 1, 4, 3], &samples),
+        npy("<f8", true, &SHAPE, &Vec::from_iter(by_columns.flat_map(f64::to_le_bytes))),
+        npz(CompressionMethod::Stored, &[("arr_0", &plain)]),
+        npz(CompressionMethod::Deflated, &[("labels", &floats(&[20], &samples[..20])), ("images", &plain)]),
+    ] {
+        assert_eq!(ranges(&file), expected);
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    let (workspace, mut samples) = (workspace(), samples());
+    let plain = floats(&SHAPE, &samples);
+    samples[29] = f32::NAN;
+    for (file, phrase) in [
+        (floats(&[20, 3, 4], &samples), "takes [1, 4, 3], or [N, 4, 3] for N samples"),
+        (floats(&SHAPE, &samples), "element 5 of sample 2 is NaN"),
+        (floats(&[0, 4, 3], &[]), "no samples"),
+        (npz(CompressionMethod::Stored, &[("train", &plain), ("test", &plain)]), "[\"train\", \"test\"]"),
+        (npz(CompressionMethod::Deflated, &[("x", &plain)])[..300].to_vec(), "not a whole .npz"),
+    ] {
+        workspace.write("bad", file);
+        fails(&mut workspace.tinsmith(&format!("{BUILD} --calibrate bad")), 1, &["bad: ", phrase]);
+    }
+    for (flags, status, phrase) in [
+        ("--calibrate x.npy --calibrate x.npy", 1, "float32 [1, 4, 3]); found 2"),
+        ("--calibrate x.npy --keep-float 99", 1, "\"99\" is no float layer"),
+        ("--calibrate x.npy --save-ranges x.npy", 1, "will not replace"),
+        ("--io int8", 1, "needs --calibrate"),
+        ("--calibrate x.npy --ranges r.toml", 2, "cannot be used with"),
+    ] {
+        fails(&mut workspace.tinsmith(&format!("{BUILD} {flags}")), status, &[phrase]);
+    }
+    fails(&mut workspace.tinsmith("build digits.tflite --target host --calibrate seven.npy"), 1, &["no float layer"]);
+}
+
+#[test]
+fn a_project_builds_again_when_its_samples_or_settings_change() {
+    let workspace = workspace();
+    workspace.write(
+        "tinsmith.toml",
+        "target = \"cortex-m4f\"\n[models.net]\npath = \"net.mlir\"\ncalibrate = \"x.npy\"\nkeep-float = [6]",
+    );
+    let is_kept = |flags: &str| json(&workspace, &format!("build {flags}"))["bundles"][0]["up_to_date"] == true;
+    assert_eq!([is_kept("--save-ranges r.toml"), is_kept("")], [false, true]);
+    workspace.write("x.npy", floats(&[10, 4, 3], &samples()[..120]));
+    assert_eq!(
+        [is_kept(""), is_kept("--io int8"), is_kept("--ranges r.toml"), is_kept("--ranges r.toml")],
+        [false, false, false, true]
+    );
+    workspace.write("net.mlir", model(2));
+    fails(&mut workspace.tinsmith("build --ranges r.toml"), 1, &["other weights", "calibrate again"]);
+}
