@@ -63,6 +63,7 @@ test_boards! {
     cortex_m33_nodsp: "mps2-an505-nodsp", 1700..1702;
     cortex_m85: "mps3-an547-m85", 1800..1802;
     rv32imac: "virt-rv32imac", 1900..1902;
+    rv32imac_dual: "virt-rv32imac-dual", 2500..2502;
     rv32imafc: "virt-rv32imafc", 2000..2002;
     hazard3: "virt-hazard3", 2100..2102;
     rv64gc: "virt-rv64gc", 2200..2202;

@@ -16,7 +16,14 @@ const FAIR_IMBALANCE: f64 = 1.05;
 impl Selector<'_> {
     pub(super) fn spread(&self, node: &Node, kernel: Rc<dyn Kernel>) -> Rc<dyn Kernel> {
         let (cores, rows) = (self.lowering.cores, kernel.footprint().rows);
-        let tasks = if cores < 2 { 1 } else { task_count(cores, kernel.variants(self.machine, rows)[0].cycles) };
+        if cores < 2 {
+            return kernel;
+        }
+        // Its rows are the turns that its author made parallel, so no estimate is asked.
+        if let Op::Scheduled(_) = node.op {
+            return ByRows::new(Rc::clone(&kernel), Rc::clone(self.machine), cores).map_or(kernel, |way| Rc::new(way));
+        }
+        let tasks = task_count(cores, kernel.variants(self.machine, rows)[0].cycles);
         if tasks < 2 {
             return kernel;
         }
