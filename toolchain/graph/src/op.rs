@@ -153,10 +153,13 @@ pub enum Fault {
     InvalidValue,
     #[error("a function of the program's own reported a failure")]
     ExternalFailed,
+    #[error("a streaming model needs more inputs before its next output")]
+    NotReady,
 }
 
 impl Fault {
-    pub const ALL: [Self; 4] = [Self::IndexOutOfRange, Self::DivisionByZero, Self::InvalidValue, Self::ExternalFailed];
+    pub const ALL: [Self; 5] =
+        [Self::IndexOutOfRange, Self::DivisionByZero, Self::InvalidValue, Self::ExternalFailed, Self::NotReady];
 
     /// What `run` returns. Firmware depends on these numbers.
     pub fn status(self) -> i32 {
@@ -165,6 +168,7 @@ impl Fault {
             Self::DivisionByZero => 2,
             Self::InvalidValue => 3,
             Self::ExternalFailed => 4,
+            Self::NotReady => 5,
         }
     }
 
@@ -175,6 +179,7 @@ impl Fault {
             Self::DivisionByZero => "division_by_zero",
             Self::InvalidValue => "invalid_value",
             Self::ExternalFailed => "external_failed",
+            Self::NotReady => "not_ready",
         }
     }
 }

@@ -48,13 +48,27 @@ pub(super) struct Importer<'a> {
     pub states: HashMap<String, StateId>,
     /// Whether an assignment gives a variable its first contents, in place of changing it.
     pub is_initialising: bool,
+    /// Set by an operator that may end the run: the boolean that says whether those after it run.
+    pub goes_on: Option<ValueId>,
+    /// How many such operators there have been.
+    pub pauses: usize,
 }
 
 impl<'a> Importer<'a> {
     pub fn new(model: Model<'a>, entry: usize, options: &'a Options) -> Result<Self> {
         let scopes = vec![Scope { index: entry, subgraph: model.subgraph(entry)?, bindings: HashMap::new() }];
-        let (named, states) = Default::default();
-        Ok(Self { composer: Composer::default(), options, model, scopes, named, states, is_initialising: false })
+        let (named, states, goes_on, pauses) = Default::default();
+        Ok(Self {
+            composer: Composer::default(),
+            options,
+            model,
+            scopes,
+            named,
+            states,
+            is_initialising: false,
+            goes_on,
+            pauses,
+        })
     }
 
     fn scope(&self) -> &Scope<'a> {
@@ -71,12 +85,21 @@ impl<'a> Importer<'a> {
 
     /// Imports the operators of the innermost subgraph.
     pub fn operators(&mut self) -> Result<()> {
+        self.operators_from(0)
+    }
+
+    pub fn operators_from(&mut self, first: usize) -> Result<()> {
         let called = Some(self.scope().index).filter(|_| self.scopes.len() > 1);
-        for (index, operator) in self.subgraph().clone().operators().enumerate() {
+        for (index, operator) in self.subgraph().clone().operators().enumerate().skip(first) {
             let operator = operator?;
             self.set_place(super::origin(called, index, &operator.name));
             self.spend(OPERATOR_STEPS)?;
             Node::import(self, &operator)?;
+            match (self.goes_on.take(), called) {
+                (Some(goes_on), None) => return self.operators_if(goes_on, index + 1),
+                (Some(_), Some(_)) => return Err(self.error("only an operator of the main graph may end a run early")),
+                (None, _) => {}
+            }
         }
         Ok(())
     }
@@ -184,6 +207,17 @@ impl<'a> Importer<'a> {
             Some(_) => Err(self.error(format!("{} is written twice", tensor.label()))),
             None => Ok(()),
         }
+    }
+
+    /// Replaces what a tensor stands for, as on entering or leaving a region.
+    pub fn rebind(&mut self, index: i32, binding: Binding) {
+        self.scopes.last_mut().expect("the entry's scope stays").bindings.insert(index, binding);
+    }
+
+    /// A tensor's value, if it has been written and is no constant.
+    pub fn computed(&self, index: i32) -> Option<ValueId> {
+        let Binding::Value(value) = *self.scope().bindings.get(&index)? else { return None };
+        self.graph()[value].constant.is_none().then_some(value)
     }
 
     pub fn binding(&mut self, index: i32) -> Result<Binding> {

@@ -7,6 +7,7 @@ mod names;
 mod node;
 mod operators;
 mod outline;
+mod pause;
 mod ports;
 mod quantized;
 mod rule;

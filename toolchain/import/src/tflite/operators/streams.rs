@@ -13,7 +13,8 @@ use crate::tflite::quantized::saturated_to_16_bits;
 use crate::tflite::rule::{MANY, Rule, rule, rule_of_many};
 
 pub(super) const RULES: &[Rule] = &[
-    rule("CIRCULAR_BUFFER", 1..=1, "i8", circular_buffer),
+    rule("CIRCULAR_BUFFER", 1..=1, "i8", circular_buffer)
+        .note("With `cycles_max` above 1, the layers after it run once in that many runs. The others return status 5."),
     rule("SignalDelay", 1..=1, "i16", delay),
     rule_of_many("SignalFramer", 1..=1, "i16", framer).note("A frame that is not yet complete is 0."),
     rule("SignalOverlapAdd", 1..=1, "f32 i16", overlap_add),
@@ -95,7 +96,8 @@ fn circular_buffer(node: &mut Node) -> Result<ValueId> {
     rows.value = node.retype(rows.value, &ty)?;
     let buffer = rows.with_history(node, (slots - 1).saturating_mul(rows.len))?;
     if period > 1 {
-        return Err(node.error(format!("cycles_max is {period}, but only 1 is supported")));
+        let is_due = is_due(node, period - 1, period)?;
+        node.goes_on = Some(node.composer.tensor(&[], |_| is_due)?);
     }
     node.reshape(buffer, shape)
 }
