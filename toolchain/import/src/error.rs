@@ -8,7 +8,7 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("the file is empty")]
     Empty,
-    #[error("this is not a TFLite model, whose bytes 4 to 7 are `TFL3`, nor an ONNX model")]
+    #[error("this is not a TFLite model, whose bytes 4 to 7 are `TFL3`, nor an ONNX model, nor StableHLO text")]
     UnknownFormat,
     #[error("the file is damaged or cut short: {0}")]
     Damaged(String),

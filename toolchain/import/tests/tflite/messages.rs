@@ -14,7 +14,7 @@ fn other_files_are_named_as_such() {
     assert_eq!(refusal(b""), "the file is empty");
     assert_eq!(
         refusal(b"<!DOCTYPE html>"),
-        "this is not a TFLite model, whose bytes 4 to 7 are `TFL3`, nor an ONNX model"
+        "this is not a TFLite model, whose bytes 4 to 7 are `TFL3`, nor an ONNX model, nor StableHLO text"
     );
 }
 
