@@ -1,5 +1,6 @@
 //! The fixtures in `tests/fixtures`: models, with the outputs that their own runtimes gave.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,9 +12,23 @@ const RELATIVE: f32 = 1e-4;
 
 /// The folders that hold a TFLite model with recorded outputs, in order of name.
 pub fn folders() -> Vec<PathBuf> {
-    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures")).unwrap();
+    holding("../../tests/fixtures", "model.tflite")
+}
+
+/// Those that hold an ONNX model, each with the sizes that the model leaves open.
+pub fn onnx_folders() -> Vec<(PathBuf, BTreeMap<String, usize>)> {
+    let with_dims = |folder: PathBuf| {
+        let text = fs::read_to_string(folder.join("dims.txt")).unwrap_or_default();
+        let dims = text.lines().map(|line| line.split_once('=').unwrap());
+        (folder, dims.map(|(name, size)| (name.to_owned(), size.parse().unwrap())).collect())
+    };
+    holding("../../tests/fixtures/onnx", "model.onnx").into_iter().map(with_dims).collect()
+}
+
+fn holding(parent: &str, file: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(parent)).unwrap();
     let mut folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    folders.retain(|folder| folder.join("model.tflite").exists());
+    folders.retain(|folder| folder.join(file).exists());
     assert!(!folders.is_empty());
     folders.sort();
     folders

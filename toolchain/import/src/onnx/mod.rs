@@ -10,6 +10,8 @@ mod ports;
 mod proto;
 mod quantized;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use std::collections::HashSet;

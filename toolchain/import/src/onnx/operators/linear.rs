@@ -21,10 +21,18 @@ pub(super) fn multiply(composer: &mut Composer, left: ValueId, right: ValueId, e
     composer.remove_axes(product, &Vec::from_iter(added.into_iter().flatten()))
 }
 
+/// With its last two axes swapped, if it is to be turned and has them.
+fn turned(composer: &mut Composer, value: ValueId, is_turned: bool) -> Result<ValueId> {
+    match composer.ty(value).shape.len() {
+        rank @ 2.. if is_turned => composer.move_axis(value, rank - 2, rank - 1),
+        _ => Ok(value),
+    }
+}
+
 /// A product with a matrix of weights, whose output channels are along `weights_axis`.
 fn dense(channels: usize, weights_axis: usize, turns_input: bool) -> Product {
     let run = move |composer: &mut Composer, input, layer: Layer| {
-        let input = if turns_input { composer.transpose(input, &[1, 0])? } else { input };
+        let input = turned(composer, input, turns_input)?;
         let weights = composer.move_axis(layer.weights, weights_axis, 0)?;
         composer.dense(input, Layer { weights, ..layer })
     };
@@ -54,7 +62,7 @@ pub(super) fn gemm(node: &mut Node) -> Result<ValueId> {
 pub(super) fn scaled_gemm(node: &mut Node, alpha: f32, beta: f32) -> Result<ValueId> {
     let (turns_left, turns_right) = (node.flag("transA", false), node.flag("transB", false));
     let weights_axis = usize::from(!turns_right);
-    let (_, channels) = (node.sizes::<2>(0)?, node.sizes::<2>(1)?[weights_axis]);
+    let channels = node.sizes::<2>(1)?[weights_axis];
     let (left, right) = (node.value(0)?, node.value(1)?);
     let addend = (node.has(2) && beta != 0.0).then(|| node.value(2)).transpose()?;
     let element = left.ty(node).element;
@@ -70,9 +78,9 @@ pub(super) fn scaled_gemm(node: &mut Node, alpha: f32, beta: f32) -> Result<Valu
     } else {
         let [left, right] = [(0, turns_left), (1, turns_right)].map(|(index, is_turned)| {
             let matrix = node.input(index)?;
-            node.move_axis(matrix, 0, is_turned.into())
+            turned(node, matrix, is_turned)
         });
-        node.matmul(left?, right?, element)?
+        multiply(node, left?, right?, element)?
     };
     let product = times(node, product, alpha)?;
     let Some(addend) = addend else { return Ok(product) };

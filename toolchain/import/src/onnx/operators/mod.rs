@@ -97,7 +97,8 @@ const ACTIVATIONS: &[Rule] = &[
 ];
 
 const LAYERS: &[Rule] = &[
-    tensor("AveragePool", pool::average_pool),
+    tensor("AveragePool", pool::average_pool)
+        .note("no `count_include_pad` if `ceil_mode` takes a window past the padding, since runtimes differ on that"),
     tensor("Conv", convolution::conv),
     tensor("ConvTranspose", convolution::conv_transpose),
     values("Dropout", elementwise::dropout).untouched().note("not in training mode"),
@@ -233,9 +234,13 @@ const FAMILIES: &[(&str, &[Rule])] = &[
     ("Domain `com.microsoft`", MICROSOFT),
 ];
 
+pub(super) fn rules() -> impl Iterator<Item = &'static Rule> {
+    FAMILIES.iter().flat_map(|family| family.1)
+}
+
 pub(super) fn find(node: &proto::Node) -> Option<&'static Rule> {
     let name = node.full_name();
-    FAMILIES.iter().flat_map(|family| family.1).find(|rule| rule.name == name)
+    rules().find(|rule| rule.name == name)
 }
 
 /// The table for the manual, in Markdown.

@@ -131,12 +131,14 @@ pub(super) fn pad(node: &mut Node) -> Result<Value> {
     let filler = filler.filter(|&filler| !is_zero(filler));
     let others = [("edge", Padding::Edge), ("reflect", Padding::Reflect), ("wrap", Padding::Wrap)];
     let padding = node.choice("mode", [("constant", Padding::Constant(filler))].into_iter().chain(others))?;
-    if let Some((stored, _)) = quantized::as_int8(node, &value).filter(|_| filler.is_none()) {
-        let padded = node.pad(stored, &amounts, &padding)?;
-        return Ok(value.moved_to(node, padded.into()));
+    let stored = quantized::as_int8(node, &value).filter(|_| filler.is_none()).map(|(stored, _)| stored);
+    let mut padded = stored.map_or_else(|| node.input(0), Ok)?;
+    // What is removed goes first, and so is neither reflected nor wrapped around.
+    for part in [i64::min, i64::max] {
+        let amounts = Vec::from_iter(amounts.iter().map(|&(before, after)| (part(before, 0), part(after, 0))));
+        padded = node.pad(padded, &amounts, &padding)?;
     }
-    let input = node.input(0)?;
-    node.pad(input, &amounts, &padding).map(Value::Tensor)
+    Ok(if stored.is_some() { value.moved_to(node, padded.into()) } else { padded.into() })
 }
 
 /// The side of a block, and whether a block's elements are next to each other among the channels.

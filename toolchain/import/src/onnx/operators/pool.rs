@@ -15,8 +15,8 @@ use crate::onnx::value::Value;
 #[derive(Clone)]
 struct Pooling {
     window: Vec<Axis>,
-    /// On each axis, the padding that the model asks for after the input. `ceil_mode` may add to it.
-    stated_after: Vec<usize>,
+    /// Whether `ceil_mode` adds padding to what the model asks for.
+    overhangs: bool,
 }
 
 impl Pooling {
@@ -31,9 +31,9 @@ impl Pooling {
             let reach = (last * axis.stride + axis.span()).saturating_sub(axis.pad_before + len);
             if rounds_up { Axis { pad_after: reach, ..*axis } } else { *axis }
         };
-        let whole = |spatial: Vec<Axis>| [vec![Axis::POINT], spatial, vec![Axis::POINT]].concat();
-        let window = whole(stated.iter().zip(lens).map(extended).collect());
-        Ok(Self { window, stated_after: whole(stated).iter().map(|axis| axis.pad_after).collect() })
+        let spatial: Vec<Axis> = stated.iter().zip(lens).map(extended).collect();
+        let overhangs = spatial.iter().zip(&stated).any(|(axis, stated)| axis.pad_after > stated.pad_after);
+        Ok(Self { window: [vec![Axis::POINT], spatial, vec![Axis::POINT]].concat(), overhangs })
     }
 
     /// `pool` takes and gives tensors with their channels last.
@@ -111,23 +111,25 @@ pub(super) fn max_pool(node: &mut Node) -> Result<Vec<Value>> {
 
 pub(super) fn average_pool(node: &mut Node) -> Result<ValueId> {
     let (pooling, input) = (Pooling::of(node)?, node.input(0)?);
-    // The divisor is the number of taps within these sizes.
-    let (mut lens, mut counted) = ([vec![1], spatial(node, 0)?, vec![1]].concat(), pooling.window.clone());
-    if node.flag("count_include_pad", false) {
-        for ((len, axis), after) in lens.iter_mut().zip(&mut counted).zip(&pooling.stated_after) {
-            *len += axis.pad_before + after;
-            (axis.pad_before, axis.pad_after) = (0, axis.pad_after.saturating_sub(*after));
-        }
+    let (lens, window) = ([vec![1], spatial(node, 0)?, vec![1]].concat(), &pooling.window);
+    let counts_padding = node.flag("count_include_pad", false);
+    if counts_padding && pooling.overhangs {
+        return Err(node.error(
+            "with `ceil_mode` a window reaches past the padding, and runtimes differ on its divisor; turn \
+             `count_include_pad` off",
+        ));
     }
+    let count = window.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.size));
+    let is_uniform = counts_padding || window.iter().all(|axis| axis.pad_before + axis.pad_after == 0);
     let real = pooling.apply(node, input, |composer, input| {
-        let sums = composer.pool(input, &pooling.window, Reducer::Sum)?;
+        let sums = composer.pool(input, window, Reducer::Sum)?;
         let sums = composer.source(sums);
-        composer.formula(&sums.ty, |at| sums.read(at) / taps_inside(&lens, &counted, at).to(Element::F32))
+        let divisor = |at: &[Scalar]| if is_uniform { Scalar::int(count) } else { taps_inside(&lens, window, at) };
+        composer.formula(&sums.ty, |at| sums.read(at) / divisor(at).to(Element::F32))
     })?;
-    if counted.iter().all(|axis| axis.pad_before + axis.pad_after == 0) {
-        let count = counted.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.size));
+    if is_uniform {
         shortcuts::average(node, real, count, |composer, terms| {
-            pooling.apply(composer, terms, |composer, terms| composer.pool(terms, &pooling.window, Reducer::Sum))
+            pooling.apply(composer, terms, |composer, terms| composer.pool(terms, window, Reducer::Sum))
         })?;
     }
     Ok(real)

@@ -1,0 +1,1 @@
+"""Builds small ONNX models, and records what ONNX Runtime makes of them."""
