@@ -28,16 +28,25 @@ pub(super) enum Form {
     Float,
 }
 
-/// For each node of the body, with activations of this element.
-pub(super) fn choose(graph: &Graph, element: Element) -> Vec<Form> {
+/// For each node of the body, with activations of this element. Those from the `kept` origins stay float.
+pub(super) fn choose(graph: &Graph, element: Element, kept: &HashSet<&str>) -> Vec<Form> {
     let nodes = &graph.body.nodes;
     let mut forms: Vec<Form> = nodes.iter().map(|node| form(graph, node, element)).collect();
     // Rounding between the steps of one operator, such as a normalisation, would cost accuracy and gain nothing.
     let floats = nodes.iter().zip(&forms).filter(|(node, form)| matches!(form, Form::Float) && is_float(graph, node));
     let floats: HashSet<&str> = floats.map(|(node, _)| node.origin.as_str()).collect();
-    for (node, form) in nodes.iter().zip(&mut forms) {
-        if matches!(node.op, Op::Formula(_)) && !matches!(form, Form::Softmax(_)) && floats.contains(&*node.origin) {
+    // The steps that lead up to a softmax are not read, unless its range keeps it in float.
+    let mut read: HashSet<ValueId> = graph.body.outputs.iter().copied().collect();
+    for (node, form) in nodes.iter().zip(&mut forms).rev() {
+        let is_unread = node.op.is_pure() && !read.contains(&node.outputs[0]);
+        let is_step = matches!(node.op, Op::Formula(_)) && !matches!(form, Form::Softmax(_));
+        if is_unread || kept.contains(&*node.origin) || (is_step && floats.contains(&*node.origin)) {
             *form = Form::Float;
+        }
+        match form {
+            _ if is_unread => {}
+            Form::Softmax(softmax) => read.extend([softmax.input]),
+            _ => read.extend(&node.inputs),
         }
     }
     forms
@@ -94,7 +103,9 @@ pub(super) fn is_worth_fusing(graph: &Graph, [producer, reader, fused]: [&Node; 
     let is_tuned = |node| !matches!(form(graph, node, Element::I8), Form::Arithmetic | Form::Float);
     let (Op::Formula(inner), Op::Formula(outer)) = (&producer.op, &reader.op) else { return false };
     let has_loop = |formula: &Formula| formula.steps.iter().any(|step| matches!(step, Step::Loop { .. }));
+    let only_broadcasts = Pattern::new(graph, producer).is_some_and(|copy| copy.broadcast(copy.result()).is_some());
     match form(graph, fused, Element::I8) {
+        _ if only_broadcasts && !has_loop(outer) => true,
         Form::Float => false,
         Form::Arithmetic => !(has_loop(outer) || (is_tuned(producer) && (has_loop(inner) || is_tuned(reader)))),
         _ => true,

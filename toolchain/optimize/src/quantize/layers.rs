@@ -63,18 +63,15 @@ impl Converter<'_> {
         Some(self.apply(layer.op, &[input, weights, bias], layer.output.ty(self.shape(result))))
     }
 
-    fn addition(&mut self, &Addition { operands: [a, b], clamp }: &Addition, result: ValueId) -> Option<ValueId> {
-        let (operands, output, shape) =
-            ([self.operand(a)?, self.operand(b)?], self.measured(result)?, self.shape(result));
-        let add = scales::add(operands.map(|(_, encoding)| encoding.scale), output.scale, output.clamp(clamp))?;
-        let inputs = operands.map(|(id, _)| {
-            let own = &self.graph[id].ty.shape;
-            self.reshape(id, &[&vec![1; shape.len() - own.len()], &own[..]].concat())
-        });
-        Some(self.apply(Op::Add(add), &inputs, output.ty(shape)))
+    fn addition(&mut self, Addition { operands: [a, b], clamp }: &Addition, result: ValueId) -> Option<ValueId> {
+        let ([(left, first), (right, second)], output) =
+            ([self.operand(a.id)?, self.operand(b.id)?], self.measured(result)?);
+        let add = scales::add([first.scale, second.scale], output.scale, output.clamp(*clamp))?;
+        let inputs = [self.reshape(left, &a.shape), self.reshape(right, &b.shape)];
+        Some(self.apply(Op::Add(add), &inputs, output.ty(self.shape(result))))
     }
 
-    fn sum(&mut self, Sum { corner, axes, factor }: &Sum, operand: ValueId, result: ValueId) -> Option<ValueId> {
+    fn sum(&mut self, Sum { corner, axes, shape, factor }: &Sum, operand: ValueId, result: ValueId) -> Option<ValueId> {
         (axes.iter().map(|&axis| corner[axis]).product::<usize>() <= MAX_SUMMED_ELEMENTS).then_some(())?;
         let ((mut input, encoding), output) = (self.operand(operand)?, self.measured(result)?);
         if corner != self.shape(operand) {
@@ -85,7 +82,8 @@ impl Converter<'_> {
         let step = encoding.scale * factor;
         let output = Encoding { scale: output.scale.max(step), ..output };
         let kind = ReduceKind::Sum(fixed::multiplier(f64::from(step) / f64::from(output.scale))?);
-        Some(self.apply(Op::Reduce(Reduce { kind, axes: axes.clone() }), &[input], output.ty(self.shape(result))))
+        let sum = self.apply(Op::Reduce(Reduce { kind, axes: axes.clone() }), &[input], output.ty(shape));
+        Some(self.reshape(sum, self.shape(result)))
     }
 
     fn pool(
@@ -104,7 +102,8 @@ impl Converter<'_> {
     fn softmax(&mut self, &Softmax { input, beta }: &Softmax, result: ValueId) -> Option<ValueId> {
         let (input, encoding) = self.operand(input)?;
         let output = TensorType::quantized(Element::I8, self.shape(result), 1.0 / 256.0, i8::MIN.into());
-        Some(self.apply(Op::Softmax(scales::softmax(encoding.scale, beta)?), &[input], output))
+        let rows = self.reshape(input, &output.shape);
+        Some(self.apply(Op::Softmax(scales::softmax(encoding.scale, beta)?), &[rows], output))
     }
 
     fn table(&mut self, function: &Formula, operand: ValueId, result: ValueId) -> Option<ValueId> {

@@ -4,7 +4,6 @@
 
 mod arithmetic;
 mod calibrate;
-mod constants;
 mod convert;
 mod encoding;
 mod fixed;
@@ -14,6 +13,7 @@ mod layers;
 mod linear;
 mod noise;
 mod patterns;
+mod plain;
 mod ranges;
 mod reductions;
 
@@ -29,7 +29,7 @@ use self::ranges::Ranges;
 use crate::{Pass, SIMPLIFY, dead, formulas, pads, reshapes, run};
 
 const PREPARE: &[(&str, Pass)] = &[
-    ("precompute constants", constants::precompute),
+    ("make formulas plain", plain::simplify),
     ("fuse formulas of one integer form", |graph| formulas::fuse_where(graph, forms::is_worth_fusing)),
     ("fold pads", pads::fold),
     ("merge new reshapes", reshapes::merge),
@@ -101,10 +101,8 @@ impl Network {
     }
 
     pub fn plan<'a>(&'a self, statistics: &'a [Statistics], settings: &'a Settings) -> Result<Plan<'a>, Error> {
-        let graph = &self.graph;
-        let (kept, mut forms) = (self.origins(&settings.keep_float)?, forms::choose(graph, settings.activations));
-        let asked = graph.body.nodes.iter().zip(&mut forms).filter(|(node, _)| kept.contains(&*node.origin));
-        asked.for_each(|(_, form)| *form = Form::Float);
+        let (graph, kept) = (&self.graph, self.origins(&settings.keep_float)?);
+        let forms = forms::choose(graph, settings.activations, &kept);
         Ok(Plan { graph, ranges: Ranges::new(graph, statistics)?, forms, kept, settings })
     }
 

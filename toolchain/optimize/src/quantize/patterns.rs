@@ -14,9 +14,15 @@ pub(super) struct Pattern<'a> {
     pub formula: &'a Formula,
 }
 
-/// Of two tensors that broadcast, then clamped.
+/// An operand, and the shape under which it broadcasts: the result's, with 1 for each axis that it lacks.
+pub(super) struct Broadcast {
+    pub id: ValueId,
+    pub shape: Vec<usize>,
+}
+
+/// Of two tensors, then clamped.
 pub(super) struct Addition {
-    pub operands: [ValueId; 2],
+    pub operands: [Broadcast; 2],
     pub clamp: [f32; 2],
 }
 
@@ -88,24 +94,23 @@ impl<'a> Pattern<'a> {
         })
     }
 
-    /// The operand that a register reads, if that is no constant and broadcasts to the result as in NumPy.
-    fn broadcast(self, register: Register) -> Option<ValueId> {
+    /// What a register reads, if that is no constant, and its axes are some of the result's in their order.
+    pub fn broadcast(self, register: Register) -> Option<Broadcast> {
         let Term::Read(operand, at) = self.term(register)? else { return None };
-        let (id, shape) = (self.node.inputs[*operand], self.shape());
-        let follows = |((axis, &len), &at): ((usize, &usize), &Register)| {
-            len == 1 || (len == shape[axis] && self.term(at) == Some(&Term::Index(axis)))
-        };
-        let axes = (shape.len().checked_sub(at.len())?..).zip(&self.graph[id].ty.shape);
-        (self.graph[id].constant.is_none() && axes.zip(at).all(follows)).then_some(id)
+        let (id, mut shape, mut next) = (self.node.inputs[*operand], vec![1; self.shape().len()], 0);
+        for (&len, &at) in self.graph[id].ty.shape.iter().zip(at).filter(|&(&len, _)| len > 1) {
+            let &Term::Index(axis) = self.term(at)? else { return None };
+            (axis >= next && self.shape()[axis] == len).then_some(())?;
+            (shape[axis], next) = (len, axis + 1);
+        }
+        self.graph[id].constant.is_none().then_some(Broadcast { id, shape })
     }
 
     /// The operands of an operation on two tensors that together have the result's shape.
-    fn elementwise(self, register: Register, op: BinaryOp) -> Option<[ValueId; 2]> {
+    fn elementwise(self, register: Register, op: BinaryOp) -> Option<[Broadcast; 2]> {
         let [a, b] = self.arguments(register, op)?;
-        let operands = [self.broadcast(a)?, self.broadcast(b)?];
-        let has = |id: &ValueId, back, len| self.graph[*id].ty.shape.iter().rev().nth(back).unwrap_or(&1) == len;
-        let mut axes = self.shape().iter().rev().enumerate();
-        axes.all(|(back, len)| operands.iter().any(|id| has(id, back, len))).then_some(operands)
+        let [a, b] = [self.broadcast(a)?, self.broadcast(b)?];
+        a.shape.iter().zip(&b.shape).map(|(a, b)| a.max(b)).eq(self.shape()).then_some([a, b])
     }
 
     pub fn addition(self) -> Option<Addition> {
@@ -115,17 +120,37 @@ impl<'a> Pattern<'a> {
 
     /// This node is the division that ends it.
     pub fn softmax(self) -> Option<Softmax> {
-        let made = |id| Self::new(self.graph, self.graph.body.nodes.iter().find(|node| node.outputs == [id])?);
-        let is_along_rows = |id: ValueId, op: BinaryOp, input: ValueId| {
-            let found = made(id).filter(|reducer| reducer.node.inputs == [input]).and_then(Reduction::find);
-            found.is_some_and(|reduction| reduction.is_along_rows(op))
-        };
-        let [exps, sum] = self.elementwise(self.result(), BinaryOp::Div)?;
-        let exponential = made(exps)?;
-        let &Term::Unary(UnaryOp::Exp, exponent) = exponential.term(exponential.result())? else { return None };
-        let (difference, beta) = exponential.unscaled(exponent);
-        let [input, max] = exponential.elementwise(difference, BinaryOp::Sub)?;
-        let is_whole = is_along_rows(sum, BinaryOp::Add, exps) && is_along_rows(max, BinaryOp::Max, input);
-        is_whole.then_some(Softmax { input, beta })
+        let exps = self.with_total_of_row(self.result(), BinaryOp::Div, BinaryOp::Add)?;
+        let mut step = self.maker(exps)?;
+        let &Term::Unary(UnaryOp::Exp, exponent) = step.term(step.result())? else { return None };
+        let (mut difference, beta) = step.unscaled(exponent);
+        if let Some(apart) = step.broadcast(difference).filter(|read| read.shape == step.shape()) {
+            step = self.maker(apart.id)?;
+            difference = step.result();
+        }
+        let input = step.with_total_of_row(difference, BinaryOp::Sub, BinaryOp::Max)?;
+        (step.shape() == self.shape()).then_some(Softmax { input, beta })
+    }
+
+    /// The tensor whose elements each meet, in `op`, what `fold` makes of their own row.
+    fn with_total_of_row(self, register: Register, op: BinaryOp, fold: BinaryOp) -> Option<ValueId> {
+        let ([rows, totals], (&len, outer)) = (self.elementwise(register, op)?, self.shape().split_last()?);
+        let reducer = self.maker(totals.id)?;
+        let is_total = Reduction::find(reducer)?.is_along_rows(fold, len)
+            && self.before_reshapes(reducer.node.inputs[0]) == self.before_reshapes(rows.id);
+        (is_total && rows.shape == self.shape() && totals.shape == [outer, &[1]].concat()).then_some(rows.id)
+    }
+
+    fn producer(self, id: ValueId) -> Option<&'a Node> {
+        self.graph.body.nodes.iter().find(|node| node.outputs == [id])
+    }
+
+    fn before_reshapes(self, id: ValueId) -> ValueId {
+        self.producer(id).filter(|node| node.op == Op::Reshape).map_or(id, |node| self.before_reshapes(node.inputs[0]))
+    }
+
+    /// The formula that computes a tensor's elements.
+    fn maker(self, id: ValueId) -> Option<Self> {
+        Self::new(self.graph, self.producer(self.before_reshapes(id))?)
     }
 }

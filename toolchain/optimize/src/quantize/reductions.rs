@@ -11,6 +11,8 @@ use super::patterns::Pattern;
 pub(super) struct Reduction<'a> {
     pattern: Pattern<'a>,
     input: &'a [usize],
+    /// The result's shape, with a 1 for each axis that it drops.
+    output: Vec<usize>,
     op: BinaryOp,
     /// One for each of the operand's axes.
     window: Vec<Axis>,
@@ -27,6 +29,8 @@ pub(super) struct Sum {
     /// The corner of the operand that takes part. A pool with one window may leave the last rows out.
     pub corner: Vec<usize>,
     pub axes: Vec<usize>,
+    /// The result's, with the axes kept.
+    pub shape: Vec<usize>,
     pub factor: f32,
 }
 
@@ -60,14 +64,14 @@ impl<'a> Reduction<'a> {
         };
         let is_masked = matches!(pattern.term(element), Some(&Term::Select([_, inside, _])) if inside == read);
 
-        let (input, output) = (&pattern.graph[operand].ty, pattern.shape());
-        (left == so_far && (element == read || is_masked)).then_some(())?;
-        (input.element == Element::F32 && input.shape.len() == output.len()).then_some(())?;
-        let window = window(pattern, at, &input.shape)?;
+        let input = &pattern.graph[operand].ty;
+        (left == so_far && (element == read || is_masked) && input.element == Element::F32).then_some(())?;
+        let (window, output) = window(pattern, at, &input.shape)?;
         let is_plain = total == scaled && element == read && pattern.number(initial) == Some(identity);
         (window.iter().filter(|axis| axis.size > 1).count() == depth).then_some(Self {
             pattern,
             input: &input.shape,
+            output,
             op,
             window,
             is_plain,
@@ -79,8 +83,7 @@ impl<'a> Reduction<'a> {
 
     /// The axes that the window does not just pass along.
     fn axes(&self) -> Vec<usize> {
-        let is_passed =
-            |axis: usize| self.window[axis] == Axis::POINT && self.input[axis] == self.pattern.shape()[axis];
+        let is_passed = |axis: usize| self.window[axis] == Axis::POINT && self.input[axis] == self.output[axis];
         (0..self.input.len()).filter(|&axis| !is_passed(axis)).collect()
     }
 
@@ -89,19 +92,23 @@ impl<'a> Reduction<'a> {
         let mut corner = self.input.to_vec();
         for axis in self.axes() {
             let Axis { size, dilation: 1, pad_before: 0, pad_after: 0, .. } = self.window[axis] else { return None };
-            corner[axis] = (self.pattern.shape()[axis] == 1).then_some(size)?;
+            corner[axis] = (self.output[axis] == 1).then_some(size)?;
         }
         (self.op == op && self.is_plain && self.clamp == UNBOUNDED).then_some(corner)
     }
 
-    pub fn is_along_rows(&self, op: BinaryOp) -> bool {
-        self.factor == 1.0 && self.axes() == [self.input.len() - 1] && self.corner(op).as_deref() == Some(self.input)
+    pub fn is_along_rows(&self, op: BinaryOp, len: usize) -> bool {
+        self.factor == 1.0
+            && self.input.last() == Some(&len)
+            && self.axes() == [self.input.len() - 1]
+            && self.corner(op).as_deref() == Some(self.input)
     }
 
     pub fn sum(&self) -> Option<Sum> {
         Some(Sum {
             corner: self.corner(BinaryOp::Add).filter(|_| self.factor > 0.0)?,
             axes: self.axes(),
+            shape: self.output.clone(),
             factor: self.factor,
         })
     }
@@ -117,7 +124,7 @@ impl<'a> Reduction<'a> {
                 [&shape[..first], &shape[first + 1..last + 1], &shape[last + 1..]].map(|lens| lens.iter().product());
             [batch, shape[first], width, channels]
         };
-        let (rows, shapes) = (self.window[first], [self.input, self.pattern.shape()].map(image));
+        let (rows, shapes) = (self.window[first], [self.input, &self.output].map(image));
         let suits = |axis: Axis, at: usize| {
             axis.dilation == 1
                 && axis.pad_before.max(axis.pad_after) < axis.size
@@ -147,17 +154,20 @@ impl<'a> Reduction<'a> {
     }
 }
 
-/// The window that a read's coordinates follow, with a loop of its own for each axis that is longer than 1.
-fn window(pattern: Pattern, at: &[Register], input: &[usize]) -> Option<Vec<Axis>> {
-    let (analysis, mut loops) = (Analysis::new(pattern.formula, pattern.shape()), Vec::new());
-    let axis = |(index, &coordinate): (usize, &Register)| {
+/// The window that a read's coordinates follow, and the shape that it gives. Each axis has a loop of its own or none,
+/// and they take the result's indices in order.
+fn window(pattern: Pattern, at: &[Register], input: &[usize]) -> Option<(Vec<Axis>, Vec<usize>)> {
+    let (analysis, shape, mut loops) = (Analysis::new(pattern.formula, pattern.shape()), pattern.shape(), Vec::new());
+    let mut indices = (0..shape.len()).filter(|&index| shape[index] > 1);
+    let axis = |(&coordinate, &len): (&Register, &usize)| {
         let form = analysis.form(coordinate);
-        let mut axis = Axis { pad_before: usize::try_from(-form.constant).ok()?, ..Axis::POINT };
-        let mut moves = pattern.shape()[index] == 1;
+        let (mut axis, mut outputs) = (Axis { pad_before: usize::try_from(-form.constant).ok()?, ..Axis::POINT }, 1);
         for (&register, &factor) in &form.factors {
             let factor = usize::try_from(factor).ok()?;
             match pattern.formula.steps[register.0] {
-                Step::Compute(_, Term::Index(own)) if own == index => (axis.stride, moves) = (factor, true),
+                Step::Compute(_, Term::Index(index)) if outputs == 1 && indices.next() == Some(index) => {
+                    (axis.stride, outputs) = (factor, shape[index]);
+                }
                 Step::Loop { count, .. } if axis.size == 1 && !loops.contains(&register) => {
                     (axis.size, axis.dilation) = (count, factor);
                     loops.push(register);
@@ -165,12 +175,13 @@ fn window(pattern: Pattern, at: &[Register], input: &[usize]) -> Option<Vec<Axis
                 _ => return None,
             }
         }
-        if pattern.shape()[index] == 1 {
+        if outputs == 1 {
             // The stride does not show, but leaves no room for a second window.
-            axis.stride = axis.output_len(input[index]).max(1);
+            axis.stride = axis.output_len(len).max(1);
         }
-        let covered = (pattern.shape()[index] - 1) * axis.stride + axis.span();
-        moves.then_some(Axis { pad_after: covered.saturating_sub(axis.pad_before + input[index]), ..axis })
+        let covered = (outputs - 1) * axis.stride + axis.span();
+        Some((Axis { pad_after: covered.saturating_sub(axis.pad_before + len), ..axis }, outputs))
     };
-    at.iter().enumerate().map(axis).collect()
+    let found = at.iter().zip(input).map(axis).collect::<Option<_>>();
+    found.filter(|_| indices.next().is_none())
 }

@@ -120,3 +120,31 @@ fn a_softmax_is_tuned_along_rows_and_float_otherwise() {
     let (columns, _) = quantize(&along(&[4, 1]), &settings(Element::I8));
     assert_eq!((operators(&columns.graph).as_str(), columns.floats.len()), ("formula formula formula formula", 1));
 }
+
+#[test]
+fn a_softmax_as_jax_spells_it_is_tuned_too() {
+    let max = |a: &Scalar, b: &Scalar| b.equals(b).select(&a.max(b), b);
+    let graph = Net::of(&[4, 5], |net, x| {
+        let along_rows = |net: &mut Net, id, first: f32, step: &dyn Fn(&Scalar, &Scalar) -> Scalar| {
+            let rows = net.layer("reduce").source(id);
+            let element = |row: &Scalar, k: &Scalar| rows.read(&[row.clone(), k.clone()]);
+            net.formula(&[4], |at| Scalar::float(first).fold(5, |k, so_far| step(so_far, &element(&at[0], k))))
+        };
+        let spread = |net: &mut Net, id| {
+            let column = net.layer("broadcast").builder.apply(Op::Reshape, &[id], &float(&[4, 1])).unwrap();
+            let column = net.source(column);
+            net.formula(&[4, 5], |at| column.read(at))
+        };
+        let greatest = along_rows(net, x, f32::NEG_INFINITY, &max);
+        let greatest = net.layer("max").map(&[greatest], |x| max(&Scalar::float(f32::NEG_INFINITY), &x[0]));
+        let greatest = spread(net, greatest);
+        let below = net.layer("subtract").map(&[x, greatest], |x| &x[0] - &x[1]);
+        let exps = net.layer("exp").map(&[below], |x| x[0].exp());
+        let sum = along_rows(net, exps, 0.0, &|sum, x| sum + x);
+        let sum = spread(net, sum);
+        net.layer("divide").map(&[exps, sum], |x| &x[0] / &x[1])
+    });
+    let (quantized, noise) = quantize(&graph, &settings(Element::I8));
+    assert_eq!((operators(&quantized.graph).as_str(), noise.layers.len()), ("quantize softmax dequantize", 1));
+    assert!(decibels(&graph, &quantized.graph) > 40.0);
+}

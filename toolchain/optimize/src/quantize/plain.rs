@@ -1,4 +1,4 @@
-//! Does now what formulas do to the elements of constants, since fixed point could not do it later.
+//! Takes out of formulas what fixed point could not follow and does not need: care for NaN, and work on constants.
 
 use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term, UnaryOp};
 use tinsmith_graph::{Element, Graph, Op, Tensor, TensorType, ValueId};
@@ -7,14 +7,16 @@ use tinsmith_reference::evaluate;
 use crate::formulas::{rewritten, source};
 use crate::rewrite::each_node;
 
-pub(super) fn precompute(graph: &mut Graph) {
+pub(super) fn simplify(graph: &mut Graph) {
     each_node(graph, |rewriter, mut node| {
         if let Op::Formula(formula) = &node.op {
             let (graph, mut formula) = (&mut *rewriter.graph, formula.clone());
+            // Backwards, to meet each guard before what it guards has changed.
+            (0..formula.steps.len()).rev().for_each(|at| drop_guards(&mut formula.steps, at));
             for at in 0..formula.steps.len() {
-                step(graph, &mut formula, &mut node.inputs, at);
+                precompute(graph, &mut formula, &mut node.inputs, at);
             }
-            // This drops the reads that have lost their use.
+            // This drops the steps that have lost their use.
             let indices = Scalar::indices(&graph[node.outputs[0]].ty.shape);
             node = rewritten(graph, &node, &formula, &indices, |_, id, at| source(graph, id).read(at));
         }
@@ -22,8 +24,29 @@ pub(super) fn precompute(graph: &mut Graph) {
     });
 }
 
+/// JAX's extremes pass a NaN on from either side, and its softmax takes a maximum with minus infinity.
+fn drop_guards(steps: &mut [Step], at: usize) {
+    let term = |steps: &[Step], register: Register| match &steps[register.0] {
+        Step::Compute(_, term) => Some(term.clone()),
+        Step::Loop { .. } | Step::Carry { .. } => None,
+    };
+    if let Step::Compute(Element::F32, Term::Select([is_number, extreme, x])) = steps[at]
+        && term(steps, is_number) == Some(Term::Binary(BinaryOp::Equal, [x, x]))
+        && matches!(term(steps, extreme), Some(Term::Binary(BinaryOp::Min | BinaryOp::Max, [_, second])) if second == x)
+    {
+        steps[at] = steps[extreme.0].clone();
+    }
+    let lowest = Some(Term::Literal(f32::NEG_INFINITY.to_bits().into()));
+    if let Step::Compute(Element::F32, Term::Binary(BinaryOp::Max, [a, b])) = steps[at]
+        && let Some((_, other)) = [(a, b), (b, a)].into_iter().find(|&(bound, _)| term(steps, bound) == lowest)
+        && let Some(read @ Term::Read(..)) = term(steps, other)
+    {
+        steps[at] = Step::Compute(Element::F32, read);
+    }
+}
+
 /// A function of a constant becomes another constant, and a quotient by one becomes a product.
-fn step(graph: &mut Graph, formula: &mut Formula, operands: &mut Vec<ValueId>, at: usize) -> Option<()> {
+fn precompute(graph: &mut Graph, formula: &mut Formula, operands: &mut Vec<ValueId>, at: usize) -> Option<()> {
     let steps = formula.steps.clone();
     let mut read_of = |read: Register, function: &dyn Fn(Scalar) -> Scalar| {
         let Step::Compute(_, Term::Read(operand, coordinates)) = &steps[read.0] else { return None };
