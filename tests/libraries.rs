@@ -3,8 +3,9 @@
 use tinsmith::{Emit, Model, Options, Target, internal};
 use tinsmith_board::Board;
 use tinsmith_graph::Element;
+use tinsmith_testkit::recorded::folders;
 
-use crate::support::{Workspace, check, digits, fixtures, succeeds};
+use crate::support::{Workspace, check, digits, succeeds};
 
 #[test]
 fn the_header_is_strict_c99_and_cpp() {
@@ -30,7 +31,7 @@ fn the_header_is_strict_c99_and_cpp() {
 
 #[test]
 fn an_integer_model_has_no_floating_point() {
-    let models = fixtures().into_iter().map(|folder| Model::read(folder.join("model.tflite")).unwrap());
+    let models = folders().into_iter().map(|folder| Model::read(folder.join("model.tflite")).unwrap());
     let (integer, mixed): (Vec<_>, Vec<_>) =
         models.partition(|model| internal::graph(model).values.iter().all(|value| value.ty.element != Element::F32));
     let target = Target::find("cortex-m4f").unwrap();

@@ -1,38 +1,36 @@
-//! Compiled fixtures give the outputs that were recorded from TFLite Micro.
-
-use std::fs;
+//! Compiled fixtures give the outputs that were recorded from their runtimes.
 
 use tinsmith::{Model, Options, internal};
 use tinsmith_board::RunOptions;
-use tinsmith_graph::ValueId;
+use tinsmith_testkit::recorded::{Recording, folders};
 
-use crate::support::{Sample, compare, fixtures};
+use crate::support::compare;
 
-fn check_fixtures(board: &str) {
-    for folder in fixtures() {
-        let model = Model::read(folder.join("model.tflite")).unwrap();
-        let graph = internal::graph(&model);
-        let split = |file: &str, ports: &[ValueId]| {
-            let size = ports.iter().map(|&id| graph[id].ty.bytes()).sum();
-            fs::read(folder.join(file)).unwrap().chunks(size).map(<[u8]>::to_vec).collect::<Vec<_>>()
-        };
-        let (inputs, expected) = (split("inputs.bin", &graph.body.inputs), split("expected.bin", &graph.body.outputs));
-        assert!(!inputs.is_empty() && inputs.len() == expected.len(), "{}", folder.display());
+/// The boards that share the fixtures among them.
+const BOARDS: [&str; 4] = ["microbit-large", "mps3-an547", "virt-rv32imc", "virt-rv32gcv"];
 
-        let samples: Vec<_> =
-            inputs.into_iter().zip(expected).map(|(inputs, expected)| Sample { inputs, expected }).collect();
-        if let Err(problem) = compare(&model, board, &Options::default(), &RunOptions::default(), &samples) {
-            panic!("{}: {problem}", folder.display());
-        }
-    }
+fn check_fixtures(board_of: impl Fn(usize) -> &'static str) {
+    let failed = folders().into_iter().enumerate().filter_map(|(index, folder)| {
+        let (model, board) = (Model::read(folder.join("model.tflite")).unwrap(), board_of(index));
+        let samples = Recording::read(&folder, internal::graph(&model));
+        let problem = compare(&model, board, &Options::default(), &RunOptions::default(), &samples).err()?;
+        Some(format!("{} on {board}: {problem}", folder.file_name()?.display()))
+    });
+    let failures: Vec<String> = failed.collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn on_the_host() {
-    check_fixtures("host");
+    check_fixtures(|_| "host");
 }
 
 #[test]
 fn on_a_cortex_m4() {
-    check_fixtures("mps2-an386");
+    check_fixtures(|_| "mps2-an386");
+}
+
+#[test]
+fn on_the_other_instruction_sets_in_turn() {
+    check_fixtures(|index| BOARDS[index % BOARDS.len()]);
 }

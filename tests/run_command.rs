@@ -5,8 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use tinsmith::{Model, internal};
 use tinsmith_graph::{Element, TensorType};
+use tinsmith_testkit::recorded::folders;
 
-use crate::support::{Workspace, fails, fixtures, succeeds};
+use crate::support::{Workspace, fails, succeeds};
 
 /// A file in version 1.0 of NumPy's format.
 pub fn npy(descr: &str, fortran: bool, shape: &[usize], data: &[u8]) -> Vec<u8> {
@@ -29,7 +30,7 @@ struct Case {
 
 impl Case {
     fn new() -> Self {
-        let case = fixtures().into_iter().find_map(|folder| {
+        let case = folders().into_iter().find_map(|folder| {
             let model = Model::read(folder.join("model.tflite")).unwrap();
             let graph = internal::graph(&model);
             let (&[input], &[output]) = (&graph.body.inputs[..], &graph.body.outputs[..]) else { return None };

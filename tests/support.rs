@@ -10,6 +10,7 @@ use tinsmith::{Bundle, Model, Optimize, Options, Target, internal};
 use tinsmith_board::{Board, Outcome, RunOptions};
 use tinsmith_graph::{Graph, Tensor};
 use tinsmith_reference::Interpreter;
+use tinsmith_testkit::recorded::{Recording, mismatch};
 
 pub const GOALS: [Optimize; 3] = [Optimize::Speed, Optimize::Ram, Optimize::Flash];
 
@@ -28,8 +29,9 @@ pub struct Checked {
     pub outcomes: Vec<Outcome>,
 }
 
-/// Compiles a graph for a board (`host` is one), runs it on seeded inputs, and compares every byte with the interpreter
-/// on the graph as given. The guards must hold, and the stack must stay within the header's bound.
+/// Compiles a graph for a board (`host` is one), runs it on seeded inputs, and compares the outputs with the interpreter
+/// on the graph as given: integers exactly, and floats closely.
+/// The guards must hold, and the stack must stay within the header's bound.
 #[track_caller]
 pub fn check(graph: &Graph, board: &str, options: &Options) -> Checked {
     check_with(graph, board, options, &RunOptions::default())
@@ -38,23 +40,22 @@ pub fn check(graph: &Graph, board: &str, options: &Options) -> Checked {
 /// As [`check`], with more arguments for QEMU.
 #[track_caller]
 pub fn check_with(graph: &Graph, board: &str, options: &Options, run: &RunOptions) -> Checked {
-    let joined = |tensors: &[Tensor]| tensors.iter().flat_map(|tensor| tensor.data.iter().copied()).collect();
     let mut interpreter = Interpreter::new(graph);
     let samples = (0..SAMPLES).map(|seed| {
         let inputs = tinsmith_testkit::random_inputs(graph, seed);
-        Sample { inputs: joined(&inputs), expected: joined(&interpreter.run(&inputs).unwrap()) }
+        let expected = interpreter.run(&inputs).unwrap();
+        (inputs, expected)
     });
-    let samples: Vec<_> = samples.collect();
+    let (inputs, expected) = samples.unzip();
+    let samples = Recording { inputs, expected, tolerance: 0.0 };
     match compare(&internal::model_from_graph(graph.clone()), board, options, run, &samples) {
         Ok(checked) => checked,
         Err(problem) => panic!("on {board}: {problem}\n{options:?}\nthe graph is in {}", keep(graph).display()),
     }
 }
 
-/// The bytes of all inputs, and of all outputs, in order.
-pub struct Sample {
-    pub inputs: Vec<u8>,
-    pub expected: Vec<u8>,
+pub fn joined(tensors: &[Tensor]) -> Vec<u8> {
+    tensors.iter().flat_map(|tensor| tensor.data.iter().copied()).collect()
 }
 
 /// As [`check_with`], against given outputs.
@@ -63,38 +64,26 @@ pub fn compare(
     board: &str,
     options: &Options,
     run: &RunOptions,
-    samples: &[Sample],
+    samples: &Recording,
 ) -> Result<Checked, Box<dyn std::error::Error>> {
     let board = Board::find(board)?;
     let bundle = tinsmith::compile(model, &Target::find(&board.target)?, options)?;
-    let inputs: Vec<_> = samples.iter().map(|sample| sample.inputs.clone()).collect();
+    let inputs: Vec<_> = samples.inputs.iter().map(|sample| joined(sample)).collect();
     let outcomes = internal::link(&bundle, &board)?.run(&inputs, run)?;
 
     let bound = internal::contents(&bundle).memory.stack_size;
-    for (index, (outcome, sample)) in outcomes.iter().zip(samples).enumerate() {
-        let mut rest = &sample.expected[..];
-        for (output, got) in outcome.outputs.iter().enumerate() {
-            let expected = rest.split_off(..got.len()).ok_or("the outputs are too long")?;
-            if let Some(difference) = difference(got, expected) {
+    for (index, (outcome, expected)) in outcomes.iter().zip(&samples.expected).enumerate() {
+        assert_eq!(outcome.outputs.len(), expected.len());
+        for (output, (got, expected)) in outcome.outputs.iter().zip(expected).enumerate() {
+            if let Some(difference) = mismatch(got, expected, samples.tolerance) {
                 return Err(format!("sample {index}, output {output}: {difference}").into());
             }
-        }
-        if !rest.is_empty() {
-            return Err("the outputs are too short".into());
         }
         if outcome.stack_used > bound {
             return Err(format!("it used {} bytes of stack, but the bound is {bound}", outcome.stack_used).into());
         }
     }
     Ok(Checked { bundle, outcomes })
-}
-
-fn difference(got: &[u8], expected: &[u8]) -> Option<String> {
-    let wrong: Vec<usize> = (0..got.len()).filter(|&at| got[at] != expected[at]).collect();
-    let first = *wrong.first()?;
-    let window = |bytes: &[u8]| bytes[first..].iter().take(12).map(|byte| byte.cast_signed()).collect::<Vec<_>>();
-    let (count, total, got, expected) = (wrong.len(), got.len(), window(got), window(expected));
-    Some(format!("{count} of {total} bytes differ; from byte {first}, got {got:?} and expected {expected:?}"))
 }
 
 /// Saves a failing graph under the name of the test.
@@ -107,15 +96,6 @@ fn keep(graph: &Graph) -> PathBuf {
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
-
-/// The folders of `tests/fixtures` that hold a model with recorded outputs, in order of name.
-pub fn fixtures() -> Vec<PathBuf> {
-    let entries = fs::read_dir(repository().join("tests/fixtures")).unwrap().map(|entry| entry.unwrap().path());
-    let mut folders: Vec<_> = entries.filter(|folder| folder.join("expected.bin").exists()).collect();
-    assert!(!folders.is_empty());
-    folders.sort();
-    folders
 }
 
 pub fn digits() -> Model {

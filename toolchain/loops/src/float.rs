@@ -18,6 +18,11 @@ impl Expr {
         Self::overloaded("fmuladd", &[self, factor, addend])
     }
 
+    /// As [`Expr::mul_add`], but always with one rounding. The core must have an instruction for it.
+    pub fn fused_mul_add(&self, factor: &Expr, addend: &Expr) -> Self {
+        Self::overloaded("fma", &[self, factor, addend])
+    }
+
     pub fn negated(&self) -> Self {
         Self::new(self.ty(), ExprKind::Cast(CastOp::Negate, self.clone()))
     }

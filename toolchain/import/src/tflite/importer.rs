@@ -52,6 +52,8 @@ pub(super) struct Importer<'a> {
     pub goes_on: Option<ValueId>,
     /// How many such operators there have been.
     pub pauses: usize,
+    /// Which runtime to follow where the two differ.
+    pub is_for_micro: bool,
 }
 
 impl<'a> Importer<'a> {
@@ -61,6 +63,7 @@ impl<'a> Importer<'a> {
         Ok(Self {
             composer: Composer::default(),
             options,
+            is_for_micro: super::survey::is_for_micro(&model, entry)?,
             model,
             scopes,
             named,

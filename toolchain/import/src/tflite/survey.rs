@@ -33,6 +33,16 @@ pub(super) fn refuse_unsupported(model: &Model, entry: usize, options: &Options)
     }
 }
 
+/// Whether TFLite Micro has all of a model's operators. If not, LiteRT is what the model is run with.
+pub(super) fn is_for_micro(model: &Model, entry: usize) -> Result<bool> {
+    let mut has_all = true;
+    each_operator(model, entry, |_, _, operator| {
+        has_all &= !operators::BEYOND_MICRO.split_whitespace().any(|name| name == operator.name);
+        Ok(())
+    })?;
+    Ok(has_all)
+}
+
 /// Visits the operators of a subgraph, and of all that it calls.
 fn each_operator(
     model: &Model,

@@ -28,7 +28,7 @@ pub(super) const RULES: &[Rule] = &[
         .data(&[])
         .note("On int8, TFLite Micro takes the zero point off once too often, and so does this."),
     pair("DIV", "f32 i8 i32", div).note(BY_ZERO),
-    pair("EQUAL", EQUATABLE, |node| compare(node, |a, b| a.equals(b))),
+    pair("EQUAL", EQUATABLE, |node| compare_scaled(node, |a, b| a.equals(b))),
     pair("FLOOR_DIV", "f32 i32", |node| divide(node, functions::floor_div)).note(BY_ZERO),
     pair("FLOOR_MOD", "f32 i32 i64", |node| divide(node, functions::floor_mod)).note(BY_ZERO),
     pair("GREATER", ORDERED, |node| compare(node, |a, b| a.greater_than(b))),
@@ -40,7 +40,7 @@ pub(super) const RULES: &[Rule] = &[
     pair("MAXIMUM", NUMBERS, |node| plain(node, |a, b| b.max(a))),
     pair("MINIMUM", NUMBERS, |node| plain(node, |a, b| b.min(a))),
     pair("MUL", NUMBERS, mul),
-    pair("NOT_EQUAL", EQUATABLE, |node| compare(node, |a, b| a.differs_from(b))),
+    pair("NOT_EQUAL", EQUATABLE, |node| compare_scaled(node, |a, b| a.differs_from(b))),
     pair("POW", "f32 i32", pow).note("A negative integer exponent is an invalid value."),
     pair("PRELU", "f32 i8 i16*i8", prelu),
     rule("SELECT", 3..=3, ANY, select).data(&[1, 2]),
@@ -79,7 +79,7 @@ fn common_scale(node: &Node, a: f32, b: f32) -> Result<([Multiplier; 2], f64)> {
 /// `sign` is that of the second operand.
 fn add(node: &mut Node, options: Options, sign: i32) -> Result<ValueId> {
     let activation = node.options(options)?.get(0)?;
-    if sign > 0 && node.result.element == I32 {
+    if sign > 0 && node.result.element == I32 && node.is_for_micro {
         return plain(node, |a, b| a + b);
     }
     if !node.is_quantized() {
@@ -98,13 +98,8 @@ fn add(node: &mut Node, options: Options, sign: i32) -> Result<ValueId> {
         return node.give(Op::Add(add), &[first?, second?]);
     }
     let shift = if node.result.element == I16 { 15 } else { 20 };
-    // TFLite Micro's subtraction alone divides its scales in single precision.
-    let is_single = sign < 0 && !node.is_unsigned()?;
-    let ratio = |over: f32, under: f32| {
-        node.fraction(if is_single { f64::from(over / under) } else { f64::from(over) / f64::from(under) })
-    };
-    let common = 2.0 * a.max(b);
-    let [first, second, output] = [ratio(a, common)?, ratio(b, common)?, ratio(common, (1 << shift) as f32 * to)?];
+    let ([first, second], common) = common_scale(node, a, b)?;
+    let output = node.fraction(common / (f64::from(1 << shift) * f64::from(to)))?;
     integer(node, clamp, |a, b| {
         ((a << shift).multiplied(first) + (b << shift).multiplied(second) * sign).multiplied(output)
     })
@@ -202,8 +197,12 @@ fn squared_difference(node: &mut Node) -> Result<ValueId> {
     })
 }
 
-/// Quantized numbers are compared by what they stand for.
+/// The runtimes order int16 as it is stored, whatever its scales.
 fn compare(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
+    if types(node)?[0].element == I16 { plain(node, function) } else { compare_scaled(node, function) }
+}
+
+fn compare_scaled(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
     let [first, second] = types(node)?;
     if !matches!(first.element, I8 | I16) || first.quantization.is_none() {
         return plain(node, function);

@@ -1,6 +1,6 @@
 //! Convolutions and matrix products.
 
-use tinsmith_graph::Element::{F32, I16, I32, I64};
+use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::{Axis, Clamp, Finish, Rescale, Rounding, TensorType, ValueId};
 
 use super::shapes::reshape_as_declared;
@@ -22,7 +22,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("DEPTHWISE_CONV_2D", 2..=3, LAYERS, depthwise_conv)
         .data(&[0, 1])
         .note("Any stride, dilation and depth multiplier."),
-    rule("FULLY_CONNECTED", 2..=3, LAYERS, fully_connected).data(&[0, 1]).note("Not with shuffled weights."),
+    rule("FULLY_CONNECTED", 2..=3, LAYERS, fully_connected).data(&[0, 1]).note("Not with shuffled weights. On int8 it rounds once, as LiteRT does, in a model that has an operator that TFLite Micro lacks."),
     rule("TRANSPOSE_CONV", 3..=4, "f32 i8 i8*i16>i16", transpose_conv).data(&[1, 2]),
 ];
 
@@ -68,8 +68,13 @@ fn convolve(
     if !channels.is_multiple_of(depth) {
         return Err(node.error(format!("the input's {channels} channels are not a multiple of the weights' {depth}")));
     }
-    let recipe =
-        Recipe { bias: 2, activation: options.get(activation_slot)?, is_single: node.is_unsigned()?, has_short_sums };
+    let recipe = Recipe {
+        bias: 2,
+        activation: options.get(activation_slot)?,
+        is_single: node.is_unsigned()?,
+        has_short_sums,
+        rounds_once: false,
+    };
     weights.run(node, &ty, &recipe, |node, layer| {
         node.convolve(input, layer, &[window.rows, window.columns], channels / depth)
     })
@@ -86,8 +91,7 @@ fn transpose_conv(node: &mut Node) -> Result<ValueId> {
     let axes = [(window.rows, 2), (window.columns, 1)]
         .map(|(axis, slot)| options.get::<i32>(slot).map(|stride| Axis { stride: stride as usize, ..axis }));
     let [rows, columns] = axes;
-    let (axes, recipe) =
-        ([rows?, columns?], Recipe { bias: 3, activation: options.get(3)?, is_single: false, has_short_sums: false });
+    let (axes, recipe) = ([rows?, columns?], Recipe { bias: 3, activation: options.get(3)?, ..Recipe::default() });
     weights.run(node, &ty, &recipe, |node, layer| node.convolve_transposed(input, layer, &axes, &[height, width]))
 }
 
@@ -103,8 +107,9 @@ fn fully_connected(node: &mut Node) -> Result<ValueId> {
     }
     let rows = ty.element_count() / depth;
     let matrix = node.reshape(input, vec![rows, depth])?;
-    let recipe =
-        Recipe { bias: 2, activation: options.get(0)?, is_single: true, has_short_sums: has_short_sums(options, 4)? };
+    let (has_short_sums, rounds_once) =
+        (has_short_sums(options, 4)?, !node.is_for_micro && ty.element == I8 && !node.is_unsigned()?);
+    let recipe = Recipe { bias: 2, activation: options.get(0)?, is_single: true, has_short_sums, rounds_once };
     let product = weights.run(node, &ty, &recipe, |node, layer| node.dense(matrix, layer))?;
 
     let keeps_axes = options.get::<u8>(2)? != 0;

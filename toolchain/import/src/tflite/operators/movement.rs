@@ -234,7 +234,9 @@ fn space_to_batch(node: &mut Node) -> Result<ValueId> {
     let (input, shape) = input_as_result(node)?;
     let (block, amounts) = blocks(node, shape.len())?;
     let filler = node.result.with_shape(vec![]);
-    let filler = (filler.element == I8 && !node.is_unsigned()?).then(|| node.fill(&filler, 0)).transpose()?;
+    let filler = (filler.element == I8 && node.is_for_micro && !node.is_unsigned()?)
+        .then(|| node.fill(&filler, 0))
+        .transpose()?;
     let padded = node.pad(input, &amounts, &Padding::Constant(filler))?;
     let (count, shape) = (block.len(), node.shape(padded));
     let outer: Vec<usize> = shape[1..].iter().zip(&block).map(|(len, size)| len / size).collect();

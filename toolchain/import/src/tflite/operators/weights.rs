@@ -18,6 +18,7 @@ pub(super) struct Weights {
 }
 
 /// How an operator differs from the others.
+#[derive(Default)]
 pub(super) struct Recipe {
     pub bias: usize,
     pub activation: i8,
@@ -25,6 +26,7 @@ pub(super) struct Recipe {
     pub is_single: bool,
     /// Whether int16 products with no bias are summed in 32 bits.
     pub has_short_sums: bool,
+    pub rounds_once: bool,
 }
 
 impl Weights {
@@ -129,9 +131,10 @@ impl Weights {
         };
         let (sum, rounding) =
             if input.element == I8 || has_short_sums { (I32, Rounding::Twice) } else { (I64, Rounding::Wide) };
+        let rounding = if recipe.rounds_once { Rounding::Once } else { rounding };
         let (from, to) = (node.scale(input)?, node.result_scale()?);
         let multiplier = |weight: f32| {
-            let is_single = recipe.is_single && self.scales.len() == 1;
+            let is_single = recipe.is_single && !recipe.rounds_once && self.scales.len() == 1;
             let found =
                 if is_single { scales::product(from * weight, 1.0, to) } else { scales::product(from, weight, to) };
             found.ok_or_else(|| node.scales_error(&[from, weight]))

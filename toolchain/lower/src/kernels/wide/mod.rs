@@ -268,7 +268,7 @@ impl Wide {
         for (pixel, shared) in shared.iter().enumerate() {
             for (index, (sums, weights)) in sums.iter().zip(&weights).enumerate() {
                 let input = if self.is_depthwise { vector(&filter.input, shared, index) } else { shared.clone() };
-                b.assign(sums[pixel], filter.multiply_add(&sums[pixel].get(), &input, weights));
+                b.assign(sums[pixel], filter.multiply_add(self.registers, &sums[pixel].get(), &input, weights));
             }
         }
     }
