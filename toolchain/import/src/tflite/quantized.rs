@@ -33,6 +33,15 @@ impl Node<'_, '_> {
     }
 
     /// The caller works out `real` in the precision that TFLite does, which differs from operator to operator.
+    /// A quotient of products of scales. TFLite Micro works in double precision, and LiteRT in single.
+    pub fn quotient(&self, over: &[f32], under: &[f32]) -> Result<f64> {
+        let wide = |factors: &[f32]| factors.iter().copied().map(f64::from).product::<f64>();
+        Ok(match self.is_for_micro && !self.is_unsigned()? {
+            true => wide(over) / wide(under),
+            false => (wide(over) as f32 / wide(under) as f32).into(),
+        })
+    }
+
     pub fn multiplier(&self, real: impl Into<f64>) -> Result<Multiplier> {
         let real = real.into();
         fixed::multiplier(real)

@@ -27,7 +27,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("ADD_N", 2..=MANY, "f32 i8", add_n)
         .data(&[])
         .note("On int8, TFLite Micro takes the zero point off once too often, and so does this."),
-    pair("DIV", "f32 i8 i32", div).note(BY_ZERO),
+    pair("DIV", "f32 i8 i32", div).note("An integer divisor of 0 is a division by zero. An int8 quotient so small that TFLite Micro's shift is undefined is 0."),
     pair("EQUAL", EQUATABLE, |node| compare_scaled(node, |a, b| a.equals(b))),
     pair("FLOOR_DIV", "f32 i32", |node| divide(node, functions::floor_div)).note(BY_ZERO),
     pair("FLOOR_MOD", "f32 i32 i64", |node| divide(node, functions::floor_mod)).note(BY_ZERO),
@@ -131,9 +131,7 @@ fn mul(node: &mut Node) -> Result<ValueId> {
         return plain(node, |a, b| activated(a * b, bounds));
     }
     let ([a, b, to], clamp) = (scales(node)?, node.clamp(activation)?);
-    // LiteRT, which has the only uint8 kernel, works in single precision.
-    let real = if node.is_unsigned()? { f64::from(a * b / to) } else { f64::from(a) * f64::from(b) / f64::from(to) };
-    let multiplier = node.multiplier(real)?;
+    let multiplier = node.multiplier(node.quotient(&[a, b], &[to])?)?;
     integer(node, clamp, |a, b| (a * b).multiplied(multiplier))
 }
 
@@ -159,7 +157,8 @@ fn div(node: &mut Node) -> Result<ValueId> {
         return divide(node, |a, b| activated(a / b, bounds));
     }
     let ([a, b, to], [first, second], result) = (scales(node)?, types(node)?, node.result.clone());
-    let (Multiplier { mantissa, exponent }, clamp) = (node.multiplier(a / (b * to))?, node.clamp(activation)?);
+    let (Multiplier { mantissa, exponent }, clamp) =
+        (node.multiplier(node.quotient(&[a], &[b, to])?)?, node.clamp(activation)?);
     divide(node, |a, b| {
         let (a, b) = (centred(a, &first), centred(b, &second));
         let (a, b) = (b.less_than(0).select(&-&a, a), b.abs());

@@ -109,7 +109,8 @@ fn fully_connected(node: &mut Node) -> Result<ValueId> {
     let matrix = node.reshape(input, vec![rows, depth])?;
     let (has_short_sums, rounds_once) =
         (has_short_sums(options, 4)?, !node.is_for_micro && ty.element == I8 && !node.is_unsigned()?);
-    let recipe = Recipe { bias: 2, activation: options.get(0)?, is_single: true, has_short_sums, rounds_once };
+    let recipe =
+        Recipe { bias: 2, activation: options.get(0)?, is_single: node.is_unsigned()?, has_short_sums, rounds_once };
     let product = weights.run(node, &ty, &recipe, |node, layer| node.dense(matrix, layer))?;
 
     let keeps_axes = options.get::<u8>(2)? != 0;
@@ -132,7 +133,7 @@ fn batch_matmul(node: &mut Node) -> Result<ValueId> {
     if ty.element == F32 {
         return node.matmul(left, right, F32);
     }
-    let real = f64::from(node.scale(&ty)? * node.scale(node.ty(right))?) / f64::from(node.result_scale()?);
+    let real = node.quotient(&[node.scale(&ty)?, node.scale(node.ty(right))?], &[node.result_scale()?])?;
     let (multiplier, result, shape) = (node.multiplier(real)?, node.result.clone(), node.shape(right));
     if let (&[_, columns], Some(_), false) = (&shape[..], &node.graph()[right].constant, ty.element == I16) {
         let (weights, bias) = (node.transpose(right, &[1, 0])?, node.fill(&TensorType::plain(I32, [columns]), 0)?);

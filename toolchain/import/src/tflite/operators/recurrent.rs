@@ -43,8 +43,11 @@ fn svdf(node: &mut Node) -> Result<ValueId> {
     let mut newest = node.dense(input, layer)?;
     let mut multiplier = None;
     if ty.element == I8 {
-        let into_memory = node.multiplier(node.scale(&ty)? * features.scales[0] / node.scale(&kept)?)?;
-        multiplier = Some(node.multiplier(node.scale(&kept)? * node.scale(&time_ty)? / node.result_scale()?)?);
+        let into_memory =
+            node.multiplier(node.quotient(&[node.scale(&ty)?, features.scales[0]], &[node.scale(&kept)?])?)?;
+        multiplier = Some(
+            node.multiplier(node.quotient(&[node.scale(&kept)?, node.scale(&time_ty)?], &[node.result_scale()?])?)?,
+        );
         // TFLite Micro adds the zero point after it has clamped.
         let centre = TensorType::plain(kept.element, []);
         newest =
@@ -136,7 +139,10 @@ impl Lstm {
 
         let (gate_scale, cell_scale, hidden_scale) = (2_f64.powi(-15), node.scale(cell)?, node.scale(hidden)?);
         let gates = |from: f32, weights: &[f32]| {
-            weights.iter().map(|weight| node.multiplier(f64::from(from * weight) * 4096.0)).collect::<Result<_>>()
+            weights
+                .iter()
+                .map(|weight| node.multiplier(f64::from(from) * f64::from(*weight) * 4096.0))
+                .collect::<Result<_>>()
         };
         let gates = [gates(node.scale(input)?, &scales[..4])?, gates(hidden_scale, &scales[4..])?];
         let cell_shift = libm::log2f(cell_scale).round() as i32 + 12;

@@ -94,7 +94,7 @@ fn abs(node: &mut Node) -> Result<ValueId> {
         return plain(node, Scalar::abs);
     }
     let [from, to] = scales(node)?;
-    let (multiplier, clamp) = (node.multiplier(from / to)?, Clamp::of(node.result.element));
+    let (multiplier, clamp) = (node.multiplier(node.quotient(&[from], &[to])?)?, Clamp::of(node.result.element));
     integer(node, clamp, |x| if from == to { x.abs() } else { x.abs().multiplied(multiplier) })
 }
 
@@ -145,7 +145,10 @@ fn hard_swish(node: &mut Node) -> Result<ValueId> {
         return plain(node, functions::hard_swish);
     }
     let [from, to] = scales(node)?;
-    let (gain, ramp) = (node.fraction(from / 128.0 / to)?, node.multiplier(from / 128.0 / (3.0 / 32768.0))?);
+    let (gain, ramp) = (
+        node.fraction(node.quotient(&[from / 128.0], &[to])?)?,
+        node.multiplier(node.quotient(&[from / 128.0], &[3.0 / 32768.0])?)?,
+    );
     let product = |x: &Scalar, by: Multiplier| (x * fixed::short_mantissa(by) + (1 << 14)) >> 15;
     integer(node, Clamp::INT8, |x| {
         let fine = x << 7;
@@ -163,7 +166,10 @@ fn leaky_relu(node: &mut Node) -> Result<ValueId> {
         return plain(node, |x| functions::leaky_relu(x, &Scalar::float(alpha)));
     }
     let ([from, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
-    let (above, below) = (node.multiplier(from / to)?, node.multiplier(from * alpha.abs() / to)?);
+    let (above, below) = (
+        node.multiplier(node.quotient(&[from], &[to])?)?,
+        node.multiplier(node.quotient(&[from, alpha.abs()], &[to])?)?,
+    );
     integer(node, clamp, |x| {
         x.less_than(0).select(&(x.multiplied(below) * if alpha < 0.0 { -1 } else { 1 }), x.multiplied(above))
     })
@@ -174,7 +180,7 @@ fn relu(node: &mut Node, bounds: [f32; 2]) -> Result<ValueId> {
         return plain(node, |x| activated(x.clone(), bounds));
     }
     let [from, to] = scales(node)?;
-    let (multiplier, clamp) = (node.multiplier(from / to)?, node.clamp_to(bounds)?);
+    let (multiplier, clamp) = (node.multiplier(node.quotient(&[from], &[to])?)?, node.clamp_to(bounds)?);
     integer(node, clamp, |x| x.multiplied(multiplier))
 }
 
@@ -194,7 +200,7 @@ fn rsqrt(node: &mut Node) -> Result<ValueId> {
     }
     let ([from, to], [input]) = (scales(node)?, node.operands()?);
     let (Multiplier { mantissa, exponent }, source) =
-        (node.multiplier(1.0 / f64::from(from.sqrt() * to))?, node.source(input));
+        (node.multiplier(1.0 / (f64::from(from).sqrt() * f64::from(to)))?, node.source(input));
     node.require(Fault::InvalidValue, &source.ty.shape, |at| source.read(at).at_least(source.ty.zero_point()))?;
     integer(node, Clamp::INT8, |x| {
         let [root, shift] = inverse_root(&x);

@@ -22,7 +22,7 @@ pub(super) struct Weights {
 pub(super) struct Recipe {
     pub bias: usize,
     pub activation: i8,
-    /// Whether a single weight scale is multiplied by the input's in single precision.
+    /// Whether a single weight scale is multiplied by the input's in single precision, as for uint8.
     pub is_single: bool,
     /// Whether int16 products with no bias are summed in 32 bits.
     pub has_short_sums: bool,
@@ -134,7 +134,7 @@ impl Weights {
         let rounding = if recipe.rounds_once { Rounding::Once } else { rounding };
         let (from, to) = (node.scale(input)?, node.result_scale()?);
         let multiplier = |weight: f32| {
-            let is_single = recipe.is_single && !recipe.rounds_once && self.scales.len() == 1;
+            let is_single = recipe.is_single && self.scales.len() == 1;
             let found =
                 if is_single { scales::product(from * weight, 1.0, to) } else { scales::product(from, weight, to) };
             found.ok_or_else(|| node.scales_error(&[from, weight]))
