@@ -14,6 +14,7 @@ mod limits;
 mod linking;
 mod looking_inside;
 mod memory;
+mod onnx;
 mod own_operators;
 mod packages;
 mod placing;

@@ -64,20 +64,22 @@ class Graph:
         self.proto.initializer.append(numpy_helper.from_array(array, name))
         return name
 
-    def many(self, count: int, operator: str, *operands: Operand, **attributes: Any) -> list[str]:
+    def many(self, count: int, operator: str, *operands: Operand, **attributes: object) -> list[str]:
         """Adds a node with `count` outputs. An operator may have its domain before it."""
         domain, _, operator = operator.rpartition(".")
         inputs, outputs = [self.operand(each) for each in operands], [self.new_name() for _ in range(count)]
-        self.proto.node.append(helper.make_node(operator, inputs, outputs, domain=domain, **attributes))
+        node = helper.make_node(operator, inputs, outputs, domain=domain)
+        node.attribute.extend(helper.make_attribute(name, value) for name, value in sorted(attributes.items()))
+        self.proto.node.append(node)
         return outputs
 
-    def op(self, operator: str, *operands: Operand, **attributes: Any) -> str:
+    def op(self, operator: str, *operands: Operand, **attributes: object) -> str:
         return self.many(1, operator, *operands, **attributes)[0]
 
     def output(self, *names: str) -> None:
         self.proto.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
 
-    def out(self, operator: str, *operands: Operand, **attributes: Any) -> None:
+    def out(self, operator: str, *operands: Operand, **attributes: object) -> None:
         self.output(self.op(operator, *operands, **attributes))
 
     def subgraph(self, inputs: Sequence[tuple[int, list[int]]], build: Callable[..., list[str]]) -> onnx.GraphProto:

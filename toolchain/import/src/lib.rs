@@ -35,6 +35,11 @@ pub fn import_with(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
     }
 }
 
+/// The other files that a model's import reads.
+pub fn external_files(bytes: &[u8], options: &Options) -> Vec<std::path::PathBuf> {
+    if onnx::is_model(bytes) { onnx::external_files(bytes, options) } else { Vec::new() }
+}
+
 /// The tables of supported operators in `docs/operators.md`, in Markdown, each with its format's name.
 pub fn manual_tables() -> Vec<(&'static str, String)> {
     vec![("tflite", tflite::manual()), ("onnx", onnx::manual())]

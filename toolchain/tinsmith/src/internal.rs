@@ -30,6 +30,11 @@ pub fn outline(path: &Path, bytes: &[u8], options: &ReadOptions) -> Result<tinsm
     tinsmith_import::outline(bytes, &options.for_importer(path)).map_err(|error| format!("{}: {error}", path.display()))
 }
 
+/// The files that a model's own file refers to.
+pub fn external_files(path: &Path, bytes: &[u8]) -> Vec<std::path::PathBuf> {
+    tinsmith_import::external_files(bytes, &ReadOptions::default().for_importer(path))
+}
+
 pub fn graph(model: &Model) -> &Graph {
     &model.graph
 }

@@ -53,9 +53,10 @@ impl Model {
     }
 
     pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
+        let files = [vec![path.clone()], tinsmith_import::external_files(bytes, &options.for_importer(&path))].concat();
         let imported = tinsmith_import::import_with(bytes, &options.for_importer(&path));
         match imported.and_then(|mut graph| tinsmith_import::carry(&mut graph, &options.carries).map(|()| graph)) {
-            Ok(graph) => Ok(Self { files: vec![path.clone()], path, graph }),
+            Ok(graph) => Ok(Self { path, files, graph }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }
     }

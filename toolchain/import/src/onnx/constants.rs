@@ -1,8 +1,8 @@
 //! Reads the tensors that a model holds, in its own file or in one beside it.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Component, Path};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use tinsmith_graph::limits::MAX_TENSOR_BYTES;
@@ -74,33 +74,42 @@ pub(super) fn sparse(stored: &proto::SparseTensor, folder: Option<&Path>) -> Res
     Ok(Tensor { ty, data: data.into() })
 }
 
-/// A model must not be able to put any other file of this machine into a library.
+fn entry<'a>(stored: &'a proto::Tensor, key: &str) -> Option<&'a str> {
+    stored.external.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
+}
+
+fn unreadable(location: &str, error: &io::Error) -> String {
+    format!("its data is in {location:?}, beside the model, which cannot be read: {error}")
+}
+
+/// The file that holds a tensor's data. A model must not be able to put any other file of a machine into a library.
+pub(super) fn external_file(stored: &proto::Tensor, folder: Option<&Path>) -> Result<PathBuf> {
+    let location = entry(stored, "location").ok_or("its data is in another file, which the model does not name")?;
+    let folder = folder.ok_or_else(|| format!("its data is in {location:?}, but the model was given with no path"))?;
+    let resolved = |path: &Path| Path::new(".").join(path).canonicalize().map_err(|error| unreadable(location, &error));
+    let path = folder.join(location);
+    let only_descends =
+        Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    if only_descends && resolved(&path)?.starts_with(resolved(folder)?) && path.is_file() {
+        return Ok(path);
+    }
+    Err(format!("its data is in {location:?}, but must be in a file within the model's folder"))
+}
+
 fn external(stored: &proto::Tensor, bytes: usize, folder: Option<&Path>) -> Result<Vec<u8>> {
-    let entry = |key: &str| stored.external.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
     let number = |key: &str, default: usize| {
-        entry(key).map_or(Ok(default), |text| text.parse().map_err(|_| format!("its data's {key} is {text:?}")))
+        entry(stored, key).map_or(Ok(default), |text| text.parse().map_err(|_| format!("its data's {key} is {text:?}")))
     };
-    let location = entry("location").ok_or("its data is in another file, which the model does not name")?;
-    let (offset, length) = (number("offset", 0)?, number("length", bytes)?);
+    let (path, location) = (external_file(stored, folder)?, entry(stored, "location").unwrap_or_default());
+    let (offset, length, mut data) = (number("offset", 0)?, number("length", bytes)?, Vec::new());
     if length != bytes {
         return Err(format!("its data in {location:?} is {length} bytes long, but its shape takes {bytes}"));
     }
-    let folder = folder.ok_or_else(|| format!("its data is in {location:?}, but the model was given with no path"))?;
-    let outside = || format!("its data is in {location:?}, but must be in a file within the model's folder");
-    let unreadable = |error| format!("its data is in {location:?}, beside the model, which cannot be read: {error}");
-
-    if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-        return Err(outside());
-    }
-    let folder = Path::new(".").join(folder).canonicalize().map_err(unreadable)?;
-    let path = folder.join(location).canonicalize().map_err(unreadable)?;
-    if !path.starts_with(&folder) || !path.is_file() {
-        return Err(outside());
-    }
-    let (mut file, mut data) = (File::open(path).map_err(unreadable)?, Vec::new());
-    file.seek(SeekFrom::Start(offset as u64)).map_err(unreadable)?;
-    file.take(bytes as u64).read_to_end(&mut data).map_err(unreadable)?;
-    if data.len() < bytes {
+    let read = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(offset as u64))?;
+        file.take(bytes as u64).read_to_end(&mut data)
+    });
+    if read.map_err(|error| unreadable(location, &error))? < bytes {
         return Err(format!(
             "its data is {bytes} bytes from byte {offset} of {location:?}, but that file is too short"
         ));

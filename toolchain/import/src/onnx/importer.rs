@@ -30,6 +30,8 @@ pub(super) struct Importer<'m> {
     /// The version of ONNX's own operators, in the graph or function at hand.
     pub opset: i64,
     pub shortcuts: HashMap<ValueId, Shortcut>,
+    /// Tensors that are another less a statistic such as its mean, with those two.
+    pub centred: HashMap<ValueId, [ValueId; 2]>,
     /// Of the values that the main graph has made so far.
     pub types: HashMap<String, TensorType>,
     /// The innermost is last.
@@ -52,6 +54,7 @@ impl<'m> Importer<'m> {
             folder,
             opset: proto::standard_version(&model.opsets).unwrap_or(1),
             shortcuts: HashMap::new(),
+            centred: HashMap::new(),
             types: HashMap::new(),
             scopes: Vec::new(),
             depth: 0,

@@ -14,7 +14,8 @@ mod survey;
 mod tests;
 mod value;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use prost::Message;
 use tinsmith_graph::{Graph, Op, Region};
@@ -45,6 +46,14 @@ fn read(file: &[u8]) -> Result<(proto::Model, proto::Graph)> {
 pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
     let (model, graph) = read(file)?;
     build(&mut Importer::new(&model, options.folder.as_deref()), &graph, options)
+}
+
+pub(crate) fn external_files(file: &[u8], options: &Options) -> Vec<PathBuf> {
+    let Ok((model, graph)) = read(file) else { return Vec::new() };
+    let in_functions = model.functions.iter().flat_map(|function| &function.nodes).flat_map(proto::Node::tensors);
+    let external = graph.tensors().into_iter().chain(in_functions).filter(|stored| stored.is_external);
+    let paths = external.filter_map(|stored| constants::external_file(stored, options.folder.as_deref()).ok());
+    BTreeSet::from_iter(paths).into_iter().collect()
 }
 
 fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Result<Graph> {

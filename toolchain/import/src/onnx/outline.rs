@@ -1,6 +1,6 @@
 //! Lists a model's main graph, with what an import learns of it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use tinsmith_graph::Graph;
 
@@ -47,7 +47,8 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
             source_inputs: sources(&input_positions),
             outputs: outputs().map(tensor).collect(),
             macs: macs.as_ref().map(|macs| macs.get(&*origin).copied().unwrap_or(0)),
-            weight_bytes: own_bytes(node) + operands.iter().filter_map(|name| constants.get(name)).sum::<u64>(),
+            weight_bytes: node.tensors().into_iter().map(bytes).sum::<u64>()
+                + operands.iter().filter_map(|name| constants.get(name)).sum::<u64>(),
             supported: is_known
                 && !matches!(&imported, Err(Error::Invalid { place, .. }) if outermost(place) == origin),
             origin,
@@ -59,7 +60,7 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
         outputs: graph.outputs.iter().map(|port| tensor(&port.name)).collect(),
         nodes,
         output_nodes: graph.outputs.iter().map(|port| writers.get(&*port.name).copied()).collect(),
-        weight_bytes: graph_bytes(&graph),
+        weight_bytes: graph.tensors().into_iter().map(bytes).sum(),
         refusal: imported.err(),
     })
 }
@@ -81,16 +82,4 @@ fn bytes(stored: &proto::Tensor) -> u64 {
     let width = elements::element(stored.element).map_or(1, |element| element.bytes() as u32);
     let size = |&size: &i64| size.clamp(0, u32::MAX.into()) as u32;
     stored.shape.iter().map(size).fold(width, u32::saturating_mul).into()
-}
-
-/// Of the constants in a node's attributes and subgraphs.
-fn own_bytes(node: &proto::Node) -> u64 {
-    let tensors = node.attributes.iter().filter_map(|attribute| attribute.tensor.as_deref());
-    tensors.map(bytes).chain(node.subgraphs().map(graph_bytes)).sum()
-}
-
-fn graph_bytes(graph: &proto::Graph) -> u64 {
-    let read: HashSet<&str> = graph.reads().into_iter().collect();
-    let initializers = graph.initializers.iter().filter(|stored| read.contains(&*stored.name));
-    initializers.map(bytes).chain(graph.nodes.iter().map(own_bytes)).sum()
 }

@@ -202,10 +202,22 @@ impl Model {
     }
 }
 
+impl SparseTensor {
+    fn parts(&self) -> [&Tensor; 2] {
+        [&self.values, &self.indices]
+    }
+}
+
 impl Graph {
     pub fn initializer_names(&self) -> impl Iterator<Item = &str> {
         let sparse = self.sparse_initializers.iter().map(|sparse| &sparse.values);
         self.initializers.iter().chain(sparse).map(|tensor| tensor.name.as_str())
+    }
+
+    /// All that it stores, at any depth.
+    pub fn tensors(&self) -> Vec<&Tensor> {
+        let sparse = self.sparse_initializers.iter().flat_map(SparseTensor::parts);
+        self.initializers.iter().chain(sparse).chain(self.nodes.iter().flat_map(Node::tensors)).collect()
     }
 
     /// Each name that it reads, at any depth, with repeats.
@@ -222,6 +234,13 @@ impl Node {
 
     pub fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
         self.attributes.iter().filter_map(|attribute| attribute.graph.as_deref())
+    }
+
+    /// Those in its attributes and subgraphs.
+    pub fn tensors(&self) -> Vec<&Tensor> {
+        let dense = self.attributes.iter().filter_map(|attribute| attribute.tensor.as_deref());
+        let sparse = self.attributes.iter().filter_map(|attribute| attribute.sparse_tensor.as_deref());
+        dense.chain(sparse.flat_map(SparseTensor::parts)).chain(self.subgraphs().flat_map(Graph::tensors)).collect()
     }
 
     /// Its inputs, and each name that its subgraphs read.

@@ -1,7 +1,7 @@
 //! Operators that work on each element alone, with their operands broadcast.
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Element, Fault, TensorType};
+use tinsmith_graph::{Element, Fault, TensorType, ValueId};
 
 use crate::compose::functions;
 use crate::error::Result;
@@ -21,8 +21,15 @@ fn map(node: &mut Node, count: usize, function: impl FnOnce(&[Scalar]) -> Scalar
         let zeros: Vec<Scalar> = types.iter().map(|ty| Scalar::of(ty.element, 0)).collect();
         return Ok(Value::Empty(TensorType::plain(function(&zeros).element(), shape)));
     }
-    let operands = (0..count).map(|index| node.input(index)).collect::<Result<Vec<_>>>()?;
+    let operands = (0..count).map(|index| operand(node, index)).collect::<Result<Vec<_>>>()?;
     node.map(&operands, function).map(Value::Tensor)
+}
+
+/// A layer normalisation that is spelled out reads its centred input twice. Each reader gets a subtraction of its own
+/// to fuse with, so that the difference is never stored.
+fn operand(node: &mut Node, index: usize) -> Result<ValueId> {
+    let input = node.input(index)?;
+    node.importer.centred.get(&input).copied().map_or(Ok(input), |terms| node.map(&terms, |x| &x[0] - &x[1]))
 }
 
 pub(super) fn unary(node: &mut Node, function: impl FnOnce(&Scalar) -> Scalar) -> Result<Value> {
@@ -72,6 +79,18 @@ pub(super) fn add(node: &mut Node) -> Result<Value> {
         shortcuts::add(node, real);
     }
     Ok(sum)
+}
+
+pub(super) fn sub(node: &mut Node) -> Result<Value> {
+    let difference = binary(node, |a, b| a - b)?;
+    if let [Value::Tensor(whole), Value::Tensor(mean), Value::Tensor(centred)] =
+        [node.value(0)?, node.value(1)?, difference.clone()]
+        && node.graph()[mean].constant.is_none()
+        && node.ty(mean).element_count() < node.ty(whole).element_count()
+    {
+        node.importer.centred.insert(centred, [whole, mean]);
+    }
+    Ok(difference)
 }
 
 pub(super) fn mul(node: &mut Node) -> Result<Value> {

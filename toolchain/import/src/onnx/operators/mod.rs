@@ -55,7 +55,7 @@ const ARITHMETIC: &[Rule] = &[
     value("Sign", |node| unary(node, sign)),
     value("Sin", |node| unary(node, Scalar::sin)),
     value("Sqrt", |node| unary(node, Scalar::sqrt)),
-    value("Sub", |node| binary(node, |a, b| a - b)),
+    value("Sub", elementwise::sub),
     value("Sum", elementwise::sum),
 ];
 

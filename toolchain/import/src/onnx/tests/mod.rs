@@ -1,5 +1,6 @@
 //! Models are the fixtures in `tests/fixtures/onnx`, as they are or with a change.
 
+mod damaged;
 mod external;
 mod fixtures;
 mod messages;

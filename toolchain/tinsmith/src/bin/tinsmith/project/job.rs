@@ -67,14 +67,16 @@ impl Job {
         let model = internal::read_model_file(&self.model)?;
         let (target, options) = (self.target_identity(), format!("{:?}", (&self.recipe.options, &self.recipe.reading)));
         let quantizing = &self.recipe.quantizing;
-        let data = format!("{:?} {}", quantizing.options(), stamp::digest_files(&quantizing.sources()));
+        let external = internal::external_files(&self.model, &model);
+        let files = [&quantizing.sources()[..], &external].concat();
+        let data = format!("{:?} {}", quantizing.options(), stamp::digest_files(&files));
         let objects = self.recipe.options.objects.iter().map(|path| internal::read_model_file(path));
         let objects: Vec<Vec<u8>> = objects.collect::<Result<_, _>>()?;
         let parts = [compiler.as_bytes(), &model, target.as_bytes(), options.as_bytes(), data.as_bytes()];
         let inputs = stamp::digest(&Vec::from_iter(parts.into_iter().chain(objects.iter().map(Vec::as_slice))));
         drop(model);
         // It spells paths from the working folder, so it can change while the bundle does not.
-        let depfile = depfile(&self.name, &self.folder, &self.sources);
+        let depfile = depfile(&self.name, &self.folder, &[&self.sources[..], &external].concat());
         // Only calibrating again can tell what the saved ranges should be.
         if let Some(built) = stamp::up_to_date(&self.folder, name, &inputs).filter(|_| !quantizing.saves_ranges()) {
             super::write_if_changed(&self.folder, depfile)?;
