@@ -4,6 +4,7 @@ mod boards;
 mod build_command;
 mod build_systems;
 mod debugging;
+mod embeddings;
 mod examples;
 mod installing;
 mod instructions;

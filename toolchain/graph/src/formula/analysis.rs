@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::{BinaryOp, Formula, Register, Step, Term, UnaryOp};
+use super::{BinaryOp, Formula, Register, Scalar, Step, Term, UnaryOp};
 use crate::Element;
 
 /// A constant plus a multiple of each of some registers, with no overflow on the way.
@@ -76,6 +76,17 @@ impl Analysis {
     pub fn is_within(&self, register: Register, len: usize) -> bool {
         let bounds = &self.bounds[register.0];
         *bounds.start() >= 0 && *bounds.end() < len as i64
+    }
+
+    /// The coordinates of one of the formula's reads, from a tensor of this shape, as that read uses them.
+    pub fn clamped(&self, formula: &Formula, read: Register, at: &[Scalar], shape: &[usize]) -> Vec<Scalar> {
+        let Step::Compute(_, term) = &formula.steps[read.0] else { unreachable!("a read is computed") };
+        let clamp = |((at, &register), &len): ((&Scalar, _), &usize)| match len {
+            1 => Scalar::int(0),
+            _ if self.is_within(register, len) => at.clone(),
+            _ => at.clamp(0, len - 1),
+        };
+        at.iter().zip(term.arguments()).zip(shape).map(clamp).collect()
     }
 
     /// An int32 in terms of indices, counters and whatever else is not a sum or a multiple.

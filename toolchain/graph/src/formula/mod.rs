@@ -130,6 +130,20 @@ impl Formula {
         })
     }
 
+    /// The operand of each read whose coordinates depend on another read.
+    pub fn gathers(&self) -> impl Iterator<Item = usize> + '_ {
+        let mut is_read: Vec<bool> = Vec::new();
+        self.steps.iter().filter_map(move |step| {
+            let Step::Compute(_, term) = step else {
+                is_read.push(false);
+                return None;
+            };
+            let follows_read = term.arguments().iter().any(|argument| is_read[argument.0]);
+            is_read.push(follows_read || matches!(term, Term::Read(..)));
+            if let Term::Read(operand, _) = *term { follows_read.then_some(operand) } else { None }
+        })
+    }
+
     /// How often each step runs for one element.
     pub fn repeats(&self) -> Vec<usize> {
         let mut repeats = vec![1_usize; self.steps.len()];

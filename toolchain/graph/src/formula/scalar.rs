@@ -183,6 +183,11 @@ impl Scalar {
         (self << exponent.max(0)).high_multiply(mantissa).rounding_shift(-exponent.min(0))
     }
 
+    /// The float32 that this stored integer of a tensor with one scale stands for.
+    pub fn dequantized(&self, ty: &TensorType) -> Self {
+        (self.to(Element::I32) - ty.zero_point()).to(Element::F32) * ty.scale().expect("it has one scale")
+    }
+
     /// Carries values through `count` turns of `step`, which is given the turn and the values so far.
     pub fn fold_all(
         count: usize,

@@ -218,7 +218,8 @@ impl Composer {
             let product = self.dense(left, layer)?;
             return self.reshape(product, shape);
         }
-        if is_tunable && is_matrix(left, a_batch) && a.ty.element == b.ty.element {
+        // One row of weights is a weighted sum. As a formula it needs no transpose, and joins a gather before it.
+        if is_tunable && rows > 1 && is_matrix(left, a_batch) && a.ty.element == b.ty.element {
             let (weights, rank) = (self.reshape(left, vec![rows, depth])?, b.ty.shape.len());
             let (layer, turned) = (self.plain_layer(weights)?, self.move_axis(right, rank - 2, rank - 1)?);
             let product = self.dense(turned, layer)?;

@@ -13,6 +13,7 @@ mod reduce;
 mod sort;
 mod state;
 mod suppress;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +28,7 @@ pub(crate) use self::movement::Padding;
 pub(crate) use self::reduce::{Reducer, replaced, tap, taps_inside};
 pub(crate) use self::sort::Direction;
 pub(crate) use self::suppress::Suppression;
+use self::tables::Recipes;
 use crate::error::{Error, Result};
 
 /// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.
@@ -37,6 +39,7 @@ pub(crate) struct Composer {
     builder: Builder,
     place: String,
     constant_steps: usize,
+    recipes: Recipes,
 }
 
 impl Composer {
@@ -96,10 +99,15 @@ impl Composer {
     /// As [`Builder::apply`], but gives a constant if the operands are constants.
     pub fn apply(&mut self, op: Op, inputs: &[ValueId], like: &TensorType) -> Result<ValueId> {
         let operands: Option<Vec<_>> = inputs.iter().map(|&id| self.graph().constant(id)).collect();
-        let Some(operands) = operands else { return Ok(self.builder.apply(op, inputs, like)?) };
         let ty = self.builder.result_type(&op, inputs, like)?;
+        let Some(operands) = operands else {
+            let (op, inputs) = self.recipes.narrow(self.graph(), &op, inputs, &ty.shape).unwrap_or((op, inputs.into()));
+            return Ok(self.builder.apply(op, &inputs, like)?);
+        };
         self.spend(steps(&op, &operands, &ty))?;
-        Ok(self.builder.constant(tinsmith_reference::evaluate(&op, &operands, &ty))?)
+        let constant = self.builder.constant(tinsmith_reference::evaluate(&op, &operands, &ty))?;
+        self.recipes.remember(self.builder.graph(), constant, &op, inputs);
+        Ok(constant)
     }
 
     /// Adds a node with any operator, and folds nothing.

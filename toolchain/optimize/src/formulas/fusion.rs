@@ -1,11 +1,13 @@
 //! Computes a formula's result, or a move's, within the formula that reads it, so that it is never stored.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use tinsmith_graph::formula::{Analysis, Formula, Register, Scalar, Step, Term};
 use tinsmith_graph::{Element, Graph, Node, Op, ValueId};
 
-use super::{clamped, formula_of, rewritten, source};
+use super::gathers::after_gather;
+use super::{formula_of, rewritten, source};
 use crate::rewrite::{Rewriter, each_node};
 
 /// Beyond these, a loop no longer fits in the registers or in a small cache.
@@ -22,6 +24,11 @@ type Filter = fn(&Graph, [&Node; 3]) -> bool;
 
 pub(crate) fn fuse_where(graph: &mut Graph, filter: Filter) {
     each_node(graph, |rewriter, mut node| {
+        let joined = after_gather(rewriter, &node).and_then(|own| fuse_operand(rewriter, &own, own.inputs[0], filter));
+        if let Some(joined) = joined {
+            rewriter.recount(&node, &joined);
+            node = joined;
+        }
         while let Some(fused) = node.inputs.iter().find_map(|&operand| fuse_operand(rewriter, &node, operand, filter)) {
             rewriter.recount(&node, &fused);
             node = fused;
@@ -42,13 +49,14 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filt
     }
     let ((inner, inner_shape), (outer, domain)) = (formula_of(graph, producer)?, formula_of(graph, node)?);
     let shape = &graph[operand].ty.shape;
-    let axes = same_axes(shape, &inner_shape)?;
+    let axes = split_axes(shape, &inner_shape)?;
 
     let repeats = outer.repeats();
     let reads = outer.reads().filter(|read| node.inputs[read.1] == operand).map(|read| repeats[read.0.0]);
     let evaluations = reads.fold(0, usize::saturating_add).saturating_mul(domain.iter().product());
     let repeats_no_work = rewriter.has_one_reader(operand) && evaluations <= inner_shape.iter().product();
-    if !(repeats_no_work || only_moves(&inner, &inner_shape)) {
+    let is_free = repeats_no_work || only_moves(&inner, &inner_shape);
+    if !is_free && inner.gathers().next().is_none() {
         return None;
     }
 
@@ -57,24 +65,36 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filt
         if id != operand {
             return source(graph, id).read(at);
         }
-        let at = clamped(&outer, &analysis, register, at, shape);
-        let indices: Vec<Scalar> =
-            axes.iter().map(|axis| axis.map_or(Scalar::int(0), |axis| at[axis].clone())).collect();
+        let at = analysis.clamped(&outer, register, at, shape);
+        let joined =
+            |run: &Range<usize>| run.clone().fold(Scalar::int(0), |outer, axis| outer * shape[axis] + &at[axis]);
+        let indices: Vec<Scalar> = axes.iter().map(joined).collect();
         let value = || inner.expand(&indices, &mut |_, own, at| source(graph, producer.inputs[own]).read(at)).remove(0);
         known.entry(register).or_insert_with(value).clone()
     });
-    let steps = &formula_of(graph, &fused)?.0.steps;
+    let formula = formula_of(graph, &fused)?.0;
+    // A gather is free too where the reader has its indices already, as with a table's rows and their scales.
+    if !is_free && formula.work() > outer.work() {
+        return None;
+    }
+    let steps = &formula.steps;
     let loops = steps.iter().filter(|step| matches!(step, Step::Loop { .. })).count();
     let fits = steps.len() <= MAX_STEPS && fused.inputs.len() <= MAX_OPERANDS && loops <= MAX_LOOPS;
     (fits && filter(graph, [producer, node, &fused])).then_some(fused)
 }
 
-/// For each axis of `to`, the one of `from` that it is, if the shapes differ only in axes of size 1.
-fn same_axes(from: &[usize], to: &[usize]) -> Option<Vec<Option<usize>>> {
-    let mut long = (0..from.len()).filter(|&axis| from[axis] > 1);
-    let own =
-        |&len: &usize| if len == 1 { Some(None) } else { long.next().filter(|&axis| from[axis] == len).map(Some) };
-    to.iter().map(own).collect()
+/// For each axis of `to`, the run of the axes of `from` that it is split into, if it is a reshape of that kind.
+fn split_axes(from: &[usize], to: &[usize]) -> Option<Vec<Range<usize>>> {
+    let mut end = 0;
+    let run = |&len: &usize| {
+        let (start, mut covered) = (end, 1);
+        while covered < len {
+            covered *= from.get(end)?;
+            end += 1;
+        }
+        (covered == len).then_some(start..end)
+    };
+    to.iter().map(run).collect()
 }
 
 /// Whether a formula is one read, at coordinates that cost nothing to follow.

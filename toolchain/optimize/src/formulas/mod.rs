@@ -3,9 +3,10 @@
 mod constants;
 mod epilogues;
 mod fusion;
+mod gathers;
 mod tables;
 
-use tinsmith_graph::formula::{Analysis, Formula, Register, Scalar, Source, Step, Term, Update};
+use tinsmith_graph::formula::{Formula, Register, Scalar, Source, Step, Term, Update};
 use tinsmith_graph::{Graph, Node, Op, ValueId};
 
 pub(crate) use self::constants::shrink_constants;
@@ -64,15 +65,4 @@ fn reads_own_place(formula: &Formula, shape: &[usize], operand: &[usize], at: &[
         shape[axis] == 1 || matches!(formula.steps[at.0], Step::Compute(_, Term::Index(own)) if own == axis)
     };
     shape == operand && at.iter().enumerate().all(is_index)
-}
-
-/// Coordinates as a read of this shape uses them.
-fn clamped(formula: &Formula, analysis: &Analysis, read: Register, at: &[Scalar], shape: &[usize]) -> Vec<Scalar> {
-    let Step::Compute(_, term) = &formula.steps[read.0] else { unreachable!("a read is computed") };
-    let clamp = |((at, &register), &len): ((&Scalar, _), &usize)| match len {
-        1 => Scalar::int(0),
-        _ if analysis.is_within(register, len) => at.clone(),
-        _ => at.clamp(0, len - 1),
-    };
-    at.iter().zip(term.arguments()).zip(shape).map(clamp).collect()
 }

@@ -1,0 +1,32 @@
+//! Lets the tuned operators that follow a gather join it as formulas, so that the gathered rows are never stored.
+
+use tinsmith_graph::formula::{Formula, Scalar};
+use tinsmith_graph::{Element, Node, Op, Reduce, ReduceKind};
+
+use super::source;
+use crate::rewrite::Rewriter;
+
+/// The node as a formula, if it has a kernel of its own but reads what a gather gives.
+pub(super) fn after_gather(rewriter: &Rewriter, node: &Node) -> Option<Node> {
+    let Op::Formula(before) = &rewriter.producer(rewriter.before_reshapes(*node.inputs.first()?))?.op else {
+        return None;
+    };
+    before.gathers().next()?;
+    let (input, result) = (source(rewriter.graph, node.inputs[0]), rewriter.ty(*node.outputs.first()?));
+    let mut at = Scalar::indices(&result.shape);
+    let element = match &node.op {
+        Op::Dequantize => input.read(&at).dequantized(&input.ty),
+        Op::Reduce(Reduce { axes, kind: ReduceKind::Sum(multiplier) }) => {
+            let lens: Vec<usize> = axes.iter().map(|&axis| input.ty.shape[axis]).collect();
+            let offset = -i64::from(input.ty.zero_point()) * lens.iter().product::<usize>() as i64;
+            let sum = Scalar::int(offset).fold_over(&lens, |turns, sum| {
+                axes.iter().zip(turns).for_each(|(&axis, turn)| at[axis] = turn.clone());
+                sum + input.read(&at).to(Element::I32)
+            });
+            (sum.multiplied(*multiplier) + result.zero_point()).clamp(-128, 127).to(Element::I8)
+        }
+        _ => return None,
+    };
+    let (formula, inputs) = Formula::new(&[element], None);
+    Some(Node { op: Op::Formula(formula), inputs, ..node.clone() })
+}
