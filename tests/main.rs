@@ -3,6 +3,7 @@
 mod boards;
 mod build_command;
 mod build_systems;
+mod cores;
 mod debugging;
 mod embeddings;
 mod examples;
