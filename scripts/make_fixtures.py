@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from modelgen import case, cases
+from modelgen.file import ModelFile
 from modelgen.network import BOUNDS, Network, Weights
 from modelgen.recording import record
 from modelgen.tensor import FLOAT, PROBABILITY_16, Encoding, Tensor
@@ -303,6 +304,13 @@ def strided_slices(n: Network) -> list[Tensor]:
     return [n.strided_slice(x, index) for index in indices]
 
 
+def custom_operator() -> bytes:
+    """No runtime has this operator. The test that reads the model defines it."""
+    file, x = ModelFile(), case.tensor("f32", 2, 3)
+    inputs, outputs, _ = case.Case("Scale", [x], [x], custom=bytes([3])).add_to(file, 0)
+    return file.serialize(inputs, outputs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parents[1] / "tests/fixtures")
@@ -312,6 +320,7 @@ def main() -> None:
         if re.search(arguments.only, build.__name__):
             network = Network(build.__name__, tight_ranges=False)
             record(arguments.folder / build.__name__, network, build(network), RANDOM_SAMPLES)
+    (arguments.folder / "custom_operator.tflite").write_bytes(custom_operator())
     for name, together in cases.by_fixture().items():
         if re.search(arguments.only, name):
             case.record(arguments.folder / name, together)

@@ -10,7 +10,6 @@ use tinsmith::{Options, internal};
 use tinsmith_board::{Board, RunOptions};
 use tinsmith_graph::{Element, Graph, Tensor};
 use tinsmith_reference::Interpreter;
-use tinsmith_testkit::recorded::folders;
 
 use crate::support::{Workspace, fails, repository, succeeds};
 
@@ -125,9 +124,7 @@ fn the_same_model_gives_the_same_image() {
 
 #[test]
 fn an_image_prints_floats() {
-    let gives_floats = |graph: &Graph| graph.body.outputs.iter().all(|&id| graph[id].ty.element == Element::F32);
-    let mut models = folders().into_iter().map(|folder| tinsmith::Model::read(folder.join("model.tflite")).unwrap());
-    let model = models.find(|model| gives_floats(internal::graph(model))).unwrap();
+    let model = tinsmith::Model::read(crate::support::fixture("dequantize")).unwrap();
     let inputs = tinsmith_testkit::random_inputs(internal::graph(&model), 1);
     let outputs = Interpreter::new(internal::graph(&model)).run(&inputs).unwrap();
 

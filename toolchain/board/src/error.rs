@@ -3,6 +3,8 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use tinsmith_graph::Fault;
+
 /// Why firmware could not be made or run. Samples count from 0.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -36,7 +38,10 @@ pub enum Error {
     TimeLimit { program: String, limit: Duration },
     #[error("the firmware stopped at sample {sample}: {log}")]
     Stopped { sample: usize, log: String },
-    #[error("the library returned status {status} for sample {sample}")]
+    #[error(
+        "the library returned status {status} for sample {sample}{}",
+        Fault::of_status(*.status).map(|fault| format!(": {fault}")).unwrap_or_default()
+    )]
     Status { sample: usize, status: i32 },
     #[error("the library wrote outside its {block} on sample {sample}")]
     Overrun { sample: usize, block: &'static str },

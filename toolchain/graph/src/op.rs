@@ -172,6 +172,10 @@ impl Fault {
         }
     }
 
+    pub fn of_status(status: i32) -> Option<Self> {
+        Self::ALL.into_iter().find(|fault| fault.status() == status)
+    }
+
     /// As the text form and the header spell it.
     pub fn name(self) -> &'static str {
         match self {

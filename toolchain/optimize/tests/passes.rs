@@ -149,3 +149,49 @@ fn a_block_of_four_channels_stays_whole() {
         }}"
     )));
 }
+
+/// The start of a formula's body that reads its first operand, of four elements, as `$1`.
+const READ: &str = "$0: i32 = index 0 $1: f32 = read 0($0)";
+
+#[test]
+fn a_chain_of_formulas_is_one_loop_but_a_costly_one_is_not_repeated() {
+    insta::assert_snapshot!(optimized(&format!(
+        "graph (%0: f32[4]) {{
+          %1: f32[4] = formula(%0) {{ {READ} $2: f32 = abs($1) yield ($2) }}
+          %2: f32[4] = formula(%1) {{ {READ} $2: f32 = exp($1) yield ($2) }}
+          %3: f32[4, 9] = formula(%2) {{ {READ} $2: f32 = negate($1) yield ($2) }}
+          return (%3)
+        }}"
+    )));
+}
+
+#[test]
+fn a_float_product_absorbs_its_scale_and_its_bound() {
+    insta::assert_snapshot!(optimized(
+        "const %1: f32[2, 2] = [1.0, 2.0, 3.0, 4.0]
+        const %2: f32[2] = [0.5, -0.5]
+        const %3: f32[2] = [2.0, 10.0]
+        graph (%0: f32[3, 2]) {
+          %4: f32[3, 2] = matmul(%0, %1, %2) clamp [-inf, inf]
+          %5: f32[3, 2] = formula(%4, %3) {
+            $0: i32 = index 0 $1: i32 = index 1 $2: f32 = read 0($0, $1) $3: f32 = read 1($1) $4: f32 = mul($2, $3) yield ($4)
+          }
+          %6: f32[3, 2] = formula(%5) {
+            $0: i32 = index 0 $1: i32 = index 1 $2: f32 = read 0($0, $1) $3: f32 = literal 0.0 $4: f32 = max($2, $3) yield ($4)
+          }
+          return (%6)
+        }"
+    ));
+}
+
+#[test]
+fn transposes_cancel_across_an_elementwise_formula() {
+    insta::assert_snapshot!(optimized(
+        "graph (%0: f32[2, 3]) {
+          %1: f32[3, 2] = transpose(%0) order [1, 0]
+          %2: f32[3, 2] = formula(%1) { $0: i32 = index 0 $1: i32 = index 1 $2: f32 = read 0($0, $1) $3: f32 = abs($2) yield ($3) }
+          %3: f32[2, 3] = transpose(%2) order [1, 0]
+          return (%3)
+        }"
+    ));
+}

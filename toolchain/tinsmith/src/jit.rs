@@ -91,7 +91,7 @@ impl Jit {
         // SAFETY: as in `reset`, and likewise for the arena. No input makes the library reach outside the two.
         let status = unsafe { (self.run)(arena.as_mut_ptr(), self.state.bytes().as_mut_ptr()) };
         if status != 0 {
-            let cause = Fault::ALL.into_iter().find(|fault| fault.status() == status).map(|fault| format!(": {fault}"));
+            let cause = Fault::of_status(status).map(|fault| format!(": {fault}"));
             return Err(Error::other(format!("{}_run returned {status}{}", contents.name, cause.unwrap_or_default())));
         }
         Ok(contents.outputs.iter().map(|port| &arena[place(port)]).collect())

@@ -3,6 +3,7 @@
 mod custom;
 mod damaged;
 mod fixtures;
+mod manual;
 mod messages;
 mod quirks;
 mod writer;

@@ -2,6 +2,8 @@
 //!
 //! Each graph is many small layers that share nothing, and each layer is an output.
 
+mod wide;
+
 use tinsmith::Options;
 use tinsmith_graph::{Axis, ValueId, Window};
 use tinsmith_testkit::{Activation, ConvSpec, Network, Style, Weights};

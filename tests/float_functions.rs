@@ -1,0 +1,99 @@
+//! The compiled float functions keep the error bounds of `docs/arithmetic.md`. The interpreter's are rounded from
+//! double precision.
+
+use tinsmith::{Options, internal};
+use tinsmith_board::{Board, RunOptions};
+use tinsmith_graph::{Element, Graph, Tensor, TensorType};
+use tinsmith_reference::Interpreter;
+
+use crate::support::joined;
+
+const COUNT: usize = 256;
+
+/// Each function, with how many floats away from the nearest its result may be.
+const BOUNDS: [(&str, u32); 16] = [
+    ("floor($1)", 0),
+    ("ceil($1)", 0),
+    ("round_even($1)", 0),
+    ("round_away($1)", 0),
+    ("sqrt($1)", 0),
+    ("rem($1, $2)", 0),
+    ("exp($1)", 1),
+    ("log($1)", 1),
+    ("expm1($1)", 2),
+    ("log1p($1)", 2),
+    ("erf($1)", 2),
+    ("tanh($1)", 3),
+    ("sin($1)", 3),
+    ("cos($1)", 3),
+    ("atan($1)", 3),
+    ("pow($1, $2)", 5),
+];
+
+fn all_functions() -> Graph {
+    let ty = format!("f32[{COUNT}]");
+    let node = |(at, (call, _))| {
+        format!(
+            "%{}: {ty} = formula(%0, %1) {{ $0: i32 = index 0 $1: f32 = read 0($0) $2: f32 = read 1($0) $3: f32 = {call} yield ($3) }}\n",
+            at + 2
+        )
+    };
+    let nodes: String = BOUNDS.into_iter().enumerate().map(node).collect();
+    let outputs = Vec::from_iter((0..BOUNDS.len()).map(|at| format!("%{}", at + 2))).join(", ");
+    format!("version 1 graph (%0: {ty}, %1: {ty}) {{ {nodes} return ({outputs}) }}").parse().unwrap()
+}
+
+/// Sample 0 pairs special values. Of the others, half are spread over all floats, and half over everyday ones.
+fn operands(sample: usize) -> [Tensor; 2] {
+    let special = [0.0, 1e-40, 0.5, 1.0, 2.5, 3.0, f32::INFINITY, f32::NAN].map(|x| [x, -x]).concat();
+    [(1, 0x9e37_79b9_u32), (special.len(), 0x85eb_ca6b)].map(|(period, step)| {
+        let element = |at: usize| {
+            let bits = ((sample * COUNT + at) as u32).wrapping_mul(step);
+            match sample {
+                0 => special[at / period % special.len()],
+                _ if sample.is_multiple_of(2) => f32::from_bits(bits),
+                _ => bits.cast_signed() as f32 / (1 << 27) as f32,
+            }
+        };
+        Tensor::from_floats(TensorType::plain(Element::F32, [COUNT]), (0..COUNT).map(element))
+    })
+}
+
+fn check(board: &str, samples: usize) {
+    let (graph, board) = (all_functions(), Board::find(board).unwrap());
+    let bundle =
+        internal::compile_for_board(&internal::model_from_graph(graph.clone()), &board, Options::default()).unwrap();
+    let inputs = Vec::from_iter((0..samples).map(|sample| joined(&operands(sample))));
+    let outcomes = internal::link(&bundle, &board).unwrap().run(&inputs, &RunOptions::default()).unwrap();
+    for (sample, outcome) in outcomes.into_iter().enumerate() {
+        let operands = operands(sample);
+        let expected = Interpreter::new(&graph).run(&operands).unwrap();
+        for ((got, expected), (call, bound)) in outcome.outputs.iter().zip(expected).zip(BOUNDS) {
+            let got = got.as_chunks().0.iter().copied().map(f32::from_le_bytes);
+            for (at, (got, expected)) in got.zip(expected.floats()).enumerate() {
+                let is_near =
+                    got.to_bits().abs_diff(expected.to_bits()) <= bound || (got.is_nan() && expected.is_nan());
+                assert!(
+                    is_near,
+                    "{call} of {:?} is {got:e}, not {expected:e}",
+                    operands.each_ref().map(|x| x.floats().nth(at))
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn on_the_host() {
+    check("host", 400);
+}
+
+#[test]
+fn with_an_fpu() {
+    check("mps2-an386", 20);
+}
+
+#[test]
+fn without_an_fpu() {
+    check("virt-rv32imc", 20);
+}

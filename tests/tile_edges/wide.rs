@@ -1,0 +1,89 @@
+//! The same for the kernel on floats and int16, whose tiles have up to 6 pixels by 8 vectors.
+
+use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
+use tinsmith_graph::{
+    Axis, Builder, Clamp, Conv, Element, Finish, Multiplier, Op, Quantization, Rescale, Rounding, Tensor, TensorType,
+    Window,
+};
+
+use super::{axis, same};
+use crate::support::{GOALS, check, options};
+
+/// The elements of the input, the weights and the bias.
+const KINDS: [[Element; 3]; 4] = [[F32, F32, F32], [F32, I8, F32], [I16, I8, I64], [I16, I8, I32]];
+
+/// Each is an image, its output channels, its groups and its window.
+fn layers() -> Vec<([usize; 3], usize, usize, [Axis; 2])> {
+    let square =
+        |size, stride, dilation, [height, width, _]: [usize; 3]| same(axis(size, stride, dilation), height, width);
+    let padded = [
+        ([3, 9, 3], 7, 1, (3, 1, 1)),
+        ([5, 14, 4], 8, 1, (3, 2, 1)),
+        ([2, 7, 5], 33, 1, (3, 1, 3)),
+        ([2, 2, 1], 1, 1, (5, 1, 1)),
+        ([3, 8, 6], 10, 2, (2, 1, 1)),
+        ([4, 9, 9], 9, 9, (3, 1, 1)),
+        ([3, 6, 3], 6, 3, (3, 2, 1)),
+    ];
+    let padded = padded.map(|(image, channels, groups, (size, stride, dilation))| {
+        (image, channels, groups, square(size, stride, dilation, image))
+    });
+    // The last is so deep that int16 needs 64 bits.
+    let pointwise = [([3, 5, 8], 17), ([1, 6, 9], 4), ([1, 2, 1100], 5)]
+        .map(|(image, channels)| (image, channels, 1, [Axis::POINT; 2]));
+    padded.into_iter().chain(pointwise).collect()
+}
+
+/// Floats are small multiples of 2^-7, so that their sums are exact in any order.
+fn numbers(ty: TensorType, seed: usize) -> Tensor {
+    let elements = (0..ty.element_count()).map(|at| ((at + seed) * 2_654_435_761 % 255) as i32 - 127);
+    if ty.element == F32 {
+        Tensor::from_floats(ty, elements.map(|x| x as f32 / 128.0))
+    } else {
+        Tensor::from_integers(ty, elements)
+    }
+}
+
+fn check_kind(board: &str, turn: usize, [input, weight, sum]: [Element; 3]) {
+    let (mut builder, mut outputs) = (Builder::new(), Vec::new());
+    for (index, ([height, width, depth], channels, groups, [rows, columns])) in layers().into_iter().enumerate() {
+        // An input of int8 keeps floats in range whatever the test feeds it.
+        let image = [1, height, width, depth];
+        let (stored, ty) = match input {
+            F32 => (TensorType::quantized(I8, image, 1.0 / 128.0, 0), TensorType::plain(F32, image)),
+            _ => (TensorType::quantized(I16, image, 1.0, 0), TensorType::quantized(I16, image, 1.0, 0)),
+        };
+        let mut x = builder.input(stored).unwrap();
+        if input == F32 {
+            x = builder.apply(Op::Dequantize, &[x], &ty).unwrap();
+        }
+        let mut filters = TensorType::plain(weight, [channels, rows.size, columns.size, depth / groups]);
+        if (input, weight) == (F32, I8) {
+            let scales = (0..channels).map(|channel| 1.0 / (64 << (channel % 3)) as f32).collect();
+            filters.quantization = Some(Quantization::PerAxis { axis: 0, scales });
+        }
+        let multipliers =
+            (0..channels as i32).map(|at| Multiplier { mantissa: 1_234_567_890 + at, exponent: -7 - at % 3 });
+        let rounding = if sum == I64 { Rounding::Wide } else { Rounding::Twice };
+        let finish = match input {
+            F32 => Finish::Float { min: [0.0, f32::NEG_INFINITY][index % 2], max: 6.0 },
+            _ => Finish::Rescale(Rescale { multipliers: multipliers.collect(), rounding, clamp: Clamp::of(I16) }),
+        };
+        let [weights, bias] =
+            [filters, TensorType::plain(sum, [channels])].map(|ty| builder.constant(numbers(ty, index)).unwrap());
+        let conv = Op::Conv(Conv { window: Window { rows, columns }, groups, finish });
+        outputs.push(builder.apply(conv, &[x, weights, bias], &ty).unwrap());
+    }
+    check(&builder.finish(outputs).unwrap(), board, &options(GOALS[turn % GOALS.len()]));
+}
+
+#[test]
+fn floats_and_int16() {
+    let boards =
+        ["host", "microbit-large", "mps2-an386", "mps3-an547", "virt-rv32imc", "virt-rv32gcv", "virt-cortex-a53"];
+    for (first, board) in boards.into_iter().enumerate() {
+        for (turn, kind) in KINDS.into_iter().enumerate() {
+            check_kind(board, turn * first, kind);
+        }
+    }
+}
