@@ -31,61 +31,76 @@ impl Composer {
         let kept = self.fill(&TensorType::plain(Element::I32, [most]), -1)?;
         let count = self.fill(&TensorType::plain(Element::I32, []), 0)?;
         let goes_on = self.fill(&TensorType::plain(Element::Bool, []), most_per_class > 0)?;
-        let initial = [goes_on, kept, count, candidates, boxes, scores, most_overlap];
+        // Each class has its leader, so that a turn scans only the class that it changed.
+        let [score, is_candidate] = [scores, candidates].map(|value| self.source(value));
+        let leaders = self.tensor(&shape[1..], |at| leader(&score, &is_candidate, &at[0]))?;
+        let initial = [goes_on, kept, count, leaders, candidates, boxes, scores, most_overlap];
         let types: Vec<TensorType> = initial.iter().map(|&value| self.ty(value).clone()).collect();
 
-        let outer = self.open_region();
-        let [goes_on, ..] = self.inputs_like(initial)?;
-        let condition = self.close_region(outer, vec![goes_on]);
-
-        let outer = self.open_region();
-        let [_, kept, count, candidates, boxes, scores, most_overlap] = self.inputs_like(initial)?;
-        let best = self.best_candidate(scores, candidates)?;
-        let [best, place] = [best, count].map(|value| self.source(value).read(&[]));
-        let kept = self.update(kept, &[], |_, _| Write::always(best.clone(), vec![place.clone()]))?;
-        let limit = self.source(most_overlap).read(&Scalar::indices(&self.shape(most_overlap)));
-        let (corners, numbers, len) = (self.source(boxes), self.source(kept), shape[0]);
-        let (class, winner) = (&best / len, &best % len);
-        let is_full = self.tensor(&[], |_| {
-            let is_of_class = |turn: &Scalar| (numbers.read(std::slice::from_ref(turn)) - &class * len).is_within(len);
-            let turns = if most_per_class < most { most } else { 0 };
-            let of_class = Scalar::int(0).fold(turns, |turn, sum| sum + is_of_class(turn).to(Element::I32));
-            of_class.at_least(most_per_class.min(most))
-        })?;
-        let is_full = self.source(is_full).read(&[]);
-        let candidates = self.update(candidates, &[len], |at, _| Write {
-            when: is_full | at[0].equals(&winner) | overlap(&corners, [&winner, &at[0]]).greater_than(limit),
-            value: Scalar::of(Element::Bool, false),
-            at: vec![at[0].clone(), class],
-        })?;
-        let count = self.tensor(&[], |_| &place + best.at_least(0).to(Element::I32))?;
-        let goes_on = self.map(&[count], |count| best.at_least(0) & count[0].less_than(most))?;
-        let body = self.close_region(outer, vec![goes_on, kept, count, candidates, boxes, scores, most_overlap]);
-
+        let (outer, inputs) = (self.open_region(), self.inputs(&types)?);
+        let condition = self.close_region(outer, vec![inputs[0]]);
+        let (outer, inputs) = (self.open_region(), self.inputs(&types)?);
+        let next = self.keep_best(inputs.try_into().expect("there is one for each type"), most_per_class)?;
+        let body = self.close_region(outer, next.into());
         let results = self.node(Op::While { condition, body }, &initial, types)?;
         Ok([results[1], results[2]])
     }
 
-    fn inputs_like<const N: usize>(&mut self, mut values: [ValueId; N]) -> Result<[ValueId; N]> {
-        for value in &mut values {
-            *value = self.input(self.ty(*value).clone())?;
-        }
-        Ok(values)
-    }
+    /// One turn of the loop. If no candidate is left, it keeps -1 and is the last.
+    fn keep_best(&mut self, carried: [ValueId; 8], most_per_class: usize) -> Result<[ValueId; 8]> {
+        let [_, kept, count, leaders, candidates, boxes, scores, most_overlap] = carried;
+        let [heads, corners, score, limit] = [leaders, boxes, scores, most_overlap].map(|value| self.source(value));
+        let (len, classes, most) = (score.ty.shape[0], score.ty.shape[1], self.ty(kept).shape[0]);
+        let head = |class: &Scalar| heads.read(std::slice::from_ref(class));
+        let best = self.tensor(&[], |_| {
+            let class = best_of(classes, |class| (head(class).at_least(0), score.read(&[head(class), class.clone()])));
+            class.at_least(0).select(&(&class * len + head(&class)), -1)
+        })?;
+        let [best, place] = [best, count].map(|value| self.source(value).read(&[]));
+        let (class, winner) = (&best / len, &best % len);
+        let kept = self.update(kept, &[], |_, _| Write::always(best.clone(), vec![place.clone()]))?;
 
-    /// Its number, or -1 if none is left.
-    fn best_candidate(&mut self, scores: ValueId, candidates: ValueId) -> Result<ValueId> {
-        let (scores, candidates) = (self.source(scores), self.source(candidates));
-        let [boxes, classes] = [0, 1].map(|axis| scores.ty.shape[axis]);
-        let key = |at: &[Scalar]| Direction::Descending.key(&scores.read(at));
-        let none = [Scalar::int(-1), key(&[Scalar::int(0), Scalar::int(0)])];
-        let best = Scalar::fold_all_over(&[classes, boxes], &none, &mut |turns, best| {
-            let at = [turns[1].clone(), turns[0].clone()];
-            let wins = candidates.read(&at) & (best[0].less_than(0) | key(&at).less_than(&best[1]));
-            vec![wins.select(&(&turns[0] * boxes + &turns[1]), &best[0]), wins.select(&key(&at), &best[1])]
-        });
-        self.tensor(&[], |_| best[0].clone())
+        let mut is_full = Scalar::of(Element::Bool, false);
+        if most_per_class < most {
+            let numbers = self.source(kept);
+            let is_of_class = |turn: &Scalar| (numbers.read(std::slice::from_ref(turn)) - &class * len).is_within(len);
+            let of_class = Scalar::int(0).fold(most, |turn, sum| sum + is_of_class(turn).to(Element::I32));
+            is_full = of_class.at_least(most_per_class);
+        }
+        let limit = limit.read(&Scalar::indices(&limit.ty.shape));
+        let candidates = self.update(candidates, &[len], |at, _| Write {
+            when: is_full | at[0].equals(&winner) | overlap(&corners, [&winner, &at[0]]).greater_than(limit),
+            value: Scalar::of(Element::Bool, false),
+            at: vec![at[0].clone(), class.clone()],
+        })?;
+        let successor = leader(&score, &self.source(candidates), &class);
+        let leaders = self.update(leaders, &[], |_, _| Write::always(successor, vec![class]))?;
+        let count = self.tensor(&[], |_| &place + best.at_least(0).to(Element::I32))?;
+        let goes_on = self.map(&[count], |count| best.at_least(0) & count[0].less_than(most))?;
+        Ok([goes_on, kept, count, leaders, candidates, boxes, scores, most_overlap])
     }
+}
+
+/// The box of a class's best candidate, or -1.
+fn leader(scores: &Source, candidates: &Source, class: &Scalar) -> Scalar {
+    best_of(scores.ty.shape[0], |index| {
+        let at = [index.clone(), class.clone()];
+        (candidates.read(&at), scores.read(&at))
+    })
+}
+
+/// The first position with the greatest score, or -1. `entry` gives whether one takes part, and its score.
+fn best_of(count: usize, entry: impl Fn(&Scalar) -> (Scalar, Scalar)) -> Scalar {
+    let keyed = |position: &Scalar| {
+        let (takes_part, score) = entry(position);
+        (takes_part, Direction::Ascending.key(&score))
+    };
+    Scalar::fold_all(count, &[Scalar::int(-1), keyed(&Scalar::int(0)).1], |position, best| {
+        let (takes_part, key) = keyed(position);
+        let wins = takes_part & (best[0].less_than(0) | key.greater_than(&best[1]));
+        vec![wins.select(position, &best[0]), wins.select(&key, &best[1])]
+    })
+    .remove(0)
 }
 
 /// The intersection over union of two boxes, which is 0 if either has no area.
