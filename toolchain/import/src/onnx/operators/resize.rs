@@ -106,8 +106,10 @@ fn stretches(node: &mut Node, crops: bool) -> Result<Vec<Stretch>> {
     Ok(stretches)
 }
 
+type Table = Box<dyn Fn(&Scalar) -> Scalar>;
+
 /// A function of an index, from its value at each.
-fn table(composer: &mut Composer, entries: &[i32]) -> Result<Box<dyn Fn(&Scalar) -> Scalar>> {
+fn table(composer: &mut Composer, entries: &[i32]) -> Result<Table> {
     let repeats = entries.iter().take_while(|&&entry| entry == 0).count();
     if repeats > 0 && entries.iter().enumerate().all(|(at, &entry)| entry as usize == at / repeats) {
         return Ok(Box::new(move |at| at / repeats));
@@ -118,7 +120,8 @@ fn table(composer: &mut Composer, entries: &[i32]) -> Result<Box<dyn Fn(&Scalar)
 }
 
 fn nearest(node: &mut Node, input: ValueId, places: &[(Stretch, Vec<f64>)]) -> Result<ValueId> {
-    let roundings: [(_, fn(f32) -> f32); 4] = [
+    type Round = fn(f32) -> f32;
+    let roundings: [(_, Round); 4] = [
         ("round_prefer_floor", |x| (x - 0.5).ceil()),
         ("round_prefer_ceil", |x| (x + 0.5).floor()),
         ("floor", f32::floor),
