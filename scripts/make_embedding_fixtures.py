@@ -144,20 +144,17 @@ def stablehlo_model() -> tuple[bytes, list[Sample]]:
     return text.encode(), [[np.asarray(output) for output in jax.jit(bags)(*sample)] for sample in SAMPLES]
 
 
-def write(name: str, runs: list[Sample]) -> None:
-    (FOLDER / name).write_bytes(b"".join(array.tobytes() for run in runs for array in run))
-
-
 def main() -> None:
-    FOLDER.mkdir(exist_ok=True)
-    write("inputs.bin", SAMPLES)
     for extension, (model, results) in {
         "tflite": tflite_model(),
         "onnx": onnx_model(),
         "mlir": stablehlo_model(),
     }.items():
-        (FOLDER / f"bags.{extension}").write_bytes(model)
-        write(f"expected.{extension}.bin", results)
+        folder = FOLDER / extension
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"model.{extension}").write_bytes(model)
+        for name, runs in (("inputs.bin", SAMPLES), ("expected.bin", results)):
+            (folder / name).write_bytes(b"".join(array.tobytes() for run in runs for array in run))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,13 @@
 //! A gather and the sum, weighted sum or mean after it run as one loop, and int8 tables stay int8.
 
-use std::fs;
-
 use tinsmith::{Model, Options, internal};
 use tinsmith_board::RunOptions;
 use tinsmith_graph::{Element, Op};
+use tinsmith_testkit::recorded::Recording;
 
-use crate::support::{Sample, compare, repository};
+use crate::support::{compare, repository};
 
 /// As in `scripts/make_embedding_fixtures.py`.
-const SAMPLES: usize = 3;
 const BAGS: usize = 2;
 const TABLE: [usize; 2] = [40, 16];
 
@@ -18,8 +16,8 @@ const FROM_FLOATS: usize = 4;
 
 /// Each output is one loop, but for `scale_passes` that pick out one scale for each index.
 fn check_format(extension: &str, scale_passes: usize) {
-    let folder = repository().join("tests/fixtures/embeddings");
-    let model = Model::read(folder.join(format!("bags.{extension}"))).unwrap();
+    let folder = repository().join("tests/fixtures/embeddings").join(extension);
+    let model = Model::read(folder.join(format!("model.{extension}"))).unwrap();
 
     let graph = tinsmith_optimize::optimize(internal::graph(&model).clone());
     // What is left beside these is arithmetic on the indices, and their check.
@@ -37,11 +35,7 @@ fn check_format(extension: &str, scale_passes: usize) {
     let mut results = graph.body.nodes.iter().flat_map(|node| &node.outputs);
     assert!(results.all(|&id| graph[id].ty.element_count() <= BAGS * TABLE[1]), "rows are stored in {graph}");
 
-    let [inputs, expected] =
-        ["inputs.bin".to_owned(), format!("expected.{extension}.bin")].map(|name| fs::read(folder.join(name)).unwrap());
-    let pairs = inputs.chunks(inputs.len() / SAMPLES).zip(expected.chunks(expected.len() / SAMPLES));
-    let samples: Vec<_> =
-        pairs.map(|(inputs, expected)| Sample { inputs: inputs.into(), expected: expected.into() }).collect();
+    let samples = Recording::read(&folder, internal::graph(&model));
     for board in ["mps2-an386", "mps3-an547"] {
         compare(&model, board, &Options::default(), &RunOptions::default(), &samples).expect(board);
     }

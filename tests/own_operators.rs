@@ -1,11 +1,16 @@
 //! Graphs built with the public API: their results on several targets, their loops, and their mistakes.
 
+#[path = "../examples/operators/reader.rs"]
+mod example;
+
 use tinsmith::graph::{Element, Expr, Graph, Schedule, Tensor};
 use tinsmith::{Emit, Error, Model, Optimize, Options, Target, internal};
 use tinsmith_board::RunOptions;
+use tinsmith_graph as graph;
 use tinsmith_reference::Interpreter;
+use tinsmith_testkit::recorded::Recording;
 
-use crate::support::{Sample, Workspace, check, compare, digits, options, succeeds};
+use crate::support::{Workspace, check, compare, digits, options, succeeds};
 
 /// Thumb-1, an FPU, Helium, RV32IM, RISC-V vectors and NEON, beside the host.
 const BOARDS: [&str; 7] =
@@ -55,8 +60,11 @@ fn products(schedules: &[Schedule]) -> Result<Model, Error> {
     graph.finish()
 }
 
-fn emitted(model: &Model, target: &str, form: Emit, extension: &str) -> String {
-    let mut options = Options::default();
+fn tensor(element: graph::Element, shape: &[usize], numbers: impl IntoIterator<Item: Into<i64>>) -> graph::Tensor {
+    graph::Tensor::from_integers(graph::TensorType::plain(element, shape), numbers)
+}
+
+fn emitted(model: &Model, target: &str, mut options: Options, form: Emit, extension: &str) -> String {
     options.emit.push(form);
     let bundle = tinsmith::compile(model, &Target::find(target).unwrap(), &options).unwrap();
     let file = internal::files(&bundle).into_iter().find(|file| file.name.ends_with(extension)).unwrap();
@@ -70,15 +78,15 @@ fn every_schedule_gives_the_product_on_every_kind_of_core() {
         let (row, column) = (at / SHAPE[1], at % SHAPE[1]);
         (0..DEPTH).map(|k| i32::from(input[row * DEPTH + k]) * i32::from(weights[k * SHAPE[1] + column])).sum()
     };
-    let expected: Vec<u8> = (0..SHAPE[0] * SHAPE[1]).map(element).flat_map(i32::to_le_bytes).collect();
-    let inputs = input.iter().map(|number| number.cast_unsigned()).collect();
-    let samples = [Sample { inputs, expected: expected.repeat(schedules().len()) }];
+    let expected = tensor(graph::Element::I32, &SHAPE, (0..SHAPE[0] * SHAPE[1]).map(element));
+    let inputs = vec![vec![tensor(graph::Element::I8, &[SHAPE[0], DEPTH], input.iter().copied())]];
+    let samples = Recording { inputs, expected: vec![vec![expected; schedules().len()]], tolerance: 0.0 };
     let model = products(&schedules()).unwrap();
     for board in BOARDS {
         compare(&model, board, &Options::default(), &RunOptions::default(), &samples).expect(board);
     }
     let graph = internal::graph(&model);
-    assert_eq!(graph.to_string().parse::<tinsmith_graph::Graph>().unwrap().to_string(), graph.to_string());
+    assert_eq!(graph.to_string().parse::<graph::Graph>().unwrap().to_string(), graph.to_string());
 }
 
 /// Clamped and gathered reads, nested reductions, two carried values, floats, booleans and the indices themselves.
@@ -111,7 +119,7 @@ fn awkward_formulas_match_the_interpreter() -> Result<(), Error> {
 fn the_code_has_the_loops_that_the_schedule_asks_for() {
     // The loops of the kernel, and its loads of bytes.
     let shape = |schedule: Schedule| {
-        let text = emitted(&products(&[schedule]).unwrap(), "cortex-m4f", Emit::Loops, ".loops");
+        let text = emitted(&products(&[schedule]).unwrap(), "cortex-m4f", Options::default(), Emit::Loops, ".loops");
         (text.matches("do {").count(), text.matches("= i8[").count())
     };
     assert_eq!(shape(plain()), (3, 2));
@@ -121,38 +129,55 @@ fn the_code_has_the_loops_that_the_schedule_asks_for() {
     // Innermost, the six rows share one sum's loop and one load of a weight.
     assert_eq!(shape(plain().reorder(["column", "row"]).unroll("row")), (2, 6 + 1));
 
-    let helium = |schedule| emitted(&products(&[schedule]).unwrap(), "cortex-m55", Emit::Asm, ".s");
+    let helium = |schedule| emitted(&products(&[schedule]).unwrap(), "cortex-m55", Options::default(), Emit::Asm, ".s");
     assert!(helium(plain().vectorize("column")).contains("vmla"));
     assert!(!helium(plain()).contains("vmla"));
 }
 
 #[test]
-fn a_model_runs_between_operators() -> Result<(), Error> {
+fn a_tile_saves_instructions() {
+    let tile = plain().split("row", 2, ["rows", "row"]).split("column", 4, ["columns", "column"]);
+    let tile = tile.reorder(["columns", "row"]).unroll("row").vectorize("column");
+    for board in ["mps2-an386", "mps3-an547", "virt-rv32imc"] {
+        let [plain, tiled] = [plain(), tile.clone()].map(|schedule| {
+            let checked = check(internal::graph(&products(&[schedule]).unwrap()), board, &Options::default());
+            checked.outcomes[0].instructions.unwrap()
+        });
+        println!("{board}: {plain} instructions, and {tiled} in tiles");
+        assert!(4 * tiled < 3 * plain);
+    }
+}
+
+#[test]
+fn only_parallel_loops_are_shared_among_cores() {
+    let mut options = Options::default();
+    options.cores = Some(2);
+    let model = products(&schedules()[3..]).unwrap();
+    check(internal::graph(&model), "virt-rv32imac-dual", &options);
+    assert_eq!(emitted(&model, "rv32imac", options, Emit::Loops, ".loops").matches("fn scheduled_task").count(), 2);
+}
+
+#[test]
+fn the_example_runs_a_model_between_two_operators() {
     let digits = digits();
     let network = internal::graph(&digits);
-    let ty = &network[network.body.inputs[0]].ty;
-    let mut graph = Graph::new("reader");
-    let pixels = graph.input("pixels", Element::U8, &ty.shape)?;
-    let shape: [usize; 4] = ty.shape.clone().try_into().unwrap();
-    let centred = graph.compute("centre", shape, |at| (pixels.at(at) - 128).to(Element::I8))?;
-    let scores = graph.call_model(&digits, &[&centred])?.remove(0);
-    let best = graph.compute("best", [], |[]| {
-        Expr::fold(10, 0, |digit, best| {
-            scores.at([0.into(), digit.clone()]).greater_than(scores.at([&0.into(), best])).select(digit, best)
-        })
-    })?;
-    graph.output("digit", &best)?;
-    assert!(scores.quantization().is_some());
-
     let sample = |seed| {
         let inputs = tinsmith_testkit::random_inputs(network, seed);
         let scores: Vec<i64> = Interpreter::new(network).run(&inputs).unwrap()[0].integers().collect();
         let digit = scores.iter().position(|score| Some(score) == scores.iter().max()).unwrap() as i32;
-        Sample { inputs: inputs[0].data.iter().map(|byte| byte ^ 0x80).collect(), expected: digit.to_le_bytes().into() }
+        let doubled = |row: &[u8]| row.iter().flat_map(|pixel| [pixel ^ 0x80; 2]).collect::<Vec<_>>().repeat(2);
+        let frame = inputs[0].data.chunks(example::SIDE).flat_map(doubled);
+        (
+            vec![tensor(graph::Element::U8, &[2 * example::SIDE; 2], frame)],
+            vec![tensor(graph::Element::I32, &[], [digit])],
+        )
     };
-    compare(&graph.finish()?, "mps2-an386", &Options::default(), &RunOptions::default(), &[0, 1, 2].map(sample))
-        .unwrap();
-    Ok(())
+    let (inputs, expected): (_, Vec<_>) = (0..5).map(sample).unzip();
+    assert!(expected.iter().any(|digit| *digit != expected[0]));
+    let (reader, samples) = (example::reader(&digits).unwrap(), Recording { inputs, expected, tolerance: 0.0 });
+    for board in ["mps2-an386", "mps3-an547"] {
+        compare(&reader, board, &Options::default(), &RunOptions::default(), &samples).expect(board);
+    }
 }
 
 #[test]
