@@ -121,7 +121,10 @@ EITHER = (MICRO, REFERENCE)
 FIXTURES: dict[str, tuple[Callable[[], bytes], Sequence[Runtime]]] = {
     "attention": (lambda: attention(int8=False), EITHER),
     "attention_int8": (lambda: attention(int8=True), EITHER),
-    "bidirectional": (lambda: sequential(SEQUENCE, Layers.Bidirectional(Layers.GRU(3, return_sequences=True))), [REFERENCE]),
+    "bidirectional": (
+        lambda: sequential(SEQUENCE, Layers.Bidirectional(Layers.GRU(3, return_sequences=True))),
+        [REFERENCE],
+    ),
     "branches": (branches, EITHER),
     "decoder": (lambda: decoder(int8=False), [REFERENCE]),
     "decoder_int8": (lambda: decoder(int8=True), EITHER),
@@ -138,7 +141,9 @@ def record(folder: Path, model: bytes, runtimes: Sequence[Runtime]) -> None:
     ports, random = Interpreter(model_content=model), np.random.default_rng(crc32(folder.name.encode()))
 
     def draw(port: dict[str, Any]) -> Array:
-        return random.uniform(*((-2, 2) if port["dtype"] == np.float32 else (-128, 128)), port["shape"]).astype(port["dtype"])
+        return random.uniform(*((-2, 2) if port["dtype"] == np.float32 else (-128, 128)), port["shape"]).astype(
+            port["dtype"]
+        )
 
     samples: list[Sample] = [[draw(port) for port in ports.get_input_details()] for _ in range(SAMPLES)]
     write(folder, model, samples, run_where_possible(model, samples, len(ports.get_output_details()), runtimes))

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tinsmith::{Options, internal};
 use tinsmith_board::{Board, RunOptions};
-use tinsmith_graph::{Element, Graph, Tensor};
+use tinsmith_graph::Tensor;
 use tinsmith_reference::Interpreter;
 
 use crate::support::{Workspace, fails, repository, succeeds};

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelgen.recording import MICRO, REFERENCE
 from modelgen.case import Case, Operand, constant, tensor
+from modelgen.recording import MICRO, REFERENCE
 
 NUMBERS = "f32 i8 u8 i16 i32 i64"
 RELU, RELU6 = 1, 3

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from modelgen.recording import OPTIMIZED
 from modelgen.case import Case, constant, tensor
+from modelgen.recording import OPTIMIZED
 
 SAME, VALID = 0, 1
 

@@ -66,6 +66,9 @@ pub trait IntoScalar {
     fn beside(self, element: Element) -> Scalar;
 }
 
+/// One turn of a fold: from its coordinates and the values so far, the next values.
+type Turn<'a> = dyn FnMut(&[Scalar], &[Scalar]) -> Vec<Scalar> + 'a;
+
 impl Scalar {
     pub(super) fn new(element: Element, term: Term<Scalar>) -> Self {
         let folds = term.arguments().iter().flat_map(|argument| &argument.0.folds).copied().collect();
@@ -234,11 +237,7 @@ impl Scalar {
     }
 
     /// Carries values through every index of a shape, in row-major order.
-    pub fn fold_all_over(
-        shape: &[usize],
-        initial: &[Scalar],
-        step: &mut dyn FnMut(&[Scalar], &[Scalar]) -> Vec<Scalar>,
-    ) -> Vec<Self> {
+    pub fn fold_all_over(shape: &[usize], initial: &[Scalar], step: &mut Turn) -> Vec<Self> {
         let Some((&count, inner)) = shape.split_first() else { return step(&[], initial) };
         Self::fold_all(count, initial, |turn, so_far| {
             Self::fold_all_over(inner, so_far, &mut |at, so_far| {

@@ -1,7 +1,5 @@
 //! What every format's importer builds with: a builder that folds constants, and the compositions that they share.
 
-#![allow(dead_code, unused_imports, reason = "the importers that use the rest are being written")]
-
 mod control;
 pub(crate) mod fft;
 mod formula;
@@ -33,6 +31,8 @@ use crate::error::{Error, Result};
 
 /// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.
 const MAX_CONSTANT_STEPS: usize = 1 << 28;
+/// Of those constants and states that are filled or broadcast, and not in the file.
+const MAX_INVENTED_BYTES: usize = 1 << 24;
 
 #[derive(Default)]
 pub(crate) struct Composer {
@@ -151,5 +151,7 @@ fn steps(op: &Op, operands: &[Tensor], result: &TensorType) -> usize {
         Op::Update(update) => (update.domain.iter().product(), update.formula.work()),
         _ => (result.bytes(), 1),
     };
-    count.saturating_mul(each).saturating_add(read)
+    // Converting the operands makes them a few times larger. Anything beyond is made from nothing.
+    let invented = result.bytes().saturating_sub(8 * read);
+    count.saturating_mul(each).saturating_add(read).max(invented * (MAX_CONSTANT_STEPS / MAX_INVENTED_BYTES))
 }

@@ -221,8 +221,11 @@ fn space_to_depth(node: &mut Node) -> Result<ValueId> {
     )
 }
 
+/// What is added before and after each axis.
+type Amounts = Vec<(i64, i64)>;
+
 /// The block's sizes on the axes between the first and the last, and an amount for every axis.
-fn blocks(node: &Node, rank: usize) -> Result<(Vec<usize>, Vec<(i64, i64)>)> {
+fn blocks(node: &Node, rank: usize) -> Result<(Vec<usize>, Amounts)> {
     let block = node.counts(1)?;
     if !(3..=4).contains(&rank) || block.len() != rank - 2 || block.iter().any(|size| !(1..1 << 14).contains(size)) {
         return Err(node.error(format!("block {block:?} does not suit an input of {rank} axes")));
