@@ -1,6 +1,6 @@
 use tinsmith_graph::formula::{Loop, LoopKind};
 
-/// The loops of an operator. It changes how fast and how large the code is, and never a bit of the result.
+/// The loops of an operator. It changes how fast and how large the code is, and never the order of its arithmetic.
 ///
 /// It starts with a loop for each axis of the result, outermost first. A mistake is reported by
 /// [`Graph::compute_with`](super::Graph::compute_with).
