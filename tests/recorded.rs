@@ -4,7 +4,7 @@ use tinsmith::{Model, Options, internal};
 use tinsmith_board::RunOptions;
 use tinsmith_testkit::recorded::{Recording, folders};
 
-use crate::support::{Sample, compare_within};
+use crate::support::compare;
 
 /// The boards that share the fixtures among them.
 const BOARDS: [&str; 4] = ["microbit-large", "mps3-an547", "virt-rv32imc", "virt-rv32gcv"];
@@ -12,11 +12,8 @@ const BOARDS: [&str; 4] = ["microbit-large", "mps3-an547", "virt-rv32imc", "virt
 fn check_fixtures(board_of: impl Fn(usize) -> &'static str) {
     let failed = folders().into_iter().enumerate().filter_map(|(index, folder)| {
         let (model, board) = (Model::read(folder.join("model.tflite")).unwrap(), board_of(index));
-        let Recording { inputs, expected, tolerance } = Recording::read(&folder, internal::graph(&model));
-        let samples =
-            Vec::from_iter(inputs.iter().zip(&expected).map(|(inputs, expected)| Sample::new(inputs, expected)));
-        let problem =
-            compare_within(&model, board, &Options::default(), &RunOptions::default(), &samples, tolerance).err()?;
+        let samples = Recording::read(&folder, internal::graph(&model));
+        let problem = compare(&model, board, &Options::default(), &RunOptions::default(), &samples).err()?;
         Some(format!("{} on {board}: {problem}", folder.file_name()?.display()))
     });
     let failures: Vec<String> = failed.collect();

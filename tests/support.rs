@@ -10,7 +10,7 @@ use tinsmith::{Bundle, Model, Optimize, Options, Target, internal};
 use tinsmith_board::{Board, Outcome, RunOptions};
 use tinsmith_graph::{Graph, Tensor};
 use tinsmith_reference::Interpreter;
-use tinsmith_testkit::recorded::mismatch;
+use tinsmith_testkit::recorded::{Recording, mismatch};
 
 pub const GOALS: [Optimize; 3] = [Optimize::Speed, Optimize::Ram, Optimize::Flash];
 
@@ -43,24 +43,14 @@ pub fn check_with(graph: &Graph, board: &str, options: &Options, run: &RunOption
     let mut interpreter = Interpreter::new(graph);
     let samples = (0..SAMPLES).map(|seed| {
         let inputs = tinsmith_testkit::random_inputs(graph, seed);
-        Sample::new(&inputs, &interpreter.run(&inputs).unwrap())
+        let expected = interpreter.run(&inputs).unwrap();
+        (inputs, expected)
     });
-    let samples: Vec<_> = samples.collect();
+    let (inputs, expected) = samples.unzip();
+    let samples = Recording { inputs, expected, tolerance: 0.0 };
     match compare(&internal::model_from_graph(graph.clone()), board, options, run, &samples) {
         Ok(checked) => checked,
         Err(problem) => panic!("on {board}: {problem}\n{options:?}\nthe graph is in {}", keep(graph).display()),
-    }
-}
-
-/// The bytes of all inputs, and of all outputs, in order.
-pub struct Sample {
-    pub inputs: Vec<u8>,
-    pub expected: Vec<u8>,
-}
-
-impl Sample {
-    pub fn new(inputs: &[Tensor], expected: &[Tensor]) -> Self {
-        Self { inputs: joined(inputs), expected: joined(expected) }
     }
 }
 
@@ -74,37 +64,20 @@ pub fn compare(
     board: &str,
     options: &Options,
     run: &RunOptions,
-    samples: &[Sample],
-) -> Result<Checked, Box<dyn std::error::Error>> {
-    compare_within(model, board, options, run, samples, 0.0)
-}
-
-/// As [`compare`], with more room for floats.
-pub fn compare_within(
-    model: &Model,
-    board: &str,
-    options: &Options,
-    run: &RunOptions,
-    samples: &[Sample],
-    tolerance: f32,
+    samples: &Recording,
 ) -> Result<Checked, Box<dyn std::error::Error>> {
     let board = Board::find(board)?;
     let bundle = tinsmith::compile(model, &Target::find(&board.target)?, options)?;
-    let inputs: Vec<_> = samples.iter().map(|sample| sample.inputs.clone()).collect();
+    let inputs: Vec<_> = samples.inputs.iter().map(|sample| joined(sample)).collect();
     let outcomes = internal::link(&bundle, &board)?.run(&inputs, run)?;
 
     let bound = internal::contents(&bundle).memory.stack_size;
-    let graph = internal::graph(model);
-    for (index, (outcome, sample)) in outcomes.iter().zip(samples).enumerate() {
-        let mut rest = &sample.expected[..];
-        for (output, (got, &id)) in outcome.outputs.iter().zip(&graph.body.outputs).enumerate() {
-            let data = rest.split_off(..got.len()).ok_or("the outputs are too long")?.into();
-            if let Some(difference) = mismatch(got, &Tensor { ty: graph[id].ty.clone(), data }, tolerance) {
+    for (index, (outcome, expected)) in outcomes.iter().zip(&samples.expected).enumerate() {
+        assert_eq!(outcome.outputs.len(), expected.len());
+        for (output, (got, expected)) in outcome.outputs.iter().zip(expected).enumerate() {
+            if let Some(difference) = mismatch(got, expected, samples.tolerance) {
                 return Err(format!("sample {index}, output {output}: {difference}").into());
             }
-        }
-        if !rest.is_empty() {
-            return Err("the outputs are too short".into());
         }
         if outcome.stack_used > bound {
             return Err(format!("it used {} bytes of stack, but the bound is {bound}", outcome.stack_used).into());

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 use tinsmith::{Jit, Model, Options, ReadOptions, internal};
 use tinsmith_board::RunOptions;
+use tinsmith_graph::Tensor;
 use tinsmith_testkit::recorded::{Recording, mismatch};
 
-use crate::support::{Sample, Workspace, compare, fails, fixture, joined, repository, succeeds};
+use crate::support::{Workspace, compare, fails, fixture, joined, repository, succeeds};
 
 fn recording(name: &str) -> Recording {
     Recording::read(fixture(name).parent().unwrap(), internal::graph(&Model::read(fixture(name)).unwrap()))
@@ -14,11 +15,16 @@ fn recording(name: &str) -> Recording {
 #[test]
 fn a_batch_gives_what_its_samples_give_alone() {
     for name in ["converted_decoder", "converted_decoder_int8"] {
-        let (Recording { inputs, expected, .. }, mut options) = (recording(name), ReadOptions::default());
+        let (Recording { inputs, expected, tolerance }, mut options) = (recording(name), ReadOptions::default());
         options.dims.insert("batch".into(), inputs.len());
-        let (model, batch) =
-            (Model::read_with(fixture(name), &options).unwrap(), Sample::new(&inputs.concat(), &expected.concat()));
-        compare(&model, "mps2-an386", &Options::default(), &RunOptions::default(), &[batch]).expect(name);
+        let stacked = |samples: Vec<Vec<Tensor>>| {
+            let mut ty = samples[0][0].ty.clone();
+            ty.shape[0] = samples.len();
+            vec![vec![Tensor { ty, data: joined(&samples.concat()).into() }]]
+        };
+        let batch = Recording { inputs: stacked(inputs), expected: stacked(expected), tolerance };
+        let model = Model::read_with(fixture(name), &options).unwrap();
+        compare(&model, "mps2-an386", &Options::default(), &RunOptions::default(), &batch).expect(name);
     }
 }
 

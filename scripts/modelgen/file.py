@@ -59,7 +59,7 @@ class ModelFile:
     def constant(self, name: str, data: Array, quantized: object = None, nibbles: bool = False) -> int:
         """With `nibbles`, int8 data is stored as int4, two to a byte."""
         index = self.tensor(name, data.dtype, data.shape, quantized)
-        stored = np.frombuffer(data.tobytes(), np.uint8)
+        stored: Array = np.frombuffer(data.tobytes(), np.uint8)
         if nibbles:
             pairs = np.append(stored, [0] * (stored.size % 2)).astype(np.uint8).reshape(-1, 2) & 15
             stored, self._tensors[index].type = pairs[:, 0] | pairs[:, 1] << 4, schema.TensorType.INT4

@@ -105,3 +105,11 @@ fn labels_give_the_accuracy() {
     fails(&mut verify(&[3], &labels[..3], ""), 1, &["labels.npy", "each of 4 samples"]);
     fails(&mut verify(&[4], &[7, 10, 7, 7], ""), 1, &["label 1 is 10", "0 to 9"]);
 }
+
+#[test]
+fn floats_need_only_be_near() {
+    let workspace = Workspace::new();
+    let printed =
+        succeeds(workspace.tinsmith("verify --board mps2-an386").arg(crate::support::fixture("converted_attention")));
+    assert!(printed.contains("every output is within") && printed.ends_with("passed\n"), "{printed}");
+}

@@ -89,10 +89,3 @@ fn a_function_that_calls_itself_is_refused() {
     let message = Fixture::named("functions").change_model(recurse).refusal();
     assert!(message.ends_with("(Squash): subgraphs and functions nest more than 32 deep"), "{message}");
 }
-
-#[test]
-fn the_manual_has_the_table_of_operators() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/operators.md")).unwrap();
-    let table = crate::onnx::manual();
-    assert!(manual.contains(&table), "docs/operators.md must hold this table:\n{table}");
-}

@@ -5,6 +5,8 @@ use tinsmith_board::Outcome;
 use tinsmith_graph::{Element, Graph, Tensor, ValueId};
 use tinsmith_reference::Interpreter;
 
+use super::rounding;
+
 /// The outputs of each sample.
 pub type Results = Vec<Vec<Tensor>>;
 
@@ -32,11 +34,35 @@ pub struct Difference {
 
 impl Comparison {
     pub fn new(graph: &Graph, got: &Results, expected: &Results, tolerance: f64) -> Self {
+        Self::with_allowance(graph, got, expected, tolerance, |_, _| 0.0)
+    }
+
+    /// On the graph as it was read, so that the optimiser is checked too.
+    pub fn with_interpreter(
+        graph: &Graph,
+        got: &Results,
+        samples: &[Vec<u8>],
+    ) -> Result<Self, tinsmith_reference::Error> {
+        let (mut interpreter, inexact) = (Interpreter::new(graph), rounding::inexact_outputs(graph));
+        let expected = samples.iter().map(|sample| interpreter.run(&tensors(graph, &graph.body.inputs, sample)));
+        let allowance =
+            |output: usize, expected: &Tensor| if inexact[output] { rounding::allowance(expected) } else { 0.0 };
+        Ok(Self::with_allowance(graph, got, &expected.collect::<Result<_, _>>()?, 0.0, allowance))
+    }
+
+    /// `allowance` adds to the tolerance, for an output's position and its expected contents.
+    fn with_allowance(
+        graph: &Graph,
+        got: &Results,
+        expected: &Results,
+        tolerance: f64,
+        allowance: impl Fn(usize, &Tensor) -> f64,
+    ) -> Self {
         let mut comparison = Self { tolerance, differing_samples: 0, largest_distance: 0.0, first: None };
         for (sample, (got, expected)) in got.iter().zip(expected).enumerate() {
             let mut differs = false;
             for (output, (got, expected)) in got.iter().zip(expected).enumerate() {
-                let distances = distances(got, expected);
+                let (distances, tolerance) = (distances(got, expected), tolerance + allowance(output, expected));
                 comparison.largest_distance = distances.iter().copied().fold(comparison.largest_distance, f64::max);
                 let Some(element) = distances.iter().position(|&distance| distance > tolerance) else { continue };
                 differs = true;
@@ -87,12 +113,6 @@ pub fn tensors(graph: &Graph, values: &[ValueId], mut bytes: &[u8]) -> Vec<Tenso
 
 pub fn outputs(graph: &Graph, outcomes: &[Outcome]) -> Results {
     outcomes.iter().map(|outcome| tensors(graph, &graph.body.outputs, &outcome.outputs.concat())).collect()
-}
-
-/// On the graph as it was read, so that the optimiser is checked too.
-pub fn interpret(graph: &Graph, samples: &[Vec<u8>]) -> Result<Results, tinsmith_reference::Error> {
-    let mut interpreter = Interpreter::new(graph);
-    samples.iter().map(|sample| interpreter.run(&tensors(graph, &graph.body.inputs, sample))).collect()
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use std::error::Error;
 use tinsmith::{Bundle, internal};
 use tinsmith_graph::{Graph, ValueId};
 
-use super::compare::{Comparison, interpret, outputs};
+use super::compare::{Comparison, outputs};
 use crate::emulation::Emulation;
 
 /// The layer before which the board agrees with the interpreter, and after which it does not. There are several only
@@ -21,7 +21,7 @@ pub fn first_wrong_layer(graph: &Graph, bundle: &Bundle, emulation: &Emulation, 
         }
         let built = internal::compile_like(&internal::model_from_graph(head.clone()), &emulation.target, bundle)?;
         let got = outputs(head, &emulation.run(&built, samples)?);
-        Ok(Comparison::new(head, &got, &interpret(head, samples)?, 0.0).first.is_none())
+        Ok(Comparison::with_interpreter(head, &got, samples)?.first.is_none())
     };
     // One node of the file may have become several of the graph.
     let layers: Vec<_> = graph.body.nodes.chunk_by(|a, b| a.origin == b.origin).collect();

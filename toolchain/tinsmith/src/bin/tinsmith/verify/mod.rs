@@ -3,6 +3,7 @@
 mod compare;
 mod labels;
 mod locate;
+mod rounding;
 mod verdict;
 
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use tinsmith::internal;
 use tinsmith_board::Board;
 use tinsmith_graph::Graph;
 
-use self::compare::{Comparison, interpret, outputs, tensors};
+use self::compare::{Comparison, outputs, tensors};
 use self::labels::Labels;
 use self::verdict::{Stack, Verdict};
 use crate::emulation::{Emulation, TimeLimit};
@@ -86,7 +87,7 @@ pub fn verify(arguments: Verify) -> Outcome {
     let bundle = internal::compile_for_board(&model, &emulation.board, options)?;
     let outcomes = emulation.run(&bundle, &samples)?;
     let got = outputs(graph, &outcomes);
-    let interpreter = Comparison::new(graph, &got, &interpret(graph, &samples)?, 0.0);
+    let interpreter = Comparison::with_interpreter(graph, &got, &samples)?;
     let locate = |sample: usize| locate::first_wrong_layer(graph, &bundle, &emulation, &samples[sample..=sample]);
 
     let contents = internal::contents(&bundle);
