@@ -95,6 +95,11 @@ def signatures() -> bytes:
     )
 
 
+def frames() -> bytes:
+    """With an open batch, the converter splits shapes into parts, of which some are empty."""
+    return traced(tf.Module(), serving_default=(lambda x: tf.signal.frame(x, 8, 3, pad_end=True), [floats(None, 20)]))
+
+
 def attention(int8: bool) -> bytes:
     x = keras.Input(batch_shape=(1, 6, 8))
     y = Layers.LayerNormalization()(x + Layers.MultiHeadAttention(2, 4)(x, x))
@@ -115,6 +120,13 @@ def decoder(int8: bool) -> bytes:
     )
 
 
+def rescaling(shape: Sequence[int] = (1, 64)) -> bytes:
+    """GELU makes it a model for LiteRT, whose RELU6 rescales."""
+    x = keras.Input(batch_shape=shape)
+    y = Layers.Activation("gelu")(x) * 5
+    return convert(tf.lite.TFLiteConverter.from_keras_model(keras.Model(x, Layers.ReLU(6)(y) + y)), shape)
+
+
 EITHER = (MICRO, REFERENCE)
 # TFLite Micro trusts the shapes in the file, so it is wrong where those are placeholders: in loops, and in the batches
 # that stand for a dilation.
@@ -128,9 +140,11 @@ FIXTURES: dict[str, tuple[Callable[[], bytes], Sequence[Runtime]]] = {
     "branches": (branches, EITHER),
     "decoder": (lambda: decoder(int8=False), [REFERENCE]),
     "decoder_int8": (lambda: decoder(int8=True), EITHER),
+    "frames": (frames, [REFERENCE]),
     "gru": (lambda: sequential(SEQUENCE, Layers.GRU(3)), [REFERENCE]),
     "halving": (halving, [REFERENCE]),
     "lstm": (lambda: sequential(SEQUENCE, Layers.LSTM(4, return_sequences=True), Layers.LSTM(3)), [REFERENCE]),
+    "rescaling": (rescaling, EITHER),
     "signatures": (signatures, [REFERENCE]),
     "simple_rnn": (lambda: sequential((2, 5, 2), Layers.SimpleRNN(3, return_sequences=True)), [REFERENCE]),
     "variables": (variables, EITHER),

@@ -5,7 +5,7 @@ use tinsmith_board::RunOptions;
 use tinsmith_graph::{Element, Op};
 use tinsmith_testkit::recorded::Recording;
 
-use crate::support::{Sample, compare, repository};
+use crate::support::{compare, repository};
 
 /// As in `scripts/make_embedding_fixtures.py`.
 const BAGS: usize = 2;
@@ -35,8 +35,7 @@ fn check_format(extension: &str, scale_passes: usize) {
     let mut results = graph.body.nodes.iter().flat_map(|node| &node.outputs);
     assert!(results.all(|&id| graph[id].ty.element_count() <= BAGS * TABLE[1]), "rows are stored in {graph}");
 
-    let Recording { inputs, expected, .. } = Recording::read(&folder, internal::graph(&model));
-    let samples = Vec::from_iter(inputs.iter().zip(&expected).map(|(inputs, expected)| Sample::new(inputs, expected)));
+    let samples = Recording::read(&folder, internal::graph(&model));
     for board in ["mps2-an386", "mps3-an547"] {
         compare(&model, board, &Options::default(), &RunOptions::default(), &samples).expect(board);
     }

@@ -6,9 +6,11 @@ mod example;
 use tinsmith::graph::{Element, Expr, Graph, Schedule, Tensor};
 use tinsmith::{Emit, Error, Model, Optimize, Options, Target, internal};
 use tinsmith_board::RunOptions;
+use tinsmith_graph as graph;
 use tinsmith_reference::Interpreter;
+use tinsmith_testkit::recorded::Recording;
 
-use crate::support::{Sample, Workspace, check, compare, digits, options, succeeds};
+use crate::support::{Workspace, check, compare, digits, options, succeeds};
 
 /// Thumb-1, an FPU, Helium, RV32IM, RISC-V vectors and NEON, beside the host.
 const BOARDS: [&str; 7] =
@@ -58,6 +60,10 @@ fn products(schedules: &[Schedule]) -> Result<Model, Error> {
     graph.finish()
 }
 
+fn tensor(element: graph::Element, shape: &[usize], numbers: impl IntoIterator<Item: Into<i64>>) -> graph::Tensor {
+    graph::Tensor::from_integers(graph::TensorType::plain(element, shape), numbers)
+}
+
 fn emitted(model: &Model, target: &str, mut options: Options, form: Emit, extension: &str) -> String {
     options.emit.push(form);
     let bundle = tinsmith::compile(model, &Target::find(target).unwrap(), &options).unwrap();
@@ -72,15 +78,15 @@ fn every_schedule_gives_the_product_on_every_kind_of_core() {
         let (row, column) = (at / SHAPE[1], at % SHAPE[1]);
         (0..DEPTH).map(|k| i32::from(input[row * DEPTH + k]) * i32::from(weights[k * SHAPE[1] + column])).sum()
     };
-    let expected: Vec<u8> = (0..SHAPE[0] * SHAPE[1]).map(element).flat_map(i32::to_le_bytes).collect();
-    let inputs = input.iter().map(|number| number.cast_unsigned()).collect();
-    let samples = [Sample { inputs, expected: expected.repeat(schedules().len()) }];
+    let expected = tensor(graph::Element::I32, &SHAPE, (0..SHAPE[0] * SHAPE[1]).map(element));
+    let inputs = vec![vec![tensor(graph::Element::I8, &[SHAPE[0], DEPTH], input.iter().copied())]];
+    let samples = Recording { inputs, expected: vec![vec![expected; schedules().len()]], tolerance: 0.0 };
     let model = products(&schedules()).unwrap();
     for board in BOARDS {
         compare(&model, board, &Options::default(), &RunOptions::default(), &samples).expect(board);
     }
     let graph = internal::graph(&model);
-    assert_eq!(graph.to_string().parse::<tinsmith_graph::Graph>().unwrap().to_string(), graph.to_string());
+    assert_eq!(graph.to_string().parse::<graph::Graph>().unwrap().to_string(), graph.to_string());
 }
 
 /// Clamped and gathered reads, nested reductions, two carried values, floats, booleans and the indices themselves.
@@ -160,11 +166,15 @@ fn the_example_runs_a_model_between_two_operators() {
         let scores: Vec<i64> = Interpreter::new(network).run(&inputs).unwrap()[0].integers().collect();
         let digit = scores.iter().position(|score| Some(score) == scores.iter().max()).unwrap() as i32;
         let doubled = |row: &[u8]| row.iter().flat_map(|pixel| [pixel ^ 0x80; 2]).collect::<Vec<_>>().repeat(2);
-        let frame = inputs[0].data.chunks(example::SIDE).flat_map(doubled).collect();
-        Sample { inputs: frame, expected: digit.to_le_bytes().into() }
+        let frame = inputs[0].data.chunks(example::SIDE).flat_map(doubled);
+        (
+            vec![tensor(graph::Element::U8, &[2 * example::SIDE; 2], frame)],
+            vec![tensor(graph::Element::I32, &[], [digit])],
+        )
     };
-    let (reader, samples) = (example::reader(&digits).unwrap(), [0, 1, 2, 3, 4].map(sample));
-    assert!(samples.iter().any(|sample| sample.expected != samples[0].expected));
+    let (inputs, expected): (_, Vec<_>) = (0..5).map(sample).unzip();
+    assert!(expected.iter().any(|digit| *digit != expected[0]));
+    let (reader, samples) = (example::reader(&digits).unwrap(), Recording { inputs, expected, tolerance: 0.0 });
     for board in ["mps2-an386", "mps3-an547"] {
         compare(&reader, board, &Options::default(), &RunOptions::default(), &samples).expect(board);
     }

@@ -26,9 +26,10 @@ def result(x: Operand, scale: float = 0.031, zero_point: int = 11) -> Operand:
 def unary() -> Iterator[Case]:
     kinds = {
         "f32": "CEIL COS FLOOR SIN SQUARE",
-        "f32 i8": "ELU EXP",
+        "f32 i8": "ELU",
         "f32 i8 u8": "HARD_SWISH RELU_0_TO_1 RELU_N1_TO_1",
-        "f32 i8 i16": "ABS",
+        "f32 i8 i16": "EXP",
+        "f32 i8 i16 i32": "ABS",
         "f32 i8 u8 i16": "RELU",
         "f32 i32": "SIGN",
         "f32 i32 i64": "NEG",
@@ -39,7 +40,9 @@ def unary() -> Iterator[Case]:
     yield Case("HARD_SWISH", [argument("i8").scaled(0.004, 20)], [result(argument("i8"), 0.002, -40)])
     yield Case("ROUND", [replace(tensor("f32", 12), contents=np.arange(-3, 3, 0.5, "f"))], [tensor("f32", 12)])
     yield from (Case(name, [argument("f32").within(0.01, 9)], [argument("f32")]) for name in ("LOG", "SQRT", "RSQRT"))
-    yield Case("RSQRT", [argument("i8").scaled(0.02, -128)], [result(argument("i8"), 0.02, -128)])
+    for x in (argument("i8").scaled(0.02, -128), argument("i16").within(0, 32767)):
+        yield from (Case(name, [x], [result(x, 0.02, -128)]) for name in ("RSQRT", "SQRT"))
+        yield Case("LOG", [argument(x.kind)], [result(x)])
     for x in map(argument, ("f32", "i8", "u8", "i16")):
         wide = x.scaled(0.0003) if x.kind == "i16" else x.scaled(0.07, 9)
         yield Case("RELU6", [wide], [wide])
@@ -47,9 +50,9 @@ def unary() -> Iterator[Case]:
             step = 2**-15 if x.kind == "i16" else 2**-8
             yield Case("LOGISTIC", [x.scaled(scale, 9)], [x.scaled(step, -128)])
             yield Case("TANH", [x.scaled(scale, 9)], [x.scaled(step * (1 if x.kind == "i16" else 2))])
+        slopes = (0.2,) if x.kind == "u8" else (0.2, -0.4)
+        yield from (Case("LEAKY_RELU", [x], [result(x)], "LeakyRelu", {"alpha": a}) for a in slopes)
         if x.kind != "u8":
-            yield from (Case("LEAKY_RELU", [x], [result(x)], "LeakyRelu", {"alpha": a}) for a in (0.2, -0.4))
-        if x.kind in ("f32", "i8"):
             yield from (Case("GELU", [x], [result(x)], "Gelu", {"approximate": a}) for a in (False, True))
 
 
@@ -86,7 +89,7 @@ def binary() -> Iterator[Case]:
         yield from pair("SQUARED_DIFFERENCE", kind, 0.3)
     for kind in ("f32", "i8"):
         yield Case("ADD_N", [tensor(kind, 2, 7)] * 3, [result(tensor(kind, 2, 7), 0.12)])
-    for kind, slopes in (("f32", "f32"), ("i8", "i8"), ("i16", "i8")):
+    for kind, slopes in (("f32", "f32"), ("i8", "i8"), ("i16", "i8"), ("u8", "u8")):
         x = tensor(kind, 1, 2, 3, 5)
         yield Case("PRELU", [x, tensor(slopes, 1, 1, 5).scaled(0.004, 5).fixed()], [result(x)])
     for kind in ("f32", "i32", "i64"):
@@ -103,12 +106,14 @@ def binary() -> Iterator[Case]:
 
 def logic() -> Iterator[Case]:
     truths = tensor("bool", 3, 8)
-    for kind in ("f32", "i8", "i16", "i32", "i64", "bool"):
+    for kind in ("f32", "i8", "i16", "i32", "i64", "bool", "u8"):
         a, b = tensor(kind, 3, 8).within(0, 1 if kind == "bool" else 3), tensor(kind, 8).within(0, 1)
         names = ["EQUAL", "NOT_EQUAL"] + ["GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"] * (kind != "bool")
         # TFLite Micro's GREATER takes int16, but never sets the scales that it then uses.
         runtimes = [REFERENCE] if kind == "i16" else [MICRO, REFERENCE]
         b = b.scaled(0.094, -1)
+        if kind == "u8":
+            a, b = a.within(120, 135), b.within(125, 130)
         if kind == "i16":
             a, b = a.within(-999, 999), b.within(-2, 2)
         yield from (Case(name, [a, b], [truths], runtimes=runtimes) for name in names)

@@ -100,6 +100,11 @@ def products() -> Iterator[Case]:
             {"adjX": True, "adjY": True},
         )
     hybrid = [tensor("f32", 2, 3, 5), weights("i8", (5, 4))]
+    spread = [constant((1, 4, 4, 2)), weights("i8", (2, 3, 3, 3), 0), tensor("f32", 1, 2, 2, 3)]
+    fields: dict[str, object] = {"padding": SAME, "strideH": 2, "strideW": 2}
+    yield Case(
+        "TRANSPOSE_CONV", spread, [tensor("f32", 1, 4, 4, 2)], "TransposeConv", fields, tolerance=HYBRID_TOLERANCE
+    )
     yield Case("BATCH_MATMUL", hybrid, [tensor("f32", 2, 3, 4)], "BatchMatMul", tolerance=HYBRID_TOLERANCE)
     x, uneven = tensor("i8", 2, 9), weights("i8", (4, 9)).quantized(0.002, 17)
     yield Case("FULLY_CONNECTED", [x, uneven, None], [x.shaped(2, 4)], "FullyConnected")

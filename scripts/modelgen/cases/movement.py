@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from modelgen.case import Case, Operand, constant, late, tensor
+from modelgen.recording import REFERENCE
 
 KINDS = ("f32", "i8", "u8", "i16", "i32", "i64", "bool")
 
@@ -58,8 +59,7 @@ def moves(kind: str) -> Iterator[Case]:
     yield Case("CONCATENATION", [t(2, 1, 3), t(2, 2, 3)], [t(2, 3, 3)], "Concatenation", {"axis": -2})
     yield Case("REVERSE_V2", [t(2, 3, 2), constant([1])], [t(2, 3, 2)])
     yield Case("TRANSPOSE", [t(2, 3, 4), constant([2, 0, 1])], [t(4, 2, 3)])
-    if kind != "i16":
-        yield Case("TILE", [t(2, 3), constant([2, 2])], [t(4, 6)])
+    yield Case("TILE", [t(2, 3), constant([2, 2])], [t(4, 6)])
     if kind != "i64":
         yield Case("UNPACK", [t(3, 2)], [t(3), t(3)], "Unpack", {"num": 2, "axis": 1})
     if kind == "u8":
@@ -74,7 +74,7 @@ def moves(kind: str) -> Iterator[Case]:
     yield Case("PADV2", [t(2, 3), amounts, t(1)], [t(3, 6)])
     yield from (Case("MIRROR_PAD", [t(2, 3), amounts], [t(3, 6)], "MirrorPad", {"mode": mode}) for mode in (0, 1))
     block = [constant([2, 3]), constant([[1, 0], [0, 2]])]
-    yield Case("SPACE_TO_BATCH_ND", [t(1, 3, 4, 2), *block], [t(6, 2, 2, 2)])
+    yield Case("SPACE_TO_BATCH_ND", [t(1, 3, 4, 2), *block], [t(6, 2, 2, 2)], runtimes=[REFERENCE])
     yield Case("BATCH_TO_SPACE_ND", [t(6, 2, 2, 2), *block], [t(1, 3, 4, 2)])
     if kind == "f32":
         yield Case("PAD", [t(2, 3), replace(amounts, role="input")], [t(3, 6)])
@@ -105,9 +105,7 @@ def indexing(kind: str) -> Iterator[Case]:
 
 
 def resizes(kind: str) -> Iterator[Case]:
-    names = {"RESIZE_NEAREST_NEIGHBOR": "ResizeNearestNeighbor"} | (
-        {} if kind == "i16" else {"RESIZE_BILINEAR": "ResizeBilinear"}
-    )
+    names = {"RESIZE_NEAREST_NEIGHBOR": "ResizeNearestNeighbor", "RESIZE_BILINEAR": "ResizeBilinear"}
     for name, table in names.items():
         for flag in ({}, {"alignCorners": True}, {"halfPixelCenters": True}):
             yield Case(

@@ -16,7 +16,7 @@ def along_axes(kind: str) -> Iterator[Case]:
         "REDUCE_ALL REDUCE_ANY": "bool",
         "REDUCE_MAX REDUCE_MIN": "f32 i8 u8 i16 i32 i64",
         "REDUCE_PROD": "f32 i32 i64",
-        "SUM": "f32 i8 i16 i32 i64",
+        "SUM": "f32 i8 u8 i16 i32 i64",
         "MEAN": "f32 i8 u8 i16",
     }
     for name in (name for names, kinds in takers.items() if kind in kinds.split() for name in names.split()):

@@ -26,6 +26,8 @@ pub(super) enum Binding {
     Resource(String),
     /// A slice whose size is known only at run time: its input, its starts and its sizes.
     Unsized([ValueId; 3]),
+    /// A slice with no elements, as arithmetic on shapes often has. Only a concatenation takes it.
+    Empty,
 }
 
 /// A subgraph that is being imported.
@@ -247,6 +249,7 @@ impl<'a> Importer<'a> {
         let problem = match self.binding(index)? {
             Binding::Value(value) => return Ok(value),
             Binding::Resource(_) => "is a resource, where numbers are needed",
+            Binding::Empty => "has no elements",
             Binding::Unsized(_) => {
                 "has a size that depends on data; export the model with fixed sizes, padding where needed"
             }
@@ -260,6 +263,13 @@ impl<'a> Importer<'a> {
             Some(Binding::Value(value)) => self.graph()[*value].constant.is_some(),
             Some(_) => false,
             None => !tensor.is_variable && (!tensor.data.is_empty() || tensor.shape.contains(&0)),
+        }
+    }
+
+    pub fn is_empty(&self, tensor: &schema::Tensor) -> bool {
+        match self.scope().bindings.get(&tensor.index) {
+            Some(binding) => matches!(binding, Binding::Empty),
+            None => !tensor.is_variable && tensor.shape.contains(&0),
         }
     }
 

@@ -220,7 +220,7 @@ pub(super) struct Interpolated(Source);
 
 impl Interpolated {
     /// `from` and `to` are the scale and the zero point of the argument, and the scale of the result.
-    pub fn new(node: &mut Node, from: (f32, i32), to: f32, function: fn(f32) -> f32) -> Result<Self> {
+    pub fn new(node: &mut Node, from: (f32, i32), to: f32, function: impl Fn(f32) -> f32) -> Result<Self> {
         let [first, last] = [-0x8000, 0x7fff].map(|stored| from.0 * (stored - from.1) as f32);
         let (step, steps_per_unit) = ((last - first) / 512.0, 65536.0 / (to * 32767.0 - to * -32768.0));
         let level = |x: f32| function(x) * steps_per_unit;

@@ -36,8 +36,10 @@ pub(super) fn refuse_unsupported(model: &Model, entry: usize, options: &Options)
 /// Whether TFLite Micro has all of a model's operators. If not, LiteRT is what the model is run with.
 pub(super) fn is_for_micro(model: &Model, entry: usize) -> Result<bool> {
     let mut has_all = true;
-    each_operator(model, entry, |_, _, operator| {
-        has_all &= !operators::BEYOND_MICRO.split_whitespace().any(|name| name == operator.name);
+    each_operator(model, entry, |subgraph, _, operator| {
+        let types = operators::find(operator).map(|rule| types(subgraph, operator, rule)).transpose()?.flatten();
+        let typed = format!("{}:{}", operator.name, types.unwrap_or_default());
+        has_all &= !operators::BEYOND_MICRO.split_whitespace().any(|entry| entry == operator.name || entry == typed);
         Ok(())
     })?;
     Ok(has_all)

@@ -13,8 +13,8 @@ use crate::tflite::quantized::{activated, centred, reciprocal_of_one_plus, store
 use crate::tflite::rule::{MANY, Rule, rule};
 use crate::tflite::schema::Options;
 
-const ORDERED: &str = "f32>bool i8>bool i16>bool i32>bool i64>bool";
-const EQUATABLE: &str = "f32>bool i8>bool i16>bool i32>bool i64>bool bool";
+const ORDERED: &str = "f32>bool i8>bool u8>bool i16>bool i32>bool i64>bool";
+const EQUATABLE: &str = "f32>bool i8>bool u8>bool i16>bool i32>bool i64>bool bool";
 const BY_ZERO: &str = "An integer divisor of 0 is a division by zero.";
 
 const fn pair(name: &'static str, types: &'static str, import: fn(&mut Node) -> Result<ValueId>) -> Rule {
@@ -42,7 +42,7 @@ pub(super) const RULES: &[Rule] = &[
     pair("MUL", NUMBERS, mul),
     pair("NOT_EQUAL", EQUATABLE, |node| compare_scaled(node, |a, b| a.differs_from(b))),
     pair("POW", "f32 i32", pow).note("A negative integer exponent is an invalid value."),
-    pair("PRELU", "f32 i8 i16*i8", prelu),
+    pair("PRELU", "f32 i8 u8 i16*i8", prelu),
     rule("SELECT", 3..=3, ANY, select).data(&[1, 2]),
     rule("SELECT_V2", 3..=3, ANY, select).data(&[1, 2]),
     pair("SQUARED_DIFFERENCE", "f32 i8 i16 i32", squared_difference),

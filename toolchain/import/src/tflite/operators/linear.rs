@@ -23,7 +23,7 @@ pub(super) const RULES: &[Rule] = &[
         .data(&[0, 1])
         .note("Any stride, dilation and depth multiplier."),
     rule("FULLY_CONNECTED", 2..=3, LAYERS, fully_connected).data(&[0, 1]).note("Not with shuffled weights. On int8 it rounds once, as LiteRT does, in a model that has an operator that TFLite Micro lacks."),
-    rule("TRANSPOSE_CONV", 3..=4, "f32 i8 i8*i16>i16", transpose_conv).data(&[1, 2]),
+    rule("TRANSPOSE_CONV", 3..=4, "f32 i8 i8*f32>f32 i8*i16>i16", transpose_conv).data(&[1, 2]).note("Hybrid weights become float32 at compile time."),
 ];
 
 fn has_short_sums(options: Table, slot: usize) -> Result<bool> {
@@ -81,8 +81,11 @@ fn convolve(
 }
 
 fn transpose_conv(node: &mut Node) -> Result<ValueId> {
-    let (options, weights) = (node.options(Options::TransposeConv)?, Weights::read(node, 1, 4, 0)?);
+    let (options, mut weights) = (node.options(Options::TransposeConv)?, Weights::read(node, 1, 4, 0)?);
     let ((input, ty), filters) = (node.operand(2)?, node.shape(weights.value));
+    if ty.element == F32 && !weights.scales.is_empty() {
+        weights = Weights { value: dequantized(node, 1)?, scales: Vec::new() };
+    }
     let [batch, ..] = image_shape(node, &ty.shape)?;
     let [_, height, width, _] = image_shape(node, &node.shape_from(0, |shape| shape)?)?;
     let (size, shape) = ([filters[1] as i64, filters[2] as i64], [batch, height, width, filters[0]]);

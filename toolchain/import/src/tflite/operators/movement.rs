@@ -28,11 +28,11 @@ pub(super) const RULES: &[Rule] = &[
     rule("PADV2", 2..=3, NUMBERS, pad),
     rule("REVERSE_V2", 2..=2, ANY, reverse),
     rule("SPACE_TO_BATCH_ND", 3..=3, NUMBERS, space_to_batch)
-        .note("On int8, TFLite Micro pads with a stored 0 and not with the zero point, and so does this."),
+        .note("It pads with the zero point, as LiteRT does. TFLite Micro leaves that value uninitialised."),
     rule("SPACE_TO_DEPTH", 1..=1, BLOCKS, space_to_depth),
     rule_of_many("SPLIT", 2..=2, NUMBERS, split).data(&[1]),
     rule_of_many("SPLIT_V", 3..=3, NUMBERS, split_v),
-    rule("TILE", 2..=2, "f32 i8 u8 i32 i64 bool", tile),
+    rule("TILE", 2..=2, ANY, tile),
     rule("TRANSPOSE", 2..=2, ANY, transpose),
     rule_of_many("UNPACK", 1..=1, "f32 i8 u8 i16 i32 bool", unpack),
 ];
@@ -93,7 +93,7 @@ fn concatenation(node: &mut Node) -> Result<ValueId> {
     let mut parts = Vec::new();
     for position in 0..node.operand_count() {
         let described = node.described(position)?;
-        if node.is_constant(&described) && described.shape.contains(&0) {
+        if node.is_empty(&described) {
             continue;
         }
         let (part, ty) = node.operand(position)?;
@@ -153,7 +153,9 @@ fn split_v(node: &mut Node) -> Result<Vec<Binding>> {
         let size = |position| Ok(node.fixed_shape(position)?.get(axis).copied().unwrap_or(0));
         (0..node.outputs.len()).map(size).collect::<Result<_>>()?
     };
-    node.split(input, axis, &sizes).map(bindings)
+    let filled = Vec::from_iter(sizes.iter().copied().filter(|&size| size > 0));
+    let mut parts = node.split(input, axis, &filled)?.into_iter().map(Binding::Value);
+    Ok(sizes.iter().map(|&size| (size > 0).then(|| parts.next()).flatten().unwrap_or(Binding::Empty)).collect())
 }
 
 fn axes(node: &Node, rank: usize) -> Result<Vec<usize>> {
@@ -236,11 +238,7 @@ fn blocks(node: &Node, rank: usize) -> Result<(Vec<usize>, Amounts)> {
 fn space_to_batch(node: &mut Node) -> Result<ValueId> {
     let (input, shape) = input_as_result(node)?;
     let (block, amounts) = blocks(node, shape.len())?;
-    let filler = node.result.with_shape(vec![]);
-    let filler = (filler.element == I8 && node.is_for_micro && !node.is_unsigned()?)
-        .then(|| node.fill(&filler, 0))
-        .transpose()?;
-    let padded = node.pad(input, &amounts, &Padding::Constant(filler))?;
+    let padded = node.pad(input, &amounts, &Padding::Constant(None))?;
     let (count, shape) = (block.len(), node.shape(padded));
     let outer: Vec<usize> = shape[1..].iter().zip(&block).map(|(len, size)| len / size).collect();
     let apart = [shape[0]]

@@ -28,7 +28,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("REDUCE_MAX", 2..=2, super::NUMBERS, |node| plain(node, Reducer::Max)),
     rule("REDUCE_MIN", 2..=2, super::NUMBERS, |node| plain(node, Reducer::Min)),
     rule("REDUCE_PROD", 2..=2, "f32 i32 i64", |node| plain(node, Reducer::Product)),
-    rule("SUM", 2..=2, "f32 i8 i16 i32 i64", |node| sum(node, false)),
+    rule("SUM", 2..=2, super::NUMBERS, |node| sum(node, false)),
     rule_of_many("TOPK_V2", 2..=2, super::NUMBERS, top_k).note("Of equal elements, the first comes first."),
 ];
 

@@ -1,6 +1,6 @@
 //! Resizing images. Where each output's row and column come from is worked out at compile time.
 
-use tinsmith_graph::Element::{F32, I32};
+use tinsmith_graph::Element::{F32, I16, I32, I64};
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{TensorType, ValueId};
 
@@ -11,7 +11,7 @@ use crate::tflite::rule::{Rule, rule};
 use crate::tflite::schema::Options;
 
 pub(super) const RULES: &[Rule] = &[
-    rule("RESIZE_BILINEAR", 2..=2, "f32 i8 u8", bilinear),
+    rule("RESIZE_BILINEAR", 2..=2, "f32 i8 u8 i16", bilinear),
     rule("RESIZE_NEAREST_NEIGHBOR", 2..=2, "f32 i8 u8 i16", nearest),
 ];
 
@@ -64,7 +64,7 @@ fn nearest(node: &mut Node) -> Result<ValueId> {
     })
 }
 
-/// Int8 has weights with 10 fractional bits. Uint8 is interpolated in float32.
+/// Int8 and int16 have weights with 10 fractional bits. Uint8 is interpolated in float32.
 fn bilinear(node: &mut Node) -> Result<ValueId> {
     const ONE: i64 = 1 << 10;
     let (input, result, stretches) = stretches(node, Options::ResizeBilinear, 2)?;
@@ -95,12 +95,13 @@ fn bilinear(node: &mut Node) -> Result<ValueId> {
         });
         let corners = columns.iter().flat_map(|column| rows.iter().map(move |row| (row, column)));
         let terms = corners.map(|(row, column)| {
-            let stored =
-                input.read(&[at[0].clone(), row.0.clone(), column.0.clone(), at[3].clone()]).to(row.1.element());
-            (if is_unsigned { stored + 128 } else { stored }) * &row.1 * &column.1
+            let sum = if result.element == I16 { I64 } else { row.1.element() };
+            let stored = input.read(&[at[0].clone(), row.0.clone(), column.0.clone(), at[3].clone()]).to(sum);
+            (if is_unsigned { stored + 128 } else { stored }) * row.1.to(sum) * column.1.to(sum)
         });
         let sum = terms.reduce(|sum, term| sum + term).expect("there are four");
         match () {
+            () if result.element == I16 => (&sum + (1 << 19) + (&sum >> 63)) >> 20,
             () if is_fixed => sum.rounding_shift(20),
             () if is_unsigned => (sum + 0.5).to(I32) - 128,
             () => sum,

@@ -16,7 +16,7 @@ pub(super) const RULES: &[Rule] = &[
         .data(&[0, 1])
         .note("The starts are clamped."),
     rule_of_many("SLICE", 3..=3, ANY, slice),
-    rule("STRIDED_SLICE", 4..=4, ANY, strided_slice),
+    rule_of_many("STRIDED_SLICE", 4..=4, ANY, strided_slice),
 ];
 
 /// The entries of a vector with one for each of `count` axes, as int32.
@@ -45,18 +45,21 @@ fn per_axis(node: &Node, position: usize, count: usize) -> Result<Vec<i64>> {
 }
 
 /// Takes `start`, `start + step` and so on up to but not including `end`, on each axis.
-fn take(node: &mut Node, input: ValueId, ranges: Vec<[i64; 3]>) -> Result<ValueId> {
+fn take(node: &mut Node, input: ValueId, ranges: Vec<[i64; 3]>) -> Result<Binding> {
     let (mut starts, mut steps, mut shape) = (Vec::new(), Vec::new(), Vec::new());
     for (axis, [start, end, step]) in ranges.into_iter().enumerate() {
         let distance = (end - start) * step.signum();
-        if start < 0 || distance <= 0 {
+        if distance == 0 {
+            return Ok(Binding::Empty);
+        }
+        if start < 0 || distance < 0 {
             return Err(node.error(format!("on axis {axis}, {start} to {end} in steps of {step} selects no elements")));
         }
         starts.push(start as usize);
         steps.push(step as isize);
         shape.push((distance as usize).div_ceil(step.unsigned_abs() as usize));
     }
-    node.slice(input, &starts, &steps, &shape)
+    node.slice(input, &starts, &steps, &shape).map(Binding::Value)
 }
 
 /// As [`take`], from starts that are known only at run time. It is a fault if any element lies outside the input.
@@ -81,11 +84,7 @@ fn slice(node: &mut Node) -> Result<Vec<Binding>> {
     {
         let starts = per_axis(node, 1, lens.len())?;
         let end = |axis: usize| if sizes[axis] == -1 { lens[axis] as i64 } else { starts[axis] + sizes[axis] };
-        return Ok(vec![Binding::Value(take(
-            node,
-            input,
-            (0..lens.len()).map(|axis| [starts[axis], end(axis), 1]).collect(),
-        )?)]);
+        return Ok(vec![take(node, input, (0..lens.len()).map(|axis| [starts[axis], end(axis), 1]).collect())?]);
     }
     let known = sizes.and_then(|sizes| sizes.into_iter().map(|size| usize::try_from(size).ok()).collect());
     let Some(shape): Option<Vec<usize>> = known.or_else(|| node.fixed_shape(0).ok().filter(|shape| !shape.is_empty()))
@@ -170,7 +169,7 @@ fn has(mask: i32, position: usize) -> bool {
     position < 32 && mask >> position & 1 == 1
 }
 
-fn strided_slice(node: &mut Node) -> Result<ValueId> {
+fn strided_slice(node: &mut Node) -> Result<Vec<Binding>> {
     let (options, (input, ty)) = (node.options(Options::StridedSlice)?, node.operand(0)?);
     let (begin_mask, end_mask, ends_are_lengths): (i32, i32, u8) = (options.get(0)?, options.get(1)?, options.get(5)?);
     let count = node.integers(3)?.len();
@@ -196,7 +195,10 @@ fn strided_slice(node: &mut Node) -> Result<ValueId> {
             };
             [start, end, step(spec)]
         };
-        take(node, input, axes.iter().map(range).collect())?
+        match take(node, input, axes.iter().map(range).collect())? {
+            Binding::Value(sliced) => sliced,
+            empty => return Ok(vec![empty]),
+        }
     } else {
         let begins = node.operand(1)?.0;
         let (begins, mut declared) =
@@ -227,5 +229,5 @@ fn strided_slice(node: &mut Node) -> Result<ValueId> {
         Spec::Range(_) | Spec::Whole => sizes.next(),
     };
     let shape = specs.iter().filter_map(size).collect();
-    node.reshape(sliced, shape)
+    Ok(vec![Binding::Value(node.reshape(sliced, shape)?)])
 }

@@ -9,13 +9,13 @@ use crate::compose::functions;
 use crate::error::Result;
 use crate::tflite::node::Node;
 use crate::tflite::quantized::{
-    Sigmoid, activated, centred, inverse_root, saturated_to_16_bits, stored, stored_within, times,
+    Interpolated, Sigmoid, activated, centred, inverse_root, saturated_to_16_bits, stored, stored_within, times,
 };
 use crate::tflite::rule::{Rule, rule};
 use crate::tflite::schema::Options;
 
 pub(super) const RULES: &[Rule] = &[
-    rule("ABS", 1..=1, "f32 i8 i16", abs),
+    rule("ABS", 1..=1, "f32 i8 i16 i32", abs),
     rule("CAST", 1..=1, "f32 i8 u8 i16 i32 u32 i64 bool", cast)
         .giving_any()
         .note("To any of these. A float outside an integer's range saturates."),
@@ -26,29 +26,31 @@ pub(super) const RULES: &[Rule] = &[
     rule("ELU", 1..=1, "f32 i8", |node| {
         real(node, |x| functions::elu(x, 1.0), |x| if x < 0.0 { exp(x) - 1.0 } else { x })
     }),
-    rule("EXP", 1..=1, "f32 i8", |node| real(node, Scalar::exp, exp)),
+    rule("EXP", 1..=1, "f32 i8 i16", |node| real(node, Scalar::exp, exp)),
     rule("FLOOR", 1..=1, "f32", |node| plain(node, Scalar::floor)),
-    rule("GELU", 1..=1, "f32 i8", gelu),
+    rule("GELU", 1..=1, "f32 i8 i16", gelu),
     rule("HARD_SWISH", 1..=1, "f32 i8 u8", hard_swish),
-    rule("LEAKY_RELU", 1..=1, "f32 i8 i16", leaky_relu),
-    rule("LOG", 1..=1, "f32", |node| plain(node, Scalar::log)),
+    rule("LEAKY_RELU", 1..=1, "f32 i8 u8 i16", leaky_relu),
+    rule("LOG", 1..=1, "f32 i8 i16", log),
     rule("LOGICAL_NOT", 1..=1, "bool", |node| plain(node, |x| !x)),
     rule("LOGISTIC", 1..=1, "f32 i8 u8 i16", logistic),
     rule("NEG", 1..=1, "f32 i32 i64", |node| plain(node, |x| -x)),
     rule("QUANTIZE", 1..=1, QUANTIZATIONS, quantize),
     rule("RELU", 1..=1, "f32 i8 u8 i16", |node| relu(node, [0.0, f32::INFINITY])),
-    rule("RELU6", 1..=1, "f32 i8 u8 i16", relu6),
+    rule("RELU6", 1..=1, "f32 i8 u8 i16", relu6)
+        .note("TFLite Micro clamps in the input's scale and does not rescale, and so does this."),
     rule("RELU_0_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [0.0, 1.0])),
     rule("RELU_N1_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [-1.0, 1.0])),
     rule("ROUND", 1..=1, "f32", |node| plain(node, Scalar::round_even)),
-    rule("RSQRT", 1..=1, "f32 i8", rsqrt).note("A negative int8 is an invalid value."),
+    rule("RSQRT", 1..=1, "f32 i8 i16", rsqrt).note(NEGATIVE),
     rule("SIGN", 1..=1, "f32 i32", |node| plain(node, functions::sign)),
     rule("SIN", 1..=1, "f32", |node| plain(node, Scalar::sin)),
-    rule("SQRT", 1..=1, "f32", |node| plain(node, Scalar::sqrt)),
+    rule("SQRT", 1..=1, "f32 i8 i16", sqrt).note(NEGATIVE),
     rule("SQUARE", 1..=1, "f32", |node| plain(node, |x| x * x)),
     rule("TANH", 1..=1, "f32 i8 u8 i16", tanh),
 ];
 
+const NEGATIVE: &str = "A negative quantized number is an invalid value.";
 const QUANTIZATIONS: &str = "f32>i8 f32>u8 f32>i16 i8 i8>u8 i8>i16 i8>i32 u8 u8>i8 i16 i16>i8 i16>i32 i32>i8 i32>i16";
 
 fn exp(x: f32) -> f32 {
@@ -79,12 +81,16 @@ fn lookup(node: &mut Node, table: Option<Tensor>) -> Result<ValueId> {
     node.give(Op::Lookup, &[input, table])
 }
 
-/// A function of floats, which for one byte is worked out in float32 and then quantized.
+/// A function of floats, which for integers is worked out in float32 and then quantized into a table.
 fn real(node: &mut Node, formula: impl FnOnce(&Scalar) -> Scalar, function: impl Fn(f32) -> f32) -> Result<ValueId> {
     if node.result.element == F32 {
         return plain(node, formula);
     }
     let ([from, to], ty, zero_point) = (scales(node)?, node.operand(0)?.1, node.result.zero_point());
+    if ty.element == I16 {
+        let table = Interpolated::new(node, (from, ty.zero_point()), to, function)?;
+        return plain(node, |x| table.at(&x.to(I32)).to(I16));
+    }
     let entry = |x: i32| i32::from(((function(from * x as f32) * (1.0 / to)).round() + zero_point as f32) as i8);
     lookup(node, Some(scales::table(&ty, I8, entry)))
 }
@@ -184,9 +190,8 @@ fn relu(node: &mut Node, bounds: [f32; 2]) -> Result<ValueId> {
     integer(node, clamp, |x| x.multiplied(multiplier))
 }
 
-/// TFLite Micro clamps in the input's scale, and does not rescale.
 fn relu6(node: &mut Node) -> Result<ValueId> {
-    if node.result.element == F32 || node.is_unsigned()? {
+    if node.result.element == F32 || node.is_unsigned()? || !node.is_for_micro {
         return relu(node, [0.0, 6.0]);
     }
     let ([from, _], ty) = (scales(node)?, node.operand(0)?.1);
@@ -194,18 +199,45 @@ fn relu6(node: &mut Node) -> Result<ValueId> {
     plain(node, |x| x.clamp(ty.zero_point(), six))
 }
 
+/// Where there is no logarithm, the result is the least that can be stored.
+fn log(node: &mut Node) -> Result<ValueId> {
+    let least = match node.result.scale() {
+        Some(scale) => (Clamp::of(node.result.element).min - node.result.zero_point()) as f32 * scale,
+        None => f32::NEG_INFINITY,
+    };
+    real(node, Scalar::log, |x| if x > 0.0 { libm::log(x.into()) as f32 } else { least })
+}
+
+fn require_not_negative(node: &mut Node) -> Result<()> {
+    let input = node.operand(0)?.0;
+    let source = node.source(input);
+    node.require(Fault::InvalidValue, &source.ty.shape, |at| source.read(at).at_least(source.ty.zero_point()))
+}
+
+/// A quantized root is rounded towards zero.
+fn sqrt(node: &mut Node) -> Result<ValueId> {
+    if node.result.element == F32 {
+        return plain(node, Scalar::sqrt);
+    }
+    let ([from, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
+    require_not_negative(node)?;
+    integer(node, clamp, |x| ((x.max(0).to(F32) * from).sqrt() / to).min(65536.0).to(I32))
+}
+
 fn rsqrt(node: &mut Node) -> Result<ValueId> {
     if node.result.element == F32 {
         return plain(node, |x| Scalar::float(1.0) / x.sqrt());
     }
-    let ([from, to], [input]) = (scales(node)?, node.operands()?);
-    let (Multiplier { mantissa, exponent }, source) =
-        (node.multiplier(1.0 / (f64::from(from).sqrt() * f64::from(to)))?, node.source(input));
-    node.require(Fault::InvalidValue, &source.ty.shape, |at| source.read(at).at_least(source.ty.zero_point()))?;
-    integer(node, Clamp::INT8, |x| {
+    let ([from, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
+    let Multiplier { mantissa, exponent } = node.multiplier(1.0 / (f64::from(from).sqrt() * f64::from(to)))?;
+    require_not_negative(node)?;
+    if node.result.element == I16 && !node.is_for_micro {
+        return real(node, Scalar::clone, |x| if x > 0.0 { 1.0 / x.sqrt() } else { 32767.0 * to });
+    }
+    integer(node, clamp, |x| {
         let [root, shift] = inverse_root(&x);
         let scaled = times(&times(&Scalar::int(1), root, &(shift + 20)), mantissa, &Scalar::int(exponent - 20));
-        x.equals(0).select(&Scalar::int(255), scaled)
+        x.equals(0).select(&Scalar::int(clamp.max - clamp.min), scaled)
     })
 }
 
