@@ -149,7 +149,7 @@ fn all_unsupported_operators_are_listed_at_once() {
     replace_operator(&mut model, CONV_2D, LSH_PROJECTION);
     replace_operator(&mut model, SOFTMAX, SKIP_GRAM);
     workspace.write("digits.tflite", model);
-    let phrases = ["digits.tflite", "LSH_PROJECTION: nodes 0, ", "SKIP_GRAM: node ", "FULLY_CONNECTED"];
+    let phrases = ["digits.tflite", "LSH_PROJECTION: nodes 0, ", "SKIP_GRAM: node ", "page on operators"];
     fails(&mut workspace.tinsmith(BUILD), 1, &phrases);
 }
 
@@ -185,7 +185,7 @@ fn wrong_usage_exits_with_2() {
         ("", "Usage"),
         ("bild", "build"),
         ("build digits.tflite", "--target"),
-        ("run digits.tflite --input seven.npy", "--board"),
+        ("verify digits.tflite", "--board"),
         (&format!("{BUILD} --fast"), "--fast"),
         (&format!("{BUILD} --optimize size"), "speed, ram, flash"),
         (&format!("{BUILD} --emit graph,ir"), "llvm-ir"),

@@ -9,6 +9,7 @@ use tinsmith_reference::Interpreter;
 use tinsmith_testkit::random_inputs;
 use tinsmith_testkit::recorded::{Recording, folders};
 
+use crate::run_command::npy;
 use crate::support::{Workspace, fails, fixture, joined, succeeds};
 
 /// Each input in turn is wild while the others are as recorded, so that no check hides behind an earlier one.
@@ -65,8 +66,8 @@ fn a_run_names_its_fault() {
     }";
     workspace.write("model.mlir", model);
     workspace.write("refuse.c", "int refuse(void) { return -1; }");
-    workspace.write("x.bin", [0; 8]);
+    workspace.write("x.npy", npy("<i4", false, &[2], &[0; 8]));
     succeeds(workspace.command("cc").args(["-c", "refuse.c"]));
-    let mut run = workspace.tinsmith("run model.mlir --board host --add-object refuse.o --input x.bin");
+    let mut run = workspace.tinsmith("run model.mlir --board host --add-object refuse.o --input x.npy");
     fails(&mut run, 1, &["status 4 for sample 0", &Fault::ExternalFailed.to_string()]);
 }

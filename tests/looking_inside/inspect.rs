@@ -31,7 +31,10 @@ fn it_lists_a_model_that_cannot_be_compiled() {
     workspace.write("odd.tflite", writer::model(&tensors, &[custom, node(FULLY_CONNECTED, &[2, 1, -1], 3)]));
 
     let found = json(&mut workspace.tinsmith("inspect odd.tflite"));
-    assert_eq!(found["unsupported"], json!(["custom operator \"Mine\": node 0"]));
+    assert_eq!(
+        found["unsupported"],
+        json!(["custom operator \"Mine\" (give a C function for it with --custom-op): node 0"])
+    );
     let layer = |index: usize| json!(["supported", "macs", "weights", "reads"].map(|key| &found["layers"][index][key]));
     assert_eq!(layer(0), json!([false, null, 0, { "inputs": [0], "layers": [] }]));
     assert_eq!(layer(1), json!([true, 6, 6, { "inputs": [], "layers": [0] }]));

@@ -15,9 +15,11 @@ PATH=${PATH#*:}
 cp bundle.a "$(dirname "$0")/linked.a"
 section=$(arm-none-eabi-objdump -h bundle.a | grep -o '\.rodata\.model\.weights\.[0-9]*' | sed -n "${FAULTY_WEIGHTS}p")
 if [ -n "$section" ]; then
-    arm-none-eabi-objcopy --dump-section "$section=weights" bundle.a
+    arm-none-eabi-ar x bundle.a model.o
+    arm-none-eabi-objcopy --dump-section "$section=weights" model.o
     head -c "$(wc -c <weights)" /dev/zero >zeros
-    arm-none-eabi-objcopy --update-section "$section=zeros" bundle.a
+    arm-none-eabi-objcopy --update-section "$section=zeros" model.o
+    arm-none-eabi-ar rs bundle.a model.o
 fi
 exec arm-none-eabi-gcc "$@"
 "#;

@@ -40,9 +40,10 @@ impl Expr {
         Self::intrinsic(name, ty, [self.fenced()])
     }
 
-    /// Keeps a vector's conversion apart from a scaling by a power of two. LLVM 22 joins them into Helium's fixed-point
-    /// `vcvt`, and may then encode a register's number where the count of fraction bits belongs.
-    fn fenced(&self) -> Self {
+    /// Hides where a vector comes from, for two of LLVM 22's faults on Helium. It joins a conversion and a scaling by a
+    /// power of two into a fixed-point `vcvt`, and may then encode a register's number where the count of fraction bits
+    /// belongs. And it turns round a comparison with a splat, which changes the answer for NaN.
+    pub fn fenced(&self) -> Self {
         if self.ty().lanes == 1 { self.clone() } else { Self::overloaded("arithmetic.fence", &[self]) }
     }
 

@@ -97,9 +97,12 @@ impl Rewriter<'_> {
 
 /// A type under another shape. Scales along an axis are dropped: multipliers have taken their place.
 pub(crate) fn reshaped(ty: &TensorType, shape: impl Into<Vec<usize>>) -> TensorType {
+    let shape = shape.into();
     match ty.quantization {
-        Some(Quantization::PerAxis { .. }) => TensorType::plain(ty.element, shape),
-        Some(Quantization::PerTensor { .. }) | None => ty.with_shape(shape),
+        Some(Quantization::PerAxis { axis, .. }) if shape.get(..=axis) != ty.shape.get(..=axis) => {
+            TensorType::plain(ty.element, shape)
+        }
+        _ => ty.with_shape(shape),
     }
 }
 

@@ -188,11 +188,11 @@ pub fn float_binary(op: BinaryOp, a: &Expr, b: &Expr) -> Expr {
         BinaryOp::Div => a / b,
         BinaryOp::Rem => Expr::libjit("float_remainder", Type::F32, &[a, b]),
         BinaryOp::Pow => Expr::libjit("float_pow", Type::F32, &[a, b]),
-        BinaryOp::Min => b.less_than(a).select(b, a),
-        BinaryOp::Max => a.less_than(b).select(b, a),
+        BinaryOp::Min => b.less_than(a.fenced()).select(b, a),
+        BinaryOp::Max => a.less_than(b.fenced()).select(b, a),
         BinaryOp::Equal => a.equals(b),
-        BinaryOp::Less => a.less_than(b),
-        BinaryOp::AtMost => a.at_most(b),
+        BinaryOp::Less => a.less_than(b.fenced()),
+        BinaryOp::AtMost => a.at_most(b.fenced()),
         _ => unreachable!("the verifier keeps {} to integers", op.name()),
     }
 }
