@@ -155,9 +155,8 @@ def record(folder: Path, model: bytes, runtimes: Sequence[Runtime]) -> None:
     ports, random = Interpreter(model_content=model), np.random.default_rng(crc32(folder.name.encode()))
 
     def draw(port: dict[str, Any]) -> Array:
-        return random.uniform(*((-2, 2) if port["dtype"] == np.float32 else (-128, 128)), port["shape"]).astype(
-            port["dtype"]
-        )
+        low, high = (-2, 2) if port["dtype"] == np.float32 else (-128, 128)
+        return np.asarray(random.uniform(low, high, port["shape"]), port["dtype"])
 
     samples: list[Sample] = [[draw(port) for port in ports.get_input_details()] for _ in range(SAMPLES)]
     write(folder, model, samples, run_where_possible(model, samples, len(ports.get_output_details()), runtimes))

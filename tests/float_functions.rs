@@ -118,3 +118,18 @@ fn nan_is_neither_below_nor_above_a_constant_on_helium() {
     compare(&internal::model_from_graph(graph), "mps3-an547", &Options::default(), &RunOptions::default(), &samples)
         .unwrap();
 }
+
+#[test]
+fn narrow_integers_saturate_on_vectors() {
+    let node = |(at, element)| {
+        format!(
+            "%{}: {element}[19] = formula(%0) {{ $0: i32 = index 0 $1: f32 = read 0($0) $2: {element} = convert($1) yield ($2) }}",
+            at + 1
+        )
+    };
+    let nodes: String = ["i8", "u8", "i16", "u16"].into_iter().enumerate().map(node).collect();
+    let graph = format!("version 1 graph (%0: f32[19]) {{ {nodes} return (%1, %2, %3, %4) }}").parse().unwrap();
+    for board in ["virt-rv32gcv", "mps3-an547"] {
+        crate::support::check(&graph, board, &Options::default());
+    }
+}

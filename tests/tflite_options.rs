@@ -53,6 +53,7 @@ fn a_custom_operator_calls_the_users_function() {
     let build = "build --target host --name m -o out";
     fails(workspace.tinsmith(build).arg(&model), 1, &["\"Scale\"", "--custom-op"]);
     fails(workspace.tinsmith(build).arg(&model).args(["--custom-op", "Scale=a;b"]), 1, &["a;b"]);
+    fails(workspace.tinsmith(build).arg(&model).args(["--custom-op", "Scale=int"]), 1, &["not a C identifier"]);
     succeeds(workspace.tinsmith(build).arg(&model).args(["--custom-op", "Scale=scale"]));
     let program = r#"#include <stdio.h>
         #include "m.h"

@@ -100,8 +100,7 @@ class Case:
     fields: dict[str, object] = field(default_factory=dict)
     custom: bytes | None = None
     """The options of a custom operator."""
-    tolerance: float = 0.0
-    """An absolute one for floats, beyond the usual."""
+    is_hybrid: bool = False
     runtimes: Sequence[Runtime] = (MICRO, REFERENCE)
     """The first that takes the case gives its outputs."""
 
@@ -137,7 +136,7 @@ def record(folder: Path, cases: Sequence[Case]) -> None:
         alone, seed = ModelFile(), crc32(case.operator.encode()) + position
         own_inputs, own_outputs, own_samples = case.add_to(alone, seed)
         # TFLite Micro takes hybrid layers, and reads their weights as floats.
-        runtimes = [REFERENCE] if case.tolerance else case.runtimes
+        runtimes = [REFERENCE] if case.is_hybrid else case.runtimes
         recorded = run_where_possible(alone.serialize(own_inputs, own_outputs), own_samples, len(own_outputs), runtimes)
         own_inputs, own_outputs, _ = case.add_to(whole, seed)
         inputs += own_inputs
@@ -145,4 +144,4 @@ def record(folder: Path, cases: Sequence[Case]) -> None:
         for index in range(SAMPLES):
             samples[index] += own_samples[index]
             results[index] += recorded[index]
-    write(folder, whole.serialize(inputs, outputs), samples, results, max(case.tolerance for case in cases))
+    write(folder, whole.serialize(inputs, outputs), samples, results)

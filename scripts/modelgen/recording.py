@@ -69,15 +69,11 @@ def run_where_possible(
     raise ValueError("no runtime takes the model")
 
 
-def write(
-    folder: Path, model: bytes, samples: Sequence[Sample], results: Sequence[Sample], tolerance: float = 0
-) -> None:
+def write(folder: Path, model: bytes, samples: Sequence[Sample], results: Sequence[Sample]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.tflite").write_bytes(model)
     for name, runs in (("inputs.bin", samples), ("expected.bin", results)):
         (folder / name).write_bytes(b"".join(array.tobytes() for sample in runs for array in sample))
-    if tolerance:
-        (folder / "tolerance.txt").write_text(f"{tolerance}\n")
 
 
 def record(folder: Path, network: Network, outputs: Sequence[Tensor], random_samples: int) -> int:

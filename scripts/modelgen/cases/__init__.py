@@ -10,6 +10,6 @@ def by_fixture() -> dict[str, list[Case]]:
     grouped: dict[str, list[Case]] = {}
     for module in iter_modules(__path__):
         for case in import_module(f"{__name__}.{module.name}").cases():
-            name = case.operator.lower() + ("_hybrid" if case.tolerance else "")
+            name = case.operator.lower() + ("_hybrid" if case.is_hybrid else "")
             grouped.setdefault(f"op_{name}", []).append(case)
     return grouped

@@ -38,7 +38,9 @@ def unary() -> Iterator[Case]:
     for taken, names in kinds.items():
         yield from (Case(name, [argument(k)], [result(argument(k))]) for name in names.split() for k in taken.split())
     yield Case("HARD_SWISH", [argument("i8").scaled(0.004, 20)], [result(argument("i8"), 0.002, -40)])
-    yield Case("ROUND", [replace(tensor("f32", 12), contents=np.arange(-3, 3, 0.5, "f"))], [tensor("f32", 12)])
+    yield Case(
+        "ROUND", [replace(tensor("f32", 12), contents=np.arange(-3, 3, 0.5, dtype=np.float32))], [tensor("f32", 12)]
+    )
     yield from (Case(name, [argument("f32").within(0.01, 9)], [argument("f32")]) for name in ("LOG", "SQRT", "RSQRT"))
     for x in (argument("i8").scaled(0.02, -128), argument("i16").within(0, 32767)):
         yield from (Case(name, [x], [result(x, 0.02, -128)]) for name in ("RSQRT", "SQRT"))

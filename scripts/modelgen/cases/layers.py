@@ -8,8 +8,6 @@ from modelgen.file import Shape
 
 SAME, VALID = 0, 1
 RELU, TANH = 1, 4
-HYBRID_TOLERANCE = 0.05
-"""LiteRT quantizes a hybrid layer's input to 8 bits, where Tinsmith keeps it in float32."""
 
 FORMS = (
     ("f32", "f32", "f32"),
@@ -44,11 +42,11 @@ def bias(kind: str, x: Operand, factors: Operand, count: int) -> Operand:
 
 
 def linear(kind: str, factor: str, sums: str) -> Iterator[Case]:
-    tolerance = HYBRID_TOLERANCE if (kind, factor) == ("f32", "i8") else 0.0
+    is_hybrid = (kind, factor) == ("f32", "i8")
     x = tensor(kind, 1, 5, 6, 4)
 
     def layer(name: str, table: str, x: Operand, w: Operand, shape: Shape, **fields: object) -> Case:
-        return Case(name, [x, w, bias(sums, x, w, shape[-1])], [x.shaped(*shape)], table, fields, tolerance=tolerance)
+        return Case(name, [x, w, bias(sums, x, w, shape[-1])], [x.shaped(*shape)], table, fields, is_hybrid=is_hybrid)
 
     steps = {"strideW": 1, "strideH": 2, "dilationWFactor": 1, "dilationHFactor": 1}
     yield layer(
@@ -62,7 +60,10 @@ def linear(kind: str, factor: str, sums: str) -> Iterator[Case]:
         **steps,
     )
     for axis in (None, 0) if factor == "i8" else (None,):
-        yield layer("FULLY_CONNECTED", "FullyConnected", tensor(kind, 3, 14), weights(factor, (5, 14), axis), (3, 5))
+        rows, w, is_asymmetric = tensor(kind, 3, 14), weights(factor, (5, 14), axis), is_hybrid and axis == 0
+        yield layer("FULLY_CONNECTED", "FullyConnected", rows, w, (3, 5), asymmetricQuantizeInputs=is_asymmetric)
+    if is_hybrid:
+        yield layer("CONV_2D", "Conv2D", x, weights(factor, (5, 3, 3, 4)), (1, 3, 6, 5), padding=SAME, **steps)
     if (kind, sums) == ("i16", "i32"):
         return
     for times in (1, 2):
@@ -102,10 +103,8 @@ def products() -> Iterator[Case]:
     hybrid = [tensor("f32", 2, 3, 5), weights("i8", (5, 4))]
     spread = [constant((1, 4, 4, 2)), weights("i8", (2, 3, 3, 3), 0), tensor("f32", 1, 2, 2, 3)]
     fields: dict[str, object] = {"padding": SAME, "strideH": 2, "strideW": 2}
-    yield Case(
-        "TRANSPOSE_CONV", spread, [tensor("f32", 1, 4, 4, 2)], "TransposeConv", fields, tolerance=HYBRID_TOLERANCE
-    )
-    yield Case("BATCH_MATMUL", hybrid, [tensor("f32", 2, 3, 4)], "BatchMatMul", tolerance=HYBRID_TOLERANCE)
+    yield Case("TRANSPOSE_CONV", spread, [tensor("f32", 1, 4, 4, 2)], "TransposeConv", fields, is_hybrid=True)
+    yield Case("BATCH_MATMUL", hybrid, [tensor("f32", 2, 3, 4)], "BatchMatMul", is_hybrid=True)
     x, uneven = tensor("i8", 2, 9), weights("i8", (4, 9)).quantized(0.002, 17)
     yield Case("FULLY_CONNECTED", [x, uneven, None], [x.shaped(2, 4)], "FullyConnected")
 
@@ -126,14 +125,15 @@ def lstm(kind: str, factor: str, sums: str, time_major: bool) -> Case:
     biases = [bias(sums, x, gates[0], 4)] * 4
     inputs = [x, *gates, *[None] * 3, *biases, None, None, hidden.variable(), cell.variable(), *[None] * 4]
     fields: dict[str, object] = {"fusedActivationFunction": TANH, "timeMajor": time_major, "cellClip": 1.5 * time_major}
-    tolerance = HYBRID_TOLERANCE if (kind, factor) == ("f32", "i8") else 0.0
+    is_hybrid = (kind, factor) == ("f32", "i8")
+    fields["asymmetricQuantizeInputs"] = is_hybrid and time_major
     return Case(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
         inputs,
         [hidden.shaped(3, 2, 4)],
         "UnidirectionalSequenceLSTM",
         fields,
-        tolerance=tolerance,
+        is_hybrid=is_hybrid,
     )
 
 

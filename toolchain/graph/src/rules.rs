@@ -8,6 +8,10 @@ use crate::{
     StateId, TensorType, Value, ValueId, Window, formula, linear,
 };
 
+const C_KEYWORDS: &str = "auto bool break case char const continue default do double else enum extern false float for \
+    goto if inline int long register restrict return short signed sizeof static struct switch true typedef union \
+    unsigned void volatile while";
+
 type Shape = Vec<usize>;
 
 /// Checks a node's attributes and operands, and its results against them.
@@ -42,6 +46,7 @@ pub(crate) fn check(graph: &Graph, node: &Node) -> Check {
         }
         Op::External(External { symbol, .. }) => {
             let is_identifier = symbol.starts_with(|c: char| !c.is_ascii_digit())
+                && !C_KEYWORDS.split_whitespace().any(|keyword| keyword == symbol)
                 && symbol.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             ensure!(is_identifier, "{symbol:?} is not a C identifier");
             Ok(())

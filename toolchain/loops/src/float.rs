@@ -35,6 +35,11 @@ impl Expr {
 
     /// Truncates and saturates each lane. NaN gives 0.
     pub fn to_integer(&self, lane: Type, is_signed: bool) -> Self {
+        if self.ty().lanes > 1 && lane.lane_bits() < 32 {
+            // QEMU 7.2 aborts on RISC-V's narrowing conversion.
+            let least: i32 = if is_signed { -1 << (lane.lane_bits() - 1) } else { 0 };
+            return self.to_integer(Type::I32, true).max(least).min(least + (1 << lane.lane_bits()) - 1).to(lane);
+        }
         let (ty, sign) = (lane.with_lanes(self.ty().lanes), if is_signed { 's' } else { 'u' });
         let name = format!("llvm.fpto{sign}i.sat.{}.{}", ty.llvm_suffix(), self.ty().llvm_suffix());
         Self::intrinsic(name, ty, [self.fenced()])

@@ -66,7 +66,7 @@ pub(super) fn refusal(node: &Node, options: &Options) -> Option<String> {
     match node.text("call_target_name").unwrap_or_default() {
         _ if !is_supported(operator) => Some(format!("{operator} is not supported")),
         target if options.custom_ops.contains_key(target) => None,
-        target if target.starts_with("lapack_") || target.contains("_python_") => {
+        target if target.starts_with("lapack_") || target == "ApproxTopK" || target.contains("_python_") => {
             Some(format!("{operator} to {target} is not supported: it is part of JAX's runtime on the host"))
         }
         _ => None,

@@ -42,7 +42,10 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filt
     let made = rewriter.before_reshapes(operand);
     let producer = rewriter.producer(made)?;
     let is_move = |node: &Node| matches!(node.op, Op::Slice(_) | Op::Transpose(_));
-    let is_updated = matches!(node.op, Op::Update(_)) && node.inputs[0] == operand;
+    // An update that reads its own base cannot work in place.
+    let is_base = |&id: &ValueId| rewriter.before_reshapes(id) == rewriter.before_reshapes(node.inputs[0]);
+    let is_updated =
+        matches!(node.op, Op::Update(_)) && (node.inputs[0] == operand || producer.inputs.iter().any(is_base));
     // A slice alone is a view, or copies whole words.
     if is_updated || matches!(producer.op, Op::Update(_)) || (matches!(node.op, Op::Slice(_)) && is_move(producer)) {
         return None;

@@ -3,6 +3,7 @@
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::{Axis, Clamp, Finish, Rescale, Rounding, TensorType, ValueId};
 
+use super::hybrid::Levels;
 use super::shapes::reshape_as_declared;
 use super::weights::{Recipe, Weights, dequantized};
 use super::window::{image_shape, window};
@@ -65,6 +66,10 @@ fn convolve(
     let dilation = |slot| options.optional(activation_slot + slot).map(|found| found.unwrap_or(1));
     let window = window(node, &ty.shape, options, [shape[1] as i64, shape[2] as i64], [dilation(2)?, dilation(1)?])?;
     let (channels, depth) = (ty.shape[3], shape[3]);
+    let is_plain = node.operator.name == "CONV_2D"
+        && channels == depth
+        && weights.scales.windows(2).all(|pair| pair[0] == pair[1]);
+    let input = if weights.is_hybrid(&ty) { Levels::new(!is_plain).round(node, input, 3)? } else { input };
     if !channels.is_multiple_of(depth) {
         return Err(node.error(format!("the input's {channels} channels are not a multiple of the weights' {depth}")));
     }
@@ -82,8 +87,9 @@ fn convolve(
 
 fn transpose_conv(node: &mut Node) -> Result<ValueId> {
     let (options, mut weights) = (node.options(Options::TransposeConv)?, Weights::read(node, 1, 4, 0)?);
-    let ((input, ty), filters) = (node.operand(2)?, node.shape(weights.value));
-    if ty.element == F32 && !weights.scales.is_empty() {
+    let ((mut input, ty), filters) = (node.operand(2)?, node.shape(weights.value));
+    if weights.is_hybrid(&ty) {
+        input = Levels::Asymmetric.round(node, input, 3)?;
         weights = Weights { value: dequantized(node, 1)?, scales: Vec::new() };
     }
     let [batch, ..] = image_shape(node, &ty.shape)?;
@@ -109,7 +115,10 @@ fn fully_connected(node: &mut Node) -> Result<ValueId> {
         return Err(node.error(format!("an input of shape {:?} does not divide into rows of {depth}", ty.shape)));
     }
     let rows = ty.element_count() / depth;
-    let matrix = node.reshape(input, vec![rows, depth])?;
+    let mut matrix = node.reshape(input, vec![rows, depth])?;
+    if weights.is_hybrid(&ty) {
+        matrix = Levels::new(node.flag(Options::FullyConnected, 3)?).round(node, matrix, 1)?;
+    }
     let (has_short_sums, rounds_once) =
         (has_short_sums(options, 4)?, !node.is_for_micro && ty.element == I8 && !node.is_unsigned()?);
     let recipe =
@@ -132,7 +141,10 @@ fn batch_matmul(node: &mut Node) -> Result<ValueId> {
             *side = node.move_axis(*side, rank - 2, rank - 1)?;
         }
     }
-    let [left, right] = sides;
+    let [mut left, right] = sides;
+    if is_hybrid {
+        left = Levels::new(node.flag(Options::BatchMatMul, 2)?).round(node, left, 1)?;
+    }
     if ty.element == F32 {
         return node.matmul(left, right, F32);
     }

@@ -4,13 +4,14 @@ use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Finish, Multiplier, StateId, TensorType, ValueId};
 
+use super::hybrid::Levels;
 use super::weights::{Weights, dequantized};
 use crate::compose::{Composer, Layer, functions};
 use crate::error::Result;
 use crate::tflite::node::Node;
 use crate::tflite::quantized::{Sigmoid, activated, rescaled, saturated_to_16_bits, stored};
 use crate::tflite::rule::{Rule, rule};
-use crate::tflite::schema::Options;
+use crate::tflite::schema::{ElementCode, Options};
 
 pub(super) const RULES: &[Rule] = &[
     rule("SVDF", 5..=5, "f32 i8 i8*i16", svdf).data(&[0, 1, 2]),
@@ -99,6 +100,7 @@ struct Lstm {
     /// For the input and for the hidden state, with the four gates one after another.
     layers: [Layer; 2],
     fixed: Option<Fixed>,
+    hybrid: Option<Levels>,
     clip: Option<Scalar>,
 }
 
@@ -134,7 +136,9 @@ impl Lstm {
         let layers = layers.try_into().ok().expect("there are two");
         let clip = Some(node.options(Options::UnidirectionalSequenceLstm)?.get::<f32>(1)?).filter(|&clip| clip > 0.0);
         if sum == F32 {
-            return Ok(Self { layers, fixed: None, clip: clip.map(Scalar::float) });
+            let levels = Levels::new(node.flag(Options::UnidirectionalSequenceLstm, 4)?);
+            let hybrid = (node.described(1)?.element == ElementCode::INT8).then_some(levels);
+            return Ok(Self { layers, fixed: None, hybrid, clip: clip.map(Scalar::float) });
         }
 
         let (gate_scale, cell_scale, hidden_scale) = (2_f64.powi(-15), node.scale(cell)?, node.scale(hidden)?);
@@ -154,7 +158,7 @@ impl Lstm {
         let fixed =
             Fixed { sigmoid: Sigmoid::new(node)?, gates, cell_shift, kept: kept?, added: added?, hidden: hidden? };
         let clip = clip.map(|clip| Scalar::int((f64::from(clip) / f64::from(cell_scale)).min(32767.0) as i32));
-        Ok(Self { layers, fixed: Some(fixed), clip })
+        Ok(Self { layers, fixed: Some(fixed), hybrid: None, clip })
     }
 
     fn gate(&self, sums: &[Source; 2], gate: usize, at: &[Scalar]) -> Scalar {
@@ -175,6 +179,7 @@ impl Lstm {
     fn step(&self, composer: &mut Composer, input: ValueId, hidden: ValueId, cell: ValueId) -> Result<[ValueId; 2]> {
         let (hidden_ty, cell) = (composer.ty(hidden).clone(), composer.source(cell));
         let mut sums = |value: ValueId, side: usize| -> Result<Source> {
+            let value = self.hybrid.map_or(Ok(value), |levels| levels.round(composer, value, 1))?;
             let flat = composer.dense(value, self.layers[side].clone())?;
             let by_gate = composer.reshape(flat, vec![cell.ty.shape[0], 4, cell.ty.shape[1]])?;
             Ok(composer.source(by_gate))

@@ -76,6 +76,10 @@ impl Weights {
         Ok(Self { value: node.transpose(value, &order)?, scales: if is_float { Vec::new() } else { described.scales } })
     }
 
+    pub fn is_hybrid(&self, input: &TensorType) -> bool {
+        input.element == F32 && !self.scales.is_empty()
+    }
+
     fn channel_scales(&self, node: &Node) -> Vec<f32> {
         self.scales.iter().copied().cycle().take(node.ty(self.value).shape[0]).collect()
     }

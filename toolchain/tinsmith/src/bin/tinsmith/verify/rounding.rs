@@ -21,11 +21,21 @@ pub fn inexact_outputs(graph: &Graph) -> Vec<bool> {
     graph.body.outputs.iter().map(|id| inexact.contains(id)).collect()
 }
 
+/// Whether a model has hybrid layers. They round their inputs, so an input's last bit can move it a whole step.
+pub fn is_hybrid(graph: &Graph) -> bool {
+    let is_mixed = |node: &&Node| {
+        matches!(node.op, Op::Conv(_) | Op::MatMul(_))
+            && graph[node.inputs[0]].ty.element.is_float()
+            && graph[node.inputs[1]].ty.element == Element::I8
+    };
+    graph.body.all_nodes().iter().any(is_mixed)
+}
+
 /// For an inexact output.
-pub fn allowance(expected: &Tensor) -> f64 {
+pub fn allowance(expected: &Tensor, is_hybrid: bool) -> f64 {
     let share = match expected.ty.element {
-        Element::F32 => 1e-4,
-        Element::F16 | Element::Bf16 => 1e-2,
+        Element::F32 if !is_hybrid => 1e-4,
+        Element::F32 | Element::F16 | Element::Bf16 => 1e-2,
         _ => return f64::from(expected.ty.quantization.is_some()),
     };
     let largest = expected.floats().filter(|x| x.is_finite()).fold(0.0, |largest: f32, x| largest.max(x.abs()));
