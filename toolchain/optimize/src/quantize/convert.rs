@@ -91,15 +91,21 @@ impl<'a> Converter<'a> {
     pub fn integers(&mut self, id: ValueId, element: Element) -> Option<ValueId> {
         match self.twins.get(&id) {
             Some(&twin) if self.graph[twin].ty.element == element => Some(twin),
-            _ => self.encoded(id, self.ranges.encoding(id, element)?),
+            _ => {
+                let encoded = self.encoded(id, self.ranges.encoding(id, element)?)?;
+                if self.graph[id].constant.is_none() {
+                    self.twins.entry(id).or_insert(encoded);
+                }
+                Some(encoded)
+            }
         }
     }
 
     /// A float tensor as integers in this encoding.
     pub fn encoded(&mut self, id: ValueId, encoding: Encoding) -> Option<ValueId> {
         let (ty, at) = (encoding.ty(self.shape(id)), Scalar::indices(self.shape(id)));
-        let encoded = match (self.graph.constant(id), self.twins.get(&id)) {
-            (Some(constant), _) => return Some(self.graph.add_constant(encoding.encode_all(&constant))),
+        Some(match (self.graph.constant(id), self.twins.get(&id)) {
+            (Some(constant), _) => self.graph.add_constant(encoding.encode_all(&constant)),
             (_, Some(&twin)) if self.encoding(twin) == encoding => twin,
             (_, Some(&twin)) => {
                 let real = Fixed::load(&source(&self.graph, twin).read(&at), self.encoding(twin));
@@ -110,9 +116,7 @@ impl<'a> Converter<'a> {
                 let steps = (source(&self.graph, id).read(&at) * encoding.scale.recip()).round_away();
                 self.formula(&steps.to(encoding.element), ty)
             }
-        };
-        self.twins.entry(id).or_insert(encoded);
-        Some(encoded)
+        })
     }
 
     pub fn encoding(&self, twin: ValueId) -> Encoding {

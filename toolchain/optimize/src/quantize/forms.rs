@@ -24,6 +24,8 @@ pub(super) enum Form {
     Function(Formula),
     /// It becomes a formula in fixed point.
     Arithmetic,
+    /// It has one that its values rule out, and stays as it is.
+    Fragile,
     /// It has none, and stays as it is.
     Float,
 }

@@ -18,7 +18,7 @@ use crate::formulas::source;
 const SMALL_CONSTANT: usize = 1024;
 
 /// A table for int16 has an entry at every `2^SEGMENT_BITS` steps, and straight lines between.
-const SEGMENT_BITS: i32 = 7;
+pub(super) const SEGMENT_BITS: i32 = 7;
 
 impl Converter<'_> {
     pub(super) fn layer(&mut self, node: &Node, form: &Form) -> Option<ValueId> {
@@ -36,7 +36,7 @@ impl Converter<'_> {
             Form::Softmax(softmax) => self.softmax(softmax, result),
             Form::Function(function) => self.table(function, node.inputs[0], result),
             Form::Arithmetic => self.arithmetic(Pattern::new(self.original, node)?),
-            Form::Float => None,
+            Form::Fragile | Form::Float => None,
         }
     }
 

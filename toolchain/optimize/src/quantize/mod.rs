@@ -8,6 +8,7 @@ mod convert;
 mod encoding;
 mod fixed;
 mod forms;
+mod fragile;
 mod histogram;
 mod layers;
 mod linear;
@@ -102,8 +103,11 @@ impl Network {
 
     pub fn plan<'a>(&'a self, statistics: &'a [Statistics], settings: &'a Settings) -> Result<Plan<'a>, Error> {
         let (graph, kept) = (&self.graph, self.origins(&settings.keep_float)?);
-        let forms = forms::choose(graph, settings.activations, &kept);
-        Ok(Plan { graph, ranges: Ranges::new(graph, statistics)?, forms, kept, settings })
+        let (mut ranges, mut forms) =
+            (Ranges::new(graph, statistics)?, forms::choose(graph, settings.activations, &kept));
+        fragile::mark(graph, &ranges, settings.activations, &mut forms);
+        ranges.share(&forms);
+        Ok(Plan { graph, ranges, forms, kept, settings })
     }
 
     fn origins(&self, names: &[String]) -> Result<HashSet<&str>, Error> {
@@ -161,6 +165,8 @@ impl Plan<'_> {
                 converter.quantize_input(at, ports).ok_or_else(|| Error::UnboundedPort(format!("input {at}")))?;
             }
         }
+        let fragile = body.nodes.iter().zip(&self.forms).filter(|(_, form)| matches!(form, Form::Fragile));
+        let fragile = Vec::from_iter(fragile.map(|(node, _)| &node.origin));
         let mut floats = Vec::new();
         for (node, form) in body.nodes.iter().zip(&self.forms) {
             if let Some(twin) = converter.quantize(node, form) {
@@ -170,7 +176,7 @@ impl Plan<'_> {
             converter.keep(node);
             let reason = match form {
                 _ if self.kept.contains(&*node.origin) => Reason::Asked,
-                Form::Float => Reason::NoIntegerForm,
+                Form::Float if !fragile.contains(&&node.origin) => Reason::NoIntegerForm,
                 _ => Reason::Range,
             };
             floats.extend(is_float(self.graph, node).then_some((node, reason)));

@@ -7,6 +7,7 @@ use tinsmith_graph::{Element, Graph, Op, ValueId};
 use super::Error;
 use super::calibrate::{Observed, Statistics, channels, observed};
 use super::encoding::{Encoding, extremes};
+use super::forms::Form;
 
 /// Sixteen bits can spare one for values beyond those of the samples.
 const INT16_HEADROOM: f32 = 2.0;
@@ -27,21 +28,33 @@ impl<'a> Ranges<'a> {
             let found = by_name.get(name.as_str()).filter(|found| found.input_means.len() == means);
             statistics.insert(id, *found.ok_or(Error::NoStatistics(name))?);
         }
-        let mut wholes = HashMap::new();
         for node in graph.body.nodes.iter().filter(|node| node.op == Op::Reshape) {
             statistics.extend(statistics.get(&node.inputs[0]).map(|&same| (node.outputs[0], same)));
         }
-        for node in graph.body.nodes.iter().rev() {
-            let whole = match node.op {
-                Op::Concat(_) => wholes.get(&node.outputs[0]).or(node.outputs.first()),
-                Op::Reshape | Op::Transpose(_) => wholes.get(&node.outputs[0]),
+        Ok(Self { graph, statistics, wholes: HashMap::new() })
+    }
+
+    /// Gives a concatenation's range to each part that nothing else reads.
+    pub fn share(&mut self, forms: &[Form]) {
+        let body = &self.graph.body;
+        let is_private = |part: &ValueId| {
+            !body.outputs.contains(part) && body.nodes.iter().filter(|node| node.inputs.contains(part)).count() == 1
+        };
+        for (node, form) in body.nodes.iter().zip(forms).rev() {
+            let whole = match (&node.op, form) {
+                (_, Form::Concat) => self.wholes.get(&node.outputs[0]).or(node.outputs.first()),
+                (Op::Reshape | Op::Transpose(_), _) => self.wholes.get(&node.outputs[0]),
                 _ => None,
             };
-            wholes.extend(
-                whole.copied().into_iter().flat_map(|whole| node.inputs.iter().map(move |&part| (part, whole))),
-            );
+            if let Some(&whole) = whole {
+                self.wholes.extend(node.inputs.iter().copied().filter(is_private).map(|part| (part, whole)));
+            }
         }
-        Ok(Self { graph, statistics, wholes })
+    }
+
+    /// Of a float32 tensor that is no constant.
+    pub fn extremes(&self, id: ValueId) -> Option<[f32; 2]> {
+        self.statistics.get(&id).map(|statistics| statistics.extremes)
     }
 
     pub fn input_means(&self, result: ValueId) -> &'a [f32] {

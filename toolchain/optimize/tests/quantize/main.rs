@@ -1,6 +1,7 @@
 //! The quantizer, against the float graphs that it is given.
 
 mod forms;
+mod fragile;
 mod support;
 
 use tinsmith_graph::{Element, Finish, Graph, Op, Tensor};
@@ -8,11 +9,11 @@ use tinsmith_optimize::quantize::{Error, Network, Reason, Settings};
 
 use crate::support::{Net, Samples, decibels, float, operators, outputs, quantize, settings};
 
-/// Its middle layer has a pole, so that the rare large results leave the rest few steps.
+/// Its middle layer is steep near 0, though not so steep that it stays in float unasked.
 fn sensitive() -> Graph {
     Net::of(&[1, 6, 6, 3], |net, x| {
         let y = net.conv(x, 4);
-        let y = net.layer("reciprocal").map(&[y], |y| (y[0].abs() + 0.01).pow(-1.0));
+        let y = net.layer("reciprocal").map(&[y], |y| (y[0].abs() + 0.15).pow(-1.0));
         net.conv(y, 2)
     })
 }
