@@ -306,3 +306,13 @@ fn files_that_are_no_longer_asked_for_go_unless_they_were_edited() {
     assert!(!workspace.path("build/cortex-m4f/digits.graph").exists());
     assert_eq!(workspace.text("build/cortex-m4f/digits.loops"), "notes");
 }
+
+#[test]
+fn init_takes_another_format_where_there_is_no_tflite_file() {
+    let workspace = Workspace::new();
+    workspace.write("net.onnx", "");
+    assert!(!succeeds(&mut workspace.tinsmith("init --config first.toml")).contains("net"));
+    std::fs::remove_file(workspace.path("digits.tflite")).unwrap();
+    succeeds(&mut workspace.tinsmith("init"));
+    assert!(workspace.text("tinsmith.toml").contains("path = \"net.onnx\""));
+}

@@ -15,7 +15,8 @@ use crate::Outcome;
 
 #[derive(Args)]
 pub struct Init {
-    /// TFLite files [default: those beside the project file and in its folder `models`]
+    /// Model files [default: the .tflite files beside the project file and in its folder `models`, or else the .onnx
+    /// ones, or else the .mlir ones]
     models: Vec<PathBuf>,
     /// Names from `tinsmith targets`, or paths of target files, separated by commas
     #[arg(long, value_delimiter = ',', default_value = "cortex-m4f")]
@@ -65,7 +66,10 @@ pub fn init(Init { mut models, target: targets, board, config }: Init) -> Outcom
     text += HINTS;
 
     if models.is_empty() {
-        models = [folder.clone(), folder.join("models")].iter().flat_map(|folder| models_in(folder)).collect();
+        // A folder often has one model in several formats.
+        let found = ["tflite", "onnx", "mlir"]
+            .map(|format| [models_in(&folder, format), models_in(&folder.join("models"), format)].concat());
+        models = found.into_iter().find(|models| !models.is_empty()).unwrap_or_default();
     }
     let mut names: Vec<String> = Vec::new();
     for model in &models {
@@ -75,7 +79,7 @@ pub fn init(Init { mut models, target: targets, board, config }: Init) -> Outcom
     }
     let next = if names.is_empty() {
         text += PLACEHOLDER;
-        "no models, as there is no .tflite file here; add one to it".to_owned()
+        "no models, as there is no .tflite, .onnx or .mlir file here; add one to it".to_owned()
     } else {
         names.join(", ")
     };
@@ -86,12 +90,12 @@ pub fn init(Init { mut models, target: targets, board, config }: Init) -> Outcom
     Ok(format!("wrote {shown} with {next}\n{when}, run `tinsmith build`{flag}\n"))
 }
 
-fn models_in(folder: &Path) -> Vec<PathBuf> {
+fn models_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_model = |path: &PathBuf| {
         // macOS leaves a `._NAME` beside each file on some disks.
         let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !is_hidden && path.is_file() && path.extension().is_some_and(|end| end.eq_ignore_ascii_case("tflite"))
+        !is_hidden && path.is_file() && path.extension().is_some_and(|end| end.eq_ignore_ascii_case(extension))
     };
     let mut models: Vec<_> = paths.filter(is_model).collect();
     models.sort();
