@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use tinsmith::{Emit, Options, Target, internal};
+use tinsmith_graph::Graph;
 use tinsmith_testkit::{Activation, ConvSpec, Network, Style};
 
 use crate::support::Workspace;
@@ -16,8 +17,11 @@ impl Assembly {
         let input = network.input([1, 6, 6, 32]);
         let style = Style { activation, ..Style::default() };
         let output = network.conv(input, ConvSpec { style, ..ConvSpec::square(19, 3, 1).padded_same(6, 6) });
-        let model = internal::model_from_graph(network.finish([output]));
+        Self::of(network.finish([output]), target)
+    }
 
+    fn of(graph: Graph, target: &str) -> Self {
+        let model = internal::model_from_graph(graph);
         let mut options = Options::default();
         options.emit = vec![Emit::Asm];
         let bundle = tinsmith::compile(&model, &Target::find(target).unwrap(), &options).unwrap();
@@ -138,4 +142,19 @@ fn x86() {
     assert!(wide(chip("x86-64-v3", &[]).has(&["vpmaddwd"])));
     assert!(!wide(chip("x86-64-v3", &["-avx2"]).has(&["vpmaddwd"])));
     chip("x86-64", &[]).has(&["pmaddwd"]);
+}
+
+#[test]
+fn float_products_use_the_widest_multiply_add() {
+    let numbers = |count: usize| Vec::from_iter((0..count).map(|at| format!("{at}.5"))).join(", ");
+    let graph = format!(
+        "version 1 const %1: f32[8, 16] = [{}] const %2: f32[8] = [{}]
+        graph (%0: f32[12, 16]) {{ %3: f32[12, 8] = matmul(%0, %1, %2) clamp [0.0, inf] return (%3) }}",
+        numbers(128),
+        numbers(8)
+    );
+    let assembly = |target| Assembly::of(graph.parse().unwrap(), target);
+    assembly("cortex-m55").has(&["vfma", "vldrw"]).lacks(&["vmul"]);
+    assembly("rv32gcv").has(&["vle32"]).lacks(&["vfmul"]);
+    assembly("cortex-a76").has(&["fmla"]).lacks(&["fmul"]);
 }

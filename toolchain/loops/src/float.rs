@@ -13,12 +13,7 @@ impl Expr {
         Self::intrinsic(format!("llvm.{name}.{}", ty.llvm_suffix()), ty, arguments.iter().copied().cloned())
     }
 
-    /// `self * factor + addend`, with one rounding where that is the faster way.
-    pub fn mul_add(&self, factor: &Expr, addend: &Expr) -> Self {
-        Self::overloaded("fmuladd", &[self, factor, addend])
-    }
-
-    /// As [`Expr::mul_add`], but always with one rounding. The core must have an instruction for it.
+    /// `self * factor + addend`, with one rounding. The core must have an instruction for it.
     pub fn fused_mul_add(&self, factor: &Expr, addend: &Expr) -> Self {
         Self::overloaded("fma", &[self, factor, addend])
     }

@@ -15,6 +15,8 @@ pub struct Registers {
 #[derive(Clone, Copy, Debug)]
 pub struct Arithmetic {
     pub has_fpu: bool,
+    /// Whether it has a fused multiply-add that beats a multiply and an add. A scalar Cortex-M's does not.
+    pub fuses_floats: bool,
     pub floats: Registers,
     pub integers: Registers,
     /// For sums that need 64 bits.
@@ -40,6 +42,17 @@ impl Arithmetic {
         let has_float_vectors = has_fpu && (core.has("mve.fp") || !core.has("mve"));
         // Without an FPU each product is a call, which keeps few registers.
         let floats = vector.filter(|_| has_float_vectors).unwrap_or(scalars(if has_fpu { 30 } else { 5 }));
-        Self { has_fpu, floats, integers: vector.unwrap_or(scalars(general)), long_integers: scalars(general * 2 / 3) }
+        let fuses_floats = match core.architecture {
+            Thumb | Arm => floats.lanes > 1,
+            AArch64 | RiscV32 | RiscV64 => has_fpu,
+            X86_64 => core.has("fma"),
+        };
+        Self {
+            has_fpu,
+            fuses_floats,
+            floats,
+            integers: vector.unwrap_or(scalars(general)),
+            long_integers: scalars(general * 2 / 3),
+        }
     }
 }

@@ -83,12 +83,11 @@ impl WideFilter {
         }
     }
 
-    pub fn multiply_add(&self, registers: Registers, sum: &Expr, input: &Expr, weights: &Expr) -> Expr {
+    pub fn multiply_add(&self, machine: &Machine, sum: &Expr, input: &Expr, weights: &Expr) -> Expr {
         let input = input.splat(weights.ty().lanes);
         match self.sum {
-            // Left to choose, LLVM splits Helium's instruction in two, and then runs out of registers.
-            Type::F32 if registers.takes_scalars => weights.fused_mul_add(&input, sum),
-            Type::F32 => weights.mul_add(&input, sum),
+            Type::F32 if machine.arithmetic.fuses_floats => weights.fused_mul_add(&input, sum),
+            Type::F32 => weights * input + sum,
             _ => sum + input.to(self.sum) * weights.to(self.sum),
         }
     }

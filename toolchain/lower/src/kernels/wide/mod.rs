@@ -226,7 +226,9 @@ impl Wide {
         let unroll = (1..=most).rev().find(|&count| depth.is_multiple_of(count)).unwrap_or(1);
         let run = |b: &mut Builder, at: [Var; 2], turns: Expr| {
             b.repeat(turns, |b| {
-                (0..unroll).for_each(|turn| self.emit_step(b, sums, [0, 1].map(|side| at[side].at(turn * step[side]))));
+                (0..unroll).for_each(|turn| {
+                    self.emit_step(b, machine, sums, [0, 1].map(|side| at[side].at(turn * step[side])))
+                });
                 advance(b, at, step.map(|bytes| unroll * bytes));
             });
         };
@@ -252,7 +254,7 @@ impl Wide {
     }
 
     /// The loads come first, since a run of them is faster on a Cortex-M.
-    fn emit_step(&self, b: &mut Builder, sums: &[Vec<Var>], [input, weights]: [Expr; 2]) {
+    fn emit_step(&self, b: &mut Builder, machine: &Machine, sums: &[Vec<Var>], [input, weights]: [Expr; 2]) {
         let (filter, lanes) = (&self.filter, self.registers.lanes);
         let pitch = self.geometry.window.columns.stride * self.geometry.pixel_bytes();
         let vector = |ty: &tinsmith_graph::TensorType, start: &Expr, index: usize| {
@@ -268,7 +270,7 @@ impl Wide {
         for (pixel, shared) in shared.iter().enumerate() {
             for (index, (sums, weights)) in sums.iter().zip(&weights).enumerate() {
                 let input = if self.is_depthwise { vector(&filter.input, shared, index) } else { shared.clone() };
-                b.assign(sums[pixel], filter.multiply_add(self.registers, &sums[pixel].get(), &input, weights));
+                b.assign(sums[pixel], filter.multiply_add(machine, &sums[pixel].get(), &input, weights));
             }
         }
     }
