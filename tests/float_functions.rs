@@ -100,21 +100,21 @@ fn without_an_fpu() {
 }
 
 #[test]
-fn nan_is_neither_below_nor_above_a_constant_on_helium() {
+fn nan_fails_every_comparison_on_helium() {
     let node = |(at, call)| {
         format!(
             "%{}: f32[8] = formula(%0) {{ $0: i32 = index 0 $1: f32 = read 0($0) $2: f32 = literal 0.0 {call} yield ($4) }}",
             at + 1
         )
     };
-    let calls = ["less($1, $2)", "less($2, $1)", "at_most($1, $2)", "at_most($2, $1)"]
+    let calls = ["less($1, $2)", "less($2, $1)", "at_most($1, $2)", "at_most($2, $1)", "equal($1, $1)"]
         .map(|test| format!("$3: bool = {test} $4: f32 = select($3, $2, $1)"));
     let bounds = ["max", "min"].map(|bound| format!("$3: f32 = {bound}($1, $2) $4: f32 = abs($3)"));
     let nodes: String = calls.into_iter().chain(bounds).enumerate().map(node).collect();
     let graph: Graph =
-        format!("version 1 graph (%0: f32[8]) {{ {nodes} return (%1, %2, %3, %4, %5, %6) }}").parse().unwrap();
+        format!("version 1 graph (%0: f32[8]) {{ {nodes} return (%1, %2, %3, %4, %5, %6, %7) }}").parse().unwrap();
     let nans = Tensor::from_floats(TensorType::plain(Element::F32, [8]), [f32::NAN; 8]);
-    let samples = Recording { inputs: vec![vec![nans.clone()]], expected: vec![vec![nans; 6]], tolerance: 0.0 };
+    let samples = Recording { inputs: vec![vec![nans.clone()]], expected: vec![vec![nans; 7]], tolerance: 0.0 };
     compare(&internal::model_from_graph(graph), "mps3-an547", &Options::default(), &RunOptions::default(), &samples)
         .unwrap();
 }

@@ -190,7 +190,7 @@ pub fn float_binary(op: BinaryOp, a: &Expr, b: &Expr) -> Expr {
         BinaryOp::Pow => Expr::libjit("float_pow", Type::F32, &[a, b]),
         BinaryOp::Min => b.less_than(a.fenced()).select(b, a),
         BinaryOp::Max => a.less_than(b.fenced()).select(b, a),
-        BinaryOp::Equal => a.equals(b),
+        BinaryOp::Equal => a.equals(b.fenced()),
         BinaryOp::Less => a.less_than(b.fenced()),
         BinaryOp::AtMost => a.at_most(b.fenced()),
         _ => unreachable!("the verifier keeps {} to integers", op.name()),
