@@ -7,7 +7,6 @@ pub mod formula;
 mod graph;
 mod inline;
 pub mod limits;
-mod linear;
 mod op;
 mod rules;
 mod text;

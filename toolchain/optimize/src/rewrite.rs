@@ -95,7 +95,7 @@ impl Rewriter<'_> {
     }
 }
 
-/// A type under another shape. Scales along an axis are dropped: multipliers have taken their place.
+/// A type under another shape. Scales along an axis are dropped if that axis moves, so their user must not need them.
 pub(crate) fn reshaped(ty: &TensorType, shape: impl Into<Vec<usize>>) -> TensorType {
     let shape = shape.into();
     match ty.quantization {

@@ -7,7 +7,7 @@ use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Graph, Node, Op, Slice, ValueId};
 use tinsmith_reference::evaluate;
 
-use crate::formulas::{rewritten, source};
+use crate::formulas::rewritten;
 use crate::rewrite::{Rewriter, each_node, reshaped};
 
 pub(crate) fn sink(graph: &mut Graph) {
@@ -71,8 +71,8 @@ fn before_transpose(rewriter: &mut Rewriter, node: &Node) -> Option<(Vec<usize>,
     if let Op::Formula(formula) = &node.op {
         let indices = permuted(&Scalar::indices(&permuted(&shape, &back)), &order);
         let inner = rewritten(rewriter.graph, node, formula, &indices, |_, id, at| match transposed(rewriter, id) {
-            Some((input, own)) => source(rewriter.graph, input).read(&permuted(at, &inverse(&own))),
-            None => source(rewriter.graph, id).read(at),
+            Some((input, own)) => rewriter.graph.source(input).read(&permuted(at, &inverse(&own))),
+            None => rewriter.graph.source(id).read(at),
         });
         return Some((order, inner));
     }
@@ -87,7 +87,12 @@ fn before_transpose(rewriter: &mut Rewriter, node: &Node) -> Option<(Vec<usize>,
         }
         _ => return None,
     };
-    variables().all(|id| transposed(rewriter, id).is_some_and(|found| found.1 == order)).then_some(())?;
+    // A transpose may also change the quantization, which an addition and a dequantization read from their operands.
+    let is_bypassable = |id| {
+        transposed(rewriter, id)
+            .is_some_and(|(input, own)| own == order && rewriter.ty(input).quantization == rewriter.ty(id).quantization)
+    };
+    variables().all(is_bypassable).then_some(())?;
     let mut inner = Node { op, ..node.clone() };
     for id in &mut inner.inputs[..operands] {
         *id = match rewriter.graph.constant(*id) {

@@ -1,7 +1,8 @@
-//! Each test is a short graph and a snapshot of what it becomes. `cargo insta test --accept` refreshes them.
+//! Each test is a short graph and a snapshot of what it becomes. `INSTA_UPDATE=always cargo test` refreshes them.
 
-use tinsmith_graph::Graph;
+use tinsmith_graph::{Graph, Tensor};
 use tinsmith_optimize::optimize;
+use tinsmith_reference::Interpreter;
 
 const ABBREVIATIONS: [(&str, &str); 2] = [
     ("HALVE", "multipliers [1073741824:0] clamp [-128, 127]"),
@@ -194,4 +195,19 @@ fn transposes_cancel_across_an_elementwise_formula() {
           return (%3)
         }"
     ));
+}
+
+#[test]
+fn a_transpose_that_changes_the_zero_point_is_not_bypassed() {
+    let text = optimized(
+        "graph (%0: i8[2, 3]{1.0, 0}) {
+          %1: i8[3, 2]{0.5, 7} = transpose(%0) order [1, 0]
+          %2: f32[3, 2] = dequantize(%1)
+          return (%2)
+        }",
+    );
+    let graph: Graph = text.parse().unwrap();
+    let input = Tensor::from_integers(graph[graph.body.inputs[0]].ty.clone(), [7, 9, 11, 13, 15, 17]);
+    let outputs = Interpreter::new(&graph).run(&[input]).unwrap();
+    assert_eq!(Vec::from_iter(outputs[0].floats()), [0.0, 3.0, 1.0, 4.0, 2.0, 5.0]);
 }

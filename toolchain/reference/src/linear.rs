@@ -6,7 +6,7 @@ use std::ops::Mul;
 use tinsmith_graph::{Axis, Conv, Finish, Quantization, Tensor, TensorType, Window};
 
 use crate::fixed;
-use crate::index::{indices, taps};
+use crate::index::{Index, indices, taps};
 
 pub(crate) fn conv(conv: &Conv, [input, weights, bias]: [&Tensor; 3], result: &TensorType) -> Tensor {
     let shapes = [&input.ty, &weights.ty, result].map(|ty| &ty.shape[..]);
@@ -53,7 +53,7 @@ fn sums<T: Copy + Mul<Output = T> + Sum>(conv: &Conv, shapes: [&[usize]; 3], inp
     let [input_shape, weights_shape, result_shape] = shapes;
     let (depth, filter_len) = (weights_shape[3], weights.len() / weights_shape[0]);
     let filters_per_group = weights_shape[0] / conv.groups;
-    let sum = |[batch, y, x, channel, ..]: crate::index::Index| {
+    let sum = |[batch, y, x, channel, ..]: Index| {
         let dot = |(tap, pixel): (usize, usize)| {
             let inputs = &input[pixel + channel / filters_per_group * depth..][..depth];
             inputs.iter().zip(&weights[channel * filter_len + tap * depth..]).map(|(&a, &b)| a * b).sum::<T>()

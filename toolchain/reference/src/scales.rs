@@ -66,14 +66,6 @@ fn saturating_table(input: &TensorType, function: fn(i32) -> i32) -> Option<Tens
     }))
 }
 
-/// The table that takes one 8-bit type and quantization to another.
-pub fn requantize_table(input: &TensorType, output: &TensorType) -> Option<Tensor> {
-    let multiplier = fixed::multiplier(f64::from(input.scale()?) / f64::from(output.scale()?))?;
-    let range = output.element.range()?;
-    let clamp = Clamp { min: (*range.start()).try_into().ok()?, max: (*range.end()).try_into().ok()? };
-    Some(table(input, output.element, |x| fixed::requantize(x, multiplier, output.zero_point(), clamp)))
-}
-
 /// Tabulates a function of an 8-bit input less its zero point.
 pub fn table(input: &TensorType, element: Element, function: impl Fn(i32) -> i32) -> Tensor {
     let stored = |bits: u8| if input.element == Element::I8 { i32::from(bits.cast_signed()) } else { i32::from(bits) };

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::scalar::{Fold, Kind, Tree, UPDATED};
+use super::fold::Fold;
+use super::scalar::{Kind, Tree};
+use super::source::UPDATED;
 use super::{Formula, Register, Scalar, Step, Term};
 use crate::ValueId;
 

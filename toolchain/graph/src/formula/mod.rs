@@ -6,17 +6,22 @@
 
 mod analysis;
 mod flatten;
+mod fold;
 mod operations;
 pub(crate) mod rule;
 mod scalar;
 mod schedule;
+mod source;
+mod syntax;
 
 use std::ops::Range;
 
 pub use analysis::{Affine, Analysis};
 pub use operations::{BinaryOp, UnaryOp};
-pub use scalar::{IntoScalar, Scalar, Source};
+pub use scalar::Scalar;
 pub use schedule::{Loop, LoopKind, Scheduled};
+pub use source::Source;
+pub use syntax::IntoScalar;
 
 use crate::Element;
 
@@ -113,6 +118,10 @@ impl Formula {
         })
     }
 
+    pub fn loop_count(&self) -> usize {
+        self.steps.iter().filter(|step| matches!(step, Step::Loop { .. })).count()
+    }
+
     /// What the loop at a position carries: each register, its initial value and its next.
     pub fn carries(&self, position: usize) -> impl Iterator<Item = [Register; 3]> + '_ {
         let len = if let Step::Loop { len, .. } = self.steps[position] { len } else { 0 };
@@ -130,7 +139,7 @@ impl Formula {
         })
     }
 
-    /// The operand of each read whose coordinates depend on another read.
+    /// The operand of each read whose coordinates depend on another read, other than by way of a carried value.
     pub fn gathers(&self) -> impl Iterator<Item = usize> + '_ {
         let mut is_read: Vec<bool> = Vec::new();
         self.steps.iter().filter_map(move |step| {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{Formula, Register, Scheduled, Step, Term, Update};
 use crate::Element::{self, Bool, I32};
 use crate::limits::{MAX_FORMULA_STEPS, MAX_NESTING, MAX_RANK, MAX_TENSOR_BYTES};
+use crate::text::commas;
 use crate::verify::{Check, bounded_bytes, ensure};
 use crate::{TensorType, Value};
 
@@ -37,12 +38,8 @@ fn check(formula: &Formula, operands: &[&Value], rank: usize, results: &[Element
     let mut checker = Checker { formula, operands, rank, visible: vec![false; count] };
     checker.steps(0..count, 0)?;
     let found = checker.elements(&formula.results)?;
-    ensure!(found == results, "the formula gives ({}), but must give ({})", list(&found), list(results));
+    ensure!(found == results, "the formula gives ({}), but must give ({})", commas(&found), commas(results));
     Ok(())
-}
-
-fn list(elements: &[Element]) -> String {
-    elements.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
 struct Checker<'a> {
@@ -94,8 +91,8 @@ impl Checker<'_> {
         ensure!(
             carried == initial && carried == next,
             "a loop carries ({}), but gives ({})",
-            list(&initial),
-            list(&next)
+            commas(&initial),
+            commas(&next)
         );
         self.visible[start] = false;
         self.visible[body].fill(false);
@@ -117,7 +114,7 @@ impl Checker<'_> {
             }
             (Term::Select(_), from) => ("select", from == [Bool, element, element]),
         };
-        ensure!(holds, "{name} cannot give {element} from ({})", list(&arguments));
+        ensure!(holds, "{name} cannot give {element} from ({})", commas(&arguments));
         Ok(())
     }
 }

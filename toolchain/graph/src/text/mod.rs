@@ -20,4 +20,6 @@ mod lexer;
 mod parse;
 mod print;
 
+pub(crate) use self::print::commas;
+
 const VERSION: u32 = 1;

@@ -112,7 +112,7 @@ fn quoted(text: &str) -> impl Display {
     })
 }
 
-pub(super) fn commas(items: impl IntoIterator<Item: Display>) -> String {
+pub(crate) fn commas(items: impl IntoIterator<Item: Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 

@@ -19,7 +19,7 @@ impl Composer {
             return body(self, first, values);
         }
         let operands = [&[first], values].concat();
-        let types: Vec<TensorType> = operands.iter().map(|&value| self.ty(value).clone()).collect();
+        let types = self.types(&operands);
 
         let (outer, inputs) = (self.open_region(), self.inputs(&types)?);
         let goes_on = self.map(&inputs[..1], |turn| turn[0].less_than(count))?;
@@ -30,6 +30,10 @@ impl Composer {
         let next_turn = self.map(&inputs[..1], |turn| &turn[0] + 1)?;
         let body = self.close_region(outer, [vec![next_turn], next].concat());
         Ok(self.node(Op::While { condition, body }, &operands, types)?.split_off(1))
+    }
+
+    pub fn types(&self, values: &[ValueId]) -> Vec<TensorType> {
+        values.iter().map(|&value| self.ty(value).clone()).collect()
     }
 
     /// Adds inputs to the region being built.

@@ -22,7 +22,7 @@ impl Write {
 
 impl Composer {
     pub fn source(&self, value: ValueId) -> Source {
-        Source::new(value, self.ty(value).clone())
+        self.graph().source(value)
     }
 
     pub fn shape(&self, value: ValueId) -> Vec<usize> {

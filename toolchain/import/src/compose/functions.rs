@@ -1,4 +1,4 @@
-//! Functions of one element that several formats have.
+//! Functions of one or two elements that several operators or formats have.
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
@@ -14,6 +14,23 @@ pub(crate) fn leaky_relu(x: &Scalar, slope: &Scalar) -> Scalar {
 
 pub(crate) fn elu(x: &Scalar, alpha: f32) -> Scalar {
     x.less_than(0).select(&(x.expm1() * alpha), x)
+}
+
+pub(crate) fn thresholded_relu(x: &Scalar, threshold: f32) -> Scalar {
+    x.greater_than(threshold).select(x, 0)
+}
+
+/// In a form that cannot overflow.
+pub(crate) fn softplus(x: &Scalar) -> Scalar {
+    x.max(0) + (-x.abs()).exp().log1p()
+}
+
+pub(crate) fn softsign(x: &Scalar) -> Scalar {
+    x / (x.abs() + 1)
+}
+
+pub(crate) fn hard_sigmoid(x: &Scalar, slope: f32, offset: f32) -> Scalar {
+    (x * slope + offset).clamp(0, 1)
 }
 
 pub(crate) fn hard_swish(x: &Scalar) -> Scalar {
@@ -62,4 +79,9 @@ pub(crate) fn power(base: &Scalar, exponent: &Scalar) -> Scalar {
         vec![(bits & 1).equals(0).select(power, power * square), square * square, bits >> 1]
     };
     Scalar::fold_all(8 * exponent.element().bytes(), &start, step).remove(0)
+}
+
+/// An integer's [`power`], given for an exponent of either sign. A reciprocal rounds to 0, except that of 1 or -1.
+pub(crate) fn truncated_power(power: &Scalar, base: &Scalar, exponent: &Scalar) -> Scalar {
+    (exponent.at_least(0) | base.abs().equals(1)).select(power, 0)
 }

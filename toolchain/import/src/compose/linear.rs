@@ -1,9 +1,9 @@
 //! Convolutions and matrix products. Those with constant weights go to the tuned kernels, and the rest are formulas.
 
 use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{Axis, Conv, Element, Finish, Op, Quantization, Rescale, Tensor, TensorType, ValueId, Window};
+use tinsmith_graph::{Axis, Conv, Element, Finish, Op, TensorType, ValueId, Window};
 
-use super::{Composer, Padding, tap};
+use super::{Composer, tap};
 use crate::error::Result;
 
 /// A layer's constants, with the output channels first, and what it gives.
@@ -42,13 +42,11 @@ impl Composer {
         let (Some(depth), &[channels, _]) = (shape.pop(), &weights[..]) else {
             return Err(self.error(format!("weights of shape {weights:?} are not a matrix, or the input is a scalar")));
         };
-        let rows = shape.iter().product();
+        let matrix = self.reshape(input, vec![shape.iter().product(), depth])?;
         let product = if self.is_tuned(input, &layer) {
-            let matrix = self.reshape(input, vec![rows, depth])?;
             self.apply(Op::MatMul(layer.finish), &[matrix, layer.weights, layer.bias], &layer.like)?
         } else {
-            let (pixels, weights) = (self.reshape(input, vec![rows, depth])?, layer.weights);
-            self.convolve_by_formula(pixels, &Layer { weights, ..layer }, &[], 1)?
+            self.convolve_by_formula(matrix, &layer, &[], 1)?
         };
         self.reshape(product, [shape, vec![channels]].concat())
     }
@@ -112,81 +110,6 @@ impl Composer {
                 _ => sum + bias.read(channel),
             }
         })
-    }
-
-    /// The transpose of a convolution of one group with this window, whose input would have the spatial sizes `lens`.
-    /// The weights are `[O, window.., C]`, and each window's `pad_after` plays no part.
-    ///
-    /// Outputs that lie a stride apart meet the same taps. So each such *phase* is a set of channels of one plain
-    /// convolution, whose results are then interleaved, and no product is with an inserted zero.
-    pub fn convolve_transposed(
-        &mut self,
-        input: ValueId,
-        layer: Layer,
-        window: &[Axis],
-        lens: &[usize],
-    ) -> Result<ValueId> {
-        let (shape, weights, rank) = (self.shape(input), self.source(layer.weights), window.len());
-        self.windowed_shape(input, &[&[Axis::POINT], window, &[Axis::POINT]].concat())?;
-        if [weights.ty.shape.len(), lens.len() + 2] != [rank + 2; 2]
-            || lens.iter().any(|&len| !(1..1 << 28).contains(&len))
-        {
-            return Err(self
-                .error(format!("weights {} and sizes {lens:?} do not suit an input of shape {shape:?}", weights.ty)));
-        }
-        let (channels, depth) = (weights.ty.shape[0], weights.ty.shape[rank + 1]);
-        let strides: Vec<usize> = window.iter().map(|axis| axis.stride).collect();
-        let sizes: Vec<usize> = window.iter().map(|axis| axis.span().div_ceil(axis.stride)).collect();
-        let phases = strides.iter().fold(1_usize, |count, &stride| count.saturating_mul(stride));
-
-        let stored = TensorType::plain(weights.ty.element, [&strides[..], &[channels], &sizes, &[depth]].concat());
-        let by_phase = self.formula(&stored, |at| {
-            let (mut from, mut exists) = (vec![at[rank].clone()], Scalar::of(Element::Bool, true));
-            for (index, axis) in window.iter().enumerate() {
-                let offset = &at[index] + (Scalar::int(sizes[index] - 1) - &at[rank + 1 + index]) * axis.stride;
-                exists = exists & (&offset % axis.dilation).equals(0) & offset.less_than(axis.span());
-                from.push(offset / axis.dilation);
-            }
-            exists.select(&weights.read(&[&from, &at[2 * rank + 1..]].concat()), weights.ty.zero_point())
-        })?;
-        let mut ty = weights.ty.with_shape([&[phases * channels], &sizes[..], &[depth]].concat());
-        if let Some(Quantization::PerAxis { scales, .. }) = &mut ty.quantization {
-            *scales = scales.repeat(phases);
-        }
-        let finish = match layer.finish {
-            Finish::Rescale(rescale) => {
-                Finish::Rescale(Rescale { multipliers: rescale.multipliers.repeat(phases), ..rescale })
-            }
-            other => other,
-        };
-        let weights = match self.graph().constant(by_phase) {
-            Some(tensor) => self.constant(Tensor { ty, data: tensor.data })?,
-            None => self.retype(by_phase, &ty)?,
-        };
-        let layer = Layer { weights, bias: self.tile(layer.bias, &[phases])?, finish, like: layer.like };
-
-        // On each axis, the strides that hold the wanted outputs.
-        let counts: Vec<usize> =
-            window.iter().zip(lens).map(|(axis, len)| (axis.pad_before + len).div_ceil(axis.stride)).collect();
-        let spare = |index: usize| counts[index] as i64 - shape[index + 1] as i64;
-        let cuts =
-            Vec::from_iter([(0, 0)].into_iter().chain((0..rank).map(|index| (0, spare(index).min(0)))).chain([(0, 0)]));
-        let input = self.pad(input, &cuts, &Padding::Constant(None))?;
-        let plain = |index: usize| Axis {
-            size: sizes[index],
-            pad_before: sizes[index] - 1,
-            pad_after: spare(index).max(0) as usize,
-            ..Axis::POINT
-        };
-        let convolved = self.convolve(input, layer, &Vec::from_iter((0..rank).map(plain)), 1)?;
-
-        let apart = self.reshape(convolved, [&shape[..1], &counts, &strides, &[channels]].concat())?;
-        let pairs = (1..=rank).flat_map(|axis| [axis, axis + rank]);
-        let interleaved = self.transpose(apart, &Vec::from_iter([0].into_iter().chain(pairs).chain([2 * rank + 1])))?;
-        let full = counts.iter().zip(&strides).map(|(count, stride)| count * stride);
-        let whole = self.reshape(interleaved, [shape[0]].into_iter().chain(full).chain([channels]).collect())?;
-        let starts = Vec::from_iter([0].into_iter().chain(window.iter().map(|axis| axis.pad_before)).chain([0]));
-        self.slice(whole, &starts, &vec![1; rank + 2], &[&shape[..1], lens, &[channels]].concat())
     }
 
     /// `[.., M, K]` by `[.., K, N]`, with the leading axes broadcast. Each counts less its zero point, and the sums

@@ -14,6 +14,8 @@ mod suppress;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod transposed;
+mod window;
 
 use std::fmt::Display;
 
@@ -23,10 +25,11 @@ pub(crate) use self::formula::Write;
 pub(crate) use self::indexing::{Negative, narrow};
 pub(crate) use self::linear::Layer;
 pub(crate) use self::movement::Padding;
-pub(crate) use self::reduce::{Reducer, replaced, tap, taps_inside};
+pub(crate) use self::reduce::{Reducer, replaced};
 pub(crate) use self::sort::Direction;
 pub(crate) use self::suppress::Suppression;
 use self::tables::Recipes;
+pub(crate) use self::window::{tap, taps_inside};
 use crate::error::{Error, Result};
 
 /// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.

@@ -1,7 +1,7 @@
-//! Reductions over axes and over windows. Reduced axes stay, with size 1.
+//! Reductions over axes. Reduced axes stay, with size 1.
 
 use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{Axis, Element, ValueId};
+use tinsmith_graph::{Element, ValueId};
 
 use super::{Composer, Write};
 use crate::error::Result;
@@ -44,23 +44,6 @@ impl Reducer {
         let identity = self.identity(term(source.read(at)).element());
         identity.fold_over(&lens, |turns, so_far| self.combine(so_far, &term(source.read(&replaced(at, axes, turns)))))
     }
-
-    /// Combines `term` of each element in the window of one output, with an [`Axis`] for each of the input's. `term`
-    /// is also told whether the element is in the input, and not in the padding.
-    pub fn within(
-        self,
-        source: &Source,
-        window: &[Axis],
-        at: &[Scalar],
-        term: impl Fn(Scalar, Scalar) -> Scalar,
-    ) -> Scalar {
-        let sizes: Vec<usize> = window.iter().map(|axis| axis.size).collect();
-        let identity = self.identity(term(source.read(at), Scalar::of(Element::Bool, true)).element());
-        identity.fold_over(&sizes, |taps, so_far| {
-            let (from, inside) = tap(&source.ty.shape, window, at, taps);
-            self.combine(so_far, &term(source.read(&from), inside))
-        })
-    }
 }
 
 /// Coordinates, with those on some axes replaced.
@@ -68,19 +51,6 @@ pub(crate) fn replaced(at: &[Scalar], axes: &[usize], others: &[Scalar]) -> Vec<
     let mut at = at.to_vec();
     axes.iter().zip(others).for_each(|(&axis, other)| at[axis] = other.clone());
     at
-}
-
-/// Where a tap of an output's window falls in an input of this shape, and whether that is inside it.
-pub(crate) fn tap(shape: &[usize], window: &[Axis], at: &[Scalar], taps: &[Scalar]) -> (Vec<Scalar>, Scalar) {
-    let (mut from, mut inside) = (Vec::new(), Scalar::of(Element::Bool, true));
-    for (((axis, &len), at), tap) in window.iter().zip(shape).zip(at).zip(taps) {
-        let position = at * axis.stride + tap * axis.dilation - axis.pad_before;
-        if axis.pad_before + axis.pad_after > 0 {
-            inside = inside & position.is_within(len);
-        }
-        from.push(position);
-    }
-    (from, inside)
 }
 
 impl Composer {
@@ -168,50 +138,4 @@ impl Composer {
         let log_sum = self.tensor(&shape, |at| Reducer::Sum.along(&source, axes, at, |x| x.exp()).log())?;
         self.map(&[shifted, log_sum], |x| &x[0] - &x[1])
     }
-
-    /// The shape that a window gives, with an [`Axis`] for each of the value's.
-    pub fn windowed_shape(&self, value: ValueId, window: &[Axis]) -> Result<Vec<usize>> {
-        const LONGEST: usize = 1 << 14;
-        let shape = &self.ty(value).shape;
-        let is_valid = |&Axis { size, stride, dilation, pad_before, pad_after }: &Axis| {
-            size.min(stride).min(dilation) >= 1
-                && [stride, pad_before, pad_after, size.saturating_mul(dilation)].iter().all(|&n| n < LONGEST * LONGEST)
-        };
-        if window.len() != shape.len() || !window.iter().all(is_valid) {
-            return Err(self.error(format!("the window's sizes, strides or padding do not suit shape {shape:?}")));
-        }
-        Ok(window.iter().zip(shape).map(|(axis, &len)| axis.output_len(len)).collect())
-    }
-
-    /// Combines the elements of each window. Padding takes no part. The result keeps the quantization.
-    pub fn pool(&mut self, value: ValueId, window: &[Axis], reducer: Reducer) -> Result<ValueId> {
-        let source = self.source(value);
-        let ty = source.ty.with_shape(self.windowed_shape(value, window)?);
-        // A clamped read then repeats an element of the same window, which changes no extreme.
-        let may_repeat = matches!(reducer, Reducer::Max | Reducer::Min)
-            && window.iter().all(|axis| axis.dilation == 1 && axis.pad_before.max(axis.pad_after) < axis.size);
-        let term =
-            |x: Scalar, inside: Scalar| if may_repeat { x } else { inside.select(&x, reducer.identity(ty.element)) };
-        self.formula(&ty, |at| reducer.within(&source, window, at, term))
-    }
-
-    /// The float32 mean of each window. Padding takes no part, not even in the divisor.
-    pub fn average_pool(&mut self, value: ValueId, window: &[Axis]) -> Result<ValueId> {
-        let (lens, sum) = (self.shape(value), self.pool(value, window, Reducer::Sum)?);
-        let sum = self.source(sum);
-        self.formula(&sum.ty, |at| sum.read(at) / taps_inside(&lens, window, at).to(Element::F32))
-    }
-}
-
-/// How many taps of an output's window fall inside an input of this shape.
-pub(crate) fn taps_inside(shape: &[usize], window: &[Axis], at: &[Scalar]) -> Scalar {
-    window.iter().zip(shape).zip(at).fold(Scalar::int(1), |count, ((axis, &len), at)| {
-        if axis.pad_before + axis.pad_after == 0 {
-            return count * axis.size;
-        }
-        let start = at * axis.stride - axis.pad_before;
-        let taps_before =
-            |end: usize| ((Scalar::int(end + axis.dilation - 1) - &start).max(0) / axis.dilation).min(axis.size);
-        count * (taps_before(len) - taps_before(0))
-    })
 }

@@ -35,7 +35,7 @@ impl Composer {
         let [score, is_candidate] = [scores, candidates].map(|value| self.source(value));
         let leaders = self.tensor(&shape[1..], |at| leader(&score, &is_candidate, &at[0]))?;
         let initial = [goes_on, kept, count, leaders, candidates, boxes, scores, most_overlap];
-        let types: Vec<TensorType> = initial.iter().map(|&value| self.ty(value).clone()).collect();
+        let types = self.types(&initial);
 
         let (outer, inputs) = (self.open_region(), self.inputs(&types)?);
         let condition = self.close_region(outer, vec![inputs[0]]);

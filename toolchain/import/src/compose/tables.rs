@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tinsmith_graph::formula::{Analysis, BinaryOp, Formula, Scalar, Source, Step, Term};
+use tinsmith_graph::formula::{Analysis, BinaryOp, Formula, Scalar, Step, Term};
 use tinsmith_graph::limits::MAX_FORMULA_STEPS;
 use tinsmith_graph::{Graph, Op, ValueId};
 
@@ -63,20 +63,16 @@ impl Recipes {
         let analysis = Analysis::new(formula, shape);
         let mut read = |register, operand: usize, at: &[Scalar]| match operands[operand] {
             id if is_chosen(id) => self.read(graph, id, &analysis.clamped(formula, register, at, &graph[id].ty.shape)),
-            id => source(graph, id).read(at),
+            id => graph.source(id).read(at),
         };
         formula.expand(&Scalar::indices(shape), &mut read).remove(0)
     }
 
     /// The coordinates are within the constant.
     fn read(&self, graph: &Graph, constant: ValueId, at: &[Scalar]) -> Scalar {
-        let Some((recipe, parts)) = self.0.get(&constant) else { return source(graph, constant).read(at) };
-        recipe.expand(at, &mut |_, part, at| source(graph, parts[part]).read(at)).remove(0)
+        let Some((recipe, parts)) = self.0.get(&constant) else { return graph.source(constant).read(at) };
+        recipe.expand(at, &mut |_, part, at| graph.source(parts[part]).read(at)).remove(0)
     }
-}
-
-fn source(graph: &Graph, id: ValueId) -> Source {
-    Source::new(id, graph[id].ty.clone())
 }
 
 fn is_cheap(formula: &Formula) -> bool {

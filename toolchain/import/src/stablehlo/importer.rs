@@ -59,8 +59,7 @@ impl<'a> Importer<'a> {
 
     /// Gives variables their values, which must be of the types that the module declares.
     pub fn bind(&mut self, variables: &[Variable], parts: &[ValueId]) -> Result<()> {
-        let (declared, found) =
-            (self.part_types(variables), Vec::from_iter(parts.iter().map(|&part| self.composer.ty(part).clone())));
+        let (declared, found) = (self.part_types(variables), self.composer.types(parts));
         if declared != found {
             let list = |types: &[TensorType]| Vec::from_iter(types.iter().map(ToString::to_string)).join(", ");
             return Err(self.composer.error(format!(

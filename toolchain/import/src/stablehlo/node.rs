@@ -67,6 +67,11 @@ impl<'a> Node<'a> {
         found[..].try_into().map_err(|_| self.error(format!("it takes {N} regions, not {}", found.len())))
     }
 
+    /// Whether it runs a function of the module, as a composite with no import of its own does.
+    pub fn is_call(&self) -> bool {
+        matches!(self.operator(), "call" | "func.call" | "stablehlo.composite")
+    }
+
     /// The function that a call or a composite runs.
     pub fn callee(&self) -> Result<&'a Function<'a>> {
         let name = self.text(if self.operation.name == "stablehlo.composite" { "decomposition" } else { "callee" })?;

@@ -44,7 +44,7 @@ fn reachable<'a>(module: &'a Module<'a>, main: &'a Function<'a>) -> Vec<Node<'a>
     while let Some(function) = waiting.pop() {
         for operation in function.body.all_operations() {
             let node = Node { module, operation };
-            if matches!(node.operator(), "call" | "func.call" | "stablehlo.composite") {
+            if node.is_call() {
                 waiting.extend(node.callee().ok().filter(|callee| seen.insert(callee.name)));
             }
             nodes.push(node);

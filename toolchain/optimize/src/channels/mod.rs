@@ -15,7 +15,7 @@ pub(crate) use unread::remove_unread;
 
 use tinsmith_graph::{Graph, Node, Op, ValueId};
 
-fn channel_count(graph: &Graph, id: ValueId) -> usize {
+pub(crate) fn channel_count(graph: &Graph, id: ValueId) -> usize {
     graph[id].ty.shape.last().copied().unwrap_or(1)
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Graph, Op, Tensor};
 
-use super::{formula_of, rewritten, source};
+use super::{formula_of, rewritten};
 use crate::rewrite::{each_node, reshaped};
 
 pub(crate) fn shrink_constants(graph: &mut Graph) {
@@ -22,7 +22,7 @@ pub(crate) fn shrink_constants(graph: &mut Graph) {
             node = rewritten(graph, &node, &formula, &Scalar::indices(&domain), |_, id, at| {
                 match graph.constant(shrunk[&id]).filter(|tensor| tensor.ty.element_count() == 1) {
                     Some(only) => Scalar::literal(only.ty.element, only.words().sum()),
-                    None => source(graph, shrunk[&id]).read(at),
+                    None => graph.source(shrunk[&id]).read(at),
                 }
             });
         }

@@ -6,7 +6,7 @@ use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term};
 use tinsmith_graph::{Element, Finish, Graph, Node, Op, Tensor, TensorType, ValueId};
 use tinsmith_reference::evaluate;
 
-use super::{reads_own_place, source};
+use super::reads_own_place;
 use crate::rewrite::{Rewriter, each_node};
 
 pub(crate) fn absorb_epilogues(graph: &mut Graph) {
@@ -116,7 +116,7 @@ impl Channels<'_> {
         let indices: Vec<Scalar> = (0..self.graph[self.node.outputs[0]].ty.shape.len()).map(index).collect();
         let part = Formula { steps: self.formula.steps.clone(), results: vec![register] };
         let results =
-            part.expand(&indices, &mut |_, operand, at| source(self.graph, self.node.inputs[operand]).read(at));
+            part.expand(&indices, &mut |_, operand, at| self.graph.source(self.node.inputs[operand]).read(at));
         let (part, operands) = Formula::new(&results, None);
         let constants: Vec<Tensor> = operands.into_iter().map(|id| self.graph.constant(id)).collect::<Option<_>>()?;
         let is_plain = |step: &Step| !matches!(step, Step::Compute(_, Term::Index(1)) | Step::Loop { .. });

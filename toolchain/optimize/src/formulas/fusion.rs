@@ -7,7 +7,7 @@ use tinsmith_graph::formula::{Analysis, Formula, Register, Scalar, Step, Term};
 use tinsmith_graph::{Element, Graph, Node, Op, ValueId};
 
 use super::gathers::after_gather;
-use super::{formula_of, rewritten, source};
+use super::{formula_of, rewritten};
 use crate::rewrite::{Rewriter, each_node};
 
 /// Beyond these, a loop no longer fits in the registers or in a small cache.
@@ -66,13 +66,13 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filt
     let (analysis, mut known) = (Analysis::new(&outer, &domain), HashMap::new());
     let fused = rewritten(graph, node, &outer, &Scalar::indices(&domain), |register, id, at| {
         if id != operand {
-            return source(graph, id).read(at);
+            return graph.source(id).read(at);
         }
         let at = analysis.clamped(&outer, register, at, shape);
         let joined =
             |run: &Range<usize>| run.clone().fold(Scalar::int(0), |outer, axis| outer * shape[axis] + &at[axis]);
         let indices: Vec<Scalar> = axes.iter().map(joined).collect();
-        let value = || inner.expand(&indices, &mut |_, own, at| source(graph, producer.inputs[own]).read(at)).remove(0);
+        let value = || inner.expand(&indices, &mut |_, own, at| graph.source(producer.inputs[own]).read(at)).remove(0);
         known.entry(register).or_insert_with(value).clone()
     });
     let formula = formula_of(graph, &fused)?.0;
@@ -80,9 +80,8 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filt
     if !is_free && formula.work() > outer.work() {
         return None;
     }
-    let steps = &formula.steps;
-    let loops = steps.iter().filter(|step| matches!(step, Step::Loop { .. })).count();
-    let fits = steps.len() <= MAX_STEPS && fused.inputs.len() <= MAX_OPERANDS && loops <= MAX_LOOPS;
+    let fits =
+        formula.steps.len() <= MAX_STEPS && fused.inputs.len() <= MAX_OPERANDS && formula.loop_count() <= MAX_LOOPS;
     (fits && filter(graph, [producer, node, &fused])).then_some(fused)
 }
 

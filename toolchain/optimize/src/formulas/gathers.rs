@@ -3,7 +3,6 @@
 use tinsmith_graph::formula::{Formula, Scalar};
 use tinsmith_graph::{Element, Node, Op, Reduce, ReduceKind};
 
-use super::source;
 use crate::rewrite::Rewriter;
 
 /// The node as a formula, if it has a kernel of its own but reads what a gather gives.
@@ -12,7 +11,7 @@ pub(super) fn after_gather(rewriter: &Rewriter, node: &Node) -> Option<Node> {
         return None;
     };
     before.gathers().next()?;
-    let (input, result) = (source(rewriter.graph, node.inputs[0]), rewriter.ty(*node.outputs.first()?));
+    let (input, result) = (rewriter.graph.source(node.inputs[0]), rewriter.ty(*node.outputs.first()?));
     let mut at = Scalar::indices(&result.shape);
     let element = match &node.op {
         Op::Dequantize => input.read(&at).dequantized(&input.ty),

@@ -12,11 +12,7 @@ use tinsmith_graph::{Graph, Node, Op, ValueId};
 pub(crate) use self::constants::shrink_constants;
 pub(crate) use self::epilogues::absorb_epilogues;
 pub(crate) use self::fusion::{fuse, fuse_where};
-pub(crate) use self::tables::{function_of, tabulate};
-
-pub(crate) fn source(graph: &Graph, id: ValueId) -> Source {
-    Source::new(id, graph[id].ty.clone())
-}
+pub(crate) use self::tables::{function_of, sample, tabulate};
 
 /// A node's formula with the shape that its indices run over, if it has one or is a move that could be one.
 pub(crate) fn formula_of(graph: &Graph, node: &Node) -> Option<(Formula, Vec<usize>)> {
@@ -34,7 +30,7 @@ pub(crate) fn formula_of(graph: &Graph, node: &Node) -> Option<(Formula, Vec<usi
         }
         _ => return None,
     }
-    Some((Formula::new(&[source(graph, node.inputs[0]).read(&at)], None).0, shape.clone()))
+    Some((Formula::new(&[graph.source(node.inputs[0]).read(&at)], None).0, shape.clone()))
 }
 
 /// A node with its formula written anew at these indices. `read` gives the value of each read, from its register, its

@@ -46,6 +46,12 @@ pub(crate) fn function_of(graph: &Graph, node: &Node) -> Option<Formula> {
     (!depends_on_place && function.work() < 1 << 16).then_some(function)
 }
 
+/// What a float32 function that [`function_of`] gave makes of each of these numbers.
+pub(crate) fn sample(function: &Formula, points: Vec<f32>) -> Tensor {
+    let vector = TensorType::plain(Element::F32, [points.len()]);
+    evaluate(&Op::Formula(function.clone()), &[Tensor::from_floats(vector.clone(), points)], &vector)
+}
+
 fn join_tables(rewriter: &mut Rewriter, node: &mut Node) {
     let constant = |rewriter: &Rewriter, id| rewriter.graph.constant(id).expect("a table is a constant");
     let (mut table, mut input) = (constant(rewriter, node.inputs[1]), node.inputs[0]);

@@ -6,6 +6,7 @@ use tinsmith_graph::{Element, Graph, Node, Op, Tensor, ValueId};
 
 use super::histogram::Histogram;
 use super::{Runner, with_outputs};
+use crate::channels::channel_count;
 
 /// All that quantizing needs to know of one tensor.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,15 +43,11 @@ pub(super) fn observed(graph: &Graph) -> Vec<Observed> {
     inputs.chain(results).filter(|(id, ..)| graph[*id].ty.element == Element::F32).map(name).collect()
 }
 
-pub(super) fn channels(graph: &Graph, id: ValueId) -> usize {
-    graph[id].ty.shape.last().copied().unwrap_or(1)
-}
-
 pub(super) fn measure<R: Runner>(graph: &Graph, runner: &R) -> Result<Vec<Statistics>, R::Error> {
     let observed = observed(graph);
     let mut histograms: Vec<Histogram> = observed.iter().map(|_| Histogram::new()).collect();
     let averaged: Vec<ValueId> = observed.iter().filter_map(|tensor| tensor.averaged).collect();
-    let mut means: Vec<Means> = averaged.iter().map(|&id| Means::new(channels(graph, id))).collect();
+    let mut means: Vec<Means> = averaged.iter().map(|&id| Means::new(channel_count(graph, id))).collect();
 
     let outputs = observed.iter().map(|tensor| tensor.id).chain(averaged).collect();
     runner.run(&with_outputs(graph.clone(), outputs), &mut |tensors| {

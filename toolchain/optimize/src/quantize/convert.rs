@@ -9,7 +9,6 @@ use super::encoding::Encoding;
 use super::fixed::Fixed;
 use super::forms::Form;
 use super::ranges::Ranges;
-use crate::formulas::source;
 
 /// The new graph starts with the float graph's values, so a float tensor has the same id in both.
 pub(super) struct Converter<'a> {
@@ -108,12 +107,12 @@ impl<'a> Converter<'a> {
             (Some(constant), _) => self.graph.add_constant(encoding.encode_all(&constant)),
             (_, Some(&twin)) if self.encoding(twin) == encoding => twin,
             (_, Some(&twin)) => {
-                let real = Fixed::load(&source(&self.graph, twin).read(&at), self.encoding(twin));
+                let real = Fixed::load(&self.graph.source(twin).read(&at), self.encoding(twin));
                 self.formula(&real.store(encoding)?, ty)
             }
             _ if encoding.element == Element::I8 => self.apply(Op::Quantize, &[id], ty),
             _ => {
-                let steps = (source(&self.graph, id).read(&at) * encoding.scale.recip()).round_away();
+                let steps = (self.graph.source(id).read(&at) * encoding.scale.recip()).round_away();
                 self.formula(&steps.to(encoding.element), ty)
             }
         })

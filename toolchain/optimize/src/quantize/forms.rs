@@ -8,7 +8,7 @@ use tinsmith_graph::{Element, Graph, Node, Op, TensorType, ValueId};
 use super::arithmetic;
 use super::patterns::{Addition, Pattern, Softmax};
 use super::reductions::{Pooling, Reduction, Sum};
-use crate::formulas::{function_of, source};
+use crate::formulas::function_of;
 
 pub(super) enum Form {
     /// It moves elements, in whichever type they come.
@@ -79,7 +79,7 @@ fn formula_form(pattern: Pattern, element: Element) -> Option<Form> {
     let function = || function_of(graph, node).filter(|_| is_real(node.inputs[0])).map(Form::Function);
     let arithmetic = || {
         let stand_in = |id: ValueId| Source::new(id, TensorType::quantized(element, &graph[id].ty.shape[..], 1.0, 0));
-        let operands = node.inputs.iter().map(|&id| if is_real(id) { stand_in(id) } else { source(graph, id) });
+        let operands = node.inputs.iter().map(|&id| if is_real(id) { stand_in(id) } else { graph.source(id) });
         arithmetic::translate(pattern, &Vec::from_iter(operands)).map(|_| Form::Arithmetic)
     };
     if element == Element::I16 {
@@ -104,7 +104,7 @@ fn formula_form(pattern: Pattern, element: Element) -> Option<Form> {
 pub(super) fn is_worth_fusing(graph: &Graph, [producer, reader, fused]: [&Node; 3]) -> bool {
     let is_tuned = |node| !matches!(form(graph, node, Element::I8), Form::Arithmetic | Form::Float);
     let (Op::Formula(inner), Op::Formula(outer)) = (&producer.op, &reader.op) else { return false };
-    let has_loop = |formula: &Formula| formula.steps.iter().any(|step| matches!(step, Step::Loop { .. }));
+    let has_loop = |formula: &Formula| formula.loop_count() > 0;
     let only_broadcasts = Pattern::new(graph, producer).is_some_and(|copy| copy.broadcast(copy.result()).is_some());
     match form(graph, fused, Element::I8) {
         _ if only_broadcasts && !has_loop(outer) => true,

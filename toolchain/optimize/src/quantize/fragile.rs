@@ -5,12 +5,13 @@
 use std::collections::HashSet;
 
 use tinsmith_graph::formula::{Formula, Step, Term, UnaryOp};
-use tinsmith_graph::{Clamp, Element, Graph, Node, Op, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Clamp, Element, Graph, Node, Op, Tensor, ValueId};
 use tinsmith_reference::evaluate;
 
 use super::forms::Form;
 use super::layers::SEGMENT_BITS;
 use super::ranges::Ranges;
+use crate::formulas::sample;
 
 /// A step of this size in an exponent is already an error of up to 13%.
 const COARSEST_EXPONENT: f32 = 0.25;
@@ -88,7 +89,7 @@ impl Judge<'_> {
         let mut raw: HashSet<ValueId> = self.graph.body.inputs.iter().copied().collect();
         for node in &self.graph.body.nodes {
             let is_elementwise = match &node.op {
-                Op::Formula(formula) => !formula.steps.iter().any(|step| matches!(step, Step::Loop { .. })),
+                Op::Formula(formula) => formula.loop_count() == 0,
                 op => matches!(op, Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) | Op::Concat(_)),
             };
             if is_elementwise && node.inputs.iter().all(|&id| raw.contains(&id) || self.graph[id].constant.is_some()) {
@@ -157,8 +158,7 @@ impl Judge<'_> {
         if points.is_empty() {
             return false;
         }
-        let vector = TensorType::plain(Element::F32, [points.len()]);
-        let results = evaluate(&Op::Formula(function.clone()), &[Tensor::from_floats(vector.clone(), points)], &vector);
+        let results = sample(function, points);
         let share = |result: f32| result.clamp(low, high) / (high - low);
         low < high && Vec::from_iter(results.floats()).as_chunks().0.iter().any(|&span| test(span, &share))
     }

@@ -2,8 +2,8 @@
 
 use tinsmith_graph::formula::{Formula, Scalar, Term};
 use tinsmith_graph::limits::MAX_SUMMED_ELEMENTS;
-use tinsmith_graph::{Element, Node, Op, Pool, Reduce, ReduceKind, Slice, Tensor, TensorType, ValueId};
-use tinsmith_reference::{evaluate, fixed, scales};
+use tinsmith_graph::{Element, Node, Op, Pool, Reduce, ReduceKind, Slice, TensorType, ValueId};
+use tinsmith_reference::{fixed, scales};
 
 use super::convert::Converter;
 use super::encoding::Encoding;
@@ -11,7 +11,7 @@ use super::forms::Form;
 use super::patterns::{Addition, Pattern, Softmax};
 use super::reductions::{Pooling, Sum};
 use super::{arithmetic, linear};
-use crate::formulas::source;
+use crate::formulas::sample;
 
 /// A constant of up to this many elements gets 16 bits in a formula. A larger one, such as an embedding, gets what the
 /// activations have.
@@ -110,10 +110,8 @@ impl Converter<'_> {
         let ((input, encoding), output) = (self.operand(operand)?, self.measured(result)?);
         let ty = output.ty(self.shape(result));
         let mut table = |points: Vec<i32>| {
-            let vector = TensorType::plain(Element::F32, [points.len()]);
-            let reals = Tensor::from_floats(vector.clone(), points.into_iter().map(|stored| encoding.decode(stored)));
-            let stored = output.encode_all(&evaluate(&Op::Formula(function.clone()), &[reals], &vector));
-            self.graph.add_constant(stored)
+            let reals = points.into_iter().map(|stored| encoding.decode(stored)).collect();
+            self.graph.add_constant(output.encode_all(&sample(function, reals)))
         };
         if self.element == Element::I8 {
             let table = table((0..=u8::MAX).map(|bits| bits.cast_signed().into()).collect());
@@ -121,9 +119,8 @@ impl Converter<'_> {
         }
         let lowest = i32::from(i16::MIN);
         let table = table((lowest..=-lowest).step_by(1 << SEGMENT_BITS).collect());
-        let position = source(&self.graph, input).read(&Scalar::indices(&ty.shape)).to(Element::I32) - lowest;
-        let entry =
-            |ahead: i32| source(&self.graph, table).read(&[(&position >> SEGMENT_BITS) + ahead]).to(Element::I32);
+        let position = self.graph.source(input).read(&Scalar::indices(&ty.shape)).to(Element::I32) - lowest;
+        let entry = |ahead: i32| self.graph.source(table).read(&[(&position >> SEGMENT_BITS) + ahead]).to(Element::I32);
         let rise = (entry(1) - entry(0)) * (&position & ((1 << SEGMENT_BITS) - 1));
         Some(self.formula(&(entry(0) + rise.rounding_shift(SEGMENT_BITS)).to(Element::I16), ty))
     }
@@ -137,7 +134,7 @@ impl Converter<'_> {
             let is_small = value.constant.is_some() && value.ty.element_count() <= SMALL_CONSTANT && picked.is_none();
             let element = if is_small { Element::I16 } else { self.element };
             let id = if value.ty.element == Element::F32 { self.integers(id, element)? } else { id };
-            Some(source(&self.graph, id))
+            Some(self.graph.source(id))
         };
         let operands: Vec<_> = pattern.node.inputs.iter().map(operand).collect::<Option<_>>()?;
         let kept = picked.map(|operand| Encoding::of(&operands[operand].ty));

@@ -4,7 +4,7 @@ use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term, U
 use tinsmith_graph::{Element, Graph, Op, Tensor, TensorType, ValueId};
 use tinsmith_reference::evaluate;
 
-use crate::formulas::{rewritten, source};
+use crate::formulas::rewritten;
 use crate::rewrite::each_node;
 
 pub(super) fn simplify(graph: &mut Graph) {
@@ -18,7 +18,7 @@ pub(super) fn simplify(graph: &mut Graph) {
             }
             // This drops the steps that have lost their use.
             let indices = Scalar::indices(&graph[node.outputs[0]].ty.shape);
-            node = rewritten(graph, &node, &formula, &indices, |_, id, at| source(graph, id).read(at));
+            node = rewritten(graph, &node, &formula, &indices, |_, id, at| graph.source(id).read(at));
         }
         rewriter.emit(node);
     });
@@ -82,6 +82,6 @@ fn precompute(graph: &mut Graph, formula: &mut Formula, operands: &mut Vec<Value
 fn mapped(graph: &Graph, id: ValueId, function: &dyn Fn(Scalar) -> Scalar) -> Option<Tensor> {
     let constant = graph.constant(id)?;
     let ty = TensorType::plain(Element::F32, &constant.ty.shape[..]);
-    let (formula, _) = Formula::new(&[function(source(graph, id).read(&Scalar::indices(&ty.shape)))], None);
+    let (formula, _) = Formula::new(&[function(graph.source(id).read(&Scalar::indices(&ty.shape)))], None);
     Some(evaluate(&Op::Formula(formula), &[constant], &ty)).filter(|mapped| mapped.floats().all(f32::is_finite))
 }

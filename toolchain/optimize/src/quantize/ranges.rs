@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use tinsmith_graph::{Element, Graph, Op, ValueId};
 
 use super::Error;
-use super::calibrate::{Observed, Statistics, channels, observed};
+use super::calibrate::{Observed, Statistics, observed};
 use super::encoding::{Encoding, extremes};
 use super::forms::Form;
+use crate::channels::channel_count;
 
 /// Sixteen bits can spare one for values beyond those of the samples.
 const INT16_HEADROOM: f32 = 2.0;
@@ -24,7 +25,7 @@ impl<'a> Ranges<'a> {
         let by_name: HashMap<&str, &Statistics> = all.iter().map(|each| (each.name.as_str(), each)).collect();
         let mut statistics = HashMap::new();
         for Observed { id, name, averaged } in observed(graph) {
-            let means = averaged.map_or(0, |input| channels(graph, input));
+            let means = averaged.map_or(0, |input| channel_count(graph, input));
             let found = by_name.get(name.as_str()).filter(|found| found.input_means.len() == means);
             statistics.insert(id, *found.ok_or(Error::NoStatistics(name))?);
         }

@@ -125,11 +125,7 @@ impl<'a> Reduction<'a> {
             [batch, shape[first], width, channels]
         };
         let (rows, shapes) = (self.window[first], [self.input, &self.output].map(image));
-        let suits = |axis: Axis, at: usize| {
-            axis.dilation == 1
-                && axis.pad_before.max(axis.pad_after) < axis.size
-                && axis.output_len(shapes[0][at]) == shapes[1][at]
-        };
+        let suits = |axis: Axis, at: usize| axis.suits_pool() && axis.output_len(shapes[0][at]) == shapes[1][at];
         (suits(rows, 1) && suits(columns, 2)).then_some(())?;
         let kind = if self.op == BinaryOp::Max { PoolKind::Max } else { PoolKind::Average };
         let window = Window { rows: rows.normalized(shapes[0][1]), columns: columns.normalized(shapes[0][2]) };

@@ -41,10 +41,6 @@ fn subgraph<'a>(node: &Node<'a, '_>, name: &str) -> Result<&'a proto::Graph> {
     node.required(name)?.graph.as_deref().ok_or_else(|| node.error(format!("`{name}` is not a graph")))
 }
 
-fn types(composer: &Composer, values: &[ValueId]) -> Vec<TensorType> {
-    values.iter().map(|&value| composer.ty(value).clone()).collect()
-}
-
 fn list(types: &[TensorType]) -> String {
     Vec::from_iter(types.iter().map(ToString::to_string)).join(", ")
 }
@@ -64,7 +60,7 @@ pub(super) fn branch(node: &mut Node) -> Result<Vec<Value>> {
         return node.importer.graph(if known.data[0] == 0 { otherwise } else { then }, Scope::new());
     }
     let captures = Captures::of(node);
-    let input_types = types(node, &captures.operands());
+    let input_types = node.types(&captures.operands());
     let mut region = |graph| {
         let (outer, inputs) = (node.open_region(), node.inputs(&input_types)?);
         let scope = captures.scope(node, &inputs);
@@ -73,7 +69,7 @@ pub(super) fn branch(node: &mut Node) -> Result<Vec<Value>> {
         Result::Ok(node.close_region(outer, outputs))
     };
     let (then, otherwise) = (region(then)?, region(otherwise)?);
-    let (results, others) = (types(node, &then.outputs), types(node, &otherwise.outputs));
+    let (results, others) = (node.types(&then.outputs), node.types(&otherwise.outputs));
     if results != others {
         let [results, others] = [&results, &others].map(|types| list(types));
         return Err(node.error(format!("the branches give ({results}) and ({others}), but shapes must be fixed")));
@@ -113,15 +109,15 @@ impl Iteration {
         let (captures, first) = (Captures::of(node), node.fill(&TensorType::plain(Element::I32, []), 0)?);
         let mut operands =
             [&[first, self.limit, self.goes_on], &self.carried[..], &self.shared, &captures.operands()].concat();
-        let (carried, known_types) = (3..3 + self.carried.len(), types(node, &operands));
+        let (carried, known_types) = (3..3 + self.carried.len(), node.types(&operands));
 
         let (outer, mut next) = (node.open_region(), node.inputs(&known_types)?);
         let (number, (shared, captured)) = (next[0], next[carried.end..].split_at(self.shared.len()));
         let scope = captures.scope(node, captured);
         let Turn { goes_on, mut results } = turn(node, number, [&next[carried.clone()], shared], scope)?;
         let collected = results.split_off(results.len().min(carried.len()));
-        if types(node, &results) != known_types[carried.clone()] {
-            let (before, after) = (list(&known_types[carried]), list(&types(node, &results)));
+        if node.types(&results) != known_types[carried.clone()] {
+            let (before, after) = (list(&known_types[carried]), list(&node.types(&results)));
             return Err(node.error(format!("a turn takes ({before}) and gives ({after}), but shapes must be fixed")));
         }
         (next[0], next[2]) = (node.map(&[number], |number| &number[0] + 1)?, goes_on);
@@ -137,7 +133,7 @@ impl Iteration {
         }
         let body = node.close_region(outer, next);
 
-        let all_types = types(node, &operands);
+        let all_types = node.types(&operands);
         let (outer, inputs) = (node.open_region(), node.inputs(&all_types)?);
         let holds = node.map(&inputs[..3], |x| x[0].less_than(&x[1]) & &x[2])?;
         let condition = node.close_region(outer, vec![holds]);

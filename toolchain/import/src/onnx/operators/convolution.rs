@@ -1,4 +1,5 @@
-//! Convolutions. The kernels have their channels last, so each sits between two transposes, which later cancel.
+//! Convolutions. The kernels have their channels last, so each sits between two transposes. Those between
+//! two layers later cancel.
 
 use std::rc::Rc;
 

@@ -138,14 +138,8 @@ pub(super) fn pow(node: &mut Node) -> Result<Value> {
     })
 }
 
-/// Exact, by squaring. A negative power rounds towards zero.
 fn integer_power(base: &Scalar, exponent: &Scalar) -> Scalar {
-    let initial = [Scalar::of(base.element(), 1), base.clone(), exponent.abs()];
-    let power = Scalar::fold_all(8 * exponent.element().bytes(), &initial, |_, so_far| {
-        let [power, square, bits] = [0, 1, 2].map(|at| &so_far[at]);
-        vec![(bits & 1).equals(0).select(power, power * square), square * square, bits >> 1]
-    });
-    (exponent.at_least(0) | base.abs().equals(1)).select(&power[0], 0)
+    functions::truncated_power(&functions::power(base, &exponent.abs()), base, exponent)
 }
 
 pub(super) fn relu(node: &mut Node) -> Result<Value> {
@@ -196,17 +190,12 @@ pub(super) fn selu(node: &mut Node) -> Result<Value> {
 
 pub(super) fn hard_sigmoid(node: &mut Node) -> Result<Value> {
     let (alpha, beta) = (node.float("alpha", 0.2), node.float("beta", 0.5));
-    unary(node, |x| (x * alpha + beta).clamp(0, 1))
+    unary(node, |x| functions::hard_sigmoid(x, alpha, beta))
 }
 
 pub(super) fn gelu(node: &mut Node) -> Result<Value> {
     let is_exact = node.choice("approximate", [("none", true), ("tanh", false)])?;
     unary(node, if is_exact { functions::gelu } else { functions::approximate_gelu })
-}
-
-/// In a form that cannot overflow.
-pub(super) fn softplus(x: &Scalar) -> Scalar {
-    x.max(0) + (-x.abs()).exp().log1p()
 }
 
 pub(super) fn is_inf(node: &mut Node) -> Result<Value> {

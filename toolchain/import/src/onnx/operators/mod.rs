@@ -23,12 +23,12 @@ mod window;
 use tinsmith_graph::Element::F32;
 use tinsmith_graph::formula::Scalar;
 
-use self::elementwise::{binary, softplus, unary, with_alpha};
+use self::elementwise::{binary, unary, with_alpha};
 use self::recurrent::Cell;
 use self::rule::{Rule, tensor, value, values};
 use super::proto;
 use crate::compose::Reducer;
-use crate::compose::functions::{elu, hard_swish, leaky_relu, logistic, sign};
+use crate::compose::functions::{elu, hard_swish, leaky_relu, logistic, sign, softplus, softsign, thresholded_relu};
 
 const ARITHMETIC: &[Rule] = &[
     value("Abs", |node| unary(node, Scalar::abs)),
@@ -90,10 +90,10 @@ const ACTIVATIONS: &[Rule] = &[
     value("Sigmoid", elementwise::sigmoid),
     tensor("Softmax", reduce::softmax),
     value("Softplus", |node| unary(node, softplus)),
-    value("Softsign", |node| unary(node, |x| x / (x.abs() + 1))),
+    value("Softsign", |node| unary(node, softsign)),
     value("Swish", |node| with_alpha(node, 1.0, |x, alpha| x * logistic(&(x * alpha)))),
     value("Tanh", |node| unary(node, Scalar::tanh)),
-    value("ThresholdedRelu", |node| with_alpha(node, 1.0, |x, alpha| x.greater_than(alpha).select(x, 0))),
+    value("ThresholdedRelu", |node| with_alpha(node, 1.0, thresholded_relu)),
 ];
 
 const LAYERS: &[Rule] = &[

@@ -21,7 +21,8 @@ struct Pooling {
 
 impl Pooling {
     fn of(node: &Node) -> Result<Self> {
-        let (lens, _) = (spatial(node, 0)?, node.required("kernel_shape")?);
+        let lens = spatial(node, 0)?;
+        node.required("kernel_shape")?;
         let stated = window(node, &numbers(node, "kernel_shape", lens.len(), 1)?)?;
         let rounds_up = node.flag("ceil_mode", false) && AutoPad::of(node)? == AutoPad::Explicit;
         let extended = |(axis, len): (&Axis, usize)| {
@@ -52,9 +53,8 @@ impl Pooling {
     fn max(&self, composer: &mut Composer, input: ValueId) -> Result<ValueId> {
         self.apply(composer, input, |composer, input| {
             let ty = composer.ty(input).clone();
-            let is_tuned = |axis: Axis| axis.dilation == 1 && axis.pad_before.max(axis.pad_after) < axis.size;
             match self.window[..] {
-                [_, rows, columns, _] if ty.element == Element::I8 && is_tuned(rows) && is_tuned(columns) => {
+                [_, rows, columns, _] if ty.element == Element::I8 && rows.suits_pool() && columns.suits_pool() => {
                     let window =
                         Window { rows: rows.normalized(ty.shape[1]), columns: columns.normalized(ty.shape[2]) };
                     composer.apply(Op::Pool(Pool { kind: PoolKind::Max, window, clamp: Clamp::INT8 }), &[input], &ty)

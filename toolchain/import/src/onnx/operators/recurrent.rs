@@ -3,8 +3,7 @@
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Element, Fault, Finish, TensorType, ValueId};
 
-use super::elementwise::softplus;
-use crate::compose::functions::{elu, leaky_relu, logistic};
+use crate::compose::functions::{elu, hard_sigmoid, leaky_relu, logistic, softplus, softsign, thresholded_relu};
 use crate::compose::{Composer, Layer, Write, narrow};
 use crate::error::Result;
 use crate::onnx::node::Node;
@@ -52,13 +51,13 @@ fn activations(node: &Node, defaults: &[&str], directions: usize) -> Result<Vec<
             "tanh" => Box::new(Scalar::tanh),
             "relu" => Box::new(|x| x.max(0)),
             "softplus" => Box::new(softplus),
-            "softsign" => Box::new(|x| x / (x.abs() + 1)),
+            "softsign" => Box::new(softsign),
             "elu" => with(alpha(1.0), 0.0, |x, a, _| elu(x, a)),
             "leakyrelu" => with(alpha(0.01), 0.0, |x, a, _| leaky_relu(x, &Scalar::float(a))),
-            "thresholdedrelu" => with(alpha(1.0), 0.0, |x, a, _| x.greater_than(a).select(x, 0)),
+            "thresholdedrelu" => with(alpha(1.0), 0.0, |x, a, _| thresholded_relu(x, a)),
             "affine" => with(alpha(1.0), beta(0.0), |x, a, b| x * a + b),
             "scaledtanh" => with(alpha(1.0), beta(1.0), |x, a, b| (x * b).tanh() * a),
-            "hardsigmoid" => with(alpha(0.2), beta(0.5), |x, a, b| (x * a + b).clamp(0, 1)),
+            "hardsigmoid" => with(alpha(0.2), beta(0.5), hard_sigmoid),
             _ => return Err(node.error(format!("{name:?} is not one of ONNX's activations"))),
         })
     };

@@ -136,7 +136,7 @@ pub(super) fn repeat<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result
         Ok(crossing.passed(next.into_iter().chain(inside[count..].iter().copied())))
     })?;
     let inputs = crossing.inputs();
-    let types = inputs.iter().map(|&input| importer.composer.ty(input).clone()).collect();
+    let types = importer.composer.types(&inputs);
     let mut ends = importer.composer.node(Op::While { condition, body }, &inputs, types)?.into_iter();
     Ok(crossing.values[..count]
         .iter()

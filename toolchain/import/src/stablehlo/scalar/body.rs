@@ -84,7 +84,7 @@ impl Body {
             }
             let operands: Vec<usize> = operation.operands.iter().map(|operand| slots[operand]).collect();
             let results = match node.operator() {
-                "call" | "func.call" | "stablehlo.composite" => {
+                _ if node.is_call() => {
                     let callee = &node.callee()?.body;
                     node.ensure(callee.arguments.len() == operands.len(), "the function's arguments")?;
                     self.inline(&node, callee, callee.arguments.iter().copied().zip(operands).collect(), depth + 1)?

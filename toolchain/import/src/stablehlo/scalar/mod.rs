@@ -64,7 +64,7 @@ pub(super) fn function(node: &Node) -> Result<Function> {
 }
 
 /// A 16-bit float as the float32 that it is computed in.
-pub(super) fn widen(x: &Scalar) -> Scalar {
+fn widen(x: &Scalar) -> Scalar {
     if x.element().is_float() { x.to(Element::F32) } else { x.clone() }
 }
 
@@ -94,7 +94,7 @@ fn comparison(node: &Node, is_complex: bool) -> Result<Function> {
 }
 
 /// What sorts as IEEE 754's total order does: -NaN first, -0 before 0, and NaN last.
-pub(super) fn total_order(x: &Scalar) -> Scalar {
+fn total_order(x: &Scalar) -> Scalar {
     if !x.element().is_float() {
         return x.clone();
     }

@@ -118,15 +118,6 @@ fn keeping_nan(a: &Scalar, b: &Scalar, extreme: fn(&Scalar, &Scalar) -> Scalar) 
 }
 
 fn power(base: &Scalar, exponent: &Scalar) -> Scalar {
-    let element = base.element();
-    if element.is_float() {
-        return base.pow(exponent);
-    }
-    let start = [Scalar::of(element, 1), base.clone(), exponent.clone()];
-    let powers = Scalar::fold_all(8 * element.bytes(), &start, |_, so_far| {
-        let (product, square, bits) = (&so_far[0], &so_far[1], &so_far[2]);
-        vec![(bits & 1).equals(0).select(product, product * square), square * square, bits >> 1]
-    });
-    // A reciprocal rounds to 0, except that of 1 or -1.
-    (exponent.at_least(0) | base.abs().equals(1)).select(&powers[0], 0)
+    let power = functions::power(base, exponent);
+    if base.element().is_float() { power } else { functions::truncated_power(&power, base, exponent) }
 }

@@ -1,11 +1,14 @@
 //! Each operator's type rule. The operands' own types are already known to be valid.
 
+mod linear;
+
 use crate::Element::{Bool, F32, I8, I16, U8};
 use crate::limits::{MAX_ADD_SHIFT, MAX_SUMMED_ELEMENTS, MAX_TENSOR_BYTES};
+use crate::text::commas;
 use crate::verify::{Check, bounded_bytes, ensure};
 use crate::{
     Add, Axis, Clamp, Element, External, Graph, Multiplier, Node, Op, Pool, Reduce, ReduceKind, Region, Slice, Softmax,
-    StateId, TensorType, Value, ValueId, Window, formula, linear,
+    StateId, TensorType, Value, ValueId, Window, formula,
 };
 
 const C_KEYWORDS: &str = "auto bool break case char const continue default do double else enum extern false float for \
@@ -18,7 +21,7 @@ type Shape = Vec<usize>;
 pub(crate) fn check(graph: &Graph, node: &Node) -> Check {
     let types = |ids: &[ValueId]| ids.iter().map(|&id| &graph[id].ty).collect::<Vec<_>>();
     let agree = |what: &str, found: &[ValueId], expected: &[&TensorType]| {
-        ensure!(types(found) == expected, "{what} must be ({}), but are ({})", list(expected), list(&types(found)));
+        ensure!(types(found) == expected, "{what} must be ({}), but are ({})", commas(expected), commas(types(found)));
         Ok(())
     };
     let signature = |region: &Region, inputs: &[ValueId], outputs: &[&TensorType]| {
@@ -71,10 +74,6 @@ pub(crate) fn check(graph: &Graph, node: &Node) -> Check {
             Ok(())
         }
     }
-}
-
-fn list(types: &[&TensorType]) -> String {
-    types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
 /// The shape that a pure operator gives. Only a formula, a reshape and a slice look at the shape that `result` has.
@@ -135,16 +134,16 @@ fn element(what: &str, ty: &TensorType, allowed: &[Element]) -> Check {
     Ok(())
 }
 
-pub(crate) fn dimensions<const RANK: usize>(what: &str, ty: &TensorType) -> Check<[usize; RANK]> {
+fn dimensions<const RANK: usize>(what: &str, ty: &TensorType) -> Check<[usize; RANK]> {
     ty.shape[..].try_into().map_err(|_| format!("{what} has shape {:?}, but must have {RANK} axes", ty.shape))
 }
 
-pub(crate) fn constant<const RANK: usize>(what: &str, value: &Value) -> Check<[usize; RANK]> {
+fn constant<const RANK: usize>(what: &str, value: &Value) -> Check<[usize; RANK]> {
     ensure!(value.constant.is_some(), "{what} must be a constant");
     dimensions(what, &value.ty)
 }
 
-pub(crate) fn multiplier(Multiplier { mantissa, exponent }: Multiplier, max_exponent: i32) -> Check {
+fn multiplier(Multiplier { mantissa, exponent }: Multiplier, max_exponent: i32) -> Check {
     ensure!(mantissa >= 0, "a multiplier's mantissa is {mantissa}, but must not be negative");
     ensure!(
         (-31..=max_exponent).contains(&exponent),
@@ -153,7 +152,7 @@ pub(crate) fn multiplier(Multiplier { mantissa, exponent }: Multiplier, max_expo
     Ok(())
 }
 
-pub(crate) fn clamp(Clamp { min, max }: Clamp, element: Element) -> Check {
+fn clamp(Clamp { min, max }: Clamp, element: Element) -> Check {
     let all = Clamp::of(element);
     ensure!(all.min <= min && min <= max && max <= all.max, "clamp {min}..={max} is not a range of {element}");
     Ok(())
@@ -170,7 +169,7 @@ fn padded_len(what: &str, axis: &Axis, len: usize) -> Check<usize> {
     Ok(padded)
 }
 
-pub(crate) fn windowed(window: &Window, input: &TensorType) -> Check<[usize; 4]> {
+fn windowed(window: &Window, input: &TensorType) -> Check<[usize; 4]> {
     let [batch, height, width, channels] = dimensions("the input", input)?;
     let padded =
         [batch, padded_len("rows", &window.rows, height)?, padded_len("columns", &window.columns, width)?, channels];

@@ -1,14 +1,14 @@
 //! The type rule of convolutions and matrix products.
 
+use super::{clamp, constant, dimensions, multiplier, windowed};
 use crate::Element::{F32, I8, I16, I32, I64};
-use crate::rules::{clamp, constant, dimensions, multiplier, windowed};
 use crate::verify::{Check, ensure};
 use crate::{Conv, Finish, Quantization, Rescale, Rounding, TensorType, Value};
 
 /// The input, the weights and the bias.
 type Operands<'a> = [&'a Value; 3];
 
-pub(crate) fn conv(
+pub(super) fn conv(
     Conv { window, groups, finish }: &Conv,
     operands: Operands,
     result: &TensorType,
@@ -25,7 +25,7 @@ pub(crate) fn conv(
     Ok(vec![batch, height, width, filters])
 }
 
-pub(crate) fn matmul(finish: &Finish, operands: Operands, result: &TensorType) -> Check<Vec<usize>> {
+pub(super) fn matmul(finish: &Finish, operands: Operands, result: &TensorType) -> Check<Vec<usize>> {
     let [channels, depth] = weights_shape(finish, operands, result)?;
     let [rows, columns] = dimensions("the input", &operands[0].ty)?;
     ensure!(columns == depth, "the input has {columns} columns, but the weights have {depth}");
