@@ -2,6 +2,7 @@
 //!
 //! Each graph is many small layers that share nothing, and each layer is an output.
 
+mod large;
 mod wide;
 
 use tinsmith::Options;

@@ -1,82 +1,20 @@
 //! Writes a plan as a module: a function for each distinct kernel, and `run`, which calls them.
 
 mod observe;
+mod site;
 
-use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Scope, Type};
+use tinsmith_loops::{Builder, Expr, FunctionId, Module, Type};
 
+use self::site::{ARENA, Base, Site};
 use crate::isa::Machine;
 use crate::kernels::{Context, Direction, Frame, bytes, mover};
-use crate::library::{Library, Weights};
+use crate::library::Library;
 use crate::network::{Home, Operand, Pointer};
 use crate::plan::{Plan, Step};
 use crate::{Layer, Lowering, Options, weights};
 
-/// A stage with more steps than this runs from a table.
-const MAX_STRAIGHT_STEPS: usize = 6;
-
 /// What the hooks are told in place of a layer's index.
 const MOVE: isize = -1;
-
-/// How an argument is made from a number.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Base {
-    Pointer(Pointer),
-    Weights(Weights),
-    Number,
-}
-
-const ARENA: Base = Base::Pointer(Pointer::Arena);
-
-/// What every call of one layer, or every move in one direction, has in common.
-#[derive(Clone, PartialEq, Eq)]
-struct Site {
-    function: FunctionId,
-    /// The arguments that change from call to call, then those that do not.
-    varying: Vec<Base>,
-    fixed: Vec<(Base, isize)>,
-    /// The prefix of the hooks and their argument, if there are any.
-    hook: Option<(String, isize)>,
-    scope: Option<Scope>,
-}
-
-impl Site {
-    fn new(function: FunctionId, varying: Vec<Base>, fixed: Vec<(Base, isize)>) -> Self {
-        Self { function, varying, fixed, hook: None, scope: None }
-    }
-
-    fn call(&self, b: &mut Builder, pointers: &[Expr], numbers: impl Iterator<Item = Expr>) {
-        let fixed = self.fixed.iter().map(|&(base, number)| (base, number.into()));
-        let arguments = self.varying.iter().copied().zip(numbers).chain(fixed).map(|(base, number)| match base {
-            Base::Pointer(pointer) => pointers[pointer.position()].at(number),
-            Base::Weights(Weights::Embedded(id)) => Expr::from(id).at(number),
-            Base::Weights(Weights::External(offset)) => pointers[Pointer::Weights.position()].at(offset).at(number),
-            Base::Number => number,
-        });
-        let call = |b: &mut Builder| b.call(Callee::Function(self.function), arguments.collect());
-        self.call_hook(b, "before_step");
-        match &self.scope {
-            Some(scope) => b.scope(scope.clone(), call),
-            None => call(b),
-        }
-        self.call_hook(b, "after_step");
-    }
-
-    fn call_hook(&self, b: &mut Builder, name: &'static str) {
-        if let Some((prefix, layer)) = &self.hook {
-            b.call(Callee::External(format!("{prefix}_{name}")), vec![(*layer).into()]);
-        }
-    }
-
-    fn symbols(&self, module: &Module) -> Vec<String> {
-        let constants =
-            self.varying.iter().chain(self.fixed.iter().map(|(base, _)| base)).filter_map(|base| match base {
-                Base::Weights(Weights::Embedded(id)) => Some(&module.constants[id.0].name),
-                Base::Pointer(_) | Base::Weights(Weights::External(_)) | Base::Number => None,
-            });
-        let names = constants.chain([&module.functions[self.function.0].0]);
-        names.map(|name| format!("{}_{name}", module.name)).collect()
-    }
-}
 
 struct Emitter<'a> {
     machine: &'a Machine,
@@ -163,13 +101,7 @@ impl Emitter<'_> {
         let sites: Vec<Site> = (0..self.plan.network.layers.len()).map(|layer| self.layer(layer)).collect();
         for stage in &self.plan.stages {
             let calls: Vec<(Site, Vec<isize>)> = stage.iter().flat_map(|step| self.step(&sites, step)).collect();
-            if calls.len() > MAX_STRAIGHT_STEPS {
-                self.run_from_table(b, pointers, &calls);
-            } else {
-                calls
-                    .iter()
-                    .for_each(|(site, numbers)| site.call(b, pointers, numbers.iter().map(|&number| number.into())));
-            }
+            site::call_all(self.library, b, pointers, &calls);
         }
         sites
     }
@@ -269,32 +201,5 @@ impl Emitter<'_> {
                 self.observe(call, &addresses, sites[call.layer].clone(), numbers)
             }
         }
-    }
-
-    /// Each record of the table is a site's index and its numbers.
-    fn run_from_table(&mut self, b: &mut Builder, pointers: &[Expr], calls: &[(Site, Vec<isize>)]) {
-        let (mut sites, mut table): (Vec<&Site>, Vec<isize>) = (Vec::new(), Vec::new());
-        for (site, numbers) in calls {
-            if !sites.contains(&site) {
-                sites.push(site);
-            }
-            table.extend(sites.iter().position(|known| *known == site).map(usize::cast_signed));
-            table.extend(numbers);
-        }
-        let field = if table.iter().all(|&number| i16::try_from(number).is_ok()) { Type::I16 } else { Type::I32 };
-        let bytes: Vec<u8> =
-            table.iter().flat_map(|number| number.to_le_bytes().into_iter().take(field.bytes())).collect();
-        let len = bytes.len();
-
-        let record = b.variable("record", self.library.constant("schedule", bytes));
-        let read = |index: usize| record.at(index * field.bytes()).load(field).to(Type::I32);
-        let end = b.bind("end", record.at(len));
-        b.do_while(|b| {
-            b.switch(read(0), sites.len(), |b, index| {
-                sites[index].call(b, pointers, (1..).map(read));
-                b.advance(record, (1 + sites[index].varying.len()) * field.bytes());
-            });
-            record.get().differs_from(end)
-        });
     }
 }

@@ -2,7 +2,8 @@
 
 use tinsmith_loops::Scope;
 
-use super::{Base, Emitter, Site};
+use super::Emitter;
+use super::site::{Base, Site};
 use crate::library::Weights;
 use crate::network::Pointer;
 use crate::plan::Call;

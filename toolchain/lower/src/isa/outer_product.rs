@@ -172,18 +172,7 @@ impl<S: Steps> Tile for OuterProduct<S> {
     }
 
     fn pack(&self, block: &Block) -> Vec<u8> {
-        let (lanes, depth, run) = (self.steps.lanes(), self.steps.depth(), self.steps.run());
-        let mut bytes = block.pack_biases();
-        for step in (0..block.depth).step_by(depth) {
-            for vector in (0..block.width).step_by(lanes) {
-                for start in (step..step + depth).step_by(run) {
-                    for channel in vector..vector + lanes {
-                        bytes.extend((start..start + run).map(|at| block.weight(channel, at).cast_unsigned()));
-                    }
-                }
-            }
-        }
-        bytes
+        block.pack_in_vectors(self.steps.lanes(), self.steps.depth(), self.steps.run())
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {

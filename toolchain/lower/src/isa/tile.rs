@@ -55,10 +55,19 @@ impl Block<'_> {
 
     /// The biases, then for each `run` of the depth, that run of each channel in turn.
     pub fn pack_in_runs(&self, run: usize) -> Vec<u8> {
+        self.pack_in_vectors(1, run, run)
+    }
+
+    /// As [`Self::pack_in_runs`], but a vector of `lanes` channels has all its runs of a `step` before the next has any.
+    pub fn pack_in_vectors(&self, lanes: usize, step: usize, run: usize) -> Vec<u8> {
         let mut bytes = self.pack_biases();
-        for start in (0..self.depth).step_by(run) {
-            for channel in 0..self.width {
-                bytes.extend((start..start + run).map(|at| self.weight(channel, at).cast_unsigned()));
+        for first in (0..self.depth).step_by(step) {
+            for vector in (0..self.width).step_by(lanes) {
+                for start in (first..first + step).step_by(run) {
+                    for channel in vector..vector + lanes {
+                        bytes.extend((start..start + run).map(|at| self.weight(channel, at).cast_unsigned()));
+                    }
+                }
             }
         }
         bytes
@@ -95,7 +104,7 @@ pub trait Tile {
     /// Roughly, the cycles for one `depth_step` of a tile of this size on a real core.
     fn step_cycles(&self, pixels: usize, width: usize) -> f64;
 
-    /// The biases and weights in the order that they are read.
+    /// The biases and weights in the order that they are read: a byte for each weight, and otherwise whole words.
     fn pack(&self, block: &Block) -> Vec<u8>;
 
     /// Emits the products. Returns each pixel's accumulators, scalars or vectors, in the order of their channels.

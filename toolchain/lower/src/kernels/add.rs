@@ -1,6 +1,6 @@
 //! Quantized addition, with broadcasting.
 
-use tinsmith_graph::Add;
+use tinsmith_graph::{Add, Axis};
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::lanes::{Groups, store_lanes};
@@ -42,7 +42,7 @@ impl Addition {
             let bytes: usize = own.iter().product();
             match row_axis {
                 _ if own == shape => Reads::lockstep(rows, row_bytes),
-                Some(axis) if own[axis] > 1 => Reads::window(rows, bytes / rows, tinsmith_graph::Axis::POINT),
+                Some(axis) if own[axis] > 1 => Reads::window(rows, bytes / rows, Axis::POINT),
                 _ => Reads::whole(bytes),
             }
         });

@@ -4,7 +4,7 @@ use tinsmith_loops::{Builder, Callee, Expr, Type};
 
 use super::{Context, Frame, Kernel, Variant, bytes};
 use crate::emit;
-use crate::footprint::Footprint;
+use crate::footprint::{Footprint, Reads};
 use crate::isa::Machine;
 use crate::plan::Plan;
 
@@ -65,7 +65,7 @@ impl Kernel for Control {
         let cells: Vec<Expr> = match &self.flow {
             Flow::Branch => inputs.skip(1).chain(results).collect(),
             Flow::Loop(carried) => {
-                let cell = |((input, result), reads): ((Expr, &Option<usize>), &crate::footprint::Reads)| match result {
+                let cell = |((input, result), reads): ((Expr, &Option<usize>), &Reads)| match result {
                     Some(result) => {
                         bytes::copy(frame.machine, b, results[*result].clone(), input, reads.row_bytes, 4);
                         results[*result].clone()

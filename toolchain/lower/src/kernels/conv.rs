@@ -68,10 +68,7 @@ impl Convolution {
 
     /// The output channels of each use of the tile, group by group.
     fn blocks(&self, tile: &dyn Tile) -> impl Iterator<Item = Range<usize>> {
-        let (outputs, most) = (self.group_outputs(), tile.shape().channels);
-        let group =
-            move |first: usize| (0..outputs).step_by(most).map(move |at| first + at..first + outputs.min(at + most));
-        (0..self.geometry.output_channels).step_by(outputs).flat_map(group)
+        self.geometry.channel_blocks(self.groups, tile.shape().channels)
     }
 
     /// What the cost model charges for a tiling: its time, and its flash at a rate that follows the goal.
@@ -172,8 +169,8 @@ impl Convolution {
     fn emit_block(&self, b: &mut Builder, machine: &Machine, tile: &dyn Tile, job: &Job, output: Var, channels: usize) {
         let requantizer = &self.filter.requantizer;
         let accumulators = tile.accumulate(b, job);
-        let tile_bytes = tile.pack(&Block { channels: &[], width: job.width, depth: job.depth }).len();
-        let parameters = job.constants.at(tile_bytes.next_multiple_of(4) - tile_bytes);
+        let weight_bytes = job.width * job.depth;
+        let parameters = job.constants.at(weight_bytes.next_multiple_of(4) - weight_bytes);
         let mut first = 0;
         for (index, lanes) in accumulators[0].iter().map(|sums| sums.ty().lanes).enumerate() {
             if first >= channels {
@@ -209,8 +206,7 @@ impl Kernel for Convolution {
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let priced = |method: usize| {
             let tiling @ Tiling { gather, pixels, cycles, .. } = self.tiling(machine, method, step_rows);
-            let width = self.geometry.output_width();
-            let lag = if width.is_multiple_of(pixels) { 0 } else { (pixels - 1).div_ceil(width) };
+            let lag = self.geometry.lag(pixels);
             (
                 self.price(machine, &tiling),
                 Variant { method, scratch: gather.scratch(pixels), lag, ..Variant::new(step_rows, cycles) },

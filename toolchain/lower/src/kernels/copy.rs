@@ -3,7 +3,7 @@
 use tinsmith_graph::{Axis, Slice, TensorType};
 use tinsmith_loops::{Builder, Expr};
 
-use super::{Frame, Kernel, Variant, bytes, row_axis, strides};
+use super::{Frame, Kernel, Variant, bytes, row_axis, run_bytes, strides};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 
@@ -137,7 +137,7 @@ impl Copying {
         let mut target = 0;
         let part = |input: &&TensorType| {
             let piece = Piece::whole(input, output, first, target);
-            target += input.shape.iter().skip(joined).product::<usize>() * input.element.bytes();
+            target += run_bytes(input, joined);
             (Reads::window(rows, input.bytes() / rows, Axis::POINT), piece)
         };
         Self::new("concat", rows, output, inputs.iter().map(part).collect(), None)

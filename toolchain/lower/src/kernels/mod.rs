@@ -13,6 +13,7 @@ mod effects;
 mod fold;
 mod formula;
 mod gather;
+mod geometry;
 mod lanes;
 mod lookup;
 mod parallel;
@@ -21,7 +22,7 @@ mod reduce;
 mod routine;
 mod wide;
 
-use tinsmith_graph::{Axis, Window};
+use tinsmith_graph::TensorType;
 use tinsmith_loops::{Builder, Expr, Var};
 
 pub use add::Addition;
@@ -33,6 +34,7 @@ pub use depthwise::Depthwise;
 pub use effects::{ExternalCall, Requirement};
 pub use fold::Fold;
 pub use formula::Evaluation;
+pub use geometry::Geometry;
 pub use lookup::Lookup;
 pub use parallel::{ByChannels, ByRows, Fastest, task_count};
 pub use pool::Pooling;
@@ -40,7 +42,7 @@ pub use reduce::Reduction;
 pub use routine::Routine;
 pub use wide::{Wide, WideFilter};
 
-use crate::footprint::{Footprint, Reads, Writes};
+use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::library::Library;
 
@@ -73,7 +75,7 @@ pub struct Frame<'a> {
     pub machine: &'a Machine,
     pub library: &'a mut Library,
     pub variant: Variant,
-    /// For each input, where the first row's window starts. See [`Reads::origin`].
+    /// For each input, where the first row's window starts. See [`crate::footprint::Reads::origin`].
     pub inputs: Vec<Var>,
     pub output: Var,
     pub scratch: Expr,
@@ -137,110 +139,6 @@ pub trait Kernel {
     fn emit(&self, b: &mut Builder, frame: &mut Frame);
 }
 
-/// The sizes of a kernel that slides a window over images.
-#[derive(Clone, Copy, Debug)]
-pub struct Geometry {
-    pub images: usize,
-    pub height: usize,
-    pub width: usize,
-    pub channels: usize,
-    pub window: Window,
-    pub output_channels: usize,
-    /// The bytes between output pixels.
-    pub output_pitch: usize,
-    /// Of the input, and of the output.
-    pub element_bytes: [usize; 2],
-}
-
-impl Geometry {
-    /// Where no window crosses from one row to another, a batch of images is as good as one tall one.
-    fn join_images(&mut self) {
-        if self.window.rows == Axis::POINT {
-            (self.height, self.images) = (self.height * self.images, 1);
-        }
-    }
-
-    fn pixel_bytes(&self) -> usize {
-        self.channels * self.element_bytes[0]
-    }
-
-    fn output_height(&self) -> usize {
-        self.window.rows.output_len(self.height)
-    }
-
-    fn output_width(&self) -> usize {
-        self.window.columns.output_len(self.width)
-    }
-
-    fn output_pixels(&self) -> usize {
-        self.images * self.output_height() * self.output_width()
-    }
-
-    fn row_bytes(&self) -> usize {
-        self.width * self.pixel_bytes()
-    }
-
-    fn taps(&self) -> usize {
-        self.window.rows.size * self.window.columns.size
-    }
-
-    fn pads_rows(&self) -> bool {
-        self.window.rows.interior(self.height).len() < self.output_height()
-    }
-
-    fn pads_columns(&self) -> bool {
-        self.window.columns.interior(self.width).len() < self.output_width()
-    }
-
-    /// From the start of a row to where its first window starts.
-    fn left_edge(&self) -> isize {
-        -(self.window.columns.pad_before * self.pixel_bytes()).cast_signed()
-    }
-
-    /// Whether a row of an output row's window is in the image, and not in the padding.
-    fn has_row(&self, row: &Expr, tap: impl Into<Expr>) -> Expr {
-        let axis = self.window.rows;
-        let padded = row * axis.stride + tap.into() * axis.dilation;
-        if self.pads_rows() { padded.within(axis.pad_before..axis.pad_before + self.height) } else { true.into() }
-    }
-
-    fn has_column(&self, column: &Expr, tap: impl Into<Expr>) -> Expr {
-        let axis = self.window.columns;
-        let padded = column * axis.stride + tap.into() * axis.dilation;
-        if self.pads_columns() { padded.within(axis.pad_before..axis.pad_before + self.width) } else { true.into() }
-    }
-
-    fn is_padded(&self) -> bool {
-        self.pads_rows() || self.pads_columns()
-    }
-
-    /// Whether an output can take a kernel's path for windows that touch no padding. To save flash, there is no such
-    /// path beside the general one.
-    fn is_interior(&self, machine: &Machine, row: &Expr, column: &Expr) -> Expr {
-        if self.is_padded() && machine.saves_flash() {
-            return false.into();
-        }
-        let inside = |at: &Expr, axis: Axis, len: usize, pads: bool| {
-            if pads { at.within(axis.interior(len)) } else { true.into() }
-        };
-        inside(row, self.window.rows, self.height, self.pads_rows())
-            & inside(column, self.window.columns, self.width, self.pads_columns())
-    }
-
-    fn footprint(&self) -> Footprint {
-        Footprint {
-            images: self.images,
-            rows: self.output_height(),
-            inputs: vec![Reads::window(self.height, self.row_bytes(), self.window.rows)],
-            output: Writes::pixels(
-                self.output_width(),
-                self.output_channels * self.element_bytes[1],
-                self.output_pitch,
-            ),
-        }
-    }
-}
-
 /// The axis that a shape's rows run along: the first that is longer than 1, unless that is the last.
 pub fn row_axis(shape: &[usize]) -> Option<usize> {
     shape.iter().position(|&size| size > 1).filter(|axis| axis + 1 < shape.len())
@@ -257,4 +155,9 @@ fn rows_of(shape: &[usize]) -> usize {
 /// The distance between neighbours along each axis of a row-major tensor.
 pub fn strides(shape: &[usize], element_bytes: usize) -> Vec<usize> {
     (1..=shape.len()).map(|inner| shape[inner..].iter().product::<usize>() * element_bytes).collect()
+}
+
+/// The bytes of an axis and of all those within it.
+pub fn run_bytes(ty: &TensorType, axis: usize) -> usize {
+    ty.shape[axis..].iter().product::<usize>() * ty.element.bytes()
 }

@@ -11,9 +11,9 @@ use std::rc::Rc;
 use tinsmith_graph::{Graph, Node, Op, Region, Slice, TensorType, ValueId};
 
 pub use self::parts::Concatenation;
-use self::parts::{Part, parts, run_bytes};
+use self::parts::{Part, parts};
 use crate::isa::Machine;
-use crate::kernels::{Copying, Kernel, strides};
+use crate::kernels::{Copying, Kernel, run_bytes, strides};
 use crate::network::{Home, Layer, Network, Operand, Pointer, Storage, TensorId};
 use crate::probe::{View, Views};
 use crate::{Error, Lowering, cells};

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use tinsmith_graph::{Graph, Node, Op, Region, TensorType, ValueId};
+use tinsmith_graph::{Graph, Node, Op, Region, ValueId};
 
 use super::kernels::is_global;
+use crate::kernels::run_bytes;
 
 /// Writing the parts of a concatenation in place saves a copy, but the whole must then exist from the first part on.
 /// Which needs less memory depends on the network, so the planner is given both.
@@ -66,9 +67,4 @@ pub fn parts(graph: &Graph, region: &Region) -> HashMap<ValueId, Part> {
         }
     }
     parts
-}
-
-/// The bytes of an axis and of all those within it.
-pub fn run_bytes(ty: &TensorType, axis: usize) -> usize {
-    ty.shape[axis..].iter().product::<usize>() * ty.element.bytes()
 }

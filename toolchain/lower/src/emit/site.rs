@@ -1,0 +1,106 @@
+//! The calls that `run` makes: how their arguments are formed, and whether they are written out or read from a table.
+
+use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Scope, Type};
+
+use crate::library::{Library, Weights};
+use crate::network::Pointer;
+
+/// A stage with more steps than this runs from a table.
+const MAX_STRAIGHT_STEPS: usize = 6;
+
+/// How an argument is made from a number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Base {
+    Pointer(Pointer),
+    Weights(Weights),
+    Number,
+}
+
+pub const ARENA: Base = Base::Pointer(Pointer::Arena);
+
+/// What every call of one layer, or every move in one direction, has in common.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Site {
+    pub function: FunctionId,
+    /// The arguments that change from call to call, then those that do not.
+    pub varying: Vec<Base>,
+    pub fixed: Vec<(Base, isize)>,
+    /// The prefix of the hooks and their argument, if there are any.
+    pub hook: Option<(String, isize)>,
+    pub scope: Option<Scope>,
+}
+
+impl Site {
+    pub fn new(function: FunctionId, varying: Vec<Base>, fixed: Vec<(Base, isize)>) -> Self {
+        Self { function, varying, fixed, hook: None, scope: None }
+    }
+
+    fn call(&self, b: &mut Builder, pointers: &[Expr], numbers: impl Iterator<Item = Expr>) {
+        let fixed = self.fixed.iter().map(|&(base, number)| (base, number.into()));
+        let arguments = self.varying.iter().copied().zip(numbers).chain(fixed).map(|(base, number)| match base {
+            Base::Pointer(pointer) => pointers[pointer.position()].at(number),
+            Base::Weights(Weights::Embedded(id)) => Expr::from(id).at(number),
+            Base::Weights(Weights::External(offset)) => pointers[Pointer::Weights.position()].at(offset).at(number),
+            Base::Number => number,
+        });
+        let call = |b: &mut Builder| b.call(Callee::Function(self.function), arguments.collect());
+        self.call_hook(b, "before_step");
+        match &self.scope {
+            Some(scope) => b.scope(scope.clone(), call),
+            None => call(b),
+        }
+        self.call_hook(b, "after_step");
+    }
+
+    fn call_hook(&self, b: &mut Builder, name: &'static str) {
+        if let Some((prefix, layer)) = &self.hook {
+            b.call(Callee::External(format!("{prefix}_{name}")), vec![(*layer).into()]);
+        }
+    }
+
+    pub fn symbols(&self, module: &Module) -> Vec<String> {
+        let constants =
+            self.varying.iter().chain(self.fixed.iter().map(|(base, _)| base)).filter_map(|base| match base {
+                Base::Weights(Weights::Embedded(id)) => Some(&module.constants[id.0].name),
+                Base::Pointer(_) | Base::Weights(Weights::External(_)) | Base::Number => None,
+            });
+        let names = constants.chain([&module.functions[self.function.0].0]);
+        names.map(|name| format!("{}_{name}", module.name)).collect()
+    }
+}
+
+/// Emits a stage's calls. Each is a site and its varying numbers.
+pub fn call_all(library: &mut Library, b: &mut Builder, pointers: &[Expr], calls: &[(Site, Vec<isize>)]) {
+    if calls.len() > MAX_STRAIGHT_STEPS {
+        return run_from_table(library, b, pointers, calls);
+    }
+    for (site, numbers) in calls {
+        site.call(b, pointers, numbers.iter().map(|&number| number.into()));
+    }
+}
+
+/// Each record of the table is a site's index and its numbers.
+fn run_from_table(library: &mut Library, b: &mut Builder, pointers: &[Expr], calls: &[(Site, Vec<isize>)]) {
+    let (mut sites, mut table): (Vec<&Site>, Vec<isize>) = (Vec::new(), Vec::new());
+    for (site, numbers) in calls {
+        if !sites.contains(&site) {
+            sites.push(site);
+        }
+        table.extend(sites.iter().position(|known| *known == site).map(usize::cast_signed));
+        table.extend(numbers);
+    }
+    let field = if table.iter().all(|&number| i16::try_from(number).is_ok()) { Type::I16 } else { Type::I32 };
+    let bytes: Vec<u8> = table.iter().flat_map(|number| number.to_le_bytes().into_iter().take(field.bytes())).collect();
+    let len = bytes.len();
+
+    let record = b.variable("record", library.constant("schedule", bytes));
+    let read = |index: usize| record.at(index * field.bytes()).load(field).to(Type::I32);
+    let end = b.bind("end", record.at(len));
+    b.do_while(|b| {
+        b.switch(read(0), sites.len(), |b, index| {
+            sites[index].call(b, pointers, (1..).map(read));
+            b.advance(record, (1 + sites[index].varying.len()) * field.bytes());
+        });
+        record.get().differs_from(end)
+    });
+}

@@ -1,0 +1,126 @@
+//! The sizes of a kernel that slides a window over images, and where its windows meet the padding.
+
+use std::ops::Range;
+
+use tinsmith_graph::{Axis, Window};
+use tinsmith_loops::Expr;
+
+use crate::footprint::{Footprint, Reads, Writes};
+use crate::isa::Machine;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    pub images: usize,
+    pub height: usize,
+    pub width: usize,
+    pub channels: usize,
+    pub window: Window,
+    pub output_channels: usize,
+    /// The bytes between output pixels.
+    pub output_pitch: usize,
+    /// Of the input, and of the output.
+    pub element_bytes: [usize; 2],
+}
+
+impl Geometry {
+    /// Where no window crosses from one row to another, a batch of images is as good as one tall one.
+    pub fn join_images(&mut self) {
+        if self.window.rows == Axis::POINT {
+            (self.height, self.images) = (self.height * self.images, 1);
+        }
+    }
+
+    pub fn pixel_bytes(&self) -> usize {
+        self.channels * self.element_bytes[0]
+    }
+
+    pub fn output_height(&self) -> usize {
+        self.window.rows.output_len(self.height)
+    }
+
+    pub fn output_width(&self) -> usize {
+        self.window.columns.output_len(self.width)
+    }
+
+    pub fn output_pixels(&self) -> usize {
+        self.images * self.output_height() * self.output_width()
+    }
+
+    pub fn row_bytes(&self) -> usize {
+        self.width * self.pixel_bytes()
+    }
+
+    pub fn taps(&self) -> usize {
+        self.window.rows.size * self.window.columns.size
+    }
+
+    pub fn pads_rows(&self) -> bool {
+        self.window.rows.interior(self.height).len() < self.output_height()
+    }
+
+    pub fn pads_columns(&self) -> bool {
+        self.window.columns.interior(self.width).len() < self.output_width()
+    }
+
+    /// From the start of a row to where its first window starts.
+    pub fn left_edge(&self) -> isize {
+        -(self.window.columns.pad_before * self.pixel_bytes()).cast_signed()
+    }
+
+    /// Whether a row of an output row's window is in the image, and not in the padding.
+    pub fn has_row(&self, row: &Expr, tap: impl Into<Expr>) -> Expr {
+        let axis = self.window.rows;
+        let padded = row * axis.stride + tap.into() * axis.dilation;
+        if self.pads_rows() { padded.within(axis.pad_before..axis.pad_before + self.height) } else { true.into() }
+    }
+
+    pub fn has_column(&self, column: &Expr, tap: impl Into<Expr>) -> Expr {
+        let axis = self.window.columns;
+        let padded = column * axis.stride + tap.into() * axis.dilation;
+        if self.pads_columns() { padded.within(axis.pad_before..axis.pad_before + self.width) } else { true.into() }
+    }
+
+    pub fn is_padded(&self) -> bool {
+        self.pads_rows() || self.pads_columns()
+    }
+
+    /// Whether an output can take a kernel's path for windows that touch no padding. To save flash, there is no such
+    /// path beside the general one.
+    pub fn is_interior(&self, machine: &Machine, row: &Expr, column: &Expr) -> Expr {
+        if self.is_padded() && machine.saves_flash() {
+            return false.into();
+        }
+        let inside = |at: &Expr, axis: Axis, len: usize, pads: bool| {
+            if pads { at.within(axis.interior(len)) } else { true.into() }
+        };
+        inside(row, self.window.rows, self.height, self.pads_rows())
+            & inside(column, self.window.columns, self.width, self.pads_columns())
+    }
+
+    /// The output channels in blocks of at most `most`, none of which crosses from one group to the next.
+    pub fn channel_blocks(&self, groups: usize, most: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let outputs = self.output_channels / groups;
+        let group =
+            move |first: usize| (0..outputs).step_by(most).map(move |at| first + at..first + outputs.min(at + most));
+        (0..self.output_channels).step_by(outputs).flat_map(group)
+    }
+
+    /// The [`super::Variant::lag`] of tiles of so many pixels, where they run on from one row into the next.
+    pub fn lag(&self, pixels: usize) -> usize {
+        let width = self.output_width();
+        if width.is_multiple_of(pixels) { 0 } else { (pixels - 1).div_ceil(width) }
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        Footprint {
+            images: self.images,
+            rows: self.output_height(),
+            inputs: vec![Reads::window(self.height, self.row_bytes(), self.window.rows)],
+            output: Writes::pixels(
+                self.output_width(),
+                self.output_channels * self.element_bytes[1],
+                self.output_pitch,
+            ),
+        }
+    }
+}
