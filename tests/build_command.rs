@@ -109,9 +109,9 @@ fn damaged_models_are_refused() {
     for (file, phrase) in [
         ("empty.tflite", "the file is empty"),
         ("cut.tflite", "damaged"),
-        ("page.tflite", "not a TFLite model"),
+        ("page.tflite", "this is a web page"),
         ("absent.tflite", "No such file"),
-        ("folder.tflite", "directory"),
+        ("folder.tflite", "this is a folder"),
         ("huge.tflite", "over the limit of 512 MiB"),
     ] {
         fails(&mut workspace.tinsmith(&format!("build {file} --target host")), 1, &[file, phrase]);

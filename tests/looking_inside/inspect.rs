@@ -41,5 +41,5 @@ fn it_lists_a_model_that_cannot_be_compiled() {
     let text = succeeds(&mut workspace.tinsmith("inspect odd.tflite"));
     assert_eq!(text.lines().filter(|line| line.ends_with("  unsupported")).count(), 1, "{text}");
 
-    fails(&mut workspace.tinsmith("inspect seven.npy"), 1, &["seven.npy", "not a TFLite model"]);
+    fails(&mut workspace.tinsmith("inspect seven.npy"), 1, &["seven.npy", "this is a NumPy array"]);
 }

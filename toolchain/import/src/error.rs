@@ -2,15 +2,19 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use crate::Foreign;
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("the file is empty")]
+    #[error("the file is empty. Download or export it again")]
     Empty,
     #[error("this is not a TFLite model, whose bytes 4 to 7 are `TFL3`, nor an ONNX model, nor StableHLO text")]
     UnknownFormat,
-    #[error("the file is damaged or cut short: {0}")]
+    #[error(transparent)]
+    Foreign(Foreign),
+    #[error("the file is damaged or cut short: {0}. Download or export it again")]
     Damaged(String),
     /// Everything in the model that has no import, in the order of first use.
     #[error("the model uses what is not supported:{}\nThe manual's page on operators lists what is.", lines(.found))]

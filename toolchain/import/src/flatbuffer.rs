@@ -6,10 +6,32 @@
 use std::marker::PhantomData;
 
 use crate::error::{Error, Result};
+use crate::limits::{Total, Totals};
 
-pub(crate) fn slice(file: &[u8], at: usize, len: usize) -> Result<&[u8]> {
-    let bytes = file.get(at..).and_then(|rest| rest.get(..len));
-    bytes.ok_or_else(|| Error::Damaged(format!("it refers to {len} bytes at {at}, but ends at {}", file.len())))
+/// What reading a table counts as, since callers make something of about this size from each.
+const TABLE_BYTES: usize = 64;
+
+/// A file's bytes. Any number of offsets may lead to the same ones, so what is read of them is counted.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct File<'a> {
+    bytes: &'a [u8],
+    totals: Option<&'a Totals>,
+}
+
+impl<'a> File<'a> {
+    pub fn new(bytes: &'a [u8], totals: &'a Totals) -> Self {
+        Self { bytes, totals: Some(totals) }
+    }
+
+    pub fn slice(self, at: usize, len: usize) -> Result<&'a [u8]> {
+        let (bytes, end) = (self.bytes.get(at..).and_then(|rest| rest.get(..len)), self.bytes.len());
+        bytes.ok_or_else(|| Error::Damaged(format!("it refers to {len} bytes at {at}, but ends at {end}")))
+    }
+
+    fn count(self, bytes: usize) -> Result<()> {
+        let counted = self.totals.map_or(Ok(()), |totals| totals.add(Total::ReadBytes, bytes));
+        counted.map_err(|problem| Error::Invalid { place: "its tables".to_owned(), problem })
+    }
 }
 
 /// What a table's field or a vector's element can be.
@@ -17,7 +39,7 @@ pub(crate) trait Field<'a>: Sized {
     /// In place: for a table or a vector, the size of the offset to it.
     const BYTES: usize;
 
-    fn read(file: &'a [u8], at: usize) -> Result<Self>;
+    fn read(file: File<'a>, at: usize) -> Result<Self>;
 }
 
 macro_rules! scalar_fields {
@@ -25,9 +47,9 @@ macro_rules! scalar_fields {
         impl Field<'_> for $ty {
             const BYTES: usize = size_of::<Self>();
 
-            fn read(file: &[u8], at: usize) -> Result<Self> {
+            fn read(file: File, at: usize) -> Result<Self> {
                 let mut bytes = [0; Self::BYTES];
-                bytes.copy_from_slice(slice(file, at, Self::BYTES)?);
+                bytes.copy_from_slice(file.slice(at, Self::BYTES)?);
                 Ok(Self::from_le_bytes(bytes))
             }
         }
@@ -35,14 +57,14 @@ macro_rules! scalar_fields {
 }
 scalar_fields!(i8, u8, u16, i32, u32, i64, u64, f32);
 
-fn follow(file: &[u8], at: usize) -> Result<usize> {
+fn follow(file: File, at: usize) -> Result<usize> {
     Ok(at.saturating_add(u32::read(file, at)? as usize))
 }
 
 /// The default table has no fields.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Table<'a> {
-    file: &'a [u8],
+    file: File<'a>,
     at: usize,
     /// Each field's distance from `at`, or 0 if it is absent.
     slots: &'a [[u8; 2]],
@@ -51,17 +73,18 @@ pub(crate) struct Table<'a> {
 impl<'a> Field<'a> for Table<'a> {
     const BYTES: usize = 4;
 
-    fn read(file: &'a [u8], at: usize) -> Result<Self> {
+    fn read(file: File<'a>, at: usize) -> Result<Self> {
+        file.count(TABLE_BYTES)?;
         let at = follow(file, at)?;
         let damaged = || Error::Damaged(format!("the table at {at} has no list of fields"));
         let vtable = at.checked_sub_signed(i32::read(file, at)? as isize).ok_or_else(damaged)?;
-        let slots = slice(file, vtable, u16::read(file, vtable)?.into())?.get(4..).ok_or_else(damaged)?;
+        let slots = file.slice(vtable, u16::read(file, vtable)?.into())?.get(4..).ok_or_else(damaged)?;
         Ok(Self { file, at, slots: slots.as_chunks().0 })
     }
 }
 
 impl<'a> Table<'a> {
-    pub fn root(file: &'a [u8]) -> Result<Self> {
+    pub fn root(file: File<'a>) -> Result<Self> {
         Self::read(file, 0)
     }
 
@@ -76,22 +99,26 @@ impl<'a> Table<'a> {
     }
 
     pub fn list<T: Field<'a> + Default>(&self, slot: usize) -> Result<Vec<T>> {
-        self.get::<Vector<T>>(slot)?.iter().collect()
+        let vector: Vector<T> = self.get(slot)?;
+        self.file.count(vector.len * size_of::<u64>())?;
+        vector.iter().collect()
     }
 
     pub fn bytes(&self, slot: usize) -> Result<&'a [u8]> {
         let vector: Vector<u8> = self.get(slot)?;
-        slice(vector.file, vector.at, vector.len)
+        vector.file.slice(vector.at, vector.len)
     }
 
     pub fn string(&self, slot: usize) -> Result<String> {
-        Ok(String::from_utf8_lossy(self.bytes(slot)?).into_owned())
+        let bytes = self.bytes(slot)?;
+        self.file.count(bytes.len())?;
+        Ok(String::from_utf8_lossy(bytes).into_owned())
     }
 }
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Vector<'a, T> {
-    file: &'a [u8],
+    file: File<'a>,
     at: usize,
     len: usize,
     element: PhantomData<T>,
@@ -100,10 +127,10 @@ pub(crate) struct Vector<'a, T> {
 impl<'a, T: Field<'a>> Field<'a> for Vector<'a, T> {
     const BYTES: usize = 4;
 
-    fn read(file: &'a [u8], at: usize) -> Result<Self> {
+    fn read(file: File<'a>, at: usize) -> Result<Self> {
         let at = follow(file, at)?;
         let len = u32::read(file, at)? as usize;
-        slice(file, at + 4, len.saturating_mul(T::BYTES))?;
+        file.slice(at + 4, len.saturating_mul(T::BYTES))?;
         Ok(Self { file, at: at + 4, len, element: PhantomData })
     }
 }

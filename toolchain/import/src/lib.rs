@@ -7,6 +7,9 @@ mod carry;
 mod compose;
 mod error;
 mod flatbuffer;
+mod foreign;
+mod format;
+pub mod limits;
 mod onnx;
 mod options;
 mod outline;
@@ -15,6 +18,8 @@ mod tflite;
 
 pub use carry::carry;
 pub use error::{Error, NodeIndex, Unsupported};
+pub use foreign::Foreign;
+pub use format::Format;
 pub use options::Options;
 pub use outline::{Outline, OutlineNode, OutlineTensor};
 pub use tflite::{supported_types, used_types};
@@ -27,17 +32,16 @@ pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
 
 /// As [`import`], for a file that leaves something open.
 pub fn import_with(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
-    match bytes {
-        [] => Err(Error::Empty),
-        _ if stablehlo::is_mlir(bytes) => stablehlo::import(bytes, options),
-        _ if onnx::is_model(bytes) => onnx::import(bytes, options),
-        _ => tflite::import(bytes, options),
+    match Format::of(bytes)? {
+        Format::Tflite => tflite::import(bytes, options),
+        Format::Onnx => onnx::import(bytes, options),
+        Format::StableHlo => stablehlo::import(bytes, options),
     }
 }
 
 /// The other files that a model's import reads.
 pub fn external_files(bytes: &[u8], options: &Options) -> Vec<std::path::PathBuf> {
-    if onnx::is_model(bytes) { onnx::external_files(bytes, options) } else { Vec::new() }
+    if Format::of(bytes) == Ok(Format::Onnx) { onnx::external_files(bytes, options) } else { Vec::new() }
 }
 
 /// The tables of supported operators in `docs/operators.md`, in Markdown, each with its format's name.
@@ -47,14 +51,12 @@ pub fn manual_tables() -> Vec<(&'static str, String)> {
 
 /// What a model holds, even one that [`import`] refuses. Only a file that cannot be read gives an error.
 pub fn outline(bytes: &[u8], options: &Options) -> Result<Outline, Error> {
-    if stablehlo::is_mlir(bytes) {
-        return stablehlo::outline(bytes, options, stablehlo::import(bytes, options));
-    }
-    if onnx::is_model(bytes) {
-        return onnx::outline(bytes, options);
-    }
-    match import_with(bytes, options) {
-        Err(error @ (Error::Empty | Error::UnknownFormat | Error::Damaged(_))) => Err(error),
-        imported => tflite::outline(bytes, options, imported),
+    match Format::of(bytes)? {
+        Format::Tflite => match tflite::import(bytes, options) {
+            Err(error @ Error::Damaged(_)) => Err(error),
+            imported => tflite::outline(bytes, options, imported),
+        },
+        Format::Onnx => onnx::outline(bytes, options),
+        Format::StableHlo => stablehlo::outline(bytes, options, stablehlo::import(bytes, options)),
     }
 }

@@ -2,26 +2,52 @@
 
 use std::mem;
 
-use tinsmith_graph::{Graph, Region};
+use tinsmith_graph::formula::Scheduled;
+use tinsmith_graph::{Graph, Op, Region, Tensor, TensorType};
 
 use crate::evaluate;
 
-/// Replaces each pure node whose operands are all constants by its result. The graph must be verified.
+/// Of the [costs](folding_cost) of a graph's nodes together.
+pub const MAX_FOLDING_COST: usize = 1 << 28;
+
+/// Of the bytes that are filled or broadcast. They end up in the library, so this many alone cost the whole limit.
+pub const MAX_INVENTED_BYTES: usize = 1 << 24;
+
+/// Replaces each pure node whose operands are all constants by its result. The graph must be verified. A node that
+/// would take the cost over [the limit](MAX_FOLDING_COST) stays, and is computed at run time.
 pub fn fold_constants(graph: &mut Graph) {
-    let mut body = mem::take(&mut graph.body);
-    fold_region(graph, &mut body);
+    let (mut body, mut room) = (mem::take(&mut graph.body), MAX_FOLDING_COST);
+    fold_region(graph, &mut body, &mut room);
     graph.body = body;
 }
 
-fn fold_region(graph: &mut Graph, region: &mut Region) {
+fn fold_region(graph: &mut Graph, region: &mut Region, room: &mut usize) {
     region.nodes.retain_mut(|node| {
         for inner in node.op.regions_mut() {
-            fold_region(graph, inner);
+            fold_region(graph, inner, room);
         }
         let operands: Option<Vec<_>> = node.inputs.iter().map(|&id| graph.constant(id)).collect();
         let Some(operands) = operands.filter(|_| node.op.is_pure()) else { return true };
         let result = &mut graph[node.outputs[0]];
+        let Some(left) = room.checked_sub(folding_cost(&node.op, &operands, &result.ty)) else { return true };
+        *room = left;
         result.constant = Some(evaluate(&node.op, &operands, &result.ty).data);
         false
     });
+}
+
+/// About how many operations [`evaluate`] takes.
+pub fn folding_cost(op: &Op, operands: &[Tensor], result: &TensorType) -> usize {
+    let read: usize = operands.iter().map(|operand| operand.ty.element_count()).sum();
+    let (count, each) = match op {
+        Op::Reshape => return 0,
+        Op::Conv(_) | Op::MatMul(_) => (result.element_count(), operands[1].ty.shape[1..].iter().product()),
+        Op::Pool(pool) => (result.element_count(), pool.window.rows.size * pool.window.columns.size),
+        Op::Formula(formula) | Op::Scheduled(Scheduled { formula, .. }) => (result.element_count(), formula.work()),
+        Op::Update(update) => (update.domain.iter().product(), update.formula.work()),
+        _ => (result.bytes(), 1),
+    };
+    // Converting the operands makes them a few times larger. Anything beyond is made from nothing.
+    let invented = result.bytes().saturating_sub(8 * read);
+    count.saturating_mul(each).saturating_add(read).max(invented * (MAX_FOLDING_COST / MAX_INVENTED_BYTES))
 }

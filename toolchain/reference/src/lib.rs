@@ -20,6 +20,6 @@ pub mod scales;
 mod softmax;
 
 pub use elementwise::add_element;
-pub use fold::fold_constants;
+pub use fold::{MAX_FOLDING_COST, MAX_INVENTED_BYTES, fold_constants, folding_cost};
 pub use interpreter::{Error, Interpreter, evaluate};
 pub use softmax::softmax_exp;

@@ -17,7 +17,7 @@ pub fn model_from_graph(graph: Graph) -> Model {
 
 /// The bytes of a model's file, within the limit on its size.
 pub fn read_model_file(path: &Path) -> Result<Vec<u8>, Error> {
-    crate::model::read_file(path)
+    crate::model::read_model_file(path)
 }
 
 /// As [`Model::read`], from what [`read_model_file`] gave.

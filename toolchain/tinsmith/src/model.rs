@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use tinsmith_graph::Graph;
+use tinsmith_import::Foreign;
 
 use crate::error::{Error, Kind};
 
@@ -49,7 +50,7 @@ impl Model {
 
     /// As [`Self::read`], for a file that leaves something open.
     pub fn read_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self, Error> {
-        Self::parse(path.as_ref().to_owned(), &read_file(path.as_ref())?, options)
+        Self::parse(path.as_ref().to_owned(), &read_model_file(path.as_ref())?, options)
     }
 
     pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
@@ -75,6 +76,13 @@ impl Model {
     pub(crate) fn fault(&self, stage: &'static str, problem: impl Display) -> Error {
         Kind::Internal { model: self.path.clone(), stage, problem: problem.to_string() }.into()
     }
+}
+
+pub(crate) fn read_model_file(path: &Path) -> Result<Vec<u8>, Error> {
+    if path.is_dir() {
+        return Err(Kind::Refused { model: path.to_owned(), problem: Foreign::of_folder(path).to_string() }.into());
+    }
+    read_file(path)
 }
 
 pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, Error> {

@@ -19,6 +19,7 @@ mod window;
 
 use std::fmt::Display;
 
+use tinsmith_graph::formula::Update;
 use tinsmith_graph::{Builder, Graph, Op, Region, StateId, Tensor, TensorType, ValueId};
 
 pub(crate) use self::formula::Write;
@@ -31,17 +32,13 @@ pub(crate) use self::suppress::Suppression;
 use self::tables::Recipes;
 pub(crate) use self::window::{tap, taps_inside};
 use crate::error::{Error, Result};
-
-/// Of the bytes copied and the operations done to make a model's constants. A small file can ask for any number.
-const MAX_CONSTANT_STEPS: usize = 1 << 28;
-/// Of those constants and states that are filled or broadcast, and not in the file.
-const MAX_INVENTED_BYTES: usize = 1 << 24;
+use crate::limits::{Total, Totals};
 
 #[derive(Default)]
 pub(crate) struct Composer {
     builder: Builder,
     place: String,
-    constant_steps: usize,
+    totals: Totals,
     recipes: Recipes,
 }
 
@@ -75,6 +72,7 @@ impl Composer {
 
     /// Adds an input to the region being built.
     pub fn input(&mut self, ty: TensorType) -> Result<ValueId> {
+        self.count(Total::GraphParts, 1)?;
         Ok(self.builder.input(ty)?)
     }
 
@@ -88,26 +86,34 @@ impl Composer {
         Ok(self.builder.state(initial)?)
     }
 
-    /// Counts work that a file asked for against the limit.
-    pub fn spend(&mut self, steps: usize) -> Result<()> {
-        self.constant_steps = self.constant_steps.saturating_add(steps);
-        if self.constant_steps > MAX_CONSTANT_STEPS {
-            return Err(self.error(format!(
-                "the model's constants are over the limit of {MAX_CONSTANT_STEPS} bytes and operations to work them out"
-            )));
-        }
-        Ok(())
+    /// Counts what a file asks for against its limit.
+    pub fn count(&self, total: Total, amount: usize) -> Result<()> {
+        self.totals.add(total, amount).map_err(|problem| self.error(problem))
+    }
+
+    /// Counts the work of making a constant, before it is done.
+    pub fn spend(&self, steps: usize) -> Result<()> {
+        self.count(Total::ConstantSteps, steps)
+    }
+
+    fn count_node(&self, op: &Op, values: usize) -> Result<()> {
+        let steps = match op {
+            Op::Formula(formula) | Op::Update(Update { formula, .. }) => formula.steps.len(),
+            _ => 0,
+        };
+        self.count(Total::GraphParts, 1 + values + steps)
     }
 
     /// As [`Builder::apply`], but gives a constant if the operands are constants.
     pub fn apply(&mut self, op: Op, inputs: &[ValueId], like: &TensorType) -> Result<ValueId> {
+        self.count_node(&op, inputs.len() + 1)?;
         let operands: Option<Vec<_>> = inputs.iter().map(|&id| self.graph().constant(id)).collect();
         let ty = self.builder.result_type(&op, inputs, like)?;
         let Some(operands) = operands else {
             let (op, inputs) = self.recipes.narrow(self.graph(), &op, inputs, &ty.shape).unwrap_or((op, inputs.into()));
             return Ok(self.builder.apply(op, &inputs, like)?);
         };
-        self.spend(steps(&op, &operands, &ty))?;
+        self.spend(tinsmith_reference::folding_cost(&op, &operands, &ty))?;
         let constant = self.builder.constant(tinsmith_reference::evaluate(&op, &operands, &ty))?;
         self.recipes.remember(self.builder.graph(), constant, &op, inputs);
         Ok(constant)
@@ -115,6 +121,7 @@ impl Composer {
 
     /// Adds a node with any operator, and folds nothing.
     pub fn node(&mut self, op: Op, inputs: &[ValueId], results: Vec<TensorType>) -> Result<Vec<ValueId>> {
+        self.count_node(&op, inputs.len() + results.len())?;
         Ok(self.builder.node(op, inputs, results)?)
     }
 
@@ -141,20 +148,4 @@ impl Composer {
     pub fn finish(self, outputs: Vec<ValueId>) -> Result<Graph> {
         Ok(self.builder.finish(outputs)?)
     }
-}
-
-/// About how much the interpreter does for an operator.
-fn steps(op: &Op, operands: &[Tensor], result: &TensorType) -> usize {
-    let read: usize = operands.iter().map(|operand| operand.ty.element_count()).sum();
-    let (count, each) = match op {
-        Op::Reshape => return 1,
-        Op::Conv(_) | Op::MatMul(_) => (result.element_count(), operands[1].ty.shape[1..].iter().product()),
-        Op::Pool(pool) => (result.element_count(), pool.window.rows.size * pool.window.columns.size),
-        Op::Formula(formula) => (result.element_count(), formula.work()),
-        Op::Update(update) => (update.domain.iter().product(), update.formula.work()),
-        _ => (result.bytes(), 1),
-    };
-    // Converting the operands makes them a few times larger. Anything beyond is made from nothing.
-    let invented = result.bytes().saturating_sub(8 * read);
-    count.saturating_mul(each).saturating_add(read).max(invented * (MAX_CONSTANT_STEPS / MAX_INVENTED_BYTES))
 }

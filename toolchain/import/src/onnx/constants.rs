@@ -10,6 +10,7 @@ use tinsmith_graph::{Element, Tensor, TensorType};
 
 use super::elements::{self, FLOAT64};
 use super::proto;
+use crate::Foreign;
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -105,14 +106,14 @@ fn external(stored: &proto::Tensor, bytes: usize, folder: Option<&Path>) -> Resu
     if length != bytes {
         return Err(format!("its data in {location:?} is {length} bytes long, but its shape takes {bytes}"));
     }
-    let read = File::open(path).and_then(|mut file| {
+    let read = File::open(&path).and_then(|mut file| {
         file.seek(SeekFrom::Start(offset as u64))?;
         file.take(bytes as u64).read_to_end(&mut data)
     });
     if read.map_err(|error| unreadable(location, &error))? < bytes {
-        return Err(format!(
-            "its data is {bytes} bytes from byte {offset} of {location:?}, but that file is too short"
-        ));
+        let problem =
+            format!("its data is {bytes} bytes from byte {offset} of {location:?}, but that file is too short");
+        return Err(Foreign::explain(problem, &path));
     }
     Ok(data)
 }

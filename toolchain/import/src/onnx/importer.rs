@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::path::Path;
 
+use prost::Message;
 use tinsmith_graph::{Tensor, TensorType, ValueId};
 
 use super::node::Node;
@@ -12,12 +13,7 @@ use super::value::Value;
 use super::{constants, operators, proto};
 use crate::compose::Composer;
 use crate::error::Result;
-
-/// Of subgraphs and functions within each other. A function may call itself.
-const MAX_DEPTH: usize = 32;
-
-/// What a node counts towards the limit on work. Functions that call each other twice over make any number.
-const STEPS_PER_NODE: usize = 1 << 11;
+use crate::limits::{MAX_ONNX_DEPTH, Total};
 
 pub(super) const UNSUPPORTED: &str = "the operator is not supported";
 
@@ -26,6 +22,7 @@ pub(super) type Scope = HashMap<String, Value>;
 pub(super) struct Importer<'m> {
     pub composer: Composer,
     pub model: &'m proto::Model,
+    pub functions: proto::Functions<'m>,
     pub folder: Option<&'m Path>,
     /// The version of ONNX's own operators, in the graph or function at hand.
     pub opset: i64,
@@ -51,6 +48,7 @@ impl<'m> Importer<'m> {
         Self {
             composer: Composer::default(),
             model,
+            functions: proto::Functions::of(model),
             folder,
             opset: proto::standard_version(&model.opsets).unwrap_or(1),
             shortcuts: HashMap::new(),
@@ -83,6 +81,7 @@ impl<'m> Importer<'m> {
 
     /// Imports a graph into the region being built, and gives its outputs. `scope` holds its inputs.
     pub fn graph(&mut self, graph: &proto::Graph, scope: Scope) -> Result<Vec<Value>> {
+        self.composer.count(Total::ReadBytes, graph.encoded_len())?;
         self.enter(scope, |importer, prefix| {
             let read: HashSet<&str> = graph.reads().into_iter().collect();
             for stored in graph.initializers.iter().filter(|stored| read.contains(&*stored.name)) {
@@ -106,8 +105,8 @@ impl<'m> Importer<'m> {
     /// `body` is given what the origins of its nodes start with.
     fn enter<T>(&mut self, scope: Scope, body: impl FnOnce(&mut Self, &str) -> Result<T>) -> Result<T> {
         let place = self.composer.place().to_owned();
-        if self.depth == MAX_DEPTH {
-            return Err(self.composer.error(format!("subgraphs and functions nest more than {MAX_DEPTH} deep")));
+        if self.depth == MAX_ONNX_DEPTH {
+            return Err(self.composer.error(format!("subgraphs and functions nest more than {MAX_ONNX_DEPTH} deep")));
         }
         let prefix = if self.depth == 0 { String::new() } else { format!("{place}{WITHIN}") };
         self.scopes.push(scope);
@@ -131,7 +130,7 @@ impl<'m> Importer<'m> {
         }
         for (index, node) in nodes.iter().enumerate() {
             self.composer.set_place(format!("{prefix}{}", origin(index, node)));
-            self.composer.spend(STEPS_PER_NODE)?;
+            self.composer.count(Total::Operators, 1)?;
             self.node(node)?;
             // A shortcut does its operator's work again, which is a waste if the floats are read as well.
             for name in node.outputs.iter().filter(|name| readers.get(name.as_str()) > Some(&1)) {
@@ -147,7 +146,7 @@ impl<'m> Importer<'m> {
     fn node(&mut self, proto: &proto::Node) -> Result<()> {
         let operand = |name: &String| (!name.is_empty()).then(|| self.get(name)).transpose();
         let operands = proto.inputs.iter().map(operand).collect::<Result<Vec<_>>>()?;
-        let results = match (operators::find(proto), self.model.function(proto)) {
+        let results = match (operators::find(proto), self.functions.called_by(proto)) {
             (Some(rule), _) => rule.apply(&mut Node { importer: self, proto, operands })?,
             (None, Some(function)) => self.call(function, proto, operands)?,
             (None, None) => return Err(self.composer.error(UNSUPPORTED)),
@@ -169,9 +168,11 @@ impl<'m> Importer<'m> {
     ) -> Result<Vec<Value>> {
         let given = function.inputs.iter().zip(operands).filter_map(|(name, value)| Some((name.clone(), value?)));
         let scope: Scope = given.collect();
-        let absent: Vec<&String> = function.inputs.iter().filter(|&name| !scope.contains_key(name)).collect();
+        let absent = function.inputs.iter().filter(|&name| !scope.contains_key(name)).collect();
+        let attributes = call.attributes.iter().chain(&function.defaults).rev().map(|given| (&given.name, given));
+        self.composer.count(Total::ReadBytes, function.encoded_len())?;
         let mut nodes = function.nodes.clone();
-        bind(&mut nodes, &Vec::from_iter(call.attributes.iter().chain(&function.defaults)), &absent);
+        self.bind(&mut nodes, &attributes.collect(), &absent)?;
 
         let opset = proto::standard_version(&function.opsets).unwrap_or(self.opset);
         let caller = (mem::take(&mut self.scopes), mem::replace(&mut self.opset, opset));
@@ -179,20 +180,27 @@ impl<'m> Importer<'m> {
         (self.scopes, self.opset) = caller;
         results
     }
-}
 
-/// Puts a call's attributes into a function's nodes, and leaves out the inputs that the call does.
-fn bind(nodes: &mut [proto::Node], attributes: &[&proto::Attribute], absent: &[&String]) {
-    for node in nodes {
-        node.inputs.iter_mut().filter(|name| absent.contains(&&**name)).for_each(String::clear);
-        node.attributes.retain_mut(|own| {
-            if let Some(graph) = &mut own.graph {
-                bind(&mut graph.nodes, attributes, absent);
+    /// Puts a call's attributes into a function's nodes, and leaves out the inputs that the call does.
+    fn bind(
+        &self,
+        nodes: &mut [proto::Node],
+        attributes: &HashMap<&String, &proto::Attribute>,
+        absent: &HashSet<&String>,
+    ) -> Result<()> {
+        for node in nodes {
+            node.inputs.iter_mut().filter(|name| absent.contains(&**name)).for_each(String::clear);
+            for own in &mut node.attributes {
+                if let Some(graph) = &mut own.graph {
+                    self.bind(&mut graph.nodes, attributes, absent)?;
+                }
+                if let Some(&given) = attributes.get(&own.reference) {
+                    self.composer.count(Total::ReadBytes, given.encoded_len())?;
+                    *own = proto::Attribute { name: own.name.clone(), ..given.clone() };
+                }
             }
-            if let Some(&given) = attributes.iter().find(|given| given.name == own.reference) {
-                *own = proto::Attribute { name: own.name.clone(), ..given.clone() };
-            }
-            own.reference.is_empty()
-        });
+            node.attributes.retain(|own| own.reference.is_empty());
+        }
+        Ok(())
     }
 }

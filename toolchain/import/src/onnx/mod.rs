@@ -30,7 +30,7 @@ const NEWEST_OPSET: i64 = 29;
 
 /// The format has no signature, but a file starts with the version of the format: field 1, a small number.
 pub(crate) fn is_model(file: &[u8]) -> bool {
-    matches!(file, [0x08, 1..0x80, ..]) && file.get(4..8) != Some(b"TFL3")
+    matches!(file, [0x08, 1..0x80, ..])
 }
 
 fn read(file: &[u8]) -> Result<(proto::Model, proto::Graph)> {

@@ -40,7 +40,7 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
         let (origin, operands) = (origin(index, node), BTreeSet::from_iter(node.reads()));
         let sources = |of: &HashMap<&str, usize>| operands.iter().filter_map(|name| of.get(name).copied()).collect();
         let outputs = || node.outputs.iter().filter(|name| !name.is_empty());
-        let is_known = operators::find(node).is_some() || model.function(node).is_some();
+        let is_known = operators::find(node).is_some() || importer.functions.called_by(node).is_some();
         nodes.push(OutlineNode {
             operator: node.full_name(),
             source_nodes: sources(&writers),

@@ -1,5 +1,7 @@
 //! The fields of ONNX's protocol buffers that we read. The decoder skips the rest.
 
+use std::collections::HashMap;
+
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -195,10 +197,17 @@ fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
 }
 
-impl Model {
-    pub fn function(&self, call: &Node) -> Option<&Function> {
-        let key = (&call.domain, &call.operator, &call.overload);
-        self.functions.iter().find(|function| (&function.domain, &function.name, &function.overload) == key)
+/// A model's functions, by their domain, name and overload.
+pub(super) struct Functions<'m>(HashMap<[&'m str; 3], &'m Function>);
+
+impl<'m> Functions<'m> {
+    pub fn of(model: &'m Model) -> Self {
+        let keyed = |function: &'m Function| ([&*function.domain, &function.name, &function.overload], function);
+        Self(model.functions.iter().rev().map(keyed).collect())
+    }
+
+    pub fn called_by(&self, call: &Node) -> Option<&'m Function> {
+        self.0.get(&[&*call.domain, &call.operator, &call.overload]).copied()
     }
 }
 

@@ -14,12 +14,7 @@ use super::syntax::{Block, Module, Type, Variable};
 use crate::Options;
 use crate::compose::Composer;
 use crate::error::Result;
-
-/// Of calls and regions within each other. A function that calls itself ends here.
-pub(super) const MAX_DEPTH: usize = 64;
-
-/// Once calls are inlined, which can double their number with each function.
-const MAX_OPERATIONS: usize = 1 << 17;
+use crate::limits::{MAX_STABLEHLO_DEPTH, Total};
 
 pub(super) type Parts = Vec<ValueId>;
 
@@ -31,21 +26,12 @@ pub(super) struct Importer<'a> {
     /// For a broadcast constant, the small one that it repeats, and the axis that each of its axes became.
     pub broadcasts: HashMap<ValueId, (ValueId, Vec<usize>)>,
     depth: usize,
-    operation_count: usize,
 }
 
 impl<'a> Importer<'a> {
     pub fn new(module: &'a Module<'a>, options: &'a Options) -> Self {
         let (composer, broadcasts) = Default::default();
-        Self {
-            composer,
-            options,
-            module,
-            values: vec![Vec::new(); module.definitions.len()],
-            broadcasts,
-            depth: 0,
-            operation_count: 0,
-        }
+        Self { composer, options, module, values: vec![Vec::new(); module.definitions.len()], broadcasts, depth: 0 }
     }
 
     /// The parts of these variables, one after another.
@@ -59,6 +45,7 @@ impl<'a> Importer<'a> {
 
     /// Gives variables their values, which must be of the types that the module declares.
     pub fn bind(&mut self, variables: &[Variable], parts: &[ValueId]) -> Result<()> {
+        self.composer.count(Total::GraphParts, variables.len() + parts.len())?;
         let (declared, found) = (self.part_types(variables), self.composer.types(parts));
         if declared != found {
             let list = |types: &[TensorType]| Vec::from_iter(types.iter().map(ToString::to_string)).join(", ");
@@ -77,23 +64,19 @@ impl<'a> Importer<'a> {
 
     /// Adds a block's operations to the region being built, and gives what it returns.
     pub fn block(&mut self, block: &'a Block<'a>, arguments: &[ValueId]) -> Result<Parts> {
-        if self.depth == MAX_DEPTH {
+        if self.depth == MAX_STABLEHLO_DEPTH {
             return Err(self
                 .composer
-                .error(format!("calls nest more than {MAX_DEPTH} deep. Recursion is not supported")));
+                .error(format!("calls nest more than {MAX_STABLEHLO_DEPTH} deep. Recursion is not supported")));
         }
         let place = self.composer.place().to_owned();
         self.bind(&block.arguments, arguments)?;
         self.depth += 1;
         for operation in &block.operations {
             let node = Node { module: self.module, operation };
-            self.operation_count += 1;
-            if self.operation_count > MAX_OPERATIONS {
-                return Err(node.error(format!(
-                    "the module is over the limit of {MAX_OPERATIONS} operations, with its calls inlined"
-                )));
-            }
             self.composer.set_place(operation.place());
+            self.composer.count(Total::Operators, 1)?;
+            self.composer.count(Total::ReadBytes, operation.bytes)?;
             let results = operators::import(self, &node)?;
             self.bind(&operation.results, &results)?;
         }

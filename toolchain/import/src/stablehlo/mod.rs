@@ -19,16 +19,15 @@ pub(crate) use self::outline::outline;
 use self::syntax::{Function, Module};
 use crate::Options;
 use crate::error::{Error, Result};
+use crate::foreign::text_start;
 
 const BYTECODE: &[u8] = b"ML\xefR";
-const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Whether a file starts as MLIR does.
 pub(crate) fn is_mlir(file: &[u8]) -> bool {
     const OPENINGS: [&[u8]; 7] =
         [b"module", b"func.func", b"\"builtin.module\"", b"\"func.func\"", b"#loc", b"//", BYTECODE];
-    let start = file.strip_prefix(BOM).unwrap_or(file).trim_ascii_start();
-    OPENINGS.iter().any(|opening| start.starts_with(opening))
+    OPENINGS.iter().any(|opening| text_start(file).starts_with(opening))
 }
 
 pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
@@ -71,12 +70,13 @@ fn text(file: &[u8]) -> Result<&str> {
         let problem = "it is MLIR bytecode. Save the text instead, as `as_text()` and `mlir_module()` give it in JAX";
         return Err(Error::Invalid { place: "the file".to_owned(), problem: problem.to_owned() });
     }
-    str::from_utf8(file.strip_prefix(BOM).unwrap_or(file)).map_err(|error| Error::Damaged(error.to_string()))
+    let text = str::from_utf8(file).map_err(|error| Error::Damaged(error.to_string()))?;
+    Ok(text.trim_start_matches('\u{feff}'))
 }
 
 fn main_function<'a>(module: &'a Module<'a>, options: &Options) -> Result<&'a Function<'a>> {
     let name = options.signature.as_deref().unwrap_or("main");
-    let only = module.functions.first().filter(|_| module.functions.len() == 1 && options.signature.is_none());
+    let only = module.functions.values().next().filter(|_| module.functions.len() == 1 && options.signature.is_none());
     let missing =
         || Error::Invalid { place: "the module".to_owned(), problem: format!("there is no function @{name}") };
     module.function(name).or(only).ok_or_else(missing)

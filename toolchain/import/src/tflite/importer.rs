@@ -14,9 +14,7 @@ use super::schema::{self, ElementCode, Model, Subgraph};
 use crate::Options;
 use crate::compose::Composer;
 use crate::error::Result;
-
-/// What importing an operator counts against the limit on work. Subgraphs can call one another any number of times.
-const OPERATOR_STEPS: usize = 1 << 10;
+use crate::limits::Total;
 
 /// What a tensor stands for.
 #[derive(Clone)]
@@ -98,7 +96,7 @@ impl<'a> Importer<'a> {
         for (index, operator) in self.subgraph().clone().operators().enumerate().skip(first) {
             let operator = operator?;
             self.set_place(super::origin(called, index, &operator.name));
-            self.spend(OPERATOR_STEPS)?;
+            self.count(Total::Operators, 1)?;
             Node::import(self, &operator)?;
             match (self.goes_on.take(), called) {
                 (Some(goes_on), None) => return self.operators_if(goes_on, index + 1),

@@ -23,9 +23,15 @@ use self::schema::Model;
 pub use self::survey::{supported_types, used_types};
 use crate::Options;
 use crate::error::Result;
+use crate::limits::Totals;
+
+pub(crate) fn is_model(file: &[u8]) -> bool {
+    file.get(4..8) == Some(b"TFL3")
+}
 
 pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
-    let model = Model::read(file)?;
+    let totals = Totals::default();
+    let model = Model::read(file, &totals)?;
     let entry = ports::entry(&model, options)?;
     survey::refuse_unsupported(&model, entry, options)?;
     let mut importer = Importer::new(model, entry, options)?;

@@ -7,10 +7,12 @@ use tinsmith_graph::Graph;
 use super::schema::{Model, Operator, Subgraph, Tensor};
 use super::{operators, origin, ports};
 use crate::error::{Error, Result};
+use crate::limits::Totals;
 use crate::{Options, Outline, OutlineNode, OutlineTensor};
 
 pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -> Result<Outline> {
-    let model = Model::read(file)?;
+    let totals = Totals::default();
+    let model = Model::read(file, &totals)?;
     let subgraph = model.subgraph(ports::entry(&model, options)?)?;
     let inputs: HashMap<i32, usize> = subgraph.inputs.iter().copied().zip(0..).collect();
     let (mut nodes, mut writers, mut constants) = (Vec::new(), HashMap::new(), HashMap::new());
@@ -109,7 +111,7 @@ fn mark_refused(outline: &mut Outline, refusal: Error) {
         Error::Invalid { place, .. } => {
             outline.nodes.iter().position(|node| node.origin == *place).into_iter().collect()
         }
-        Error::Empty | Error::UnknownFormat | Error::Damaged(_) => HashSet::new(),
+        Error::Empty | Error::UnknownFormat | Error::Foreign(_) | Error::Damaged(_) => HashSet::new(),
     };
     for (index, node) in outline.nodes.iter_mut().enumerate() {
         node.supported = !named.contains(&index);

@@ -4,13 +4,14 @@ use tinsmith_graph::Element;
 
 use super::names;
 use crate::error::{Error, Result};
-use crate::flatbuffer::{self, Table, Vector};
+use crate::flatbuffer::{File, Table, Vector};
+use crate::limits::Totals;
 
 const VERSION: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Model<'a> {
-    file: &'a [u8],
+    file: File<'a>,
     operator_codes: Vector<'a, Table<'a>>,
     subgraphs: Vector<'a, Table<'a>>,
     buffers: Vector<'a, Table<'a>>,
@@ -18,10 +19,8 @@ pub(super) struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub fn read(file: &'a [u8]) -> Result<Self> {
-        if file.get(4..8) != Some(b"TFL3") {
-            return Err(Error::UnknownFormat);
-        }
+    pub fn read(bytes: &'a [u8], totals: &'a Totals) -> Result<Self> {
+        let file = File::new(bytes, totals);
         let root = Table::root(file)?;
         match root.get(0)? {
             VERSION => Ok(Self {
@@ -69,7 +68,7 @@ impl<'a> Model<'a> {
         let table = self.buffers.get("buffer", index.into())?;
         // The contents may follow the flatbuffer. An offset of 1 is a writer's placeholder.
         let [offset, size] = [table.get::<u64>(1)?, table.get(2)?].map(|n| usize::try_from(n).unwrap_or(usize::MAX));
-        if offset > 1 { flatbuffer::slice(self.file, offset, size) } else { table.bytes(0) }
+        if offset > 1 { self.file.slice(offset, size) } else { table.bytes(0) }
     }
 }
 

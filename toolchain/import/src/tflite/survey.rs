@@ -7,6 +7,7 @@ use super::rule::{Rule, spell};
 use super::schema::{Model, Operator, Subgraph};
 use crate::Options;
 use crate::error::{Error, NodeIndex, Result, Unsupported};
+use crate::limits::Totals;
 
 pub(super) fn refuse_unsupported(model: &Model, entry: usize, options: &Options) -> Result<()> {
     let (mut found, mut positions) = (Vec::<Unsupported>::new(), HashMap::new());
@@ -121,7 +122,7 @@ pub fn supported_types() -> BTreeSet<String> {
 /// Those of [`supported_types`] that a model uses.
 pub fn used_types(file: &[u8]) -> std::result::Result<BTreeSet<String>, Error> {
     let mut used = BTreeSet::new();
-    each_operator(&Model::read(file)?, 0, |subgraph, _, operator| {
+    each_operator(&Model::read(file, &Totals::default())?, 0, |subgraph, _, operator| {
         if let Some(rule) = operators::find(operator) {
             let types = types(subgraph, operator, rule)?.filter(|_| !rule.types.is_empty());
             used.insert(format!("{} {}", rule.name, types.unwrap_or_default()));

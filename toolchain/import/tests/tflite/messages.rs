@@ -11,9 +11,9 @@ fn refusal(file: &[u8]) -> String {
 
 #[test]
 fn other_files_are_named_as_such() {
-    assert_eq!(refusal(b""), "the file is empty");
+    assert_eq!(refusal(b""), "the file is empty. Download or export it again");
     assert_eq!(
-        refusal(b"<!DOCTYPE html>"),
+        refusal(b"Not Found"),
         "this is not a TFLite model, whose bytes 4 to 7 are `TFL3`, nor an ONNX model, nor StableHLO text"
     );
 }
@@ -22,7 +22,7 @@ fn other_files_are_named_as_such() {
 fn an_index_out_of_range_is_damage() {
     assert_eq!(
         refusal(&model(&[int8(&[4]), int8(&[4])], &[node(ADD, &[0, 7], 1)])),
-        "the file is damaged or cut short: it refers to tensor 7, but has 2"
+        "the file is damaged or cut short: it refers to tensor 7, but has 2. Download or export it again"
     );
 }
 

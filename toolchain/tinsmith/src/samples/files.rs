@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tinsmith_bundle::element_name;
 use tinsmith_graph::{Element, Graph, Tensor, TensorType, ValueId};
+use tinsmith_import::Foreign;
 
 use super::npy::{Array, Values, ZIP_MAGIC};
 use super::npz;
@@ -88,7 +89,7 @@ pub fn describe(ty: &TensorType) -> String {
 }
 
 pub fn read(path: &Path) -> Result<Array, String> {
-    Array::parse(&read_bytes(path)?)
+    Array::parse(&read_bytes(path)?).map_err(|problem| Foreign::explain(problem, path))
 }
 
 fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {

@@ -6,8 +6,9 @@ use tinsmith_graph::formula::Scalar;
 
 use super::{Function, Number};
 use crate::error::Result;
+use crate::limits::MAX_STABLEHLO_DEPTH;
 use crate::stablehlo::constant;
-use crate::stablehlo::importer::{Importer, MAX_DEPTH};
+use crate::stablehlo::importer::Importer;
 use crate::stablehlo::node::Node;
 use crate::stablehlo::syntax::{Block, Type, Variable};
 
@@ -76,7 +77,7 @@ impl Body {
         for operation in &block.operations {
             let node = Node { operation, ..*outer };
             self.operation_count += 1;
-            if self.operation_count > MAX_OPERATIONS || depth > MAX_DEPTH {
+            if self.operation_count > MAX_OPERATIONS || depth > MAX_STABLEHLO_DEPTH {
                 return Err(node.error(format!("the region is over the limit of {MAX_OPERATIONS} operations")));
             }
             if operation.results.iter().any(|&result| node.shape(result).iter().any(|&len| len != 1)) {

@@ -3,9 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::error::{Error, Result};
-
-/// Of brackets and regions within each other, which the parser follows by recursion.
-const MAX_DEPTH: usize = 48;
+use crate::limits::MAX_BRACKET_DEPTH;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::stablehlo) struct Position {
@@ -141,8 +139,8 @@ impl<'a> Cursor<'a> {
 
     pub fn descend(&mut self) -> Result<()> {
         self.depth += 1;
-        if self.depth > MAX_DEPTH {
-            return Err(self.position.error(format!("brackets nest more than {MAX_DEPTH} deep")));
+        if self.depth > MAX_BRACKET_DEPTH {
+            return Err(self.position.error(format!("brackets nest more than {MAX_BRACKET_DEPTH} deep")));
         }
         Ok(())
     }

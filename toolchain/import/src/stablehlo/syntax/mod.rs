@@ -6,7 +6,7 @@ mod parser;
 mod pretty;
 mod types;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 pub(super) use self::attributes::{Attribute, Attributes};
@@ -32,6 +32,8 @@ pub(super) struct Operation<'a> {
     pub results: Vec<Variable>,
     pub attributes: Attributes<'a>,
     pub regions: Vec<Block<'a>>,
+    /// The length of its text.
+    pub bytes: usize,
 }
 
 impl Operation<'_> {
@@ -81,13 +83,13 @@ pub(super) struct Function<'a> {
 #[derive(Default)]
 pub(super) struct Module<'a> {
     pub attributes: Attributes<'a>,
-    pub functions: Vec<Function<'a>>,
+    pub functions: BTreeMap<&'a str, Function<'a>>,
     pub definitions: Vec<Definition<'a>>,
 }
 
 impl<'a> Module<'a> {
     pub fn function(&self, name: &str) -> Option<&Function<'a>> {
-        self.functions.iter().find(|function| function.name == name)
+        self.functions.get(name)
     }
 }
 

@@ -94,8 +94,7 @@ impl<'a> Parser<'a> {
         let name = attributes.get("sym_name").and_then(Attribute::text).unwrap_or_default();
         let result_attributes =
             if let Some(Attribute::List(each)) = attributes.get("res_attrs") { each.clone() } else { Vec::new() };
-        self.module.functions.push(Function { name, position, body, result_attributes });
-        Ok(())
+        self.add(Function { name, position, body, result_attributes })
     }
 
     fn function(&mut self, position: Position) -> Result<()> {
@@ -116,8 +115,15 @@ impl<'a> Parser<'a> {
             self.text.dictionary()?;
         }
         let body = self.block(arguments)?;
-        self.module.functions.push(Function { name, position, body, result_attributes });
-        Ok(())
+        self.add(Function { name, position, body, result_attributes })
+    }
+
+    fn add(&mut self, function: Function<'a>) -> Result<()> {
+        let (name, position) = (function.name, function.position);
+        match self.module.functions.insert(name, function) {
+            Some(_) => Err(position.error(format!("@{name} is defined twice"))),
+            None => Ok(()),
+        }
     }
 
     pub fn arguments(&mut self) -> Result<Vec<Argument<'a>>> {
@@ -196,6 +202,7 @@ impl<'a> Parser<'a> {
         } else {
             self.pretty_operation(name, position)?
         };
+        operation.bytes = self.text.since(&start).len();
         self.location()?;
 
         // A short form lists only the types that do not follow from others, and the results' come last.
@@ -255,7 +262,7 @@ impl<'a> Parser<'a> {
 impl<'a> Operation<'a> {
     pub(super) fn new(name: &'a str, position: Position) -> Self {
         let (operands, results, attributes, regions) = Default::default();
-        Self { name, position, operands, results, attributes, regions }
+        Self { name, position, operands, results, attributes, regions, bytes: 0 }
     }
 }
 

@@ -1,0 +1,55 @@
+//! What the fuzz targets share. A finding is a panic, a hang or memory past the cap. A refusal is none.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use libfuzzer_sys::Corpus;
+use tinsmith_import::Format;
+use tinsmith_lower::Arena;
+use tinsmith_target::{Architecture, Core};
+
+/// One for each family of kernels, with the features that lowering asks about.
+const CORES: [(Architecture, &str); 7] = [
+    (Architecture::Thumb, "v6 strict-align"),
+    (Architecture::Thumb, "v6 thumb2 dsp vfp2sp"),
+    (Architecture::Thumb, "v6 thumb2 dsp vfp2sp mve mve.fp"),
+    (Architecture::AArch64, "fp-armv8 neon dotprod"),
+    (Architecture::RiscV32, "m"),
+    (Architecture::RiscV32, "m f v"),
+    (Architecture::X86_64, "sse2 avx2 fma"),
+];
+
+/// Takes a model through every stage before LLVM. Its length chooses the core and the plan.
+pub fn compile(format: Format, file: &[u8]) -> Corpus {
+    if Format::of(file) != Ok(format) {
+        return Corpus::Reject;
+    }
+    // `inspect` reads on past what the import refuses.
+    let Ok(outline) = tinsmith_import::outline(file, &Default::default()) else { return Corpus::Keep };
+    if outline.refusal.is_some() {
+        return Corpus::Keep;
+    }
+    let graph = tinsmith_optimize::optimize(tinsmith_import::import(file).expect("the outline has no refusal"));
+
+    let (architecture, features) = CORES[file.len() % CORES.len()];
+    let core = Core { architecture, features: features.split(' ').map(str::to_owned).collect() };
+    let arena = [Arena::Unstreamed, Arena::Unstreamed, Arena::Small][file.len() % 3];
+    let options = tinsmith_lower::Options { name: "model".to_owned(), arena, cores: 1, ..Default::default() };
+    if let Err(fault @ tinsmith_lower::Error::BadPlan(_)) = tinsmith_lower::lower(&graph, &core, &options) {
+        panic!("{fault}");
+    }
+    Corpus::Keep
+}
+
+/// Writes a file of this name, for a reader that takes a path.
+pub fn save(name: &str, bytes: &[u8]) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = env::temp_dir().join(format!("tinsmith-fuzz-{}", std::process::id()));
+        fs::create_dir_all(&folder).unwrap();
+        folder
+    });
+    let path = FOLDER.join(name);
+    fs::write(&path, bytes).unwrap();
+    path
+}

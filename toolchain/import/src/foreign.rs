@@ -1,0 +1,109 @@
+//! Recognises what users bring in place of the file that they meant, so as to say what it is and what to do.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+/// How much of each end of a file is searched for a telling name.
+const SEARCHED_BYTES: usize = 8 << 10;
+
+const FROM_KERAS: &str = "Convert it to TFLite with tf.lite.TFLiteConverter.from_keras_model";
+const FROM_PYTORCH: &str = "Load it into its module, and export that to ONNX with torch.onnx.export";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this is {what}. {advice}")]
+pub struct Foreign {
+    what: &'static str,
+    advice: &'static str,
+}
+
+impl Foreign {
+    const SAVED_MODEL: Self = Self {
+        what: "a TensorFlow SavedModel",
+        advice: "Convert its folder to TFLite with tf.lite.TFLiteConverter.from_saved_model",
+    };
+
+    /// What a clone or a download may leave in place of a file of any kind.
+    fn of_download(file: &[u8]) -> Option<Self> {
+        let (what, advice) = match text_start(file) {
+            text if text.starts_with(b"version https://git-lfs") => {
+                ("a Git LFS pointer, not the file that it stands for", "Fetch that with `git lfs pull`")
+            }
+            [b'<', b'!' | b'?' | b'h' | b'H', ..] => (
+                "a web page, not the file that it shows or links to",
+                "Download that from the page's `Raw` or `Download` link",
+            ),
+            _ if is_compressed(file) => ("a compressed file or an archive", "Unpack it, and give the file within"),
+            _ => return None,
+        };
+        Some(Self { what, advice })
+    }
+
+    /// Adds to the problem with a file what the file is, if it is not the one that was meant.
+    pub fn explain(problem: String, path: &Path) -> String {
+        let mut head = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(SEARCHED_BYTES as u64).read_to_end(&mut head));
+        match read.ok().and_then(|_| Self::of_download(&head)) {
+            Some(foreign) => format!("{problem}; {foreign}"),
+            None => problem,
+        }
+    }
+
+    /// What a folder that was given as a model is.
+    pub fn of_folder(folder: &Path) -> Self {
+        let plain = Self { what: "a folder", advice: "Give the .tflite, .onnx or .mlir file in it" };
+        if folder.join("saved_model.pb").is_file() { Self::SAVED_MODEL } else { plain }
+    }
+}
+
+/// What a file is, if it is known to be no model of our formats.
+pub(crate) fn identify(file: &[u8]) -> Option<Foreign> {
+    let (head, tail) = (&file[..file.len().min(SEARCHED_BYTES)], &file[file.len().saturating_sub(SEARCHED_BYTES)..]);
+    let mentions = |name: &[u8]| contains(head, name) || contains(tail, name);
+    let (what, advice) = match file {
+        [b'P', b'K', 3, 4, ..] if mentions(b"model.weights.") => ("a Keras model", FROM_KERAS),
+        [b'P', b'K', 3, 4, ..] if mentions(b"/data.pkl") || mentions(b"/archive_format") => {
+            ("a PyTorch model or checkpoint", FROM_PYTORCH)
+        }
+        [b'P', b'K', 3, 4, ..] if mentions(b".npy") => ("a NumPy archive", "Give the model's own file here"),
+        [b'P', b'K', 3, 4, ..] => ("a zip archive", "Unpack it, and give the model's file within"),
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => ("a NumPy array", "Give the model's own file here"),
+        [0x89, b'H', b'D', b'F', ..] => ("an HDF5 file, as Keras saves a model or its weights", FROM_KERAS),
+        // The length of a JSON header, and its start.
+        [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => ("a safetensors file, of weights alone", FROM_PYTORCH),
+        [0x80, 2..=5, ..] => ("a Python pickle, as PyTorch saves a model or a checkpoint", FROM_PYTORCH),
+        // ONNX starts alike, but with a later version and then its producer's name, which is short.
+        [0x08, 1, 0x12, 0x80..=0xff, ..] => return Some(Foreign::SAVED_MODEL),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("UTF-16 text", "If it is StableHLO, save it as UTF-8"),
+        _ if is_c_array(head) => (
+            "a C array, as `xxd -i` writes one",
+            "Give the model that it was made from, or get that back with \
+             `sed -n '/{/,/}/p' FILE | grep -oE '0x[0-9a-fA-F]{2}' | xxd -r -p > model.tflite`",
+        ),
+        _ => return Foreign::of_download(file),
+    };
+    Some(Foreign { what, advice })
+}
+
+/// What follows any byte-order mark and blank lines.
+pub(crate) fn text_start(file: &[u8]) -> &[u8] {
+    file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii_start()
+}
+
+/// By gzip, bzip2, xz, Zstandard, 7-Zip or tar.
+fn is_compressed(file: &[u8]) -> bool {
+    const SIGNATURES: [&[u8]; 5] = [b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"];
+    let is_tar = matches!(file.get(257..263), Some(b"ustar\0" | b"ustar ")) && file[99] == 0;
+    is_tar || SIGNATURES.iter().any(|signature| file.starts_with(signature))
+}
+
+/// From a pipe, `xxd -i` writes the numbers alone.
+fn is_c_array(head: &[u8]) -> bool {
+    let is_text = head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
+    let packed: Vec<u8> = head.iter().filter(|byte| !byte.is_ascii_whitespace()).map(u8::to_ascii_lowercase).collect();
+    is_text && (packed.starts_with(b"0x") || contains(&packed, b"={0x"))
+}
+
+fn contains(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window == part)
+}
