@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Writes the fixtures that come from TensorFlow's own converter: loops, branches, variables and open shapes."""
 
 import argparse
@@ -38,7 +37,7 @@ def convert(converter: Any, example: Sequence[int] = ()) -> bytes:  # noqa: ANN4
 
 def sequential(shape: Sequence[int | None], *layers: object, int8: bool = False) -> bytes:
     model = keras.Sequential([keras.Input(batch_shape=shape), *layers])
-    return convert(tf.lite.TFLiteConverter.from_keras_model(model), [size or 1 for size in shape] * int8)
+    return convert(tf.lite.TFLiteConverter.from_keras_model(model), [size or 1 for size in shape] if int8 else ())
 
 
 def traced(module: object, **functions: tuple[Callable[..., object], Sequence[object]]) -> bytes:
@@ -104,7 +103,7 @@ def attention(int8: bool) -> bytes:
     x = keras.Input(batch_shape=(1, 6, 8))
     y = Layers.LayerNormalization()(x + Layers.MultiHeadAttention(2, 4)(x, x))
     model = keras.Model(x, Layers.Dense(4, "gelu")(y))
-    return convert(tf.lite.TFLiteConverter.from_keras_model(model), (1, 6, 8) * int8)
+    return convert(tf.lite.TFLiteConverter.from_keras_model(model), (1, 6, 8) if int8 else ())
 
 
 def decoder(int8: bool) -> bytes:

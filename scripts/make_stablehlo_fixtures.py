@@ -46,44 +46,11 @@ def real_functions(x: Tree, y: Tree) -> Tree:
     edges = jnp.concatenate(
         [x * 3, jnp.array([0, -0.0, 1, -1, 0.5, 2.5, 30, -30, jnp.inf, -jnp.inf, jnp.nan]) * (y[0] < 9)]
     )
-    unary = [
-        lax.abs,
-        lax.sign,
-        lax.floor,
-        lax.ceil,
-        lax.round,
-        jnp.round,
-        lax.sqrt,
-        lax.rsqrt,
-        lax.cbrt,
-        lax.exp,
-        lax.expm1,
-    ]
-    unary += [
-        lax.log,
-        lax.log1p,
-        lax.logistic,
-        lax.sin,
-        lax.cos,
-        lax.tan,
-        lax.asin,
-        lax.acos,
-        lax.atan,
-        lax.sinh,
-        lax.cosh,
-    ]
-    unary += [
-        lax.tanh,
-        lax.asinh,
-        lax.acosh,
-        lax.atanh,
-        lax.erf,
-        lax.erfc,
-        lax.erf_inv,
-        lax.lgamma,
-        lax.square,
-        lax.is_finite,
-    ]
+    unary = [lax.abs, lax.sign, lax.floor, lax.ceil, lax.round, jnp.round, lax.sqrt, lax.rsqrt, lax.cbrt]
+    unary += [lax.exp, lax.expm1, lax.log, lax.log1p, lax.logistic]
+    unary += [lax.sin, lax.cos, lax.tan, lax.asin, lax.acos, lax.atan]
+    unary += [lax.sinh, lax.cosh, lax.tanh, lax.asinh, lax.acosh, lax.atanh]
+    unary += [lax.erf, lax.erfc, lax.erf_inv, lax.lgamma, lax.square, lax.is_finite]
     binary = [lax.div, lax.rem, lax.max, lax.min, lax.pow, lax.atan2, lax.ge, lax.ne]
     return (
         [function(edges) for function in unary],

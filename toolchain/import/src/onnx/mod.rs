@@ -62,7 +62,7 @@ fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Re
         return refuse("--signature", "an ONNX model has one entry point".to_owned());
     }
     if !options.custom_ops.is_empty() {
-        return refuse("--custom-op", "only a TFLite model can call a function of yours".to_owned());
+        return refuse("--custom-op", "only a TFLite or StableHLO model can call a function of yours".to_owned());
     }
     if importer.opset > NEWEST_OPSET {
         return refuse("the model", format!("its opset is {}; export it at {NEWEST_OPSET} or below", importer.opset));
