@@ -17,10 +17,10 @@ USUAL = {"i8": (0.047, -3), "u8": (0.047, 125), "i16": (0.00019, 0)}
 """The scale and the zero point of the kinds that are quantized unless a case says otherwise."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Operand:
     kind: str
-    """As in `f32`, `i8` or `bool`."""
+    """As in `f32`, `i8`, `bool` or `resource`."""
     shape: Shape
     scales: Sequence[float] = ()
     zero_point: int = 0
@@ -61,6 +61,9 @@ class Operand:
     def variable(self) -> "Operand":
         return replace(self, role="variable")
 
+    def as_result(self) -> "Operand":
+        return replace(self, role=self.role if self.role == "variable" else "output", bounds=None, contents=None)
+
     def draw(self, random: np.random.Generator, extreme: bool = False) -> Array:
         if self.contents is not None:
             return self.contents
@@ -73,6 +76,19 @@ class Operand:
             random.uniform(low, high, self.shape) if is_real else random.integers(int(low), int(high) + 1, self.shape)
         )
         return np.asarray(drawn).astype(self.dtype)
+
+    def declare(self, file: ModelFile) -> int:
+        """A constant must have its contents by now."""
+        if self.kind == "resource":
+            return file.resource()
+        scales = quantization(self.scales, self.zero_point, self.axis) if self.scales else None
+        if self.role == "constant" and self.contents is not None:
+            return file.constant("constant", self.contents, scales, nibbles=self.kind == "i4")
+        return file.tensor(self.role, self.dtype, self.shape, scales, variable=self.role == "variable")
+
+    def settled(self, random: np.random.Generator) -> "Operand":
+        """With its contents, if it is a constant."""
+        return replace(self, contents=self.draw(random)) if self.role == "constant" else self
 
 
 def tensor(kind: str, *shape: int) -> Operand:
@@ -107,17 +123,8 @@ class Case:
     def add_to(self, file: ModelFile, seed: int) -> tuple[list[int], list[int], list[Sample]]:
         """Gives the inputs, the outputs and the samples. The last is of extremes."""
         random = np.random.default_rng(seed)
-
-        def declare(operand: Operand | None) -> int:
-            if operand is None:
-                return ABSENT
-            scales = quantization(operand.scales, operand.zero_point, operand.axis) if operand.scales else None
-            if operand.role == "constant":
-                return file.constant("constant", operand.draw(random), scales, nibbles=operand.kind == "i4")
-            return file.tensor(operand.role, operand.dtype, operand.shape, scales, variable=operand.role == "variable")
-
-        operands = [declare(operand) for operand in self.inputs]
-        results = [declare(y if y.role == "variable" else replace(y, role="output")) for y in self.outputs]
+        operands = [x.settled(random).declare(file) if x else ABSENT for x in self.inputs]
+        results = [y.as_result().declare(file) for y in self.outputs]
         table = options(f"{self.table}Options", **self.fields) if self.table else None
         file.operator(self.operator, operands, results, table, self.custom)
         inputs = [(at, each) for at, each in zip(operands, self.inputs, strict=True) if each and each.role == "input"]

@@ -29,17 +29,22 @@ def quantization(scales: Sequence[float], zero_point: int = 0, axis: int = 0) ->
 def operator_code(name: str) -> object:
     code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
     custom = name if code == schema.BuiltinOperator.CUSTOM else None
-    return schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=min(code, 127), customCode=custom)
+    version = 2 if name == "BROADCAST_TO" else 1  # LiteRT has no first version of it.
+    return schema.OperatorCodeT(
+        builtinCode=code, deprecatedBuiltinCode=min(code, 127), customCode=custom, version=version
+    )
 
 
 class ModelFile:
-    """A model with one subgraph. Tensors are known by their indices."""
+    """A model's main subgraph, or with a `caller` another of that model. Tensors are known by their indices."""
 
-    def __init__(self) -> None:
-        self.operator_names: list[str] = []
+    def __init__(self, caller: "ModelFile | None" = None) -> None:
         self._tensors: list[schema.TensorT] = []
         self._operators: list[object] = []
-        self._buffers = [schema.BufferT()]  # Buffer 0 is the empty one that all activations share.
+        self.operator_names: list[str] = caller.operator_names if caller else []
+        self._called: list[object] = caller._called if caller else []
+        # Buffer 0 is the empty one that all activations share.
+        self._buffers: list[object] = caller._buffers if caller else [schema.BufferT()]
 
     def tensor(
         self, name: str, dtype: DTypeLike, shape: Shape, quantized: object = None, variable: bool = False
@@ -51,6 +56,12 @@ class ModelFile:
                 name=f"{name}_{index}", type=element, shape=list(shape), quantization=quantized, isVariable=variable
             )
         )
+        return index
+
+    def resource(self) -> int:
+        """A resource variable's handle."""
+        index = self.tensor("handle", np.int32, ())
+        self._tensors[index].type = schema.TensorType.RESOURCE
         return index
 
     def name(self, tensor: int) -> str:
@@ -86,14 +97,21 @@ class ModelFile:
             operator.builtinOptions = table
         self._operators.append(operator)
 
-    def serialize(self, inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
-        graph = schema.SubGraphT(
-            name="main", tensors=self._tensors, operators=self._operators, inputs=list(inputs), outputs=list(outputs)
+    def close(self, inputs: Sequence[int], outputs: Sequence[int]) -> int:
+        """Ends a subgraph that has a caller, and gives its index."""
+        self._called.append(self._subgraph("called", inputs, outputs))
+        return len(self._called)
+
+    def _subgraph(self, name: str, inputs: Sequence[int], outputs: Sequence[int]) -> object:
+        return schema.SubGraphT(
+            name=name, tensors=self._tensors, operators=self._operators, inputs=list(inputs), outputs=list(outputs)
         )
+
+    def serialize(self, inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
         model = schema.ModelT(
             version=3,
             operatorCodes=[operator_code(name) for name in self.operator_names],
-            subgraphs=[graph],
+            subgraphs=[self._subgraph("main", inputs, outputs), *self._called],
             buffers=self._buffers,
         )
         builder = flatbuffers.Builder()

@@ -69,11 +69,15 @@ def run_where_possible(
     raise ValueError("no runtime takes the model")
 
 
+def raw(samples: Sequence[Sample]) -> bytes:
+    return b"".join(array.tobytes() for sample in samples for array in sample)
+
+
 def write(folder: Path, model: bytes, samples: Sequence[Sample], results: Sequence[Sample]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.tflite").write_bytes(model)
     for name, runs in (("inputs.bin", samples), ("expected.bin", results)):
-        (folder / name).write_bytes(b"".join(array.tobytes() for sample in runs for array in sample))
+        (folder / name).write_bytes(raw(runs))
 
 
 def record(folder: Path, network: Network, outputs: Sequence[Tensor], random_samples: int) -> int:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from modelgen.file import Array
+from modelgen.file import Array, Shape
 
 Padding = Literal["SAME", "VALID"]
 Size = int | tuple[int, int]
@@ -37,14 +37,20 @@ class Window:
         views = np.lib.stride_tricks.sliding_window_view(padded, spans, (-3, -2))
         return views[..., :: strides[0], :: strides[1], :, :: dilations[0], :: dilations[1]]
 
+    def output_size(self, size: Shape) -> Shape:
+        """From an input's height and width. A window that does not fit gives 0 or less."""
+        axes = zip(size, pair(self.kernel), pair(self.stride), pair(self.dilation), strict=True)
+        is_valid = self.padding == "VALID"
+        return tuple((n - 1 - is_valid * (kernel - 1) * dilation) // stride + 1 for n, kernel, stride, dilation in axes)
+
     def convolution_fields(self) -> dict[str, int]:
         height, width = pair(self.dilation)
-        return {**self._shared_fields(), "dilationHFactor": height, "dilationWFactor": width}
+        return {**self.shared_fields(), "dilationHFactor": height, "dilationWFactor": width}
 
     def pool_fields(self) -> dict[str, int]:
         height, width = pair(self.kernel)
-        return {**self._shared_fields(), "filterHeight": height, "filterWidth": width}
+        return {**self.shared_fields(), "filterHeight": height, "filterWidth": width}
 
-    def _shared_fields(self) -> dict[str, int]:
+    def shared_fields(self) -> dict[str, int]:
         height, width = pair(self.stride)
         return {"strideH": height, "strideW": width, "padding": getattr(schema.Padding, self.padding)}
