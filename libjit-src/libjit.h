@@ -1,8 +1,10 @@
 /* What every routine of libjit shares.
  *
- * NAME.c defines the routine NAME, or those that start with NAME_. It is compiled once for each pointer width and then serves every target, so it must
- * not ask what the target is. There is no libc and no libm. The first argument points to a constant struct of 32-bit
- * fields, which specialisation folds into the code: a test of a field costs nothing at run time.
+ * NAME.c defines the routine NAME, or those that start with NAME_. It is compiled once for each pointer width and then
+ * serves every target, so it must not ask what the target is. There is no libc and no libm.
+ *
+ * A routine over arrays first takes a pointer to a constant struct of 32-bit fields, which specialisation folds into
+ * the code: a test of a field costs nothing at run time.
  */
 #ifndef LIBJIT_H
 #define LIBJIT_H

@@ -1,3 +1,5 @@
+//! Why firmware could not be made or run.
+
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -5,7 +7,7 @@ use std::time::Duration;
 
 use tinsmith_graph::Fault;
 
-/// Why firmware could not be made or run. Samples count from 0.
+/// Samples count from 0.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(

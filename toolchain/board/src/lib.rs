@@ -1,7 +1,7 @@
 //! Boards: links a bundle into firmware, runs it on QEMU or on this computer, and flashes it.
 //!
-//! It sees a bundle as a C programmer does, through a header and an archive, and knows nothing of graphs or tensors.
-//! Internal to Tinsmith: its API may change in any release.
+//! It sees a bundle as a C programmer does, through a header and an archive, and knows of a graph only what its statuses
+//! mean. Internal to Tinsmith: its API may change in any release.
 
 mod board;
 mod dump;

@@ -163,13 +163,10 @@ impl Machine {
             AArch64 | RiscV32 | RiscV64 => Box::new(portable::Scalar::THIRTY_TWO_REGISTERS),
             Arm | X86_64 => Box::new(portable::Scalar::SIXTEEN_REGISTERS),
         };
-        Self {
-            profile: isa.profile(),
-            isa,
-            arithmetic: Arithmetic::new(core),
-            pointer_bytes: core.architecture.pointer_bytes(),
-            compact,
-        }
+        let (mut profile, arithmetic) = (isa.profile(), Arithmetic::new(core));
+        // The wide kernels load whole vectors even where the int8 ones must be scalar.
+        profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
+        Self { profile, isa, arithmetic, pointer_bytes: core.architecture.pointer_bytes(), compact }
     }
 
     /// The steps for values of this many lanes. A vector unit's are no use for a scalar.
@@ -205,4 +202,17 @@ fn join_all(mut parts: Vec<Expr>) -> Expr {
 fn tighten(saturated: Expr, clamp: Clamp) -> Expr {
     let raised = if clamp.min > -128 { saturated.max(clamp.min) } else { saturated };
     if clamp.max < 127 { raised.min(clamp.max) } else { raised }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Architecture, Core, Machine};
+
+    #[test]
+    fn a_vector_of_one_float_has_room_beside_scalar_tiles() {
+        let features = ["v6", "thumb2", "vfp2sp", "mve", "mve.fp", "reserve-r9"].map(str::to_owned).into();
+        let machine = Machine::new(&Core { architecture: Architecture::Thumb, features }, false);
+        assert_eq!((machine.profile.lanes, machine.arithmetic.floats.lanes), (1, 4));
+        assert!(machine.profile.over_read >= 12);
+    }
 }
