@@ -42,6 +42,17 @@ pub fn compile(format: Format, file: &[u8]) -> Corpus {
     Corpus::Keep
 }
 
+/// Half the time, damages a model so that it still parses. Gives its new length.
+pub fn mutate(buffer: &mut [u8], len: usize, max_len: usize, seed: u32) -> usize {
+    match seed.is_multiple_of(2).then(|| tinsmith_damage::damaged(&buffer[..len], seed.into())) {
+        Some(damaged) if damaged.len() <= max_len => {
+            buffer[..damaged.len()].copy_from_slice(&damaged);
+            damaged.len()
+        }
+        _ => libfuzzer_sys::fuzzer_mutate(buffer, len, max_len),
+    }
+}
+
 /// Writes a file of this name, for a reader that takes a path.
 pub fn save(name: &str, bytes: &[u8]) -> PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {

@@ -14,5 +14,11 @@ pub const MAX_ADD_SHIFT: u32 = 20;
 /// Of the steps in one formula.
 pub const MAX_FORMULA_STEPS: usize = 1 << 12;
 
+/// Of a formula's steps, times the copies of them that its schedule asks for.
+pub const MAX_COPIED_STEPS: usize = 1 << 14;
+
+/// Of operations on results of operations, in a formula that a user writes. Flattening recurses over them.
+pub const MAX_EXPRESSION_DEPTH: usize = 512;
+
 /// Of regions within regions, and of a formula's loops within loops.
 pub const MAX_NESTING: usize = 16;

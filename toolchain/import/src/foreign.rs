@@ -23,30 +23,11 @@ impl Foreign {
         advice: "Convert its folder to TFLite with tf.lite.TFLiteConverter.from_saved_model",
     };
 
-    /// What a clone or a download may leave in place of a file of any kind.
-    fn of_download(file: &[u8]) -> Option<Self> {
-        let (what, advice) = match text_start(file) {
-            text if text.starts_with(b"version https://git-lfs") => {
-                ("a Git LFS pointer, not the file that it stands for", "Fetch that with `git lfs pull`")
-            }
-            [b'<', b'!' | b'?' | b'h' | b'H', ..] => (
-                "a web page, not the file that it shows or links to",
-                "Download that from the page's `Raw` or `Download` link",
-            ),
-            _ if is_compressed(file) => ("a compressed file or an archive", "Unpack it, and give the file within"),
-            _ => return None,
-        };
-        Some(Self { what, advice })
-    }
-
-    /// Adds to the problem with a file what the file is, if it is not the one that was meant.
-    pub fn explain(problem: String, path: &Path) -> String {
+    /// What a file is, if a clone or a download left it in place of another, of any kind.
+    pub fn of_download(path: &Path) -> Option<Self> {
         let mut head = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(SEARCHED_BYTES as u64).read_to_end(&mut head));
-        match read.ok().and_then(|_| Self::of_download(&head)) {
-            Some(foreign) => format!("{problem}; {foreign}"),
-            None => problem,
-        }
+        File::open(path).and_then(|file| file.take(SEARCHED_BYTES as u64).read_to_end(&mut head)).ok()?;
+        stand_in(&head)
     }
 
     /// What a folder that was given as a model is.
@@ -75,12 +56,26 @@ pub(crate) fn identify(file: &[u8]) -> Option<Foreign> {
         // ONNX starts alike, but with a later version and then its producer's name, which is short.
         [0x08, 1, 0x12, 0x80..=0xff, ..] => return Some(Foreign::SAVED_MODEL),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("UTF-16 text", "If it is StableHLO, save it as UTF-8"),
+        _ if is_compressed(head) => ("a compressed file or an archive", "Unpack it, and give the model's file within"),
         _ if is_c_array(head) => (
             "a C array, as `xxd -i` writes one",
             "Give the model that it was made from, or get that back with \
              `sed -n '/{/,/}/p' FILE | grep -oE '0x[0-9a-fA-F]{2}' | xxd -r -p > model.tflite`",
         ),
-        _ => return Foreign::of_download(file),
+        _ => return stand_in(head),
+    };
+    Some(Foreign { what, advice })
+}
+
+/// The openings are long enough that raw weights never have one by chance.
+fn stand_in(head: &[u8]) -> Option<Foreign> {
+    let text = text_start(head).to_ascii_lowercase();
+    let (what, advice) = if text.starts_with(b"version https://git-lfs") {
+        ("a Git LFS pointer, not the file that it stands for", "Fetch that with `git lfs pull`")
+    } else if text.starts_with(b"<") && (contains(&text, b"<!doctype html") || contains(&text, b"<html")) {
+        ("a web page, not the file that it shows or links to", "Download that from the page's `Raw` or `Download` link")
+    } else {
+        return None;
     };
     Some(Foreign { what, advice })
 }

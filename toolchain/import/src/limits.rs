@@ -16,11 +16,20 @@ pub const MAX_CONSTANT_STEPS: usize = tinsmith_reference::MAX_FOLDING_COST;
 /// Of a file's bytes, each counted for every time that it is read.
 pub const MAX_READ_BYTES: usize = 1 << 30;
 
+/// Of the points of a Fourier transform.
+pub const MAX_TRANSFORM_LEN: usize = 1 << 20;
+
+/// Of ONNX's operators that take any number. They become one formula.
+pub const MAX_VARIADIC_INPUTS: usize = 256;
+
 /// Of ONNX's subgraphs and functions within each other. A function may call itself.
 pub const MAX_ONNX_DEPTH: usize = 32;
 
 /// Of StableHLO's calls and regions within each other.
 pub const MAX_STABLEHLO_DEPTH: usize = 64;
+
+/// Of a StableHLO region that becomes part of a formula, with its calls inlined.
+pub const MAX_REGION_OPERATIONS: usize = 512;
 
 /// Of brackets and regions within each other in StableHLO's text, which the parser follows by recursion.
 pub const MAX_BRACKET_DEPTH: usize = 48;

@@ -8,7 +8,7 @@ use tinsmith_graph::{Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId
 use crate::{elementwise, formula, linear, movement, reduce, softmax};
 
 /// A loop that turns more often than this is taken to be endless.
-const MAX_TURNS: usize = 1 << 20;
+pub const MAX_TURNS: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {

@@ -21,5 +21,5 @@ mod softmax;
 
 pub use elementwise::add_element;
 pub use fold::{MAX_FOLDING_COST, MAX_INVENTED_BYTES, fold_constants, folding_cost};
-pub use interpreter::{Error, Interpreter, evaluate};
+pub use interpreter::{Error, Interpreter, MAX_TURNS, evaluate};
 pub use softmax::softmax_exp;

@@ -114,3 +114,17 @@ fn folding_leaves_only_what_depends_on_an_input() {
     assert_eq!(graph.body.nodes.len(), 1);
     assert_eq!(run(&mut Interpreter::new(&graph), &[3], &[10, 20, 30]), [12, 21, 39]);
 }
+
+#[test]
+fn folding_leaves_what_would_cost_too_much() {
+    let mut graph = parse(
+        "const %0: i8[1] = [7]
+        graph () {
+          %1: i8[100] = pad(%0) by [[0, 99]]
+          %2: i8[100000000] = pad(%0) by [[0, 99999999]]
+          return (%1, %2)
+        }",
+    );
+    fold_constants(&mut graph);
+    assert_eq!(Vec::from_iter(graph.values.iter().map(|value| value.constant.is_some())), [true, true, false]);
+}

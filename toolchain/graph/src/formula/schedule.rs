@@ -1,10 +1,8 @@
 //! The loops that a formula's author chose for it. They change the order of the work, and never a result.
 
 use super::{Formula, Step};
+use crate::limits::MAX_COPIED_STEPS;
 use crate::verify::{Check, ensure};
-
-/// Of a formula's steps, times the copies of them that its schedule asks for.
-const MAX_COPIED_STEPS: usize = 1 << 14;
 
 /// A formula with its loops. No pass looks inside one, so it is compiled as it was written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

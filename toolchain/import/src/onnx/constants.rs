@@ -106,14 +106,18 @@ fn external(stored: &proto::Tensor, bytes: usize, folder: Option<&Path>) -> Resu
     if length != bytes {
         return Err(format!("its data in {location:?} is {length} bytes long, but its shape takes {bytes}"));
     }
-    let read = File::open(&path).and_then(|mut file| {
+    // Nothing else would show that these are not the weights.
+    if let Some(foreign) = Foreign::of_download(&path) {
+        return Err(format!("its data is in {location:?}, but {foreign}"));
+    }
+    let read = File::open(path).and_then(|mut file| {
         file.seek(SeekFrom::Start(offset as u64))?;
         file.take(bytes as u64).read_to_end(&mut data)
     });
     if read.map_err(|error| unreadable(location, &error))? < bytes {
-        let problem =
-            format!("its data is {bytes} bytes from byte {offset} of {location:?}, but that file is too short");
-        return Err(Foreign::explain(problem, &path));
+        return Err(format!(
+            "its data is {bytes} bytes from byte {offset} of {location:?}, but that file is too short"
+        ));
     }
     Ok(data)
 }

@@ -2,6 +2,7 @@
 
 mod fixtures;
 mod interface;
+mod limits;
 mod messages;
 
 use std::fs;

@@ -125,3 +125,13 @@ fn a_small_file_cannot_ask_for_endless_folding() {
          them out"
     );
 }
+
+#[test]
+fn a_table_is_counted_for_each_use() {
+    let long = Tensor { scales: vec![1.0; 1 << 16], ..int8(&[1]) };
+    let file = model(&[long, int8(&[1])], &Vec::from_iter((0..1 << 11).map(|_| node(UNIQUE, &[0], 1))));
+    assert_eq!(
+        tinsmith_import::outline(&file, &Default::default()).unwrap_err().to_string(),
+        "its tables: the file is over the limit of 1073741824 bytes, with each part counted for every use of it"
+    );
+}

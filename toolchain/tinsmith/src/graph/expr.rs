@@ -2,12 +2,10 @@ use std::ops;
 
 use tinsmith_graph::Element::{Bool, F32, I32};
 use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::limits::MAX_EXPRESSION_DEPTH;
 use tinsmith_graph::limits::MAX_TENSOR_BYTES;
 
 use super::Element;
-
-/// Of operations on results of operations. The compiler recurses over them.
-const MAX_DEPTH: usize = 512;
 
 /// One element's worth of arithmetic, written with Rust's operators. A clone is the same value, computed once.
 ///
@@ -63,7 +61,9 @@ impl Expr {
         make: impl FnOnce() -> Result<Scalar, String>,
     ) -> Self {
         match arguments.into_iter().map(Self::depth).max().unwrap_or(0) {
-            MAX_DEPTH.. => Self(Err(format!("operations nest more than {MAX_DEPTH} deep; use a reduction"))),
+            MAX_EXPRESSION_DEPTH.. => {
+                Self(Err(format!("operations nest more than {MAX_EXPRESSION_DEPTH} deep; use a reduction")))
+            }
             depth => Self(make().map(|scalar| Value::Typed(scalar, depth + 1))),
         }
     }

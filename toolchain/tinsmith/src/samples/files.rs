@@ -89,7 +89,8 @@ pub fn describe(ty: &TensorType) -> String {
 }
 
 pub fn read(path: &Path) -> Result<Array, String> {
-    Array::parse(&read_bytes(path)?).map_err(|problem| Foreign::explain(problem, path))
+    Array::parse(&read_bytes(path)?)
+        .map_err(|problem| Foreign::of_download(path).map_or(problem, |foreign| foreign.to_string()))
 }
 
 fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {

@@ -12,9 +12,7 @@ use tinsmith_graph::{Element, ValueId};
 use self::stages::{Bins, Butterfly, Complex, radices, sums_and_differences};
 use super::Composer;
 use crate::error::Result;
-
-/// Of a transform.
-const MAX_LEN: usize = 1 << 20;
+use crate::limits::MAX_TRANSFORM_LEN;
 
 impl Composer {
     /// `[.., n, 2]` to the same.
@@ -76,10 +74,10 @@ impl Composer {
     }
 
     pub fn check_fft_len(&self, len: usize) -> Result<()> {
-        if (1..=MAX_LEN).contains(&len) {
+        if (1..=MAX_TRANSFORM_LEN).contains(&len) {
             return Ok(());
         }
-        Err(self.error(format!("the transform's length is {len}, but must be from 1 to {MAX_LEN}")))
+        Err(self.error(format!("the transform's length is {len}, but must be from 1 to {MAX_TRANSFORM_LEN}")))
     }
 
     /// `[.., n, parts..]` as `[rows, n, parts..]`, and the axes that the rows stand for.

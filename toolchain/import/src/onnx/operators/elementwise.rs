@@ -5,6 +5,7 @@ use tinsmith_graph::{Element, Fault, TensorType, ValueId};
 
 use crate::compose::functions;
 use crate::error::Result;
+use crate::limits::MAX_VARIADIC_INPUTS;
 use crate::onnx::elements::{self, FLOAT64};
 use crate::onnx::node::Node;
 use crate::onnx::quantized::shortcuts;
@@ -46,10 +47,9 @@ fn variadic(
     combine: impl Fn(&Scalar, &Scalar) -> Scalar,
     finish: fn(Scalar, usize) -> Scalar,
 ) -> Result<Value> {
-    const MOST: usize = 256;
     let count = node.operands.len().max(1);
-    if count > MOST {
-        return Err(node.error(format!("there are {count} inputs, over the limit of {MOST}")));
+    if count > MAX_VARIADIC_INPUTS {
+        return Err(node.error(format!("there are {count} inputs, over the limit of {MAX_VARIADIC_INPUTS}")));
     }
     map(node, count, |x| finish(x[1..].iter().fold(x[0].clone(), |so_far, next| combine(&so_far, next)), count))
 }

@@ -89,3 +89,16 @@ fn a_function_that_calls_itself_is_refused() {
     let message = Fixture::named("functions").change_model(recurse).refusal();
     assert!(message.ends_with("(Squash): subgraphs and functions nest more than 32 deep"), "{message}");
 }
+
+#[test]
+fn a_function_is_counted_for_each_call() {
+    let call_often = |model: &mut proto::Model| {
+        let unread = proto::Attribute { name: "unread".to_owned(), text: vec![0; 1 << 20], ..Default::default() };
+        model.functions[0].defaults.push(unread);
+        let nodes = &mut model.graph.as_mut().unwrap().nodes;
+        let call = nodes.iter().position(|node| node.operator == "Squash").unwrap();
+        nodes.splice(call..call, vec![nodes[call].clone(); 1 << 10]);
+    };
+    let message = Fixture::named("functions").change_model(call_often).refusal();
+    assert!(message.contains("(Squash): the file is over the limit of 1073741824 bytes"), "{message}");
+}

@@ -6,14 +6,11 @@ use tinsmith_graph::formula::Scalar;
 
 use super::{Function, Number};
 use crate::error::Result;
-use crate::limits::MAX_STABLEHLO_DEPTH;
+use crate::limits::{MAX_REGION_OPERATIONS, MAX_STABLEHLO_DEPTH};
 use crate::stablehlo::constant;
 use crate::stablehlo::importer::Importer;
 use crate::stablehlo::node::Node;
 use crate::stablehlo::syntax::{Block, Type, Variable};
-
-/// Of a region's operations, with its calls inlined.
-const MAX_OPERATIONS: usize = 512;
 
 /// The arguments fill the first slots, and each step the next one, from those that it names.
 pub(in crate::stablehlo) struct Body {
@@ -77,8 +74,8 @@ impl Body {
         for operation in &block.operations {
             let node = Node { operation, ..*outer };
             self.operation_count += 1;
-            if self.operation_count > MAX_OPERATIONS || depth > MAX_STABLEHLO_DEPTH {
-                return Err(node.error(format!("the region is over the limit of {MAX_OPERATIONS} operations")));
+            if self.operation_count > MAX_REGION_OPERATIONS || depth > MAX_STABLEHLO_DEPTH {
+                return Err(node.error(format!("the region is over the limit of {MAX_REGION_OPERATIONS} operations")));
             }
             if operation.results.iter().any(|&result| node.shape(result).iter().any(|&len| len != 1)) {
                 return Err(node.error("only operations on scalars are supported in this region"));
