@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
-use tinsmith_target::{Target, nearest};
+use tinsmith_target::{Target, explain, nearest};
 
 use crate::Error;
 use crate::folder::{self, Files};
@@ -143,7 +143,7 @@ impl Board {
     }
 
     fn parse(name: String, own_files: Files) -> Result<Self, String> {
-        let syntax = |cause: toml::de::Error| cause.to_string().trim_end().to_owned();
+        let syntax = |cause| explain(&cause);
         let text = &own_files[DESCRIPTION];
         let Version { format } = toml::from_slice(text).map_err(syntax)?;
         if format != FORMAT {

@@ -164,8 +164,10 @@ fn config_header(library: &Library, program: Program) -> String {
     let indices = each("", &library.output_sizes);
     let run = if library.weights.is_some() { "run_with(arena, state, external_weights)" } else { "run(arena, state)" };
     let counts = u8::from(matches!(program, Program::Harness));
+    // A bundle named `painted` has a PAINTED_STACK_SIZE of its own.
     format!(
-        "#include \"bundle.h\"\n\
+        "#pragma once\n\
+         #include \"bundle.h\"\n\
          #define BUNDLE_FUNCTION(rest) {name}_##rest\n\
          extern const char external_weights[];\n\
          #define BUNDLE_RUN(arena, state) {name}_{run}\n\
@@ -174,7 +176,9 @@ fn config_header(library: &Library, program: Program) -> String {
          #define FOR_EACH_OUTPUT(action){outputs}\n\
          #define FOR_EACH_OUTPUT_INDEX(action){indices}\n\
          #define COUNTS_INSTRUCTIONS {counts}\n\
-         #define PAINTED_STACK_SIZE ({upper}_STACK_SIZE + {STACK_MARGIN})\n"
+         enum {{ STACK_BOUND = {upper}_STACK_SIZE }};\n\
+         #undef PAINTED_STACK_SIZE\n\
+         #define PAINTED_STACK_SIZE (STACK_BOUND + {STACK_MARGIN})\n"
     )
 }
 

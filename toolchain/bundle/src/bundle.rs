@@ -77,7 +77,7 @@ pub struct Buffer {
 }
 
 impl Bundle {
-    /// All but the depfile, which depends on where they go.
+    /// All but the depfile, which depends on where they go. The archive is first, as the depfile's target.
     pub fn files(&self) -> Vec<File> {
         let mut files = vec![
             self.archive_file(),

@@ -33,6 +33,9 @@ enum Role {
 fn spell(path: &Path, role: Role) -> Option<String> {
     // Make takes a `~` there for a home folder, a `)` for an archive's member and a `&` for a group of targets.
     let path = path.to_str().filter(|path| !path.starts_with('~') && !path.ends_with([')', '&', ' ']))?;
+    if is_word_of_make(path) {
+        return None;
+    }
     let mut text = String::new();
     for character in path.chars() {
         match character {
@@ -51,6 +54,14 @@ fn spell(path: &Path, role: Role) -> Option<String> {
     Some(text)
 }
 
+/// A directive that may follow a rule's colon, or a special target such as `.IGNORE`. Make drops a leading `./`.
+fn is_word_of_make(path: &str) -> bool {
+    let is_special =
+        |name: &str| name.starts_with('.') && name[1..].chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    let mut parts = path.split('/').filter(|&part| !part.is_empty() && part != ".");
+    ["define", "undefine"].contains(&path) || (parts.next().is_some_and(is_special) && parts.next().is_none())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -65,7 +76,9 @@ mod tests {
 
     #[test]
     fn what_would_be_syntax_is_left_out() {
-        for path in ["a;touch b", "a\nb:", "a|b", "a=b", "a:b", r"a\", "~/a", "lib(a)"] {
+        for path in
+            ["a;touch b", "a\nb:", "a|b", "a=b", "a:b", r"a\", "~/a", "lib(a)", ".IGNORE", ".//.POSIX", "define"]
+        {
             assert_eq!(rules("libn.a".as_ref(), &[path.into()]), format!("libn.a: {UNSPELLABLE}\n{UNSPELLABLE}:\n"));
         }
     }

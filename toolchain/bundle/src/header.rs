@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use tinsmith_graph::{Element, Fault, Quantization};
 
+use crate::hook::is_cpp_keyword;
 use crate::name::distinct_suffixes;
 use crate::{Bundle, ExternalWeights, Port, descriptor};
 
@@ -135,7 +136,14 @@ void {name}_after_layer({parameters});
             )?;
         }
         let parameters = "const void *const *inputs, void *const *outputs, const int32_t *shapes,\n    const uint8_t *options, int32_t options_size";
-        self.bundle.externals.iter().try_for_each(|symbol| writeln!(f, "int {symbol}({parameters});"))
+        self.bundle.externals.iter().try_for_each(|symbol| {
+            let declaration = format!("int {symbol}({parameters});");
+            if is_cpp_keyword(symbol) {
+                writeln!(f, "#ifndef __cplusplus\n{declaration}\n#endif")
+            } else {
+                writeln!(f, "{declaration}")
+            }
+        })
     }
 
     fn ports(&self, f: &mut Formatter, kind: &str, ports: &[Port]) -> fmt::Result {

@@ -34,6 +34,17 @@ impl Name {
         Self(name)
     }
 
+    /// With `_NUMBER` at its end, for which it is cut short if need be.
+    pub fn numbered(&self, number: usize) -> Self {
+        let end = format!("_{number}");
+        Self(format!("{:.room$}{end}", self.0, room = MAX_LEN - end.len()))
+    }
+
+    /// Macros are in capitals, and some file systems ignore case.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -56,6 +56,6 @@ impl SharedArena {
 "#
             );
         }
-        File { name: format!("{project}.h"), contents: (text + "\n#endif\n").into_bytes() }
+        File::new(format!("{project}.h"), text + "\n#endif\n")
     }
 }

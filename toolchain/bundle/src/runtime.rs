@@ -91,6 +91,16 @@ const LIBGCC_RISCV: &[Group] = &[
     ("__floatundidf", 892),
 ];
 
+/// Whether a library for any target may call it.
+pub(crate) fn is_routine(symbol: &str) -> bool {
+    let tables = [LINKER, C_LIBRARY, C_LIBRARY_AEABI, LIBGCC_ARM, LIBGCC_RISCV];
+    tables.into_iter().flatten().any(|group| defines(group, symbol))
+}
+
+fn defines((names, _): &Group, symbol: &str) -> bool {
+    names.split(' ').any(|name| name == symbol)
+}
+
 /// A bound on the flash that these symbols pull in, or else those of them that a library must not need.
 pub(crate) fn flash_bound(architecture: Architecture, symbols: &[String]) -> Result<usize, Vec<String>> {
     let tables: &[&[Group]] = match architecture {
@@ -99,7 +109,6 @@ pub(crate) fn flash_bound(architecture: Architecture, symbols: &[String]) -> Res
         Architecture::AArch64 | Architecture::X86_64 => &[LINKER, C_LIBRARY],
     };
     let groups = || tables.iter().copied().flatten();
-    let defines = |(names, _): &Group, symbol: &String| names.split(' ').any(|name| name == symbol);
     let unknown = symbols.iter().filter(|symbol| !groups().any(|group| defines(group, symbol)));
     let unknown: Vec<_> = unknown.cloned().collect();
     if !unknown.is_empty() {

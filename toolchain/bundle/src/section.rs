@@ -53,7 +53,7 @@ impl FromStr for Section {
             return Err(SectionError::Spelling(text.to_owned()));
         }
         let mut rests = RESERVED.iter().filter_map(|reserved| text.strip_prefix(reserved));
-        if rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '_'])) {
+        if rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '_'])) || crate::runtime::is_routine(text) {
             return Err(SectionError::Reserved(text.to_owned()));
         }
         Ok(Self(text.to_owned()))

@@ -177,7 +177,7 @@ fn flash_counts_code_constants_and_helpers() {
 fn files_are_replaced_together_or_not_at_all() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
-    let file = |name: &str, text: &str| File { name: name.to_owned(), contents: text.into() };
+    let file = |name: &str, text: &str| File::new(name, text);
     write_files(folder.path(), &[file("a", "first")]).unwrap();
     write_files(folder.path(), &[file("a", "second")]).unwrap();
 

@@ -13,10 +13,19 @@ pub enum Error {
     Unknown { name: String, nearest: Option<String>, known: Vec<String> },
     #[error("cannot read the target file {origin}: {cause}")]
     Read { origin: String, cause: io::Error },
-    #[error("target {origin}: {}", .cause.to_string().trim_end())]
+    #[error("target {origin}: {}", explain(.cause))]
     Syntax { origin: String, cause: Box<toml::de::Error> },
     #[error("target {origin}: `{key}`: {problem}")]
     Field { origin: String, key: &'static str, problem: String },
+}
+
+/// What is wrong with a TOML file, with the nearest key to an unknown one.
+pub fn explain(error: &toml::de::Error) -> String {
+    // Serde has only this text: "unknown field `a`, expected one of `b`, `c`".
+    let names = error.message().strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected "));
+    let nearest = names.and_then(|(key, known)| nearest(key, known.split('`').skip(1).step_by(2)));
+    let advice = nearest.map(|nearest| format!(" (the nearest is `{nearest}`)")).unwrap_or_default();
+    format!("{}{advice}", error.to_string().trim_end())
 }
 
 /// The known name that a wrong one most resembles, unless none is much like it.

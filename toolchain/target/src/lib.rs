@@ -9,5 +9,5 @@ mod file;
 mod target;
 
 pub use cores::{Architecture, Core};
-pub use error::{Error, nearest};
+pub use error::{Error, explain, nearest};
 pub use target::{CodeModel, FloatAbi, HOST, RelocationModel, Target};

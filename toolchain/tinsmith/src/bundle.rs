@@ -43,7 +43,8 @@ impl Bundle {
     /// Writes `libNAME.a`, `NAME.h`, `NAME.json`, `NAME.cmake`, the depfile `NAME.d`, and any external weights,
     /// intermediate forms and packages, making the folder if need be.
     ///
-    /// No earlier file is replaced until all the new ones are on the disk.
+    /// A failure leaves the earlier files whole, and a kill never leaves those of two builds together. It waits for any
+    /// other build that is writing to the folder.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
         let mut files = self.files();
         files.push(depfile(&self.contents.name, folder.as_ref(), &self.sources));

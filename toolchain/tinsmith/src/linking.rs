@@ -1,6 +1,7 @@
 //! The checks and the archive members that the options about linking ask for.
 
 use tinsmith_bundle::Section;
+use tinsmith_lower::Lowered;
 
 use crate::descriptor::descriptor;
 use crate::{Bundle, Error, Model, Options, Target, Weights};
@@ -15,6 +16,19 @@ pub fn check(options: &Options) -> Result<(), Error> {
             "external weights are in a file of their own, so they cannot be in the section `{section}`; choose one"
         ))),
         _ => Ok(()),
+    }
+}
+
+/// In an object, a section's name is a symbol too. `provided` are the functions that the program defines.
+pub fn check_sections(options: &Options, lowered: &Lowered, provided: &[String]) -> Result<(), Error> {
+    let module = &lowered.module;
+    let own = || module.functions.iter().map(|(name, _)| name).chain(module.constants.iter().map(|data| &data.name));
+    let is_symbol = |section: &&String| {
+        provided.contains(section) || own().any(|name| **section == format!("{}_{name}", module.name))
+    };
+    match options.code_section.iter().chain(&options.weights_section).find(is_symbol) {
+        Some(name) => Err(Error::other(format!("`{name}` names a symbol, so it cannot name a section; use `.{name}`"))),
+        None => Ok(()),
     }
 }
 

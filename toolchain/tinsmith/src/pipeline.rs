@@ -83,19 +83,17 @@ struct Job<'a> {
 impl Job<'_> {
     fn build(&self, graph: &Graph, plan: Plan) -> Result<Bundle, Error> {
         let lowered = self.lower(graph, plan)?;
+        let provided = self.provided(graph);
+        linking::check_sections(self.options, &lowered, &provided)?;
         let compiled = self.generate_code(&lowered, plan)?;
-        let object = self.check_object(graph, &compiled)?;
+        let object = self.check_object(&compiled, &provided)?;
         Ok(self.assemble_bundle(graph, plan, lowered, compiled, object))
     }
 
     fn optimize(&self) -> Result<Graph, Error> {
-        let prefix = format!("{}_", self.name).to_ascii_lowercase();
-        if let Some(symbol) =
-            externals(&self.model.graph).iter().find(|symbol| symbol.to_ascii_lowercase().starts_with(&prefix))
-        {
-            return Err(self
-                .model
-                .refusal(format!("`{symbol}` starts with the library's name, which is kept for its own symbols")));
+        for symbol in externals(&self.model.graph) {
+            let advise = |error| self.model.refusal(format!("{error}; --custom-op gives it another name"));
+            tinsmith_bundle::check_hook(&self.name, &symbol).map_err(advise)?;
         }
         let graph = tinsmith_optimize::optimize(self.model.graph.clone());
         tinsmith_graph::verify(&graph).map_err(|error| self.model.fault("optimize", error))?;
@@ -136,11 +134,15 @@ impl Job<'_> {
         self.target.backend.compile(&lowered.module, &options).map_err(|error| self.model.fault("generate code", error))
     }
 
-    fn check_object(&self, graph: &Graph, compiled: &Compiled) -> Result<Object, Error> {
+    /// The functions that the program defines.
+    fn provided(&self, graph: &Graph) -> Vec<String> {
         let hooks = self.hooks.symbols(&self.name).into_iter().flatten();
         let parallel_for = (self.options.core_count() > 1).then(|| format!("{}_parallel_for", self.name));
-        let provided: Vec<String> = hooks.chain(parallel_for).chain(externals(graph)).collect();
-        Object::check(compiled.object.clone(), &self.name, &self.target.file, &provided)
+        hooks.chain(parallel_for).chain(externals(graph)).collect()
+    }
+
+    fn check_object(&self, compiled: &Compiled, provided: &[String]) -> Result<Object, Error> {
+        Object::check(compiled.object.clone(), &self.name, &self.target.file, provided)
             .map_err(|error| self.model.fault("check object", error))
     }
 
@@ -173,9 +175,8 @@ impl Job<'_> {
             ("ll", compiled.llvm_ir),
             ("s", compiled.asm),
         ];
-        let file = |(extension, text): (&str, Option<String>)| {
-            Some(File { name: format!("{}.{extension}", self.name), contents: text?.into_bytes() })
-        };
+        let file =
+            |(extension, text): (&str, Option<String>)| Some(File::new(format!("{}.{extension}", self.name), text?));
         Bundle {
             contents,
             options: self.options.clone(),

@@ -10,6 +10,7 @@ use tinsmith_graph::{Element, TensorType, ValueId};
 use super::node::Node;
 use super::operators;
 use super::scalar::Number;
+use super::symbols::Symbols;
 use super::syntax::{Block, Module, Type, Variable};
 use crate::Options;
 use crate::compose::Composer;
@@ -20,7 +21,7 @@ pub(super) type Parts = Vec<ValueId>;
 
 pub(super) struct Importer<'a> {
     pub composer: Composer,
-    pub options: &'a Options,
+    pub symbols: Symbols,
     module: &'a Module<'a>,
     values: Vec<Parts>,
     /// For a broadcast constant, the small one that it repeats, and the axis that each of its axes became.
@@ -29,9 +30,10 @@ pub(super) struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(module: &'a Module<'a>, options: &'a Options) -> Self {
+    pub fn new(module: &'a Module<'a>, options: &Options) -> Self {
         let (composer, broadcasts) = Default::default();
-        Self { composer, options, module, values: vec![Vec::new(); module.definitions.len()], broadcasts, depth: 0 }
+        let (symbols, values) = (Symbols::new(module, options), vec![Vec::new(); module.definitions.len()]);
+        Self { composer, symbols, module, values, broadcasts, depth: 0 }
     }
 
     /// The parts of these variables, one after another.

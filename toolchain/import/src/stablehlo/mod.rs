@@ -8,6 +8,7 @@ mod operators;
 mod outline;
 mod scalar;
 mod survey;
+mod symbols;
 mod syntax;
 
 use std::collections::HashSet;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use tinsmith_bundle::{File, write_files};
+use tinsmith_bundle::write_file;
 use tinsmith_optimize::quantize::Statistics;
+use tinsmith_target::explain;
 use toml::Spanned;
 
 use crate::model::read_file;
@@ -64,20 +65,16 @@ impl Ranges {
 
     /// Writes them as TOML, without losing a bit. An earlier file stays until the new one is on the disk.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        let path = path.as_ref();
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str())) else {
-            return Err(Error::other(format!("cannot write {}: it is not a file's name in UTF-8", path.display())));
-        };
-        write_files(folder, &[File::new(name, self.to_string())]).map_err(Error::other)
+        write_file(path.as_ref(), self.to_string().as_bytes()).map_err(Error::other)
     }
 
     fn parse(text: &str) -> Result<Self, String> {
         // First, so that a newer file is refused for its version and not for a new key.
-        let Version { format } = toml::from_str(text).map_err(|error| error.to_string())?;
+        let Version { format } = toml::from_str(text).map_err(|error| explain(&error))?;
         if format != FORMAT {
             return Err(format!("found format {format}, but this release reads {FORMAT}"));
         }
-        let Document { weights, tensor: entries, .. } = toml::from_str(text).map_err(|error| error.to_string())?;
+        let Document { weights, tensor: entries, .. } = toml::from_str(text).map_err(|error| explain(&error))?;
         let mut statistics: Vec<Statistics> = Vec::new();
         for entry in entries {
             let (start, Entry { name, range, extremes, input_means }) = (entry.span().start, entry.into_inner());

@@ -30,8 +30,7 @@ pub(super) fn feed(importer: &mut Importer, node: &Node) -> Result<Parts> {
 
 /// The hook's options are the first of these attributes: a string's bytes, or a dictionary's text.
 fn call(importer: &mut Importer, node: &Node, target: &str, configs: [&str; 2]) -> Result<Parts> {
-    let chosen = importer.options.custom_ops.get(target).cloned();
-    let symbol = chosen.unwrap_or_else(|| target.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+    let symbol = importer.symbols.of(target);
     let options = match configs.into_iter().find_map(|name| node.attribute(name)) {
         Some(Attribute::String(text)) => unescape(text),
         other => other.and_then(Attribute::text).unwrap_or_default().into(),

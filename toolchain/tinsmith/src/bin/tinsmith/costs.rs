@@ -1,13 +1,12 @@
 //! What each of a model's layers takes in a bundle. `profile` and `report` both show it.
 
 use std::collections::HashMap;
-use std::error::Error;
 
-use crate::reading::ModelFile;
 use serde::Serialize;
-use tinsmith::{Bundle, Model, internal};
-use tinsmith_board::{Board, Profile};
+use tinsmith::{Bundle, internal};
 use tinsmith_import::Outline;
+
+use crate::counting::Measurement;
 
 #[derive(Serialize)]
 pub struct Costs {
@@ -62,19 +61,6 @@ pub struct Other {
 #[derive(Serialize)]
 pub struct Total {
     pub total: usize,
-}
-
-/// One run on a board, counted whole and then step by step.
-pub struct Measurement {
-    pub board: Board,
-    pub instructions: u64,
-    pub profile: Profile,
-}
-
-pub fn read_model(ModelFile { path, options, quantizing }: &ModelFile) -> Result<(Model, Outline), Box<dyn Error>> {
-    let bytes = internal::read_model_file(path)?;
-    let model = quantizing.apply_and_tell(internal::model_from_bytes(path, &bytes, options)?)?;
-    Ok((model, internal::outline(path, &bytes, options)?))
 }
 
 impl Costs {
@@ -137,8 +123,4 @@ impl Costs {
             other,
         }
     }
-}
-
-pub fn percent(part: u64, whole: u64) -> f64 {
-    100.0 * part as f64 / whole.max(1) as f64
 }

@@ -29,7 +29,7 @@ impl Emulation {
     pub fn new(board: Board, limit: &TimeLimit) -> Result<Self, tinsmith::Error> {
         let (target, _) = internal::configure(&board, Options::default())?;
         if let Some(stand_in) = &board.stand_in {
-            crate::tell(format_args!("note: QEMU has no {}, so its library runs on {stand_in}", board.name));
+            crate::terminal::tell(format_args!("note: QEMU has no {}, so its library runs on {stand_in}", board.name));
         }
         let options = RunOptions { time_limit: limit.duration(), ..RunOptions::default() };
         Ok(Self { board, target, options })

@@ -1,7 +1,5 @@
 //! `tinsmith firmware`: an image for a board, and flashing it.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,16 +10,14 @@ use tinsmith_board::{Board, Error, Image};
 use tinsmith_bundle::{File, Name, write_files};
 use tinsmith_graph::Graph;
 
-use crate::subject::Subject;
-use crate::{Outcome, json, print, report, samples};
+use crate::build::DEFAULT_OUT;
+use crate::subject::OnBoard;
+use crate::{Outcome, json, samples, summary, terminal};
 
 #[derive(Args)]
-pub struct Arguments {
+pub struct Firmware {
     #[command(flatten)]
-    subject: Subject,
-    /// A name from `tinsmith boards`, or the path of a board's folder
-    #[arg(long)]
-    board: String,
+    on_board: OnBoard,
     /// A .npy file of samples to put in the image, one for each of the model's inputs [default: one sample of zeros]
     #[arg(long, value_name = "FILE")]
     input: Vec<PathBuf>,
@@ -43,43 +39,39 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(arguments: Arguments) -> Outcome {
-    let board = Board::find(&arguments.board)?;
-    let on_board = |error: Error| match error {
+pub fn firmware(arguments: Firmware) -> Outcome {
+    let board = arguments.on_board.board()?;
+    let advise = |error: Error| match error {
         Error::TimeLimit { .. } if arguments.flash => format!("{}: {error}; --time-limit allows more", board.name),
         _ => format!("{}: {error}", board.name),
     };
     if arguments.flash {
-        board.chip().map_err(on_board)?;
+        board.chip().map_err(advise)?;
     }
-    let (file, mut options) = arguments.subject.resolve()?;
+    let (file, mut options) = arguments.on_board.subject.resolve()?;
     let model = file.read()?;
     let samples = load_samples(internal::graph(&model), &arguments.input)?;
     options.name = arguments.name.map(|name| name.to_string()).or(options.name);
     let bundle = internal::compile_for_board(&model, &board, options)?;
     check_room(&board, &bundle, &samples)?;
 
-    let image = internal::link_image(&bundle, &board, &samples).map_err(on_board)?;
-    let mut files = files(bundle.name(), image).map_err(on_board)?;
+    let image = internal::link_image(&bundle, &board, &samples).map_err(advise)?;
+    let mut files = files(bundle.name(), image).map_err(advise)?;
     files.extend_from_slice(internal::emitted(&bundle));
-    let folder = arguments.out.unwrap_or_else(|| Path::new("build").join(&board.name));
+    let folder = arguments.out.unwrap_or_else(|| Path::new(DEFAULT_OUT).join(&board.name));
     write_files(&folder, &files).map_err(|error| format!("{error}; choose another folder with -o"))?;
-    let elf = folder.join(&files[0].name);
-    if board.memory.is_empty() {
-        make_executable(&elf).map_err(|cause| format!("cannot make {} executable: {cause}", elf.display()))?;
-    }
 
     let names: Vec<_> = files.iter().map(|file| &*file.name).collect();
     if arguments.json {
         let (bundle, folder) = (json::manifest(&bundle), folder.to_string_lossy());
         return Ok(json::document(json!({ "board": board.name, "bundle": bundle, "folder": folder, "files": names })));
     }
-    let text = format!("{}wrote {} in {}\n", report::summary(&bundle), names.join(", "), folder.display());
+    let text = format!("{}wrote {} in {}\n", summary::text(&bundle), names.join(", "), folder.display());
     if !arguments.flash {
         return Ok(text);
     }
-    print(&text)?;
-    board.flash(&elf, Duration::from_secs(arguments.time_limit.into())).map_err(on_board)?;
+    terminal::print(&text)?;
+    board.flash(&folder.join(names[0]), Duration::from_secs(arguments.time_limit.into())).map_err(advise)?;
     Ok(String::new())
 }
 
@@ -105,18 +97,13 @@ fn check_room(board: &Board, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<(),
 
 /// The ELF file comes first. A Linux program has no other form.
 fn files(name: &str, image: Image) -> Result<Vec<File>, Error> {
-    let file = |extension: &str, contents| File { name: format!("{name}.{extension}"), contents };
-    let hex = if image.regions.is_empty() { None } else { Some(file("hex", image.hex()?.into_bytes())) };
+    let file = |extension: &str, contents| File::new(format!("{name}.{extension}"), contents);
+    let is_program = image.regions.is_empty();
+    let hex = if is_program { None } else { Some(file("hex", image.hex()?.into_bytes())) };
     // One file for regions that lie far apart would be mostly padding.
     let binaries = image.regions.into_iter().map(|(region, span)| match &*region {
         "flash" => file("bin", span.bytes),
         _ => file(&format!("{region}.bin"), span.bytes),
     });
-    Ok([file("elf", image.elf)].into_iter().chain(binaries).chain(hex).collect())
-}
-
-/// For whoever may read it.
-fn make_executable(path: &Path) -> std::io::Result<()> {
-    let mode = fs::metadata(path)?.permissions().mode();
-    fs::set_permissions(path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
+    Ok([File { is_executable: is_program, ..file("elf", image.elf) }].into_iter().chain(binaries).chain(hex).collect())
 }

@@ -8,7 +8,7 @@ use tinsmith::internal;
 use tinsmith_import::{Error, Outline, OutlineNode, OutlineTensor};
 
 use crate::Outcome;
-use crate::report::grouped;
+use crate::numbers::grouped;
 use crate::table::{Align, table};
 
 #[derive(Args)]

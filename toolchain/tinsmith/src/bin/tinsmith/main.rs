@@ -1,44 +1,47 @@
 //! The command line. It exits with 0 on success, 1 when it refuses its input, and 2 on wrong usage.
 
-mod arguments;
 mod build;
+mod commands;
 mod costs;
-mod dump;
+mod counting;
 mod emulation;
 mod firmware;
 mod inspect;
 mod json;
 mod linking;
+mod listing;
 mod manual;
 mod noise;
+mod numbers;
 mod page;
 mod profile;
 mod project;
 mod quantizing;
 mod reading;
-mod report;
+mod recipe;
 mod run;
 mod samples;
 mod subject;
+mod summary;
 mod table;
+mod terminal;
 mod trace;
+mod tuning;
 mod verify;
 
 use std::error::Error;
-use std::fmt;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use tinsmith::Target;
-use tinsmith_board::Board;
 
-use crate::arguments::{Command, Listing};
+use crate::commands::Command;
 
 /// What a command prints, or why it refuses.
 type Outcome = Result<String, Box<dyn Error>>;
 
 fn main() -> ExitCode {
+    // With any handler, a write past `ulimit -f` fails as on a full disk, rather than ending the process.
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).expect("this signal can be caught");
     let outcome = match Command::parse() {
         Command::Init(arguments) => project::init(arguments),
         Command::Build(arguments) => build::build(arguments),
@@ -47,32 +50,17 @@ fn main() -> ExitCode {
         Command::Verify(arguments) => verify::verify(arguments),
         Command::Profile(arguments) => profile::profile(arguments),
         Command::Report(arguments) => page::report(arguments),
-        Command::Firmware(arguments) => firmware::run(arguments),
-        Command::Targets(Listing { json: true }) => Ok(json::targets(&Target::builtins())),
-        Command::Targets(_) => Ok(report::targets(&Target::builtins())),
-        Command::Boards(Listing { json: true }) => Ok(json::boards(&Board::builtins())),
-        Command::Boards(_) => Ok(report::boards(&Board::builtins())),
+        Command::Firmware(arguments) => firmware::firmware(arguments),
+        Command::Targets(arguments) => Ok(listing::targets(arguments)),
+        Command::Boards(arguments) => Ok(listing::boards(arguments)),
         Command::Completions(arguments) => manual::completions(arguments),
         Command::Man => manual::man_page(),
     };
-    match outcome.and_then(|text| Ok(print(&text)?)) {
+    match outcome.and_then(|text| Ok(terminal::print(&text)?)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            tell(format_args!("error: {error}"));
+            terminal::tell(format_args!("error: {error}"));
             ExitCode::FAILURE
         }
-    }
-}
-
-/// Writes a line to standard error. If that fails there is nowhere left to say so, and the status must still be right.
-fn tell(line: fmt::Arguments) {
-    let _ = writeln!(io::stderr(), "{line}");
-}
-
-fn print(text: &str) -> Result<(), String> {
-    match io::stdout().write_all(text.as_bytes()) {
-        // A reader such as `head` may leave once it has had enough.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print the result: {error}")),
-        _ => Ok(()),
     }
 }

@@ -8,7 +8,7 @@ use tinsmith_board::Board;
 use tinsmith_target::Target;
 
 use crate::Outcome;
-use crate::arguments::Command;
+use crate::commands::Command;
 
 #[derive(Args)]
 pub struct Completions {

@@ -1,27 +1,21 @@
 //! `tinsmith profile`: the instructions of each layer, counted on QEMU.
 
-use std::error::Error;
-use std::fs;
 use std::path::PathBuf;
 
 use clap::Args;
-use tinsmith::{Bundle, Model, Options, internal};
-use tinsmith_board::Board;
+use tinsmith_bundle::write_file;
 
-use crate::costs::{self, Costs, Measurement, percent};
-use crate::emulation::{Emulation, TimeLimit};
-use crate::report::{self, grouped};
-use crate::subject::Subject;
+use crate::costs::Costs;
+use crate::counting::Counting;
+use crate::numbers::{grouped, percent};
+use crate::subject::OnBoard;
 use crate::table::{Align, table};
-use crate::{Outcome, json, noise, samples, trace};
+use crate::{Outcome, json, summary, trace};
 
 #[derive(Args)]
 pub struct Profile {
     #[command(flatten)]
-    subject: Subject,
-    /// A name from `tinsmith boards`, or a board's folder
-    #[arg(long)]
-    board: String,
+    on_board: OnBoard,
     #[command(flatten)]
     counting: Counting,
     /// Also write each step to this file as a Chrome trace, for Perfetto or chrome://tracing
@@ -32,52 +26,16 @@ pub struct Profile {
     json: bool,
 }
 
-#[derive(Args)]
-pub struct Counting {
-    /// A .npy file for each of the model's inputs, in order. Its first sample is run [default: random values]
-    #[arg(long, value_name = "FILE", requires = "board")]
-    input: Vec<PathBuf>,
-    #[command(flatten)]
-    time_limit: TimeLimit,
-}
-
 pub fn profile(arguments: Profile) -> Outcome {
-    let board = Board::find(&arguments.board)?;
-    let (file, options) = arguments.subject.resolve()?;
-    let (model, outline) = costs::read_model(&file)?;
+    let board = arguments.on_board.board()?;
+    let (file, options) = arguments.on_board.subject.resolve()?;
+    let (model, outline) = file.read_with_outline()?;
     let (bundle, measurement) = arguments.counting.measure(&model, board, options)?;
     if let Some(path) = &arguments.trace {
-        let written = fs::write(path, trace::chrome_trace(&bundle, &measurement));
-        written.map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
+        write_file(path, trace::chrome_trace(&bundle, &measurement).as_bytes())?;
     }
     let costs = Costs::new(&outline, &bundle, Some(measurement));
-    Ok(if arguments.json { json::document(&costs) } else { report::summary(&bundle) + &as_text(&costs) })
-}
-
-impl Counting {
-    /// The total is that of the bundle itself, and the steps are those of a copy with hooks.
-    pub fn measure(
-        &self,
-        model: &Model,
-        board: Board,
-        options: Options,
-    ) -> Result<(Bundle, Measurement), Box<dyn Error>> {
-        if !board.counts_instructions() {
-            return Err(
-                format!("{} cannot count instructions; choose a bare-metal board that QEMU runs", board.name).into()
-            );
-        }
-        let graph = internal::graph(model);
-        let samples = match self.input[..] {
-            [] => noise::samples(graph, 1, 0),
-            _ => samples::load(graph, &self.input)?.warn().bytes,
-        };
-        let emulation = Emulation::new(board, &self.time_limit)?;
-        let bundle = internal::compile_for_board(model, &emulation.board, options)?;
-        let instructions = emulation.run(&bundle, &samples[..1])?[0].instructions.expect("the board counts them");
-        let profile = emulation.profile(&internal::with_hooks(model, &emulation.target, &bundle)?, &samples[0])?;
-        Ok((bundle, Measurement { board: emulation.board, instructions, profile }))
-    }
+    Ok(if arguments.json { json::document(&costs) } else { summary::text(&bundle) + &as_text(&costs) })
 }
 
 fn as_text(costs: &Costs) -> String {

@@ -1,13 +1,7 @@
 //! The flags that settle what a model's file leaves open.
 
-use std::error::Error;
-use std::path::PathBuf;
-
 use clap::Args;
-use tinsmith::{Model, ReadOptions};
-
-use crate::arguments::Tuning;
-use crate::quantizing::Quantizing;
+use tinsmith::ReadOptions;
 
 #[derive(Args, Clone, PartialEq)]
 pub struct Reading {
@@ -62,21 +56,4 @@ fn parse_dim(text: &str) -> Result<(String, usize), String> {
     let (name, size) = parse_pair(text)?;
     let size = size.parse::<i32>().ok().and_then(|size| usize::try_from(size).ok()).filter(|&size| size > 0);
     Ok((name, size.ok_or_else(|| format!("the size in {text:?} must be a whole number from 1 to {}", i32::MAX))?))
-}
-
-/// A model's file, and how to read it.
-pub struct ModelFile {
-    pub path: PathBuf,
-    pub options: ReadOptions,
-    pub quantizing: Quantizing,
-}
-
-impl ModelFile {
-    pub fn new(path: PathBuf, tuning: &Tuning) -> Self {
-        Self { path, options: tuning.reading.options(), quantizing: tuning.quantizing.clone() }
-    }
-
-    pub fn read(&self) -> Result<Model, Box<dyn Error>> {
-        self.quantizing.apply_and_tell(Model::read_with(&self.path, &self.options)?)
-    }
 }

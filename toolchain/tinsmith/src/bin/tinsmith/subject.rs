@@ -4,11 +4,15 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tinsmith::Options;
+use tinsmith::{Model, Options, ReadOptions, internal};
+use tinsmith_board::Board;
+use tinsmith_import::Outline;
 
-use crate::arguments::Tuning;
 use crate::project::{self, DEFAULT_FILE};
-use crate::reading::ModelFile;
+use crate::quantizing::Quantizing;
+use crate::tuning::Tuning;
+
+const BOARD_HELP: &str = "A name from `tinsmith boards`, or the path of a board's folder";
 
 #[derive(Args)]
 pub struct Subject {
@@ -19,9 +23,34 @@ pub struct Subject {
     config: Option<PathBuf>,
     #[command(flatten)]
     tuning: Tuning,
+    #[arg(long, help = BOARD_HELP)]
+    board: Option<String>,
+}
+
+// For a command that cannot do without a board.
+#[derive(Args)]
+#[command(mut_arg("board", |flag| flag.required(true)))]
+pub struct OnBoard {
+    #[command(flatten)]
+    pub subject: Subject,
+}
+
+/// For a command that can, and has more to say.
+pub fn board_help(more: &str) -> String {
+    format!("{BOARD_HELP}. {more}")
+}
+
+impl OnBoard {
+    pub fn board(&self) -> Result<Board, tinsmith_board::Error> {
+        Ok(self.subject.board()?.expect("clap requires one"))
+    }
 }
 
 impl Subject {
+    pub fn board(&self) -> Result<Option<Board>, tinsmith_board::Error> {
+        self.board.as_deref().map(Board::find).transpose()
+    }
+
     /// The model's file, and the options to compile it with.
     pub fn resolve(&self) -> Result<(ModelFile, Options), Box<dyn Error>> {
         let as_file = (ModelFile::new(self.model.clone(), &self.tuning), self.tuning.options());
@@ -50,10 +79,34 @@ impl Subject {
         for model in project.models.iter().filter(|model| model.path.canonicalize().is_ok_and(|path| path == file)) {
             if model.tuning().is_ok_and(|tuning| self.tuning.or(&tuning) != self.tuning) {
                 let (config, name) = (config.display(), &model.name);
-                crate::tell(format_args!(
+                crate::terminal::tell(format_args!(
                     "warning: {config} builds this file with other settings; give `{name}` to use them"
                 ));
             }
         }
+    }
+}
+
+/// A model's file, and how to read it.
+pub struct ModelFile {
+    pub path: PathBuf,
+    options: ReadOptions,
+    quantizing: Quantizing,
+}
+
+impl ModelFile {
+    fn new(path: PathBuf, tuning: &Tuning) -> Self {
+        Self { path, options: tuning.reading.options(), quantizing: tuning.quantizing.clone() }
+    }
+
+    pub fn read(&self) -> Result<Model, Box<dyn Error>> {
+        self.quantizing.apply_and_tell(Model::read_with(&self.path, &self.options)?)
+    }
+
+    pub fn read_with_outline(&self) -> Result<(Model, Outline), Box<dyn Error>> {
+        let Self { path, options, quantizing } = self;
+        let bytes = internal::read_model_file(path)?;
+        let model = quantizing.apply_and_tell(internal::model_from_bytes(path, &bytes, options)?)?;
+        Ok((model, internal::outline(path, &bytes, options)?))
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tinsmith::{Bundle, internal};
 
-use crate::costs::Measurement;
+use crate::counting::Measurement;
 
 const FORMAT: u32 = 1;
 

@@ -4,7 +4,7 @@ use tinsmith_bundle::{Buffer, Memory};
 use tinsmith_lower::Layer;
 
 use super::escape;
-use crate::report::grouped;
+use crate::numbers::grouped;
 
 const LEFT: f64 = 64.0;
 const TOP: f64 = 8.0;

@@ -4,9 +4,9 @@ use tinsmith_import::{Outline, OutlineTensor};
 
 use super::escape;
 use super::graph::{self, Node};
-use crate::costs::{Costs, Flash, Layer, percent};
+use crate::costs::{Costs, Flash, Layer};
 use crate::inspect::{describe, describe_outputs};
-use crate::report::grouped;
+use crate::numbers::{grouped, percent};
 
 /// What the bars are drawn against.
 struct Scale {

@@ -5,28 +5,26 @@ mod graph;
 mod layers;
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
 use tinsmith::{Bundle, Target, internal};
-use tinsmith_board::Board;
-use tinsmith_bundle::{File, write_files};
+use tinsmith_bundle::write_file;
 use tinsmith_import::Outline;
 
-use crate::costs::{self, Costs};
-use crate::profile::Counting;
-use crate::report::{self, grouped};
-use crate::subject::Subject;
-use crate::{Outcome, json};
+use crate::costs::Costs;
+use crate::counting::Counting;
+use crate::numbers::grouped;
+use crate::subject::{Subject, board_help};
+use crate::{Outcome, json, summary, terminal};
 
 #[derive(Args)]
+#[command(mut_arg("board", |flag| flag.required_unless_present("target")))]
+#[command(mut_arg("board", |flag| flag.help(board_help("A board on QEMU also counts each layer's instructions"))))]
 pub struct Report {
     #[command(flatten)]
     subject: Subject,
-    /// A name from `tinsmith boards`, or a board's folder. A board on QEMU also counts each layer's instructions
-    #[arg(long, required_unless_present = "target")]
-    board: Option<String>,
     /// In place of --board: a name from `tinsmith targets`, or the path of a target file. Nothing is run
     #[arg(long, conflicts_with_all = ["board", "input"])]
     target: Option<String>,
@@ -49,8 +47,8 @@ pub fn report(arguments: Report) -> Outcome {
         }
     }
     let (file, options) = arguments.subject.resolve()?;
-    let (model, outline) = costs::read_model(&file)?;
-    let (bundle, measurement) = match arguments.board.as_deref().map(Board::find).transpose()? {
+    let (model, outline) = file.read_with_outline()?;
+    let (bundle, measurement) = match arguments.subject.board()? {
         Some(board) if board.counts_instructions() => {
             arguments.counting.measure(&model, board, options).map(|(bundle, measured)| (bundle, Some(measured)))?
         }
@@ -62,11 +60,9 @@ pub fn report(arguments: Report) -> Outcome {
     let costs = Costs::new(&outline, &bundle, measurement);
 
     let path = arguments.out.unwrap_or_else(|| format!("{}.html", bundle.name()).into());
-    let name = path.file_name().and_then(|name| name.to_str()).ok_or("the page's name must be UTF-8")?;
-    let file = File { name: name.to_owned(), contents: page(&outline, &bundle, &costs).into_bytes() };
-    write_files(&Path::new(".").join(path.parent().expect("it has a name")), &[file])?;
+    write_file(&path, page(&outline, &bundle, &costs).as_bytes())?;
     if !arguments.json {
-        return Ok(format!("{}wrote {}\n", report::summary(&bundle), path.display()));
+        return Ok(format!("{}wrote {}\n", summary::text(&bundle), path.display()));
     }
     let mut figures = serde_json::to_value(&costs)?;
     figures["page"] = json!(path.to_string_lossy());
@@ -105,5 +101,5 @@ fn figure(label: &str, number: impl ToString, detail: &str) -> String {
 
 /// For an element's text or a quoted attribute.
 fn escape(text: impl Display) -> String {
-    html_escape::encode_quoted_attribute(&text.to_string()).into_owned()
+    html_escape::encode_quoted_attribute(&terminal::printable(&text.to_string())).into_owned()
 }

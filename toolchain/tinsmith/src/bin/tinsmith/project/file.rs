@@ -15,11 +15,11 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::settings::{self, Settings};
-use crate::arguments::Tuning;
+use crate::tuning::Tuning;
 
 pub const FORMAT: u32 = 1;
 
-const DEFAULT_NAME: &str = "tinsmith_models";
+pub const DEFAULT_NAME: &str = "tinsmith_models";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// The keys that are not flags, of the top level and of a model.
@@ -93,8 +93,7 @@ impl Reader<'_> {
         let entries = table.get("models").map(|models| self.table(models, "`models`")).transpose()?;
         for (key, value) in entries.map(in_order).unwrap_or_default() {
             let model = self.model(key, value, &shared)?;
-            // Macros are in capitals, and some file systems ignore case.
-            let same = |other: &Name| other.as_str().eq_ignore_ascii_case(model.name.as_str());
+            let same = |other: &Name| other.clashes_with(&model.name);
             let taken =
                 models.iter().find(|other| same(&other.name)).map(|other| format!("the model at {}", other.place));
             if let Some(owner) = taken.or_else(|| same(&name).then(|| "the project's header".to_owned())) {

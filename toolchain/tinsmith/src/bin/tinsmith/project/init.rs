@@ -1,16 +1,15 @@
 //! `tinsmith init`, which writes a first project file.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
+use std::{fs, io, iter};
 
 use clap::Args;
 use tinsmith::Target;
 use tinsmith_board::Board;
-use tinsmith_bundle::Name;
+use tinsmith_bundle::{Name, WriteError, create_file};
 
 use super::DEFAULT_FILE;
-use super::file::FORMAT;
+use super::file::{DEFAULT_NAME, FORMAT};
 use crate::Outcome;
 
 #[derive(Args)]
@@ -43,12 +42,8 @@ const PLACEHOLDER: &str = r#"
 
 pub fn init(Init { mut models, target: targets, board, config }: Init) -> Outcome {
     let shown = config.display();
-    let cannot_write = |cause: io::Error| match cause.kind() {
-        io::ErrorKind::AlreadyExists => format!("{shown} already exists; edit it, or name another file with --config"),
-        _ => format!("cannot write {shown}: {cause}"),
-    };
-    let folder =
-        path::absolute(&config).and_then(|file| file.with_file_name("").canonicalize()).map_err(cannot_write)?;
+    let folder = path::absolute(&config).and_then(|file| file.with_file_name("").canonicalize());
+    let folder = folder.map_err(|cause| format!("cannot write {shown}: {cause}"))?;
     let name_or_path = |text: &String| {
         if tinsmith_target::Target::is_path(text) { relative(Path::new(text), &folder, "./") } else { Ok(quoted(text)) }
     };
@@ -71,7 +66,7 @@ pub fn init(Init { mut models, target: targets, board, config }: Init) -> Outcom
             .map(|format| [models_in(&folder, format), models_in(&folder.join("models"), format)].concat());
         models = found.into_iter().find(|models| !models.is_empty()).unwrap_or_default();
     }
-    let mut names: Vec<String> = Vec::new();
+    let mut names: Vec<Name> = Vec::new();
     for model in &models {
         let name = unused_name(model, &names);
         text += &format!("\n[models.{name}]\npath = {}\n", relative(model, &folder, "")?);
@@ -81,10 +76,14 @@ pub fn init(Init { mut models, target: targets, board, config }: Init) -> Outcom
         text += PLACEHOLDER;
         "no models, as there is no .tflite, .onnx or .mlir file here; add one to it".to_owned()
     } else {
-        names.join(", ")
+        Vec::from_iter(names.iter().map(Name::as_str)).join(", ")
     };
-    let file = OpenOptions::new().write(true).create_new(true).open(&config);
-    file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(cannot_write)?;
+    create_file(&config, text.as_bytes()).map_err(|error| match error {
+        WriteError::File { cause, .. } if cause.kind() == io::ErrorKind::AlreadyExists => {
+            format!("{shown} already exists; edit it, or name another file with --config")
+        }
+        _ => error.to_string(),
+    })?;
     let flag = if config == Path::new(DEFAULT_FILE) { "" } else { " with the same --config" };
     let when = if names.is_empty() { "then" } else { "next" };
     Ok(format!("wrote {shown} with {next}\n{when}, run `tinsmith build`{flag}\n"))
@@ -102,10 +101,13 @@ fn models_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     models
 }
 
-fn unused_name(model: &Path, taken: &[String]) -> String {
-    let stem = Name::from_text(&model.file_stem().unwrap_or_default().to_string_lossy()).to_string();
-    let mut candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
-    candidates.find(|name| !taken.iter().any(|other| other.eq_ignore_ascii_case(name))).expect("numbers never run out")
+fn unused_name(model: &Path, taken: &[Name]) -> Name {
+    let (stem, header) =
+        (Name::from_text(&model.file_stem().unwrap_or_default().to_string_lossy()), Name::from_text(DEFAULT_NAME));
+    let mut candidates = iter::once(stem.clone()).chain((2..).map(|number| stem.numbered(number)));
+    candidates
+        .find(|name| !taken.iter().chain([&header]).any(|other| other.clashes_with(name)))
+        .expect("numbers never run out")
 }
 
 /// The way from a canonical folder to an existing path, as a TOML string.

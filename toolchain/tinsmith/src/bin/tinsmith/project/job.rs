@@ -1,15 +1,16 @@
 //! One model of a project, for one target.
 
 use std::error::Error;
+use std::fmt;
 use std::path::PathBuf;
-use std::{fmt, fs};
 
 use tinsmith::internal;
-use tinsmith_bundle::{Name, depfile, write_files};
+use tinsmith_bundle::{Folder, Name, depfile};
 
 use super::file::{Model, Project};
 use super::{Settings, stamp};
-use crate::build::{Built, Recipe};
+use crate::build::Built;
+use crate::recipe::Recipe;
 
 pub struct Job {
     pub name: Name,
@@ -84,13 +85,11 @@ impl Job {
         }
         let (bundle, quantized) = self.recipe.compile(&self.model)?;
         let (built, mut files) = (Built::new(&bundle, &self.folder, quantized), internal::files(&bundle));
-        files.extend([stamp::file(name, inputs, &files, &built.manifest), depfile]);
-        let outdated = stamp::outdated(&self.folder, name, &files);
-        write_files(&self.folder, &files)?;
-        for path in outdated {
-            fs::remove_file(&path)
-                .map_err(|cause| format!("cannot remove the outdated {}: {cause}", path.display()))?;
-        }
+        // As the last file, the stamp is there whenever one that it lists is.
+        let stamp = stamp::file(name, inputs, &files, &built.manifest);
+        files.extend([depfile, stamp]);
+        let folder = Folder::lock(&self.folder)?;
+        folder.replace(&files, &stamp::outdated(&self.folder, name, &files))?;
         Ok(built)
     }
 }

@@ -25,9 +25,10 @@ pub use self::file::read;
 pub use self::init::{Init, init};
 use self::job::Job;
 pub use self::settings::Settings;
-use crate::arguments::Command;
-use crate::build::{Built, Recipe};
-use crate::report::grouped;
+use crate::build::Built;
+use crate::commands::Command;
+use crate::numbers::grouped;
+use crate::recipe::Recipe;
 use crate::{Outcome, json};
 
 pub const DEFAULT_FILE: &str = "tinsmith.toml";
@@ -88,7 +89,7 @@ fn run_all(jobs: &[Job], threads: Option<NonZero<usize>>) -> Result<Vec<Built>, 
         let result = job.run(&compiler);
         let state = result.as_ref().map_or("failed", |built| if built.up_to_date { "up to date" } else { "built" });
         let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
-        bar.suspend(|| crate::tell(format_args!("[{done}/{}] {job}: {state}", jobs.len())));
+        bar.suspend(|| crate::terminal::tell(format_args!("[{done}/{}] {job}: {state}", jobs.len())));
         bar.inc(1);
         result.map_err(|problem| format!("{job}: {problem}"))
     };

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::build::Flags;
+use crate::recipe::Flags;
 
 static FLAGS: LazyLock<Command> = LazyLock::new(|| Flags::augment_args(Command::new("build").no_binary_name(true)));
 

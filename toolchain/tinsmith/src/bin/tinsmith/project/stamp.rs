@@ -78,7 +78,7 @@ pub fn up_to_date(folder: &Path, name: &str, inputs: &str) -> Option<Built> {
 pub fn file(name: &str, inputs: String, files: &[File], manifest: &serde_json::Value) -> File {
     let outputs = files.iter().map(|file| (file.name.clone(), format!("{:x}", Sha256::digest(&file.contents))));
     let stamp = Stamp { format: FORMAT, inputs, outputs: outputs.collect(), manifest: manifest.clone() };
-    File { name: file_name(name), contents: serde_json::to_vec(&stamp).expect("every key is a string") }
+    File::new(file_name(name), serde_json::to_vec(&stamp).expect("every key is a string"))
 }
 
 fn file_name(name: &str) -> String {

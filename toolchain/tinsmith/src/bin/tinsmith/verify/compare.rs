@@ -44,9 +44,10 @@ impl Comparison {
         samples: &[Vec<u8>],
     ) -> Result<Self, tinsmith_reference::Error> {
         let (mut interpreter, inexact) = (Interpreter::new(graph), rounding::inexact_outputs(graph));
+        let is_hybrid = rounding::is_hybrid(graph);
         let expected = samples.iter().map(|sample| interpreter.run(&tensors(graph, &graph.body.inputs, sample)));
         let allowance = |output: usize, expected: &Tensor| {
-            if inexact[output] { rounding::allowance(expected, rounding::is_hybrid(graph)) } else { 0.0 }
+            if inexact[output] { rounding::allowance(expected, is_hybrid) } else { 0.0 }
         };
         Ok(Self::with_allowance(graph, got, &expected.collect::<Result<_, _>>()?, 0.0, allowance))
     }

@@ -7,7 +7,7 @@ use tinsmith::internal::npy::Values;
 use tinsmith_graph::{Graph, Tensor};
 
 use super::compare::{Results, stored};
-use crate::report::largest;
+use crate::numbers::largest;
 use crate::samples::{self, describe};
 
 /// Each sample's class.

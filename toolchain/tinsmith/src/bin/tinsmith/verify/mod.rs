@@ -10,23 +10,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tinsmith::internal;
-use tinsmith_board::Board;
 use tinsmith_graph::Graph;
 
 use self::compare::{Comparison, outputs, tensors};
 use self::labels::Labels;
 use self::verdict::{Stack, Verdict};
 use crate::emulation::{Emulation, TimeLimit};
-use crate::subject::Subject;
-use crate::{Outcome, noise, report, samples};
+use crate::subject::OnBoard;
+use crate::{Outcome, noise, samples, summary};
 
 #[derive(Args)]
 pub struct Verify {
     #[command(flatten)]
-    subject: Subject,
-    /// A name from `tinsmith boards`, or a board's folder
-    #[arg(long)]
-    board: String,
+    on_board: OnBoard,
     /// A .npy file of one sample or several, for each of the model's inputs, in order [default: random values]
     #[arg(long, value_name = "FILE")]
     input: Vec<PathBuf>,
@@ -76,8 +72,8 @@ fn percentage(text: &str) -> Result<f64, String> {
 
 /// Prints its findings whether or not they are good.
 pub fn verify(arguments: Verify) -> Outcome {
-    let emulation = Emulation::new(Board::find(&arguments.board)?, &arguments.time_limit)?;
-    let (file, options) = arguments.subject.resolve()?;
+    let emulation = Emulation::new(arguments.on_board.board()?, &arguments.time_limit)?;
+    let (file, options) = arguments.on_board.subject.resolve()?;
     let model = file.read()?;
     let graph = internal::graph(&model);
     let samples = arguments.samples(graph)?;
@@ -111,11 +107,11 @@ pub fn verify(arguments: Verify) -> Outcome {
         },
         instructions: outcomes.iter().filter_map(|outcome| outcome.instructions).max(),
     };
-    let text = if arguments.json { verdict.json() } else { report::summary(&bundle) + &verdict.text() };
+    let text = if arguments.json { verdict.json() } else { summary::text(&bundle) + &verdict.text() };
     match verdict.failure() {
         None => Ok(text),
         Some(failure) => {
-            crate::print(&text)?;
+            crate::terminal::print(&text)?;
             Err(format!("{}: {failure}", file.path.display()).into())
         }
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::compare::{Comparison, Difference};
 use super::labels::Accuracy;
-use crate::report::grouped;
+use crate::numbers::grouped;
 
 #[derive(Serialize)]
 pub struct Verdict<'a> {

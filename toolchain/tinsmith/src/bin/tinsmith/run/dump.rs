@@ -45,11 +45,11 @@ pub fn dump_layers(
                 "quantization": tinsmith_bundle::quantization(&view.ty),
             }));
             let shape = &shape[usize::from(samples.len() == 1)..];
-            files.push(File { name, contents: npy::write(view.ty.element, shape, &data) });
+            files.push(File::new(name, npy::write(view.ty.element, shape, &data)));
         }
     }
     let count = files.len();
-    files.push(File::new(INDEX, json::document(json!({ "samples": samples.len(), "tensors": index }))));
+    files.insert(0, File::new(INDEX, json::document(json!({ "samples": samples.len(), "tensors": index }))));
     write_files(folder, &files).map_err(|error| format!("{error}; give --dump-layers another folder"))?;
     Ok(format!("wrote {count} tensors and {INDEX} in {}\n", folder.display()))
 }

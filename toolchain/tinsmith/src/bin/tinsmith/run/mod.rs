@@ -1,23 +1,49 @@
 //! `tinsmith run`: on an emulated board, or in this process.
 
+mod dump;
+mod outcomes;
+
 use std::error::Error;
+use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use clap::Args;
 use tinsmith::{Jit, Weights, internal};
 use tinsmith_board::{Board, Outcome};
 
-use crate::arguments::Run;
-use crate::emulation::Emulation;
-use crate::{dump, json, report, samples};
+use crate::emulation::{Emulation, TimeLimit};
+use crate::subject::{Subject, board_help};
+use crate::{samples, summary};
+
+#[derive(Args)]
+#[command(mut_arg("board", |flag| flag.help(board_help("Without one, the model runs in this process"))))]
+pub struct Run {
+    #[command(flatten)]
+    subject: Subject,
+    /// A .npy file of one sample or several for each of the model's inputs, in order, or one .npz file
+    #[arg(long, value_name = "FILE")]
+    input: Vec<PathBuf>,
+    /// Also write each layer's output into this folder, as a .npy file
+    #[arg(long, value_name = "DIR")]
+    dump_layers: Option<PathBuf>,
+    #[command(flatten)]
+    time_limit: TimeLimit,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
 
 pub fn run(arguments: Run) -> crate::Outcome {
     let (file, options) = arguments.subject.resolve()?;
     // Only a board's firmware links hooks, added objects and external weights.
     let needs_linking =
         arguments.dump_layers.is_some() || !options.objects.is_empty() || options.weights == Weights::External;
-    let board = arguments.board.as_deref().or(needs_linking.then_some("host")).map(Board::find).transpose()?;
+    let board = match arguments.subject.board()? {
+        None if needs_linking => Some(Board::find("host")?),
+        given => given,
+    };
     let emulation = board.map(|board| Emulation::new(board, &arguments.time_limit)).transpose()?;
     let model = file.read()?;
     let samples = samples::load(internal::graph(&model), &arguments.input)?.warn();
@@ -38,9 +64,9 @@ pub fn run(arguments: Run) -> crate::Outcome {
     };
     let board = emulation.as_ref().map(|emulation| &emulation.board);
     if arguments.json {
-        return Ok(json::outcomes(&bundle, board, &outcomes, &samples.warnings));
+        return Ok(outcomes::json(&bundle, board, &outcomes, &samples.warnings));
     }
-    Ok(report::summary(&bundle) + &report::outcomes(&bundle, board, &outcomes) + &dumped)
+    Ok(summary::text(&bundle) + &outcomes::text(&bundle, board, &outcomes) + &dumped)
 }
 
 /// Runs the samples in order. A model's loop may never end, so they run on a thread that can be left behind.

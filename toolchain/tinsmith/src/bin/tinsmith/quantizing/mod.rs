@@ -1,15 +1,17 @@
-//! The flags that quantize a float model, and what they report.
+//! The flags that quantize a float model.
+
+mod summary;
 
 use std::error::Error;
+use std::fs;
 use std::path::PathBuf;
-use std::{fmt, fs};
 
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tinsmith::{Io, Model, Precision, QuantizeOptions, Quantized, Quantizer, Ranges, Samples};
 
-use crate::table::{Align, table};
+pub use self::summary::Summary;
 
 #[derive(Args, Clone, Debug, PartialEq)]
 pub struct Quantizing {
@@ -47,28 +49,6 @@ enum Ports {
     Float32,
     Int8,
     Int16,
-}
-
-/// What quantizing did, as `--json` gives it. With no samples, no noise is measured.
-#[derive(Serialize)]
-pub struct Summary {
-    precision: Integers,
-    samples: usize,
-    float_layers: Vec<FloatLayer>,
-    layers: Vec<Ratio>,
-    outputs: Vec<Ratio>,
-}
-
-#[derive(Serialize)]
-struct FloatLayer {
-    name: String,
-    reason: String,
-}
-
-#[derive(Serialize)]
-struct Ratio {
-    name: String,
-    snr_db: f64,
 }
 
 impl Quantizing {
@@ -124,20 +104,11 @@ impl Quantizing {
         self.save_ranges.iter().try_for_each(|path| ranges.write(path))?;
         let Quantized { model, float_layers, .. } = quantizer.quantize(&ranges, &options)?;
 
-        let mut summary = Summary {
-            precision: self.precision.unwrap_or(Integers::Int8),
-            samples: samples.as_ref().map_or(0, Samples::count),
-            float_layers: float_layers.into_iter().map(|(name, reason)| FloatLayer { name, reason }).collect(),
-            layers: Vec::new(),
-            outputs: Vec::new(),
-        };
+        let precision = self.precision.unwrap_or(Integers::Int8);
+        let mut summary = Summary::new(precision, samples.as_ref().map_or(0, Samples::count), float_layers);
         if let Some(samples) = samples.filter(|_| measures_noise) {
             bar.set_message("measuring noise");
-            let noise = quantizer.measure(&ranges, &options, &samples)?;
-            summary.layers.extend(noise.layers.into_iter().map(|(name, snr_db)| Ratio { name, snr_db }));
-            summary
-                .outputs
-                .extend(noise.outputs.into_iter().map(|(at, snr_db)| Ratio { name: format!("output {at}"), snr_db }));
+            summary.set_noise(quantizer.measure(&ranges, &options, &samples)?);
         }
         Ok((model, Some(summary)))
     }
@@ -145,7 +116,9 @@ impl Quantizing {
     /// For a command whose result is something else: the summary goes to standard error, with no noise measured.
     pub fn apply_and_tell(&self, float: Model) -> Result<Model, Box<dyn Error>> {
         let (model, summary) = self.apply(float, false)?;
-        summary.iter().for_each(|summary| crate::tell(format_args!("note: {}", summary.to_string().trim_end())));
+        summary
+            .iter()
+            .for_each(|summary| crate::terminal::tell(format_args!("note: {}", summary.to_string().trim_end())));
         Ok(model)
     }
 
@@ -182,27 +155,5 @@ impl Quantizing {
         };
         options.keep_float.clone_from(&self.keep_float);
         options
-    }
-}
-
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let precision = self.precision.to_possible_value().expect("none is skipped");
-        match self.samples {
-            0 => writeln!(f, "quantized to {} with saved ranges", precision.get_name())?,
-            1 => writeln!(f, "quantized to {} on 1 sample", precision.get_name())?,
-            count => writeln!(f, "quantized to {} on {count} samples", precision.get_name())?,
-        }
-        for FloatLayer { name, reason } in &self.float_layers {
-            writeln!(f, "  {name} stays in float: {reason}")?;
-        }
-        for (heading, ratios) in [("each layer alone, worst first", &self.layers), ("the whole model", &self.outputs)] {
-            let row = |Ratio { name, snr_db }: &Ratio| [format!("    {snr_db:5.1} dB"), name.clone()];
-            if !ratios.is_empty() {
-                let rows = table([Align::Right, Align::Left], &Vec::from_iter(ratios.iter().map(row)));
-                write!(f, "  signal-to-noise ratio of {heading}:\n{rows}")?;
-            }
-        }
-        Ok(())
     }
 }

@@ -1,66 +1,7 @@
-//! The commands and their flags. The doc comments are the help text.
+//! The flags that every command which compiles a model takes.
 
-use std::path::PathBuf;
-
-use clap::{Args, Parser, ValueEnum};
-use tinsmith::{Emit, Optimize, Options, Package};
-
-/// Compiles a trained neural network into a static library and a C header.
-#[derive(Parser)]
-#[command(name = "tinsmith", version)]
-pub enum Command {
-    /// Write a first tinsmith.toml
-    Init(crate::project::Init),
-    /// Compile a model, or each model of tinsmith.toml, into libNAME.a, NAME.h and NAME.json
-    Build(crate::build::Build),
-    /// Compile a model, run it here or on an emulated board, and print its outputs
-    Run(Run),
-    /// List a model's inputs, outputs and layers, and anything unsupported, without compiling it
-    Inspect(crate::inspect::Inspect),
-    /// Run a model on an emulated board, and check its outputs against the interpreter's and your own
-    Verify(crate::verify::Verify),
-    /// Count the instructions of each layer on an emulated board
-    Profile(crate::profile::Profile),
-    /// Write an HTML page with a model's graph, each layer's cost and flash, and the arena over time
-    Report(crate::page::Report),
-    /// Link a model into an image for a board, as .elf, .bin and .hex, and optionally flash it
-    Firmware(crate::firmware::Arguments),
-    /// List the shipped targets
-    Targets(Listing),
-    /// List the shipped boards
-    Boards(Listing),
-    /// Print a script that completes commands, flags, targets and boards in a shell
-    Completions(crate::manual::Completions),
-    /// Print the man page
-    Man,
-}
-
-#[derive(Args)]
-pub struct Listing {
-    /// Print the list as JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Args)]
-pub struct Run {
-    #[command(flatten)]
-    pub subject: crate::subject::Subject,
-    /// A name from `tinsmith boards`, or the path of a board's folder. Without one, the model runs in this process
-    #[arg(long)]
-    pub board: Option<String>,
-    /// A .npy file of one sample or several for each of the model's inputs, in order, or one .npz file
-    #[arg(long, value_name = "FILE")]
-    pub input: Vec<PathBuf>,
-    /// Also write each layer's output into this folder, as a .npy file
-    #[arg(long, value_name = "DIR")]
-    pub dump_layers: Option<PathBuf>,
-    #[command(flatten)]
-    pub time_limit: crate::emulation::TimeLimit,
-    /// Print the result as JSON
-    #[arg(long)]
-    pub json: bool,
-}
+use clap::{Args, ValueEnum};
+use tinsmith::{Optimize, Options};
 
 #[derive(Args, PartialEq)]
 pub struct Tuning {
@@ -113,53 +54,12 @@ impl Tuning {
     }
 }
 
-// These repeat the library's enums, so that clap is no part of its API.
-
+// It repeats the library's enum, so that clap is no part of its API.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Goal {
     Speed,
     Ram,
     Flash,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Form {
-    Graph,
-    Loops,
-    LlvmIr,
-    Asm,
-}
-
-impl From<Form> for Emit {
-    fn from(form: Form) -> Self {
-        match form {
-            Form::Graph => Self::Graph,
-            Form::Loops => Self::Loops,
-            Form::LlvmIr => Self::LlvmIr,
-            Form::Asm => Self::Asm,
-        }
-    }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum BuildSystem {
-    Zephyr,
-    EspIdf,
-    Arduino,
-    Platformio,
-    Rust,
-}
-
-impl From<BuildSystem> for Package {
-    fn from(system: BuildSystem) -> Self {
-        match system {
-            BuildSystem::Zephyr => Self::Zephyr,
-            BuildSystem::EspIdf => Self::EspIdf,
-            BuildSystem::Arduino => Self::Arduino,
-            BuildSystem::Platformio => Self::PlatformIo,
-            BuildSystem::Rust => Self::Rust,
-        }
-    }
 }
 
 fn parse_cores(text: &str) -> Result<usize, String> {

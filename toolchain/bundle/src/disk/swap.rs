@@ -1,0 +1,160 @@
+//! Exchanges a folder's files for staged ones.
+//!
+//! No system call replaces several files. So every old file is set aside before any new one takes its place, and the
+//! folder always holds some of one build's files and none of the other's. A file that both builds have stays throughout.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::staging::Staging;
+use super::{WriteError, cannot_write};
+use crate::File;
+
+pub struct Swap {
+    steps: Vec<Step>,
+    _staging: Staging,
+}
+
+/// One rename.
+struct Step {
+    action: Action,
+    place: PathBuf,
+    temporary: PathBuf,
+}
+
+/// In the order that they are done.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Action {
+    SetAside,
+    Install,
+    /// Installs over a file that was not set aside. Even if they are equal, Make must see a new time.
+    Overwrite,
+}
+
+impl Swap {
+    /// Files are set aside in order, and installed in the reverse order.
+    pub fn prepare(folder: &Path, files: &[File], outdated: &BTreeSet<PathBuf>) -> Result<Self, WriteError> {
+        let places: Vec<_> = files.iter().map(|file| folder.join(&file.name)).collect();
+        let exists = |place: &Path| fs::symlink_metadata(place).is_ok();
+        let differs = |(file, place): (&File, &PathBuf)| {
+            exists(place) && !(place.is_file() && fs::read(place).is_ok_and(|old| old == file.contents))
+        };
+        let mut leaves: Vec<bool> = files.iter().zip(&places).map(differs).collect();
+        if let Some(first) = places.first() {
+            // It stands for the whole set. Alone, it needs only one rename.
+            let is_alone = files.len() == 1 && outdated.is_empty();
+            leaves[0] = !is_alone && exists(first) && (leaves.contains(&true) || !outdated.is_empty());
+        }
+
+        let (mut staging, mut steps) = (Staging::default(), Vec::new());
+        for ((file, place), &leaves) in files.iter().zip(&places).zip(&leaves).rev() {
+            let temporary = staging.write(place, &file.contents, file.is_executable).map_err(cannot_write(place))?;
+            let action = if exists(place) && !leaves { Action::Overwrite } else { Action::Install };
+            steps.push(Step { action, place: place.clone(), temporary });
+        }
+        let mut leaving = places.iter().zip(leaves).filter_map(|(place, leaves)| leaves.then_some(place));
+        // The outdated go early, while the stamp that lists them is still there.
+        for place in leaving.next().into_iter().chain(outdated).chain(leaving) {
+            steps.push(Step { action: Action::SetAside, place: place.clone(), temporary: staging.name_beside(place) });
+        }
+        steps.sort_by_key(|step| step.action);
+        Ok(Self { steps, _staging: staging })
+    }
+
+    /// If a step fails, those before it are undone.
+    pub fn run(self) -> Result<(), WriteError> {
+        for (done, step) in self.steps.iter().enumerate() {
+            let [from, to] = step.ends();
+            if let Err(cause) = fs::rename(from, to) {
+                let undone = self.steps[..done].iter().rev().filter(|step| step.action != Action::Overwrite);
+                // To go on past a failure here would mix the builds.
+                let _ = undone.map(Step::ends).try_for_each(|[from, to]| fs::rename(to, from));
+                return Err(cannot_write(&step.place)(cause));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Step {
+    fn ends(&self) -> [&Path; 2] {
+        if self.action == Action::SetAside { [&self.place, &self.temporary] } else { [&self.temporary, &self.place] }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::write_files;
+
+    /// The names and contents of a build's files.
+    type Build = [(&'static str, &'static str); 5];
+
+    const OLD: Build = [("lib", "1"), ("h", "1"), ("cmake", ""), ("p/h", "1"), ("gone/lib", "1")];
+    const NEW: Build = [("lib", "2"), ("h", "2"), ("cmake", ""), ("p/h", "2"), ("added/lib", "2")];
+    const SAME_LIBRARY: Build = [("lib", "1"), ("h", "2"), ("cmake", ""), ("p/h", "2"), ("added/lib", "1")];
+
+    fn files(build: Build) -> [File; 5] {
+        build.map(|(name, contents)| File::new(name, contents))
+    }
+
+    fn expected(folder: &Path, build: Build) -> BTreeSet<(PathBuf, Vec<u8>)> {
+        build.map(|(name, contents)| (folder.join(name), contents.into())).into()
+    }
+
+    fn found(folder: &Path) -> BTreeSet<(PathBuf, Vec<u8>)> {
+        let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        paths
+            .flat_map(
+                |path| if path.is_dir() { found(&path) } else { [(path.clone(), fs::read(path).unwrap())].into() },
+            )
+            .collect()
+    }
+
+    /// Gives the test each step of replacing the old build with this one, in a folder of its own.
+    fn at_each_step(new: Build, test: impl Fn(&Path, Swap, usize)) {
+        for step in 0.. {
+            let folder = TempDir::new().unwrap();
+            write_files(folder.path(), &files(OLD)).unwrap();
+            let swap = Swap::prepare(folder.path(), &files(new), &[folder.path().join("gone/lib")].into()).unwrap();
+            if step == swap.steps.len() {
+                return assert_eq!(step, 9);
+            }
+            test(folder.path(), swap, step);
+        }
+    }
+
+    #[test]
+    fn a_kill_leaves_a_part_of_one_build_and_the_next_repairs_it() {
+        for new in [NEW, SAME_LIBRARY] {
+            at_each_step(new, |folder, swap, step| {
+                swap.steps[..=step].iter().map(Step::ends).for_each(|[from, to]| fs::rename(from, to).unwrap());
+                std::mem::forget(swap);
+                let mut visible = found(folder);
+                visible.retain(|(path, _)| !path.file_name().unwrap().to_string_lossy().starts_with('.'));
+                let builds = [OLD, new].map(|build| expected(folder, build));
+                assert!(builds.iter().any(|build| visible.is_subset(build)), "{step}: {visible:?}");
+                assert!(builds.contains(&visible) || !folder.join("lib").exists(), "{step}: {visible:?}");
+                assert!(folder.join("cmake").exists());
+
+                write_files(folder, &files(new)).unwrap();
+                let mut repaired = found(folder);
+                repaired.retain(|(path, _)| !path.starts_with(folder.join("gone")));
+                assert_eq!(repaired, builds[1]);
+            });
+        }
+    }
+
+    #[test]
+    fn a_failed_rename_brings_the_old_build_back() {
+        at_each_step(NEW, |folder, mut swap, step| {
+            swap.steps[step].temporary = folder.join("absent/file");
+            swap.run().unwrap_err();
+            assert_eq!(found(folder), expected(folder, OLD), "{step}");
+            assert!(!folder.join("added").exists());
+        });
+    }
+}

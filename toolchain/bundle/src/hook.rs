@@ -1,0 +1,55 @@
+//! The names of the functions that a model calls and the program defines. They come from the model, and are not cleaned.
+
+use crate::{Name, runtime};
+
+/// Beyond C99's plain keywords, which the graph's verifier refuses.
+const C_WORDS: &str = "_Alignas _Alignof _Atomic _Bool _Complex _Generic _Imaginary _Noreturn _Pragma _Static_assert \
+    _Thread_local NULL __cplusplus asm main typeof";
+
+/// Those that are names in C. Its next standard takes a few of them too.
+const CPP_KEYWORDS: &str = "alignas alignof and and_eq bitand bitor catch char8_t char16_t char32_t class co_await \
+    co_return co_yield compl concept const_cast consteval constexpr constinit decltype delete dynamic_cast explicit \
+    export friend mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public \
+    reinterpret_cast requires static_assert static_cast template this thread_local throw try typeid typename using \
+    virtual wchar_t xor xor_eq";
+
+#[derive(Debug, thiserror::Error)]
+pub enum HookError {
+    #[error("`{0}` starts with the library's name, which is kept for its own symbols")]
+    Prefixed(String),
+    #[error("`{0}` cannot name a function of yours, since it means something else in the header")]
+    Reserved(String),
+    #[error("`{0}` cannot name a function of yours, since compiled code calls a routine of that name")]
+    Routine(String),
+}
+
+/// Refuses a C identifier that the header could not declare, or that a linker would bind to something else.
+pub fn check_hook(library: &Name, symbol: &str) -> Result<(), HookError> {
+    let error = if symbol.to_ascii_lowercase().starts_with(&format!("{library}_").to_ascii_lowercase()) {
+        HookError::Prefixed
+    } else if is_among(C_WORDS, symbol) || is_in_stdint(symbol) || symbol.starts_with("TINSMITH_") {
+        HookError::Reserved
+    } else if runtime::is_routine(symbol) {
+        HookError::Routine
+    } else {
+        return Ok(());
+    };
+    Err(error(symbol.to_owned()))
+}
+
+pub(crate) fn is_cpp_keyword(symbol: &str) -> bool {
+    is_among(CPP_KEYWORDS, symbol)
+}
+
+fn is_among(words: &str, symbol: &str) -> bool {
+    words.split_whitespace().any(|word| word == symbol)
+}
+
+/// The patterns that C99 keeps for `<stdint.h>`, and that header's other limits.
+fn is_in_stdint(symbol: &str) -> bool {
+    let matches = |starts: &[&str], ends: &[&str]| {
+        starts.iter().any(|start| symbol.starts_with(start)) && ends.iter().any(|end| symbol.ends_with(end))
+    };
+    matches(&["int", "uint"], &["_t"])
+        || matches(&["INT", "UINT", "PTRDIFF_", "SIG_ATOMIC_", "SIZE_", "WCHAR_", "WINT_"], &["_MAX", "_MIN", "_C"])
+}

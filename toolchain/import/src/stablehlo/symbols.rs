@@ -1,0 +1,37 @@
+//! The C function that each custom call's target stands for.
+
+use std::collections::{HashMap, HashSet};
+
+use super::syntax::Module;
+use crate::Options;
+
+pub(super) struct Symbols {
+    by_target: HashMap<String, String>,
+    /// With those that are spoken for, so that a target which needs no cleaning keeps its spelling.
+    taken: HashSet<String>,
+    /// The last that each cleaned name was given.
+    numbers: HashMap<String, usize>,
+}
+
+impl Symbols {
+    pub fn new(module: &Module, options: &Options) -> Self {
+        let operations = module.functions.values().flat_map(|function| function.body.all_operations());
+        let targets = operations.filter_map(|operation| operation.attributes.get("call_target_name")?.text());
+        let taken = targets.filter(|&target| !options.custom_ops.contains_key(target)).map(str::to_owned).collect();
+        Self { by_target: options.custom_ops.clone().into_iter().collect(), taken, numbers: HashMap::new() }
+    }
+
+    /// The user's choice, or else the target with `_` for what C does not allow, and a number if that is taken.
+    pub fn of(&mut self, target: &str) -> String {
+        let cleaned = || {
+            let stem = target.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let (mut symbol, number) = (stem.clone(), self.numbers.entry(stem.clone()).or_insert(1));
+            while stem != target && !self.taken.insert(symbol.clone()) {
+                *number += 1;
+                symbol = format!("{stem}_{number}");
+            }
+            symbol
+        };
+        self.by_target.entry(target.to_owned()).or_insert_with(cleaned).clone()
+    }
+}
