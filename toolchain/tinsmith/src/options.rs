@@ -6,7 +6,7 @@ use std::path::PathBuf;
 pub struct Options {
     /// The C identifier that starts every name in the bundle. By default it is made from the stem of the model's file.
     pub name: Option<String>,
-    /// What to favour. No choice changes an output bit.
+    /// What to favour. No choice changes an integer output.
     pub optimize: Optimize,
     /// The most bytes of arena, state and stack together. It changes the plan only if the favoured one does not fit.
     pub ram_limit: Option<usize>,

@@ -8,7 +8,7 @@ pub struct Reading {
     /// Fix a size that the model leaves open, as in batch=4
     #[arg(long, value_name = "NAME=N", value_parser = parse_dim)]
     dim: Vec<(String, usize)>,
-    /// Which of a TFLite model's signatures, or a StableHLO module's functions, to compile [default: its only one]
+    /// Which of a TFLite model's signatures, or a StableHLO module's functions, to compile [default: the first, or main]
     #[arg(long, value_name = "NAME")]
     signature: Option<String>,
     /// Call this C function of yours for a custom operator

@@ -5,7 +5,7 @@ use tinsmith::{Optimize, Options};
 
 #[derive(Args, PartialEq)]
 pub struct Tuning {
-    /// What to favour. No choice changes an output bit [default: speed]
+    /// What to favour. No choice changes an integer output [default: speed]
     #[arg(long, value_name = "GOAL")]
     optimize: Option<Goal>,
     /// The most RAM for arena, state and stack, as in 28K, 1M or 4000
