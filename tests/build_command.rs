@@ -71,7 +71,8 @@ fn targets_and_boards_are_listed() {
     };
     let shipped: Vec<_> = tinsmith_target::Target::builtins().into_iter().map(|target| target.name).collect();
     assert_eq!(first_words("targets"), shipped);
-    assert!(first_words("boards").contains(&"mps2-an386".to_owned()));
+    let shipped: Vec<_> = tinsmith_board::Board::builtins().into_iter().map(|board| board.name).collect();
+    assert_eq!(first_words("boards"), shipped);
 }
 
 #[test]

@@ -7,6 +7,8 @@ use tinsmith_board::Board;
 use tinsmith_target::Target;
 
 use crate::json;
+use crate::table::Align::Left;
+use crate::table::table;
 
 #[derive(Args)]
 pub struct Listing {
@@ -18,7 +20,8 @@ pub struct Listing {
 pub fn targets(listing: Listing) -> String {
     let targets = Vec::from_iter(tinsmith::Target::builtins().iter().map(internal::target_file).cloned());
     if !listing.json {
-        return targets.iter().map(|target| format!("{:18}{}\n", target.name, target.description)).collect();
+        let row = |target: &Target| [&target.name, &target.description].map(String::clone);
+        return table([Left; 2], &Vec::from_iter(targets.iter().map(row)));
     }
     let entry = |Target { name, description, triple, cpu, features, abi, .. }: &Target| json!({ "name": name, "description": description, "triple": triple, "cpu": cpu, "features": features, "abi": abi });
     json::document(json!({ "targets": targets.iter().map(entry).collect::<Value>() }))
@@ -27,10 +30,8 @@ pub fn targets(listing: Listing) -> String {
 pub fn boards(listing: Listing) -> String {
     let boards = Board::builtins();
     if !listing.json {
-        return boards
-            .iter()
-            .map(|board| format!("{:18}{:18}{}\n", board.name, board.target, board.description))
-            .collect();
+        let row = |board: &Board| [&board.name, &board.target, &board.description].map(String::clone);
+        return table([Left; 3], &Vec::from_iter(boards.iter().map(row)));
     }
     let entry = |board: &Board| {
         let regions = board.memory.iter();
