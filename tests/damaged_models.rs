@@ -1,14 +1,14 @@
 //! A damaged model builds or is refused with a message, within the promised time and memory.
 //!
-//! By default each test takes a few seeds. `TINSMITH_SEEDS=0..500` gives them all that range.
+//! Each test damages a few models, or as many as `TINSMITH_DAMAGED` says.
 
-use std::fs;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use tinsmith_damage::damaged;
 use tinsmith_testkit::recorded;
 
-use crate::support::{Workspace, repository, seeds};
+use crate::support::{Workspace, repository};
 
 /// The time is the processor's, so that a busy machine fails nothing.
 const WITHIN_CAPS: &str = r#"ulimit -t 30 && ulimit -v 4194304 && exec "$@""#;
@@ -20,7 +20,7 @@ const TARGETS: [&str; 5] = ["cortex-m0plus", "cortex-m4f", "cortex-m55", "rv32gc
 
 fn check(folders: &[PathBuf], name: &str) {
     let workspace = Workspace::new();
-    for seed in seeds(0..20) {
+    for seed in 0..env::var("TINSMITH_DAMAGED").map_or(20, |count| count.parse::<u64>().unwrap()) {
         // A prime stride spreads a few seeds over all the folders.
         let (source, target) = (folders[seed as usize * 37 % folders.len()].join(name), TARGETS[seed as usize % 5]);
         workspace.write(name, damaged(&fs::read(&source).unwrap(), seed));
@@ -30,7 +30,11 @@ fn check(folders: &[PathBuf], name: &str) {
         let is_refusal = output.status.code() == Some(1)
             && message.starts_with(&format!("error: {name}: "))
             && !FAULTS.iter().any(|fault| message.contains(fault));
-        assert!(output.status.success() || is_refusal, "{source:?}, seed {seed}, {target}: {}: {message}", output.status);
+        assert!(
+            output.status.success() || is_refusal,
+            "{source:?}, seed {seed}, {target}: {}: {message}",
+            output.status
+        );
     }
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn is_mlir(file: &[u8]) -> bool {
 }
 
 pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
-    let module = syntax::parse(text(file)?)?;
+    let module = parse(file)?;
     let main = main_function(&module, options)?;
     survey::check(&module, main, options)?;
     options.check_dims(&[])?;
@@ -66,13 +66,16 @@ pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
     composer.finish(outputs)
 }
 
-fn text(file: &[u8]) -> Result<&str> {
+fn parse(file: &[u8]) -> Result<Module<'_>> {
     if file.starts_with(BYTECODE) {
         let problem = "it is MLIR bytecode. Save the text instead, as `as_text()` and `mlir_module()` give it in JAX";
         return Err(Error::Invalid { place: "the file".to_owned(), problem: problem.to_owned() });
     }
     let text = str::from_utf8(file).map_err(|error| Error::Damaged(error.to_string()))?;
-    Ok(text.trim_start_matches('\u{feff}'))
+    syntax::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        let is_left_open = text.matches('{').count() > text.matches('}').count();
+        if is_left_open { Error::Damaged(error.to_string()) } else { error }
+    })
 }
 
 fn main_function<'a>(module: &'a Module<'a>, options: &Options) -> Result<&'a Function<'a>> {

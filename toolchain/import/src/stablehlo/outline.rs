@@ -5,13 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use tinsmith_graph::Graph;
 
 use super::node::Node;
-use super::syntax::{Type, Variable, parse};
-use super::{interleave, main_function, output_name, survey, text};
+use super::syntax::{Type, Variable};
+use super::{interleave, main_function, output_name, parse, survey};
 use crate::error::{Error, Result};
 use crate::{Options, Outline, OutlineNode, OutlineTensor};
 
 pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -> Result<Outline> {
-    let module = parse(text(file)?)?;
+    let module = parse(file)?;
     let main = main_function(&module, options)?;
     let describe = |variable: Variable| tensor(module[variable].name, &module[variable].ty);
     let inputs: HashMap<Variable, usize> = main.body.arguments.iter().copied().zip(0..).collect();

@@ -1,5 +1,6 @@
 //! The result of calibration, and its file, which `docs/quantizing.md` describes.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
@@ -75,7 +76,7 @@ impl Ranges {
             return Err(format!("found format {format}, but this release reads {FORMAT}"));
         }
         let Document { weights, tensor: entries, .. } = toml::from_str(text).map_err(|error| explain(&error))?;
-        let mut statistics: Vec<Statistics> = Vec::new();
+        let (mut statistics, mut names) = (Vec::new(), HashSet::new());
         for entry in entries {
             let (start, Entry { name, range, extremes, input_means }) = (entry.span().start, entry.into_inner());
             let refuse = |problem| Err(format!("line {}: {name}: {problem}", text[..start].matches('\n').count() + 1));
@@ -85,7 +86,7 @@ impl Ranges {
             if !input_means.iter().all(|mean| mean.is_finite()) {
                 return refuse("`input-means` must be finite");
             }
-            if statistics.iter().any(|earlier| earlier.name == name) {
+            if !names.insert(name.clone()) {
                 return refuse("an earlier tensor has this name");
             }
             statistics.push(Statistics { name, extremes, range, input_means });
