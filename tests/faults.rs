@@ -9,8 +9,7 @@ use tinsmith_reference::Interpreter;
 use tinsmith_testkit::random_inputs;
 use tinsmith_testkit::recorded::{Recording, folders};
 
-use crate::run_command::npy;
-use crate::support::{Workspace, fails, fixture, joined, succeeds};
+use crate::support::{Workspace, fails, fixture, joined, npy, succeeds};
 
 /// Each input in turn is wild while the others are as recorded, so that no check hides behind an earlier one.
 #[test]

@@ -2,18 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Workspace, succeeds};
-
-fn report(workspace: &Workspace, arguments: &str) -> Value {
-    let report: Value = serde_json::from_str(&succeeds(workspace.tinsmith(arguments).arg("--json"))).unwrap();
-    assert_eq!(report["format"], 1);
-    report
-}
+use crate::support::{Workspace, json, succeeds};
 
 #[test]
 fn build_gives_the_manifests_figures_and_the_files() {
     let workspace = Workspace::new();
-    let bundle = &report(&workspace, "build digits.tflite --target cortex-m4f -o out")["bundles"][0];
+    let bundle = &json(&mut workspace.tinsmith("build digits.tflite --target cortex-m4f -o out"))["bundles"][0];
     let manifest: Value = serde_json::from_str(&workspace.text("out/digits.json")).unwrap();
     for key in ["name", "target", "ram", "flash", "macs", "inputs", "outputs"] {
         assert!(!bundle[key].is_null() && bundle[key] == manifest[key], "{key}");
@@ -26,7 +20,7 @@ fn build_gives_the_manifests_figures_and_the_files() {
 
 #[test]
 fn run_gives_each_samples_outputs() {
-    let run = report(&Workspace::new(), "run digits.tflite --board mps2-an386 --input seven.npy");
+    let run = json(&mut Workspace::new().tinsmith("run digits.tflite --board mps2-an386 --input seven.npy"));
     assert_eq!((&run["board"], &run["bundle"]["name"]), (&json!("mps2-an386"), &json!("digits")));
     assert!(run["samples"][0]["instructions"].as_u64().unwrap() > 1000);
     let output = &run["samples"][0]["outputs"][0];
@@ -40,7 +34,7 @@ fn targets_and_boards_give_what_their_lists_do() {
     for (command, name, key, value) in
         [("targets", "cortex-m4f", "cpu", "cortex-m4"), ("boards", "mps2-an386", "target", "cortex-m4f")]
     {
-        let report = report(&workspace, command);
+        let report = json(&mut workspace.tinsmith(command));
         let entries = report[command].as_array().unwrap();
         assert_eq!(entries.len(), succeeds(&mut workspace.tinsmith(command)).lines().count());
         assert_eq!(entries.iter().find(|entry| entry["name"] == name).unwrap()[key], value);

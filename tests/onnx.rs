@@ -2,15 +2,14 @@
 
 use std::fs;
 
-use tinsmith::{Model, Options, ReadOptions, Target, internal};
-use tinsmith_board::{Board, RunOptions};
-use tinsmith_graph::{Graph, Op, Tensor};
-use tinsmith_testkit::recorded::{Recording, mismatch, onnx_folders};
+use tinsmith::{Model, Options, ReadOptions, internal};
+use tinsmith_board::RunOptions;
+use tinsmith_graph::{Graph, Op};
+use tinsmith_testkit::recorded::{Recording, onnx_folders};
 
-use crate::support::{Workspace, fails, repository, succeeds};
+use crate::support::{Workspace, compare, fails, repository, succeeds};
 
 fn check_fixtures(board: &str, is_wanted: impl Fn(&str) -> bool) {
-    let board = Board::find(board).unwrap();
     for (folder, dims) in onnx_folders() {
         let name = folder.file_name().unwrap().display().to_string();
         if !is_wanted(&name) {
@@ -19,17 +18,8 @@ fn check_fixtures(board: &str, is_wanted: impl Fn(&str) -> bool) {
         let mut reading = ReadOptions::default();
         reading.dims = dims;
         let model = Model::read_with(folder.join("model.onnx"), &reading).unwrap();
-        let Recording { inputs, expected, tolerance } = Recording::read(&folder, internal::graph(&model));
-        let joined = |sample: &Vec<Tensor>| Vec::from_iter(sample.iter().flat_map(|input| input.data.iter().copied()));
-        let samples = Vec::from_iter(inputs.iter().map(joined));
-
-        let bundle = tinsmith::compile(&model, &Target::find(&board.target).unwrap(), &Options::default()).unwrap();
-        let outcomes = internal::link(&bundle, &board).unwrap().run(&samples, &RunOptions::default()).unwrap();
-        for (outcome, expected) in outcomes.iter().zip(&expected) {
-            for (at, (got, expected)) in outcome.outputs.iter().zip(expected).enumerate() {
-                assert_eq!(mismatch(got, expected, tolerance), None, "{name}, output {at}");
-            }
-        }
+        let samples = Recording::read(&folder, internal::graph(&model));
+        compare(&model, board, &Options::default(), &RunOptions::default(), &samples).expect(&name);
     }
 }
 

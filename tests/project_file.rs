@@ -4,9 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use serde_json::Value;
-
-use crate::support::{Workspace, fails, repository, succeeds};
+use crate::support::{Workspace, fails, fixture_file, json, repository, succeeds};
 
 const PROJECT: &str = r#"targets = ["cortex-m4f", "rv32imc"]
 
@@ -21,22 +19,14 @@ path = "my models/add one.tflite"
 fn project(text: &str) -> Workspace {
     let workspace = Workspace::new();
     fs::create_dir(workspace.path("my models")).unwrap();
-    workspace.write("my models/add one.tflite", fixture("add"));
+    workspace.write("my models/add one.tflite", fixture_file("add", "model.tflite"));
     workspace.write("tinsmith.toml", text);
     workspace
 }
 
-fn fixture(name: &str) -> Vec<u8> {
-    fs::read(repository().join("tests/fixtures").join(name).join("model.tflite")).unwrap()
-}
-
-fn report(command: &mut Command) -> Value {
-    serde_json::from_str(&succeeds(command.arg("--json"))).unwrap()
-}
-
 /// Runs a build, and gives `NAME/TARGET` for each bundle that it compiled.
 fn compiled(command: &mut Command) -> Vec<String> {
-    let report = report(command);
+    let report = json(command);
     let fresh = report["bundles"].as_array().unwrap().iter().filter(|bundle| bundle["up_to_date"] == false);
     fresh.map(|bundle| format!("{}/{}", bundle["name"], bundle["target"]["name"]).replace('"', "")).collect()
 }
@@ -68,8 +58,8 @@ fn contents_decide_what_is_up_to_date() {
     let text = "target = 'chip.toml'\n[models.a]\npath = 'a.tflite'\n[models.b]\npath = 'b.tflite'\n";
     let workspace = project(text);
     workspace.write("chip.toml", &chip);
-    workspace.write("a.tflite", fixture("add"));
-    workspace.write("b.tflite", fixture("add"));
+    workspace.write("a.tflite", fixture_file("add", "model.tflite"));
+    workspace.write("b.tflite", fixture_file("add", "model.tflite"));
     let build = || compiled(&mut workspace.tinsmith("build"));
     let time = |name| fs::metadata(workspace.path(name)).unwrap().modified().unwrap();
     let set_time = |name, time| fs::File::open(workspace.path(name)).unwrap().set_modified(time).unwrap();
@@ -82,7 +72,7 @@ fn contents_decide_what_is_up_to_date() {
     assert_eq!(compiled(workspace.tinsmith("build --config").arg(workspace.path("tinsmith.toml"))), [""; 0]);
     assert_eq!(["build/chip/liba.a", "build/chip/tinsmith_models.h"].map(time), written);
 
-    workspace.write("a.tflite", fixture("reshape"));
+    workspace.write("a.tflite", fixture_file("reshape", "model.tflite"));
     set_time("a.tflite", SystemTime::UNIX_EPOCH);
     assert_eq!(build(), ["a/chip"]);
     workspace.write("tinsmith.toml", format!("{text}emit = ['graph']\n"));
@@ -106,7 +96,7 @@ fn contents_decide_what_is_up_to_date() {
 #[test]
 fn the_models_run_in_one_shared_arena() {
     let workspace = project(&format!("name = 'app'\n{PROJECT}"));
-    let built = report(&mut workspace.tinsmith("build --target host"));
+    let built = json(&mut workspace.tinsmith("build --target host"));
     let arenas = built["bundles"].as_array().unwrap().iter().map(|bundle| bundle["ram"]["arena"].as_u64().unwrap());
     let greatest = arenas.max().unwrap();
     assert_eq!(built["headers"][0]["path"], "build/host/app.h");
@@ -263,8 +253,8 @@ fn a_build_needs_a_model_or_a_project() {
 fn init_writes_a_project_that_builds() {
     let workspace = Workspace::new();
     fs::create_dir(workspace.path("models")).unwrap();
-    workspace.write("models/Digits.tflite", fixture("add"));
-    workspace.write("models/it's \"new\".tflite", fixture("add"));
+    workspace.write("models/Digits.tflite", fixture_file("add", "model.tflite"));
+    workspace.write("models/it's \"new\".tflite", fixture_file("add", "model.tflite"));
     succeeds(&mut workspace.tinsmith("init"));
     let names = ["digits/cortex-m4f", "Digits_2/cortex-m4f", "it_s_new/cortex-m4f"];
     assert_eq!(compiled(&mut workspace.tinsmith("build")), names);
@@ -285,8 +275,8 @@ fn init_writes_a_project_that_builds() {
 #[test]
 fn a_model_that_is_named_is_run_with_its_settings() {
     let workspace = project(&PROJECT.replace("\"ram\"", "\"flash\""));
-    let shipped = report(&mut workspace.tinsmith("build --target cortex-m4f"))["bundles"][0]["flash"].clone();
-    let flash = |arguments: &str| report(&mut workspace.tinsmith(arguments))["bundle"]["flash"].clone();
+    let shipped = json(&mut workspace.tinsmith("build --target cortex-m4f"))["bundles"][0]["flash"].clone();
+    let flash = |arguments: &str| json(&mut workspace.tinsmith(arguments))["bundle"]["flash"].clone();
     assert_eq!(flash("firmware digits --board mps2-an386"), shipped);
     assert_ne!(flash("firmware digits --board mps2-an386 --optimize speed"), shipped);
     assert!(succeeds(&mut workspace.tinsmith("verify digits --board mps2-an386")).contains("passed"));

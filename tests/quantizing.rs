@@ -2,14 +2,12 @@
 
 use std::io::{Cursor, Write};
 
-use serde_json::Value;
 use tinsmith::{Io, Model, Options, Precision, QuantizeOptions, Quantizer, Samples, internal};
 use tinsmith_graph::Element;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::run_command::npy;
-use crate::support::{Workspace, check, fails, succeeds};
+use crate::support::{Workspace, check, fails, json, npy, succeeds};
 
 const BUILD: &str = "build net.mlir --target cortex-m4f";
 const SHAPE: [usize; 3] = [20, 4, 3];
@@ -68,15 +66,11 @@ fn workspace() -> Workspace {
     workspace
 }
 
-fn json(workspace: &Workspace, arguments: &str) -> Value {
-    serde_json::from_str(&succeeds(workspace.tinsmith(arguments).arg("--json"))).unwrap()
-}
-
 #[test]
 fn quantized_models_stay_close_to_the_float_one() {
     let workspace = workspace();
     let outputs = |flags: &str| -> Vec<f64> {
-        let run = json(&workspace, &format!("run net.mlir --input x.npy {flags}"));
+        let run = json(&mut workspace.tinsmith(&format!("run net.mlir --input x.npy {flags}")));
         let reals =
             run["samples"].as_array().unwrap().iter().flat_map(|sample| sample["outputs"][0]["real"].as_array());
         reals.flatten().map(|real| real.as_f64().unwrap()).collect()
@@ -117,7 +111,7 @@ fn the_summary_ranks_the_layers_and_names_those_in_float() {
     {
         assert!(text.contains(phrase), "{text}");
     }
-    let report = json(&workspace, &format!("{BUILD} --calibrate x.npy"));
+    let report = json(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy")));
     let layers = report["bundles"][0]["quantized"]["layers"].as_array().unwrap();
     let ratios = Vec::from_iter(layers.iter().map(|layer| layer["snr_db"].as_f64().unwrap()));
     assert!(ratios.len() == 3 && ratios.is_sorted() && ratios[0] > 25.0, "{ratios:?}");
@@ -200,7 +194,8 @@ fn a_project_builds_again_when_its_samples_or_settings_change() {
         "tinsmith.toml",
         "target = \"cortex-m4f\"\n[models.net]\npath = \"net.mlir\"\ncalibrate = \"x.npy\"\nkeep-float = [6]",
     );
-    let is_kept = |flags: &str| json(&workspace, &format!("build {flags}"))["bundles"][0]["up_to_date"] == true;
+    let is_kept =
+        |flags: &str| json(&mut workspace.tinsmith(&format!("build {flags}")))["bundles"][0]["up_to_date"] == true;
     assert_eq!([is_kept("--save-ranges r.toml"), is_kept("")], [false, true]);
     workspace.write("x.npy", floats(&[10, 4, 3], &samples()[..120]));
     assert_eq!(

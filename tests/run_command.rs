@@ -1,22 +1,12 @@
 //! `tinsmith run`: what it prints, the files that it takes, and its messages.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use tinsmith::{Model, internal};
 use tinsmith_graph::{Element, TensorType};
 use tinsmith_testkit::recorded::folders;
 
-use crate::support::{Workspace, fails, succeeds};
-
-/// A file in version 1.0 of NumPy's format.
-pub fn npy(descr: &str, fortran: bool, shape: &[usize], data: &[u8]) -> Vec<u8> {
-    let order = if fortran { "True" } else { "False" };
-    let shape: String = shape.iter().map(|size| format!("{size}, ")).collect();
-    let header = format!("{{'descr': '{descr}', 'fortran_order': {order}, 'shape': ({shape}), }}");
-    let header = format!("{header:117}\n");
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
-}
+use crate::support::{Workspace, fails, npy, succeeds};
 
 /// A fixture from one int8 image to one int8 output, as `model.tflite` in a workspace.
 struct Case {
@@ -124,19 +114,4 @@ fn unsuitable_samples_are_refused() {
     fails(&mut case.workspace.tinsmith("run model.tflite --board host"), 1, &["--input", "int8"]);
     fails(&mut case.workspace.tinsmith("run model.tflite --board host --input y.npy"), 1, &["y.npy", "No such file"]);
     fails(&mut case.workspace.tinsmith("run model.tflite --board uno --input x.npy"), 1, &["`uno`", "mps2-an386"]);
-}
-
-#[test]
-fn a_missing_tool_is_named_with_its_package() {
-    let workspace = Workspace::new();
-    let mut run = workspace.tinsmith("run digits.tflite --board mps2-an386 --input seven.npy");
-    run.env("PATH", workspace.path("."));
-    fails(&mut run, 1, &["`arm-none-eabi-gcc`", "sudo apt-get install gcc-arm-none-eabi"]);
-
-    // Now the compiler alone is on the path.
-    let compiler = "#!/bin/sh\nPATH=$FULL_PATH exec arm-none-eabi-gcc \"$@\"\n";
-    workspace.write("arm-none-eabi-gcc", compiler);
-    fs::set_permissions(workspace.path("arm-none-eabi-gcc"), fs::Permissions::from_mode(0o755)).unwrap();
-    run.env("FULL_PATH", std::env::var_os("PATH").unwrap());
-    fails(&mut run, 1, &["`qemu-system-arm`", "sudo apt-get install qemu-system-arm"]);
 }

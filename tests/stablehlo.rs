@@ -4,17 +4,10 @@ use std::fs;
 
 use tinsmith::{Model, Options, Target, internal};
 use tinsmith_board::{Board, RunOptions};
-use tinsmith_graph::{Element, Tensor};
+use tinsmith_graph::Element;
+use tinsmith_testkit::recorded::{Recording, mismatch_within};
 
-use crate::support::{Workspace, repository, succeeds};
-
-fn agrees(got: &Tensor, expected: &Tensor) -> bool {
-    let tolerance = if got.ty.element == Element::F32 { 2e-5 } else { 1e-3 };
-    let is_close = |(a, b): (f32, f32)| {
-        a == b || (a.is_nan() && b.is_nan()) || (b.is_finite() && (a - b).abs() <= tolerance * (1.0 + b.abs()))
-    };
-    if got.ty.element.is_float() { got.floats().zip(expected.floats()).all(is_close) } else { got == expected }
-}
+use crate::support::{Workspace, joined, repository, succeeds};
 
 #[test]
 fn fixtures_match_jax_on_a_cortex_m4() {
@@ -23,26 +16,17 @@ fn fixtures_match_jax_on_a_cortex_m4() {
     let mut problems = Vec::new();
     for folder in folders.filter(|folder| folder.is_dir()) {
         let model = Model::read(folder.join("model.mlir")).unwrap();
-        let graph = internal::graph(&model);
-        let [inputs, expected] = ["inputs.bin", "expected.bin"].map(|file| fs::read(folder.join(file)).unwrap());
-        let sample_bytes = graph.body.inputs.iter().map(|&id| graph[id].ty.bytes()).sum();
-        let samples = Vec::from_iter(inputs.chunks(sample_bytes).map(<[u8]>::to_vec));
-        let bundle = match tinsmith::compile(&model, &Target::find(&board.target).unwrap(), &Options::default()) {
-            Ok(bundle) => bundle,
-            Err(error) => {
-                problems.push(error.to_string());
-                continue;
-            }
-        };
-        let mut expected = &expected[..];
-        for outcome in internal::link(&bundle, &board).unwrap().run(&samples, &RunOptions::default()).unwrap() {
-            for (index, (got, &id)) in outcome.outputs.iter().zip(&graph.body.outputs).enumerate() {
-                let [got, wanted] = [got, expected.split_off(..got.len()).unwrap()]
-                    .map(|data| Tensor { ty: graph[id].ty.clone(), data: data.into() });
-                problems.extend((!agrees(&got, &wanted)).then(|| format!("{}: output {index}", folder.display())));
+        let Recording { inputs, expected, .. } = Recording::read(&folder, internal::graph(&model));
+        let samples = Vec::from_iter(inputs.iter().map(|sample| joined(sample)));
+        let bundle = tinsmith::compile(&model, &Target::find(&board.target).unwrap(), &Options::default()).unwrap();
+        let outcomes = internal::link(&bundle, &board).unwrap().run(&samples, &RunOptions::default()).unwrap();
+        for (outcome, expected) in outcomes.iter().zip(&expected) {
+            for (index, (got, expected)) in outcome.outputs.iter().zip(expected).enumerate() {
+                let tolerance = if expected.ty.element == Element::F32 { 2e-5 } else { 1e-3 };
+                let problem = mismatch_within(got, expected, tolerance, tolerance);
+                problems.extend(problem.map(|problem| format!("{}, output {index}: {problem}", folder.display())));
             }
         }
-        assert!(expected.is_empty(), "{}", folder.display());
     }
     assert!(problems.is_empty(), "{problems:#?}");
 }

@@ -103,6 +103,10 @@ pub fn fixture(name: &str) -> PathBuf {
     repository().join("tests/fixtures").join(name).join("model.tflite")
 }
 
+pub fn fixture_file(name: &str, file: &str) -> Vec<u8> {
+    fs::read(repository().join("tests/fixtures").join(name).join(file)).unwrap()
+}
+
 pub fn digits() -> Model {
     Model::read(repository().join("examples/digits/digits.tflite")).unwrap()
 }
@@ -178,4 +182,21 @@ pub fn fails(command: &mut Command, status: i32, phrases: &[&str]) -> String {
         assert!(message.contains(phrase), "{command:?}: no {phrase:?} in: {message}");
     }
     message
+}
+
+/// What the command prints with `--json`.
+#[track_caller]
+pub fn json(command: &mut Command) -> serde_json::Value {
+    let document: serde_json::Value = serde_json::from_str(&succeeds(command.arg("--json"))).unwrap();
+    assert_eq!(document["format"], 1);
+    document
+}
+
+/// A file in version 1.0 of NumPy's format.
+pub fn npy(descr: &str, fortran: bool, shape: &[usize], data: &[u8]) -> Vec<u8> {
+    let order = if fortran { "True" } else { "False" };
+    let shape: String = shape.iter().map(|size| format!("{size}, ")).collect();
+    let header = format!("{{'descr': '{descr}', 'fortran_order': {order}, 'shape': ({shape}), }}");
+    let header = format!("{header:117}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
 }

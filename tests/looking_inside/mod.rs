@@ -8,29 +8,15 @@ mod verify;
 #[path = "../../toolchain/import/tests/tflite/writer.rs"]
 mod writer;
 
-use std::fs;
-use std::process::Command;
-
 use serde_json::Value;
 
-use crate::support::{Workspace, repository, succeeds};
+use crate::support::{Workspace, fixture_file, json};
 
 /// A workspace with a fixture's model as `model.tflite`.
 fn with_fixture(name: &str) -> Workspace {
     let workspace = Workspace::new();
     workspace.write("model.tflite", fixture_file(name, "model.tflite"));
     workspace
-}
-
-fn fixture_file(name: &str, file: &str) -> Vec<u8> {
-    fs::read(repository().join("tests/fixtures").join(name).join(file)).unwrap()
-}
-
-#[track_caller]
-fn json(command: &mut Command) -> Value {
-    let document: Value = serde_json::from_str(&succeeds(command.arg("--json"))).unwrap();
-    assert_eq!(document["format"], 1);
-    document
 }
 
 /// A number from each of the document's layers.

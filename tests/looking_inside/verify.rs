@@ -5,8 +5,7 @@ use std::{env, fs};
 use serde_json::{Value, json};
 
 use super::{fixture_file, json, with_fixture};
-use crate::run_command::npy;
-use crate::support::{Workspace, fails, succeeds};
+use crate::support::{Workspace, fails, npy, succeeds};
 
 /// Stands in for the board's compiler. It keeps a copy of the library, then zeroes the weights of one layer.
 const FAULTY_COMPILER: &str = r#"#!/bin/sh

@@ -6,8 +6,7 @@ use std::thread;
 use tinsmith::{Emit, Model, Options, Target, internal};
 
 use super::{ALL_FORMS, tree};
-use crate::run_command::npy;
-use crate::support::{Workspace, fixture, repository, succeeds};
+use crate::support::{Workspace, fixture, npy, repository, succeeds};
 
 /// Has a model of each format, and samples for the last.
 fn models() -> Workspace {

@@ -72,15 +72,18 @@ impl Recording {
 
 /// How some bytes differ from a tensor, if they do: integers at all, and floats by more than the tolerances.
 pub fn mismatch(got: &[u8], expected: &Tensor, tolerance: f32) -> Option<String> {
+    mismatch_within(got, expected, tolerance + ABSOLUTE, RELATIVE)
+}
+
+/// As [`mismatch`], with these tolerances in place of the usual ones.
+pub fn mismatch_within(got: &[u8], expected: &Tensor, absolute: f32, relative: f32) -> Option<String> {
     let got = Tensor { ty: expected.ty.clone(), data: got.into() };
     if got.data.len() != expected.data.len() {
         return Some(format!("there are {} bytes, not {}", got.data.len(), expected.data.len()));
     }
     let wrong: Vec<String> = if expected.ty.element.is_float() {
         let is_near = |a: f32, b: f32| {
-            a == b
-                || (a.is_nan() && b.is_nan())
-                || (b.is_finite() && (a - b).abs() <= tolerance + ABSOLUTE + RELATIVE * b.abs())
+            a == b || (a.is_nan() && b.is_nan()) || (b.is_finite() && (a - b).abs() <= absolute + relative * b.abs())
         };
         let pairs = got.floats().zip(expected.floats()).enumerate();
         pairs.filter(|&(_, (a, b))| !is_near(a, b)).map(|(at, (a, b))| format!("[{at}] is {a}, not {b}")).collect()

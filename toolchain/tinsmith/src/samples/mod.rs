@@ -1,5 +1,6 @@
 //! Samples of a model's inputs, and the files that users save them in.
 
+mod encode;
 #[doc(hidden)]
 pub mod files;
 #[doc(hidden)]

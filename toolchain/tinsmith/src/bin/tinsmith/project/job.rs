@@ -62,24 +62,26 @@ impl Job {
         internal::identity(&self.recipe.target)
     }
 
+    /// A digest of all that decides the bundle, and the files that the model's own refers to.
+    fn inputs(&self, compiler: &str) -> Result<(String, Vec<PathBuf>), tinsmith::Error> {
+        let Recipe { options, reading, quantizing, .. } = &self.recipe;
+        let model = internal::read_model_file(&self.model)?;
+        let external = internal::external_files(&self.model, &model);
+        let files = stamp::digest_files(&[&quantizing.sources()[..], &external, &options.objects].concat());
+        let settings = format!("{} {:?}", self.target_identity(), (options, reading, quantizing.options()));
+        Ok((stamp::digest(&[compiler.as_bytes(), &model, files.as_bytes(), settings.as_bytes()]), external))
+    }
+
     /// Makes the bundle, unless the one in its folder is up to date.
     pub fn run(&self, compiler: &str) -> Result<Built, Box<dyn Error>> {
         let name = self.name.as_str();
-        let model = internal::read_model_file(&self.model)?;
-        let (target, options) = (self.target_identity(), format!("{:?}", (&self.recipe.options, &self.recipe.reading)));
-        let quantizing = &self.recipe.quantizing;
-        let external = internal::external_files(&self.model, &model);
-        let files = [&quantizing.sources()[..], &external].concat();
-        let data = format!("{:?} {}", quantizing.options(), stamp::digest_files(&files));
-        let objects = self.recipe.options.objects.iter().map(|path| internal::read_model_file(path));
-        let objects: Vec<Vec<u8>> = objects.collect::<Result<_, _>>()?;
-        let parts = [compiler.as_bytes(), &model, target.as_bytes(), options.as_bytes(), data.as_bytes()];
-        let inputs = stamp::digest(&Vec::from_iter(parts.into_iter().chain(objects.iter().map(Vec::as_slice))));
-        drop(model);
+        let (inputs, external) = self.inputs(compiler)?;
         // It spells paths from the working folder, so it can change while the bundle does not.
         let depfile = depfile(&self.name, &self.folder, &[&self.sources[..], &external].concat());
         // Only calibrating again can tell what the saved ranges should be.
-        if let Some(built) = stamp::up_to_date(&self.folder, name, &inputs).filter(|_| !quantizing.saves_ranges()) {
+        if let Some(built) =
+            stamp::up_to_date(&self.folder, name, &inputs).filter(|_| !self.recipe.quantizing.saves_ranges())
+        {
             super::write_if_changed(&self.folder, depfile)?;
             return Ok(built);
         }

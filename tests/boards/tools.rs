@@ -1,0 +1,95 @@
+//! The programs that a board needs, with scripts in their place: missing, failing and hanging.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::support::{Workspace, fails, succeeds};
+
+fn script(workspace: &Workspace, name: &str, body: &str) {
+    // Written by another process, so that no other test's child holds it open when it is run.
+    let mut write = workspace.command("sh");
+    succeeds(write.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" > "$0""#, name, body]));
+    fs::set_permissions(workspace.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+/// Puts the workspace's scripts before the real tools.
+fn with_scripts(workspace: &Workspace, arguments: &str) -> Command {
+    let mut command = workspace.tinsmith(arguments);
+    command.env("PATH", format!("{}:{}", workspace.path(".").display(), std::env::var("PATH").unwrap()));
+    command
+}
+
+#[test]
+fn flashing_calls_probe_rs() {
+    let workspace = Workspace::new();
+    let flash = |board: &str| with_scripts(&workspace, &format!("firmware digits.tflite --flash --board {board}"));
+    script(&workspace, "probe-rs", r#"test -s "$4" && echo "probe-rs $*""#);
+    let printed = succeeds(&mut flash("pico"));
+    assert!(printed.ends_with("in build/pico\nprobe-rs run --chip RP2040 ./build/pico/digits.elf\n"), "{printed}");
+    fails(&mut flash("mps2-an386"), 1, &["cannot be flashed", "nrf52840-dk"]);
+
+    script(&workspace, "probe-rs", "echo 'no probe was found' >&2; exit 1");
+    fails(flash("pico").stdout(Stdio::null()), 1, &["no probe was found", "`probe-rs` failed"]);
+
+    // Now the compiler alone is on the path.
+    fs::remove_file(workspace.path("probe-rs")).unwrap();
+    script(&workspace, "arm-none-eabi-gcc", r#"PATH=$FULL_PATH exec arm-none-eabi-gcc "$@""#);
+    let mut bare = flash("pico");
+    bare.env("PATH", workspace.path(".")).env("FULL_PATH", std::env::var_os("PATH").unwrap());
+    fails(bare.stdout(Stdio::null()), 1, &["cargo install --locked probe-rs-tools"]);
+}
+
+fn eventually(what: &str, condition: impl Fn() -> bool) {
+    let holds = (0..3000).any(|_| {
+        sleep(Duration::from_millis(20));
+        condition()
+    });
+    assert!(holds, "{what}");
+}
+
+#[test]
+fn a_hang_leaves_no_process_behind() {
+    let workspace = Workspace::new();
+    let pid_file = workspace.path("pid");
+    script(
+        &workspace,
+        "qemu-system-arm",
+        r#"sleep 600 & echo $! > "$PID_FILE.new"; mv "$PID_FILE.new" "$PID_FILE"; wait"#,
+    );
+    let run = |flags: &str| {
+        let mut run =
+            with_scripts(&workspace, &format!("run digits.tflite --board microbit --input seven.npy {flags}"));
+        run.env("PID_FILE", &pid_file).env("TMPDIR", workspace.path("."));
+        run
+    };
+    let is_gone = || {
+        let status = fs::read_to_string(format!("/proc/{}/stat", workspace.text("pid").trim()));
+        status.map_or(true, |status| status.contains(") Z "))
+    };
+
+    fails(&mut run("--time-limit 2"), 1, &["stopped at the time limit of 2 s", "--time-limit"]);
+    eventually("the emulator's child ends at the time limit", is_gone);
+
+    fs::remove_file(&pid_file).unwrap();
+    let mut tinsmith = run("").spawn().unwrap();
+    eventually("the emulator starts", || pid_file.exists());
+    tinsmith.kill().unwrap();
+    tinsmith.wait().unwrap();
+    eventually("the emulator's child ends when the command is killed", is_gone);
+}
+
+#[test]
+fn a_missing_tool_is_named_with_its_package() {
+    let workspace = Workspace::new();
+    let mut run = workspace.tinsmith("run digits.tflite --board mps2-an386 --input seven.npy");
+    run.env("PATH", workspace.path("."));
+    fails(&mut run, 1, &["`arm-none-eabi-gcc`", "sudo apt-get install gcc-arm-none-eabi"]);
+
+    // Now the compiler alone is on the path.
+    script(&workspace, "arm-none-eabi-gcc", r#"PATH=$FULL_PATH exec arm-none-eabi-gcc "$@""#);
+    run.env("FULL_PATH", std::env::var_os("PATH").unwrap());
+    fails(&mut run, 1, &["`qemu-system-arm`", "sudo apt-get install qemu-system-arm"]);
+}
