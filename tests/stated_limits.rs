@@ -37,6 +37,7 @@ fn every_stated_limit_is_true() {
         ("Branches", graph::MAX_NESTING),
         ("Elements", graph::MAX_SUMMED_ELEMENTS),
         ("Points", import::MAX_TRANSFORM_LEN),
+        ("Images", tinsmith_lower::MAX_IMAGES),
         ("Steps", graph::MAX_FORMULA_STEPS),
         ("ONNX: subgraphs", import::MAX_ONNX_DEPTH),
         ("ONNX: inputs", import::MAX_VARIADIC_INPUTS),

@@ -3,26 +3,70 @@
 //! A *cell* is a tensor outside the arena that keeps its place and may be written many times: a state, or what a region
 //! takes and gives. Selection copies from one where it is read, and to one where it is written, which is always right.
 
-use crate::network::{Home, Layer, Network, Operand, TensorId};
+use std::collections::BTreeSet;
+use std::mem;
+
+use crate::network::{Home, Layer, Network, TensorId, Uses};
 
 pub fn elide_copies(network: &mut Network) {
+    let mut index = Index::new(network);
+    let mut kept = vec![true; network.layers.len()];
     for reads_cell in [true, false] {
-        let mut at = 0;
-        while at < network.layers.len() {
-            match redundant_copy(network, at, reads_cell) {
-                Some((tensor, cell)) => {
-                    network.layers.remove(at);
-                    rename(network, tensor, cell);
-                }
-                None => at += 1,
+        for (at, is_kept) in kept.iter_mut().enumerate().filter(|(_, is_kept)| **is_kept) {
+            if let Some((tensor, cell)) = redundant_copy(network, &index, at, reads_cell) {
+                *is_kept = false;
+                index.forget(at, &network.layers[at]);
+                index.rename(network, tensor, cell);
+            }
+        }
+    }
+    let mut kept = kept.into_iter();
+    network.layers.retain(|_| kept.next() == Some(true));
+}
+
+/// The layers that remain, by what they touch.
+struct Index {
+    /// By tensor.
+    readers: Vec<BTreeSet<usize>>,
+    writers: Vec<BTreeSet<usize>>,
+    touch_state: BTreeSet<usize>,
+    ports: BTreeSet<TensorId>,
+}
+
+impl Index {
+    fn new(network: &Network) -> Self {
+        let sets = |uses: Uses| (BTreeSet::from_iter(uses.readers), BTreeSet::from_iter(uses.writers));
+        let (readers, writers) = network.uses().into_iter().map(sets).unzip();
+        let touch_state = (0..network.layers.len()).filter(|&at| network.layers[at].kernel.touches_state()).collect();
+        let ports = network.outputs.iter().map(|(output, _)| output.tensor).chain(network.inputs.clone()).collect();
+        Self { readers, writers, touch_state, ports }
+    }
+
+    fn forget(&mut self, at: usize, copy: &Layer) {
+        self.readers[copy.inputs[0].tensor.0].remove(&at);
+        self.writers[copy.output.tensor.0].remove(&at);
+    }
+
+    fn rename(&mut self, network: &mut Network, tensor: TensorId, cell: TensorId) {
+        if tensor == cell {
+            return;
+        }
+        network.tensors[tensor.0].bytes = 0;
+        for users in [&mut self.readers, &mut self.writers] {
+            for at in mem::take(&mut users[tensor.0]) {
+                let Layer { inputs, output, .. } = &mut network.layers[at];
+                let operands = inputs.iter_mut().chain([output]).filter(|operand| operand.tensor == tensor);
+                operands.for_each(|operand| operand.tensor = cell);
+                users[cell.0].insert(at);
             }
         }
     }
 }
 
 /// If a layer is such a copy: the tensor that can live in the cell, and the cell.
-fn redundant_copy(network: &Network, at: usize, reads_cell: bool) -> Option<(TensorId, TensorId)> {
-    let copy = Some(&network.layers[at]).filter(|layer| layer.is_copy)?;
+fn redundant_copy(network: &Network, index: &Index, at: usize, reads_cell: bool) -> Option<(TensorId, TensorId)> {
+    let layers = &network.layers;
+    let copy = Some(&layers[at]).filter(|layer| layer.is_copy)?;
     let [from, to] = [copy.inputs[0], copy.output];
     let [own, cell] = if reads_cell { [to, from] } else { [from, to] };
     let (tensor, cell) = (own.tensor, cell.tensor);
@@ -36,18 +80,19 @@ fn redundant_copy(network: &Network, at: usize, reads_cell: bool) -> Option<(Ten
     if tensor == cell {
         return Some((tensor, cell));
     }
-    let is_port = network.inputs.contains(&tensor) || network.outputs.iter().any(|(output, _)| output.tensor == tensor);
-    if is_port || !storage.is_in_arena() {
+    if index.ports.contains(&tensor) || !storage.is_in_arena() {
         return None;
     }
 
-    let layers = &network.layers;
-    let reads = |layer: &Layer, id: TensorId| layer.inputs.iter().any(|input| input.tensor == id);
-    let may_write_cell =
-        |layer: &Layer| layer.output.tensor == cell || (layer.kernel.touches_state() && cell_storage.is_state());
-    let last_reader = layers.iter().rposition(|layer| reads(layer, tensor)).unwrap_or(at).max(at);
+    // The first layer from one on that may write the cell.
+    let next_writer = |start: usize| {
+        let writers =
+            std::iter::once(&index.writers[cell.0]).chain(cell_storage.is_state().then_some(&index.touch_state));
+        writers.filter_map(|writers| writers.range(start..).next()).min().copied()
+    };
+    let last_reader = index.readers[tensor.0].last().map_or(at, |&reader| reader.max(at));
     // The cell must hold the tensor for as long as that is read.
-    let overwriter = (at + 1..=last_reader).find(|&later| may_write_cell(&layers[later]));
+    let overwriter = next_writer(at + 1).filter(|&later| later <= last_reader);
     if overwriter.is_some_and(|later| later < last_reader || !works_in_place(&layers[later], tensor)) {
         return None;
     }
@@ -55,11 +100,10 @@ fn redundant_copy(network: &Network, at: usize, reads_cell: bool) -> Option<(Ten
         return Some((tensor, cell));
     }
     // And what it held before must be of no more use once the tensor's first byte is written.
-    let first_writer = layers.iter().position(|layer| layer.output.tensor == tensor)?;
-    let is_in_the_way = |(index, layer): (usize, &Layer)| {
-        may_write_cell(layer) || (reads(layer, cell) && !(index == 0 && works_in_place(layer, cell)))
-    };
-    (!layers[first_writer..at].iter().enumerate().any(is_in_the_way)).then_some((tensor, cell))
+    let first_writer = *index.writers[tensor.0].first()?;
+    let is_in_the_way = |&reader: &usize| reader > first_writer || !works_in_place(&layers[reader], cell);
+    let is_read = index.readers[cell.0].range(first_writer..at).any(is_in_the_way);
+    (!is_read && next_writer(first_writer).is_none_or(|writer| writer >= at)).then_some((tensor, cell))
 }
 
 /// Whether a layer would be right with its output where one of its inputs is.
@@ -67,14 +111,4 @@ fn works_in_place(layer: &Layer, input: TensorId) -> bool {
     let mut own = layer.inputs.iter().zip(&layer.footprint.inputs).filter(|(operand, _)| operand.tensor == input);
     !layer.kernel.touches_state()
         && own.all(|(operand, reads)| reads.in_lockstep && operand.offset >= layer.output.offset)
-}
-
-fn rename(network: &mut Network, tensor: TensorId, cell: TensorId) {
-    let operands = network.layers.iter_mut().flat_map(|layer| layer.inputs.iter_mut().chain([&mut layer.output]));
-    operands
-        .filter(|operand| operand.tensor == tensor)
-        .for_each(|operand| *operand = Operand { tensor: cell, ..*operand });
-    if tensor != cell {
-        network.tensors[tensor.0].bytes = 0;
-    }
 }

@@ -18,6 +18,8 @@ mod quant;
 mod select;
 mod weights;
 
+use std::cell::Cell;
+
 use tinsmith_graph::{Graph, Op, Region};
 use tinsmith_loops::Module;
 use tinsmith_target::Core;
@@ -110,12 +112,19 @@ pub struct Buffer {
 pub enum Error {
     #[error("{node} needs an arena of {bytes} bytes, and the limit is {MAX_ARENA}")]
     ArenaTooLarge { node: String, bytes: usize },
+    #[error(
+        "with {node}, the layers work on more than {MAX_IMAGES} images, and each takes a call; use a smaller batch"
+    )]
+    TooManyImages { node: String },
     #[error("the memory plan is wrong, which is a fault in Tinsmith: {0}")]
     BadPlan(String),
 }
 
 /// Offsets into the arena are signed 32-bit numbers, and may point some way past either end.
 const MAX_ARENA: usize = 1 << 30;
+
+/// Of the images that the layers work on, summed over all. Each is a step of the plan, and a record in flash.
+pub const MAX_IMAGES: usize = 1 << 20;
 
 /// Lowers a verified graph.
 pub fn lower(graph: &Graph, core: &Core, options: &Options) -> Result<Lowered, Error> {
@@ -134,12 +143,14 @@ struct Lowering<'a> {
     graph: &'a Graph,
     machines: Machines,
     arena: Arena,
-    has_probes: bool,
+    copies_concatenations: bool,
     cores: usize,
     /// Of the arena, the state, and every buffer in them.
     align: usize,
     state_offsets: Vec<usize>,
     state_size: usize,
+    /// In the regions that are planned so far.
+    images: Cell<usize>,
 }
 
 impl<'a> Lowering<'a> {
@@ -157,23 +168,31 @@ impl<'a> Lowering<'a> {
             graph,
             machines,
             arena: options.arena,
-            has_probes: options.probes.is_some(),
+            copies_concatenations: options.probes.is_some() || !Concatenation::suits_in_place(graph),
             cores: options.cores,
             align,
             state_offsets,
             state_size,
+            images: Cell::new(0),
         }
     }
 
     fn plan(&self, region: &Region, ports: Ports) -> Result<Plan, Error> {
         let machine = self.machines.overall();
         let mut networks: Vec<Network> = Vec::new();
-        let choices = if self.has_probes { &[Concatenation::Copied] } else { Concatenation::choices(region) };
+        let choices =
+            if self.copies_concatenations { &[Concatenation::Copied] } else { Concatenation::choices(region) };
         for &concatenation in choices {
             let network = select::network(self, region, ports, concatenation)?;
             let reordered = plan::reorder(&network);
             networks.push(network);
             networks.extend(reordered);
+        }
+        for layer in &networks[0].layers {
+            self.images.update(|images| images + layer.footprint.images);
+            if self.images.get() > MAX_IMAGES {
+                return Err(Error::TooManyImages { node: layer.origin.clone() });
+            }
         }
         let arena = match (self.arena, ports) {
             (Arena::Within(_), Ports::Cells(_)) => Arena::Small,

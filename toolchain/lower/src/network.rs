@@ -1,5 +1,6 @@
 //! A graph as the planner sees it: kernels that read and write ranges of bytes. Views have disappeared.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -32,7 +33,7 @@ pub enum Home {
 }
 
 /// A parameter of the function that runs a network.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Pointer {
     Arena,
     State,
@@ -114,7 +115,29 @@ pub struct Uses {
     /// Several, if the parts of a concatenation are written in place.
     pub writers: Vec<usize>,
     pub readers: Vec<usize>,
+    /// Each reader with the position of each of its inputs that is in the tensor.
+    pub operands: Vec<(usize, usize)>,
     pub is_output: bool,
+}
+
+impl Uses {
+    pub fn writers_in(&self, layers: Range<usize>) -> &[usize] {
+        within(&self.writers, layers, |&layer| layer)
+    }
+
+    pub fn readers_in(&self, layers: Range<usize>) -> &[usize] {
+        within(&self.readers, layers, |&layer| layer)
+    }
+
+    /// The positions of a layer's inputs that are in the tensor.
+    pub fn positions(&self, layer: usize) -> impl Iterator<Item = usize> {
+        within(&self.operands, layer..layer + 1, |operand| operand.0).iter().map(|operand| operand.1)
+    }
+}
+
+fn within<T>(sorted: &[T], layers: Range<usize>, layer: impl Fn(&T) -> usize) -> &[T] {
+    let [start, end] = [layers.start, layers.end].map(|bound| sorted.partition_point(|item| layer(item) < bound));
+    &sorted[start..end]
 }
 
 impl Network {
@@ -134,8 +157,9 @@ impl Network {
         let mut uses = vec![Uses::default(); self.tensors.len()];
         for (index, layer) in self.layers.iter().enumerate() {
             uses[layer.output.tensor.0].writers.push(index);
-            for input in &layer.inputs {
-                let readers = &mut uses[input.tensor.0].readers;
+            for (position, input) in layer.inputs.iter().enumerate() {
+                let Uses { readers, operands, .. } = &mut uses[input.tensor.0];
+                operands.push((index, position));
                 if readers.last() != Some(&index) {
                     readers.push(index);
                 }

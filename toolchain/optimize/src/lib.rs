@@ -5,6 +5,7 @@
 //! Tinsmith: its API may change in any release.
 
 mod channels;
+mod concats;
 mod dead;
 mod formulas;
 mod pads;
@@ -42,6 +43,7 @@ const SPECIALISE: &[(&str, Pass)] = &[
     ("fold constant channels", channels::fold_constant),
     ("remove unread channels", channels::remove_unread),
     ("remove replaced constants", dead::remove),
+    ("split wide concatenations", concats::split),
 ];
 
 /// Runs every pass on a verified graph. Its inputs and outputs keep their order, names and types.

@@ -47,7 +47,7 @@ use crate::isa::Machine;
 use crate::library::Library;
 
 /// One way to compute a layer, and what it needs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Variant {
     /// The rows in each call. An image's last call may have fewer.
     pub step_rows: usize,

@@ -3,22 +3,32 @@
 //! Each overlap leaves its output a little lower than its input, and lifetimes leave holes. When a stage finds no
 //! room, the live tensors are moved together. That always makes room, and costs a small part of a layer's time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::gaps::Gaps;
 use super::lifetimes::Lifetimes;
-use super::stage::Stage;
+use super::stage::{Overlap, Stage};
 use super::{Plan, Step, Stepping};
 use crate::isa::Machine;
 use crate::kernels::Variant;
 use crate::network::{Network, Operand, TensorId};
 use crate::{Buffer, Memory};
 
+/// With thousands of tensors alive in a full arena, every stage could move them all. Past this many moves, and so many
+/// more for each tensor, the arena grows instead.
+const MAX_MOVES: usize = 1 << 14;
+const MAX_MOVES_PER_TENSOR: usize = 16;
+
 struct Arena<'a> {
     network: &'a Network,
+    lifetimes: &'a Lifetimes,
     capacity: usize,
     /// Each live tensor's entry in `buffers`.
     live: BTreeMap<TensorId, usize>,
+    /// The live tensors whose places are taken from `gaps`, each after its last user.
+    settled: BTreeSet<(usize, TensorId)>,
+    gaps: Gaps,
     buffers: Vec<Buffer>,
     stage: usize,
 }
@@ -31,9 +41,28 @@ struct Placement {
 
 pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
     let lifetimes = Lifetimes::new(network);
-    let peak = stages.iter().rev().max_by_key(|stage| stage.bytes);
-    let capacity = peak.map_or(lifetimes.bytes_before[0], |stage| stage.bytes);
-    let mut arena = Arena { network, capacity, live: BTreeMap::new(), buffers: Vec::new(), stage: 0 };
+    let least = hungriest(stages).map_or(lifetimes.bytes_before[0], |stage| stage.bytes);
+    let grow = |capacity: &usize| Some((capacity + capacity.div_ceil(16)).next_multiple_of(network.align));
+    let mut capacities = std::iter::successors(Some(least), grow);
+    capacities
+        .find_map(|capacity| lay_out_within(network, &lifetimes, machine, stages, capacity))
+        .expect("with room for every tensor, none moves")
+}
+
+fn hungriest(stages: &[Stage]) -> Option<&Stage> {
+    stages.iter().rev().max_by_key(|stage| stage.bytes)
+}
+
+/// Gives `None` if it takes too many moves.
+fn lay_out_within(
+    network: &Network,
+    lifetimes: &Lifetimes,
+    machine: &Machine,
+    stages: &[Stage],
+    capacity: usize,
+) -> Option<Plan> {
+    let mut arena = Arena::new(network, lifetimes, capacity);
+    let mut moves_left = MAX_MOVES + MAX_MOVES_PER_TENSOR * network.tensors.len();
 
     // The input that is overwritten first goes lowest, with the free space below it.
     let mut inputs = network.inputs.clone();
@@ -44,6 +73,7 @@ pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
     for input in inputs {
         top -= network.size(input);
         arena.occupy(input, top);
+        arena.settle(input);
     }
     let input_offsets = network.inputs.iter().map(|&input| arena.address(input)).collect();
 
@@ -58,6 +88,7 @@ pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
             moves = arena.compact(stage.overlap.map(|overlap| overlap.input));
             arena.find_room(stage, wants_room_below).expect("the capacity is enough for every stage")
         });
+        moves_left = moves_left.checked_sub(moves.len())?;
         arena.enter(stage, &placement);
         moves.extend(arena.steps(stage, placement.workspace));
         steps.push(moves);
@@ -66,8 +97,9 @@ pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
             scratch_offset: placement.workspace + scratch.start,
         };
         steppings.extend(stage.variants.iter().zip(&stage.workspace.scratch).map(stepping));
-        arena.live.retain(|&tensor, _| lifetimes.last_user(tensor) >= stage.layers.end);
+        arena.leave(stage);
     }
+    arena.live.values().for_each(|&buffer| arena.buffers[buffer].last_stage = arena.stage);
 
     let memory = Memory {
         arena_size: capacity + machine.profile.over_read,
@@ -79,10 +111,10 @@ pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
             .iter()
             .map(|(output, _)| arena.address(output.tensor) + output.offset)
             .collect(),
-        peak_layer: peak.map_or_else(|| "the inputs".to_owned(), |stage| describe(network, &stage.layers)),
+        peak_layer: hungriest(stages).map_or_else(|| "the inputs".to_owned(), |stage| describe(network, &stage.layers)),
         buffers: arena.buffers,
     };
-    Plan { network: network.clone(), steppings, stages: steps, memory }
+    Some(Plan { network: network.clone(), steppings, stages: steps, memory })
 }
 
 fn describe(network: &Network, layers: &Range<usize>) -> String {
@@ -90,7 +122,13 @@ fn describe(network: &Network, layers: &Range<usize>) -> String {
     if layers.len() == 1 { first.clone() } else { format!("{first} to {last}") }
 }
 
-impl Arena<'_> {
+impl<'a> Arena<'a> {
+    fn new(network: &'a Network, lifetimes: &'a Lifetimes, capacity: usize) -> Self {
+        let (live, settled, mut gaps, buffers): (_, _, Gaps, _) = Default::default();
+        gaps.free(0..capacity);
+        Self { network, lifetimes, capacity, live, settled, gaps, buffers, stage: 0 }
+    }
+
     fn address(&self, tensor: TensorId) -> usize {
         self.buffers[self.live[&tensor]].offset
     }
@@ -109,84 +147,96 @@ impl Arena<'_> {
         self.record(storage.name.clone(), offset, storage.bytes);
     }
 
-    fn by_address(&self) -> Vec<TensorId> {
-        let mut tensors: Vec<TensorId> = self.live.keys().copied().collect();
-        tensors.sort_by_key(|&tensor| self.address(tensor));
-        tensors
+    fn settle(&mut self, tensor: TensorId) {
+        self.gaps.take(self.place(tensor));
+        self.settled.insert((self.lifetimes.last_user(tensor), tensor));
     }
 
-    fn gaps(&self) -> Vec<Range<usize>> {
-        let places: Vec<Range<usize>> = self.by_address().into_iter().map(|tensor| self.place(tensor)).collect();
-        let starts = std::iter::once(0).chain(places.iter().map(|place| place.end));
-        starts
-            .zip(places.iter().map(|place| place.start).chain([self.capacity]))
-            .map(|(start, end)| start..end)
-            .collect()
+    /// Frees the settled tensors that no layer from this one on uses.
+    fn retire(&mut self, layer: usize) {
+        while let Some(&(_, tensor)) = self.settled.first().filter(|(last_user, _)| *last_user < layer) {
+            self.settled.pop_first();
+            self.gaps.free(self.place(tensor));
+            let buffer = self.live.remove(&tensor).expect("it is live");
+            self.buffers[buffer].last_stage = self.stage;
+        }
     }
 
-    fn find_room(&self, stage: &Stage, wants_room_below: Option<TensorId>) -> Option<Placement> {
-        self.fit(stage, false, wants_room_below).or_else(|| self.fit(stage, true, wants_room_below))
+    /// An output can settle only once the input that it overlaps has gone.
+    fn leave(&mut self, stage: &Stage) {
+        self.retire(stage.layers.end);
+        stage.outputs.iter().for_each(|&output| self.settle(output));
+        self.retire(stage.layers.end);
     }
 
-    fn fit(&self, stage: &Stage, overlaps: bool, wants_room_below: Option<TensorId>) -> Option<Placement> {
-        let (mut gaps, mut outputs) = (self.gaps(), Vec::new());
-        let overlap = stage.overlap.filter(|_| overlaps);
-        if let Some(overlap) = overlap {
-            let below =
-                gaps.iter_mut().find(|gap| gap.end == self.address(overlap.input) && gap.len() >= overlap.lead)?;
-            below.end -= overlap.lead;
-            outputs.push((overlap.output, below.end));
+    fn find_room(&mut self, stage: &Stage, wants_room_below: Option<TensorId>) -> Option<Placement> {
+        [None, stage.overlap].into_iter().find_map(|overlap| {
+            let mut taken = Vec::new();
+            let placement = self.fit(stage, overlap, wants_room_below, &mut taken);
+            taken.into_iter().for_each(|place| self.gaps.free(place));
+            placement
+        })
+    }
+
+    /// Notes what it has `taken` from the gaps, whether or not all fits.
+    fn fit(
+        &mut self,
+        stage: &Stage,
+        overlap: Option<Overlap>,
+        wants_room_below: Option<TensorId>,
+        taken: &mut Vec<Range<usize>>,
+    ) -> Option<Placement> {
+        let mut claim = |gaps: &mut Gaps, start: usize, size: usize| {
+            gaps.take(taken.push_mut(start..start + size).clone());
+            start
+        };
+        let mut outputs = Vec::new();
+        if let Some(Overlap { output, input, lead }) = overlap {
+            let below = Some(self.gaps.below(self.address(input))).filter(|gap| gap.len() >= lead)?;
+            outputs.push((output, claim(&mut self.gaps, below.end - lead, lead)));
         }
         // Tensors keep to the ends of the arena, which leaves the free space in one piece.
         let mut take = |size: usize, high: bool| {
-            let gap = gaps
-                .iter_mut()
-                .rev()
-                .filter(|gap| gap.len() >= size)
-                .min_by_key(|gap| if high { 0 } else { gap.len() })?;
-            if high || gap.start > 0 || gap.end == self.capacity {
-                gap.end -= size;
-                Some(gap.end)
-            } else {
-                gap.start += size;
-                Some(gap.start - size)
-            }
+            let gap = if high { self.gaps.highest(size) } else { self.gaps.tightest(size) }?;
+            let at_end = high || gap.start > 0 || gap.end == self.capacity;
+            Some(claim(&mut self.gaps, if at_end { gap.end - size } else { gap.start }, size))
         };
         for &output in stage.outputs.iter().filter(|&&output| overlap.is_none_or(|overlap| overlap.output != output)) {
             outputs.push((output, take(self.network.size(output), wants_room_below == Some(output))?));
         }
-        Some(Placement { workspace: take(stage.workspace.size, false)?, outputs })
+        let workspace = if stage.workspace.size == 0 { 0 } else { take(stage.workspace.size, false)? };
+        Some(Placement { workspace, outputs })
     }
 
     /// Gathers all the free space just below `lowest_above`, or at the bottom.
     fn compact(&mut self, lowest_above: Option<TensorId>) -> Vec<Step> {
-        let tensors = self.by_address();
+        let mut tensors = Vec::from_iter(self.live.iter().map(|(&id, &buffer)| (self.buffers[buffer].offset, id)));
+        tensors.sort_unstable();
         let (below, above) =
-            tensors.split_at(tensors.iter().position(|&tensor| Some(tensor) == lowest_above).unwrap_or(0));
-        let (mut bottom, mut top, mut targets) = (0, self.capacity, Vec::new());
-        for &tensor in below {
-            targets.push((tensor, bottom));
+            tensors.split_at(tensors.iter().position(|&(_, tensor)| Some(tensor) == lowest_above).unwrap_or(0));
+        let (mut bottom, mut top, mut moves) = (0, self.capacity, Vec::new());
+        for &(from, tensor) in below {
+            moves.extend((from != bottom).then(|| self.relocate(tensor, bottom)));
             bottom += self.network.size(tensor);
         }
-        for &tensor in above.iter().rev() {
+        for &(from, tensor) in above.iter().rev() {
             top -= self.network.size(tensor);
-            targets.push((tensor, top));
-        }
-        let mut moves = Vec::new();
-        for (tensor, to) in targets {
-            let place = self.place(tensor);
-            if place.start != to {
-                moves.push(Step::Move { to, from: place.start, len: place.len() });
-                self.occupy(tensor, to);
-            }
+            moves.extend((from != top).then(|| self.relocate(tensor, top)));
         }
         moves
     }
 
+    /// Before the stage starts.
+    fn relocate(&mut self, tensor: TensorId, to: usize) -> Step {
+        let place = self.place(tensor);
+        self.buffers[self.live[&tensor]].last_stage = self.stage.saturating_sub(1);
+        self.gaps.free(place.clone());
+        self.occupy(tensor, to);
+        self.settle(tensor);
+        Step::Move { to, from: place.start, len: place.len() }
+    }
+
     fn enter(&mut self, stage: &Stage, placement: &Placement) {
-        for &buffer in self.live.values() {
-            self.buffers[buffer].last_stage = self.stage;
-        }
         for &(tensor, offset) in &placement.outputs {
             self.occupy(tensor, offset);
         }

@@ -1,14 +1,20 @@
 //! Verifies a plan by acting it out: it tracks which byte of which tensor each address holds, row by row.
 //!
+//! In a long call, addresses move at a steady rate between a few *turning points*. A write that gets ahead of a read
+//! therefore does so near one of those, so the rows between them are acted out in one stride.
+//!
 //! It takes only the kernels' declarations and the finished plan, and shares no code with the planner.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::{Call, Plan, Step};
 use crate::footprint::{Reads, Writes};
 use crate::isa::Machine;
 use crate::network::{Layer, Operand, TensorId};
+
+/// The rows on each side of a turning point that are acted out singly.
+const NEAR: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Content {
@@ -99,45 +105,58 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn read_row(&self, shadow: &Shadow, row: usize, lockstep: bool) -> Result<(), String> {
+    fn read(&self, shadow: &Shadow, rows: &Range<usize>, lockstep: bool) -> Result<(), String> {
         for &(operand, reads, address) in self.inputs.iter().filter(|input| input.1.in_lockstep == lockstep) {
             let window = reads.window;
-            let taps = (0..window.size).map(|tap| row * window.stride + tap * window.dilation);
-            for source in
-                taps.filter_map(|padded| padded.checked_sub(window.pad_before)).filter(|&source| source < reads.rows)
-            {
-                let bytes = span(address, (self.call.image * reads.rows + source) * reads.row_bytes, reads.row_bytes);
-                shadow.expect(bytes.clone(), holding(operand, address))?;
-                let overtakes = |written: Range<isize>| written.start > bytes.start && written.start < bytes.end;
-                if lockstep && self.written(row).any(overtakes) {
-                    return Err(format!("row {row} overwrites elements that it has yet to read"));
-                }
+            let padded = [rows.start * window.stride, (rows.end - 1) * window.stride + window.span()];
+            let [first, end] = padded.map(|row| row.saturating_sub(window.pad_before).min(reads.rows));
+            let offset = (self.call.image * reads.rows + first) * reads.row_bytes;
+            let bytes = span(address, offset, (end - first) * reads.row_bytes);
+            shadow.expect(bytes.clone(), holding(operand, address))?;
+            let overtakes = |written: Range<isize>| written.start > bytes.start && written.start < bytes.end;
+            if lockstep && rows.len() == 1 && self.written(rows).any(overtakes) {
+                return Err(format!("row {} overwrites elements that it has yet to read", rows.start));
             }
         }
         Ok(())
     }
 
-    fn written(&self, row: usize) -> impl Iterator<Item = Range<isize>> {
-        let (Writes { pixels, pixel_bytes, pitch, at_end }, rows) =
+    fn written(&self, rows: &Range<usize>) -> impl Iterator<Item = Range<isize>> {
+        let (Writes { pixels, pixel_bytes, pitch, at_end }, all) =
             (self.layer.footprint.output, self.layer.footprint.rows);
-        let first = pixels * pitch * if at_end { self.call.image } else { self.call.image * rows + row };
+        let (first_row, count) = match at_end {
+            true => (self.call.image, usize::from(rows.end == all)),
+            false => (self.call.image * all + rows.start, rows.len()),
+        };
+        let (first, pixels) = (first_row * pixels * pitch, count * pixels);
         let (runs, len) = if pitch == pixel_bytes { (1, pixels * pitch) } else { (pixels, pixel_bytes) };
-        let runs = if at_end && row + 1 < rows { 0 } else { runs };
         self.output.into_iter().flat_map(move |output| (0..runs).map(move |run| span(output, first + run * pitch, len)))
+    }
+
+    /// Where each stride starts, and where the last ends. The turning points are the call's ends and where each window
+    /// leaves the padding, both as they are first read and as they are last read.
+    fn strides(&self, lag: usize) -> Vec<usize> {
+        let Range { start, end } = self.call.rows;
+        let windows = self.inputs.iter().map(|input| input.1.window);
+        let entries = windows.filter_map(|window| window.pad_before.checked_div(window.stride));
+        let points = BTreeSet::from_iter(entries.chain([start, end]).flat_map(|point| [point, point + lag]));
+        let near =
+            points.into_iter().flat_map(|point| point.saturating_sub(NEAR).max(start)..=(point + NEAR).min(end + lag));
+        Vec::from_iter(BTreeSet::from_iter(near))
     }
 
     /// Reads as late, and writes as early, as the kernel's declarations allow.
     fn act(&self, shadow: &mut Shadow, lag: usize) -> Result<(), String> {
-        let rows = &self.call.rows;
-        for row in rows.start..rows.end + lag.min(rows.len()) {
-            if row < rows.end {
-                self.read_row(shadow, row, true)?;
-                self.read_row(shadow, row, false)?;
+        let (own, lag) = (&self.call.rows, lag.min(self.call.rows.len()));
+        for &[start, end] in self.strides(lag).array_windows() {
+            if start < own.end {
+                self.read(shadow, &(start..end), true)?;
+                self.read(shadow, &(start..end), false)?;
                 let content = holding(&self.layer.output, self.output.unwrap_or(0));
-                self.written(row).try_for_each(|bytes| shadow.write(bytes, content))?;
+                self.written(&(start..end)).try_for_each(|bytes| shadow.write(bytes, content))?;
             }
-            if let Some(oldest) = row.checked_sub(lag.min(rows.len())).filter(|oldest| rows.contains(oldest)) {
-                self.read_row(shadow, oldest, false)?;
+            if let Some(oldest) = (end - 1).checked_sub(lag).filter(|oldest| own.contains(oldest)) {
+                self.read(shadow, &(oldest..oldest + 1), false)?;
             }
         }
         Ok(())

@@ -14,11 +14,16 @@ pub struct Progress<'a> {
     variants: &'a [Variant],
     /// The next image and row of each layer.
     next: Vec<(usize, usize)>,
+    /// Whether each layer reads something that this stage makes, and has all that its next call needs.
+    ready: Vec<bool>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(network: &'a Network, uses: &'a [Uses], layers: Range<usize>, variants: &'a [Variant]) -> Self {
-        Self { network, uses, next: vec![(0, 0); layers.len()], layers, variants }
+        let (next, ready) = (vec![(0, 0); layers.len()], vec![false; layers.len()]);
+        let mut progress = Self { network, uses, layers: layers.clone(), variants, next, ready };
+        layers.for_each(|layer| progress.refresh(layer));
+        progress
     }
 
     fn layer(&self, index: usize) -> &'a Layer {
@@ -40,33 +45,42 @@ impl<'a> Progress<'a> {
         let is_last = call.rows.end == self.layer(call.layer).footprint.rows;
         self.next[call.layer - self.layers.start] =
             if is_last { (call.image + 1, 0) } else { (call.image, call.rows.end) };
+        let readers = self.uses[self.layer(call.layer).output.tensor.0].readers_in(call.layer + 1..self.layers.end);
+        readers.iter().chain([&call.layer]).for_each(|&layer| self.refresh(layer));
+    }
+
+    fn refresh(&mut self, layer: usize) {
+        self.ready[layer - self.layers.start] =
+            self.pending(layer).is_some_and(|call| self.is_fed(layer) && self.blocker(&call).is_none());
     }
 
     /// The bytes of a tensor that a call reads, for each operand that is in it.
     pub fn reads(&self, call: &Call, tensor: TensorId) -> impl Iterator<Item = Range<usize>> {
         let layer = self.layer(call.layer);
-        let operands =
-            layer.inputs.iter().zip(&layer.footprint.inputs).filter(move |(input, _)| input.tensor == tensor);
-        operands.map(|(input, reads)| {
-            let bytes = reads.bytes(call.image, &call.rows);
-            input.offset + bytes.start..input.offset + bytes.end
+        self.uses[tensor.0].positions(call.layer).map(|position| {
+            let (offset, bytes) =
+                (layer.inputs[position].offset, layer.footprint.inputs[position].bytes(call.image, &call.rows));
+            offset + bytes.start..offset + bytes.end
         })
     }
 
     /// The first byte of a tensor that a layer of this stage, other than `except`, has yet to read.
     pub fn needed_from(&self, tensor: TensorId, except: Option<usize>) -> usize {
-        let readers = self.uses[tensor.0].readers.iter().filter(|&&reader| Some(reader) != except);
+        let readers =
+            self.uses[tensor.0].readers_in(self.layers.clone()).iter().filter(|&&reader| Some(reader) != except);
         let first_read = |call: Call| self.reads(&call, tensor).map(|bytes| bytes.start).min();
         readers.filter_map(|&reader| first_read(self.pending(reader)?)).min().unwrap_or(usize::MAX)
+    }
+
+    /// The earlier layers of this stage that write a tensor.
+    fn feeders(&self, layer: usize, tensor: TensorId) -> &'a [usize] {
+        self.uses[tensor.0].writers_in(self.layers.start..layer)
     }
 
     /// An earlier layer's call that must come before this one.
     fn blocker(&self, call: &Call) -> Option<Call> {
         self.layer(call.layer).inputs.iter().find_map(|input| {
-            let writers = &self.uses[input.tensor.0].writers;
-            let mut pending =
-                writers.iter().filter(|&&writer| writer < call.layer).filter_map(|&writer| self.pending(writer));
-            pending.find(|next| {
+            self.feeders(call.layer, input.tensor).iter().filter_map(|&writer| self.pending(writer)).find(|next| {
                 let writer = self.layer(next.layer);
                 let written = writer.output.offset + writer.footprint.written(next.image, &next.rows).start;
                 self.reads(call, input.tensor).any(|bytes| bytes.end > written)
@@ -74,18 +88,17 @@ impl<'a> Progress<'a> {
         })
     }
 
-    /// Whether a layer reads something that this stage makes.
     fn is_fed(&self, layer: usize) -> bool {
-        let made_here = |writer: &usize| (self.layers.start..layer).contains(writer);
-        self.layer(layer).inputs.iter().any(|input| self.uses[input.tensor.0].writers.iter().any(made_here))
+        self.layer(layer).inputs.iter().any(|input| !self.feeders(layer, input.tensor).is_empty())
     }
 
     /// Rows are consumed as soon as they can be, by the latest layer first. New ones are made only when the last
     /// unfinished layer waits for them.
     pub fn next_call(&self) -> Option<Call> {
-        let pending = || self.layers.clone().rev().filter_map(|layer| self.pending(layer));
-        pending()
-            .find(|call| self.is_fed(call.layer) && self.blocker(call).is_none())
-            .or_else(|| std::iter::successors(pending().next(), |call| self.blocker(call)).last())
+        if let Some(at) = self.ready.iter().rposition(|&ready| ready) {
+            return self.pending(self.layers.start + at);
+        }
+        let last = self.layers.clone().rev().find_map(|layer| self.pending(layer));
+        std::iter::successors(last, |call| self.blocker(call)).last()
     }
 }

@@ -6,6 +6,7 @@
 
 mod arena;
 mod check;
+mod gaps;
 mod interleave;
 mod lifetimes;
 mod order;

@@ -38,7 +38,7 @@ impl Prefix {
         touched.sort();
         touched.dedup();
         for tensor in touched {
-            let Uses { writers, readers, is_output } = &uses[tensor.0];
+            let Uses { writers, readers, is_output, .. } = &uses[tensor.0];
             if !is_output && readers.iter().chain(writers).all(|&user| next.done[user]) {
                 next.live -= network.size(tensor);
             }

@@ -12,6 +12,10 @@ const CALL_PIXELS: [usize; 4] = [1, 4, 8, 24];
 const MAX_CALLS_PER_IMAGE: usize = 128;
 const MAX_STREAMED_CALLS: usize = 4096;
 const MAX_STREAMED_LAYERS: usize = 32;
+/// The search tries ever longer stages, and stops short once it has done this much, or so much for each layer if that
+/// is more. A stage counts as its calls times its operands.
+const MAX_EFFORT: usize = 1 << 27;
+const MAX_EFFORT_PER_LAYER: usize = 1 << 16;
 /// With no limit to meet, a stage may be slower than its layers alone by this share of their time, and by
 /// `FAIR_SHARE_OF_TOTAL` of the whole network's.
 const FAIR_SLOWDOWN: f64 = 0.15;
@@ -36,6 +40,24 @@ struct Candidate {
     bytes: usize,
     workspace: usize,
     cycles: f64,
+}
+
+/// A run of layers that could stream, and may yet grow.
+struct Run {
+    first: usize,
+    pace: usize,
+    calls: usize,
+    operands: usize,
+    most_scratch: usize,
+    least_scratch: usize,
+    /// Whether the pace before gives each layer the same variants, and so the same candidates.
+    is_repeat: bool,
+}
+
+impl Run {
+    fn new(first: usize, pace: usize) -> Self {
+        Self { first, pace, calls: 0, operands: 0, most_scratch: 0, least_scratch: 0, is_repeat: pace > WHOLE + 1 }
+    }
 }
 
 pub struct Partitions<'a> {
@@ -67,10 +89,7 @@ impl<'a> Partitions<'a> {
                 .collect()
         };
         this.candidates = (0..network.layers.len()).map(alone).collect();
-        let unstreamed_peak = this.candidates.iter().map(|alone| alone[0].bytes).max().unwrap_or(0);
-        for pace in WHOLE + 1..this.paces.len() {
-            (0..network.layers.len()).for_each(|first| this.add_streamed(first, pace, unstreamed_peak));
-        }
+        this.add_streamed();
         this
     }
 
@@ -87,32 +106,58 @@ impl<'a> Partitions<'a> {
         Candidate { first, choice, bytes, workspace: workspace.size, cycles }
     }
 
-    /// Adds the stages that start at a layer: each at its fastest and, if that is much less, with the least scratch.
-    fn add_streamed(&mut self, first: usize, pace: usize, unstreamed_peak: usize) {
-        let (mut calls, mut most_scratch, mut least_scratch) = (0, 0, 0);
-        for last in first..self.network.layers.len().min(first + MAX_STREAMED_LAYERS) {
-            let variants = &self.paces[pace][last];
-            calls += self.network.layers[last].footprint.calls(variants[0].step_rows);
-            most_scratch = most_scratch.max(variants[0].scratch);
-            least_scratch = least_scratch.max(variants[variants.len() - 1].scratch);
-            if calls > MAX_STREAMED_CALLS || self.network.has_effect(&self.network.layers[last]) {
-                return;
+    fn add_streamed(&mut self) {
+        let count = self.network.layers.len();
+        let unstreamed_peak = self.candidates.iter().map(|alone| alone[0].bytes).max().unwrap_or(0);
+        let starts = (0..count).flat_map(|first| (WHOLE + 1..self.paces.len()).map(move |pace| (first, pace)));
+        let mut runs = Vec::from_iter(starts.map(|(first, pace)| Run::new(first, pace)));
+        let mut effort = 0;
+        for len in 1..=MAX_STREAMED_LAYERS {
+            runs.retain_mut(|run| run.first + len <= count && self.extend(run, run.first + len - 1));
+            effort += runs.iter().filter(|run| !run.is_repeat).map(|run| run.calls * run.operands).sum::<usize>();
+            if len > 2 && effort > MAX_EFFORT.max(MAX_EFFORT_PER_LAYER * count) {
+                break;
             }
-            // A layer alone gains from steps only if it is divided: then no call can overwrite what it reads.
-            if last == first && !variants[0].is_divided {
-                continue;
-            }
-            let mut candidate = self.survey(first, last, Choice { pace, scratch_limit: most_scratch });
-            self.candidates[last].push(candidate);
-            if most_scratch - least_scratch > candidate.bytes / 32 {
-                candidate = self.survey(first, last, Choice { pace, scratch_limit: least_scratch });
-                self.candidates[last].push(candidate);
-            }
-            // More layers only add windows.
-            if self.lifetimes.bytes_before[first] + candidate.workspace >= unstreamed_peak {
-                return;
-            }
+            // More layers only add windows. A repeat follows its original, and fares the same.
+            let mut has_room = true;
+            runs.retain(|run| {
+                if !run.is_repeat {
+                    let workspace = self.add_candidates(run, run.first + len - 1);
+                    has_room =
+                        workspace.is_none_or(|size| self.lifetimes.bytes_before[run.first] + size < unstreamed_peak);
+                }
+                has_room
+            });
         }
+        // Of equals, the first is chosen.
+        self.candidates.iter_mut().for_each(|all| all.sort_by_key(|each| (each.choice.pace, each.first)));
+    }
+
+    /// Adds a layer to a run, and tells whether it could still stream.
+    fn extend(&self, run: &mut Run, last: usize) -> bool {
+        let (layer, variants) = (&self.network.layers[last], &self.paces[run.pace][last]);
+        run.calls += layer.footprint.calls(variants[0].step_rows);
+        run.operands += layer.inputs.len() + 1;
+        run.most_scratch = run.most_scratch.max(variants[0].scratch);
+        run.least_scratch = run.least_scratch.max(variants[variants.len() - 1].scratch);
+        run.is_repeat &= *variants == self.paces[run.pace - 1][last];
+        run.calls <= MAX_STREAMED_CALLS && !self.network.has_effect(layer)
+    }
+
+    /// Adds a run at its fastest and, if that is much less, with the least scratch. Gives the last one's workspace.
+    fn add_candidates(&mut self, run: &Run, last: usize) -> Option<usize> {
+        let Run { first, pace, most_scratch, least_scratch, .. } = *run;
+        // A layer alone gains from steps only if it is divided: then no call can overwrite what it reads.
+        if last == first && !self.paces[pace][last][0].is_divided {
+            return None;
+        }
+        let mut candidate = self.survey(first, last, Choice { pace, scratch_limit: most_scratch });
+        self.candidates[last].push(candidate);
+        if most_scratch - least_scratch > candidate.bytes / 32 {
+            candidate = self.survey(first, last, Choice { pace, scratch_limit: least_scratch });
+            self.candidates[last].push(candidate);
+        }
+        Some(candidate.workspace)
     }
 
     /// The fastest stages that fit or, if none do, the smallest.

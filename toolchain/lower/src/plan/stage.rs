@@ -8,7 +8,7 @@ use super::lifetimes::Lifetimes;
 use super::workspace::{Fill, Slide, Window, Workspace};
 use crate::isa::Machine;
 use crate::kernels::Variant;
-use crate::network::{Network, TensorId};
+use crate::network::{Layer, Network, TensorId};
 
 /// Roughly, the cycles to dispatch a call and to enter and leave its kernel.
 const CALL_CYCLES: f64 = 70.0;
@@ -63,6 +63,7 @@ impl Stage {
         while let Some(call) = progress.next_call() {
             survey.record(&progress, &call, variants[call.layer - first].lag);
             progress.complete(&call);
+            survey.release_windows(&progress, &call);
         }
         let overlap = survey.best_overlap();
         let workspace = Workspace::new(&survey.calls, &survey.windows, first, &variants, network.align);
@@ -79,86 +80,114 @@ impl Stage {
     }
 }
 
+/// How far below one of its inputs a layer's output must start, for a call not to overwrite what it has yet to read.
+fn own_lead(layer: &Layer, position: usize, call: &Call, lag: usize) -> usize {
+    let (reads, Range { start, end }) = (&layer.footprint.inputs[position], call.rows.clone());
+    // The writes gain on the reads until the oldest window starts to move. From there they gain or lose steadily.
+    let last_still =
+        start.max(reads.window.pad_before.checked_div(reads.window.stride).unwrap_or(0)).saturating_add(lag);
+    let lead = |row: usize| {
+        let written = Some(layer.footprint.written(call.image, &(row..row + 1))).filter(|bytes| !bytes.is_empty())?;
+        let oldest = row.saturating_sub(lag).max(start);
+        let needed = layer.inputs[position].offset + reads.bytes(call.image, &(oldest..row + 1)).start;
+        (layer.output.offset + if reads.in_lockstep { written.start } else { written.end }).checked_sub(needed)
+    };
+    [last_still, last_still.saturating_add(1), end]
+        .into_iter()
+        .filter_map(|row| lead(row.min(end - 1)))
+        .max()
+        .unwrap_or(0)
+}
+
+/// The end of a window's calls, while it still holds something.
+const OPEN: usize = usize::MAX;
+
 /// Watches a stage's calls go by.
 struct Survey<'a> {
     network: &'a Network,
+    lifetimes: &'a Lifetimes,
     calls: Vec<Call>,
     windows: Vec<Window>,
     /// Each output with each input that the stage is the last to read.
-    overlaps: Vec<Overlap>,
+    overlaps: Vec<(TensorId, Vec<Overlap>)>,
 }
 
 impl<'a> Survey<'a> {
     fn new(
         network: &'a Network,
-        lifetimes: &Lifetimes,
+        lifetimes: &'a Lifetimes,
         layers: &Range<usize>,
         streamed: Vec<TensorId>,
         outputs: &[TensorId],
     ) -> Self {
         let is_spent = |&tensor: &TensorId| {
             lifetimes.last_user(tensor) < layers.end
-                && lifetimes.uses[tensor.0].writers.iter().all(|&writer| writer < layers.start)
+                && lifetimes.uses[tensor.0].writers.last().is_none_or(|&writer| writer < layers.start)
         };
         let read = network.layers[layers.clone()].iter().flat_map(|layer| &layer.inputs).map(|input| input.tensor);
         let mut spent: Vec<TensorId> = read.filter(is_spent).collect();
         spent.sort();
         spent.dedup();
-        let pairs = outputs.iter().flat_map(|&output| spent.iter().map(move |&input| (output, input)));
-        let overlaps = pairs
-            .map(|(output, input)| Overlap {
-                output,
-                input,
-                lead: network.size(output).saturating_sub(network.size(input)),
-            })
+        let overlap =
+            |output, input| Overlap { output, input, lead: network.size(output).saturating_sub(network.size(input)) };
+        let overlaps = outputs
+            .iter()
+            .map(|&output| (output, spent.iter().map(|&input| overlap(output, input)).collect()))
             .collect();
         let windows =
             streamed.into_iter().map(|tensor| Window { tensor, fills: Vec::new(), busy: Vec::new() }).collect();
-        Self { network, calls: Vec::new(), windows, overlaps }
+        Self { network, lifetimes, calls: Vec::new(), windows, overlaps }
     }
 
     fn record(&mut self, progress: &Progress, call: &Call, lag: usize) {
-        let layer = &self.network.layers[call.layer];
-        for Window { tensor, fills, busy } in &mut self.windows {
-            let needed_from = progress.needed_from(*tensor, None);
-            let writes = layer.output.tensor == *tensor;
-            busy.push(writes || fills.last().is_some_and(|fill| needed_from < fill.written.end));
-            if writes {
-                fills.push(Fill {
-                    call: self.calls.len(),
-                    needed_from,
-                    written: layer.footprint.written(call.image, &call.rows),
-                });
+        let (layer, at) = (&self.network.layers[call.layer], self.calls.len());
+        if let Some(Window { tensor, fills, busy }) =
+            self.windows.iter_mut().find(|own| own.tensor == layer.output.tensor)
+        {
+            let written = layer.footprint.written(call.image, &call.rows);
+            fills.push(Fill { call: at, needed_from: progress.needed_from(*tensor, None), written });
+            if busy.last().is_none_or(|calls| calls.end != OPEN) {
+                busy.push(at..OPEN);
             }
         }
-
-        for overlap in self.overlaps.iter_mut().filter(|overlap| overlap.output == layer.output.tensor) {
-            let others_need = progress.needed_from(overlap.input, Some(call.layer));
-            for row in call.rows.clone() {
-                let written = layer.footprint.written(call.image, &(row..row + 1));
-                if written.is_empty() {
-                    continue;
-                }
-                let mut stay_below = |own: usize, needed: usize| {
-                    overlap.lead = overlap.lead.max((layer.output.offset + own).saturating_sub(needed));
-                };
-                stay_below(written.end, others_need);
-                for (input, reads) in
-                    layer.inputs.iter().zip(&layer.footprint.inputs).filter(|(input, _)| input.tensor == overlap.input)
-                {
-                    let oldest = row.saturating_sub(lag).max(call.rows.start);
-                    let needed = input.offset + reads.bytes(call.image, &(oldest..row + 1)).start;
-                    stay_below(if reads.in_lockstep { written.start } else { written.end }, needed);
-                }
+        let own = self.overlaps.iter_mut().filter(|(output, _)| *output == layer.output.tensor);
+        for overlap in own.flat_map(|(_, overlaps)| overlaps) {
+            let written = layer.footprint.written(call.image, &call.rows);
+            if !written.is_empty() {
+                let others_need = progress.needed_from(overlap.input, Some(call.layer));
+                let positions = self.lifetimes.uses[overlap.input.0].positions(call.layer);
+                let leads = positions.map(|position| own_lead(layer, position, call, lag));
+                overlap.lead = leads
+                    .chain([(layer.output.offset + written.end).saturating_sub(others_need)])
+                    .fold(overlap.lead, usize::max);
             }
         }
         self.calls.push(call.clone());
+    }
+
+    /// Notes which windows a completed call has left with nothing to be read.
+    fn release_windows(&mut self, progress: &Progress, call: &Call) {
+        let layer = &self.network.layers[call.layer];
+        let is_touched =
+            |window: &&mut Window| layer.inputs.iter().chain([&layer.output]).any(|own| own.tensor == window.tensor);
+        for Window { tensor, fills, busy } in self.windows.iter_mut().filter(is_touched) {
+            if let Some((calls, fill)) = busy.last_mut().filter(|calls| calls.end == OPEN).zip(fills.last())
+                && progress.needed_from(*tensor, None) >= fill.written.end
+            {
+                calls.end = self.calls.len();
+            }
+        }
     }
 
     fn best_overlap(&self) -> Option<Overlap> {
         let aligned =
             |overlap: &Overlap| Overlap { lead: overlap.lead.next_multiple_of(self.network.align), ..*overlap };
         let saved = |overlap: &Overlap| self.network.size(overlap.output).saturating_sub(overlap.lead);
-        self.overlaps.iter().map(aligned).filter(|overlap| saved(overlap) > 0).max_by_key(saved)
+        self.overlaps
+            .iter()
+            .flat_map(|(_, overlaps)| overlaps)
+            .map(aligned)
+            .filter(|overlap| saved(overlap) > 0)
+            .max_by_key(saved)
     }
 }

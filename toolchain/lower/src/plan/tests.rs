@@ -3,7 +3,9 @@
 use std::rc::Rc;
 use tinsmith_graph::Element::{I8, I32};
 
-use tinsmith_graph::{Axis, Builder, Clamp, Conv, Finish, Graph, Op, Rescale, Rounding, Tensor, TensorType, Window};
+use tinsmith_graph::{
+    Axis, Builder, Clamp, Conv, Finish, Graph, Node, Op, Rescale, Rounding, Tensor, TensorType, Window,
+};
 use tinsmith_reference::{fixed, scales};
 use tinsmith_target::{Architecture, Core};
 
@@ -169,4 +171,21 @@ fn a_call_swapped_with_the_one_that_feeds_it() {
         _ => false,
     };
     Subject::streamed().assert_each_caught(feeds, |steps, at| steps.swap(at, at + 1));
+}
+
+/// Most of these rows are acted out in strides. The output is closest to the input at its start, at its end, or where
+/// the windows leave the padding.
+#[test]
+fn a_tall_output_that_is_a_little_too_close_to_its_input() {
+    for (from, to, stride, pad_before) in [(8, 8, 1, 1), (4, 8, 1, 1), (8, 4, 1, 1), (8, 8, 2, 300), (16, 4, 1, 300)] {
+        let mut graph = convolutions(&[from, to]);
+        let Node { op: Op::Conv(conv), inputs, outputs, .. } = &mut graph.body.nodes[0] else { unreachable!() };
+        conv.window.rows = Axis { size: 3, stride, pad_before, ..Axis::POINT };
+        graph.values[inputs[0].0].ty.shape[1] = 1001;
+        graph.values[outputs[0].0].ty.shape[1] = conv.window.rows.output_len(1001);
+        Subject::new(&graph, Arena::Unstreamed).assert_caught("should hold", |plan| {
+            plan.memory.arena_size += 4;
+            move_output(plan, 4);
+        });
+    }
 }

@@ -30,13 +30,24 @@ pub struct Slide {
 pub struct Window {
     pub tensor: TensorId,
     pub fills: Vec<Fill>,
-    pub busy: Vec<bool>,
+    pub busy: Vec<Range<usize>>,
 }
 
 /// A window or a scratch, and the calls during which it holds something.
 struct Tenant {
     size: usize,
-    busy: Vec<bool>,
+    /// In order.
+    busy: Vec<Range<usize>>,
+}
+
+impl Tenant {
+    fn meets(&self, other: &Self) -> bool {
+        let mut theirs = other.busy.iter().peekable();
+        self.busy.iter().any(|own| {
+            while theirs.next_if(|calls| calls.end <= own.start).is_some() {}
+            theirs.peek().is_some_and(|calls| calls.start < own.end)
+        })
+    }
 }
 
 /// What a window holds when a call writes to it.
@@ -63,11 +74,13 @@ impl Workspace {
             slides.extend(slides_within(&window.fills, size));
             tenants.push(Tenant { size, busy: window.busy.clone() });
         }
-        for (layer, variant) in (first..).zip(variants) {
-            let busy = calls.iter().map(|call| variant.keeps_scratch || call.layer == layer).collect();
+        let mut turns = vec![Vec::new(); variants.len()];
+        calls.iter().enumerate().for_each(|(at, call)| turns[call.layer - first].push(at..at + 1));
+        for (variant, turns) in variants.iter().zip(turns) {
+            let busy = if variant.keeps_scratch { Vec::from_iter(Some(0..calls.len())) } else { turns };
             tenants.push(Tenant { size: variant.scratch.next_multiple_of(align), busy });
         }
-        let mut places = pack(&tenants);
+        let mut places = pack(&tenants, calls.len());
         let size = places.iter().map(|place| place.end).max().unwrap_or(0);
         let scratch = places.split_off(windows.len());
         Self { size, windows: windows.iter().map(|window| window.tensor).zip(places).collect(), scratch, slides }
@@ -88,16 +101,15 @@ fn slides_within(fills: &[Fill], size: usize) -> Vec<(usize, Slide)> {
 }
 
 /// Gives each tenant, the busiest first, the lowest place that no other holds at the same time.
-fn pack(tenants: &[Tenant]) -> Vec<Range<usize>> {
+fn pack(tenants: &[Tenant], call_count: usize) -> Vec<Range<usize>> {
     let mut order: Vec<usize> = (0..tenants.len()).filter(|&index| tenants[index].size > 0).collect();
     order.sort_by_cached_key(|&index| {
         let Tenant { size, busy } = &tenants[index];
-        std::cmp::Reverse((2 * busy.iter().filter(|&&busy| busy).count() > busy.len(), *size))
+        std::cmp::Reverse((2 * busy.iter().map(Range::len).sum::<usize>() > call_count, *size))
     });
     let mut places = vec![0..0; tenants.len()];
     for (done, &index) in order.iter().enumerate() {
-        let Tenant { size, busy } = &tenants[index];
-        let meets = |other: &&usize| busy.iter().zip(&tenants[**other].busy).any(|(&own, &theirs)| own && theirs);
+        let (size, meets) = (tenants[index].size, |other: &&usize| tenants[index].meets(&tenants[**other]));
         let mut taken: Vec<&Range<usize>> = order[..done].iter().filter(meets).map(|&other| &places[other]).collect();
         taken.sort_by_key(|place| place.start);
         let start =

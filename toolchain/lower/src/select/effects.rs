@@ -8,7 +8,7 @@ use super::{Ports, Selector};
 use crate::Error;
 use crate::footprint::Footprint;
 use crate::kernels::{Control, ExternalCall, Flow, Kernel, Requirement};
-use crate::network::{Home, Operand, Pointer, TensorId};
+use crate::network::{Home, Operand, Pointer};
 
 impl Selector<'_> {
     pub(super) fn effect(&mut self, node: &Node) -> Result<(), Error> {
@@ -83,11 +83,11 @@ impl Selector<'_> {
     }
 
     fn cell(&mut self, value: ValueId, pointer: Pointer, offset: usize) -> Operand {
-        let home = Home::Cell { pointer, offset };
-        match self.network.tensors.iter().position(|storage| storage.home == home) {
-            Some(known) => Operand { tensor: TensorId(known), offset: 0 },
-            None => self.storage(self.name(value), self.graph[value].ty.bytes(), home),
-        }
+        let cell = self.cells.get(&(pointer, offset)).copied().unwrap_or_else(|| {
+            self.storage(self.name(value), self.graph[value].ty.bytes(), Home::Cell { pointer, offset })
+        });
+        self.cells.insert((pointer, offset), cell);
+        cell
     }
 
     pub(super) fn read_cell(&mut self, origin: &str, value: ValueId, pointer: Pointer, offset: usize) {

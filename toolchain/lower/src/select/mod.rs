@@ -35,6 +35,7 @@ struct Selector<'a> {
     network: Network,
     operands: HashMap<ValueId, Operand>,
     parts: HashMap<ValueId, Part>,
+    cells: HashMap<(Pointer, usize), Operand>,
 }
 
 pub fn network(
@@ -46,8 +47,15 @@ pub fn network(
     let (graph, machines) = (lowering.graph, &lowering.machines);
     let parts = if concatenation == Concatenation::InPlace { parts(graph, region) } else { HashMap::new() };
     let network = Network { align: lowering.align, ..Network::default() };
-    let mut selector =
-        Selector { lowering, graph, machine: machines.overall(), network, operands: HashMap::new(), parts };
+    let mut selector = Selector {
+        lowering,
+        graph,
+        machine: machines.overall(),
+        network,
+        operands: HashMap::new(),
+        parts,
+        cells: HashMap::new(),
+    };
     for (position, &input) in region.inputs.iter().enumerate() {
         match ports {
             Ports::Arena => {
@@ -94,19 +102,20 @@ impl Selector<'_> {
     }
 
     fn operand(&mut self, id: ValueId) -> Operand {
-        if let Some(&known) = self.operands.get(&id) {
-            return known;
-        }
-        let (mut root, mut offset) = (id, 0);
-        while let Some(part) = self.parts.get(&root) {
-            (root, offset) = (part.whole, offset + part.offset);
+        // Concatenations may nest to any depth, so each part on the way to the whole is remembered.
+        let (mut root, mut path) = (id, Vec::new());
+        while let Some(&part) = self.parts.get(&root).filter(|_| !self.operands.contains_key(&root)) {
+            path.push((std::mem::replace(&mut root, part.whole), part.offset));
         }
         let value = &self.graph[root];
-        let whole = self.operands.get(&root).copied().unwrap_or_else(|| {
+        let mut operand = self.operands.get(&root).copied().unwrap_or_else(|| {
             self.storage(self.name(root), value.ty.bytes(), value.constant.clone().map_or(Home::Arena, Home::Constant))
         });
-        self.operands.insert(root, whole);
-        Operand { offset: whole.offset + offset, ..whole }
+        for (id, offset) in path.into_iter().chain([(root, 0)]).rev() {
+            operand.offset += offset;
+            self.operands.insert(id, operand);
+        }
+        operand
     }
 
     /// Outputs are in the arena, each on a multiple of its element's size. One that is not is copied there.

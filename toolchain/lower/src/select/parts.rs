@@ -7,6 +7,9 @@ use tinsmith_graph::{Graph, Node, Op, Region, ValueId};
 use super::kernels::is_global;
 use crate::kernels::run_bytes;
 
+/// Of the runs of bytes that a graph's concatenations interleave. The plan's check follows each that is written in place.
+const MAX_INTERLEAVED_RUNS: usize = 1 << 22;
+
 /// Writing the parts of a concatenation in place saves a copy, but the whole must then exist from the first part on.
 /// Which needs less memory depends on the network, so the planner is given both.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +19,15 @@ pub enum Concatenation {
 }
 
 impl Concatenation {
+    /// Whether a graph's concatenations are small enough to be tried in place.
+    pub fn suits_in_place(graph: &Graph) -> bool {
+        let runs = graph.body.all_nodes().into_iter().map(|node| match node.op {
+            Op::Concat(axis) => node.inputs.len() * graph[node.outputs[0]].ty.shape[..axis].iter().product::<usize>(),
+            _ => 0,
+        });
+        runs.sum::<usize>() <= MAX_INTERLEAVED_RUNS
+    }
+
     pub fn choices(region: &Region) -> &'static [Self] {
         let any = region.nodes.iter().any(|node| matches!(node.op, Op::Concat(_)));
         // Each choice would plan the inner regions again, at every depth.
@@ -42,8 +54,12 @@ pub fn parts(graph: &Graph, region: &Region) -> HashMap<ValueId, Part> {
     let nodes = &region.nodes;
     let producers: HashMap<ValueId, &Node> =
         nodes.iter().flat_map(|node| node.outputs.iter().map(move |&id| (id, node))).collect();
-    let mut reads = vec![0; graph.values.len()];
-    nodes.iter().flat_map(|node| &node.inputs).chain(&region.outputs).for_each(|id| reads[id.0] += 1);
+    let mut reads: HashMap<ValueId, usize> = HashMap::new();
+    nodes
+        .iter()
+        .flat_map(|node| &node.inputs)
+        .chain(&region.outputs)
+        .for_each(|&id| *reads.entry(id).or_default() += 1);
 
     let mut parts = HashMap::new();
     for node in nodes {
@@ -61,7 +77,7 @@ pub fn parts(graph: &Graph, region: &Region) -> HashMap<ValueId, Part> {
             };
             if shape[..axis].iter().all(|&size| size == 1) && part.offset.is_multiple_of(4) && !is_view {
                 parts.insert(input, part);
-            } else if axis + 1 == shape.len() && reads[input.0] == 1 && takes_pitch {
+            } else if axis + 1 == shape.len() && reads[&input] == 1 && takes_pitch {
                 parts.insert(input, Part { pitch: Some(run_bytes(&graph[whole].ty, axis)), ..part });
             }
         }

@@ -8,7 +8,7 @@ use super::intervals::Intervals;
 use crate::rewrite::each_region;
 
 /// No value changes, so the intervals hold throughout.
-pub(crate) fn fold_constant(graph: &mut Graph) {
+pub(super) fn fold(graph: &mut Graph) {
     each_region(graph, |graph, region| {
         let intervals = Intervals::of(graph, region);
         for node in &mut region.nodes {

@@ -10,10 +10,27 @@ mod intervals;
 mod layout;
 mod unread;
 
-pub(crate) use constant::fold_constant;
-pub(crate) use unread::remove_unread;
-
 use tinsmith_graph::{Graph, Node, Op, ValueId};
+
+/// Of all a graph's values together. A flat tensor has as many as it has elements, and each gets a bound and a flag.
+const MAX_CHANNELS: usize = 1 << 24;
+
+pub(crate) fn fold_constant(graph: &mut Graph) {
+    if is_small_enough(graph) {
+        constant::fold(graph);
+    }
+}
+
+pub(crate) fn remove_unread(graph: &mut Graph) {
+    if is_small_enough(graph) {
+        unread::remove(graph);
+    }
+}
+
+fn is_small_enough(graph: &Graph) -> bool {
+    let computed = (0..graph.values.len()).map(ValueId).filter(|&id| graph[id].constant.is_none());
+    computed.map(|id| channel_count(graph, id)).sum::<usize>() <= MAX_CHANNELS
+}
 
 pub(crate) fn channel_count(graph: &Graph, id: ValueId) -> usize {
     graph[id].ty.shape.last().copied().unwrap_or(1)

@@ -9,7 +9,7 @@ use super::layout::{Masks, kept_channels};
 use super::{channel_count, channelwise_operands};
 use crate::rewrite::each_region;
 
-pub(crate) fn remove_unread(graph: &mut Graph) {
+pub(super) fn remove(graph: &mut Graph) {
     // A convolution that is left with one group no longer ties its input to its result, so more may then go.
     each_region(graph, |graph, region| while shrink(graph, region) {});
 }
