@@ -30,6 +30,7 @@ mod quantizing;
 mod random_graphs;
 mod recorded;
 mod run_command;
+mod scale;
 mod stablehlo;
 mod stated_limits;
 mod support;

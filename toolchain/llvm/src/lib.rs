@@ -7,6 +7,7 @@
 mod backend;
 mod data;
 mod elf;
+mod fatal;
 mod features;
 mod ffi;
 mod jit;
@@ -18,6 +19,7 @@ mod translate;
 
 pub use backend::{Backend, Compiled, Options};
 pub use data::Data;
+pub use fatal::{Fatal, on_fatal};
 pub use jit::Loaded;
 
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::fold::Fold;
-use super::scalar::{Kind, Tree};
+use super::scalar::{Kind, Tree, descend};
 use super::source::UPDATED;
 use super::{Formula, Register, Scalar, Step, Term};
 use crate::ValueId;
@@ -83,7 +83,7 @@ impl Flattener {
         if let Some(&known) = self.trees.get(&Rc::as_ptr(&scalar.0)) {
             return known;
         }
-        let register = match &tree.kind {
+        let register = descend(|| match &tree.kind {
             Kind::Term(term) => self.term(tree, term),
             Kind::Variable => panic!("a fold's variables are used only within it"),
             Kind::Folded(fold, index) => {
@@ -92,7 +92,7 @@ impl Flattener {
                 }
                 self.folds[&fold.id][*index]
             }
-        };
+        });
         self.trees.insert(tree, register);
         register
     }

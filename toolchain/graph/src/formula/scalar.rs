@@ -21,6 +21,19 @@ pub(super) struct Tree {
     pub folds: BTreeSet<usize>,
 }
 
+impl Drop for Tree {
+    fn drop(&mut self) {
+        let kind = std::mem::replace(&mut self.kind, Kind::Variable);
+        descend(|| drop(kind));
+    }
+}
+
+/// Takes a step down a tree, on a new stack if this one is nearly full. Nothing bounds a tree's depth until it has
+/// become a formula.
+pub(super) fn descend<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(64 << 10, 1 << 20, step)
+}
+
 #[derive(Debug)]
 pub(super) enum Kind {
     Term(Term<Scalar>),

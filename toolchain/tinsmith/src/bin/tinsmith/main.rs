@@ -4,6 +4,7 @@ mod build;
 mod commands;
 mod costs;
 mod counting;
+mod crash;
 mod emulation;
 mod firmware;
 mod inspect;
@@ -42,6 +43,10 @@ type Outcome = Result<String, Box<dyn Error>>;
 fn main() -> ExitCode {
     // With any handler, a write past `ulimit -f` fails as on a full disk, rather than ending the process.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).expect("this signal can be caught");
+    crash::guard(execute)
+}
+
+fn execute() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Init(arguments) => project::init(arguments),
         Command::Build(arguments) => build::build(arguments),

@@ -8,6 +8,7 @@ use tinsmith::{Bundle, Emit, Model, Options, Package, ReadOptions, Target, inter
 use tinsmith_board::Board;
 use tinsmith_bundle::Name;
 
+use crate::crash;
 use crate::quantizing::{Quantizing, Summary};
 use crate::tuning::Tuning;
 
@@ -114,6 +115,10 @@ impl Recipe {
     }
 
     pub fn compile(&self, model: &Path) -> Result<(Bundle, Option<Summary>), Box<dyn Error>> {
+        crash::during(format_args!("{} for {}", model.display(), self.target.name()), || self.compile_file(model))
+    }
+
+    fn compile_file(&self, model: &Path) -> Result<(Bundle, Option<Summary>), Box<dyn Error>> {
         let (model, quantized) = self.quantizing.apply(Model::read_with(model, &self.reading)?, true)?;
         let mut bundle = match &self.board {
             Some(board) => internal::compile_for_board(&model, board, self.options.clone()),

@@ -86,7 +86,7 @@ fn run_all(jobs: &[Job], threads: Option<NonZero<usize>>) -> Result<Vec<Built>, 
     let (bar, finished) = (ProgressBar::new(jobs.len() as u64), AtomicUsize::new(0));
     bar.tick();
     let run = |job: &Job| {
-        let result = job.run(&compiler);
+        let result = crate::crash::during(job, || job.run(&compiler));
         let state = result.as_ref().map_or("failed", |built| if built.up_to_date { "up to date" } else { "built" });
         let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
         bar.suspend(|| crate::terminal::tell(format_args!("[{done}/{}] {job}: {state}", jobs.len())));

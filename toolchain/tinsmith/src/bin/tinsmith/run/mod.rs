@@ -5,9 +5,9 @@ mod outcomes;
 
 use std::error::Error;
 use std::path::PathBuf;
-use std::sync::mpsc;
-use std::thread;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
+use std::{panic, thread};
 
 use clap::Args;
 use tinsmith::{Jit, Weights, internal};
@@ -79,7 +79,12 @@ fn in_process(mut jit: Jit, samples: Vec<Vec<u8>>, time_limit: Duration) -> Resu
         Ok(Outcome { outputs: outputs.into_iter().map(<[u8]>::to_vec).collect(), stack_used: 0, instructions: None })
     };
     let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(samples.iter().enumerate().map(run).collect::<Result<_, String>>()));
-    let late = |_| format!("the samples had not ended after {} s; --time-limit allows more", time_limit.as_secs());
-    Ok(receiver.recv_timeout(time_limit).map_err(late)??)
+    let runner = thread::spawn(move || sender.send(samples.iter().enumerate().map(run).collect::<Result<_, String>>()));
+    match receiver.recv_timeout(time_limit) {
+        Ok(outcomes) => Ok(outcomes?),
+        Err(RecvTimeoutError::Disconnected) => panic::resume_unwind(runner.join().expect_err("it sent nothing")),
+        Err(RecvTimeoutError::Timeout) => {
+            Err(format!("the samples had not ended after {} s; --time-limit allows more", time_limit.as_secs()).into())
+        }
+    }
 }
