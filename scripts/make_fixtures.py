@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from modelgen import case, cases
+from modelgen.body import Body
 from modelgen.file import ModelFile
 from modelgen.network import BOUNDS, Network, Weights
-from modelgen.recording import record
+from modelgen.recording import record, run, write
 from modelgen.tensor import FLOAT, PROBABILITY_16, Encoding, Tensor
 from modelgen.window import Window
 
@@ -311,6 +312,19 @@ def custom_operator() -> bytes:
     return file.serialize(inputs, outputs)
 
 
+def unset_variables(folder: Path) -> None:
+    """Variables that are read before anything is assigned to them, one with another zero point than it is read with."""
+    inputs = [case.tensor("i8", 3).scaled(0.1, 21), case.tensor("i8", 3).scaled(0.1, -9)]
+    steps, outputs = [], [inputs[0].as_result() for _ in inputs]
+    for name, x, y in zip("ab", inputs, outputs, strict=True):
+        handle = case.Operand("resource", ())
+        steps.append(case.Case("VAR_HANDLE", [], [handle], "VarHandle", {"sharedName": name}))
+        steps += [case.Case("READ_VARIABLE", [handle], [y]), case.Case("ASSIGN_VARIABLE", [handle, x], [])]
+    model, random = Body(inputs, steps, outputs).serialize(), np.random.default_rng(0)
+    samples = [[x.draw(random) for x in inputs] for _ in range(RANDOM_SAMPLES)]
+    write(folder, model, samples, run(model, samples, len(outputs)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parents[1] / "tests/fixtures")
@@ -321,6 +335,8 @@ def main() -> None:
             network = Network(build.__name__, tight_ranges=False)
             record(arguments.folder / build.__name__, network, build(network), RANDOM_SAMPLES)
     (arguments.folder / "custom_operator.tflite").write_bytes(custom_operator())
+    if re.search(arguments.only, unset_variables.__name__):
+        unset_variables(arguments.folder / unset_variables.__name__)
     for name, together in cases.by_fixture().items():
         if re.search(arguments.only, name):
             case.record(arguments.folder / name, together)

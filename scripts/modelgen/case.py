@@ -37,6 +37,11 @@ class Operand:
         spelt = {"bool": "bool", "i4": "int8"}.get(self.kind) or DTYPES[self.kind[0]] + self.kind[1:]
         return np.dtype(spelt)
 
+    @property
+    def scale(self) -> float:
+        """The largest, or 1 if it has none."""
+        return max(self.scales, default=1.0)
+
     def within(self, low: float, high: float) -> "Operand":
         return replace(self, bounds=(low, high))
 
@@ -119,6 +124,8 @@ class Case:
     is_hybrid: bool = False
     runtimes: Sequence[Runtime] = (MICRO, REFERENCE)
     """The first that takes the case gives its outputs."""
+    fixture: str = ""
+    """The name of the model that it is part of, if that is not its operator's."""
 
     def add_to(self, file: ModelFile, seed: int) -> tuple[list[int], list[int], list[Sample]]:
         """Gives the inputs, the outputs and the samples. The last is of extremes."""

@@ -11,5 +11,5 @@ def by_fixture() -> dict[str, list[Case]]:
     for module in iter_modules(__path__):
         for case in import_module(f"{__name__}.{module.name}").cases():
             name = case.operator.lower() + ("_hybrid" if case.is_hybrid else "")
-            grouped.setdefault(f"op_{name}", []).append(case)
+            grouped.setdefault(case.fixture or f"op_{name}", []).append(case)
     return grouped

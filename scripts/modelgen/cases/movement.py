@@ -102,6 +102,8 @@ def indexing(kind: str) -> Iterator[Case]:
         yield from (
             Case("EMBEDDING_LOOKUP", [indices(5), table], [tensor(k, 5, 4).scaled(0.03)]) for k in sorted({kind, "f32"})
         )
+    if kind == "i8":
+        yield Case("EMBEDDING_LOOKUP", [indices(5), t(3, 4).scaled(0.03)], [tensor("f32", 5, 4)])
 
 
 def resizes(kind: str) -> Iterator[Case]:

@@ -8,20 +8,19 @@ from pathlib import Path
 
 from modelgen.random import generators
 from modelgen.random.draft import Form
-from modelgen.recording import MICRO, REFERENCE
+from modelgen.recording import MICRO, OPTIMIZED, REFERENCE, Runtime
 
 MANUAL = Path(__file__).parents[3] / "docs/operators.md"
 """A test keeps its table equal to the importer's rules."""
 
 LEFT_OUT = {
-    "rounding a hybrid layer's input to 8 bits jumps with the last bit of a float": "*:f32[*]i8 *:i8[*]f32>f32",
+    "it rounds its own inexact state to 8 bits, which jumps with the last bit of a float": "*_LSTM:f32[*]i8",
     "the order of its boxes jumps with the last bit of a float": "TFLite_Detection_PostProcess:*",
-    "its quiet bins are mostly rounding": "AudioSpectrogram:* Mfcc:*",
-    "LiteRT's reference kernel has another window": "LOCAL_RESPONSE_NORMALIZATION:*",
 }
 """Patterns of `OPERATOR:types`, by reason."""
 
 BEYOND_MICRO = """
+    AudioSpectrogram:* LOCAL_RESPONSE_NORMALIZATION:* Mfcc:*
     GELU:* ONE_HOT:* POW:* RANGE:* REDUCE_ANY:* REDUCE_PROD:* RELU_0_TO_1:* RELU_N1_TO_1:* SCATTER_ND:* SELECT:* SIGN:*
     TILE:* TOPK_V2:* EXP:i* LOG:i* SQRT:i* RESIZE_BILINEAR:i16
 """
@@ -29,7 +28,7 @@ BEYOND_MICRO = """
 
 ALWAYS_MICRO = """
     ADD_N:i8 CIRCULAR_BUFFER:* CUMSUM:i8 FULLY_CONNECTED:i16* QUANTIZE:i8>i32 Signal*:* SQUARED_DIFFERENCE:i16 SVDF:i8*
-    UNIDIRECTIONAL_SEQUENCE_LSTM:* ZEROS_LIKE:i8
+    UNIDIRECTIONAL_SEQUENCE_LSTM:* ZEROS_LIKE:i8 SOFTMAX:i16 CALL_ONCE:* *VAR*:*
 """
 """Even then these follow the package, so they are kept out of such a model."""
 
@@ -39,13 +38,20 @@ STOOD_IN_FOR = """
     GATHER*:i16 GATHER*:i32 GATHER*:i64 GATHER*:bool MIRROR_PAD:i16 MUL:i64 NEG:i* *PAD*:i64 MIRROR_PAD:i32
     REDUCE_M*:i16 REDUCE_M*:i32 REDUCE_M*:i64 SELECT_V2:i32 SELECT_V2:i64 SELECT_V2:bool *SLICE:i64 *SPACE*:i16
     *SPACE*:i32 *SPACE*:i64 SPLIT*:i64 SUB:i64 SUM:i32 SUM:i64 TRANSPOSE:i32 TRANSPOSE:i64 TRANSPOSE:bool UNPACK:bool
-    *:i16>bool *:u8 *:u8>bool QUANTIZE:f32>u8
+    *:i16>bool *:u8 *:u8>bool QUANTIZE:f32>u8 *:f32[*]i8 *:i8[*]f32>f32
 """
 """The package has no kernel for these, or one that reads what it never sets, so LiteRT records them alone."""
 
 
 def matches(form: object, patterns: str) -> bool:
     return any(fnmatchcase(str(form), pattern) for pattern in patterns.split())
+
+
+def runtime(form: str) -> Runtime:
+    # LiteRT's reference kernel for this one stops a channel short.
+    if matches(form, "LOCAL_RESPONSE_NORMALIZATION:*"):
+        return OPTIMIZED
+    return REFERENCE if matches(form, BEYOND_MICRO + STOOD_IN_FOR) else MICRO
 
 
 def imported() -> Iterator[tuple[str, str]]:
@@ -66,7 +72,6 @@ def forms() -> list[Form]:
     for operator, types in pairs:
         data, _, result = types.partition(">")
         kinds = tuple(data.split("*"))
-        runtime = REFERENCE if matches(f"{operator}:{types}", BEYOND_MICRO + STOOD_IN_FOR) else MICRO
         weight = known[operator].weight / counts[operator] * (2 if kinds == ("i8",) else 1)
-        found.append(Form(operator, kinds, result or kinds[0], known[operator], runtime, weight))
+        found.append(Form(operator, kinds, result or kinds[0], known[operator], runtime(f"{operator}:{types}"), weight))
     return found

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from modelgen.body import Body, arguments, results
 from modelgen.case import SAMPLES, USUAL, Case, Operand
 from modelgen.file import Array, Shape
-from modelgen.random.body import Body, arguments, results
 from modelgen.random.dice import RANKS, Dice, UnsuitableError, require
 from modelgen.recording import Runtime, Sample
 
@@ -53,6 +53,11 @@ class Form:
     @property
     def kind(self) -> str:
         return self.kinds[0]
+
+    @property
+    def is_hybrid(self) -> bool:
+        """Such a layer rounds its float input to 8 bits."""
+        return set(self.kinds) == {"f32", "i8"}
 
     def __str__(self) -> str:
         return f"{self.operator}:{'*'.join(self.kinds)}" + f">{self.result}" * (self.result != self.kind)
@@ -124,14 +129,14 @@ class Draft:
         return np.stack(self.known[x].samples, -1).astype(np.float64)
 
     def real(self, x: Operand) -> Array:
-        return np.asarray((self.stored(x) - x.zero_point) * (x.scales or [1.0])[0])
+        return np.asarray((self.stored(x) - x.zero_point) * x.scale)
 
     def grow(self, accepts: Callable[[list[Case]], bool] = bool) -> None:
         """Adds an operator, which mostly reads what the model has."""
         is_joined = bool(self.values) and self.dice.chance(0.95)
         for _ in range(ATTEMPTS):
             kind = self.dice.choice(self.values[-2:]).kind if is_joined else None
-            forms = [form for form in self.forms if not kind or form.kind in (kind, "any")] or self.forms
+            forms = [form for form in self.forms if not kind or kind in form.kinds or form.kind == "any"] or self.forms
             [form] = self.dice.choices(forms, [form.weight for form in forms])
             self._picked = []
             with suppress(UnsuitableError), np.errstate(all="ignore"):
@@ -147,7 +152,7 @@ class Draft:
         require(all(0 < math.prod(y.shape) <= ELEMENTS for y in outputs))
         given = [self.known[x] for x in inputs]
         is_exact = not any(each.error for each in given)
-        require(is_exact or (not form.generator.jumps and all(y.kind == "f32" for y in outputs)))
+        require(is_exact or not (form.generator.jumps or form.is_hybrid or any(y.kind != "f32" for y in outputs)))
 
         model = Body(inputs, cases, outputs).serialize()
         found = self._run(form, model, [each.samples for each in given], len(outputs))
@@ -170,7 +175,10 @@ class Draft:
     def _run(self, form: Form, model: bytes, inputs: Sequence[list[Array]], outputs: int) -> list[list[Array]]:
         """Takes each input's samples to each output's."""
         samples: list[Sample] = [[each[index] for each in inputs] for index in range(SAMPLES)]
-        return [list(each) for each in zip(*form.runtime(model, samples, outputs), strict=True)]
+        try:
+            return [list(each) for each in zip(*form.runtime(model, samples, outputs), strict=True)]
+        except (RuntimeError, ValueError) as error:
+            raise RuntimeError(f"{form}: {error}") from error
 
     def _shake(self, known: Known) -> list[Array]:
         """Running these shows what an operator makes of its operands' errors."""

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from modelgen.body import Body, arguments, results
 from modelgen.case import SAMPLES, Operand
-from modelgen.random.body import Body, arguments, results
 from modelgen.random.catalogue import ALWAYS_MICRO, BEYOND_MICRO, matches
 from modelgen.random.dice import Dice, UnsuitableError
 from modelgen.random.draft import Draft, Form
@@ -23,7 +23,8 @@ class Menu:
         networks = [form for form in micro if matches(form, NETWORKS)]
         beyond = [form for form in forms if matches(form, BEYOND_MICRO)]
         mixed = [form for form in forms if form not in beyond]
-        litert = [replace(form, runtime=REFERENCE) for form in forms if not matches(form, ALWAYS_MICRO)]
+        litert = [form for form in forms if form.runtime is not MICRO]
+        litert += [replace(form, runtime=REFERENCE) for form in micro if not matches(form, ALWAYS_MICRO)]
         # Networks have a share of their own, since the compiler fuses and streams their chains.
         self.sorts = [(micro, micro), (networks, networks), (mixed, mixed), (beyond, litert)]
         self.shares = [40, 25, 25, 10]

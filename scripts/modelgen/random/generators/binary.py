@@ -7,6 +7,7 @@ from modelgen.file import Array, Shape
 from modelgen.random.dice import limits, require
 from modelgen.random.draft import Draft, Form
 from modelgen.random.generators import generates
+from modelgen.recording import MICRO
 
 FUNCTIONS = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply, "DIV": np.divide}
 
@@ -22,20 +23,29 @@ def joint(*operands: Operand) -> Shape:
     return np.broadcast_shapes(*(x.shape for x in operands))
 
 
-def result(d: Draft, kind: str, reals: Array) -> Operand:
+def result(d: Draft, kind: str, reals: Array, unit: float) -> Operand:
     """Signed overflow has no defined result."""
     require(kind not in ("i32", "i64") or np.abs(reals).max() < limits(kind)[1] / 2)
-    return d.dice.covering(kind, reals.shape[:-1], reals)
+    return d.dice.covering(kind, reals.shape[:-1], reals, unit)
 
 
 def arithmetic(d: Draft, form: Form, a: Operand, b: Operand) -> Case:
-    y = result(d, form.kind, FUNCTIONS[form.operator](d.real(a), d.real(b)))
-    return Case(form.operator, [a, b], [y], form.operator.title(), {"fusedActivationFunction": d.dice.activation()})
+    unit = {"MUL": a.scale * b.scale, "DIV": a.scale / b.scale}.get(form.operator, a.scale)
+    y = result(d, form.kind, FUNCTIONS[form.operator](d.real(a), d.real(b)), unit)
+    fields: dict[str, object] = {"fusedActivationFunction": d.dice.activation()}
+    if form.operator in ("ADD", "SUB"):
+        # Converters clear it. With it LiteRT has another kernel for int16, which the package lacks.
+        fields["potScaleInt16"] = form.runtime is MICRO and d.dice.chance()
+    return Case(form.operator, [a, b], [y], form.operator.title(), fields)
 
 
 @generates("ADD MUL SUB", rounds=True, weight=5)
 def total(d: Draft, form: Form) -> Case:
-    return arithmetic(d, form, *pair(d, form))
+    a, b = pair(d, form)
+    case = arithmetic(d, form, a, b)
+    # The runtimes abort on a sum whose steps are finer than those that they add in.
+    require(form.operator == "MUL" or max(a.scale, b.scale) < 2**14 * case.outputs[0].scale)
+    return case
 
 
 def divisor(d: Draft, x: Operand) -> Operand:
@@ -53,7 +63,7 @@ def div(d: Draft, form: Form) -> Case:
     case = arithmetic(d, form, a, b)
     if a.kind == "i8":
         # The package shifts by 32 or more, which is undefined, where the quotient is below about half a step.
-        steps = np.maximum(np.abs(d.real(a)), a.scales[0] / 2) / np.abs(d.real(b)) / case.outputs[0].scales[0]
+        steps = np.maximum(np.abs(d.real(a)), a.scale / 2) / np.abs(d.real(b)) / case.outputs[0].scale
         require(steps.min() >= 1)
     return case
 
@@ -75,7 +85,7 @@ def power(d: Draft, form: Form) -> Case:
 @generates("SQUARED_DIFFERENCE", rounds=True)
 def squared_difference(d: Draft, form: Form) -> Case:
     a, b = pair(d, form)
-    return Case(form.operator, [a, b], [result(d, form.kind, (d.real(a) - d.real(b)) ** 2)])
+    return Case(form.operator, [a, b], [result(d, form.kind, (d.real(a) - d.real(b)) ** 2, max(a.scale, b.scale) ** 2)])
 
 
 @generates("MAXIMUM MINIMUM")
@@ -88,7 +98,7 @@ def extreme(d: Draft, form: Form) -> Case:
 def add_n(d: Draft, form: Form) -> Case:
     x = d.pick(form.kind)
     terms = [x, *(d.like(x, x.shape) for _ in range(d.dice.randint(1, 3)))]
-    return Case(form.operator, terms, [result(d, x.kind, np.sum([d.real(term) for term in terms], 0))])
+    return Case(form.operator, terms, [result(d, x.kind, np.sum([d.real(term) for term in terms], 0), x.scale)])
 
 
 @generates("PRELU", rounds=True)
@@ -97,7 +107,7 @@ def prelu(d: Draft, form: Form) -> Case:
     slopes = d.new(d.dice.tensor(form.kinds[-1], d.dice.broadcast(x.shape)))
     require(joint(x, slopes) == x.shape)
     reals = np.where(d.real(x) < 0, d.real(x) * d.real(slopes), d.real(x))
-    return Case(form.operator, [x, slopes], [result(d, x.kind, reals)])
+    return Case(form.operator, [x, slopes], [result(d, x.kind, reals, x.scale * d.dice.choice((1, slopes.scale)))])
 
 
 @generates("EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR NOT_EQUAL")

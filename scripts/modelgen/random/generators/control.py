@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from modelgen.body import Body, arguments
 from modelgen.case import Case, Operand, constant
-from modelgen.random.body import Body, arguments
 from modelgen.random.dice import require
 from modelgen.random.draft import Draft, Form, settled
 from modelgen.random.generators import generates
@@ -27,12 +27,14 @@ def step(
     """Cases that take `x` to a value of its kind and shape. What else they need is an input of the model."""
     forms = [each for each in nested(d, form) if each.kind == each.result == x.kind]
     if is_fed_back:
-        require(x.kind != "i32" or abs(d.stored(x)).max() < 2**20)
         forms = [each for each in forms if each.operator in TOTAL.split()]
     require(forms)
     inner = d.inner([*others, x], forms)
-    inner.grow(lambda cases: x in arguments(cases) and [y.shape for y in cases[-1].outputs] == [x.shape])
+    inner.grow(
+        lambda cases: x in arguments(cases) and [(y.kind, y.shape) for y in cases[-1].outputs] == [(x.kind, x.shape)]
+    )
     require(inner.cases[-1].outputs[0] in inner.values)
+    require(not is_fed_back or all(y.kind != "i32" or abs(d.stored(y)).max() < 2**24 for y in inner.values))
     return inner.cases, inner.cases[-1].outputs[0]
 
 
@@ -76,13 +78,17 @@ def loop(d: Draft, form: Form) -> list[Case]:
 
 @generates("ASSIGN_VARIABLE CALL_ONCE READ_VARIABLE VAR_HANDLE", rounds=True, is_stateful=True)
 def variable(d: Draft, form: Form) -> list[Case]:
-    """It is read, changed and assigned. A model's first operators may also give it its first contents."""
+    """It is read, changed and assigned, at times in a branch. A model's first operator may give it contents."""
     x, handle = carried(d), Operand("resource", ())
     name: dict[str, object] = {"container": "", "sharedName": f"variable {len(d.cases)}"}
     find, old = Case("VAR_HANDLE", [], [handle], "VarHandle", name), x.as_result()
     d.known[old] = d.known[x]
     cases, new = step(d, form, old, [x], is_fed_back=True)
-    cases = [find, Case("READ_VARIABLE", [handle], [old]), *cases, Case("ASSIGN_VARIABLE", [handle, new], [])]
+    assign = Case("ASSIGN_VARIABLE", [handle, new], [])
+    if d.dice.chance(0.3):
+        bodies = {"thenSubgraphIndex": Body([new], [find, assign], []), "elseSubgraphIndex": Body([new], [], [])}
+        assign = Case("IF", [d.pick("bool", [0]), new], [], "If", dict(bodies))
+    cases = [find, Case("READ_VARIABLE", [handle], [old]), *cases, assign]
     if d.dice.chance(0.3):
         cases.append(Case("READ_VARIABLE", [handle], [copy_of(d, new)]))
     if form.operator != "CALL_ONCE":

@@ -7,6 +7,7 @@ from modelgen.random.dice import require
 from modelgen.random.draft import Draft, Form
 from modelgen.random.generators import generates
 from modelgen.random.generators.movement import divisor
+from modelgen.recording import MICRO
 
 
 def table(form: Form) -> str:
@@ -44,12 +45,14 @@ def space_to_depth(d: Draft, form: Form) -> Case:
 
 @generates("SPACE_TO_BATCH_ND")
 def space_to_batch(d: Draft, form: Form) -> Case:
-    """Without padding, for which the package reads a value that it never sets."""
     x = d.pick(form.kind, (3, 4))
-    block = [divisor(d, size, 4) for size in x.shape[1:-1]]
-    sizes = (size // step for size, step in zip(x.shape[1:-1], block, strict=True))
+    # The package pads with a value that it never sets.
+    amounts = [[d.dice.randint(0, 2) * (form.runtime is not MICRO) for _ in range(2)] for _ in x.shape[1:-1]]
+    padded = [size + sum(ends) for size, ends in zip(x.shape[1:-1], amounts, strict=True)]
+    block = [divisor(d, size, 4) for size in padded]
+    sizes = (size // step for size, step in zip(padded, block, strict=True))
     y = x.shaped(x.shape[0] * math.prod(block), *sizes, x.shape[-1])
-    return Case(form.operator, [x, constant(block), constant([[0, 0]] * len(block))], [y])
+    return Case(form.operator, [x, constant(block), constant(amounts)], [y])
 
 
 @generates("BATCH_TO_SPACE_ND")

@@ -1,12 +1,13 @@
 """Convolutions, pools and matrix products."""
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
 
-from modelgen.case import Case, Operand, constant
-from modelgen.file import Shape
+from modelgen.case import SAMPLES, Case, Operand, constant
+from modelgen.file import Array, Shape
 from modelgen.random.dice import Dice, require
 from modelgen.random.draft import Draft, Form
 from modelgen.random.generators import generates
@@ -38,24 +39,43 @@ def weights(dice: Dice, kind: str, shape: Shape, depth: int, axis: int | None = 
     return replace(w, contents=contents)
 
 
+def source(d: Draft, form: Form, ranks: Container[int]) -> Operand:
+    """A layer's input. A hybrid layer rounds it to 8 bits, so then its extremes are uneven, and make no ties."""
+    if not form.is_hybrid:
+        return d.pick(form.result, ranks)
+    return d.pick("f32", ranks, within=(-d.dice.between(1, 50), d.dice.between(1, 50)))
+
+
+def require_no_ties(form: Form, parts: Array) -> None:
+    """Each row of `parts` is rounded in one of two ways, and a tie could go either way by the last bit of a float."""
+    if form.is_hybrid:
+        low, high = np.minimum(parts.min(-2, keepdims=True), 0), np.maximum(parts.max(-2, keepdims=True), 0)
+        for step in (np.maximum(high, -low) / 127, (high - low) / 255):
+            require(not (np.abs(parts / step % 1 - 0.5) < 1e-4).any())
+
+
 def spread(d: Draft, x: Operand, w: Operand, depth: int) -> float:
     """About the largest sum of `depth` products."""
-    factors = (w.draw(d.dice.arrays).astype(float) - w.zero_point) * max(w.scales or [1.0])
+    factors = (w.draw(d.dice.arrays).astype(float) - w.zero_point) * w.scale
     return 2 * math.sqrt(depth * np.mean(d.real(x) ** 2) * np.mean(factors**2))
 
 
 def bias(dice: Dice, kind: str, x: Operand, w: Operand, count: int, peak: float) -> Operand:
     if x.kind == "f32":
         return Operand("f32", (count,), bounds=(-peak, peak)).fixed()
-    scales = [x.scales[0] * scale for scale in w.scales]
+    scales = [x.scale * scale for scale in w.scales]
     return Operand(kind, (count,), scales, bounds=(-peak / max(scales), peak / max(scales))).fixed()
 
 
 def layer(d: Draft, form: Form, x: Operand, w: Operand, depth: int, shape: Shape) -> tuple[list[Operand], Operand]:
     """The operands and the result. LiteRT's convolution needs a bias."""
+    require_no_ties(form, d.real(x).reshape(-1, depth if len(w.shape) == 2 else math.prod(x.shape[1:]), SAMPLES))
     peak = spread(d, x, w, depth)
-    y = d.dice.covering(x.kind, shape, np.array([-peak, peak]))
-    offsets = bias(d.dice, "i64" if x.kind == "i16" else "i32", x, w, shape[-1], peak / 2)
+    y = d.dice.covering(x.kind, shape, np.array([-peak, peak]), x.scale * w.scale)
+    is_wide = x.kind == "i16" and not (form.operator in ("CONV_2D", "FULLY_CONNECTED") and d.dice.chance(0.3))
+    offsets = bias(d.dice, "i64" if is_wide else "i32", x, w, shape[-1], peak / 2)
+    # Sums that may overflow 32 bits have no defined result.
+    require(is_wide or x.kind != "i16" or depth <= 256)
     return [x, w, offsets] if form.runtime is not MICRO or d.dice.chance(0.85) else [x, w], y
 
 
@@ -78,7 +98,7 @@ def slid(over: Window, shape: Shape, channels: int) -> Shape:
 
 @generates("CONV_2D", rounds=True, weight=10)
 def conv(d: Draft, form: Form) -> Case:
-    x, (over, kernel) = d.pick(form.kind, [4]), window(d.dice, dilates=True)
+    x, (over, kernel) = source(d, form, [4]), window(d.dice, dilates=True)
     channels = x.shape[3]
     groups = d.dice.choice([n for n in range(1, 5) if channels % n == 0]) if d.dice.chance(0.15) else 1
     filters, depth = groups * d.dice.size(), math.prod(kernel) * channels // groups
@@ -90,9 +110,10 @@ def conv(d: Draft, form: Form) -> Case:
 
 @generates("DEPTHWISE_CONV_2D", rounds=True, weight=7)
 def depthwise(d: Draft, form: Form) -> Case:
-    x, (over, kernel) = d.pick(form.kind, [4]), window(d.dice, dilates=True)
+    x, (over, kernel) = source(d, form, [4]), window(d.dice, dilates=True)
     times = d.dice.choice((1, 1, 1, 1, 2, 3, 8))
     w = weights(d.dice, form.kinds[-1], (1, *kernel, x.shape[3] * times), math.prod(kernel), 3)
+    require(not form.is_hybrid or len(w.scales) == w.shape[3])
     operands, y = layer(d, form, x, w, math.prod(kernel), slid(over, x.shape, w.shape[3]))
     fields = {**over.convolution_fields(), "fusedActivationFunction": d.dice.activation(), "depthMultiplier": times}
     return Case(form.operator, operands, [y], "DepthwiseConv2D", dict(fields))
@@ -100,7 +121,7 @@ def depthwise(d: Draft, form: Form) -> Case:
 
 @generates("TRANSPOSE_CONV", rounds=True, weight=3)
 def transpose_conv(d: Draft, form: Form) -> Case:
-    x, (over, kernel) = d.pick(form.result, [4]), window(d.dice, dilates=False)
+    x, (over, kernel) = source(d, form, [4]), window(d.dice, dilates=False)
     sizes = [[n for n in range(1, 110) if over.output_size((n, n))[axis] == x.shape[axis + 1]] for axis in (0, 1)]
     require(all(sizes))
     shape = (x.shape[0], *map(d.dice.choice, sizes), d.dice.size(9))
@@ -113,29 +134,37 @@ def transpose_conv(d: Draft, form: Form) -> Case:
 
 @generates("FULLY_CONNECTED", rounds=True, weight=6)
 def fully_connected(d: Draft, form: Form) -> Case:
-    x, units, keeps_axes = d.pick(form.kind, range(1, 6)), d.dice.size(), d.dice.chance(0.3)
+    x, units, keeps_axes = source(d, form, range(1, 6)), d.dice.size(), d.dice.chance(0.3)
     depth = x.shape[-1] if keeps_axes else math.prod(x.shape[d.dice.randrange(len(x.shape)) :])
     w = weights(
         d.dice, form.kinds[-1], (units, depth), depth, 0 if form.kinds[-1] == "i8" and d.dice.chance() else None
     )
+    if form.kinds == ("i8",) and len(w.scales) == 1 and form.runtime is MICRO:
+        w = replace(w, zero_point=d.dice.choice((0, 0, d.dice.randint(-40, 40))))
+    if len(w.scales) < 2 and len(form.kinds) == 1 and d.dice.chance(0.1):
+        w = d.new(replace(w, role="input"))
     rows = x.shape[:-1] if keeps_axes else (math.prod(x.shape) // depth,)
     operands, y = layer(d, form, x, w, depth, (*rows, units))
     fields: dict[str, object] = {"fusedActivationFunction": d.dice.activation(), "keepNumDims": keeps_axes}
+    fields["asymmetricQuantizeInputs"] = form.is_hybrid and d.dice.chance()
     return Case(form.operator, operands, [y], "FullyConnected", fields)
 
 
 @generates("BATCH_MATMUL", rounds=True, weight=3)
 def batch_matmul(d: Draft, form: Form) -> Case:
-    a, flips, columns = d.pick(form.kind, range(2, 6)), (d.dice.chance(0.3), d.dice.chance(0.3)), d.dice.size(17)
+    a, flips, columns = source(d, form, range(2, 6)), (d.dice.chance(0.3), d.dice.chance(0.3)), d.dice.size(17)
     rows, depth = a.shape[:-3:-1] if flips[0] else a.shape[-2:]
     batch = d.dice.broadcast(a.shape[:-2]) if d.dice.chance() else ()
     shape = (*batch, columns, depth) if flips[1] else (*batch, depth, columns)
     require(math.prod(shape) <= WEIGHTS)
-    b = d.pick(form.kind, shape=shape)
+    b = d.pick(form.kinds[-1], shape=shape)
+    require(not (form.is_hybrid and b.zero_point))
     left, right = (np.swapaxes(d.real(x), -2, -3) if flip else d.real(x) for x, flip in zip((a, b), flips, strict=True))
+    require_no_ties(form, left)
     reals = np.einsum("...iks,...kjs->...ijs", left, right)
-    y = d.dice.covering(form.kind, (*reals.shape[:-3], rows, columns), reals)
-    return Case(form.operator, [a, b], [y], "BatchMatMul", {"adjX": flips[0], "adjY": flips[1]})
+    y = d.dice.covering(form.kind, (*reals.shape[:-3], rows, columns), reals, a.scale * b.scale)
+    fields = {"adjX": flips[0], "adjY": flips[1], "asymmetricQuantizeInputs": form.is_hybrid and d.dice.chance()}
+    return Case(form.operator, [a, b], [y], "BatchMatMul", dict(fields))
 
 
 @generates("MAX_POOL_2D", weight=3)

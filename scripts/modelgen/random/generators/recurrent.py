@@ -18,14 +18,16 @@ def svdf(d: Draft, form: Form) -> Case:
     (batch, depth), units, rank, length = x.shape, dice.size(9), dice.size(3), dice.size(9)
     features = weights(dice, form.kind, (units * rank, depth), depth)
     peak = spread(d, x, features, depth)
-    state = dice.covering(form.kinds[-1], (batch, units * rank * length), np.array([-peak, peak])).variable()
+    state = dice.covering(
+        form.kinds[-1], (batch, units * rank * length), np.array([-peak, peak]), x.scale * features.scale
+    ).variable()
     step = dice.between(0.3, 3) / (rank * length) ** 0.5 / (32767 if state.kind == "i16" else 127)
     # The sums are 32 bits wide.
     bounds = {"f32": (-1, 1), "i8": (-127, 127), "i16": (-2000, 2000)}[state.kind]
     time = Operand(state.kind, (units * rank, length), state.scales and [step], bounds=bounds).fixed()
     peak /= 16 if state.kind == "i16" else 1
     operands = [x, features, time, bias(dice, "i32", state, time, units, peak / 2), state]
-    y = dice.covering(x.kind, (batch, units), np.array([-peak, peak]))
+    y = dice.covering(x.kind, (batch, units), np.array([-peak, peak]), state.scale * time.scale)
     return Case(form.operator, operands, [y], "SVDF", {"rank": rank, "fusedActivationFunction": dice.activation()})
 
 
@@ -36,7 +38,8 @@ def lstm(d: Draft, form: Form) -> Case:
     time_major, units = dice.chance(), dice.size(9)
     shape = (x.shape[1 if time_major else 0], units)
     hidden = dice.covering(x.kind, shape, np.array([-1, 1])).variable()
-    cell = Operand("f32", shape) if x.kind == "f32" else Operand("i16", shape, [2.0 ** dice.randint(-15, -9)])
+    step = 2.0 ** dice.randint(-15, -9) if dice.chance(0.8) else dice.between(2**-15, 2**-9)
+    cell = Operand("f32", shape) if x.kind == "f32" else Operand("i16", shape, [step])
     gates = [weights(dice, form.kinds[-1], (units, depth), depth) for depth in (x.shape[2], units) for _ in range(4)]
     biases = [bias(dice, "i64" if x.kind == "i16" else "i32", x, w, units, 1) for w in gates[:4]]
     operands = [x, *gates, *[None] * 3, *biases, None, None, hidden, cell.variable(), *[None] * 4]

@@ -19,7 +19,7 @@ def reduce(d: Draft, form: Form) -> Case:
     rank, keeps_axes = len(x.shape), d.dice.chance()
     axes = [1, 2] if rank == 4 and d.dice.chance() else d.dice.choices(range(rank), k=d.dice.randint(1, rank))
     reals = FUNCTIONS.get(form.operator, np.max)(d.real(x), tuple(set(axes)), keepdims=keeps_axes)
-    y = result(d, x.kind, reals) if form.operator in FUNCTIONS else x.shaped(*reals.shape[:-1])
+    y = result(d, x.kind, reals, x.scale) if form.operator in FUNCTIONS else x.shaped(*reals.shape[:-1])
     if form.operator == "MEAN" and d.dice.chance(0.3):
         y = x.shaped(*y.shape)
     operands = [x, constant([d.dice.axis(axis, rank) for axis in axes])]
@@ -45,7 +45,7 @@ def top_k(d: Draft, form: Form) -> Case:
 def cumsum(d: Draft, form: Form) -> Case:
     x = d.pick(form.kind, SOME)
     axis = d.dice.randrange(len(x.shape))
-    y = result(d, x.kind, np.abs(d.real(x)).cumsum(axis) * np.sign(d.real(x)))
+    y = result(d, x.kind, np.abs(d.real(x)).cumsum(axis) * np.sign(d.real(x)), x.scale)
     fields: dict[str, object] = {"exclusive": d.dice.chance(), "reverse": d.dice.chance()}
     return Case(form.operator, [x, constant(d.dice.axis(axis, len(x.shape)))], [y], "Cumsum", fields)
 
@@ -63,6 +63,13 @@ def softmax(d: Draft, form: Form) -> Case:
 def log_softmax(d: Draft, form: Form) -> Case:
     x = d.pick(form.kind, SOME)
     return Case(form.operator, [x], [x.scaled(2**-4, 127)])
+
+
+@generates("LOCAL_RESPONSE_NORMALIZATION", rounds=True)
+def local_response(d: Draft, form: Form) -> Case:
+    x = d.pick(form.kind, [4], within=(-4, 4))
+    fields = {"bias": d.dice.between(1, 3), "alpha": d.dice.between(1e-4, 1), "beta": d.dice.choice((0.5, 0.75, 1))}
+    return Case(form.operator, [x], [x], "LocalResponseNormalization", {"radius": d.dice.randint(0, 5), **fields})
 
 
 @generates("L2_NORMALIZATION", rounds=True)

@@ -1,4 +1,4 @@
-"""The Signal operators of audio front ends."""
+"""The operators of audio front ends."""
 
 from modelgen.case import Case, Operand, constant
 from modelgen.cases.custom import TYPE_CODES, custom, numbers
@@ -17,6 +17,25 @@ def magnitudes(d: Draft, kind: str, count: int) -> Operand:
 
 def channels(d: Draft, kind: str) -> Operand:
     return magnitudes(d, kind, d.pick(kind, [1]).shape[0])
+
+
+@generates("AudioSpectrogram", rounds=True)
+def spectrogram(d: Draft, form: Form) -> Case:
+    x = d.pick("f32", [2])
+    require(x.shape[0] > 1)
+    size, stride = d.dice.randint(2, x.shape[0]), d.dice.size(9)
+    y = x.shaped(x.shape[1], 1 + (x.shape[0] - size) // stride, 2 ** (size - 1).bit_length() // 2 + 1)
+    return custom(form.operator, [x], [y], window_size=size, stride=stride, magnitude_squared=d.dice.chance())
+
+
+@generates("Mfcc", rounds=True)
+def mfcc(d: Draft, form: Form) -> Case:
+    x = d.pick("f32", shape=(d.dice.size(2), d.dice.size(3), d.dice.choice((33, 65, 129))), within=(0.01, 9))
+    bands = d.dice.randint(2, 12)
+    y, rate = x.shaped(*x.shape[:2], d.dice.randint(1, bands)), d.dice.choice((8000, 16000))
+    bank = {"lower_frequency_limit": d.dice.between(20, 300), "upper_frequency_limit": d.dice.between(2000, 4000)}
+    counts = {"filterbank_channel_count": bands, "dct_coefficient_count": y.shape[2]}
+    return custom(form.operator, [x, constant(rate)], [y], **bank, **counts)
 
 
 @generates("SignalWindow", weight=0.5)
@@ -43,7 +62,8 @@ def energy(d: Draft, form: Form) -> Case:
 
 @generates("SignalIrfft SignalRfft", rounds=True)
 def fft(d: Draft, form: Form) -> Case:
-    x = d.pick(form.kind, range(1, 4))
+    # The sums of int32 may overflow near its ends.
+    x = d.pick(form.kind, range(1, 4), within=(-(2**30), 2**30) if form.kind == "i32" else None)
     if form.operator == "SignalRfft":
         length = d.dice.choice([length for length in LENGTHS if length >= x.shape[-1]][:3] or [0])
     else:

@@ -9,6 +9,7 @@ from modelgen.file import Array
 from modelgen.random.dice import limits, require
 from modelgen.random.draft import Draft, Form
 from modelgen.random.generators import generates
+from modelgen.recording import MICRO
 
 ROUGHLY: dict[str, Callable[[Array], Array]] = {
     "ABS": np.abs,
@@ -23,8 +24,8 @@ ROUGHLY: dict[str, Callable[[Array], Array]] = {
 """Near enough to choose a result's scale by. Any other function is taken for the identity."""
 
 
-def result(d: Draft, form: Form, x: Operand) -> Operand:
-    return d.dice.covering(form.result, x.shape, ROUGHLY.get(form.operator, np.asarray)(d.real(x)))
+def result(d: Draft, form: Form, x: Operand, gain: float = 1) -> Operand:
+    return d.dice.covering(form.result, x.shape, ROUGHLY.get(form.operator, np.asarray)(d.real(x)), x.scale * gain)
 
 
 @generates("CEIL FLOOR ROUND SIGN", jumps=True)
@@ -49,7 +50,7 @@ def on_positives(d: Draft, form: Form) -> Case:
 def hard_swish(d: Draft, form: Form) -> Case:
     case = anywhere(d, form)
     # The runtimes take no finer result.
-    require(all(x.scales[0] < 127 * case.outputs[0].scales[0] for x in case.inputs if x and x.scales))
+    require(all(x and x.scale < 127 * case.outputs[0].scale for x in case.inputs))
     return case
 
 
@@ -68,7 +69,7 @@ def gelu(d: Draft, form: Form) -> Case:
 @generates("LEAKY_RELU", rounds=True)
 def leaky_relu(d: Draft, form: Form) -> Case:
     x, alpha = d.pick(form.kind), d.dice.choice((0, 0.5, 1, d.dice.between(0.01, 2), -d.dice.between(0.01, 2)))
-    return Case(form.operator, [x], [result(d, form, x)], "LeakyRelu", {"alpha": alpha})
+    return Case(form.operator, [x], [result(d, form, x, d.dice.choice((1, abs(alpha))))], "LeakyRelu", {"alpha": alpha})
 
 
 @generates("LOGISTIC TANH", rounds=True, weight=2)
@@ -80,9 +81,9 @@ def sigmoid(d: Draft, form: Form) -> Case:
 
 @generates("CAST", weight=2)
 def cast(d: Draft, form: Form) -> Case:
-    kind = d.dice.choice(("f32", "i8", "i16", "i32", "u32"))
+    kind = d.dice.choice(("f32", "i8", "i16", "i32", "u32") + ("u8", "i64", "bool") * (form.runtime is not MICRO))
     # A float outside an integer's range has no defined result.
-    x = d.pick(form.kind, within=(0 if kind == "u32" else -128, 127) if form.kind == "f32" else None)
+    x = d.pick(form.kind, within=(0 if kind[0] == "u" else -128, 127) if form.kind == "f32" else None)
     return Case(form.operator, [x], [Operand(kind, x.shape)])
 
 
@@ -98,6 +99,6 @@ def quantize(d: Draft, form: Form) -> Case:
     if x.kind == "i32":
         x = d.new(x.quantized(d.dice.between(1e-6, 1), 0).within(-100_000, 100_000))
     if form.result == "i32":
-        y = Operand("i32", x.shape).quantized(x.scales[0] * d.dice.between(1e-3, 10), d.dice.choice((0, -77)))
+        y = Operand("i32", x.shape).quantized(x.scale * d.dice.between(1e-3, 10), d.dice.choice((0, -77)))
         return Case(form.operator, [x], [y])
     return Case(form.operator, [x], [result(d, form, x)])

@@ -128,6 +128,11 @@ impl<'a, 'i> Node<'a, 'i> {
         Ok(self.described(0)?.element == ElementCode::UINT8)
     }
 
+    /// Whether TFLite Micro's kernel is the one to equal. It has none for uint8.
+    pub fn follows_micro(&self) -> Result<bool> {
+        Ok(self.is_for_micro && !self.is_unsigned()?)
+    }
+
     pub fn operand(&mut self, position: usize) -> Result<(ValueId, TensorType)> {
         let value = self.importer.value(self.described(position)?.index)?;
         Ok((value, self.ty(value).clone()))

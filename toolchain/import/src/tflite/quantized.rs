@@ -32,16 +32,6 @@ impl Node<'_, '_> {
         self.error(format!("input scales {inputs:?} and output scale {output:?} are too far apart for fixed point"))
     }
 
-    /// The caller works out `real` in the precision that TFLite does, which differs from operator to operator.
-    /// A quotient of products of scales. TFLite Micro works in double precision, and LiteRT in single.
-    pub fn quotient(&self, over: &[f32], under: &[f32]) -> Result<f64> {
-        let wide = |factors: &[f32]| factors.iter().copied().map(f64::from).product::<f64>();
-        Ok(match self.is_for_micro && !self.is_unsigned()? {
-            true => wide(over) / wide(under),
-            false => (wide(over) as f32 / wide(under) as f32).into(),
-        })
-    }
-
     pub fn multiplier(&self, real: impl Into<f64>) -> Result<Multiplier> {
         let real = real.into();
         fixed::multiplier(real)
@@ -84,6 +74,12 @@ impl Node<'_, '_> {
     pub fn clamp(&self, activation: i8) -> Result<Clamp> {
         self.clamp_to(self.bounds(activation)?)
     }
+}
+
+/// A quotient of products of scales. Both runtimes' packages work it out in double precision.
+pub(super) fn quotient(over: &[f32], under: &[f32]) -> f64 {
+    let product = |factors: &[f32]| factors.iter().copied().map(f64::from).product::<f64>();
+    product(over) / product(under)
 }
 
 /// A float or a plain integer, within the bounds of a fused activation.

@@ -25,6 +25,8 @@ pub(super) struct Rule {
     pub data: &'static [usize],
     /// Whether the result's element is the model's to choose, and no part of `types`.
     pub gives_any: bool,
+    /// Those of `types` that only LiteRT has, and that make a model follow it where the two runtimes differ.
+    pub beyond_micro: &'static str,
     /// For the manual.
     pub note: &'static str,
     pub import: Import,
@@ -39,7 +41,7 @@ pub(super) const fn rule(
     types: &'static str,
     import: fn(&mut Node) -> Result<ValueId>,
 ) -> Rule {
-    Rule { name, operands, types, data: &[0], gives_any: false, note: "", import: Import::One(import) }
+    Rule::new(name, operands, types, Import::One(import))
 }
 
 /// For an operator with several outputs, or none.
@@ -49,16 +51,28 @@ pub(super) const fn rule_of_many(
     types: &'static str,
     import: fn(&mut Node) -> Result<Vec<Binding>>,
 ) -> Rule {
-    Rule { name, operands, types, data: &[0], gives_any: false, note: "", import: Import::Many(import) }
+    Rule::new(name, operands, types, Import::Many(import))
 }
 
 impl Rule {
+    const fn new(name: &'static str, operands: RangeInclusive<usize>, types: &'static str, import: Import) -> Self {
+        Self { name, operands, types, data: &[0], gives_any: false, beyond_micro: "", note: "", import }
+    }
+
     pub const fn data(self, data: &'static [usize]) -> Self {
         Self { data, ..self }
     }
 
     pub const fn giving_any(self) -> Self {
         Self { gives_any: true, ..self }
+    }
+
+    pub const fn beyond_micro(self) -> Self {
+        Self { beyond_micro: self.types, ..self }
+    }
+
+    pub const fn beyond_micro_on(self, types: &'static str) -> Self {
+        Self { beyond_micro: types, ..self }
     }
 
     pub const fn note(self, note: &'static str) -> Self {

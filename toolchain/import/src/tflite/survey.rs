@@ -38,9 +38,11 @@ pub(super) fn refuse_unsupported(model: &Model, entry: usize, options: &Options)
 pub(super) fn is_for_micro(model: &Model, entry: usize) -> Result<bool> {
     let mut has_all = true;
     each_operator(model, entry, |subgraph, _, operator| {
-        let types = operators::find(operator).map(|rule| types(subgraph, operator, rule)).transpose()?.flatten();
-        let typed = format!("{}:{}", operator.name, types.unwrap_or_default());
-        has_all &= !operators::BEYOND_MICRO.split_whitespace().any(|entry| entry == operator.name || entry == typed);
+        if let Some(rule) = operators::find(operator)
+            && let Some(found) = types(subgraph, operator, rule)?
+        {
+            has_all &= rule.beyond_micro.split(' ').all(|lacked| lacked != found);
+        }
         Ok(())
     })?;
     Ok(has_all)

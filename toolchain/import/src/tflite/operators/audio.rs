@@ -13,8 +13,9 @@ use crate::tflite::rule::{MANY, Rule, rule};
 
 pub(super) const RULES: &[Rule] = &[
     rule("AudioSpectrogram", 1..=1, "f32", spectrogram)
+        .beyond_micro()
         .note("It is computed in float32, so a bin that is over 100 dB below the loudest is mostly rounding."),
-    rule("Mfcc", 2..=2, "f32", mfcc).note("The sample rate is a constant."),
+    rule("Mfcc", 2..=2, "f32", mfcc).beyond_micro().note("The sample rate is a constant."),
 ];
 
 /// Keeps the logarithm of a silent band finite.

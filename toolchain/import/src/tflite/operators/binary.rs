@@ -9,7 +9,7 @@ use super::{ANY, NUMBERS};
 use crate::compose::functions;
 use crate::error::Result;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{activated, centred, reciprocal_of_one_plus, stored, stored_within, times};
+use crate::tflite::quantized::{activated, centred, quotient, reciprocal_of_one_plus, stored, stored_within, times};
 use crate::tflite::rule::{MANY, Rule, rule};
 use crate::tflite::schema::Options;
 
@@ -41,9 +41,9 @@ pub(super) const RULES: &[Rule] = &[
     pair("MINIMUM", NUMBERS, |node| plain(node, |a, b| b.min(a))),
     pair("MUL", NUMBERS, mul),
     pair("NOT_EQUAL", EQUATABLE, |node| compare_scaled(node, |a, b| a.differs_from(b))),
-    pair("POW", "f32 i32", pow).note("A negative integer exponent is an invalid value."),
+    pair("POW", "f32 i32", pow).beyond_micro().note("A negative integer exponent is an invalid value."),
     pair("PRELU", "f32 i8 u8 i16*i8", prelu),
-    rule("SELECT", 3..=3, ANY, select).data(&[1, 2]),
+    rule("SELECT", 3..=3, ANY, select).beyond_micro().data(&[1, 2]),
     rule("SELECT_V2", 3..=3, ANY, select).data(&[1, 2]),
     pair("SQUARED_DIFFERENCE", "f32 i8 i16 i32", squared_difference),
     pair("SUB", NUMBERS, |node| add(node, Options::Sub, -1)),
@@ -131,7 +131,7 @@ fn mul(node: &mut Node) -> Result<ValueId> {
         return plain(node, |a, b| activated(a * b, bounds));
     }
     let ([a, b, to], clamp) = (scales(node)?, node.clamp(activation)?);
-    let multiplier = node.multiplier(node.quotient(&[a, b], &[to])?)?;
+    let multiplier = node.multiplier(quotient(&[a, b], &[to]))?;
     integer(node, clamp, |a, b| (a * b).multiplied(multiplier))
 }
 
@@ -158,7 +158,7 @@ fn div(node: &mut Node) -> Result<ValueId> {
     }
     let ([a, b, to], [first, second], result) = (scales(node)?, types(node)?, node.result.clone());
     let (Multiplier { mantissa, exponent }, clamp) =
-        (node.multiplier(node.quotient(&[a], &[b, to])?)?, node.clamp(activation)?);
+        (node.multiplier(quotient(&[a], &[b, to]))?, node.clamp(activation)?);
     divide(node, |a, b| {
         let (a, b) = (centred(a, &first), centred(b, &second));
         let (a, b) = (b.less_than(0).select(&-&a, a), b.abs());
@@ -178,8 +178,9 @@ fn prelu(node: &mut Node) -> Result<ValueId> {
     if !node.is_quantized() {
         return plain(node, functions::leaky_relu);
     }
-    let ([from, alpha, to], clamp) = (scales(node)?.map(f64::from), Clamp::of(node.result.element));
-    let (above, below) = (node.multiplier(from / to)?, node.multiplier(from * alpha / to)?);
+    let ([from, alpha, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
+    let (above, below) =
+        (node.multiplier(quotient(&[from], &[to]))?, node.multiplier(quotient(&[from, alpha], &[to]))?);
     integer(node, clamp, |x, alpha| x.less_than(0).select(&(&x * alpha).multiplied(below), x.multiplied(above)))
 }
 

@@ -13,7 +13,8 @@ pub(super) const RULES: &[Rule] = &[
     rule_of_many("CALL_ONCE", 0..=0, "", call_once)
         .note("It runs at compile time, and what it assigns is what `reset` restores."),
     rule_of_many("IF", 1..=MANY, "", branch).note("Both branches give the same shapes."),
-    rule("READ_VARIABLE", 1..=1, "", read_variable),
+    rule("READ_VARIABLE", 1..=1, "", read_variable)
+        .note("Until it is assigned, an int8 variable holds its zero point."),
     rule_of_many("VAR_HANDLE", 0..=0, "", var_handle),
     rule_of_many("WHILE", 1..=MANY, "", repeat).note("Each value keeps its shape from turn to turn."),
 ];
@@ -43,11 +44,11 @@ fn resource(node: &mut Node) -> Result<String> {
 
 fn read_variable(node: &mut Node) -> Result<ValueId> {
     let name = resource(node)?;
-    let state = match node.states.get(&name) {
-        Some(&state) => state,
+    let state = match node.find_state(&name) {
+        Some(state) => state,
         None => {
             let ty = node.result.with_shape(node.sizes(&node.outputs[0])?);
-            node.named_state(name, &ty, 0)?
+            node.named_state(&name, &ty, ty.zero_point())?
         }
     };
     if node.is_initialising {
@@ -64,10 +65,9 @@ fn assign_variable(node: &mut Node) -> Result<Vec<Binding>> {
     if node.is_initialising {
         let initial =
             node.graph().constant(value).ok_or_else(|| node.error("a variable's first contents must be a constant"))?;
-        let state = node.state(initial)?;
-        node.states.insert(name, state);
+        node.initialise(name, initial)?;
     } else {
-        let state = node.named_state(name, &ty, 0)?;
+        let state = node.assigned_state(name, &ty)?;
         node.write_state(state, value)?;
     }
     Ok(Vec::new())

@@ -19,9 +19,10 @@ pub(super) const RULES: &[Rule] = &[
     rule("GATHER", 2..=2, ANY, gather).note(CHECKED),
     rule("GATHER_ND", 2..=2, ANY, gather_nd).note(CHECKED),
     rule("ONE_HOT", 4..=4, "f32 i8 u8 i32 i64 bool", one_hot)
+        .beyond_micro()
         .data(&[2, 3])
         .note("An index outside the depth sets nothing."),
-    rule("SCATTER_ND", 3..=3, "f32 i8 u8 i32 i64 bool", scatter_nd).data(&[1]).note(CHECKED),
+    rule("SCATTER_ND", 3..=3, "f32 i8 u8 i32 i64 bool", scatter_nd).beyond_micro().data(&[1]).note(CHECKED),
 ];
 
 fn embedding_lookup(node: &mut Node) -> Result<ValueId> {

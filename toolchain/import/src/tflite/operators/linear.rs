@@ -11,7 +11,7 @@ use crate::compose::Layer;
 use crate::error::Result;
 use crate::flatbuffer::Table;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{rescaled, stored};
+use crate::tflite::quantized::{quotient, rescaled, stored};
 use crate::tflite::rule::{Rule, rule};
 use crate::tflite::schema::{ElementCode, Options};
 
@@ -23,7 +23,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("DEPTHWISE_CONV_2D", 2..=3, LAYERS, depthwise_conv)
         .data(&[0, 1])
         .note("Any stride, dilation and depth multiplier."),
-    rule("FULLY_CONNECTED", 2..=3, LAYERS, fully_connected).data(&[0, 1]).note("Not with shuffled weights. On int8 it rounds once, as LiteRT does, in a model that has an operator that TFLite Micro lacks."),
+    rule("FULLY_CONNECTED", 2..=3, LAYERS, fully_connected).data(&[0, 1]).note("Not with shuffled weights. It rounds once, as LiteRT does, on uint8, and on int8 in a model that has an operator that TFLite Micro lacks."),
     rule("TRANSPOSE_CONV", 3..=4, "f32 i8 i8*f32>f32 i8*i16>i16", transpose_conv).data(&[1, 2]).note("Hybrid weights become float32 at compile time."),
 ];
 
@@ -73,13 +73,7 @@ fn convolve(
     if !channels.is_multiple_of(depth) {
         return Err(node.error(format!("the input's {channels} channels are not a multiple of the weights' {depth}")));
     }
-    let recipe = Recipe {
-        bias: 2,
-        activation: options.get(activation_slot)?,
-        is_single: node.is_unsigned()?,
-        has_short_sums,
-        rounds_once: false,
-    };
+    let recipe = Recipe { bias: 2, activation: options.get(activation_slot)?, has_short_sums, rounds_once: false };
     weights.run(node, &ty, &recipe, |node, layer| {
         node.convolve(input, layer, &[window.rows, window.columns], channels / depth)
     })
@@ -119,10 +113,8 @@ fn fully_connected(node: &mut Node) -> Result<ValueId> {
     if weights.is_hybrid(&ty) {
         matrix = Levels::new(node.flag(Options::FullyConnected, 3)?).round(node, matrix, 1)?;
     }
-    let (has_short_sums, rounds_once) =
-        (has_short_sums(options, 4)?, !node.is_for_micro && ty.element == I8 && !node.is_unsigned()?);
-    let recipe =
-        Recipe { bias: 2, activation: options.get(0)?, is_single: node.is_unsigned()?, has_short_sums, rounds_once };
+    let (has_short_sums, rounds_once) = (has_short_sums(options, 4)?, ty.element == I8 && !node.follows_micro()?);
+    let recipe = Recipe { bias: 2, activation: options.get(0)?, has_short_sums, rounds_once };
     let product = weights.run(node, &ty, &recipe, |node, layer| node.dense(matrix, layer))?;
 
     let keeps_axes = options.get::<u8>(2)? != 0;
@@ -148,7 +140,7 @@ fn batch_matmul(node: &mut Node) -> Result<ValueId> {
     if ty.element == F32 {
         return node.matmul(left, right, F32);
     }
-    let real = node.quotient(&[node.scale(&ty)?, node.scale(node.ty(right))?], &[node.result_scale()?])?;
+    let real = quotient(&[node.scale(&ty)?, node.scale(node.ty(right))?], &[node.result_scale()?]);
     let (multiplier, result, shape) = (node.multiplier(real)?, node.result.clone(), node.shape(right));
     if let (&[_, columns], Some(_), false) = (&shape[..], &node.graph()[right].constant, ty.element == I16) {
         let (weights, bias) = (node.transpose(right, &[1, 0])?, node.fill(&TensorType::plain(I32, [columns]), 0)?);

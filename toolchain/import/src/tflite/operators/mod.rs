@@ -27,11 +27,6 @@ pub(super) use self::custom::USERS_OWN;
 use super::rule::Rule;
 use super::schema::Operator;
 
-/// What only LiteRT has: operators, and some on one type.
-pub(super) const BEYOND_MICRO: &str = "AudioSpectrogram GELU LOCAL_RESPONSE_NORMALIZATION Mfcc ONE_HOT POW RANGE \
-    REDUCE_ANY REDUCE_PROD RELU_0_TO_1 RELU_N1_TO_1 SCATTER_ND SELECT SIGN TILE TOPK_V2 \
-    EXP:i8 EXP:i16 LOG:i8 LOG:i16 RESIZE_BILINEAR:i16 SQRT:i8 SQRT:i16";
-
 /// Every element that operators which only move elements take.
 const ANY: &str = "f32 i8 u8 i16 i32 i64 bool";
 const NUMBERS: &str = "f32 i8 u8 i16 i32 i64";

@@ -32,7 +32,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("SPACE_TO_DEPTH", 1..=1, BLOCKS, space_to_depth),
     rule_of_many("SPLIT", 2..=2, NUMBERS, split).data(&[1]),
     rule_of_many("SPLIT_V", 3..=3, NUMBERS, split_v),
-    rule("TILE", 2..=2, ANY, tile),
+    rule("TILE", 2..=2, ANY, tile).beyond_micro(),
     rule("TRANSPOSE", 2..=2, ANY, transpose),
     rule_of_many("UNPACK", 1..=1, "f32 i8 u8 i16 i32 bool", unpack),
 ];

@@ -14,7 +14,7 @@ use crate::tflite::schema::Options;
 
 pub(super) const RULES: &[Rule] = &[
     rule("L2_NORMALIZATION", 1..=1, "f32 i8 u8", l2_normalization),
-    rule("LOCAL_RESPONSE_NORMALIZATION", 1..=1, "f32", local_response_normalization).note(
+    rule("LOCAL_RESPONSE_NORMALIZATION", 1..=1, "f32", local_response_normalization).beyond_micro().note(
         "The window is that of TensorFlow and of LiteRT's usual kernel. Its reference kernel stops one channel short.",
     ),
     rule("LOG_SOFTMAX", 1..=1, "f32 i8", log_softmax),

@@ -9,7 +9,7 @@ use super::weights::{Weights, dequantized};
 use crate::compose::{Composer, Layer, functions};
 use crate::error::Result;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{Sigmoid, activated, rescaled, saturated_to_16_bits, stored};
+use crate::tflite::quantized::{Sigmoid, activated, quotient, rescaled, saturated_to_16_bits, stored};
 use crate::tflite::rule::{Rule, rule};
 use crate::tflite::schema::{ElementCode, Options};
 
@@ -44,11 +44,9 @@ fn svdf(node: &mut Node) -> Result<ValueId> {
     let mut newest = node.dense(input, layer)?;
     let mut multiplier = None;
     if ty.element == I8 {
-        let into_memory =
-            node.multiplier(node.quotient(&[node.scale(&ty)?, features.scales[0]], &[node.scale(&kept)?])?)?;
-        multiplier = Some(
-            node.multiplier(node.quotient(&[node.scale(&kept)?, node.scale(&time_ty)?], &[node.result_scale()?])?)?,
-        );
+        let into_memory = node.multiplier(quotient(&[node.scale(&ty)?, features.scales[0]], &[node.scale(&kept)?]))?;
+        multiplier =
+            Some(node.multiplier(quotient(&[node.scale(&kept)?, node.scale(&time_ty)?], &[node.result_scale()?]))?);
         // TFLite Micro adds the zero point after it has clamped.
         let centre = TensorType::plain(kept.element, []);
         newest =

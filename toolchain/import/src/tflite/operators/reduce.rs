@@ -24,12 +24,14 @@ pub(super) const RULES: &[Rule] = &[
         .note("On int8, TFLite Micro takes the zero point off once too often, and so does this."),
     rule("MEAN", 2..=2, "f32 i8 u8 i16", |node| sum(node, true)),
     rule("REDUCE_ALL", 2..=2, "bool", |node| plain(node, Reducer::Min)),
-    rule("REDUCE_ANY", 2..=2, "bool", |node| plain(node, Reducer::Max)),
+    rule("REDUCE_ANY", 2..=2, "bool", |node| plain(node, Reducer::Max)).beyond_micro(),
     rule("REDUCE_MAX", 2..=2, super::NUMBERS, |node| plain(node, Reducer::Max)),
     rule("REDUCE_MIN", 2..=2, super::NUMBERS, |node| plain(node, Reducer::Min)),
-    rule("REDUCE_PROD", 2..=2, "f32 i32 i64", |node| plain(node, Reducer::Product)),
+    rule("REDUCE_PROD", 2..=2, "f32 i32 i64", |node| plain(node, Reducer::Product)).beyond_micro(),
     rule("SUM", 2..=2, super::NUMBERS, |node| sum(node, false)),
-    rule_of_many("TOPK_V2", 2..=2, super::NUMBERS, top_k).note("Of equal elements, the first comes first."),
+    rule_of_many("TOPK_V2", 2..=2, super::NUMBERS, top_k)
+        .beyond_micro()
+        .note("Of equal elements, the first comes first."),
 ];
 
 /// Runs a reduction that keeps its axes, and drops them unless the options say otherwise.

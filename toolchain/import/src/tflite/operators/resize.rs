@@ -11,7 +11,7 @@ use crate::tflite::rule::{Rule, rule};
 use crate::tflite::schema::Options;
 
 pub(super) const RULES: &[Rule] = &[
-    rule("RESIZE_BILINEAR", 2..=2, "f32 i8 u8 i16", bilinear),
+    rule("RESIZE_BILINEAR", 2..=2, "f32 i8 u8 i16", bilinear).beyond_micro_on("i16"),
     rule("RESIZE_NEAREST_NEIGHBOR", 2..=2, "f32 i8 u8 i16", nearest),
 ];
 

@@ -9,7 +9,8 @@ use crate::compose::functions;
 use crate::error::Result;
 use crate::tflite::node::Node;
 use crate::tflite::quantized::{
-    Interpolated, Sigmoid, activated, centred, inverse_root, saturated_to_16_bits, stored, stored_within, times,
+    Interpolated, Sigmoid, activated, centred, inverse_root, quotient, saturated_to_16_bits, stored, stored_within,
+    times,
 };
 use crate::tflite::rule::{Rule, rule};
 use crate::tflite::schema::Options;
@@ -26,12 +27,12 @@ pub(super) const RULES: &[Rule] = &[
     rule("ELU", 1..=1, "f32 i8", |node| {
         real(node, |x| functions::elu(x, 1.0), |x| if x < 0.0 { exp(x) - 1.0 } else { x })
     }),
-    rule("EXP", 1..=1, "f32 i8 i16", |node| real(node, Scalar::exp, exp)),
+    rule("EXP", 1..=1, "f32 i8 i16", |node| real(node, Scalar::exp, exp)).beyond_micro_on("i8 i16"),
     rule("FLOOR", 1..=1, "f32", |node| plain(node, Scalar::floor)),
-    rule("GELU", 1..=1, "f32 i8 i16", gelu),
+    rule("GELU", 1..=1, "f32 i8 i16", gelu).beyond_micro(),
     rule("HARD_SWISH", 1..=1, "f32 i8 u8", hard_swish),
     rule("LEAKY_RELU", 1..=1, "f32 i8 u8 i16", leaky_relu),
-    rule("LOG", 1..=1, "f32 i8 i16", log),
+    rule("LOG", 1..=1, "f32 i8 i16", log).beyond_micro_on("i8 i16"),
     rule("LOGICAL_NOT", 1..=1, "bool", |node| plain(node, |x| !x)),
     rule("LOGISTIC", 1..=1, "f32 i8 u8 i16", logistic),
     rule("NEG", 1..=1, "f32 i32 i64", |node| plain(node, |x| -x)),
@@ -39,13 +40,13 @@ pub(super) const RULES: &[Rule] = &[
     rule("RELU", 1..=1, "f32 i8 u8 i16", |node| relu(node, [0.0, f32::INFINITY])),
     rule("RELU6", 1..=1, "f32 i8 u8 i16", relu6)
         .note("TFLite Micro clamps in the input's scale and does not rescale, and so does this."),
-    rule("RELU_0_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [0.0, 1.0])),
-    rule("RELU_N1_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [-1.0, 1.0])),
+    rule("RELU_0_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [0.0, 1.0])).beyond_micro(),
+    rule("RELU_N1_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [-1.0, 1.0])).beyond_micro(),
     rule("ROUND", 1..=1, "f32", |node| plain(node, Scalar::round_even)),
     rule("RSQRT", 1..=1, "f32 i8 i16", rsqrt).note(NEGATIVE),
-    rule("SIGN", 1..=1, "f32 i32", |node| plain(node, functions::sign)),
+    rule("SIGN", 1..=1, "f32 i32", |node| plain(node, functions::sign)).beyond_micro(),
     rule("SIN", 1..=1, "f32", |node| plain(node, Scalar::sin)),
-    rule("SQRT", 1..=1, "f32 i8 i16", sqrt).note(NEGATIVE),
+    rule("SQRT", 1..=1, "f32 i8 i16", sqrt).beyond_micro_on("i8 i16").note(NEGATIVE),
     rule("SQUARE", 1..=1, "f32", |node| plain(node, |x| x * x)),
     rule("TANH", 1..=1, "f32 i8 u8 i16", tanh),
 ];
@@ -100,7 +101,7 @@ fn abs(node: &mut Node) -> Result<ValueId> {
         return plain(node, Scalar::abs);
     }
     let [from, to] = scales(node)?;
-    let (multiplier, clamp) = (node.multiplier(node.quotient(&[from], &[to])?)?, Clamp::of(node.result.element));
+    let (multiplier, clamp) = (node.multiplier(quotient(&[from], &[to]))?, Clamp::of(node.result.element));
     integer(node, clamp, |x| if from == to { x.abs() } else { x.abs().multiplied(multiplier) })
 }
 
@@ -130,7 +131,7 @@ fn quantize(node: &mut Node) -> Result<ValueId> {
         (F32, TensorType { element: I8, .. }) => node.give(Op::Quantize, &[input]),
         (F32, result) => plain(node, |x| stored((x / to).round_away().clamp(-1e9, 1e9).to(I32), &result)),
         _ => {
-            let multiplier = node.multiplier(f64::from(node.scale(&ty)?) / f64::from(to))?;
+            let multiplier = node.multiplier(quotient(&[node.scale(&ty)?], &[to]))?;
             integer(node, clamp, |x| x.multiplied(multiplier))
         }
     }
@@ -152,8 +153,8 @@ fn hard_swish(node: &mut Node) -> Result<ValueId> {
     }
     let [from, to] = scales(node)?;
     let (gain, ramp) = (
-        node.fraction(node.quotient(&[from / 128.0], &[to])?)?,
-        node.multiplier(node.quotient(&[from / 128.0], &[3.0 / 32768.0])?)?,
+        node.fraction(quotient(&[from / 128.0], &[to]))?,
+        node.multiplier(quotient(&[from / 128.0], &[3.0 / 32768.0]))?,
     );
     let product = |x: &Scalar, by: Multiplier| (x * fixed::short_mantissa(by) + (1 << 14)) >> 15;
     integer(node, Clamp::INT8, |x| {
@@ -172,10 +173,8 @@ fn leaky_relu(node: &mut Node) -> Result<ValueId> {
         return plain(node, |x| functions::leaky_relu(x, &Scalar::float(alpha)));
     }
     let ([from, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
-    let (above, below) = (
-        node.multiplier(node.quotient(&[from], &[to])?)?,
-        node.multiplier(node.quotient(&[from, alpha.abs()], &[to])?)?,
-    );
+    let (above, below) =
+        (node.multiplier(quotient(&[from], &[to]))?, node.multiplier(quotient(&[from, alpha.abs()], &[to]))?);
     integer(node, clamp, |x| {
         x.less_than(0).select(&(x.multiplied(below) * if alpha < 0.0 { -1 } else { 1 }), x.multiplied(above))
     })
@@ -186,12 +185,12 @@ fn relu(node: &mut Node, bounds: [f32; 2]) -> Result<ValueId> {
         return plain(node, |x| activated(x.clone(), bounds));
     }
     let [from, to] = scales(node)?;
-    let (multiplier, clamp) = (node.multiplier(node.quotient(&[from], &[to])?)?, node.clamp_to(bounds)?);
+    let (multiplier, clamp) = (node.multiplier(quotient(&[from], &[to]))?, node.clamp_to(bounds)?);
     integer(node, clamp, |x| x.multiplied(multiplier))
 }
 
 fn relu6(node: &mut Node) -> Result<ValueId> {
-    if node.result.element == F32 || node.is_unsigned()? || !node.is_for_micro {
+    if node.result.element == F32 || !node.follows_micro()? {
         return relu(node, [0.0, 6.0]);
     }
     let ([from, _], ty) = (scales(node)?, node.operand(0)?.1);
@@ -244,7 +243,7 @@ fn rsqrt(node: &mut Node) -> Result<ValueId> {
 fn logistic(node: &mut Node) -> Result<ValueId> {
     match node.result.element {
         I16 => sigmoid_16(node, 0, Sigmoid::logistic),
-        I8 if !node.is_unsigned()? => {
+        I8 if node.follows_micro()? => {
             if node.result.zero_point() != -128 {
                 return Err(
                     node.error(format!("the output's zero point is {}, but must be -128", node.result.zero_point()))
@@ -260,7 +259,7 @@ fn logistic(node: &mut Node) -> Result<ValueId> {
 fn tanh(node: &mut Node) -> Result<ValueId> {
     match node.result.element {
         I16 => sigmoid_16(node, 1, Sigmoid::tanh),
-        I8 if !node.is_unsigned()? => {
+        I8 if node.follows_micro()? => {
             let table = scales::tanh_table(&node.operand(0)?.1);
             lookup(node, table)
         }

@@ -22,8 +22,6 @@ pub(super) struct Weights {
 pub(super) struct Recipe {
     pub bias: usize,
     pub activation: i8,
-    /// Whether a single weight scale is multiplied by the input's in single precision, as for uint8.
-    pub is_single: bool,
     /// Whether int16 products with no bias are summed in 32 bits.
     pub has_short_sums: bool,
     pub rounds_once: bool,
@@ -103,10 +101,7 @@ impl Weights {
         if !node.has_operand(position) {
             return node.fill(&TensorType::plain(element, [channels]), 0);
         }
-        let bias = match node.is_known(position)? {
-            true => node.constant_operand(position).and_then(|contents| node.constant(contents))?,
-            false => node.operand(position)?.0,
-        };
+        let bias = numbers(node, position)?;
         let found = node.ty(bias).clone();
         if found.element != element && (found.element, element) != (I16, I64) {
             return Err(node.error(format!("the bias is {}, but must be {element}", found.element)));
@@ -137,12 +132,7 @@ impl Weights {
             if input.element == I8 || has_short_sums { (I32, Rounding::Twice) } else { (I64, Rounding::Wide) };
         let rounding = if recipe.rounds_once { Rounding::Once } else { rounding };
         let (from, to) = (node.scale(input)?, node.result_scale()?);
-        let multiplier = |weight: f32| {
-            let is_single = recipe.is_single && self.scales.len() == 1;
-            let found =
-                if is_single { scales::product(from * weight, 1.0, to) } else { scales::product(from, weight, to) };
-            found.ok_or_else(|| node.scales_error(&[from, weight]))
-        };
+        let multiplier = |weight| scales::product(from, weight, to).ok_or_else(|| node.scales_error(&[from, weight]));
         let multipliers: Vec<Multiplier> =
             self.channel_scales(node).into_iter().map(multiplier).collect::<Result<_>>()?;
         let (clamp, bias, weights) = (node.clamp(recipe.activation)?, self.bias(node, recipe.bias, sum)?, self.value);
@@ -165,13 +155,21 @@ impl Weights {
     }
 }
 
-/// The scale of each element of a constant operand that has a scale for each index of one axis, or one for all.
+/// An operand whose quantization plays no part, so that a constant may have any number of scales.
+fn numbers(node: &mut Node, position: usize) -> Result<ValueId> {
+    match node.is_known(position)? {
+        true => node.constant_operand(position).and_then(|contents| node.constant(contents)),
+        false => Ok(node.operand(position)?.0),
+    }
+}
+
+/// An operand's stored numbers, and the scale of each: one for all, or in a constant one for each index of an axis.
 pub(super) fn scales_by_element(node: &mut Node, position: usize) -> Result<[ValueId; 2]> {
-    let (described, contents) = (node.described(position)?, node.constant_operand(position)?);
-    let mut shape = vec![1; contents.ty.shape.len()];
-    let axis = usize::try_from(described.quantized_axis)
-        .ok()
-        .filter(|&axis| contents.ty.shape.get(axis) == Some(&described.scales.len()));
+    let (described, stored) = (node.described(position)?, numbers(node, position)?);
+    let sizes = node.shape(stored);
+    let mut shape = vec![1; sizes.len()];
+    let axis =
+        usize::try_from(described.quantized_axis).ok().filter(|&axis| sizes.get(axis) == Some(&described.scales.len()));
     match axis {
         _ if described.zero_points.iter().any(|&zero_point| zero_point != 0) => {
             return Err(node.error("the zero points must be 0"));
@@ -181,7 +179,7 @@ pub(super) fn scales_by_element(node: &mut Node, position: usize) -> Result<[Val
         None => return Err(node.error(format!("{} scales do not fit {}", described.scales.len(), described.label()))),
     }
     let scales = node.floats(described.scales)?;
-    Ok([node.constant(contents)?, node.reshape(scales, shape)?])
+    Ok([stored, node.reshape(scales, shape)?])
 }
 
 /// Such an operand as float32.
