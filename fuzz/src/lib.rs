@@ -1,5 +1,6 @@
 //! What the fuzz targets share. A finding is a panic, a hang or memory past the cap. A refusal is none.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, fs};
@@ -20,26 +21,32 @@ const CORES: [(Architecture, &str); 7] = [
     (Architecture::X86_64, "sse2 avx2 fma"),
 ];
 
-/// Takes a model through every stage before LLVM. Its length chooses the core and the plan.
+/// The stages after the import take far longer, so only one model in this many goes on to them.
+const LOWERED_ONE_IN: usize = 16;
+
+/// Reads a model, and takes some through every stage before LLVM. Its bytes choose which, and the core and the plan.
 pub fn compile(format: Format, file: &[u8]) -> Corpus {
     if Format::of(file) != Ok(format) {
         return Corpus::Reject;
     }
-    // `inspect` reads on past what the import refuses.
-    let Ok(outline) = tinsmith_import::outline(file, &Default::default()) else { return Corpus::Keep };
-    if outline.refusal.is_some() {
-        return Corpus::Keep;
+    // This imports and verifies it, and then reads on past any refusal.
+    let outline = tinsmith_import::outline(file, &Default::default());
+    let choice = BuildHasherDefault::<DefaultHasher>::new().hash_one(file) as usize;
+    if outline.is_ok_and(|outline| outline.refusal.is_none()) && choice.is_multiple_of(LOWERED_ONE_IN) {
+        lower(file, choice / LOWERED_ONE_IN);
     }
-    let graph = tinsmith_optimize::optimize(tinsmith_import::import(file).expect("the outline has no refusal"));
+    Corpus::Keep
+}
 
-    let (architecture, features) = CORES[file.len() % CORES.len()];
+fn lower(file: &[u8], choice: usize) {
+    let graph = tinsmith_optimize::optimize(tinsmith_import::import(file).expect("the outline has no refusal"));
+    let (architecture, features) = CORES[choice % CORES.len()];
     let core = Core { architecture, features: features.split(' ').map(str::to_owned).collect() };
-    let arena = [Arena::Unstreamed, Arena::Unstreamed, Arena::Small][file.len() % 3];
+    let arena = [Arena::Unstreamed, Arena::Small][choice % 2];
     let options = tinsmith_lower::Options { name: "model".to_owned(), arena, cores: 1, ..Default::default() };
     if let Err(fault @ tinsmith_lower::Error::BadPlan(_)) = tinsmith_lower::lower(&graph, &core, &options) {
         panic!("{fault}");
     }
-    Corpus::Keep
 }
 
 /// Half the time, damages a model so that it still parses. Gives its new length.
