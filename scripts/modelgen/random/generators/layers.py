@@ -46,12 +46,14 @@ def source(d: Draft, form: Form, ranks: Container[int]) -> Operand:
     return d.pick("f32", ranks, within=(-d.dice.between(1, 50), d.dice.between(1, 50)))
 
 
-def require_no_ties(form: Form, parts: Array) -> None:
-    """Each row of `parts` is rounded in one of two ways, and a tie could go either way by the last bit of a float."""
-    if form.is_hybrid:
-        low, high = np.minimum(parts.min(-2, keepdims=True), 0), np.maximum(parts.max(-2, keepdims=True), 0)
-        for step in (np.maximum(high, -low) / 127, (high - low) / 255):
-            require(not (np.abs(parts / step % 1 - 0.5) < 1e-4).any())
+def require_defined_hybrid(parts: Array, w: Operand) -> None:
+    """`parts` has a row for each part of the input that is rounded by itself."""
+    # LiteRT's sums are wrong for a weight of -128, and for weights that change from run to run.
+    require(w.contents is not None and w.contents.min() > -128 and not w.zero_point)
+    low, high = np.minimum(parts.min(-2, keepdims=True), 0), np.maximum(parts.max(-2, keepdims=True), 0)
+    # A tie could go either way, by the last bit of a float.
+    for step in (np.maximum(high, -low) / 127, (high - low) / 255):
+        require(not (np.abs(parts / step % 1 - 0.5) < 1e-4).any())
 
 
 def spread(d: Draft, x: Operand, w: Operand, depth: int) -> float:
@@ -69,7 +71,9 @@ def bias(dice: Dice, kind: str, x: Operand, w: Operand, count: int, peak: float)
 
 def layer(d: Draft, form: Form, x: Operand, w: Operand, depth: int, shape: Shape) -> tuple[list[Operand], Operand]:
     """The operands and the result. LiteRT's convolution needs a bias."""
-    require_no_ties(form, d.real(x).reshape(-1, depth if len(w.shape) == 2 else math.prod(x.shape[1:]), SAMPLES))
+    if form.is_hybrid:
+        part = depth if len(w.shape) == 2 else math.prod(x.shape[1:])
+        require_defined_hybrid(d.real(x).reshape(-1, part, SAMPLES), w)
     peak = spread(d, x, w, depth)
     y = d.dice.covering(x.kind, shape, np.array([-peak, peak]), x.scale * w.scale)
     is_wide = x.kind == "i16" and not (form.operator in ("CONV_2D", "FULLY_CONNECTED") and d.dice.chance(0.3))
@@ -103,6 +107,7 @@ def conv(d: Draft, form: Form) -> Case:
     groups = d.dice.choice([n for n in range(1, 5) if channels % n == 0]) if d.dice.chance(0.15) else 1
     filters, depth = groups * d.dice.size(), math.prod(kernel) * channels // groups
     w = weights(d.dice, form.kinds[-1], (filters, *kernel, channels // groups), depth, 0)
+    require(not form.is_hybrid or groups == 1 or len(w.scales) == filters)
     operands, y = layer(d, form, x, w, depth, slid(over, x.shape, filters))
     fields = {**over.convolution_fields(), "fusedActivationFunction": d.dice.activation()}
     return Case(form.operator, operands, [y], "Conv2D", dict(fields))
@@ -157,10 +162,12 @@ def batch_matmul(d: Draft, form: Form) -> Case:
     batch = d.dice.broadcast(a.shape[:-2]) if d.dice.chance() else ()
     shape = (*batch, columns, depth) if flips[1] else (*batch, depth, columns)
     require(math.prod(shape) <= WEIGHTS)
-    b = d.pick(form.kinds[-1], shape=shape)
-    require(not (form.is_hybrid and b.zero_point))
+    b = d.new(weights(d.dice, "i8", shape, depth)) if form.is_hybrid else d.pick(form.kind, shape=shape)
     left, right = (np.swapaxes(d.real(x), -2, -3) if flip else d.real(x) for x, flip in zip((a, b), flips, strict=True))
-    require_no_ties(form, left)
+    if form.is_hybrid:
+        # With more than one batch axis, LiteRT scales a row by another's step.
+        require(len(a.shape) <= 3)
+        require_defined_hybrid(left, b)
     reals = np.einsum("...iks,...kjs->...ijs", left, right)
     y = d.dice.covering(form.kind, (*reals.shape[:-3], rows, columns), reals, a.scale * b.scale)
     fields = {"adjX": flips[0], "adjY": flips[1], "asymmetricQuantizeInputs": form.is_hybrid and d.dice.chance()}

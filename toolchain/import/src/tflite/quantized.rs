@@ -82,6 +82,11 @@ pub(super) fn quotient(over: &[f32], under: &[f32]) -> f64 {
     product(over) / product(under)
 }
 
+/// What TFLite Micro fills with where there is no data. It heeds only the zero point of int8.
+pub(super) fn blank(ty: &TensorType) -> i32 {
+    if ty.element == Element::I8 { ty.zero_point() } else { 0 }
+}
+
 /// A float or a plain integer, within the bounds of a fused activation.
 pub(super) fn activated(x: Scalar, [low, high]: [f32; 2]) -> Scalar {
     let bound = |real: f32| Scalar::of(x.element(), real as i32);

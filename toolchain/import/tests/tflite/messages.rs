@@ -106,6 +106,16 @@ fn weights_must_be_whole_symmetric_constants() {
 }
 
 #[test]
+fn an_int16_convolution_takes_no_zero_point() {
+    let image = |zero_point| Tensor { element: INT16, zero_point, ..int8(&[1, 2, 2, 1]) };
+    let tensors = [image(-32768), int8_constant(&[1, 1, 1, 1], &[1]), image(0)];
+    assert_eq!(
+        refusal(&model(&tensors, &[node(CONV_2D, &[0, 1], 2).with_options(CONV_OPTIONS, &[0, 1, 1])])),
+        "node 0 (CONV_2D): the input has zero point -32768 and the output 0, but on int16 both must be 0"
+    );
+}
+
+#[test]
 fn a_pool_cannot_rescale() {
     let tensors = [int8(&[1, 2, 2, 1]), Tensor { scales: vec![0.5], ..int8(&[1, 1, 1, 1]) }];
     assert_eq!(

@@ -4,6 +4,7 @@ use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset, field_index_to_f
 
 pub const FLOAT32: i32 = 0;
 pub const INT32: i32 = 2;
+pub const INT16: i32 = 7;
 pub const INT8: i32 = 9;
 
 pub const ADD: i32 = 0;

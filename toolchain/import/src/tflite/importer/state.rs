@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tinsmith_graph::{Element, StateId, Tensor, TensorType};
+use tinsmith_graph::{StateId, Tensor, TensorType};
 
 use super::Importer;
 use crate::error::Result;
+use crate::tflite::quantized::blank;
 use crate::tflite::schema;
 
 #[derive(Default)]
@@ -16,14 +17,13 @@ pub(super) struct States {
 }
 
 impl Importer<'_> {
-    /// The state of a variable tensor. As in TFLite Micro, an int8 one starts at its zero point and any other at 0.
+    /// The state of a variable tensor.
     pub fn variable(&mut self, tensor: &schema::Tensor) -> Result<StateId> {
         if !tensor.is_variable {
             return Err(self.error(format!("{} must be a variable", tensor.label())));
         }
         let ty = self.tensor_type(tensor, self.sizes(tensor)?)?;
-        let first = if ty.element == Element::I8 { ty.zero_point() } else { 0 };
-        self.named_state(&format!("tensor {} of subgraph {}", tensor.index, self.scope().index), &ty, first)
+        self.named_state(&format!("tensor {} of subgraph {}", tensor.index, self.scope().index), &ty, blank(&ty))
     }
 
     pub fn find_state(&self, name: &str) -> Option<StateId> {

@@ -31,6 +31,16 @@ fn has_short_sums(options: Table, slot: usize) -> Result<bool> {
     Ok(ElementCode(options.get(slot)?) == ElementCode::INT32)
 }
 
+/// LiteRT refuses such a convolution, and TFLite Micro leaves the zero points out of its sums but not of its clamp.
+fn refuse_asymmetric_int16(node: &Node, input: &TensorType) -> Result<()> {
+    match (input.element, [input.zero_point(), node.result.zero_point()]) {
+        (I16, [from, to]) if (from, to) != (0, 0) => {
+            Err(node.error(format!("the input has zero point {from} and the output {to}, but on int16 both must be 0")))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn conv(node: &mut Node) -> Result<ValueId> {
     let (options, weights) = (node.options(Options::Conv2d)?, Weights::read(node, 1, 4, 0)?);
     convolve(node, weights, options, 3, has_short_sums(options, 6)?)
@@ -63,6 +73,7 @@ fn convolve(
     has_short_sums: bool,
 ) -> Result<ValueId> {
     let ((input, ty), shape) = (node.operand(0)?, node.shape(weights.value));
+    refuse_asymmetric_int16(node, &ty)?;
     let dilation = |slot| options.optional(activation_slot + slot).map(|found| found.unwrap_or(1));
     let window = window(node, &ty.shape, options, [shape[1] as i64, shape[2] as i64], [dilation(2)?, dilation(1)?])?;
     let (channels, depth) = (ty.shape[3], shape[3]);
@@ -82,6 +93,7 @@ fn convolve(
 fn transpose_conv(node: &mut Node) -> Result<ValueId> {
     let (options, mut weights) = (node.options(Options::TransposeConv)?, Weights::read(node, 1, 4, 0)?);
     let ((mut input, ty), filters) = (node.operand(2)?, node.shape(weights.value));
+    refuse_asymmetric_int16(node, &ty)?;
     if weights.is_hybrid(&ty) {
         input = Levels::Asymmetric.round(node, input, 3)?;
         weights = Weights { value: dequantized(node, 1)?, scales: Vec::new() };

@@ -11,6 +11,7 @@ use crate::compose::{Padding, narrow};
 use crate::error::Result;
 use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
+use crate::tflite::quantized::blank;
 use crate::tflite::rule::{MANY, Rule, rule, rule_of_many};
 use crate::tflite::schema::Options;
 
@@ -24,7 +25,8 @@ pub(super) const RULES: &[Rule] = &[
     rule("DEPTH_TO_SPACE", 1..=1, BLOCKS, depth_to_space),
     rule("MIRROR_PAD", 2..=2, NUMBERS, mirror_pad),
     rule("PACK", 1..=MANY, NUMBERS, pack).data(&[]),
-    rule("PAD", 2..=3, NUMBERS, pad),
+    rule("PAD", 2..=3, NUMBERS, pad)
+        .note("On int16, TFLite Micro pads with 0 whatever the zero point, and so does this."),
     rule("PADV2", 2..=3, NUMBERS, pad),
     rule("REVERSE_V2", 2..=2, ANY, reverse),
     rule("SPACE_TO_BATCH_ND", 3..=3, NUMBERS, space_to_batch)
@@ -55,10 +57,12 @@ fn amounts(node: &Node, position: usize, count: usize) -> Result<Vec<(i64, i64)>
 
 fn pad(node: &mut Node) -> Result<ValueId> {
     let (input, shape) = input_as_result(node)?;
-    let filler = node
-        .has_operand(2)
-        .then(|| node.operand(2).and_then(|(filler, _)| node.reshape(filler, Vec::new())))
-        .transpose()?;
+    let scalar = node.result.clone();
+    let filler = match node.has_operand(2).then(|| node.operand(2)).transpose()? {
+        Some((filler, _)) => Some(node.reshape(filler, Vec::new())?),
+        None if node.is_for_micro && blank(&scalar) != scalar.zero_point() => Some(node.fill(&scalar, 0)?),
+        None => None,
+    };
     if node.is_known(1)? {
         let amounts = amounts(node, 1, shape.len())?;
         return node.pad(input, &amounts, &Padding::Constant(filler));

@@ -9,7 +9,7 @@ use crate::compose::{Padding, Write};
 use crate::error::Result;
 use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::saturated_to_16_bits;
+use crate::tflite::quantized::{blank, saturated_to_16_bits};
 use crate::tflite::rule::{MANY, Rule, rule, rule_of_many};
 
 pub(super) const RULES: &[Rule] = &[
@@ -50,7 +50,7 @@ impl Rows {
             return Ok(self.value);
         }
         let ty = node.ty(self.value).with_shape([self.count, kept]);
-        let state = node.filled_state(&ty, ty.zero_point())?;
+        let state = node.filled_state(&ty, blank(&ty))?;
         let history = node.read_state(state)?;
         let joined = node.concat(&[history, self.value], 1)?;
         let latest = node.slice_axis(joined, 1, self.len..self.len + kept)?;

@@ -42,7 +42,9 @@ pub(super) fn auto_scale(node: &mut Node) -> Result<Vec<Binding>> {
 pub(super) fn transform(node: &mut Node) -> Result<ValueId> {
     let rows = Rows::new(node, 1)?;
     let len = node.count_attribute("fft_length", rows.len..=MANY)?;
-    let signal = node.pad(rows.value, &[(0, 0), (0, (len - rows.len) as i64)], &Padding::Constant(None))?;
+    let scalar = node.ty(rows.value).with_shape([]);
+    let zeros = Padding::Constant(Some(node.fill(&scalar, 0)?));
+    let signal = node.pad(rows.value, &[(0, 0), (0, (len - rows.len) as i64)], &zeros)?;
     let spectrum = if node.result.element == F32 { node.real_fft(signal) } else { fixed_fft::forward(node, signal) }?;
     rows.restore(node, spectrum, &[2 * (len / 2 + 1)])
 }
