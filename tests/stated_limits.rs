@@ -34,6 +34,7 @@ fn every_stated_limit_is_true() {
         ("Among those", tinsmith_reference::MAX_INVENTED_BYTES),
         ("Axes", graph::MAX_RANK),
         ("A tensor", graph::MAX_TENSOR_BYTES),
+        ("Images", tinsmith_lower::MAX_IMAGES),
         ("Branches", graph::MAX_NESTING),
         ("Elements", graph::MAX_SUMMED_ELEMENTS),
         ("Points", import::MAX_TRANSFORM_LEN),
@@ -54,9 +55,10 @@ fn every_stated_limit_is_true() {
     // The rest are private to their readers, so each is passed and must be named.
     let workspace = Workspace::new();
     fs::create_dir(workspace.path("board")).unwrap();
+    fs::copy(repository().join("tests/fixtures/onnx/network/model.onnx"), workspace.path("float.onnx")).unwrap();
     for (row, file, command) in [
         ("A model's file", "large.onnx", "build large.onnx --target host"),
-        ("A file of ranges", "ranges.toml", "build digits.tflite --target host --ranges ranges.toml"),
+        ("A file of ranges", "ranges.toml", "build float.onnx --target host --ranges ranges.toml"),
         ("A file of samples", "large.npy", "run digits.tflite --input large.npy"),
         ("The files in a board's", "board/board.toml", "build digits.tflite --board ./board"),
         ("A project file", "large.toml", "build --config large.toml"),
