@@ -4,7 +4,7 @@ use tinsmith::{Jit, Options, internal};
 use tinsmith_graph::formula::{Formula, Scalar, Source};
 use tinsmith_graph::{Builder, Element, External, Fault, Op, Tensor, TensorType, ValueId};
 use tinsmith_reference::Interpreter;
-use tinsmith_testkit::{random_graph, random_inputs};
+use tinsmith_testkit::{random_inputs, random_int8_graph};
 
 use crate::support::{Workspace, digits, succeeds};
 
@@ -18,7 +18,7 @@ fn the_command_needs_no_board_and_no_tool() {
 #[test]
 fn it_agrees_with_the_interpreter() {
     for seed in 0..6 {
-        let graph = random_graph(seed);
+        let graph = random_int8_graph(seed);
         let mut jit = Jit::new(&internal::model_from_graph(graph.clone()), &Options::default()).unwrap();
         let inputs = random_inputs(&graph, seed);
         let expected = Interpreter::new(&graph).run(&inputs).unwrap();

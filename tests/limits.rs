@@ -1,7 +1,7 @@
 //! `--ram-limit` and `--flash-limit`, on real builds.
 
 use tinsmith::{Optimize, Options, Target, internal};
-use tinsmith_testkit::random_graph;
+use tinsmith_testkit::random_int8_graph;
 
 use crate::support::{Workspace, check, fails, options, succeeds};
 
@@ -42,7 +42,7 @@ fn a_refusal_gives_a_figure_that_builds() {
 fn the_tightest_builds_are_still_exact() {
     let target = Target::find("cortex-m4f").unwrap();
     for seed in 2000..2004 {
-        let graph = random_graph(seed);
+        let graph = random_int8_graph(seed);
         let model = internal::model_from_graph(graph.clone());
         let refusal = |options: &Options| tinsmith::compile(&model, &target, options).unwrap_err().to_string();
 

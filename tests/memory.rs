@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tinsmith::{Optimize, Options, Target, internal};
 use tinsmith_graph::{Graph, Slice, ValueId};
-use tinsmith_testkit::{Activation, ConvSpec, Network, random_graph};
+use tinsmith_testkit::{Activation, ConvSpec, Network, random_int8_graph};
 
 use crate::support::{check, options};
 
@@ -149,7 +149,7 @@ fn every_ram_limit_is_kept_and_changes_no_output() {
     let target = Target::find("cortex-m4f").unwrap();
     let mut plans_between = 0;
     for seed in 3000..3016 {
-        let graph = random_graph(seed);
+        let graph = random_int8_graph(seed);
         let model = internal::model_from_graph(graph.clone());
         let ram = |goal| tinsmith::compile(&model, &target, &options(goal)).unwrap().ram_size();
         let (least, most) = (ram(Optimize::Ram), ram(Optimize::Speed));

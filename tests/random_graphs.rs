@@ -1,26 +1,18 @@
-//! Seeded random graphs give the interpreter's bytes on every board, under every goal.
-//!
-//! By default each test takes a few seeds of its own. `TINSMITH_SEEDS=100..300` gives them all that range.
+//! The tuned int8 kernels give the interpreter's bytes on every board, under every goal. The soak tries all the rest.
 
 use std::ops::Range;
 
 use tinsmith_board::{Board, RunOptions};
-use tinsmith_testkit::random_graph;
+use tinsmith_testkit::random_int8_graph;
 
 use crate::support::{GOALS, check_with, options};
 
-fn seeds(default: Range<u64>) -> Range<u64> {
-    let Ok(text) = std::env::var("TINSMITH_SEEDS") else { return default };
-    let parse = || text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
-    parse().filter(|seeds| !seeds.is_empty()).expect("TINSMITH_SEEDS is a range such as 0..100")
-}
-
-fn check_seeds(board: &str, default: Range<u64>, qemu_arguments: &[&str]) {
+fn check_seeds(board: &str, seeds: Range<u64>, qemu_arguments: &[&str]) {
     let qemu_arguments = qemu_arguments.iter().map(|&argument| argument.to_owned()).collect();
     let run = RunOptions { qemu_arguments, ..RunOptions::default() };
-    for seed in seeds(default) {
+    for seed in seeds {
         println!("seed {seed}");
-        let graph = random_graph(seed);
+        let graph = random_int8_graph(seed);
         for goal in GOALS {
             check_with(&graph, board, &options(goal), &run);
         }

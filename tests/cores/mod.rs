@@ -5,7 +5,7 @@ use std::process::Stdio;
 use tinsmith::{Optimize, Options, Target, internal};
 use tinsmith_board::{Board, RunOptions};
 use tinsmith_graph::{Builder, Element, Finish, Graph, Op, Tensor, TensorType};
-use tinsmith_testkit::{Activation, ConvSpec, Network, Style, random_graph, random_inputs};
+use tinsmith_testkit::{Activation, ConvSpec, Network, Style, random_inputs, random_int8_graph};
 
 use crate::support::{Checked, GOALS, Workspace, check, digits, fails, options, succeeds};
 
@@ -70,7 +70,7 @@ fn random_graphs_keep_their_bytes() {
     let mut divided = 0;
     for (seed, board) in (0..14).zip(boards.into_iter().cycle()) {
         let options = on_cores([2, 3, 4, 7][seed % 4], GOALS[seed % 3]);
-        divided += usize::from(is_divided(&check(&random_graph(3000 + seed as u64), board, &options).bundle));
+        divided += usize::from(is_divided(&check(&random_int8_graph(3000 + seed as u64), board, &options).bundle));
     }
     assert!(divided >= 7, "only {divided} were divided");
 }

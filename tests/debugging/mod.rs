@@ -100,7 +100,7 @@ fn dumped_layers_are_the_interpreters() {
 fn the_spans_of_random_graphs_make_up_their_tensors() {
     let (board, target) = (Board::find("host").unwrap(), Target::find("host").unwrap());
     for seed in 0..8 {
-        let model = internal::model_from_graph(tinsmith_testkit::random_graph(seed));
+        let model = internal::model_from_graph(tinsmith_testkit::random_int8_graph(seed));
         let mut options = options(Optimize::Ram);
         (options.weights, options.debug) = (Weights::External, true);
         let bundle =

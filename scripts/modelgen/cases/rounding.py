@@ -24,8 +24,7 @@ def just_short_of_a_tie(kind: str) -> Iterator[Case]:
     yield Case("CONV_2D", [image, one, zero], [y], "Conv2D", {"strideW": 1, "strideH": 1})
     # Rounding twice takes 3/8 to 1.
     y = image.scaled(float(8 * SCALE * WEIGHT)).shaped(32, 1)
-    for weights in (matrix, replace(matrix, role="input")):
-        yield Case("FULLY_CONNECTED", [image, weights, zero], [y], "FullyConnected")
+    yield Case("FULLY_CONNECTED", [image, matrix, zero], [y], "FullyConnected")
 
 
 def beyond_micro() -> Iterator[Case]:

@@ -3,7 +3,7 @@
 use tinsmith_graph::{Axis, Graph, PoolKind, Window};
 use tinsmith_optimize::optimize;
 use tinsmith_reference::Interpreter;
-use tinsmith_testkit::{Activation, ConvSpec, Multipliers, Network, Style, Weights, random_graph, random_inputs};
+use tinsmith_testkit::{Activation, ConvSpec, Multipliers, Network, Style, Weights, random_inputs, random_int8_graph};
 
 /// Checks the optimized graph against the original, and tells whether it has fewer multiplications.
 fn check(seed: u64, before: &Graph) -> bool {
@@ -25,7 +25,7 @@ fn check(seed: u64, before: &Graph) -> bool {
 
 #[test]
 fn random_graphs_keep_their_outputs() {
-    let shrunk = (0..400).filter(|&seed| check(seed, &random_graph(seed))).count();
+    let shrunk = (0..400).filter(|&seed| check(seed, &random_int8_graph(seed))).count();
     assert!(shrunk >= 10, "only {shrunk} graphs lost channels");
 }
 

@@ -26,7 +26,7 @@ mod spec;
 
 pub use inputs::random_inputs;
 pub use network::Network;
-pub use random::random_graph;
+pub use random::{FAMILIES, Family, family, random_graph, random_int8_graph};
 pub use spec::{Activation, ConvSpec, Multipliers, Style, Weights};
 
 use rand::RngExt;

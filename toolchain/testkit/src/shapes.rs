@@ -32,6 +32,28 @@ pub(crate) fn input(random: &mut Random, max_elements: usize) -> Vec<usize> {
     shape
 }
 
+/// Of any rank, with a last axis that is often near the length of a vector.
+pub(crate) fn any(random: &mut Random) -> Vec<usize> {
+    let rank = pick(random, &[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5]);
+    let mut room = 600;
+    let len = |axis: usize| {
+        let lens: &[usize] =
+            if axis == 0 { &[1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 70] } else { &[1, 1, 2, 3, 4, 5, 9] };
+        let len = pick(random, lens).min(room);
+        room /= len;
+        len
+    };
+    let mut shape = Vec::from_iter((0..rank).map(len));
+    shape.reverse();
+    shape
+}
+
+/// One that broadcasts to `shape`.
+pub(crate) fn narrowed(random: &mut Random, shape: &[usize]) -> Vec<usize> {
+    let narrowing = pick(random, &[0.0, 0.5, 0.8]);
+    shape.iter().map(|&len| if random.random_bool(narrowing) { 1 } else { len }).collect()
+}
+
 /// A window along an axis of `len` elements. A pool's has no dilation, and never lies wholly in the padding.
 pub(crate) fn axis(random: &mut Random, len: usize, size: usize, for_pool: bool) -> Axis {
     if len == 1 && random.random_bool(0.9) {

@@ -100,6 +100,10 @@ pub fn configure(board: &Board, mut options: Options) -> Result<(Target, Options
     Ok((Target::find(&board.target)?, options))
 }
 
+pub fn is_over_limit(error: &Error) -> bool {
+    error.is_over_limit()
+}
+
 /// Compiles as [`configure`] says. A model that does not fit is told where the limits come from.
 pub fn compile_for_board(model: &Model, board: &Board, options: Options) -> Result<Bundle, Error> {
     let (target, options) = configure(board, options)?;

@@ -121,13 +121,6 @@ pub(super) fn rescaled(sum: &Scalar, multiplier: Multiplier) -> Scalar {
     ((sum * fixed::short_mantissa(multiplier) + (1_i64 << (shift - 1))) >> shift).to(I32)
 }
 
-/// An int32 sum times a multiplier, as [`fixed::rescale`] has it when it rounds once.
-pub(super) fn rescaled_once(sum: &Scalar, multiplier: Multiplier) -> Scalar {
-    let (product, shift) = (sum.to(I64) * multiplier.mantissa, 31 - multiplier.exponent);
-    let is_odd = (&product >> shift) & 1;
-    ((product + is_odd + ((1_i64 << (shift - 1)) - 1)) >> shift).clamp(-1 << 30, 1 << 30).to(I32)
-}
-
 /// As [`Scalar::multiplied`], with a multiplier that is worked out at run time.
 pub(super) fn times(x: &Scalar, mantissa: impl IntoScalar, exponent: &Scalar) -> Scalar {
     let shifted = (x << exponent.max(0)).high_multiply(mantissa).rounding_shift((-exponent).max(0));

@@ -171,7 +171,7 @@ fn of_constant(tensor: &Tensor, count: usize) -> Vec<Interval> {
 #[cfg(test)]
 mod tests {
     use tinsmith_reference::Interpreter;
-    use tinsmith_testkit::{random_graph, random_inputs};
+    use tinsmith_testkit::{random_inputs, random_int8_graph};
 
     use super::*;
 
@@ -179,7 +179,7 @@ mod tests {
     fn every_value_stays_within_its_interval() {
         let mut constant_channels = 0;
         for seed in 0..300 {
-            let mut graph = random_graph(seed);
+            let mut graph = random_int8_graph(seed);
             let Intervals(intervals) = Intervals::of(&graph, &graph.body);
             constant_channels += intervals.values().flatten().filter_map(|interval| interval.single()).count();
             graph.body.outputs = intervals.keys().copied().collect();

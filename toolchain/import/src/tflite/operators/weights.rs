@@ -7,7 +7,7 @@ use tinsmith_reference::scales;
 use crate::compose::Layer;
 use crate::error::Result;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{rescaled, rescaled_once, stored_within};
+use crate::tflite::quantized::{rescaled, stored_within};
 use crate::tflite::schema::ElementCode;
 
 pub(super) struct Weights {
@@ -151,8 +151,7 @@ impl Weights {
             return Err(node.error("weights with a scale for each channel need a constant bias"));
         }
         let sums = apply(node, Layer { weights, bias, finish: Finish::Accumulator, like: TensorType::plain(sum, []) })?;
-        let rescale = if recipe.rounds_once { rescaled_once } else { rescaled };
-        node.each(&[sums], |sum| stored_within(rescale(&sum[0], multipliers[0]), &result, clamp))
+        node.each(&[sums], |sum| stored_within(rescaled(&sum[0], multipliers[0]), &result, clamp))
     }
 }
 

@@ -1,10 +1,12 @@
 //! Builds a graph of exact shapes, with seeded numbers.
 
+mod control;
+
 use std::collections::HashMap;
 
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use tinsmith_graph::Element::{F32, I8, I16, I32};
+use tinsmith_graph::Element::{F32, I8, I16, I32, U8};
 use tinsmith_graph::{
     Axis, Builder, Clamp, Conv, Element, Finish, Graph, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Rounding,
     Slice, Tensor, TensorType, ValueId, Window,
@@ -57,7 +59,11 @@ impl Network {
     /// An int8 constant of uniform noise.
     pub fn constant(&mut self, shape: impl Into<Vec<usize>>) -> ValueId {
         let ty = self.any_type(I8, shape);
-        let tensor = random_tensor(&mut self.random, &ty, Fill::Uniform);
+        self.filled_constant(&ty, Fill::Uniform)
+    }
+
+    pub(crate) fn filled_constant(&mut self, ty: &TensorType, fill: Fill) -> ValueId {
+        let tensor = random_tensor(&mut self.random, ty, fill);
         self.add_constant(tensor)
     }
 
@@ -156,7 +162,7 @@ impl Network {
 
     /// Adds any pure operator, as [`Builder::apply`] does.
     pub fn apply(&mut self, op: Op, inputs: &[ValueId], like: TensorType) -> ValueId {
-        self.builder.set_origin(format!("node {} ({})", self.graph().body.nodes.len(), op.name()));
+        self.name_next_node(&op);
         let (ty, samples) = self.trial(&op, inputs, &like);
         let id = self.builder.apply(op, inputs, &ty).expect("the node is valid");
         self.samples.insert(id, samples);
@@ -202,27 +208,47 @@ impl Network {
     }
 
     /// The type and the samples that a node would have.
-    fn trial(&self, op: &Op, inputs: &[ValueId], like: &TensorType) -> (TensorType, Vec<Tensor>) {
+    pub(crate) fn trial(&self, op: &Op, inputs: &[ValueId], like: &TensorType) -> (TensorType, Vec<Tensor>) {
         let ty = self.builder.result_type(op, inputs, like).expect("the operands fit the operator");
         let operands = |sample: usize| inputs.iter().map(|id| self.samples[id][sample].clone()).collect::<Vec<_>>();
         let samples = (0..SAMPLES).map(|sample| evaluate(op, &operands(sample), &ty)).collect();
         (ty, samples)
     }
 
-    fn add_constant(&mut self, tensor: Tensor) -> ValueId {
+    /// Whether a node's samples would differ at all, or `None` if it would not be valid.
+    pub(crate) fn would_vary(&self, op: &Op, inputs: &[ValueId], like: &TensorType) -> Option<bool> {
+        self.builder.result_type(op, inputs, like).ok()?;
+        let (_, samples) = self.trial(op, inputs, like);
+        Some(samples.iter().any(|sample| sample.data != samples[0].data))
+    }
+
+    fn name_next_node(&mut self, op: &Op) {
+        self.builder.set_origin(format!("node {} ({})", self.graph().body.nodes.len(), op.name()));
+    }
+
+    pub(crate) fn add_constant(&mut self, tensor: Tensor) -> ValueId {
         let id = self.builder.constant(tensor.clone()).expect("the constant is valid");
         self.samples.insert(id, vec![tensor; SAMPLES]);
         id
     }
 
-    fn normalized(&self, x: ValueId, Window { rows, columns }: Window) -> Window {
+    pub(crate) fn normalized(&self, x: ValueId, Window { rows, columns }: Window) -> Window {
         let along = |axis: Axis, at: usize| axis.normalized(self.ty(x).shape[at]);
         Window { rows: along(rows, 1), columns: along(columns, 2) }
     }
 
+    /// Quantized, if models quantize that element.
     pub(crate) fn any_type(&mut self, element: Element, shape: impl Into<Vec<usize>>) -> TensorType {
-        let offset = if element == Element::U8 { 128 } else { 0 };
-        TensorType::quantized(element, shape, self.any_scale(), any_zero_point(&mut self.random) + offset)
+        if !matches!(element, I8 | U8 | I16) {
+            return TensorType::plain(element, shape);
+        }
+        let (scale, zero_point) = (self.any_scale(), any_zero_point(&mut self.random));
+        let zero_point = match element {
+            U8 => zero_point + 128,
+            I16 => pick(&mut self.random, &[0, 0, 0, zero_point, 256 * zero_point]),
+            _ => zero_point,
+        };
+        TensorType::quantized(element, shape, scale, zero_point)
     }
 
     fn any_scale(&mut self) -> f32 {

@@ -1,13 +1,13 @@
-//! Tests that rest on these graphs prove only as much as the graphs cover, and as their results vary.
+//! The tuned int8 layers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use tinsmith_graph::{Conv, Finish, Graph, Node, Op, Tensor};
 use tinsmith_reference::Interpreter;
-use tinsmith_testkit::{Activation, ConvSpec, Network, Style, Weights, random_graph, random_inputs};
+use tinsmith_testkit::{Activation, ConvSpec, Network, Style, Weights, random_inputs, random_int8_graph};
 
-static GRAPHS: LazyLock<Vec<Graph>> = LazyLock::new(|| (0..300).map(random_graph).collect());
+static GRAPHS: LazyLock<Vec<Graph>> = LazyLock::new(|| (0..300).map(random_int8_graph).collect());
 
 fn run(graph: &Graph, seed: u64) -> Vec<Tensor> {
     Interpreter::new(graph).run(&random_inputs(graph, seed)).unwrap()
@@ -26,7 +26,7 @@ fn distinct_bytes(tensor: &Tensor) -> usize {
 
 #[test]
 fn a_seed_gives_one_small_graph() {
-    assert_eq!(GRAPHS[5], random_graph(5));
+    assert_eq!(GRAPHS[5], random_int8_graph(5));
     assert!(GRAPHS.iter().all(|graph| graph.macs() <= 200_000));
 }
 

@@ -1,0 +1,67 @@
+//! Runs a library for the host in this process, with guard pages around its arena, its state and its weights.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::{mem, ptr};
+
+use rand::{Rng, SeedableRng};
+use tinsmith::{Bundle, internal};
+use tinsmith_graph::Tensor;
+
+use crate::Result;
+use crate::guarded::{Edge, Space};
+use crate::loader::Library;
+use crate::trial::Results;
+
+type Reset = unsafe extern "C" fn(state: *mut u8);
+/// `run` is `run_with` less its last parameter, which every C calling convention lets it ignore.
+type Run = unsafe extern "C" fn(arena: *mut u8, state: *mut u8, weights: *const u8) -> c_int;
+
+pub fn run(bundle: &Bundle, samples: &[Vec<Tensor>], edge: Edge) -> Result<Results<Vec<u8>>> {
+    let contents = internal::contents(bundle);
+    let (name, memory) = (&contents.name, &contents.memory);
+    let library = Library::load(contents.object.bytes(), edge)?;
+    library.define(&format!("{name}_parallel_for"), backwards as *const ())?;
+    let entry = if contents.weights.is_some() { "run_with" } else { "run" };
+    let [reset, run] = ["reset", entry].map(|function| library.address(&format!("{name}_{function}")));
+    // SAFETY: these are the signatures that the header declares.
+    let (reset, run) = unsafe { (mem::transmute::<*const (), Reset>(reset?), mem::transmute::<*const (), Run>(run?)) };
+
+    let mut space = Space::new(edge);
+    let weights = contents.weights.as_ref().map_or(ptr::null(), |weights| {
+        let mut block = space.block(weights.file.len(), memory.arena_align);
+        block.bytes().copy_from_slice(&weights.file);
+        block.freeze()
+    });
+    let [mut arena, mut state] =
+        [memory.arena_size, memory.state_size].map(|size| space.block(size, memory.arena_align));
+    let mut noise = rand_chacha::ChaCha8Rng::seed_from_u64(edge as u64);
+    noise.fill_bytes(state.bytes());
+    // SAFETY: the state is as the header asks. A library that strays is stopped, and this process with it.
+    unsafe { reset(state.bytes().as_mut_ptr()) };
+
+    let mut results = Results::default();
+    for sample in samples {
+        noise.fill_bytes(arena.bytes());
+        for (port, input) in contents.inputs.iter().zip(sample) {
+            arena.bytes()[port.offset..][..input.data.len()].copy_from_slice(&input.data);
+        }
+        // SAFETY: as for `reset`.
+        results.status = unsafe { run(arena.bytes().as_mut_ptr(), state.bytes().as_mut_ptr(), weights) };
+        if !arena.is_intact() || !state.is_intact() {
+            return Err("it wrote outside its arena or its state".into());
+        }
+        if results.status != 0 {
+            break;
+        }
+        let outputs = contents.outputs.iter().map(|port| arena.bytes()[port.offset..][..port.ty.bytes()].to_vec());
+        results.outputs.push(outputs.collect());
+    }
+    Ok(results)
+}
+
+/// The hook for several cores. Tasks may run in any order, and the boards take them forwards.
+extern "C" fn backwards(task: extern "C" fn(*mut c_void, c_int), context: *mut c_void, count: c_int) {
+    (0..count).rev().for_each(|index| task(context, index));
+}

@@ -1,0 +1,138 @@
+//! Compares what a way gives with what the interpreter gives for the graph as it came.
+
+use std::collections::HashSet;
+
+use tinsmith::{Bundle, internal};
+use tinsmith_board::{Board, RunOptions};
+use tinsmith_graph::{Graph, Tensor};
+use tinsmith_reference::Interpreter;
+use tinsmith_testkit::recorded::mismatch;
+
+use crate::case::Case;
+use crate::guarded::Edge;
+use crate::way::{HOST, PASSES, Way};
+use crate::{Result, host};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    /// For the board's memory.
+    TooLarge,
+}
+
+/// The outputs of each sample up to the first that fails, and that one's status or else 0.
+#[derive(Debug, Default)]
+pub struct Results<T> {
+    pub outputs: Vec<Vec<T>>,
+    pub status: i32,
+}
+
+pub fn interpret(graph: &Graph, samples: &[Vec<Tensor>]) -> Result<Results<Tensor>> {
+    let (mut interpreter, mut outputs) = (Interpreter::new(graph), Vec::new());
+    for sample in samples {
+        match interpreter.run(sample) {
+            Ok(results) => outputs.push(results),
+            Err(tinsmith_reference::Error::Fault { fault, .. }) => {
+                return Ok(Results { outputs, status: fault.status() });
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(Results { outputs, status: 0 })
+}
+
+/// Checks the interpreter itself, against another runtime's outputs.
+pub fn recording(case: &Case, recorded: &[Vec<Tensor>]) -> Result<Verdict> {
+    let found = as_bytes(interpret(&case.graph, &case.samples)?);
+    compare(&found, &Results { outputs: recorded.to_vec(), status: 0 }, case.tolerance).map(|()| Verdict::Passed)
+}
+
+pub fn all(case: &Case, ways: &[Way]) -> Result<Verdict> {
+    let mut trial = Trial { case, expected: interpret(&case.graph, &case.samples)?, tried: HashSet::new() };
+    for way in ways {
+        if trial.one(way).map_err(|problem| format!("on {way}: {problem}"))? == Verdict::TooLarge {
+            return Ok(Verdict::TooLarge);
+        }
+    }
+    Ok(Verdict::Passed)
+}
+
+struct Trial<'a> {
+    case: &'a Case,
+    expected: Results<Tensor>,
+    /// Two goals often give the same bundle, which need not run twice.
+    tried: HashSet<Vec<Vec<u8>>>,
+}
+
+impl Trial<'_> {
+    fn one(&mut self, way: &Way) -> Result<Verdict> {
+        let Case { graph, samples, tolerance } = self.case;
+        let check = |found: Results<Vec<u8>>| compare(&found, &self.expected, *tolerance);
+        if way.place == PASSES {
+            check(as_bytes(interpret(&tinsmith_optimize::optimize(graph.clone()), samples)?))?;
+            return Ok(Verdict::Passed);
+        }
+        let board = Board::find(&way.place)?;
+        let Some(bundle) = compile(graph, &board, way)? else { return Ok(Verdict::TooLarge) };
+        let contents = internal::contents(&bundle);
+        let weights = contents.weights.iter().map(|weights| weights.file.clone());
+        if !self.tried.insert([contents.archive(), contents.header().into()].into_iter().chain(weights).collect()) {
+            return Ok(Verdict::Passed);
+        }
+        if way.place == HOST {
+            Edge::BOTH.into_iter().try_for_each(|edge| check(host::run(&bundle, samples, edge)?))?;
+        } else {
+            check(emulate(&bundle, &board, way, samples)?)?;
+        }
+        Ok(Verdict::Passed)
+    }
+}
+
+/// Gives nothing if it does not fit the board.
+fn compile(graph: &Graph, board: &Board, way: &Way) -> Result<Option<Bundle>> {
+    let (model, (target, mut options)) =
+        (internal::model_from_graph(graph.clone()), internal::configure(board, way.options())?);
+    let fitted = |options: &_| match tinsmith::compile(&model, &target, options) {
+        Err(error) if internal::is_over_limit(&error) => Ok(None),
+        other => other.map(Some),
+    };
+    let loose = fitted(&options)?;
+    let Some(bundle) = loose.as_ref().filter(|_| way.squeeze) else { return Ok(loose) };
+    options.ram_limit = Some(bundle.ram_size() * 3 / 4);
+    Ok(fitted(&options)?.or(loose))
+}
+
+fn emulate(bundle: &Bundle, board: &Board, way: &Way, samples: &[Vec<Tensor>]) -> Result<Results<Vec<u8>>> {
+    let vectors = way.vector_bits.map(|bits| ["-global".to_owned(), format!("riscv-cpu.vlen={bits}")]);
+    let options = RunOptions { qemu_arguments: vectors.into_iter().flatten().collect(), ..RunOptions::default() };
+    let joined = |sample: &Vec<Tensor>| sample.iter().flat_map(|input| input.data.iter().copied()).collect();
+    let (mut firmware, samples) = (internal::link(bundle, board)?, Vec::from_iter(samples.iter().map(joined)));
+    let (outcomes, status) = match firmware.run(&samples, &options) {
+        Err(tinsmith_board::Error::Status { sample, status }) => (firmware.run(&samples[..sample], &options)?, status),
+        other => (other?, 0),
+    };
+    let bound = internal::contents(bundle).memory.stack_size;
+    match outcomes.iter().find(|outcome| outcome.stack_used > bound) {
+        Some(outcome) => Err(format!("it used {} bytes of stack, but the bound is {bound}", outcome.stack_used).into()),
+        None => Ok(Results { outputs: outcomes.into_iter().map(|outcome| outcome.outputs).collect(), status }),
+    }
+}
+
+fn as_bytes(Results { outputs, status }: Results<Tensor>) -> Results<Vec<u8>> {
+    let bytes = |outputs: Vec<Tensor>| outputs.iter().map(|output| output.data.to_vec()).collect();
+    Results { outputs: outputs.into_iter().map(bytes).collect(), status }
+}
+
+fn compare(found: &Results<Vec<u8>>, expected: &Results<Tensor>, tolerance: f32) -> Result {
+    for (sample, (found, expected)) in found.outputs.iter().zip(&expected.outputs).enumerate() {
+        assert_eq!(found.len(), expected.len(), "the count of outputs");
+        for (output, (found, expected)) in found.iter().zip(expected).enumerate() {
+            if let Some(difference) = mismatch(found, expected, tolerance) {
+                return Err(format!("sample {sample}, output {output}: {difference}").into());
+            }
+        }
+    }
+    let [found, expected] = [(found.status, found.outputs.len()), (expected.status, expected.outputs.len())]
+        .map(|(status, samples)| format!("status {status} after {samples} samples"));
+    if found == expected { Ok(()) } else { Err(format!("it gave {found}, not {expected}").into()) }
+}

@@ -1,0 +1,100 @@
+//! The ways to get a graph's outputs.
+
+use std::fmt;
+
+use clap::{Parser, ValueEnum};
+use rand::{RngExt, SeedableRng};
+use tinsmith::{Optimize, Options, Weights};
+use tinsmith_board::Board;
+
+use crate::Result;
+
+/// In this process, between guard pages.
+pub const HOST: &str = "host";
+/// The interpreter, after the passes.
+pub const PASSES: &str = "passes";
+
+/// A text test spells it as it would a command line.
+#[derive(Clone, Debug, Default, PartialEq, Parser)]
+pub struct Way {
+    /// A board, `host` or `passes`.
+    pub place: String,
+    #[arg(long, value_enum, default_value_t)]
+    optimize: Goal,
+    #[arg(long)]
+    cores: Option<usize>,
+    #[arg(long)]
+    external_weights: bool,
+    /// With a limit on RAM of three quarters of what it would take, if that can be met.
+    #[arg(long)]
+    pub squeeze: bool,
+    /// For RISC-V, whose code must be right for any.
+    #[arg(long)]
+    pub vector_bits: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+enum Goal {
+    #[default]
+    Speed,
+    Ram,
+    Flash,
+}
+
+/// The boards of these names, or else all that QEMU emulates.
+pub fn emulators(names: &[String]) -> Result<Vec<Way>> {
+    let boards = match names {
+        [] => Board::builtins(),
+        _ => names.iter().map(|name| Board::find(name)).collect::<Result<_, _>>()?,
+    };
+    let emulated = boards.into_iter().filter(|board| board.stand_in.is_none() && board.name != HOST);
+    Ok(emulated.map(|board| Way { place: board.name, ..Way::default() }).collect())
+}
+
+impl Way {
+    pub fn host() -> Self {
+        Self { place: HOST.to_owned(), ..Self::default() }
+    }
+
+    /// This place under each goal, and for some seeds with other options too. The host's start with the passes alone.
+    pub fn variations(&self, seed: u64) -> Vec<Self> {
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
+        let [cores, external_weights, squeeze, long_vectors] = [0.12, 0.12, 0.06, 0.5].map(|p| random.random_bool(p));
+        let varied = Self {
+            cores: cores.then(|| random.random_range(2..=4)),
+            external_weights,
+            vector_bits: (long_vectors && self.place.ends_with("gcv")).then_some(512),
+            ..self.clone()
+        };
+        let passes = (self.place == HOST).then(|| Self { place: PASSES.to_owned(), ..Self::default() });
+        let goals = Goal::value_variants().iter().map(|&optimize| Self { optimize, ..varied.clone() });
+        passes.into_iter().chain(goals).chain(squeeze.then(|| Self { squeeze, ..varied.clone() })).collect()
+    }
+
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.optimize = match self.optimize {
+            Goal::Speed => Optimize::Speed,
+            Goal::Ram => Optimize::Ram,
+            Goal::Flash => Optimize::Flash,
+        };
+        options.cores = self.cores;
+        options.weights = if self.external_weights { Weights::External } else { Weights::Embedded };
+        options
+    }
+}
+
+impl fmt::Display for Way {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let goal = self.optimize.to_possible_value().filter(|_| self.optimize != Goal::default());
+        let flags = [
+            goal.map(|goal| format!("optimize {}", goal.get_name())),
+            self.cores.map(|cores| format!("cores {cores}")),
+            self.external_weights.then(|| "external-weights".to_owned()),
+            self.squeeze.then(|| "squeeze".to_owned()),
+            self.vector_bits.map(|bits| format!("vector-bits {bits}")),
+        ];
+        f.write_str(&self.place)?;
+        flags.iter().flatten().try_for_each(|flag| write!(f, " --{flag}"))
+    }
+}
