@@ -22,6 +22,8 @@ FLAGS = {
     # Nothing fits, so the search builds every plan before it refuses.
     "limit": ["--ram-limit", "1"],
 }
+UNDER_EVERY_GOAL = ["tflite convolutions", "onnx wide", "stablehlo dense", "tflite activations"]
+"""Unless more is asked for, the other models and the largest sizes are built for speed alone."""
 
 
 @dataclass(frozen=True)
@@ -61,34 +63,43 @@ def measure(arguments: argparse.Namespace, model: Path, goal: str) -> str:
     return f"{'refused' if finished.returncode == 1 else 'stopped'} at {cell}"
 
 
-def rows(arguments: argparse.Namespace, series: Series, generate: Generator, folder: Path) -> list[list[str]]:
+def is_wanted(arguments: argparse.Namespace, name: str, goal: str, size: int) -> bool:
+    is_quick = goal == "speed" or (name in UNDER_EVERY_GOAL and size <= 1000)
+    return size <= arguments.up_to and (
+        re.search(arguments.only, f"{name} {goal}") is not None if arguments.only else is_quick
+    )
+
+
+def print_rows(arguments: argparse.Namespace, generate: Generator, sizes: Sequence[int], folder: Path) -> None:
     kind = generate.__module__.rpartition(".")[2]
-    name, models = f"{kind} {generate.__name__}", []
-    goals = [goal for goal in FLAGS if re.search(arguments.only, f"{name} {goal}")]
-    for size in series.sizes if goals else []:
+    name = f"{kind} {generate.__name__}"
+
+    def cell(goal: str, size: int) -> str:
         model = folder / f"{kind}_{generate.__name__}_{size}.{EXTENSIONS[kind]}"
-        if size <= arguments.up_to and not model.exists():
+        if not model.exists():
             model.write_bytes(generate(size))
-        models.append(model if size <= arguments.up_to else None)
-    return [[name, goal, *(measure(arguments, model, goal) if model else "" for model in models)] for goal in goals]
+        return measure(arguments, model, goal)
+
+    for goal in FLAGS:
+        cells = [cell(goal, size) if is_wanted(arguments, name, goal, size) else "" for size in sizes]
+        if any(cells):
+            print(f"| {name} | {goal} |", " | ".join(cells), "|", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", type=Path, default=Path("target/release/tinsmith"))
     parser.add_argument("--target", default="cortex-m4f")
-    parser.add_argument("--only", default="", metavar="REGEX", help='the rows to run, as in "onnx wide (speed|ram)"')
+    parser.add_argument("--only", metavar="REGEX", help='the rows to run in full, as in "onnx wide ram"; "." is all')
     parser.add_argument("--up-to", type=int, default=sys.maxsize, metavar="SIZE", help="leave out larger sizes")
     parser.add_argument("--seconds", type=int, default=300, help="the CPU time after which a build is stopped")
-    parser.add_argument("--models", type=Path, default=Path("target/scaling"), help="where the models are kept")
     arguments = parser.parse_args()
-    arguments.models.mkdir(parents=True, exist_ok=True)
-    for series in SERIES:
-        print("\n| Model | Goal |", *(f"{size:,} {series.unit} |" for size in series.sizes))
-        print("|---" * (2 + len(series.sizes)) + "|")
-        for generate in series.generators:
-            for row in rows(arguments, series, generate, arguments.models):
-                print("|", " | ".join(row), "|", flush=True)
+    with TemporaryDirectory() as folder:
+        for series in SERIES:
+            print("\n| Model | Goal |", *(f"{size:,} {series.unit} |" for size in series.sizes))
+            print("|---" * (2 + len(series.sizes)) + "|")
+            for generate in series.generators:
+                print_rows(arguments, generate, series.sizes, Path(folder))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ use std::thread;
 use tinsmith::{Bundle, Error, Optimize, Target, internal};
 use tinsmith_graph::formula::{Formula, Scalar, Source};
 use tinsmith_graph::limits::MAX_FORMULA_STEPS;
-use tinsmith_graph::{Builder, Element, Graph, Op, TensorType};
-use tinsmith_testkit::{Activation, ConvSpec, Network};
+use tinsmith_graph::{Builder, Element, Graph, Node, Op, TensorType};
+use tinsmith_testkit::{Activation, ConvSpec, Network, Style};
 
 use crate::support::{GOALS, Workspace, check, fails, options};
 
@@ -69,6 +69,20 @@ fn a_concatenation_of_very_many_parts_is_split() {
     let whole = network.concat(&parts, 1);
     let built = check(&network.finish([whole]), "host", &options(Optimize::Speed));
     assert!(internal::layers(&built.bundle).iter().all(|layer| layer.views.inputs.len() <= 128));
+}
+
+#[test]
+fn a_long_plan_is_run_in_parts() {
+    let mut network = Network::new(0);
+    let input = network.input([1, 4]);
+    let first = network.matmul(input, 4, Style::default());
+    let Node { op, inputs, .. } = network.graph().body.nodes[0].clone();
+    let again = |_| network.apply(op.clone(), &[&[input], &inputs[1..]].concat(), network.ty(first).clone());
+    let outputs = Vec::from_iter((0..2100).map(again));
+    let mut options = options(Optimize::Speed);
+    options.debug = true;
+    let built = check(&network.finish(outputs), "host", &options);
+    assert!(String::from_utf8_lossy(&internal::emitted(&built.bundle)[0].contents).contains("stages.8"));
 }
 
 /// Each result is a little larger or smaller than the input that it frees, so a full arena is moved at every layer.

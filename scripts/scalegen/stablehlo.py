@@ -42,9 +42,9 @@ class Function:
 
 def dense(layers: int, units: int = 8) -> bytes:
     f = Function(units)
-    x = f.input()
+    x, floor = f.input(), f.number()
     for _ in range(layers // 2):
-        x = f.binary("maximum", f.product(x), f.number())
+        x = f.binary("maximum", f.product(x), floor)
     return f.serialize(x)
 
 

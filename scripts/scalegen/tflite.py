@@ -20,7 +20,7 @@ class Model:
 
     def tensor(self, shape: Shape) -> int:
         scale = float(np.float32(self.random.uniform(0.03, 0.06)))
-        index = self.file.tensor("x", np.int8, shape, quantization([scale], int(self.random.integers(-128, -64))))
+        index = self.file.tensor("x", np.int8, shape, quantization([scale], -128))
         self.scales[index] = scale
         return index
 
@@ -33,18 +33,20 @@ class Model:
         self.file.operator(operator, operands, y, table)
         return y
 
-    def weigh(self, x: int, shape: Shape, channels: int) -> list[int]:
-        scale = 0.02 / math.sqrt(math.prod(shape) / channels)
+    def weigh(self, x: int, shape: Shape, channels: int, axis: int | None = None) -> list[int]:
+        """The weights have a scale for each index along `axis`, or else one, which ends up in the layer's code."""
+        spread = self.random.uniform(0.01, 0.02, 1 if axis is None else channels)
+        scales = spread / math.sqrt(math.prod(shape) / channels)
         weights, bias = self.random.integers(-127, 128, shape, np.int8), self.random.integers(0, 999, channels, "<i4")
         return [
             x,
-            self.file.constant("weights", weights, quantization([scale])),
-            self.file.constant("bias", bias, quantization([scale * self.scales[x]])),
+            self.file.constant("weights", weights, quantization(scales.tolist(), axis=axis or 0)),
+            self.file.constant("bias", bias, quantization((scales * self.scales[x]).tolist())),
         ]
 
-    def dense(self, x: int, units: int) -> int:
+    def dense(self, x: int, units: int, axis: int | None = None) -> int:
         table = options("FullyConnectedOptions", fusedActivationFunction=RELU)
-        return self.emit("FULLY_CONNECTED", self.weigh(x, (units, units), units), (1, units), table)
+        return self.emit("FULLY_CONNECTED", self.weigh(x, (units, units), units, axis), (1, units), table)
 
     def add(self, a: int, b: int, shape: Shape) -> int:
         return self.emit("ADD", [a, b], shape, options("AddOptions"))
@@ -53,13 +55,13 @@ class Model:
         """Four layers: a pointwise, a depthwise and a full convolution, and an addition that skips them."""
         channels, fields = shape[-1], {"strideW": 1, "strideH": 1, "fusedActivationFunction": RELU}
         full, depthwise = options("Conv2DOptions", **fields), options("DepthwiseConv2DOptions", **fields)
-        y = self.emit("CONV_2D", self.weigh(x, (channels, 1, 1, channels), channels), shape, full)
-        y = self.emit("DEPTHWISE_CONV_2D", self.weigh(y, (1, 3, 3, channels), channels), shape, depthwise)
-        y = self.emit("CONV_2D", self.weigh(y, (channels, 3, 3, channels), channels), shape, full)
+        y = self.emit("CONV_2D", self.weigh(x, (channels, 1, 1, channels), channels, 0), shape, full)
+        y = self.emit("DEPTHWISE_CONV_2D", self.weigh(y, (1, 3, 3, channels), channels, 3), shape, depthwise)
+        y = self.emit("CONV_2D", self.weigh(y, (channels, 3, 3, channels), channels, 0), shape, full)
         return self.add(x, y, shape)
 
-    def serialize(self, y: int) -> bytes:
-        return self.file.serialize(self.inputs, [y])
+    def serialize(self, *outputs: int) -> bytes:
+        return self.file.serialize(self.inputs, outputs)
 
 
 def convolutions(layers: int, side: int = 8) -> bytes:
@@ -71,6 +73,7 @@ def convolutions(layers: int, side: int = 8) -> bytes:
 
 
 def dense(layers: int, units: int = 16) -> bytes:
+    """No two layers can share their code."""
     model = Model()
     x = model.input((1, units))
     for _ in range(layers):
@@ -79,12 +82,10 @@ def dense(layers: int, units: int = 16) -> bytes:
 
 
 def wide(layers: int) -> bytes:
-    """Half the layers each have an input of their own, and their results are all alive before the rest add them."""
+    """Every layer has an input of its own, and every result is an output."""
     model = Model()
-    total, *others = [model.dense(model.input((1, 16)), 16) for _ in range(layers // 2)]
-    for other in others:
-        total = model.add(total, other, (1, 16))
-    return model.serialize(total)
+    outputs = [model.dense(model.input((1, 4)), 4, axis=0) for _ in range(layers)]
+    return model.serialize(*outputs)
 
 
 def weights(megabytes: int) -> bytes:

@@ -3,7 +3,7 @@
 mod observe;
 mod site;
 
-use tinsmith_loops::{Builder, Expr, FunctionId, Module, Type};
+use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Type};
 
 use self::site::{ARENA, Base, Site};
 use crate::isa::Machine;
@@ -15,6 +15,10 @@ use crate::{Layer, Lowering, Options, weights};
 
 /// What the hooks are told in place of a layer's index.
 const MOVE: isize = -1;
+
+/// LLVM's time grows with the square of a function's calls, so a longer plan is run in parts.
+const MAX_STAGES: usize = 2048;
+const STAGES_IN_A_PART: usize = 256;
 
 struct Emitter<'a> {
     machine: &'a Machine,
@@ -70,10 +74,14 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
 /// The function that runs a branch, or a part of a loop. It takes so many pointers, in the order of [`Pointer`].
 pub fn region(library: &mut Library, machine: &Machine, plan: &Plan, pointers: usize) -> FunctionId {
     let mut b = Builder::default();
-    let names = ["arena", "state", "weights", "status"].into_iter().chain(std::iter::repeat("cell")).take(pointers);
-    let pointers: Vec<Expr> = names.map(|name| b.parameter(name, Type::POINTER).get()).collect();
+    let pointers = pointer_parameters(&mut b, pointers);
     Emitter { machine, plan, library, options: None }.run(&mut b, &pointers);
     library.function("region", b.finish(None))
+}
+
+fn pointer_parameters(b: &mut Builder, count: usize) -> Vec<Expr> {
+    let names = ["arena", "state", "weights", "status"].into_iter().chain(std::iter::repeat("cell")).take(count);
+    names.map(|name| b.parameter(name, Type::POINTER).get()).collect()
 }
 
 fn describe_layers(plan: &Plan, sites: &[Site], module: &Module) -> Vec<Layer> {
@@ -99,11 +107,25 @@ impl Emitter<'_> {
     /// Emits every call of the plan, and gives each layer's site.
     fn run(mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<Site> {
         let sites: Vec<Site> = (0..self.plan.network.layers.len()).map(|layer| self.layer(layer)).collect();
-        for stage in &self.plan.stages {
-            let calls: Vec<(Site, Vec<isize>)> = stage.iter().flat_map(|step| self.step(&sites, step)).collect();
-            site::call_all(self.library, b, pointers, &calls);
+        let stages = &self.plan.stages;
+        if stages.len() <= MAX_STAGES {
+            self.call_stages(b, pointers, &sites, stages);
+            return sites;
+        }
+        for stages in stages.chunks(STAGES_IN_A_PART) {
+            let mut part = Builder::default();
+            let own_pointers = pointer_parameters(&mut part, pointers.len());
+            self.call_stages(&mut part, &own_pointers, &sites, stages);
+            b.call(Callee::Function(self.library.function("stages", part.finish(None))), pointers.to_vec());
         }
         sites
+    }
+
+    fn call_stages(&mut self, b: &mut Builder, pointers: &[Expr], sites: &[Site], stages: &[Vec<Step>]) {
+        for stage in stages {
+            let calls: Vec<(Site, Vec<isize>)> = stage.iter().flat_map(|step| self.step(sites, step)).collect();
+            site::call_all(self.library, b, pointers, &calls);
+        }
     }
 
     fn is_stepped(&self, layer: usize) -> bool {
