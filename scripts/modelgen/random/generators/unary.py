@@ -75,6 +75,8 @@ def leaky_relu(d: Draft, form: Form) -> Case:
 @generates("LOGISTIC TANH", rounds=True, weight=2)
 def sigmoid(d: Draft, form: Form) -> Case:
     x = d.pick(form.kind)
+    # With a coarser int16, the runtimes' product of an element and its scale may overflow. The importer refuses that.
+    require(x.kind != "i16" or x.scale < 5)
     step, zero_point = (2**-8, -128) if form.operator == "LOGISTIC" else (2**-7, 0)
     return Case(form.operator, [x], [x.scaled(2**-15 if x.kind == "i16" else step, zero_point)])
 
