@@ -23,10 +23,13 @@ mod project {
     mod settings;
 }
 
-/// Stands in for the command line's, with a flag of each kind that the reader tells apart.
+// These stand in for the command line's, with a flag of each kind that the reader tells apart.
+
 mod build {
     pub const DEFAULT_OUT: &str = "build";
+}
 
+mod recipe {
     #[derive(clap::Args)]
     pub struct Flags {
         #[arg(long)]
@@ -38,11 +41,11 @@ mod build {
         #[arg(long)]
         out: Option<std::path::PathBuf>,
         #[command(flatten)]
-        pub tuning: crate::arguments::Tuning,
+        pub tuning: crate::tuning::Tuning,
     }
 }
 
-mod arguments {
+mod tuning {
     #[derive(clap::Args)]
     pub struct Tuning {
         #[arg(long, value_parser = ["speed", "ram", "flash"])]
