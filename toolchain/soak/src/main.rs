@@ -177,7 +177,7 @@ impl Soak<'_> {
         let path = self.arguments.failures.join(format!("{name}.graph"));
         fs::create_dir_all(&self.arguments.failures)?;
         fs::write(&path, small.text(way))?;
-        self.fail(&path.to_string_lossy(), &failure(&small, way).unwrap_or(problem.to_owned()));
+        self.fail(&format!("{}, on {way}", path.display()), &failure(&small, way).unwrap_or(problem.to_owned()));
         Ok(())
     }
 }

@@ -50,7 +50,7 @@ pub fn recording(case: &Case, recorded: &[Vec<Tensor>]) -> Result<Verdict> {
 pub fn all(case: &Case, ways: &[Way]) -> Result<Verdict> {
     let mut trial = Trial { case, expected: interpret(&case.graph, &case.samples)?, tried: HashSet::new() };
     for way in ways {
-        if trial.one(way).map_err(|problem| format!("on {way}: {problem}"))? == Verdict::TooLarge {
+        if trial.one(way)? == Verdict::TooLarge {
             return Ok(Verdict::TooLarge);
         }
     }

@@ -57,7 +57,7 @@ families! {
     Op::Dequantize => [Formulas 1 dequantize];
     Op::Softmax(_) => [Formulas 1 softmax];
     Op::Formula(_) => [
-        Formulas 8 formula, Formulas 6 elementwise, Formulas 3 reduction, Formulas 2 contraction, Formulas 2 requantize, Formulas 2 function,
+        Formulas 8 formula, Formulas 6 elementwise, Formulas 3 reduction, Formulas 2 contraction, Formulas 3 requantize, Formulas 2 function,
         Wide 6 epilogue, Wide 2 reduction
     ];
     Op::Scheduled(_) => [Formulas 4 scheduled];

@@ -185,8 +185,10 @@ impl Generator {
             (converted(&read, F32) * scale).unary(rounding).to(I32)
         } else {
             let mantissa = self.random().random_range(1 << 30..=i32::MAX);
-            let exponent = 8 - 8 * read.element().bytes().min(4) as i32 + self.random().random_range(-2..=2);
-            (read.to(I32) - self.network.ty(x).zero_point()).multiplied(Multiplier { mantissa, exponent })
+            let narrow = if read.element().bytes() > 2 { read.to(I16) } else { read };
+            let exponent = 8 * (element.bytes() as i32 - narrow.element().bytes() as i32);
+            let exponent = exponent + self.random().random_range(-3..=1);
+            (narrow.to(I32) - self.network.ty(x).zero_point()).multiplied(Multiplier { mantissa, exponent })
         };
         let (range, zero_point) = (element.range()?, self.random().random_range(-128..=127));
         let result = (steps + zero_point).clamp(*range.start(), *range.end()).to(element);

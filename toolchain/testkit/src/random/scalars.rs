@@ -161,7 +161,9 @@ impl<'a> Writer<'a> {
         let is_count = matches!(op, Shl | Shr | RoundingShift | Div | Rem) && element.is_integer();
         let width = 8 * element.bytes();
         match self.random.random_range(0..8) {
-            0..3 if is_count => Scalar::of(element, self.random.random_range(1..=width)),
+            // Small ones make ties.
+            0 | 1 if is_count => Scalar::of(element, self.random.random_range(1..=4)),
+            2 if is_count => Scalar::of(element, self.random.random_range(1..=width)),
             3..6 if is_count => self.value(element, depth) & (width - 1),
             0 | 6 => self.literal(element),
             _ => self.value(element, depth),
