@@ -30,13 +30,13 @@ class Fault:
 
 FAULTS = [
     Fault(
-        "rounding: a negative half goes up in a layer",
+        "rounding: a negative half goes up in an int8 layer",
         "lower/src/quant/requantizer.rs",
         "&high + (&high >> 31)",
         "high.clone()",
     ),
     Fault(
-        "rounding: a negative half goes up in a formula",
+        "rounding: a negative half goes up in a formula or a wide layer",
         "lower/src/kernels/formula/operations.rs",
         "mask.unsigned_shr(1) - (value >> 31)",
         "mask.unsigned_shr(1)",
@@ -134,7 +134,7 @@ FAULTS = [
         "false",
     ),
     Fault(
-        "guard: a read passes the end of the arena",
+        "guard: no block has room for a read past its end",
         "lower/src/isa/mod.rs",
         "profile.over_read.max(4 * (arithmetic.integers.lanes - 1))",
         "0",
@@ -187,18 +187,20 @@ def soak(planted: str, arguments: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
+    parser.add_argument("--only", default="", metavar="TEXT", help="the faults whose names have this text")
     arguments, sources = parser.parse_args(), planted_sources()
     if arguments.check:
         return
     build(sources)
     if failures := soak("none", "graphs 0..100"):
         sys.exit(f"with no fault: {failures[0]}")
+    chosen = {number: fault for number, fault in enumerate(FAULTS) if arguments.only in fault.name}
     missed = 0
-    for number, fault in enumerate(FAULTS):
+    for number, fault in chosen.items():
         failures = soak(str(number), fault.soak)
         print(fault.name, f"\n    {failures[0][:160] if failures else 'MISSED'}", flush=True)
         missed += not failures
-    sys.exit(f"{missed} of {len(FAULTS)} faults were missed" if missed else None)
+    sys.exit(f"{missed} of {len(chosen)} faults were missed" if missed else None)
 
 
 if __name__ == "__main__":

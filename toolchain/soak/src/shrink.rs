@@ -21,6 +21,7 @@ const CUTS: &[(Cut, Count)] = &[
     (only_output, |case| case.graph.body.nodes.iter().map(|node| node.outputs.len()).sum()),
     (without_output, |case| case.graph.body.outputs.len()),
     (without_node, |case| case.graph.body.nodes.len()),
+    (with_region_inlined, |case| 2 * case.graph.body.nodes.len()),
     (ending_at_step, steps),
     (without_step, steps),
 ];
@@ -84,6 +85,21 @@ fn without_node(case: &Case, number: usize) -> Option<Case> {
     case.graph.body.nodes.remove(number);
     case.graph.body.inputs.extend(results);
     case.samples = case.samples.into_iter().zip(given.outputs).map(|(old, new)| [old, new].concat()).collect();
+    Some(case)
+}
+
+/// One side of a branch stands for it, or one turn of a loop.
+fn with_region_inlined(case: &Case, number: usize) -> Option<Case> {
+    let (at, mut case) = (number / 2, case.clone());
+    let body = &mut case.graph.body;
+    let node = body.nodes[at].clone();
+    let region = *node.op.regions().get(number % 2).filter(|region| region.outputs.len() == node.outputs.len())?;
+    body.nodes.splice(at..=at, region.nodes.iter().cloned());
+    // A branch's operands start with its condition.
+    let arguments = region.inputs.iter().rev().zip(node.inputs.iter().rev());
+    for (&old, &new) in node.outputs.iter().zip(&region.outputs).chain(arguments) {
+        renumber(body, &mut |id| if id == old { new } else { id });
+    }
     Some(case)
 }
 

@@ -79,7 +79,7 @@ impl Generator {
         Some(joined)
     }
 
-    /// Reads a state before or after writing it, and goes on using what it read.
+    /// Reads a state, computes, and writes it. If what it read is not used again, the work can be done in the state.
     pub(super) fn remember(&mut self, x: ValueId) -> Option<ValueId> {
         let known = self.network.graph().states.len();
         let state = if known > 0 && self.chance(0.5) {
@@ -91,10 +91,14 @@ impl Generator {
         self.values.push(old);
         self.grow_a_little();
         let (ty, newest) = (self.network.ty(old).clone(), self.values[self.values.len() - 1]);
-        let from = pick(self.random(), &[x, newest]);
+        let from = pick(self.random(), &[x, newest, newest]);
         let new = self.conformed(from, ty);
         self.network.node(Op::WriteState(state), &[new], &[]);
-        Some(if self.chance(0.2) { self.network.read_state(state) } else { old })
+        Some(match self.random().random_range(0..6) {
+            0 => self.network.read_state(state),
+            1 => old,
+            _ => newest,
+        })
     }
 
     /// One that most inputs meet.

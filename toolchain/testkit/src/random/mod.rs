@@ -36,7 +36,7 @@ pub fn random_graph(seed: u64) -> Graph {
     use Group::{Control, Formulas, Int8, Moves, Wide};
     let mut network = Network::new(seed);
     // A graph keeps to a few groups, or else two of a kind would seldom meet.
-    let themes: [&[Group]; 12] = [
+    let themes: [&[Group]; 13] = [
         &[Int8, Moves],
         &[Int8, Moves],
         &[Int8, Moves, Control],
@@ -45,6 +45,7 @@ pub fn random_graph(seed: u64) -> Graph {
         &[Wide, Formulas],
         &[Formulas],
         &[Formulas],
+        &[Moves],
         &[Moves, Control],
         &[Formulas, Moves],
         &[Formulas, Moves, Control],
