@@ -1,13 +1,16 @@
 """Reductions and normalisations."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from modelgen.case import Case, Operand, constant
+from modelgen.file import Array
 from modelgen.random.draft import Draft, Form
 from modelgen.random.generators import generates
 from modelgen.random.generators.binary import result
 
-FUNCTIONS = {"MEAN": np.mean, "SUM": np.sum, "REDUCE_PROD": np.prod}
+FUNCTIONS: dict[str, Callable[..., Array]] = {"MEAN": np.mean, "SUM": np.sum, "REDUCE_PROD": np.prod}
 SOME = range(1, 6)
 
 
