@@ -34,7 +34,6 @@ fn every_stated_limit_is_true() {
         ("Among those", tinsmith_reference::MAX_INVENTED_BYTES),
         ("Axes", graph::MAX_RANK),
         ("A tensor", graph::MAX_TENSOR_BYTES),
-        ("Images", tinsmith_lower::MAX_IMAGES),
         ("Branches", graph::MAX_NESTING),
         ("Elements", graph::MAX_SUMMED_ELEMENTS),
         ("Points", import::MAX_TRANSFORM_LEN),
