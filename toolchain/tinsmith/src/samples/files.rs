@@ -80,8 +80,10 @@ fn arrays(graph: &Graph, ports: &[ValueId], paths: &[PathBuf], role: Role) -> Re
 
 fn check_finite(array: &Array, sample_len: usize) -> Result<(), String> {
     let Values::Floats(values) = &array.values else { return Ok(()) };
-    let Some(at) = values.iter().position(|&value| !(value as f32).is_finite()) else { return Ok(()) };
-    let (element, sample, found) = (at % sample_len, at / sample_len, values[at]);
+    let Some((at, found)) = values.iter().enumerate().find(|&(_, value)| !(value as f32).is_finite()) else {
+        return Ok(());
+    };
+    let (element, sample) = (at % sample_len, at / sample_len);
     Err(format!("element {element} of sample {sample} is {found:e}, but each must be a finite float32"))
 }
 

@@ -17,8 +17,27 @@ pub struct Array {
 
 pub enum Values {
     /// Booleans too.
-    Integers(Vec<i128>),
-    Floats(Vec<f64>),
+    Integers(Numbers<i128>),
+    Floats(Numbers<f64>),
+}
+
+/// Each is widened as it is read, since a file of bytes would otherwise take 16 times its size.
+pub struct Numbers<Wide> {
+    len: usize,
+    at: Box<dyn Fn(usize) -> Wide>,
+}
+
+impl<Wide> Numbers<Wide> {
+    pub fn iter(&self) -> impl Iterator<Item = Wide> {
+        (0..self.len).map(&self.at)
+    }
+}
+
+impl<Stored: Copy + Into<Wide> + 'static, Wide> FromIterator<Stored> for Numbers<Wide> {
+    fn from_iter<Items: IntoIterator<Item = Stored>>(items: Items) -> Self {
+        let stored = Vec::from_iter(items);
+        Self { len: stored.len(), at: Box::new(move |index| stored[index].into()) }
+    }
 }
 
 impl Array {
@@ -80,12 +99,12 @@ pub fn write(element: Element, shape: &[usize], data: &[u8]) -> Vec<u8> {
     [&header.expect("a vector can be written to"), data].concat()
 }
 
-fn read<Stored: Deserialize + Copy, Wide: From<Stored>>(file: NpyFile<&[u8]>) -> io::Result<Vec<Wide>> {
+fn read<Stored: Deserialize + Copy + Into<Wide> + 'static, Wide>(file: NpyFile<&[u8]>) -> io::Result<Numbers<Wide>> {
     let axes: Vec<(u64, u64)> = file.shape().iter().copied().zip(file.strides().iter().copied()).collect();
     let stored: Vec<Stored> = file.into_vec()?;
     let position = |index: u64| {
         let step = |(rest, position), &(size, stride): &(u64, u64)| (rest / size, position + rest % size * stride);
         axes.iter().rev().fold((index, 0), step).1
     };
-    Ok((0..stored.len() as u64).map(|index| stored[position(index) as usize].into()).collect())
+    Ok((0..stored.len() as u64).map(|index| stored[position(index) as usize]).collect())
 }

@@ -31,8 +31,8 @@ impl Labels {
         }
         let array = samples::read(path).map_err(in_file)?;
         let values: Vec<f64> = match array.values {
-            Values::Integers(values) => values.into_iter().map(|value| value as f64).collect(),
-            Values::Floats(values) => values,
+            Values::Integers(values) => values.iter().map(|value| value as f64).collect(),
+            Values::Floats(values) => values.iter().collect(),
         };
         if scores > 1 && array.shape == [count, scores] {
             return Ok(Self(values.chunks(scores).map(largest).collect()));
