@@ -108,5 +108,8 @@ fn a_named_file_is_written_through_a_link_or_to_a_pipe() {
     let report = |page| succeeds(&mut workspace.tinsmith(&format!("report add.tflite --target rv32imc -o {page}")));
     report("link.html");
     assert!(workspace.path("link.html").is_symlink() && workspace.text("real.html").starts_with("<!DOCTYPE"));
+    symlink("later.html", workspace.path("early.html")).unwrap();
+    report("early.html");
+    assert!(workspace.path("early.html").is_symlink() && workspace.text("later.html") == workspace.text("real.html"));
     assert!(report("pipe.html").starts_with(&workspace.text("real.html")));
 }

@@ -52,13 +52,14 @@ pub fn write_files(folder: &Path, files: &[File]) -> Result<(), WriteError> {
     Folder::lock(folder)?.replace(files, &[])
 }
 
-/// Replaces a file that the user named, or the one that it links to. A device or a pipe is only written to.
+/// Replaces a file that the user named, or the one that it links to. A device, a pipe or a link to nothing is only
+/// written to.
 pub fn write_file(path: &Path, contents: &[u8]) -> Result<(), WriteError> {
-    if fs::metadata(path).is_ok_and(|old| !old.is_file()) {
-        return fs::write(path, contents).map_err(cannot_write(path));
+    let real = if path.is_symlink() { path.canonicalize().ok() } else { Some(path.to_owned()) };
+    match real.filter(|real| real.is_file() || !real.exists()) {
+        Some(real) => place(&real, contents, |from, to| fs::rename(from, to)),
+        None => fs::write(path, contents).map_err(cannot_write(path)),
     }
-    let real = if path.is_symlink() { path.canonicalize().ok() } else { None };
-    place(real.as_deref().unwrap_or(path), contents, |from, to| fs::rename(from, to))
 }
 
 /// Writes a file whole, unless something has its name.

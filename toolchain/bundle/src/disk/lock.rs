@@ -20,7 +20,7 @@ impl Lock {
             // Another user's can only be read, which is enough on a local disk.
             let writable = File::options().append(true).create(true).open(&path);
             let file = writable.or_else(|error| File::open(&path).map_err(|_| error))?;
-            file.lock()?;
+            file.lock().or_else(|error| if has_no_locks(&error) { Ok(()) } else { Err(error) })?;
             // Whoever we waited for has removed the file that we opened.
             let held = file.metadata()?.ino();
             if fs::metadata(&path).is_ok_and(|named| named.ino() == held) {
@@ -28,6 +28,11 @@ impl Lock {
             }
         }
     }
+}
+
+/// Some network file systems have none. A build there goes on without taking turns.
+fn has_no_locks(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::Unsupported || error.raw_os_error() == Some(libc::ENOLCK)
 }
 
 impl Drop for Lock {

@@ -44,7 +44,8 @@ impl Swap {
         if let Some(first) = places.first() {
             // It stands for the whole set. Alone, it needs only one rename.
             let is_alone = files.len() == 1 && outdated.is_empty();
-            leaves[0] = !is_alone && exists(first) && (leaves.contains(&true) || !outdated.is_empty());
+            let changes = leaves.contains(&true) || !outdated.is_empty() || !places.iter().all(|place| exists(place));
+            leaves[0] = !is_alone && exists(first) && changes;
         }
 
         let (mut staging, mut steps) = (Staging::default(), Vec::new());
@@ -146,6 +147,16 @@ mod tests {
                 assert_eq!(repaired, builds[1]);
             });
         }
+    }
+
+    #[test]
+    fn the_library_is_away_while_files_are_added_to_its_build() {
+        let folder = TempDir::new().unwrap();
+        write_files(folder.path(), &files(OLD)[..3]).unwrap();
+        let swap = Swap::prepare(folder.path(), &files(OLD), &BTreeSet::new()).unwrap();
+        let changes = swap.steps.iter().filter(|step| step.action != Action::Overwrite);
+        let names = changes.map(|step| step.place.strip_prefix(folder.path()).unwrap().to_str().unwrap());
+        assert_eq!(Vec::from_iter(names), ["lib", "gone/lib", "p/h", "lib"]);
     }
 
     #[test]
