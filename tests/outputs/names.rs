@@ -126,6 +126,11 @@ fn functions_that_a_model_calls() {
     for (compiler, language) in COMPILERS {
         succeeds(workspace.command(compiler).args(language).args(STRICT).args(["-c", "main.c"]));
     }
+    workspace.write("n.mlir", calling(&["interp_t", "INTERP_MAX", "TINSMITH_scale", "x", "x.y"]));
+    succeeds(&mut workspace.tinsmith("build n.mlir --target host -o . --custom-op x=x_y"));
+    let manifest: Value = workspace.text("n.json").parse().unwrap();
+    let symbols = manifest["undefined_symbols"].as_array().unwrap();
+    assert_eq!(symbols[..], ["INTERP_MAX", "TINSMITH_scale", "interp_t", "x_y", "x_y_2"]);
     for target in ["memcpy", "__aeabi_idiv", "main", "int8_t", "INT8_MAX", "_Bool", "TINSMITH_TYPE_INT8", "N_OK"] {
         workspace.write("n.mlir", calling(&[target]));
         fails(&mut build, 1, &["n.mlir", target, "--custom-op"]);

@@ -27,7 +27,7 @@ pub enum HookError {
 pub fn check_hook(library: &Name, symbol: &str) -> Result<(), HookError> {
     let error = if symbol.to_ascii_lowercase().starts_with(&format!("{library}_").to_ascii_lowercase()) {
         HookError::Prefixed
-    } else if is_among(C_WORDS, symbol) || is_in_stdint(symbol) || symbol.starts_with("TINSMITH_") {
+    } else if is_among(C_WORDS, symbol) || is_in_stdint(symbol) || is_in_header(symbol) {
         HookError::Reserved
     } else if runtime::is_routine(symbol) {
         HookError::Routine
@@ -45,11 +45,18 @@ fn is_among(words: &str, symbol: &str) -> bool {
     words.split_whitespace().any(|word| word == symbol)
 }
 
-/// The patterns that C99 keeps for `<stdint.h>`, and that header's other limits.
+/// The macros that every bundle's header shares.
+fn is_in_header(symbol: &str) -> bool {
+    symbol == "TINSMITH_DESCRIPTOR_FORMAT" || symbol.starts_with("TINSMITH_TYPE_")
+}
+
+/// The types of `<stdint.h>`, and its macros.
 fn is_in_stdint(symbol: &str) -> bool {
-    let matches = |starts: &[&str], ends: &[&str]| {
-        starts.iter().any(|start| symbol.starts_with(start)) && ends.iter().any(|end| symbol.ends_with(end))
-    };
-    matches(&["int", "uint"], &["_t"])
-        || matches(&["INT", "UINT", "PTRDIFF_", "SIG_ATOMIC_", "SIZE_", "WCHAR_", "WINT_"], &["_MAX", "_MIN", "_C"])
+    let sized = ["int", "int_least", "int_fast"].map(|kind| [8, 16, 32, 64].map(|bits| format!("{kind}{bits}")));
+    let signed = sized.into_iter().flatten().chain(["intptr", "intmax"].map(str::to_owned));
+    let others = ["ptrdiff", "sig_atomic", "size", "wchar", "wint"].map(str::to_owned);
+    signed.flat_map(|stem| [format!("u{stem}"), stem]).chain(others).any(|stem| {
+        let macro_suffix = symbol.strip_prefix(&stem.to_ascii_uppercase());
+        symbol == format!("{stem}_t") || matches!(macro_suffix, Some("_MAX" | "_MIN" | "_C" | "_WIDTH"))
+    })
 }

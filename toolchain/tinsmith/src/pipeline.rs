@@ -92,7 +92,7 @@ impl Job<'_> {
 
     fn optimize(&self) -> Result<Graph, Error> {
         for symbol in externals(&self.model.graph) {
-            let advise = |error| self.model.refusal(format!("{error}; --custom-op gives it another name"));
+            let advise = |error| self.model.refusal(format!("{error}; name it otherwise, as with --custom-op"));
             tinsmith_bundle::check_hook(&self.name, &symbol).map_err(advise)?;
         }
         let graph = tinsmith_optimize::optimize(self.model.graph.clone());

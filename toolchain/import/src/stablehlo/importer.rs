@@ -11,7 +11,7 @@ use super::node::Node;
 use super::operators;
 use super::scalar::Number;
 use super::symbols::Symbols;
-use super::syntax::{Block, Module, Type, Variable};
+use super::syntax::{Block, Function, Module, Type, Variable};
 use crate::Options;
 use crate::compose::Composer;
 use crate::error::Result;
@@ -30,9 +30,9 @@ pub(super) struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(module: &'a Module<'a>, options: &Options) -> Self {
+    pub fn new(module: &'a Module<'a>, main: &Function, options: &Options) -> Self {
         let (composer, broadcasts) = Default::default();
-        let (symbols, values) = (Symbols::new(module, options), vec![Vec::new(); module.definitions.len()]);
+        let (symbols, values) = (Symbols::new(module, main, options), vec![Vec::new(); module.definitions.len()]);
         Self { composer, symbols, module, values, broadcasts, depth: 0 }
     }
 

@@ -36,7 +36,7 @@ pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
     let main = main_function(&module, options)?;
     survey::check(&module, main, options)?;
     options.check_dims(&[])?;
-    let mut importer = Importer::new(&module, options);
+    let mut importer = Importer::new(&module, main, options);
     let (mut arguments, mut named) = (Vec::new(), HashSet::new());
     for definition in main.body.arguments.iter().map(|&argument| &module[argument]) {
         let composer = &mut importer.composer;

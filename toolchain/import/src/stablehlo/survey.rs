@@ -39,7 +39,7 @@ pub(super) fn check(module: &Module, main: &Function, options: &Options) -> Resu
 }
 
 /// The operations of a function and of all that it calls.
-fn reachable<'a>(module: &'a Module<'a>, main: &'a Function<'a>) -> Vec<Node<'a>> {
+pub(super) fn reachable<'a>(module: &'a Module<'a>, main: &'a Function<'a>) -> Vec<Node<'a>> {
     let (mut nodes, mut waiting, mut seen) = (Vec::new(), vec![main], HashSet::from([main.name]));
     while let Some(function) = waiting.pop() {
         for operation in function.body.all_operations() {

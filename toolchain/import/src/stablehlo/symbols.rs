@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::syntax::Module;
+use super::survey::reachable;
+use super::syntax::{Function, Module};
 use crate::Options;
 
 pub(super) struct Symbols {
@@ -14,10 +15,11 @@ pub(super) struct Symbols {
 }
 
 impl Symbols {
-    pub fn new(module: &Module, options: &Options) -> Self {
-        let operations = module.functions.values().flat_map(|function| function.body.all_operations());
+    pub fn new(module: &Module, main: &Function, options: &Options) -> Self {
+        let operations = reachable(module, main).into_iter().map(|node| node.operation);
         let targets = operations.filter_map(|operation| operation.attributes.get("call_target_name")?.text());
-        let taken = targets.filter(|&target| !options.custom_ops.contains_key(target)).map(str::to_owned).collect();
+        let taken =
+            targets.map(|target| options.custom_ops.get(target).map_or(target, String::as_str).to_owned()).collect();
         Self { by_target: options.custom_ops.clone().into_iter().collect(), taken, numbers: HashMap::new() }
     }
 
