@@ -134,12 +134,13 @@ impl Run<'_> {
     }
 
     /// Where each stride starts, and where the last ends. The turning points are the call's ends and where each window
-    /// leaves the padding, both as they are first read and as they are last read.
+    /// leaves the padding or goes wholly into it, both as they are first read and as they are last read.
     fn strides(&self, lag: usize) -> Vec<usize> {
         let Range { start, end } = self.call.rows;
-        let windows = self.inputs.iter().map(|input| input.1.window);
-        let entries = windows.filter_map(|window| window.pad_before.checked_div(window.stride));
-        let points = BTreeSet::from_iter(entries.chain([start, end]).flat_map(|point| [point, point + lag]));
+        let edges = self.inputs.iter().flat_map(|&(_, &Reads { window, rows, .. }, _)| {
+            [0, rows].into_iter().filter_map(move |row| (window.pad_before + row).checked_div(window.stride))
+        });
+        let points = BTreeSet::from_iter(edges.chain([start, end]).flat_map(|point| [point, point + lag]));
         let near =
             points.into_iter().flat_map(|point| point.saturating_sub(NEAR).max(start)..=(point + NEAR).min(end + lag));
         Vec::from_iter(BTreeSet::from_iter(near))

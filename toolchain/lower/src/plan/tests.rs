@@ -178,14 +178,28 @@ fn a_call_swapped_with_the_one_that_feeds_it() {
 #[test]
 fn a_tall_output_that_is_a_little_too_close_to_its_input() {
     for (from, to, stride, pad_before) in [(8, 8, 1, 1), (4, 8, 1, 1), (8, 4, 1, 1), (8, 8, 2, 300), (16, 4, 1, 300)] {
-        let mut graph = convolutions(&[from, to]);
-        let Node { op: Op::Conv(conv), inputs, outputs, .. } = &mut graph.body.nodes[0] else { unreachable!() };
-        conv.window.rows = Axis { size: 3, stride, pad_before, ..Axis::POINT };
-        graph.values[inputs[0].0].ty.shape[1] = 1001;
-        graph.values[outputs[0].0].ty.shape[1] = conv.window.rows.output_len(1001);
-        Subject::new(&graph, Arena::Unstreamed).assert_caught("should hold", |plan| {
+        tall([from, to], Axis { size: 3, stride, pad_before, ..Axis::POINT }).assert_caught("should hold", |plan| {
             plan.memory.arena_size += 4;
             move_output(plan, 4);
         });
     }
+}
+
+/// The last rows read only padding, so they cannot show that the input was overwritten.
+#[test]
+fn a_tall_output_that_overtakes_its_input_above_much_padding() {
+    tall([4, 8], Axis { size: 3, pad_after: 300, ..Axis::POINT }).assert_caught("should hold", |plan| {
+        let gap = plan.memory.input_offsets[0] - plan.memory.output_offsets[0];
+        plan.memory.arena_size += gap;
+        move_output(plan, gap.cast_signed() / 8 * 4);
+    });
+}
+
+fn tall(channels: [usize; 2], rows: Axis) -> Subject {
+    let mut graph = convolutions(&channels);
+    let Node { op: Op::Conv(conv), inputs, outputs, .. } = &mut graph.body.nodes[0] else { unreachable!() };
+    conv.window.rows = rows;
+    graph.values[inputs[0].0].ty.shape[1] = 1001;
+    graph.values[outputs[0].0].ty.shape[1] = rows.output_len(1001);
+    Subject::new(&graph, Arena::Unstreamed)
 }
