@@ -16,13 +16,14 @@ mod time;
 mod transposes;
 
 use tinsmith_graph::{Graph, verify};
-use tinsmith_reference::fold_constants;
+use tinsmith_reference::{MAX_FOLDING_COST, fold_constants};
 
 type Pass = fn(&mut Graph);
 
 /// These leave each formula as its importer wrote it, for the quantizer to recognise.
 const SIMPLIFY: &[(&str, Pass)] = &[
-    ("fold constants", fold_constants),
+    // An importer has folded its own within a limit, so these are what a Rust program asked for.
+    ("fold constants", |graph| fold_constants(graph, usize::MAX)),
     ("merge reshapes", reshapes::merge),
     ("shrink constants", formulas::shrink_constants),
     ("sink transposes", transposes::sink),
@@ -35,7 +36,7 @@ const SIMPLIFY: &[(&str, Pass)] = &[
 const SPECIALISE: &[(&str, Pass)] = &[
     ("fuse formulas", formulas::fuse),
     ("tabulate", formulas::tabulate),
-    ("fold new constants", fold_constants),
+    ("fold new constants", |graph| fold_constants(graph, MAX_FOLDING_COST)),
     ("fold pads", pads::fold),
     ("make time the row axis", time::make_row_axis),
     ("merge new reshapes", reshapes::merge),

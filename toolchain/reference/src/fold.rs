@@ -14,9 +14,9 @@ pub const MAX_FOLDING_COST: usize = 1 << 28;
 pub const MAX_INVENTED_BYTES: usize = 1 << 24;
 
 /// Replaces each pure node whose operands are all constants by its result. The graph must be verified. A node that
-/// would take the cost over [the limit](MAX_FOLDING_COST) stays, and is computed at run time.
-pub fn fold_constants(graph: &mut Graph) {
-    let (mut body, mut room) = (mem::take(&mut graph.body), MAX_FOLDING_COST);
+/// would take the [cost](folding_cost) past `room` stays, and is computed at run time.
+pub fn fold_constants(graph: &mut Graph, mut room: usize) {
+    let mut body = mem::take(&mut graph.body);
     fold_region(graph, &mut body, &mut room);
     graph.body = body;
 }

@@ -1,7 +1,7 @@
 //! What recorded TFLite outputs cannot anchor: control flow, state, folding, and results that C++ leaves undefined.
 
 use tinsmith_graph::{Element, Graph, Tensor, TensorType, verify};
-use tinsmith_reference::{Error, Interpreter, fold_constants};
+use tinsmith_reference::{Error, Interpreter, MAX_FOLDING_COST, fold_constants};
 
 /// The attributes of a plain integer addition.
 const PLUS: &str = "left_shift 20 inputs [1073741824:0, 1073741824:0] output 1073741824:-18 clamp [-128, 127]";
@@ -109,7 +109,7 @@ fn folding_leaves_only_what_depends_on_an_input() {
           return (%4)
         }}"
     ));
-    fold_constants(&mut graph);
+    fold_constants(&mut graph, MAX_FOLDING_COST);
     verify(&graph).unwrap();
     assert_eq!(graph.body.nodes.len(), 1);
     assert_eq!(run(&mut Interpreter::new(&graph), &[3], &[10, 20, 30]), [12, 21, 39]);
@@ -125,6 +125,6 @@ fn folding_leaves_what_would_cost_too_much() {
           return (%1, %2)
         }",
     );
-    fold_constants(&mut graph);
+    fold_constants(&mut graph, MAX_FOLDING_COST);
     assert_eq!(Vec::from_iter(graph.values.iter().map(|value| value.constant.is_some())), [true, true, false]);
 }
