@@ -5,6 +5,7 @@ All go into one build, each behind a test of the variable PLANTED. With --check,
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -146,10 +147,11 @@ FAULTS = [
         "bytes",
     ),
     Fault(
-        "guard: a read passes the end of a constant",
+        "guard: a layer's weights end before their last zeros",
         "lower/src/emit.rs",
-        "self.machine.profile.over_read",
-        "0",
+        "layer.kernel.constants(stepping.variant)",
+        "let mut bytes = layer.kernel.constants(stepping.variant);"
+        " while bytes.len() > 1 && bytes.ends_with(&[0]) { bytes.pop(); } bytes",
     ),
 ]
 
@@ -173,7 +175,7 @@ def build(sources: dict[str, str]) -> None:
         (COPY / "toolchain" / file).write_text(text)
     cargo = ["cargo", "build", "--workspace", "--bin", "tinsmith-soak", "--target-dir", "target"]
     subprocess.run(cargo, cwd=COPY, check=True, stderr=subprocess.DEVNULL)
-    models = [sys.executable, "scripts/make_random_models.py", "models", "--seeds", "0..600"]
+    models = [sys.executable, "scripts/make_random_models.py", "models", "--seeds", "0..200"]
     subprocess.run(models, cwd=COPY, check=True, stdout=subprocess.DEVNULL)
 
 
@@ -184,6 +186,17 @@ def soak(planted: str, arguments: str) -> list[str]:
     return [line for line in run.stdout.splitlines() if line.startswith("FAILED")]
 
 
+def is_caught(number: int, fault: Fault) -> bool:
+    failures = soak(str(number), fault.soak)
+    print(fault.name, f"\n    {failures[0][:160] if failures else 'MISSED'}", flush=True)
+    if not failures:
+        return False
+    seed = int(re.findall(r"\d+", failures[0])[0])
+    if anyway := soak("none", re.sub(r"\d+\.\.\d+", f"{seed}..{seed + 1}", fault.soak)):
+        sys.exit(f"with no fault: {anyway[0]}")
+    return True
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
@@ -192,14 +205,8 @@ def main() -> None:
     if arguments.check:
         return
     build(sources)
-    if failures := soak("none", "graphs 0..100"):
-        sys.exit(f"with no fault: {failures[0]}")
     chosen = {number: fault for number, fault in enumerate(FAULTS) if arguments.only in fault.name}
-    missed = 0
-    for number, fault in chosen.items():
-        failures = soak(str(number), fault.soak)
-        print(fault.name, f"\n    {failures[0][:160] if failures else 'MISSED'}", flush=True)
-        missed += not failures
+    missed = sum(not is_caught(number, fault) for number, fault in chosen.items())
     sys.exit(f"{missed} of {len(chosen)} faults were missed" if missed else None)
 
 
