@@ -82,7 +82,13 @@ fn objects_hold_only_what_they_should() {
         assert_eq!(section(&object, ".note.GNU-stack").is_some(), target.hosted, "{}", target.name);
         for header in elf.section_headers.iter().filter(|header| header.is_alloc()) {
             let name = &elf.shdr_strtab[header.sh_name];
-            assert!(name.starts_with(".text") || name.starts_with(".rodata."), "{}: {name}", target.name);
+            // LLVM has a section for the literals of each size, but not for AVX-512's.
+            let has_wide_literals = target.name == "host" && name == ".rodata" && header.sh_addralign == 64;
+            assert!(
+                name.starts_with(".text") || name.starts_with(".rodata.") || has_wide_literals,
+                "{}: {name}",
+                target.name
+            );
         }
     }
 }
