@@ -52,7 +52,7 @@ fn a_path_changes_nothing() {
 #[test]
 fn a_foreign_file_is_told_what_it_is_and_what_to_do() {
     let cut = |path: &str| read(path)[..500].to_vec();
-    let cases: [(Vec<u8>, &str, &str); 22] = [
+    let cases: [(Vec<u8>, &str, &str); 24] = [
         (POINTER.into(), "a Git LFS pointer", "git lfs pull"),
         ("\n\n\n<!DOCTYPE html>\n<html lang=\"en\">".into(), "a web page", "`Raw`"),
         ("\u{feff}<HTML><HEAD>".into(), "a web page", "`Raw`"),
@@ -63,16 +63,18 @@ fn a_foreign_file_is_told_what_it_is_and_what_to_do() {
         (b"\x80\x02\x8a\x0al\xfc\x9cF".into(), "a Python pickle", "torch.onnx.export"),
         // It starts as ONNX does.
         (b"\x08\x01\0\0\0\0\0\0{\"weight\":".into(), "a safetensors file", "torch.onnx.export"),
-        ("unsigned char model_tflite[] = {\n  0x1c, 0x00,".into(), "a C array", "xxd -r -p"),
+        ("unsigned char model_tflite[] = {\n  0x1c, 0x00,".into(), "a C array", "python3 -c"),
         // It starts as MLIR does.
-        ("// Generated.\r\nalignas(8) const uint8_t g_model[] =\r\n{ 0X1C,".into(), "a C array", "xxd -r -p"),
-        ("  0x1c, 0x00, 0x00,".into(), "a C array", "xxd -r -p"),
+        ("// Generated.\r\nalignas(8) const uint8_t g_model[] =\r\n{ 0X1C,".into(), "a C array", "python3 -c"),
+        ("  0x1c, 0x00, 0x00,".into(), "a C array", "python3 -c"),
         (b"\x1f\x8b\x08\0".into(), "a compressed file", "Unpack it"),
         (b"\xfd7zXZ\0".into(), "a compressed file", "Unpack it"),
         ([&b"model.onnx"[..], &[0; 247], b"ustar\0"].concat(), "an archive", "Unpack it"),
         (zip("model.tflite"), "a zip archive", "Unpack it"),
         (zip("arr_0.npy"), "a NumPy archive", "the model's own file"),
         (b"\xff\xfem\0o\0d\0".into(), "UTF-16 text", "UTF-8"),
+        (b"// \n// Andr\xe9\nmodule {}".into(), "line 2", "Save the file as UTF-8"),
+        (b"Rar!\x1a\x07".into(), "an archive", "Unpack it"),
         (Vec::new(), "is empty", "export it again"),
         (cut("examples/digits/digits.tflite"), "cut short", "export it again"),
         (cut("tests/fixtures/onnx/network/model.onnx"), "cut short", "export it again"),
@@ -90,6 +92,21 @@ fn a_foreign_file_is_told_what_it_is_and_what_to_do() {
     fails(&mut workspace.tinsmith("inspect saved"), 1, &["saved: this is a folder", ".tflite, .onnx or .mlir"]);
     workspace.write("saved/saved_model.pb", "");
     fails(&mut workspace.tinsmith("build saved --target host"), 1, &["a TensorFlow SavedModel", "from_saved_model"]);
+}
+
+#[test]
+fn the_advice_gets_a_model_back_from_a_c_array() {
+    let (workspace, model) = (Workspace::new(), read("examples/digits/digits.tflite"));
+    let numbers = |spell: fn(&u8) -> String| Vec::from_iter(model.iter().map(spell)).join(",\r\n");
+    for array in [
+        numbers(|byte| format!("0X{byte:02X}")),
+        format!("alignas(0x10) char m[] = {{{}}};\nint len = 0x1170;", numbers(|byte| format!("{byte:#x}"))),
+    ] {
+        workspace.write("FILE", array);
+        let message = String::from_utf8(workspace.tinsmith("inspect FILE").output().unwrap().stderr).unwrap();
+        succeeds(workspace.command("sh").args(["-c", message.rsplit('`').nth(1).unwrap()]));
+        assert!(fs::read(workspace.path("model.tflite")).unwrap() == model);
+    }
 }
 
 #[test]

@@ -55,12 +55,14 @@ pub(crate) fn identify(file: &[u8]) -> Option<Foreign> {
         [0x80, 2..=5, ..] => ("a Python pickle, as PyTorch saves a model or a checkpoint", FROM_PYTORCH),
         // ONNX starts alike, but with a later version and then its producer's name, which is short.
         [0x08, 1, 0x12, 0x80..=0xff, ..] => return Some(Foreign::SAVED_MODEL),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("UTF-16 text", "If it is StableHLO, save it as UTF-8"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("UTF-16 text", "Save it as UTF-8, and try again"),
         _ if is_compressed(head) => ("a compressed file or an archive", "Unpack it, and give the model's file within"),
         _ if is_c_array(head) => (
             "a C array, as `xxd -i` writes one",
             "Give the model that it was made from, or get that back with \
-             `sed -n '/{/,/}/p' FILE | grep -oE '0x[0-9a-fA-F]{2}' | xxd -r -p > model.tflite`",
+             `python3 -c \"import re, sys; array = sys.stdin.read().split('{')[-1].split('}')[0]; \
+             sys.stdout.buffer.write(bytes(int(x, 16) for x in re.findall('0[xX][0-9a-fA-F]+', array)))\" \
+             < FILE > model.tflite`",
         ),
         _ => return stand_in(head),
     };
@@ -85,9 +87,9 @@ pub(crate) fn text_start(file: &[u8]) -> &[u8] {
     file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii_start()
 }
 
-/// By gzip, bzip2, xz, Zstandard, 7-Zip or tar.
+/// By gzip, bzip2, xz, Zstandard, 7-Zip, RAR or tar.
 fn is_compressed(file: &[u8]) -> bool {
-    const SIGNATURES: [&[u8]; 5] = [b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"];
+    const SIGNATURES: [&[u8]; 6] = [b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"];
     let is_tar = matches!(file.get(257..263), Some(b"ustar\0" | b"ustar ")) && file[99] == 0;
     is_tar || SIGNATURES.iter().any(|signature| file.starts_with(signature))
 }

@@ -25,6 +25,7 @@ pub(crate) use self::operators::manual;
 pub(crate) use self::outline::outline;
 use crate::Options;
 use crate::error::{Error, Result};
+use crate::limits::MAX_ONNX_DEPTH;
 
 const NEWEST_OPSET: i64 = 29;
 
@@ -34,7 +35,14 @@ pub(crate) fn is_model(file: &[u8]) -> bool {
 }
 
 fn read(file: &[u8]) -> Result<(proto::Model, proto::Graph)> {
-    let mut model = proto::Model::decode(file).map_err(|error| Error::Damaged(error.to_string()))?;
+    let mut model = proto::Model::decode(file).map_err(|error| match error.to_string() {
+        // The decoder's own limit is just past ours.
+        text if text.ends_with("recursion limit reached") => Error::Invalid {
+            place: "the file".to_owned(),
+            problem: format!("subgraphs nest more than {MAX_ONNX_DEPTH} deep"),
+        },
+        text => Error::Damaged(text),
+    })?;
     let graph = model.graph.take().ok_or_else(|| Error::Damaged("it has no graph".to_owned()))?;
     // The opsets follow the graph, so a file that is cut short may lack only them.
     if model.opsets.is_empty() {

@@ -71,7 +71,11 @@ fn parse(file: &[u8]) -> Result<Module<'_>> {
         let problem = "it is MLIR bytecode. Save the text instead, as `as_text()` and `mlir_module()` give it in JAX";
         return Err(Error::Invalid { place: "the file".to_owned(), problem: problem.to_owned() });
     }
-    let text = str::from_utf8(file).map_err(|error| Error::Damaged(error.to_string()))?;
+    let text = str::from_utf8(file).map_err(|error| {
+        let line = file[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        let problem = "it is in another encoding, or damaged. Save the file as UTF-8".to_owned();
+        Error::Invalid { place: format!("line {line}"), problem }
+    })?;
     syntax::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
         let is_left_open = text.matches('{').count() > text.matches('}').count();
         if is_left_open { Error::Damaged(error.to_string()) } else { error }

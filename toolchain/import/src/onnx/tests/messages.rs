@@ -91,6 +91,18 @@ fn a_function_that_calls_itself_is_refused() {
 }
 
 #[test]
+fn subgraphs_too_deep_to_decode_are_not_called_damaged() {
+    let nest = |model: &mut proto::Model| {
+        for _ in 0..40 {
+            let attributes = vec![proto::Attribute { graph: model.graph.take().map(Box::new), ..flag("body") }];
+            let nodes = vec![proto::Node { attributes, ..Default::default() }];
+            model.graph = Some(proto::Graph { nodes, ..Default::default() });
+        }
+    };
+    assert_eq!(Fixture::named("network").change_model(nest).refusal(), "the file: subgraphs nest more than 32 deep");
+}
+
+#[test]
 fn a_function_is_counted_for_each_call() {
     let call_often = |model: &mut proto::Model| {
         let unread = proto::Attribute { name: "unread".to_owned(), text: vec![0; 1 << 20], ..Default::default() };
