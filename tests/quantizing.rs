@@ -161,6 +161,29 @@ fn samples_come_as_users_save_them() {
 }
 
 #[test]
+fn a_loop_that_never_ends_on_a_sample_is_refused() {
+    let workspace = Workspace::new();
+    let counting = "func.func @main(%step: tensor<f32>) -> tensor<f32> {
+          %end = stablehlo.constant dense<10.0> : tensor<f32>
+          %0 = stablehlo.while(%sum = %step) : tensor<f32> cond {
+            %1 = stablehlo.compare LT, %sum, %end, FLOAT : (tensor<f32>, tensor<f32>) -> tensor<i1>
+            stablehlo.return %1 : tensor<i1>
+          } do {
+            %1 = stablehlo.add %sum, %step : tensor<f32>
+            stablehlo.return %1 : tensor<f32>
+          }
+          %2 = stablehlo.tanh %0 : tensor<f32>
+          return %2 : tensor<f32>
+        }";
+    workspace.write("net.mlir", counting);
+    let mut build = workspace.tinsmith(&format!("{BUILD} --calibrate steps.npy"));
+    workspace.write("steps.npy", floats(&[2], &[1.0, 0.5]));
+    succeeds(&mut build);
+    workspace.write("steps.npy", floats(&[2], &[1.0, 0.0]));
+    fails(&mut build, 1, &["net.mlir: on sample 1: a loop had not ended"]);
+}
+
+#[test]
 fn mistakes_are_named() {
     let (workspace, mut samples) = (workspace(), samples());
     let plain = floats(&SHAPE, &samples);

@@ -2,6 +2,8 @@ use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 
+use tinsmith_graph::Fault;
+
 use crate::limits::Shortfall;
 
 /// Why no library was made. Its text is a whole message for a person, and its wording may change.
@@ -19,6 +21,8 @@ pub(crate) enum Kind {
     OverLimit { model: PathBuf, shortfall: Shortfall },
     #[error("{}: internal error in the stage `{stage}`; please report it: {problem}", model.display())]
     Internal { model: PathBuf, stage: &'static str, problem: String },
+    #[error("{name}_run returned {}: {fault}", fault.status())]
+    Run { name: String, fault: Fault },
     /// Another crate's message, which names its own subject.
     #[error("{0}")]
     Other(String),
@@ -27,6 +31,10 @@ pub(crate) enum Kind {
 impl Error {
     pub(crate) fn other(error: impl Display) -> Self {
         Kind::Other(error.to_string()).into()
+    }
+
+    pub(crate) fn fault(&self) -> Option<Fault> {
+        if let Kind::Run { fault, .. } = *self.0 { Some(fault) } else { None }
     }
 
     pub(crate) fn is_over_limit(&self) -> bool {

@@ -8,6 +8,7 @@ use tinsmith_bundle::Port;
 use tinsmith_graph::Fault;
 use tinsmith_llvm::Loaded;
 
+use crate::error::Kind;
 use crate::{Bundle, Error, Model, Options, Target, compile};
 
 type Reset = unsafe extern "C" fn(state: *mut u8);
@@ -91,8 +92,8 @@ impl Jit {
         // SAFETY: as in `reset`, and likewise for the arena. No input makes the library reach outside the two.
         let status = unsafe { (self.run)(arena.as_mut_ptr(), self.state.bytes().as_mut_ptr()) };
         if status != 0 {
-            let cause = Fault::of_status(status).map(|fault| format!(": {fault}"));
-            return Err(Error::other(format!("{}_run returned {status}{}", contents.name, cause.unwrap_or_default())));
+            let fault = Fault::of_status(status).expect("with its weights within, a library fails only with a fault");
+            return Err(Kind::Run { name: contents.name.to_string(), fault }.into());
         }
         Ok(contents.outputs.iter().map(|port| &arena[place(port)]).collect())
     }

@@ -3,6 +3,7 @@
 mod options;
 mod ranges;
 mod runner;
+mod turns;
 
 use std::fmt;
 

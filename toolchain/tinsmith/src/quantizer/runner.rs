@@ -4,8 +4,9 @@ use std::fmt::Display;
 
 use tinsmith_graph::{Graph, Node, Op, Tensor};
 use tinsmith_optimize::quantize;
-use tinsmith_reference::Interpreter;
+use tinsmith_reference::{Interpreter, MAX_TURNS};
 
+use super::turns;
 use crate::{Error, Jit, Model, Options};
 
 /// The interpreter does about this many steps in the time that it takes to compile a node.
@@ -27,11 +28,17 @@ impl quantize::Runner for Runner<'_> {
             let mut interpreter = Interpreter::new(graph);
             return self.each_sample(observe, |inputs| interpreter.run(inputs));
         }
-        let mut jit = Jit::new(&self.model.with_graph(graph.clone()), &Options::default())?;
+        let mut jit = Jit::new(&self.model.with_graph(turns::limited(graph.clone())), &Options::default())?;
         self.each_sample(observe, |inputs| {
-            let outputs = jit.run(&Vec::from_iter(inputs.iter().map(|input| &*input.data)))?;
+            let outputs =
+                jit.run(&Vec::from_iter(inputs.iter().map(|input| &*input.data))).map_err(|error| {
+                    match error.fault() {
+                        Some(turns::ENDLESS) => format!("a loop had not ended after {MAX_TURNS} turns"),
+                        _ => error.to_string(),
+                    }
+                })?;
             let tensor = |(&id, bytes): (_, &[u8])| Tensor { ty: graph[id].ty.clone(), data: bytes.into() };
-            Ok::<_, Error>(graph.body.outputs.iter().zip(outputs).map(tensor).collect())
+            Ok::<_, String>(graph.body.outputs.iter().zip(outputs).map(tensor).collect())
         })
     }
 }

@@ -1,0 +1,43 @@
+//! Limits the turns of a graph's loops as the interpreter does, since nothing can stop compiled code in this process.
+
+use std::mem;
+
+use tinsmith_graph::formula::{Formula, Scalar};
+use tinsmith_graph::{Element, Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
+use tinsmith_reference::MAX_TURNS;
+
+/// It can mean nothing else, since a graph that calls a function of the user's never runs here.
+pub const ENDLESS: Fault = Fault::ExternalFailed;
+
+/// Makes each loop fail with [`ENDLESS`] if it turns too often.
+pub fn limited(mut graph: Graph) -> Graph {
+    let mut body = mem::take(&mut graph.body);
+    limit(&mut graph, &mut body);
+    Graph { body, ..graph }
+}
+
+fn limit(graph: &mut Graph, region: &mut Region) {
+    for Node { op, inputs, outputs, origin } in &mut region.nodes {
+        op.regions_mut().into_iter().for_each(|inner| limit(graph, inner));
+        let Op::While { condition, body } = op else { continue };
+        let counter = TensorType::plain(Element::I32, []);
+        let [unread, turn, last] = [(); 3].map(|()| graph.add_value(counter.clone()));
+        inputs.push(graph.add_constant(Tensor::from_integers(counter, [0])));
+        outputs.push(last);
+        condition.inputs.push(unread);
+        body.inputs.push(turn);
+
+        let turn = graph.source(turn).read(&[]);
+        let [is_early, next] = [turn.less_than(MAX_TURNS), &turn + 1].map(|each| compute(graph, body, each, origin));
+        let (inputs, origin) = (vec![is_early], origin.clone());
+        body.nodes.push(Node { op: Op::Require(ENDLESS), inputs, outputs: Vec::new(), origin });
+        body.outputs.push(next);
+    }
+}
+
+fn compute(graph: &mut Graph, region: &mut Region, scalar: Scalar, origin: &str) -> ValueId {
+    let result = graph.add_value(TensorType::plain(scalar.element(), []));
+    let (formula, inputs) = Formula::new(&[scalar], None);
+    region.nodes.push(Node { op: Op::Formula(formula), inputs, outputs: vec![result], origin: origin.to_owned() });
+    result
+}
