@@ -100,6 +100,24 @@ fn make_and_a_project_repair_what_a_kill_leaves() {
 }
 
 #[test]
+fn no_output_replaces_an_input() {
+    let workspace = Workspace::new();
+    let model = fs::read(workspace.path("digits.tflite")).unwrap();
+    workspace.write("m.weights", &model);
+    workspace.write("tinsmith.toml", "target = 'host'\nout = '.'\n[models.m]\npath = 'host/m.json'");
+    fs::create_dir(workspace.path("host")).unwrap();
+    workspace.write("host/m.json", &model);
+    for (command, input) in [
+        ("build m.weights --target host --weights external -o host/..", "m.weights"),
+        ("profile digits.tflite --board mps2-an386 --trace digits.tflite", "digits.tflite"),
+        ("build", "host/m.json"),
+    ] {
+        fails(&mut workspace.tinsmith(command), 1, &[input, "is an input of this build"]);
+        assert!(fs::read(workspace.path(input)).unwrap() == model, "{command}");
+    }
+}
+
+#[test]
 fn a_named_file_is_written_through_a_link_or_to_a_pipe() {
     let workspace = two_models();
     workspace.write("real.html", "old");

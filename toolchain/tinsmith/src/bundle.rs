@@ -44,11 +44,20 @@ impl Bundle {
     /// intermediate forms and packages, making the folder if need be.
     ///
     /// A failure leaves the earlier files whole, and a kill never leaves those of two builds together. It waits for any
-    /// other build that is writing to the folder.
+    /// other build that is writing to the folder, and refuses to replace a file that the bundle was made from.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
-        let mut files = self.files();
-        files.push(depfile(&self.contents.name, folder.as_ref(), &self.sources));
-        write_files(folder.as_ref(), &files).map_err(Error::other)
+        let (folder, mut files) = (folder.as_ref(), self.files());
+        files.push(depfile(&self.contents.name, folder, &self.sources));
+        files.iter().try_for_each(|file| self.check_not_source(&folder.join(&file.name)))?;
+        write_files(folder, &files).map_err(Error::other)
+    }
+
+    pub(crate) fn check_not_source(&self, output: &Path) -> Result<(), Error> {
+        let Ok(real) = output.canonicalize() else { return Ok(()) };
+        if self.sources.iter().any(|source| source.canonicalize().is_ok_and(|source| source == real)) {
+            return Err(Error::other(format!("{} is an input of this build, so it is not replaced", output.display())));
+        }
+        Ok(())
     }
 
     pub(crate) fn files(&self) -> Vec<File> {

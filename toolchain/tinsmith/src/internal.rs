@@ -73,6 +73,11 @@ pub fn add_sources(bundle: &mut Bundle, sources: Vec<std::path::PathBuf>) {
     bundle.sources.extend(sources);
 }
 
+/// Refuses to write over a file that the bundle was made from.
+pub fn check_not_source(bundle: &Bundle, output: &Path) -> Result<(), Error> {
+    bundle.check_not_source(output)
+}
+
 pub fn target_file(target: &Target) -> &tinsmith_target::Target {
     &target.file
 }

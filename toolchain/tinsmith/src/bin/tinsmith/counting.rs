@@ -39,13 +39,14 @@ impl Counting {
                 format!("{} cannot count instructions; choose a bare-metal board that QEMU runs", board.name).into()
             );
         }
+        // First, since random inputs take long to make for a model that is far too large.
+        let emulation = Emulation::new(board, &self.time_limit)?;
+        let bundle = internal::compile_for_board(model, &emulation.board, options)?;
         let graph = internal::graph(model);
         let samples = match self.input[..] {
             [] => noise::samples(graph, 1, 0),
             _ => samples::load(graph, &self.input)?.warn().bytes,
         };
-        let emulation = Emulation::new(board, &self.time_limit)?;
-        let bundle = internal::compile_for_board(model, &emulation.board, options)?;
         let instructions = emulation.run(&bundle, &samples[..1])?[0].instructions.expect("the board counts them");
         let profile = emulation.profile(&internal::with_hooks(model, &emulation.target, &bundle)?, &samples[0])?;
         Ok((bundle, Measurement { board: emulation.board, instructions, profile }))

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use tinsmith::internal;
 use tinsmith_bundle::write_file;
 
 use crate::costs::Costs;
@@ -32,6 +33,7 @@ pub fn profile(arguments: Profile) -> Outcome {
     let (model, outline) = file.read_with_outline()?;
     let (bundle, measurement) = arguments.counting.measure(&model, board, options)?;
     if let Some(path) = &arguments.trace {
+        internal::check_not_source(&bundle, path)?;
         write_file(path, trace::chrome_trace(&bundle, &measurement).as_bytes())?;
     }
     let costs = Costs::new(&outline, &bundle, Some(measurement));

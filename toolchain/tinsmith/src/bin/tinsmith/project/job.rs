@@ -90,6 +90,7 @@ impl Job {
         // As the last file, the stamp is there whenever one that it lists is.
         let stamp = stamp::file(name, inputs, &files, &built.manifest);
         files.extend([depfile, stamp]);
+        files.iter().try_for_each(|file| internal::check_not_source(&bundle, &self.folder.join(&file.name)))?;
         let folder = Folder::lock(&self.folder)?;
         folder.replace(&files, &stamp::outdated(&self.folder, name, &files))?;
         Ok(built)

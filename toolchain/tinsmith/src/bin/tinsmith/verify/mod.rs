@@ -75,12 +75,12 @@ pub fn verify(arguments: Verify) -> Outcome {
     let emulation = Emulation::new(arguments.on_board.board()?, &arguments.time_limit)?;
     let (file, options) = arguments.on_board.subject.resolve()?;
     let model = file.read()?;
+    let bundle = internal::compile_for_board(&model, &emulation.board, options)?;
     let graph = internal::graph(&model);
     let samples = arguments.samples(graph)?;
     let expected = arguments.expected(graph, samples.len())?;
     let labels = arguments.labels.as_deref().map(|path| Labels::read(path, graph, samples.len())).transpose()?;
 
-    let bundle = internal::compile_for_board(&model, &emulation.board, options)?;
     let outcomes = emulation.run(&bundle, &samples)?;
     let got = outputs(graph, &outcomes);
     let interpreter = Comparison::with_interpreter(graph, &got, &samples)?;
