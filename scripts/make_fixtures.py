@@ -313,13 +313,19 @@ def custom_operator() -> bytes:
 
 
 def unset_variables(folder: Path) -> None:
-    """Variables that are read before anything is assigned to them, one with another zero point than it is read with."""
-    inputs = [case.tensor("i8", 3).scaled(0.1, 21), case.tensor("i8", 3).scaled(0.1, -9)]
+    """Variables that are read before anything is assigned to them, two with another zero point than they are read with.
+
+    The last is assigned only in a branch that is never taken.
+    """
+    inputs = [case.tensor("i8", 3).scaled(0.1, zero_point) for zero_point in (21, -9, 40)]
     steps, outputs = [], [inputs[0].as_result() for _ in inputs]
-    for name, x, y in zip("ab", inputs, outputs, strict=True):
+    for name, x, y in zip("abc", inputs, outputs, strict=True):
         handle = case.Operand("resource", ())
         steps.append(case.Case("VAR_HANDLE", [], [handle], "VarHandle", {"sharedName": name}))
         steps += [case.Case("READ_VARIABLE", [handle], [y]), case.Case("ASSIGN_VARIABLE", [handle, x], [])]
+    find, _, assign = steps[-3:]
+    bodies = {"thenSubgraphIndex": Body(inputs[2:], [find, assign], []), "elseSubgraphIndex": Body(inputs[2:], [], [])}
+    steps[-1] = case.Case("IF", [case.constant([False], "bool"), inputs[2]], [], "If", dict(bodies))
     model, random = Body(inputs, steps, outputs).serialize(), np.random.default_rng(0)
     samples = [[x.draw(random) for x in inputs] for _ in range(RANDOM_SAMPLES)]
     write(folder, model, samples, run(model, samples, len(outputs)))

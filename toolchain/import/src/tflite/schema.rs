@@ -42,6 +42,10 @@ impl<'a> Model<'a> {
             .collect()
     }
 
+    pub fn subgraph_count(&self) -> usize {
+        self.subgraphs.len()
+    }
+
     pub fn subgraph(&self, index: usize) -> Result<Subgraph<'a>> {
         let table = self.subgraphs.get("subgraph", index as i64)?;
         Ok(Subgraph {
@@ -131,6 +135,12 @@ impl<'a> Operator<'a> {
     /// Options of another kind count as absent.
     pub fn options(&self, kind: Options) -> Result<Table<'a>> {
         if self.table.get::<u8>(3)? == kind as u8 { self.table.get(4) } else { Ok(Table::default()) }
+    }
+
+    /// The resource variable of a `VAR_HANDLE`, as a message names it.
+    pub fn variable(&self) -> Result<String> {
+        let options = self.options(Options::VarHandle)?;
+        Ok(format!("variable {:?} in {:?}", options.string(1)?, options.string(0)?))
     }
 
     pub fn custom_options(&self) -> Result<&'a [u8]> {

@@ -31,8 +31,7 @@ pub(in crate::tflite) fn called_subgraphs(operator: &Operator) -> Result<Vec<i32
 }
 
 fn var_handle(node: &mut Node) -> Result<Vec<Binding>> {
-    let options = node.options(Options::VarHandle)?;
-    Ok(vec![Binding::Resource(format!("variable {:?} in {:?}", options.string(1)?, options.string(0)?))])
+    Ok(vec![Binding::Resource(node.operator.variable()?)])
 }
 
 fn resource(node: &mut Node) -> Result<String> {
@@ -48,7 +47,7 @@ fn read_variable(node: &mut Node) -> Result<ValueId> {
         Some(state) => state,
         None => {
             let ty = node.result.with_shape(node.sizes(&node.outputs[0])?);
-            node.named_state(&name, &ty, ty.zero_point())?
+            node.resource_state(&name, &ty)?
         }
     };
     if node.is_initialising {
@@ -67,7 +66,7 @@ fn assign_variable(node: &mut Node) -> Result<Vec<Binding>> {
             node.graph().constant(value).ok_or_else(|| node.error("a variable's first contents must be a constant"))?;
         node.initialise(name, initial)?;
     } else {
-        let state = node.assigned_state(name, &ty)?;
+        let state = node.resource_state(&name, &ty)?;
         node.write_state(state, value)?;
     }
     Ok(Vec::new())
