@@ -1,9 +1,10 @@
 //! Values, nodes and regions.
 
+use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use crate::{Op, Tensor, TensorType};
+use crate::{Fault, Op, Tensor, TensorType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValueId(pub usize);
@@ -74,6 +75,16 @@ impl Graph {
     pub fn constant(&self, id: ValueId) -> Option<Tensor> {
         let value = &self[id];
         value.constant.clone().map(|data| Tensor { ty: value.ty.clone(), data })
+    }
+
+    /// Those that a run can end with, in order.
+    pub fn faults(&self) -> Vec<Fault> {
+        let faults = self.body.all_nodes().into_iter().filter_map(|node| match node.op {
+            Op::Require(fault) => Some(fault),
+            Op::External(_) => Some(Fault::ExternalFailed),
+            _ => None,
+        });
+        Vec::from_iter(BTreeSet::from_iter(faults))
     }
 
     /// The multiply-accumulates of one run's convolutions and matrix products, taps in the padding included.

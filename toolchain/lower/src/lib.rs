@@ -145,6 +145,7 @@ struct Lowering<'a> {
     arena: Arena,
     copies_concatenations: bool,
     cores: usize,
+    can_fail: bool,
     /// Of the arena, the state, and every buffer in them.
     align: usize,
     state_offsets: Vec<usize>,
@@ -170,6 +171,7 @@ impl<'a> Lowering<'a> {
             arena: options.arena,
             copies_concatenations: options.probes.is_some() || !Concatenation::suits_in_place(graph),
             cores: options.cores,
+            can_fail: !graph.faults().is_empty(),
             align,
             state_offsets,
             state_size,

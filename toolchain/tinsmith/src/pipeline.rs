@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tinsmith_bundle::{Buffer, ExternalWeights, File, Format, Memory, Name, Object, Port};
-use tinsmith_graph::{Fault, Graph, Op, ValueId};
+use tinsmith_graph::{Graph, Op, ValueId};
 use tinsmith_llvm::Compiled;
 use tinsmith_lower::{Arena, Lowered};
 
@@ -162,7 +162,7 @@ impl Job<'_> {
             memory: memory(lowered.memory, compiled.stack_bytes),
             macs: self.model.graph.macs(),
             object,
-            faults: faults(graph),
+            faults: graph.faults(),
             externals: externals(graph),
             weights: lowered.weights.map(|file| ExternalWeights { file, refusal: tinsmith_lower::WRONG_WEIGHTS }),
             instrumented_layers: self.hooks.see_tensors().then_some(lowered.layers.len()),
@@ -211,15 +211,6 @@ fn packages(target: &Target, options: &Options) -> Result<Vec<tinsmith_bundle::P
     let formats: BTreeSet<_> = options.package.iter().map(format).collect();
     let package = |format| tinsmith_bundle::Package::new(format, &target.file, target.backend.core());
     formats.into_iter().map(package).collect::<Result<_, _>>().map_err(Error::other)
-}
-
-fn faults(graph: &Graph) -> Vec<Fault> {
-    let faults = graph.body.all_nodes().into_iter().filter_map(|node| match node.op {
-        Op::Require(fault) => Some(fault),
-        Op::External(_) => Some(Fault::ExternalFailed),
-        _ => None,
-    });
-    faults.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn externals(graph: &Graph) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Branches and loops. Each region is planned as a network of its own, whose arena is this layer's scratch.
 
+use tinsmith_graph::Fault;
 use tinsmith_loops::{Builder, Callee, Expr, Type};
 
 use super::{Context, Frame, Kernel, Variant, bytes};
@@ -27,6 +28,8 @@ pub struct Control {
     /// Of each result, within the layer's output.
     pub offsets: Vec<usize>,
     pub touches_state: bool,
+    /// Whether anything in the model can report a fault.
+    pub can_fail: bool,
 }
 
 impl Control {
@@ -77,6 +80,7 @@ impl Kernel for Control {
         };
         let Context { state, weights, status } = frame.context();
         let arguments = [[&frame.scratch, state, weights, status].map(Expr::clone).to_vec(), cells].concat();
+        let status = status.clone();
         let [first, second] =
             self.regions.each_ref().map(|plan| emit::region(frame.library, frame.machine, plan, arguments.len()));
         let call = |b: &mut Builder, function| b.call(Callee::Function(function), arguments.clone());
@@ -85,7 +89,13 @@ impl Kernel for Control {
             Flow::Branch => b.if_else(is_true(frame.inputs[0].get()), |b| call(b, first), |b| call(b, second)),
             Flow::Loop(_) => b.do_while(|b| {
                 call(b, first);
-                let turns = b.bind("turns", is_true(goes_on));
+                let mut turns = is_true(goes_on);
+                if self.can_fail {
+                    // A run goes on after a fault, with numbers that might never end the loop.
+                    let status = b.bind("status", status.load(Type::I32));
+                    turns = turns & (status.equals(0) | status.equals(Fault::NotReady.status()));
+                }
+                let turns = b.bind("turns", turns);
                 b.when(turns.clone(), |b| call(b, second));
                 turns
             }),

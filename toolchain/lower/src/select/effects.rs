@@ -56,11 +56,11 @@ impl Selector<'_> {
         regions: [(&Region, &[usize]); 2],
     ) -> Result<(), Error> {
         let [first, second] = regions.map(|(region, cells)| self.lowering.plan(region, Ports::Cells(cells)));
-        let (regions, graph) = ([first?, second?], self.graph);
+        let (regions, graph, can_fail) = ([first?, second?], self.graph, self.lowering.can_fail);
         let touches_state = node.any(&|node| matches!(node.op, Op::ReadState(_) | Op::WriteState(_)));
         self.push_packed(node, results, |offsets, bytes| {
             let footprint = Footprint::whole(node.inputs.iter().map(|&id| graph[id].ty.bytes()), bytes);
-            Rc::new(Control { flow, regions, footprint, offsets, touches_state })
+            Rc::new(Control { flow, regions, footprint, offsets, touches_state, can_fail })
         });
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use tinsmith_graph::{Graph, Node, Op, Tensor};
 use tinsmith_optimize::quantize;
-use tinsmith_reference::{Interpreter, MAX_TURNS};
+use tinsmith_reference::Interpreter;
 
 use super::turns;
 use crate::{Error, Jit, Model, Options};
@@ -30,13 +30,7 @@ impl quantize::Runner for Runner<'_> {
         }
         let mut jit = Jit::new(&self.model.with_graph(turns::limited(graph.clone())), &Options::default())?;
         self.each_sample(observe, |inputs| {
-            let outputs =
-                jit.run(&Vec::from_iter(inputs.iter().map(|input| &*input.data))).map_err(|error| {
-                    match error.fault() {
-                        Some(turns::ENDLESS) => format!("a loop had not ended after {MAX_TURNS} turns"),
-                        _ => error.to_string(),
-                    }
-                })?;
+            let outputs = jit.run(&Vec::from_iter(inputs.iter().map(|input| &*input.data))).map_err(turns::explain)?;
             let tensor = |(&id, bytes): (_, &[u8])| Tensor { ty: graph[id].ty.clone(), data: bytes.into() };
             Ok::<_, String>(graph.body.outputs.iter().zip(outputs).map(tensor).collect())
         })

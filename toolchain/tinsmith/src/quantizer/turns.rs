@@ -6,14 +6,24 @@ use tinsmith_graph::formula::{Formula, Scalar};
 use tinsmith_graph::{Element, Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
 use tinsmith_reference::MAX_TURNS;
 
-/// It can mean nothing else, since a graph that calls a function of the user's never runs here.
-pub const ENDLESS: Fault = Fault::ExternalFailed;
+use crate::Error;
 
-/// Makes each loop fail with [`ENDLESS`] if it turns too often.
+/// It can mean nothing else, since a graph that calls a function of the user's never runs here.
+const ENDLESS: Fault = Fault::ExternalFailed;
+
+/// Makes each loop fail if it turns too often.
 pub fn limited(mut graph: Graph) -> Graph {
     let mut body = mem::take(&mut graph.body);
     limit(&mut graph, &mut body);
     Graph { body, ..graph }
+}
+
+/// Why a run of such a graph failed.
+pub fn explain(error: Error) -> String {
+    match error.fault() {
+        Some(ENDLESS) => format!("a loop had not ended after {MAX_TURNS} turns"),
+        _ => error.to_string(),
+    }
 }
 
 fn limit(graph: &mut Graph, region: &mut Region) {
