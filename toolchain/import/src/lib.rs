@@ -3,6 +3,7 @@
 //! Any bytes give a graph or an [`Error`]. It knows no target, and leaves rewrites to `optimize`.
 //! Internal to Tinsmith: its API may change in any release.
 
+mod attributes;
 mod carry;
 mod compose;
 mod error;

@@ -11,6 +11,7 @@ use super::node::Node;
 use super::quantized::Shortcut;
 use super::value::Value;
 use super::{constants, operators, proto};
+use crate::attributes::Attributes;
 use crate::compose::Composer;
 use crate::error::Result;
 use crate::limits::{MAX_ONNX_DEPTH, Total};
@@ -147,7 +148,11 @@ impl<'m> Importer<'m> {
         let operand = |name: &String| (!name.is_empty()).then(|| self.get(name)).transpose();
         let operands = proto.inputs.iter().map(operand).collect::<Result<Vec<_>>>()?;
         let results = match (operators::find(proto), self.functions.called_by(proto)) {
-            (Some(rule), _) => rule.apply(&mut Node { importer: self, proto, operands })?,
+            (Some(rule), _) => {
+                let attributes = Attributes::new(proto.attributes.iter().map(|given| (&given.name, given)));
+                let attributes = attributes.map_err(|refusal| self.composer.error(refusal))?;
+                rule.apply(&mut Node { importer: self, proto, operands, attributes })?
+            }
             (None, Some(function)) => self.call(function, proto, operands)?,
             (None, None) => return Err(self.composer.error(UNSUPPORTED)),
         };

@@ -9,6 +9,7 @@ use super::constants::checked_shape;
 use super::importer::Importer;
 use super::proto;
 use super::value::Value;
+use crate::attributes::Attributes;
 use crate::compose::Composer;
 use crate::error::Result;
 
@@ -17,6 +18,7 @@ pub(super) struct Node<'a, 'm> {
     pub importer: &'a mut Importer<'m>,
     pub proto: &'a proto::Node,
     pub operands: Vec<Option<Value>>,
+    pub attributes: Attributes<&'a proto::Attribute>,
 }
 
 impl Deref for Node<'_, '_> {
@@ -141,11 +143,11 @@ impl<'a> Node<'a, '_> {
     }
 
     pub fn attribute(&self, name: &str) -> Option<&'a proto::Attribute> {
-        self.proto.attributes.iter().find(|attribute| attribute.name == name)
+        self.attributes.get(name).copied()
     }
 
     pub fn required(&self, name: &str) -> Result<&'a proto::Attribute> {
-        self.attribute(name).ok_or_else(|| self.error(format!("the attribute `{name}` is missing")))
+        self.attributes.required(name).copied().map_err(|refusal| self.error(refusal))
     }
 
     pub fn int(&self, name: &str, default: i64) -> i64 {

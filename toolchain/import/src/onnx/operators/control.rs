@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Element, Op, TensorType, ValueId};
 
+use crate::attributes::Refusal;
 use crate::compose::{Composer, narrow};
 use crate::error::Result;
 use crate::onnx::importer::Scope;
@@ -38,7 +39,7 @@ impl Captures {
 }
 
 fn subgraph<'a>(node: &Node<'a, '_>, name: &str) -> Result<&'a proto::Graph> {
-    node.required(name)?.graph.as_deref().ok_or_else(|| node.error(format!("`{name}` is not a graph")))
+    node.required(name)?.graph.as_deref().ok_or_else(|| node.error(Refusal::wrong_type(name, "a graph")))
 }
 
 fn list(types: &[TensorType]) -> String {

@@ -7,6 +7,7 @@ use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Axis, Element, ValueId};
 
 use super::window::{AutoPad, explicit, numbers, spatial, window};
+use crate::attributes::Refusal;
 use crate::compose::{Composer, Layer, Padding};
 use crate::error::Result;
 use crate::onnx::node::Node;
@@ -27,12 +28,26 @@ fn apply(node: &mut Node, product: Product) -> Result<ValueId> {
 
 pub(super) fn conv(node: &mut Node) -> Result<ValueId> {
     let product = forward(node)?;
+    node.attributes.ignore(|name| name == "pads");
+    node.attributes.finish().map_err(|refusal| node.error(refusal))?;
     apply(node, product)
+}
+
+/// The window's sizes, which the weights decide and `kernel_shape` may repeat.
+fn kernel_shape(node: &Node) -> Result<Vec<usize>> {
+    let sizes = spatial(node, 1)?;
+    match node.ints("kernel_shape") {
+        Some(stated) if !stated.iter().copied().eq(sizes.iter().map(|&size| size as i64)) => {
+            let weights = format!("the weights' shape {:?}", node.input_type(1)?.shape);
+            Err(node.error(Refusal::contradiction("kernel_shape", format!("{stated:?}"), weights)))
+        }
+        _ => Ok(sizes),
+    }
 }
 
 /// The weights are `[O, C / groups, window..]`.
 pub(super) fn forward(node: &Node) -> Result<Product> {
-    let (window, groups) = (window(node, &spatial(node, 1)?)?, groups(node)?);
+    let (window, groups) = (window(node, &kernel_shape(node)?)?, groups(node)?);
     let (inner_axes, last) = (window.len(), window.len() + 1);
     let run = move |composer: &mut Composer, input, layer: Layer| {
         let (input, weights) = (composer.move_axis(input, 1, last)?, composer.move_axis(layer.weights, 1, last)?);
@@ -44,7 +59,7 @@ pub(super) fn forward(node: &Node) -> Result<Product> {
 
 /// The weights are `[C, O / groups, window..]`.
 pub(super) fn conv_transpose(node: &mut Node) -> Result<ValueId> {
-    let (sizes, groups) = (spatial(node, 1)?, groups(node)?);
+    let (sizes, groups) = (kernel_shape(node)?, groups(node)?);
     let (window, lens) = transposed_window(node, &sizes)?;
     let (filters, last) = (node.input_type(1)?.shape, sizes.len() + 1);
     if !filters[0].is_multiple_of(groups) {
