@@ -7,6 +7,7 @@ mod cores;
 mod damaged_models;
 mod debugging;
 mod embeddings;
+mod errata;
 mod examples;
 mod faults;
 mod float_functions;

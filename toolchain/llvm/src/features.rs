@@ -70,8 +70,14 @@ impl Processor {
             }
         }
 
+        let core_with = |changes: &str| Core { architecture: target.architecture, features: enabled(&cpu, changes) };
+        if core_with(&changes.join(",")).may_be_cortex_a53() {
+            // LLVM leaves this off even for `cortex-a53`. It goes first, so that a target's own features can undo it.
+            changes.insert(0, "+fix-cortex-a53-835769".to_owned());
+        }
+
         let changes = changes.join(",");
-        let core = Core { architecture: target.architecture, features: enabled(&cpu, &changes) };
+        let core = core_with(&changes);
         check_changes_hold(target, &core)?;
         check_instruction_set(target, &core)?;
         check_float_abi(target, &core)?;
