@@ -117,6 +117,24 @@ fn a_path_that_cannot_be_spelled_is_always_out_of_date() {
 }
 
 #[test]
+fn cmake_has_the_linker_avoid_erratum_843419_on_a_cortex_a53() {
+    let workspace = Workspace::new();
+    for (target, is_affected) in [("aarch64-linux", true), ("cortex-a76", false)] {
+        succeeds(&mut workspace.tinsmith(&format!("build digits.tflite --target {target} -o {target}")));
+        let project = format!(
+            "cmake_minimum_required(VERSION 3.21)
+            project(p NONE)
+            include({target}/digits.cmake)
+            get_target_property(options tinsmith::digits INTERFACE_LINK_OPTIONS)
+            message(STATUS ${{options}})"
+        );
+        workspace.write("CMakeLists.txt", project);
+        let printed = succeeds(&mut command(&workspace, "cmake -B build"));
+        assert_eq!(printed.contains("LINKER:--fix-cortex-a53-843419"), is_affected, "{printed}");
+    }
+}
+
+#[test]
 fn a_moved_bundle_is_an_imported_target() {
     let workspace = Workspace::new();
     succeeds(&mut workspace.tinsmith("build digits.tflite --target host -o out"));

@@ -61,6 +61,39 @@ fn zephyr() {
 }
 
 #[test]
+fn a_zephyr_module_refuses_a_lesser_board() {
+    const M4: &str = "ARM ARMV7_M_ARMV8_M_MAINLINE CPU_CORTEX_M4 FPU";
+    const M7: &str = "ARM ARMV7_M_ARMV8_M_MAINLINE CPU_CORTEX_M7 FPU";
+    const M33: &str = "ARM ARMV7_M_ARMV8_M_MAINLINE ARMV8_M_MAINLINE FPU";
+    const RV32: &str = "RISCV RISCV_ISA_EXT_M RISCV_ISA_EXT_C";
+    let m55 = format!("{M33} ARMV8_M_DSP ARMV8_1_M_MAINLINE ARMV8_1_M_MVEI");
+    // Each has a target, a board, what that lacks, and the options that would make it suit.
+    for (target, board, lacks, remedy) in [
+        ("cortex-m4", "ARM ARMV7_M_ARMV8_M_MAINLINE CPU_CORTEX_M3", "DSP", "TINSMITH_DIGITS_ALLOW_LESSER_CORE"),
+        ("cortex-m33", M33, "CONFIG_ARMV8_M_DSP=y", "ARMV8_M_DSP"),
+        ("cortex-m7", M4, "FPv5", "TINSMITH_DIGITS_ALLOW_LESSER_CORE"),
+        ("cortex-m7-dp", M7, "double-precision", "CPU_HAS_FPU_DOUBLE_PRECISION"),
+        ("cortex-m55", &m55, "Helium", "ARMV8_1_M_MVEF"),
+        ("cortex-m4f", &format!("{M4} TRAP_UNALIGNED_ACCESS"), "unaligned", "TINSMITH_DIGITS_ALLOW_LESSER_CORE"),
+        ("rv32imac", RV32, "CONFIG_RISCV_ISA_EXT_A=y", "RISCV_ISA_EXT_A"),
+        ("hazard3", &format!("{RV32} RISCV_ISA_EXT_A"), "Zbb", "SOC_SERIES_RP2350"),
+    ] {
+        let workspace = package("zephyr", target);
+        let functions = ["include_directories", "library_import", "compile_definitions"];
+        let sdk = functions.map(|name| format!("function(zephyr_{name})\nendfunction()\n")).concat();
+        workspace.write("board.cmake", sdk + "include(package/CMakeLists.txt)");
+        let configure = |more: &str| {
+            let options = format!("TINSMITH_DIGITS {board} {more}");
+            let mut command = workspace.command("cmake");
+            command.args(options.split_whitespace().map(|name| format!("-DCONFIG_{name}=y"))).arg("-Pboard.cmake");
+            command
+        };
+        fails(&mut configure(""), 1, &[target, lacks]);
+        succeeds(&mut configure(remedy));
+    }
+}
+
+#[test]
 fn esp_idf() {
     let workspace = package("esp-idf", "rv32imc");
     let targets = "targets: [esp32c2, esp32c3, esp32c5, esp32c6, esp32c61, esp32h2]\n";
@@ -102,16 +135,51 @@ fn arduino() {
         assert!(properties.contains_key(key), "{key}");
     }
     assert_eq!([properties["precompiled"], properties["includes"]], ["true", "digits.h"]);
-    for abi in ["hard", "softfp"] {
-        let board = format!("-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi={abi}");
-        link(&workspace, &format!("{board} -Isrc -Lsrc/cortex-m4/fpv4-sp-d16-{abi} -ldigits"));
-    }
-    assert!(!workspace.path("package/src/cortex-m4/libdigits.a").exists(), "a board with no FPU would find it");
+    link(&workspace, "-mcpu=cortex-m4 -mfloat-abi=hard -Isrc -Lsrc/cortex-m4 -ldigits");
 
-    for (target, mcu) in
-        [("cortex-m0plus", "cortex-m0plus"), ("cortex-m7", "cortex-m7/fpv5-d16-hard"), ("rv32imc", "esp32c3")]
-    {
-        assert!(package("arduino", target).path(&format!("package/src/{mcu}/libdigits.a")).exists(), "{mcu}");
+    // A board with no FPU finds that archive too.
+    let mut compile = workspace.command("arm-none-eabi-gcc");
+    fails(compile.args("-mcpu=cortex-m4 -ffreestanding -Ipackage/src -c main.c".split(' ')), 1, &["needs an FPU"]);
+}
+
+/// The folders under `src` that IDE 1.8.12, arduino-cli 0.11 to 1.5.0, and arduino-cli 1.5.1 each try for a board.
+/// `has_properties` says that the board gives its flags as `build.fpu` and `build.float-abi`.
+fn arduino_search_paths(mcu: &str, flags: &str, has_properties: bool) -> [Vec<String>; 3] {
+    let [fpu, abi] = ["-mfpu=", "-mfloat-abi="].map(|start| flags.split(' ').find(|flag| flag.starts_with(start)));
+    let values = Vec::from_iter([fpu, abi].into_iter().flatten().map(|flag| flag.split_once('=').unwrap().1));
+    let by_values = format!("{mcu}/{}", values.join("-"));
+    let newest = match (has_properties, values.len()) {
+        (true, _) => format!("{mcu}/{}-{}", fpu.unwrap_or_default(), abi.unwrap_or_default()),
+        (false, 2) => by_values.clone(),
+        (false, _) => mcu.to_owned(),
+    };
+    [vec![by_values.clone()], vec![by_values, mcu.to_owned()], vec![newest, mcu.to_owned()]]
+}
+
+#[test]
+fn each_version_of_arduino_finds_the_archive_on_common_boards() {
+    const HAZARD3: &str = "-march=rv32imac_zicsr_zifencei_zba_zbb_zbs_zbkb -mabi=ilp32";
+    for (board, target, mcu, flags, has_properties) in [
+        ("Nano RP2040 Connect", "cortex-m0plus", "cortex-m0plus", "", true),
+        ("Nano 33 BLE", "cortex-m4f", "cortex-m4", "-mfloat-abi=softfp -mfpu=fpv4-sp-d16", true),
+        ("Uno R4", "cortex-m4f", "cortex-m4", "-mfloat-abi=hard -mfpu=fpv4-sp-d16", true),
+        ("Feather nRF52840", "cortex-m4f", "cortex-m4", "-mfloat-abi=hard -mfpu=fpv4-sp-d16", false),
+        ("Portenta H7", "cortex-m7-dp", "cortex-m7", "-mfloat-abi=softfp -mfpu=fpv5-d16", true),
+        ("Nucleo F767ZI", "cortex-m7", "cortex-m7", "-mfloat-abi=hard -mfpu=fpv5-sp-d16", true),
+        ("Pico 2", "cortex-m33", "cortex-m33", "-march=armv8-m.main+fp+dsp -mfloat-abi=softfp", false),
+        ("Pico 2", "hazard3", "rv32imac", HAZARD3, false),
+        ("Pico 2", "rv32imac", "rv32imac", HAZARD3, false),
+        ("ESP32-C3", "rv32imc", "esp32c3", "-march=rv32imc_zicsr_zifencei -mabi=ilp32", false),
+    ] {
+        let workspace = package("arduino", target);
+        for folders in arduino_search_paths(mcu, flags, has_properties) {
+            let has_archive = |folder: &String| workspace.path(&format!("package/src/{folder}/libdigits.a")).is_file();
+            assert!(folders.iter().any(has_archive), "{board}: {folders:?}");
+        }
+        let is_arm = mcu.starts_with("cortex");
+        let mut compile = workspace.command(if is_arm { "arm-none-eabi-gcc" } else { "riscv64-unknown-elf-gcc" });
+        compile.args(is_arm.then(|| format!("-mcpu={mcu}"))).args(flags.split_whitespace());
+        succeeds(compile.args(["-ffreestanding", "-Ipackage/src", "-c", "main.c"]));
     }
 }
 
@@ -151,6 +219,22 @@ fn a_crate_refuses_a_lesser_core() {
         fails(&mut build("arm", target), 1, &["compiled for cortex-m4f", target]);
     }
     fails(&mut build("x86_64", "x86_64-unknown-linux-gnu"), 1, &["--target"]);
+    succeeds(build("arm", "thumbv7em-none-eabi").env("CARGO_FEATURE_ALLOW_LESSER_CORE", "1"));
+}
+
+#[test]
+fn a_crate_reads_the_extensions_of_a_risc_v_target() {
+    let workspace = package("rust", "hazard3");
+    succeeds(workspace.command("rustc").args(["-Dwarnings", "package/build.rs"]));
+    let build = |target, features| {
+        let mut command = workspace.command(workspace.path("build"));
+        command.envs([("CARGO_CFG_TARGET_ARCH", "riscv32"), ("CARGO_MANIFEST_DIR", ".")]);
+        command.envs([("TARGET", target), ("CARGO_CFG_TARGET_FEATURE", features)]);
+        command
+    };
+    succeeds(&mut build("riscv32imac-unknown-none-elf", ""));
+    succeeds(&mut build("riscv32imc-unknown-none-elf", "a,c,m"));
+    fails(&mut build("riscv32imc-esp-espidf", "c,m,zca"), 1, &["the A extension", "allow-lesser-core"]);
 }
 
 #[test]

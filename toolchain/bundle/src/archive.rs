@@ -30,7 +30,9 @@ pub enum MemberError {
 
 impl Bundle {
     /// Adds an object for the same target. Its name is made from `stem`, and differs from the others'.
-    pub fn add_member(&mut self, stem: &str, bytes: Vec<u8>) -> Result<(), MemberError> {
+    ///
+    /// It is paired with this build, since it can only have been compiled with an earlier header.
+    pub fn add_member(&mut self, stem: &str, mut bytes: Vec<u8>) -> Result<(), MemberError> {
         if !bytes.starts_with(goblin::elf::header::ELFMAG) {
             return Err(MemberError::NotElf);
         }
@@ -39,12 +41,15 @@ impl Bundle {
         check_abi(elf.header.e_flags, &self.target)?;
         write(&[(stem.to_owned(), &bytes)])?;
         // A linker would take whichever it met first, and say nothing.
-        let own = strong_definitions(&elf);
+        let (mut own, pairing) = (strong_definitions(&elf), self.pairing());
+        let conflict_symbol = pairing.conflict_symbol();
+        own.retain(|&symbol| symbol != conflict_symbol);
         for (other, bytes) in self.objects() {
             if let Some(symbol) = strong_definitions(&parse(bytes)).into_iter().find(|symbol| own.contains(symbol)) {
                 return Err(MemberError::Clash { symbol: symbol.to_owned(), other });
             }
         }
+        pairing.stamp_object(&mut bytes);
         let mut stem = crate::Name::from_text(stem).to_string();
         while self.objects().iter().any(|(name, _)| *name == format!("{stem}.o")) {
             stem.push('_');

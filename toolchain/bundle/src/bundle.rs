@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tinsmith_graph::{Element, Fault, TensorType};
-use tinsmith_target::Target;
+use tinsmith_target::{Core, Target};
 
 use crate::{File, Member, Name, Object};
 
@@ -10,6 +10,7 @@ use crate::{File, Member, Name, Object};
 pub struct Bundle {
     pub name: Name,
     pub target: Target,
+    pub core: Core,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     pub memory: Memory,

@@ -1,19 +1,40 @@
 //! The C header. Text from a model reaches it only as an escaped string or a cleaned identifier, never in a comment.
 
+mod core_check;
+
 use std::fmt::{self, Display, Formatter};
 
 use tinsmith_graph::{Element, Fault, Quantization};
 
+pub(crate) use self::core_check::Flags;
+use self::core_check::core_check;
 use crate::hook::is_cpp_keyword;
 use crate::name::distinct_suffixes;
-use crate::{Bundle, ExternalWeights, Port, descriptor};
+use crate::pairing::Fingerprint;
+use crate::{Bundle, ExternalWeights, Pairing, Port, descriptor};
 
 /// Changes when a name in the header goes or changes its meaning.
 const FORMAT: u32 = 1;
 
 impl Bundle {
     pub fn header(&self) -> String {
-        Header { bundle: self, upper: self.name.as_str().to_ascii_uppercase() }.to_string()
+        self.header_for(Flags::Partial)
+    }
+
+    pub(crate) fn header_for(&self, flags: Flags) -> String {
+        Header::new(self, self.pairing(), flags).to_string()
+    }
+
+    /// Its fingerprint covers the whole header, and so all that a program can depend on.
+    pub fn pairing(&self) -> Pairing<'_> {
+        let header = Header::new(self, Pairing::placeholder(&self.name), Flags::Partial).to_string();
+        Pairing { name: &self.name, fingerprint: Fingerprint::of(&header) }
+    }
+
+    /// Pairs the model's object, which was compiled with [`Pairing::placeholder`], with the header.
+    pub fn stamp(&mut self) {
+        let fingerprint = self.pairing().fingerprint;
+        Pairing { name: &self.name, fingerprint }.stamp_object(self.object.bytes_mut());
     }
 }
 
@@ -21,11 +42,13 @@ struct Header<'a> {
     bundle: &'a Bundle,
     /// What macros start with.
     upper: String,
+    pairing: Pairing<'a>,
+    flags: Flags,
 }
 
 impl Display for Header<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Self { bundle: Bundle { name, target, inputs, outputs, memory, .. }, upper } = self;
+        let Self { bundle: Bundle { name, target, inputs, outputs, memory, .. }, upper, pairing, flags } = self;
         let version = env!("CARGO_PKG_VERSION");
         let target = string_literal(&target.name);
         let fault = |fault: &Fault| {
@@ -37,6 +60,7 @@ impl Display for Header<'_> {
         };
         let faults: String = self.bundle.faults.iter().map(fault).collect();
         let (entry, run) = (self.bundle.entry(), self.run());
+        let (core_check, pairing) = (core_check(self.bundle, *flags), pairing.preamble(entry));
         let crate::Memory { arena_size, arena_align, state_size, stack_size, .. } = memory;
         write!(
             f,
@@ -61,7 +85,7 @@ impl Display for Header<'_> {
 
 /* What {name}_{entry} returns. */
 #define {upper}_OK 0{faults}
-
+{core_check}
 #ifdef __cplusplus
 #define {upper}_AT(type, arena, offset) static_cast<type *>(static_cast<void *>(static_cast<char *>(arena) + (offset)))
 extern "C" {{
@@ -69,8 +93,10 @@ extern "C" {{
 #define {upper}_AT(type, arena, offset) ((type *)(void *)((char *)(arena) + (offset)))
 #endif
 
+{pairing}
+
 /* Sets the state to its initial value. `state` may be NULL where {upper}_STATE_SIZE is 0. */
-void {name}_reset(void *state);
+void {name}_reset(void *state) {upper}_PAIRED({name}_reset);
 
 {run}
 
@@ -83,31 +109,36 @@ void {name}_reset(void *state);
         self.descriptor(f)?;
         self.layer_hooks(f)?;
         f.write_str(&self.bundle.parallel_declarations())?;
-        write!(f, "\n#undef {upper}_AT\n\n#ifdef __cplusplus\n}}\n#endif\n\n#endif\n")
+        write!(f, "\n#undef {upper}_AT\n#undef {upper}_PAIRED\n\n#ifdef __cplusplus\n}}\n#endif\n\n#endif\n")
     }
 }
 
-impl Header<'_> {
+impl<'a> Header<'a> {
+    fn new(bundle: &'a Bundle, pairing: Pairing<'a>, flags: Flags) -> Self {
+        Self { bundle, upper: bundle.name.as_str().to_ascii_uppercase(), pairing, flags }
+    }
+
     fn run(&self) -> String {
         let (name, upper) = (&self.bundle.name, &self.upper);
         let summary = "Computes the outputs from the inputs, which it may overwrite.";
         let Some(ExternalWeights { file, refusal }) = &self.bundle.weights else {
-            return format!("/* {summary} */\nint {name}_run(void *arena, void *state);");
+            return format!("/* {summary} */\nint {name}_run(void *arena, void *state) {upper}_PAIRED({name}_run);");
         };
         let (size, file) = (file.len(), self.bundle.weights_name());
         format!(
             "/* {summary}
  * `weights` is the address of the bytes of {file}, aligned to {upper}_ARENA_ALIGN. */
-int {name}_run_with(void *arena, void *state, const void *weights);
+int {name}_run_with(void *arena, void *state, const void *weights) {upper}_PAIRED({name}_run_with);
 #define {upper}_WEIGHTS_SIZE {size}
 #define {upper}_WRONG_WEIGHTS ({refusal}) /* Nothing ran: they are misaligned, cut short, or from another build. */"
         )
     }
 
     fn descriptor(&self, f: &mut Formatter) -> fmt::Result {
+        let (name, upper) = (&self.bundle.name, &self.upper);
         writeln!(f, "\n{}", descriptor::declarations())?;
         writeln!(f, "/* It takes no flash unless the program refers to it. */")?;
-        writeln!(f, "extern const struct tinsmith_descriptor {}_descriptor;", self.bundle.name)
+        writeln!(f, "extern const struct tinsmith_descriptor {name}_descriptor {upper}_PAIRED({name}_descriptor);")
     }
 
     fn layer_hooks(&self, f: &mut Formatter) -> fmt::Result {

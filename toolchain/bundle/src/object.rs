@@ -78,6 +78,10 @@ impl Object {
         &self.bytes
     }
 
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes
+    }
+
     pub fn flash(&self) -> Flash {
         self.flash
     }

@@ -6,7 +6,7 @@ mod platformio;
 mod rust;
 mod zephyr;
 
-use tinsmith_target::{Core, Target};
+use tinsmith_target::{Architecture, Core, Target};
 
 pub(crate) use self::arduino::stale_archives;
 use crate::{Bundle, File};
@@ -23,11 +23,10 @@ pub enum Format {
     Rust,
 }
 
-/// A format, and what it needs to know of a target that it can serve.
+/// A format that is known to serve a target.
 #[derive(Clone, Debug)]
 pub struct Package {
     format: Format,
-    core: Core,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,17 +59,17 @@ impl Package {
             Format::Rust => Ok(()),
         }
         .map_err(|reason| PackageError { format, target: target.origin.clone(), reason })?;
-        Ok(Self { format, core: core.clone() })
+        Ok(Self { format })
     }
 
     /// The bundle must be for the target that [`Package::new`] was given.
     pub fn files(&self, bundle: &Bundle) -> Vec<File> {
         let files = match self.format {
-            Format::Zephyr => zephyr::files(bundle, &self.core),
-            Format::EspIdf => esp_idf::files(bundle, &self.core),
-            Format::Arduino => arduino::files(bundle, &self.core),
+            Format::Zephyr => zephyr::files(bundle),
+            Format::EspIdf => esp_idf::files(bundle),
+            Format::Arduino => arduino::files(bundle),
             Format::PlatformIo => platformio::files(bundle),
-            Format::Rust => rust::files(bundle, &self.core),
+            Format::Rust => rust::files(bundle),
         };
         let folder = format!("{}/{}", self.format.name(), bundle.name);
         files.into_iter().map(|file| file.within(&folder)).collect()
@@ -83,11 +82,24 @@ fn description(bundle: &Bundle) -> String {
 }
 
 /// A target's name is a file's stem, which may hold anything.
-fn plain_target(bundle: &Bundle) -> String {
+pub(crate) fn plain_target(bundle: &Bundle) -> String {
     bundle.target.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_")
 }
 
-/// Whether the code may touch registers that are off at reset. Even an integer model's may, to copy or to spill.
-fn uses_fpu(core: &Core) -> bool {
-    ["fpregs", "fp-armv8", "f"].iter().any(|feature| core.has(feature))
+/// Whether a bare-metal RV32 chip with these extensions, between spaces, and this ABI can run and link a target's code.
+fn runs_on_rv32(target: &Target, core: &Core, extensions: &str, abi: &str) -> bool {
+    // These are parts of the one-letter extensions, or else every chip has them.
+    const IMPLIED: [&str; 8] = ["i", "zaamo", "zalrsc", "zca", "zcf", "zicsr", "zifencei", "zmmul"];
+    // LLVM's other features are about tuning.
+    let is_extension = |feature: &&str| feature.len() == 1 || feature.starts_with(['z', 'x']);
+    let is_there = |name: &str| IMPLIED.contains(&name) || extensions.split(' ').any(|extension| extension == name);
+    !target.hosted
+        && target.architecture == Architecture::RiscV32
+        && target.abi == abi
+        && core.features.iter().map(String::as_str).filter(is_extension).all(is_there)
+}
+
+/// Whether the RP2350's RISC-V core can run and link a target's code.
+fn runs_on_hazard3(target: &Target, core: &Core) -> bool {
+    runs_on_rv32(target, core, "m a c b zba zbb zbs zbkb zcb zcmp", "ilp32")
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use tinsmith_bundle::{Buffer, Bundle, File, Format, Memory, Object, ObjectError, Package, Port, write_files};
+use tinsmith_bundle::{Buffer, Bundle, File, Format, Memory, Object, ObjectError, Package, Pairing, Port, write_files};
 use tinsmith_graph::{Element, Quantization, TensorType};
 use tinsmith_target::{Core, Target};
 
@@ -33,7 +33,7 @@ fn check(compiler: &str, source: &str, target: &str) -> Result<Object, ObjectErr
     )
 }
 
-fn bundle(compiler: &str, target: &str) -> Bundle {
+fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
     let port = |name: &str, element, shape: &[usize], quantization, offset| Port {
         name: name.to_owned(),
         ty: TensorType { element, shape: shape.to_vec(), quantization },
@@ -41,7 +41,9 @@ fn bundle(compiler: &str, target: &str) -> Bundle {
     };
     let per_tensor = Some(Quantization::PerTensor { scale: 1e-11, zero_point: -128 });
     let per_axis = Some(Quantization::PerAxis { axis: 0, scales: vec![2.0, 0.1] });
-    Bundle {
+    let assembly = Pairing::placeholder(&"kws".parse().unwrap()).library_assembly("run");
+    let file = Target::find(target).unwrap();
+    let mut bundle = Bundle {
         faults: Vec::new(),
         externals: Vec::new(),
         weights: None,
@@ -49,7 +51,8 @@ fn bundle(compiler: &str, target: &str) -> Bundle {
         cores: 1,
         members: Vec::new(),
         name: "kws".parse().unwrap(),
-        target: Target::find(target).unwrap(),
+        core: Core { architecture: file.architecture, features: ["mclass", "v6"].map(str::to_owned).into() },
+        target: file,
         inputs: vec![port("x:0", Element::I8, &[1, 4], per_tensor, 4), port("x/0", Element::F32, &[], None, 8)],
         outputs: vec![port(AWKWARD, Element::I16, &[2], per_axis, 0), port("", Element::Bool, &[3], None, 12)],
         memory: Memory {
@@ -61,13 +64,15 @@ fn bundle(compiler: &str, target: &str) -> Bundle {
             buffers: vec![Buffer { name: "x:0".to_owned(), offset: 4, size: 4, first_stage: 0, last_stage: 1 }],
         },
         macs: 8,
-        object: check(compiler, ENTRIES, target).unwrap(),
-    }
+        object: check(compiler, &format!("{source}\n__asm__({assembly:?});"), target).unwrap(),
+    };
+    bundle.stamp();
+    bundle
 }
 
 #[test]
 fn header_and_manifest() {
-    let bundle = bundle(ARM, "cortex-m0plus");
+    let bundle = bundle(ARM, "cortex-m0plus", ENTRIES);
     insta::assert_snapshot!("header", bundle.header());
     insta::assert_snapshot!("manifest", bundle.manifest());
 }
@@ -75,7 +80,7 @@ fn header_and_manifest() {
 #[test]
 fn c_and_cpp_programs_link_and_see_names_as_text() {
     let folder = tempfile::tempdir().unwrap();
-    write_files(folder.path(), &bundle("cc", "host").files()).unwrap();
+    write_files(folder.path(), &bundle("cc", "host", ENTRIES).files()).unwrap();
     let program = r#"
         #include "kws.h"
         #include "kws.h"
@@ -105,9 +110,8 @@ fn c_and_cpp_programs_link_and_see_names_as_text() {
 fn a_rust_program_has_a_safe_api_to_every_tensor_and_the_state() {
     let counter = "void kws_reset(char *state) { *state = 5; }
         int kws_run(char *arena, char *state) { arena[0] = arena[4] + ++*state; arena[12] = arena[11]; return arena[5]; }";
-    let bundle = Bundle { object: check("cc", counter, "host").unwrap(), ..bundle("cc", "host") };
-    let core = Core { architecture: bundle.target.architecture, features: Default::default() };
-    let mut files = Package::new(Format::Rust, &bundle.target, &core).unwrap().files(&bundle);
+    let bundle = bundle("cc", "host", counter);
+    let mut files = Package::new(Format::Rust, &bundle.target, &bundle.core).unwrap().files(&bundle);
     let program = r#"
         #![forbid(unsafe_code)]
         fn main() {

@@ -34,6 +34,8 @@ pub struct Options {
     pub code_section: Option<String>,
     /// For [`loops::Module::weights`].
     pub weights_section: Option<String>,
+    /// Directives for the top of the object, such as aliases of its exports.
+    pub assembly: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +77,7 @@ impl Backend {
         let (module, specialisations) = translate::module(&session.context, &machine, source, options.debug)?;
         libjit::link(&session, &machine, source, &specialisations, &module)?;
         hide_all_but_exports(&module, source);
-        machine.add_abi_marks(&module);
+        machine.add_link_marks(&module, &options.assembly);
         machine.optimise(&module, &PASSES.join(","))?;
         sections::place(&module, source, options);
 
@@ -90,13 +92,13 @@ impl Backend {
         })
     }
 
-    /// An object that exports one constant.
-    pub fn compile_data(&self, symbol: &str, data: &Data) -> Result<Vec<u8>, Error> {
+    /// An object that exports one constant. `assembly` is as in [`Options`].
+    pub fn compile_data(&self, symbol: &str, data: &Data, assembly: &str) -> Result<Vec<u8>, Error> {
         let session = Session::new();
         let machine = Machine::new(&self.target, &self.processor, false)?;
         let module = session.context.create_module(symbol);
         machine.adopt_module(&module);
-        machine.add_abi_marks(&module);
+        machine.add_link_marks(&module, assembly);
         data::define(&session.context, &module, symbol, data);
         Ok(self.emit_object(&session, &machine, module)?.0)
     }

@@ -83,11 +83,12 @@ impl<'a> Machine<'a> {
         function
     }
 
-    /// Tells the linker which programs the object suits.
-    pub fn add_abi_marks(&self, module: &Module) {
+    /// Tells the linker which programs the object suits, and adds the caller's own assembly.
+    pub fn add_link_marks(&self, module: &Module, assembly: &str) {
+        module.set_inline_assembly(assembly);
         if self.target.architecture.is_arm32() {
             // Tag_ABI_VFP_args: compatible with both conventions, as no float crosses the boundary by value.
-            module.set_inline_assembly(".eabi_attribute 28, 3");
+            module.set_inline_assembly(&format!(".eabi_attribute 28, 3\n{assembly}"));
         } else if self.target.architecture.is_riscv() {
             let context = module.get_context();
             let abi = context.metadata_string(&self.target.abi);

@@ -1,6 +1,6 @@
 //! The checks and the archive members that the options about linking ask for.
 
-use tinsmith_bundle::Section;
+use tinsmith_bundle::{Pairing, Section};
 use tinsmith_lower::Lowered;
 
 use crate::descriptor::descriptor;
@@ -36,7 +36,8 @@ pub fn check_sections(options: &Options, lowered: &Lowered, provided: &[String])
 /// used, even by a linker that drops no sections.
 pub fn add_members(mut bundle: Bundle, model: &Model, target: &Target) -> Result<Bundle, Error> {
     let symbol = format!("{}_descriptor", bundle.name());
-    let object = target.backend.compile_data(&symbol, &descriptor(&bundle.contents, &bundle.layers));
+    let assembly = Pairing::placeholder(&bundle.contents.name).descriptor_assembly();
+    let object = target.backend.compile_data(&symbol, &descriptor(&bundle.contents, &bundle.layers), &assembly);
     let object = object.map_err(|error| model.fault("describe", error))?;
     bundle.contents.add_member(&symbol, object).map_err(|error| model.fault("describe", error))?;
 

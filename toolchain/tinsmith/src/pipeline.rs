@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tinsmith_bundle::{Buffer, ExternalWeights, File, Format, Memory, Name, Object, Port};
+use tinsmith_bundle::{Buffer, ExternalWeights, File, Format, Memory, Name, Object, Pairing, Port};
 use tinsmith_graph::{Graph, Op, ValueId};
 use tinsmith_llvm::Compiled;
 use tinsmith_lower::{Arena, Lowered};
@@ -123,6 +123,7 @@ impl Job<'_> {
     }
 
     fn generate_code(&self, lowered: &Lowered, plan: Plan) -> Result<Compiled, Error> {
+        let entry = if lowered.weights.is_some() { "run_with" } else { "run" };
         let options = tinsmith_llvm::Options {
             for_size: plan.optimize == Optimize::Flash,
             llvm_ir: self.emits(Emit::LlvmIr),
@@ -130,6 +131,7 @@ impl Job<'_> {
             debug: self.options.debug,
             code_section: self.options.code_section.clone(),
             weights_section: self.options.weights_section.clone(),
+            assembly: Pairing::placeholder(&self.name).library_assembly(entry),
         };
         self.target.backend.compile(&lowered.module, &options).map_err(|error| self.model.fault("generate code", error))
     }
@@ -154,9 +156,10 @@ impl Job<'_> {
         compiled: Compiled,
         object: Object,
     ) -> Bundle {
-        let contents = tinsmith_bundle::Bundle {
+        let mut contents = tinsmith_bundle::Bundle {
             name: self.name.clone(),
             target: self.target.file.clone(),
+            core: self.target.backend.core().clone(),
             inputs: ports(graph, &graph.body.inputs, &lowered.memory.input_offsets),
             outputs: ports(graph, &graph.body.outputs, &lowered.memory.output_offsets),
             memory: memory(lowered.memory, compiled.stack_bytes),
@@ -169,11 +172,13 @@ impl Job<'_> {
             cores: self.options.core_count(),
             members: Vec::new(),
         };
+        contents.stamp();
+        let stamp = |text: String| contents.pairing().stamp_text(&text);
         let forms = [
             ("graph", self.emits(Emit::Graph).then(|| graph.to_string())),
             ("loops", self.emits(Emit::Loops).then(|| lowered.module.to_string())),
-            ("ll", compiled.llvm_ir),
-            ("s", compiled.asm),
+            ("ll", compiled.llvm_ir.map(stamp)),
+            ("s", compiled.asm.map(stamp)),
         ];
         let file =
             |(extension, text): (&str, Option<String>)| Some(File::new(format!("{}.{extension}", self.name), text?));

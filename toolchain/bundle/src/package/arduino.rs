@@ -5,19 +5,21 @@ use std::path::{Path, PathBuf};
 
 use tinsmith_target::{Core, Target};
 
-use super::{VERSION, description, esp_idf, uses_fpu};
+use super::{VERSION, description, esp_idf, runs_on_hazard3};
+use crate::header::Flags;
+use crate::needs::uses_fpu;
 use crate::{Bundle, File};
 
 pub fn check(target: &Target, core: &Core) -> Result<(), String> {
     if archive_folders(target, core).is_empty() {
-        return Err("an Arduino library needs a target for a Cortex-M, such as cortex-m4f, or for a RISC-V ESP32, \
-                    such as rv32imc"
+        return Err("an Arduino library needs a target for a Cortex-M, such as cortex-m4f, or for a RISC-V ESP32 or \
+                    Pico 2, such as rv32imc or hazard3"
             .into());
     }
     Ok(())
 }
 
-pub fn files(bundle: &Bundle, core: &Core) -> Vec<File> {
+pub fn files(bundle: &Bundle) -> Vec<File> {
     let (name, banner, description) = (&bundle.name, bundle.banner(), description(bundle));
     let properties = format!(
         "# {banner}
@@ -34,9 +36,13 @@ includes={name}.h
 precompiled=true
 "
     );
-    let mut files = vec![File::new("library.properties", properties), bundle.header_file().within("src")];
+    // A board with no FPU finds the archive in `src/MCU` too, so the header must refuse it.
+    let header = File::new(format!("src/{name}.h"), bundle.header_for(Flags::Complete));
+    let mut files = vec![File::new("library.properties", properties), header];
     let archive = bundle.archive_file();
-    files.extend(archive_folders(&bundle.target, core).iter().map(|mcu| archive.clone().within(&format!("src/{mcu}"))));
+    files.extend(
+        archive_folders(&bundle.target, &bundle.core).iter().map(|mcu| archive.clone().within(&format!("src/{mcu}"))),
+    );
     files
 }
 
@@ -59,11 +65,13 @@ fn subfolders(folder: &Path) -> Vec<PathBuf> {
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()).collect()
 }
 
-/// Arduino looks in `MCU/FPU-ABI`, named after the board's `-mfpu` and `-mfloat-abi`, and then in `MCU`.
-/// Code that needs an FPU stays out of the latter, so that a board with none fails to link rather than to run.
+/// Arduino looks in `MCU/FPU-ABI`, and then in `MCU`. IDE 1.8.12 stops at the former. From 1.5.1, arduino-cli names the
+/// former after two properties that hold whole flags on most boards, or skips it, so it relies on the latter.
 fn archive_folders(target: &Target, core: &Core) -> Vec<String> {
     if target.hosted || !core.has("mclass") {
-        return esp_idf::chips(target, core).into_iter().map(str::to_owned).collect();
+        // This is what arduino-pico calls the RISC-V side of a Pico 2.
+        let pico2 = runs_on_hazard3(target, core).then_some("rv32imac");
+        return esp_idf::chips(target, core).into_iter().chain(pico2).map(str::to_owned).collect();
     }
     let mcu = &target.cpu;
     if !uses_fpu(core) {
@@ -76,5 +84,6 @@ fn archive_folders(target: &Target, core: &Core) -> Vec<String> {
         (_, true, _) => &["fpv5-sp-d16-", ""],
         _ => &["fpv4-sp-d16-", ""],
     };
-    fpus.iter().flat_map(|fpu| ["hard", "softfp"].map(|abi| format!("{mcu}/{fpu}{abi}"))).collect()
+    let by_fpu = fpus.iter().flat_map(|fpu| ["hard", "softfp"].map(|abi| format!("{mcu}/{fpu}{abi}")));
+    by_fpu.chain([mcu.clone()]).collect()
 }

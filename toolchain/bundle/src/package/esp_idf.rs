@@ -1,23 +1,20 @@
 //! An ESP-IDF component, for Espressif's RISC-V chips.
 
-use tinsmith_target::{Architecture, Core, Target};
+use tinsmith_target::{Core, Target};
 
-use super::{VERSION, description};
+use super::{VERSION, description, runs_on_rv32};
 use crate::{Bundle, File};
 
-/// Each chip's name in ESP-IDF, its one-letter extensions, and the ABI that ESP-IDF uses for it.
+/// Each chip's name in ESP-IDF, its extensions, and the ABI that ESP-IDF uses for it.
 const CHIPS: [(&str, &str, &str); 7] = [
-    ("esp32c2", "imc", "ilp32"),
-    ("esp32c3", "imc", "ilp32"),
-    ("esp32c5", "imac", "ilp32"),
-    ("esp32c6", "imac", "ilp32"),
-    ("esp32c61", "imac", "ilp32"),
-    ("esp32h2", "imac", "ilp32"),
-    ("esp32p4", "imafc", "ilp32f"),
+    ("esp32c2", "m c", "ilp32"),
+    ("esp32c3", "m c", "ilp32"),
+    ("esp32c5", "m a c", "ilp32"),
+    ("esp32c6", "m a c", "ilp32"),
+    ("esp32c61", "m a c", "ilp32"),
+    ("esp32h2", "m a c", "ilp32"),
+    ("esp32p4", "m a f c", "ilp32f"),
 ];
-
-/// Extensions that are parts of the one-letter ones, or that all the chips have.
-const PARTS: [&str; 7] = ["zaamo", "zalrsc", "zca", "zcf", "zicsr", "zifencei", "zmmul"];
 
 pub fn check(target: &Target, core: &Core) -> Result<(), String> {
     if chips(target, core).is_empty() {
@@ -30,19 +27,13 @@ pub fn check(target: &Target, core: &Core) -> Result<(), String> {
 
 /// The chips that can run and link a target's code.
 pub fn chips(target: &Target, core: &Core) -> Vec<&'static str> {
-    if target.hosted || target.architecture != Architecture::RiscV32 {
-        return Vec::new();
-    }
-    // LLVM's other features are about tuning.
-    let is_extension = |feature: &&str| feature.len() == 1 || feature.starts_with(['z', 'x']);
-    let extensions = core.features.iter().map(String::as_str).filter(is_extension);
-    let runs = |letters: &str| extensions.clone().all(|name| letters.contains(name) || PARTS.contains(&name));
-    CHIPS.into_iter().filter(|&(_, letters, abi)| abi == target.abi && runs(letters)).map(|(chip, ..)| chip).collect()
+    let runs = |&(_, extensions, abi): &(&str, &str, &str)| runs_on_rv32(target, core, extensions, abi);
+    CHIPS.into_iter().filter(runs).map(|(chip, ..)| chip).collect()
 }
 
-pub fn files(bundle: &Bundle, core: &Core) -> Vec<File> {
+pub fn files(bundle: &Bundle) -> Vec<File> {
     let (name, banner, description) = (&bundle.name, bundle.banner(), description(bundle));
-    let chips = chips(&bundle.target, core);
+    let chips = chips(&bundle.target, &bundle.core);
     let (words, list) = (chips.join(" "), chips.join(", "));
     let manifest = format!("# {banner}\nversion: \"{VERSION}\"\ndescription: \"{description}\"\ntargets: [{list}]\n");
     let cmake = format!(

@@ -1,16 +1,18 @@
 //! A `no_std` crate with a safe API. Text from a model reaches it only as an escaped string or a cleaned identifier.
 
-use tinsmith_graph::{Element, Quantization};
-use tinsmith_target::{Architecture, Core, FloatAbi};
+mod build_script;
 
-use super::{VERSION, description, plain_target, uses_fpu};
+use tinsmith_graph::{Element, Quantization};
+
+use self::build_script::build_script;
+use super::{VERSION, description};
 use crate::name::distinct_suffixes;
 use crate::{Bundle, ExternalWeights, File, Memory, Port};
 
-pub fn files(bundle: &Bundle, core: &Core) -> Vec<File> {
+pub fn files(bundle: &Bundle) -> Vec<File> {
     vec![
         File::new("Cargo.toml", manifest(bundle)),
-        File::new("build.rs", build_script(bundle, core)),
+        File::new("build.rs", build_script(bundle)),
         File::new("src/lib.rs", library(bundle)),
         bundle.archive_file().within("lib"),
     ]
@@ -29,47 +31,10 @@ description = "{description}"
 edition = "2021"
 links = "{name}"
 publish = false
-"#
-    )
-}
 
-fn build_script(bundle: &Bundle, core: &Core) -> String {
-    let (name, banner, target) = (&bundle.name, bundle.banner(), plain_target(bundle));
-    let architecture = match core.architecture {
-        Architecture::Thumb | Architecture::Arm => "arm",
-        Architecture::AArch64 => "aarch64",
-        Architecture::RiscV32 => "riscv32",
-        Architecture::RiscV64 => "riscv64",
-        Architecture::X86_64 => "x86_64",
-    };
-    // An Arm linker merges attributes, so it would take the library into a program for a lesser core.
-    // Start-up code for a soft-float target leaves the FPU off.
-    let needs_hard_float = core.architecture.is_arm32() && bundle.target.float_abi == FloatAbi::Hard && uses_fpu(core);
-    let rules = [
-        (r#"target.starts_with("thumbv6m")"#, core.has("thumb2") || core.has("v8m")),
-        (r#"target.starts_with("thumbv8m.base")"#, core.has("thumb2")),
-        (r#"target.starts_with("thumbv7m")"#, core.has("dsp")),
-        (r#"target.starts_with("thumbv7")"#, core.has("mclass") && core.has("8msecext")),
-        (r#"!target.ends_with("hf")"#, needs_hard_float),
-    ];
-    let unfit: String = rules.iter().filter(|rule| rule.1).map(|(test, _)| format!("\n        || {test}")).collect();
-    format!(
-        r#"// {banner}
-
-use std::env::var;
-
-fn main() {{
-    let target = var("TARGET").unwrap();
-    let unfit = var("CARGO_CFG_TARGET_ARCH").unwrap() != "{architecture}"{unfit};
-    if unfit {{
-        eprintln!("{name} was compiled for {target}, which does not suit {{target}}.");
-        eprintln!("Give cargo another --target, or compile the model for this one.");
-        std::process::exit(1);
-    }}
-    println!("cargo:rerun-if-changed=lib");
-    println!("cargo:rustc-link-search=native={{}}/lib", var("CARGO_MANIFEST_DIR").unwrap());
-    println!("cargo:rustc-link-lib=static={name}");
-}}
+[features]
+# Links the library even if cargo's target seems to lack what it needs.
+allow-lesser-core = []
 "#
     )
 }
@@ -85,7 +50,7 @@ fn library(bundle: &Bundle) -> String {
         0 => ("", "core::ptr::null_mut()", String::new()),
         _ => (", state: &mut State", "state.0.as_mut_ptr().cast()", state(bundle)),
     };
-    let (entry, weights) = (bundle.entry(), WeightsText::new(bundle));
+    let (entry, weights) = (bundle.pairing().alias(bundle.entry()), WeightsText::new(bundle));
     let WeightsText {
         constant,
         qualifier,
@@ -116,7 +81,7 @@ pub const STATE_SIZE: usize = {state_size};
 pub const STACK_SIZE: usize = {stack_size};
 {constant}{constants}
 extern "C" {{
-    #[link_name = "{name}_{entry}"]
+    #[link_name = "{entry}"]
     fn run(arena: *mut c_void, state: *mut c_void{c_parameter}) -> c_int;
 }}
 
@@ -212,11 +177,13 @@ pub const WRONG_WEIGHTS: Error = Error({refusal});
     }
 }
 
-fn state(Bundle { name, memory: Memory { arena_align, state_size, .. }, .. }: &Bundle) -> String {
+fn state(bundle: &Bundle) -> String {
+    let Memory { arena_align, state_size, .. } = bundle.memory;
+    let reset = bundle.pairing().alias("reset");
     format!(
         r#"
 extern "C" {{
-    #[link_name = "{name}_reset"]
+    #[link_name = "{reset}"]
     fn reset(state: *mut c_void);
 }}
 
