@@ -1,5 +1,6 @@
 //! Boards as users meet them.
 
+mod chips;
 mod images;
 mod own;
 mod tools;

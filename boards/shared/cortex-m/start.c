@@ -12,6 +12,9 @@ extern uint8_t stack_top[];
 
 volatile uint32_t systick_wraps;
 
+/* A board defines this for what its chip needs first. It runs before .data and .bss are set up. */
+__attribute__((weak)) void chip_start(void) {}
+
 void start(void) {
 #if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
     CPACR |= CPACR_CP10_CP11_FULL_ACCESS;
@@ -20,6 +23,7 @@ void start(void) {
 #ifdef __ARM_ARCH_8M_BASE__
     CCR |= CCR_UNALIGN_TRP; /* Always so on a Cortex-M23, but not on the M33 that stands in for it. */
 #endif
+    chip_start();
     runtime_start();
 }
 

@@ -34,7 +34,10 @@ pub enum Error {
     Link { log: String },
     #[error("cannot convert the firmware: {0}")]
     Layout(String),
-    #[error("`probe-rs` failed ({status}); its own message is above")]
+    #[error(
+        "`probe-rs` failed ({status}); its own message is above. \
+         If the chip is locked, PROBE_RS_ALLOW_ERASE_ALL=true lets probe-rs unlock it by erasing all of it"
+    )]
     Flash { status: ExitStatus },
     #[error("`{program}` was stopped at the time limit of {} s", limit.as_secs_f64())]
     TimeLimit { program: String, limit: Duration },
