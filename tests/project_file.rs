@@ -77,7 +77,7 @@ fn contents_decide_what_is_up_to_date() {
     assert_eq!(build(), ["a/chip"]);
     workspace.write("tinsmith.toml", format!("{text}emit = ['graph']\n"));
     assert_eq!(build(), ["b/chip"]);
-    workspace.write("build/chip/a.h", "edited");
+    workspace.write("build/chip/a.h", workspace.text("build/chip/a.h") + "/* edited */");
     assert_eq!(build(), ["a/chip"]);
     fs::remove_file(workspace.path("build/chip/b.graph")).unwrap();
     assert_eq!(build(), ["b/chip"]);

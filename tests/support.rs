@@ -135,11 +135,12 @@ impl Workspace {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// The name and contents of each file in a folder, in order of name.
+    /// The name and contents of each file in a folder, in order of name. Stamps are left out.
     pub fn files(&self, folder: &str) -> Vec<(String, Vec<u8>)> {
         let entries = fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap);
         let read = |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap());
         let mut files: Vec<_> = entries.map(read).collect();
+        files.retain(|(name, _)| !name.ends_with(".stamp"));
         files.sort();
         files
     }

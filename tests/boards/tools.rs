@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
@@ -18,8 +19,18 @@ fn script(workspace: &Workspace, name: &str, body: &str) {
 /// Puts the workspace's scripts before the real tools.
 fn with_scripts(workspace: &Workspace, arguments: &str) -> Command {
     let mut command = workspace.tinsmith(arguments);
-    command.env("PATH", format!("{}:{}", workspace.path(".").display(), std::env::var("PATH").unwrap()));
+    command.env("PATH", path_with_scripts(workspace));
     command
+}
+
+fn path_with_scripts(workspace: &Workspace) -> String {
+    format!("{}:{}", workspace.path(".").display(), std::env::var("PATH").unwrap())
+}
+
+/// Whether the process whose number is in the file `pid` has ended.
+fn has_ended(workspace: &Workspace) -> bool {
+    let status = fs::read_to_string(format!("/proc/{}/stat", workspace.text("pid").trim()));
+    status.map_or(true, |status| status.contains(") Z "))
 }
 
 #[test]
@@ -32,7 +43,7 @@ fn flashing_calls_probe_rs() {
     fails(&mut flash("mps2-an386"), 1, &["cannot be flashed", "nrf52840-dk"]);
 
     script(&workspace, "probe-rs", "echo 'no probe was found' >&2; exit 1");
-    fails(flash("pico").stdout(Stdio::null()), 1, &["no probe was found", "`probe-rs` failed"]);
+    fails(flash("pico").stdout(Stdio::null()), 1, &["no probe was found", "`probe-rs` failed", "ALLOW_ERASE_ALL"]);
 
     // Now the compiler alone is on the path.
     fs::remove_file(workspace.path("probe-rs")).unwrap();
@@ -65,10 +76,7 @@ fn a_hang_leaves_no_process_behind() {
         run.env("PID_FILE", &pid_file).env("TMPDIR", workspace.path("."));
         run
     };
-    let is_gone = || {
-        let status = fs::read_to_string(format!("/proc/{}/stat", workspace.text("pid").trim()));
-        status.map_or(true, |status| status.contains(") Z "))
-    };
+    let is_gone = || has_ended(&workspace);
 
     fails(&mut run("--time-limit 2"), 1, &["stopped at the time limit of 2 s", "--time-limit"]);
     eventually("the emulator's child ends at the time limit", is_gone);
@@ -92,4 +100,34 @@ fn a_missing_tool_is_named_with_its_package() {
     script(&workspace, "arm-none-eabi-gcc", r#"PATH=$FULL_PATH exec arm-none-eabi-gcc "$@""#);
     run.env("FULL_PATH", std::env::var_os("PATH").unwrap());
     fails(&mut run, 1, &["`qemu-system-arm`", "sudo apt-get install qemu-system-arm"]);
+}
+
+#[test]
+fn a_signal_leaves_no_file_and_no_process_behind() {
+    for (tool, command, signal, number) in [
+        ("qemu-system-arm", "run digits.tflite --input seven.npy", "TERM", 15),
+        ("qemu-system-arm", "verify digits.tflite", "KILL", 9),
+        ("arm-none-eabi-gcc", "firmware digits.tflite --input seven.npy", "HUP", 1),
+        ("arm-none-eabi-gcc", "profile digits.tflite", "INT", 2),
+    ] {
+        let workspace = Workspace::new();
+        fs::create_dir(workspace.path("tmp")).unwrap();
+        // A compiler has temporary files of its own.
+        let own_file = if tool.ends_with("gcc") { "mktemp" } else { ":" };
+        script(&workspace, tool, &format!(r#"{own_file}; echo $$ > "$PID.new"; mv "$PID.new" "$PID"; exec sleep 600"#));
+        // Whatever runs the tests may ignore a signal, and the command would then do so too.
+        let mut tinsmith = workspace.command("env");
+        tinsmith.args(["--default-signal", env!("CARGO_BIN_EXE_tinsmith")]).args(command.split(' '));
+        tinsmith.args(["--board", "microbit"]).env("PATH", path_with_scripts(&workspace));
+        let mut tinsmith =
+            tinsmith.env("PID", workspace.path("pid")).env("TMPDIR", workspace.path("tmp")).spawn().unwrap();
+        eventually("the tool starts", || workspace.path("pid").exists());
+
+        let is_empty = || fs::read_dir(workspace.path("tmp")).unwrap().next().is_none();
+        assert!(!is_empty());
+        succeeds(workspace.command("sh").args(["-c", &format!("kill -s {signal} {}", tinsmith.id())]));
+        assert_eq!(tinsmith.wait().unwrap().signal(), Some(number));
+        assert!(signal == "KILL" || is_empty(), "{signal}");
+        eventually("the folder goes, and the tool ends", || is_empty() && has_ended(&workspace));
+    }
 }

@@ -3,9 +3,6 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
-use std::thread;
-
-use tinsmith_bundle::{File, Folder, write_files};
 
 use super::{ALL_FORMS, tree};
 use crate::support::{Workspace, fails, fixture, succeeds};
@@ -47,26 +44,6 @@ fn a_full_disk_changes_nothing() {
 }
 
 #[test]
-fn writers_of_one_folder_take_turns() {
-    let workspace = Workspace::new();
-    let folder = workspace.path("out");
-    let files = |writer: u8| ["a", "b", "c/d"].map(|name| File::new(name, [writer]));
-    thread::scope(|scope| {
-        for (writer, folder) in (0..4).zip([&folder; 4]) {
-            scope.spawn(move || {
-                for _ in 0..10 {
-                    write_files(folder, &files(writer)).unwrap();
-                    let _turn = Folder::lock(folder).unwrap();
-                    let [a, b, d] = files(writer).map(|file| fs::read(folder.join(file.name)).unwrap());
-                    assert!(a == b && b == d);
-                }
-            });
-        }
-    });
-    assert_eq!(tree(&folder).len(), 4);
-}
-
-#[test]
 fn builds_at_once_leave_one_of_them_whole() {
     let workspace = two_models();
     let build = |model| workspace.tinsmith(&format!("build {model}.tflite --name n --target rv32imc {ALL_FORMS}"));
@@ -100,27 +77,9 @@ fn make_and_a_project_repair_what_a_kill_leaves() {
 }
 
 #[test]
-fn no_output_replaces_an_input() {
-    let workspace = Workspace::new();
-    let model = fs::read(workspace.path("digits.tflite")).unwrap();
-    workspace.write("m.weights", &model);
-    workspace.write("tinsmith.toml", "target = 'host'\nout = '.'\n[models.m]\npath = 'host/m.json'");
-    fs::create_dir(workspace.path("host")).unwrap();
-    workspace.write("host/m.json", &model);
-    for (command, input) in [
-        ("build m.weights --target host --weights external -o host/..", "m.weights"),
-        ("profile digits.tflite --board mps2-an386 --trace digits.tflite", "digits.tflite"),
-        ("build", "host/m.json"),
-    ] {
-        fails(&mut workspace.tinsmith(command), 1, &[input, "is an input of this build"]);
-        assert!(fs::read(workspace.path(input)).unwrap() == model, "{command}");
-    }
-}
-
-#[test]
 fn a_named_file_is_written_through_a_link_or_to_a_pipe() {
     let workspace = two_models();
-    workspace.write("real.html", "old");
+    workspace.write("real.html", "");
     symlink("real.html", workspace.path("link.html")).unwrap();
     symlink("/dev/stdout", workspace.path("pipe.html")).unwrap();
     let report = |page| succeeds(&mut workspace.tinsmith(&format!("report add.tflite --target rv32imc -o {page}")));
@@ -129,5 +88,12 @@ fn a_named_file_is_written_through_a_link_or_to_a_pipe() {
     symlink("later.html", workspace.path("early.html")).unwrap();
     report("early.html");
     assert!(workspace.path("early.html").is_symlink() && workspace.text("later.html") == workspace.text("real.html"));
+    symlink("/dev/null", workspace.path("null.html")).unwrap();
+    report("null.html");
     assert!(report("pipe.html").starts_with(&workspace.text("real.html")));
+
+    workspace.write("log", "earlier\n");
+    let log = fs::File::options().append(true).open(workspace.path("log")).unwrap();
+    succeeds(workspace.tinsmith("report add.tflite --target rv32imc -o pipe.html").stdout(log));
+    assert!(workspace.text("log").starts_with(&format!("earlier\n{}", workspace.text("real.html"))));
 }

@@ -203,6 +203,14 @@ impl Board {
         &self.build.compiler
     }
 
+    /// The files of its folder that go into firmware. Outputs may lie beside them.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let is_source = |name: &&String| [".c", ".S", ".s", ".h", ".ld"].iter().any(|end| name.ends_with(end));
+        let Some(description) = &self.file else { return Vec::new() };
+        let sources = self.own_files.keys().filter(is_source).map(|name| description.with_file_name(name));
+        sources.chain([description.clone()]).collect()
+    }
+
     /// Its name, and what takes its place in a run.
     pub fn label(&self) -> String {
         match &self.stand_in {

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use tempfile::TempDir;
-
 use crate::board::Build;
 use crate::process::{Finished, apt_advice, execute};
+use crate::watchdog::Scratch;
 use crate::{Board, Error};
 
 pub(crate) const IMAGE: &str = "firmware.elf";
@@ -59,7 +58,7 @@ pub struct Firmware {
     pub(crate) board: Board,
     pub(crate) input_sizes: Vec<usize>,
     pub(crate) output_sizes: Vec<usize>,
-    folder: TempDir,
+    folder: Scratch,
 }
 
 impl Board {
@@ -104,7 +103,7 @@ pub(crate) enum Program<'a> {
 }
 
 /// Gives the folder that holds [`IMAGE`].
-pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result<TempDir, Error> {
+pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result<Scratch, Error> {
     let (samples, unused) = match program {
         Program::Harness => (&[][..], "standalone.c"),
         Program::Standalone { samples } => (samples, "harness.c"),
@@ -126,7 +125,7 @@ pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result
             return Err(Error::ReservedName { name });
         }
     }
-    let folder = TempDir::with_prefix("tinsmith-")?;
+    let folder = Scratch::new()?;
     for (name, contents) in &files {
         fs::write(folder.path().join(name), contents)?;
     }
@@ -134,7 +133,9 @@ pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result
     let Build { compiler, link, packages, .. } = &board.build;
     let sources = files.keys().filter(|name| [".c", ".S", ".s"].iter().any(|extension| name.ends_with(extension)));
     let mut command = Command::new(&compiler[0]);
-    command.current_dir(&folder).args(&compiler[1..]).args(COMPILER_FLAGS);
+    // The compiler's own temporary files hold the samples too.
+    command.env("TMPDIR", folder.path());
+    command.current_dir(folder.path()).args(&compiler[1..]).args(COMPILER_FLAGS);
     command.args(sources.map(|name| format!("./{name}"))).arg("bundle.a").args(link).args(["-o", IMAGE]);
     let advice = (!packages.is_empty()).then(|| apt_advice(&packages.join(" ")));
     match (execute(&mut command, LINK_TIME_LIMIT), advice) {

@@ -60,21 +60,24 @@ impl Image {
     }
 }
 
-/// Goes by sections, since a segment may also hold the file's own headers.
-fn load(board: &Board, file: &[u8]) -> Result<BTreeMap<String, Span>, Error> {
+/// The bytes to load, in order of address. It goes by sections, since a segment may also hold the file's own headers.
+pub(crate) fn sections(file: &[u8]) -> Result<Vec<(u64, &[u8])>, Error> {
     let elf = Elf::parse(file).map_err(|cause| Error::Layout(format!("it is not an ELF file: {cause}")))?;
     let mut sections = Vec::new();
     for section in elf.section_headers.iter().filter(|s| s.is_alloc() && s.sh_type != SHT_NOBITS && s.sh_size != 0) {
         let mut segments = elf.program_headers.iter().filter(|segment| segment.p_type == PT_LOAD);
         let segment = segments.find(|segment| segment.file_range().contains(&(section.sh_offset as usize)));
-        let address = segment.map_or(section.sh_addr, |s| s.p_paddr + (section.sh_offset - s.p_offset));
+        let address = segment.map_or(section.sh_addr, |s| s.p_paddr.wrapping_add(section.sh_offset - s.p_offset));
         let bytes = section.file_range().and_then(|range| file.get(range));
         sections.push((address, bytes.ok_or_else(|| Error::Layout("the ELF file is cut short".to_owned()))?));
     }
     sections.sort();
+    Ok(sections)
+}
 
+fn load(board: &Board, file: &[u8]) -> Result<BTreeMap<String, Span>, Error> {
     let mut regions = BTreeMap::new();
-    for (address, bytes) in sections {
+    for (address, bytes) in sections(file)? {
         let region = board.memory.iter().find(|(_, r)| (r.origin..r.origin + r.size).contains(&address));
         let (name, _) = region.ok_or_else(|| Error::Layout(format!("it loads at {address:#x}, outside `memory`")))?;
         let span = regions.entry(name.clone()).or_insert(Span { address, bytes: Vec::new() });

@@ -11,7 +11,9 @@ mod folder;
 mod image;
 mod process;
 mod profile;
+mod recognise;
 mod run;
+mod watchdog;
 
 pub use board::{Board, Region};
 pub use dump::Dump;
@@ -20,3 +22,4 @@ pub use firmware::{Firmware, Library};
 pub use image::{Image, Span};
 pub use profile::{Profile, Step, Tally};
 pub use run::{Outcome, RunOptions};
+pub use watchdog::clean_up;

@@ -2,12 +2,13 @@
 
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
 use crate::Error;
+use crate::watchdog::Group;
 
 /// Enough for any diagnosis, however much a stray program prints.
 const LOG_LIMIT: u64 = 8 << 10;
@@ -18,33 +19,11 @@ pub(crate) struct Finished {
     pub log: String,
 }
 
-/// A process group that ends when this value does, or when this process does, even by a signal.
-///
-/// Its leader is a shell that waits for our end of a pipe to close, and then kills its own group.
-struct Group(Child);
-
-impl Group {
-    fn new() -> Result<Self, Error> {
-        const SHELL: &str = "/bin/sh";
-        let mut leader = Command::new(SHELL);
-        leader.args(["-c", "read -r line; kill -s KILL 0"]).process_group(0);
-        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        leader.spawn().map(Self).map_err(|cause| start_error(SHELL.to_owned(), cause))
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        // Waiting closes the pipe first. It fails only if the leader has gone already.
-        let _ = self.0.wait();
-    }
-}
-
 /// Runs a command to its end, and then ends whatever it started.
 pub(crate) fn supervise(command: &mut Command, limit: Duration) -> Result<ExitStatus, Error> {
     let program = command.get_program().to_string_lossy().into_owned();
     let group = Group::new()?;
-    command.stdin(Stdio::null()).process_group(group.0.id().cast_signed());
+    command.stdin(Stdio::null()).process_group(group.id);
     let mut child = command.spawn().map_err(|cause| start_error(program.clone(), cause))?;
     let status = child.wait_timeout(limit);
     drop(group);

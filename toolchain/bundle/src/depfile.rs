@@ -13,6 +13,15 @@ pub fn depfile(name: &Name, folder: &Path, sources: &[PathBuf]) -> File {
     File::new(format!("{name}.d"), rules(&folder.join(format!("lib{name}.a")), sources))
 }
 
+/// Whether this is the bundle's depfile, rather than one that a C compiler wrote for a source of the same name.
+pub(crate) fn is_depfile(name: &Name, contents: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(contents);
+    let mut lines = text.lines();
+    let target = lines.next().and_then(|line| line.split_once(": ")).map(|(target, _)| target);
+    target.is_some_and(|target| target.ends_with(&format!("lib{name}.a")) || target == UNSPELLABLE)
+        && lines.all(|line| line.ends_with(':'))
+}
+
 fn rules(archive: &Path, sources: &[PathBuf]) -> String {
     let spelled = |path: &Path, role| spell(path, role).unwrap_or_else(|| UNSPELLABLE.to_owned());
     let prerequisites: Vec<_> = sources.iter().map(|source| spelled(source, Role::Prerequisite)).collect();

@@ -1,21 +1,26 @@
-//! Writes files so that no failure, kill or other build leaves those of two builds side by side.
+//! Writes every output, so that no file of the user's is lost, and no failure, kill or other build leaves those of two
+//! builds side by side.
 //!
-//! A writer takes the folder's [`lock`], writes every file under a temporary name ([`staging`]), and only then
-//! exchanges the old files for the new ([`swap`]).
+//! A writer takes the folder's [`lock`], and asks the [`rule`] about each file that is in its way. It then writes every
+//! file under a temporary name ([`staging`]), and only then exchanges the old files for the new ([`swap`]). A [`stamp`]
+//! beside the files tells the next writer which they are.
 
 mod lock;
+mod named;
+mod rule;
+mod set;
 mod staging;
+mod stamp;
 mod swap;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{fmt, io};
 
-use self::lock::Lock;
-use self::staging::Staging;
-use self::swap::Swap;
-use crate::File;
-use crate::package::stale_archives;
+pub use self::lock::stop_writing;
+pub use self::named::NamedFile;
+pub use self::rule::Origin;
+pub use self::set::{Destination, OutputSet};
+pub use self::stamp::{Notes, Stamp, digest_file};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -23,57 +28,47 @@ pub enum WriteError {
     Folder { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
+    #[error("will not replace {}: it is an input of this build", path.display())]
+    Input { path: PathBuf },
+    #[error("will not replace {}: Tinsmith did not write it, or wrote it as another kind of output", path.display())]
+    Foreign { path: PathBuf },
 }
 
-/// A folder that no other build writes to while this lasts.
-pub struct Folder {
-    path: PathBuf,
-    _lock: Lock,
-}
-
-impl Folder {
-    /// Makes the folder if need be, and waits for its turn.
-    pub fn lock(path: &Path) -> Result<Self, WriteError> {
-        fs::create_dir_all(path).map_err(|cause| WriteError::Folder { path: path.to_owned(), cause })?;
-        Ok(Self { path: path.to_owned(), _lock: Lock::take(path).map_err(cannot_write(path))? })
-    }
-
-    /// Replaces these files, and removes the outdated ones and any archive that a package no longer has.
-    ///
-    /// The first file goes first and comes back last, so a build system that finds it has nothing to repair.
-    pub fn replace(&self, files: &[File], outdated: &[PathBuf]) -> Result<(), WriteError> {
-        let outdated = BTreeSet::from_iter(stale_archives(&self.path, files).into_iter().chain(outdated.to_vec()));
-        Swap::prepare(&self.path, files, &outdated)?.run()
+impl WriteError {
+    /// The message with its remedy. `elsewhere` says how to write to another place.
+    pub fn advise(&self, elsewhere: &str) -> String {
+        let move_it = if matches!(self, Self::Foreign { .. }) { "move it away, or " } else { "" };
+        format!("{self}; {move_it}{elsewhere}")
     }
 }
 
-/// As [`Folder::replace`], with nothing outdated.
-pub fn write_files(folder: &Path, files: &[File]) -> Result<(), WriteError> {
-    Folder::lock(folder)?.replace(files, &[])
+/// What a write did to spare a file, which the user should be told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Notice {
+    /// The file was replaced, and its old contents are in the copy.
+    KeptCopy { path: PathBuf, copy: PathBuf },
+    /// An earlier build wrote the file, and this one does not.
+    LeftStale { path: PathBuf },
 }
 
-/// Replaces a file that the user named, or the one that it links to. A device, a pipe or a link to nothing is only
-/// written to.
-pub fn write_file(path: &Path, contents: &[u8]) -> Result<(), WriteError> {
-    let real = if path.is_symlink() { path.canonicalize().ok() } else { Some(path.to_owned()) };
-    match real.filter(|real| real.is_file() || !real.exists()) {
-        Some(real) => place(&real, contents, |from, to| fs::rename(from, to)),
-        None => fs::write(path, contents).map_err(cannot_write(path)),
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::KeptCopy { path, copy } => {
+                write!(
+                    f,
+                    "{} may have been edited since Tinsmith wrote it; that version is now {}",
+                    path.display(),
+                    copy.display()
+                )
+            }
+            Self::LeftStale { path } => write!(
+                f,
+                "{} is from an earlier build and is out of date; it stays, since it may have been edited",
+                path.display()
+            ),
+        }
     }
-}
-
-/// Writes a file whole, unless something has its name.
-pub fn create_file(path: &Path, contents: &[u8]) -> Result<(), WriteError> {
-    place(path, contents, |from, to| match fs::symlink_metadata(to) {
-        Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
-        Err(_) => fs::rename(from, to),
-    })
-}
-
-fn place(path: &Path, contents: &[u8], rename: impl Fn(&Path, &Path) -> io::Result<()>) -> Result<(), WriteError> {
-    let _turn = Folder::lock(folder_of(path))?;
-    let mut staging = Staging::default();
-    staging.write(path, contents, false).and_then(|staged| rename(&staged, path)).map_err(cannot_write(path))
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -20,6 +20,7 @@ mod object;
 mod package;
 mod pairing;
 mod project_header;
+mod recognise;
 mod runtime;
 mod section;
 mod shares;
@@ -28,7 +29,9 @@ pub use archive::{Member, MemberError};
 pub use bundle::{Buffer, Bundle, ExternalWeights, Memory, Port, element_name};
 pub use depfile::depfile;
 pub use descriptor::{DESCRIPTOR_FORMAT, element_code};
-pub use disk::{Folder, WriteError, create_file, write_file, write_files};
+pub use disk::{
+    Destination, NamedFile, Notes, Notice, Origin, OutputSet, Stamp, WriteError, digest_file, stop_writing,
+};
 pub use file::File;
 pub use hook::{HookError, check_hook};
 pub use manifest::quantization;
@@ -37,5 +40,6 @@ pub use object::{Flash, Object, ObjectError};
 pub use package::{Format, Package, PackageError};
 pub use pairing::Pairing;
 pub use project_header::{SharedArena, Tenant};
+pub use recognise::{BundleFiles, has_banner};
 pub use section::{Section, SectionError};
 pub use shares::Share;

@@ -8,7 +8,6 @@ mod zephyr;
 
 use tinsmith_target::{Architecture, Core, Target};
 
-pub(crate) use self::arduino::stale_archives;
 use crate::{Bundle, File};
 
 /// These formats must have a version, and a model has none.

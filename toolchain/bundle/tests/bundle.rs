@@ -1,11 +1,12 @@
 //! Bundles made from objects that C compilers built, good and bad.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use tinsmith_bundle::{Buffer, Bundle, File, Format, Memory, Object, ObjectError, Package, Pairing, Port, write_files};
+use tinsmith_bundle::{
+    Buffer, Bundle, BundleFiles, Destination, File, Format, Memory, Notes, Object, ObjectError, Package, Pairing, Port,
+};
 use tinsmith_graph::{Element, Quantization, TensorType};
 use tinsmith_target::{Core, Target};
 
@@ -70,6 +71,10 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
     bundle
 }
 
+fn write(folder: &Path, files: Vec<File>) {
+    Destination { folder, set: &BundleFiles("kws".parse().unwrap()), inputs: &[] }.write(files, Notes::new()).unwrap();
+}
+
 #[test]
 fn header_and_manifest() {
     let bundle = bundle(ARM, "cortex-m0plus", ENTRIES);
@@ -80,7 +85,7 @@ fn header_and_manifest() {
 #[test]
 fn c_and_cpp_programs_link_and_see_names_as_text() {
     let folder = tempfile::tempdir().unwrap();
-    write_files(folder.path(), &bundle("cc", "host", ENTRIES).files()).unwrap();
+    write(folder.path(), bundle("cc", "host", ENTRIES).files());
     let program = r#"
         #include "kws.h"
         #include "kws.h"
@@ -135,7 +140,7 @@ fn a_rust_program_has_a_safe_api_to_every_tensor_and_the_state() {
     let manifest = "package = { name = 'main', edition = '2024' }\ndependencies.kws.path = 'rust/kws'\n[workspace]";
     files.push(File::new("Cargo.toml", manifest));
     let folder = tempfile::tempdir().unwrap();
-    write_files(folder.path(), &files).unwrap();
+    write(folder.path(), files);
     let printed = run(folder.path(), "cargo run --offline --target-dir=target --config=build.rustflags=['-Dwarnings']");
     assert_eq!(String::from_utf8(printed).unwrap(), format!("{AWKWARD}|1e-11|[2.0, 0.1]|-128"));
 }
@@ -175,23 +180,4 @@ fn flash_counts_code_constants_and_helpers() {
     let flash = object.flash();
     assert_eq!(object.undefined_symbols(), ["__aeabi_idiv"]);
     assert!((10..32).contains(&flash.code) && (1000..1004).contains(&flash.constants) && flash.helpers > 400);
-}
-
-#[test]
-fn files_are_replaced_together_or_not_at_all() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = |name: &str| folder.path().join(name);
-    let file = |name: &str, text: &str| File::new(name, text);
-    write_files(folder.path(), &[file("a", "first")]).unwrap();
-    write_files(folder.path(), &[file("a", "second")]).unwrap();
-
-    fs::create_dir(path("b")).unwrap();
-    let error = write_files(folder.path(), &[file("a", "third"), file("b", "")]).unwrap_err();
-    assert!(error.to_string().ends_with("b: is a directory"), "{error}");
-    assert_eq!(fs::read_to_string(path("a")).unwrap(), "second");
-    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2, "no temporary file is left");
-
-    fs::write(path("ordinary"), "").unwrap();
-    let mode = |name| fs::metadata(path(name)).unwrap().permissions().mode();
-    assert_eq!(mode("a"), mode("ordinary"));
 }

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use tinsmith_bundle::{File, depfile, write_files};
+use tinsmith_bundle::{BundleFiles, Destination, File, Notes, Notice, WriteError, depfile};
 
 use crate::limits::Plan;
 use crate::{Error, Options};
@@ -43,21 +43,21 @@ impl Bundle {
     /// Writes `libNAME.a`, `NAME.h`, `NAME.json`, `NAME.cmake`, the depfile `NAME.d`, and any external weights,
     /// intermediate forms and packages, making the folder if need be.
     ///
+    /// It refuses to replace a file that the bundle was made from, or one that Tinsmith did not write, and keeps a file
+    /// that was edited as `FILE.edited-N`. It removes the unedited files that only an earlier bundle of this name had,
+    /// which the hidden `.NAME.stamp` lists.
+    ///
     /// A failure leaves the earlier files whole, and a kill never leaves those of two builds together. It waits for any
-    /// other build that is writing to the folder, and refuses to replace a file that the bundle was made from.
+    /// other build that is writing to the folder.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
-        let (folder, mut files) = (folder.as_ref(), self.files());
-        files.push(depfile(&self.contents.name, folder, &self.sources));
-        files.iter().try_for_each(|file| self.check_not_source(&folder.join(&file.name)))?;
-        write_files(folder, &files).map_err(Error::other)
+        let written = self.write_with_notices(folder.as_ref());
+        written.map(drop).map_err(|error| Error::other(error.advise("choose another folder")))
     }
 
-    pub(crate) fn check_not_source(&self, output: &Path) -> Result<(), Error> {
-        let Ok(real) = output.canonicalize() else { return Ok(()) };
-        if self.sources.iter().any(|source| source.canonicalize().is_ok_and(|source| source == real)) {
-            return Err(Error::other(format!("{} is an input of this build, so it is not replaced", output.display())));
-        }
-        Ok(())
+    pub(crate) fn write_with_notices(&self, folder: &Path) -> Result<Vec<Notice>, WriteError> {
+        let (name, mut files) = (&self.contents.name, self.files());
+        files.push(depfile(name, folder, &self.sources));
+        Destination { folder, set: &BundleFiles(name.clone()), inputs: &self.sources }.write(files, Notes::new())
     }
 
     pub(crate) fn files(&self) -> Vec<File> {

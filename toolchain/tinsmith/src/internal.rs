@@ -1,14 +1,14 @@
 //! What the command line and the tests need of the other crates' types. Not public API: it may change in any release.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tinsmith_board::{Board, Firmware, Image, Library};
-use tinsmith_bundle::{File, Port};
+use tinsmith_bundle::{File, Name, Notice, Port, WriteError};
 use tinsmith_graph::Graph;
 
 use crate::pipeline::Hooks;
 pub use crate::samples::{files, npy};
-use crate::{Bundle, Error, Model, Options, ReadOptions, Target, pipeline};
+use crate::{Bundle, Emit, Error, Model, Options, Ranges, ReadOptions, Target, Weights, pipeline};
 
 /// A model named `model`, from a verified graph.
 pub fn model_from_graph(graph: Graph) -> Model {
@@ -31,7 +31,7 @@ pub fn outline(path: &Path, bytes: &[u8], options: &ReadOptions) -> Result<tinsm
 }
 
 /// The files that a model's own file refers to.
-pub fn external_files(path: &Path, bytes: &[u8]) -> Vec<std::path::PathBuf> {
+pub fn external_files(path: &Path, bytes: &[u8]) -> Vec<PathBuf> {
     tinsmith_import::external_files(bytes, &ReadOptions::default().for_importer(path))
 }
 
@@ -64,18 +64,45 @@ pub fn compile_like(model: &Model, target: &Target, bundle: &Bundle) -> Result<B
 }
 
 /// The files that a bundle of this model is made from.
-pub fn sources(model: &Path, target: &Target) -> Vec<std::path::PathBuf> {
+pub fn sources(model: &Path, target: &Target) -> Vec<PathBuf> {
     [model.to_owned()].into_iter().chain(target.path()).collect()
 }
 
-/// Adds to the files that the bundle's depfile lists.
-pub fn add_sources(bundle: &mut Bundle, sources: Vec<std::path::PathBuf>) {
-    bundle.sources.extend(sources);
+/// Adds to the files that nothing made from this model may replace.
+pub fn add_sources(model: &mut Model, sources: &[PathBuf]) {
+    model.add_files(sources);
 }
 
-/// Refuses to write over a file that the bundle was made from.
-pub fn check_not_source(bundle: &Bundle, output: &Path) -> Result<(), Error> {
-    bundle.check_not_source(output)
+/// The model's own file, those that it refers to, and those that [`add_sources`] added.
+pub fn model_sources(model: &Model) -> &[PathBuf] {
+    &model.files
+}
+
+/// The name of the bundle that [`crate::compile`] would make from this file.
+pub fn bundle_name(model: &Path, options: &Options) -> Result<Name, Error> {
+    pipeline::bundle_name(model, options)
+}
+
+/// The names of the files that these options ask for, other than packages' and those that every bundle has.
+pub fn optional_files(name: &Name, options: &Options) -> Vec<String> {
+    let forms = Emit::ALL.into_iter().filter(|&form| options.emits(form)).map(Emit::extension);
+    let weights = (options.weights == Weights::External).then_some("weights");
+    forms.chain(weights).map(|extension| format!("{name}.{extension}")).collect()
+}
+
+/// As [`Bundle::write`], with what the user should be told.
+pub fn write(bundle: &Bundle, folder: &Path) -> Result<Vec<Notice>, WriteError> {
+    bundle.write_with_notices(folder)
+}
+
+/// Refuses now a path that [`save_ranges`] would.
+pub fn check_ranges_path(path: &Path, inputs: &[PathBuf]) -> Result<(), WriteError> {
+    Ranges::check_path(path, inputs)
+}
+
+/// As [`Ranges::write`], with what the user should be told.
+pub fn save_ranges(ranges: &Ranges, path: &Path) -> Result<Option<Notice>, WriteError> {
+    ranges.write_with_notice(path)
 }
 
 pub fn target_file(target: &Target) -> &tinsmith_target::Target {

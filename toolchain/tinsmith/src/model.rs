@@ -62,6 +62,14 @@ impl Model {
         }
     }
 
+    pub(crate) fn add_files(&mut self, files: &[PathBuf]) {
+        for file in files {
+            if !self.files.contains(file) {
+                self.files.push(file.clone());
+            }
+        }
+    }
+
     /// Another graph that stands for the same file.
     pub(crate) fn with_graph(&self, graph: Graph) -> Self {
         Self { graph, ..self.clone() }

@@ -40,6 +40,10 @@ impl Options {
     pub(crate) fn core_count(&self) -> usize {
         self.cores.unwrap_or(1)
     }
+
+    pub(crate) fn emits(&self, form: Emit) -> bool {
+        self.emit.contains(&form) || (self.debug && form == Emit::Loops)
+    }
 }
 
 /// What the compiler favours.
@@ -78,6 +82,19 @@ pub enum Emit {
     LlvmIr,
     /// The assembly, as `NAME.s`.
     Asm,
+}
+
+impl Emit {
+    pub(crate) const ALL: [Self; 4] = [Self::Graph, Self::Loops, Self::LlvmIr, Self::Asm];
+
+    pub(crate) fn extension(self) -> &'static str {
+        match self {
+            Self::Graph => "graph",
+            Self::Loops => "loops",
+            Self::LlvmIr => "ll",
+            Self::Asm => "s",
+        }
+    }
 }
 
 /// A wrapping for another build system. Each is a folder beside the library that needs nothing outside itself.

@@ -1,6 +1,7 @@
 //! The stages, in order.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use tinsmith_bundle::{Buffer, ExternalWeights, File, Format, Memory, Name, Object, Pairing, Port};
 use tinsmith_graph::{Graph, Op, ValueId};
@@ -13,10 +14,7 @@ use crate::{Bundle, Emit, Error, Model, Optimize, Options, Package, Target, Weig
 
 /// Compiles a model for a target. The same arguments give the same bytes.
 pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bundle, Error> {
-    let name = match &options.name {
-        Some(name) => name.parse().map_err(Error::other)?,
-        None => Name::from_text(&model.path.file_stem().unwrap_or_default().to_string_lossy()),
-    };
+    let name = bundle_name(&model.path, options)?;
     let packages = packages(target, options)?;
     linking::check(options)?;
     check_cores(options.core_count())?;
@@ -27,6 +25,13 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
     let fitted = limits::fit(options, |plan| job.build(&graph, plan), Usage::of)?;
     let bundle = fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall })?;
     linking::add_members(bundle, model, target)
+}
+
+pub(crate) fn bundle_name(model: &Path, options: &Options) -> Result<Name, Error> {
+    match &options.name {
+        Some(name) => name.parse().map_err(Error::other),
+        None => Ok(Name::from_text(&model.file_stem().unwrap_or_default().to_string_lossy())),
+    }
 }
 
 /// Compiles a model with the name, the options and the request to the planner that made `like`, whatever the result's size.
@@ -126,8 +131,8 @@ impl Job<'_> {
         let entry = if lowered.weights.is_some() { "run_with" } else { "run" };
         let options = tinsmith_llvm::Options {
             for_size: plan.optimize == Optimize::Flash,
-            llvm_ir: self.emits(Emit::LlvmIr),
-            asm: self.emits(Emit::Asm),
+            llvm_ir: self.options.emits(Emit::LlvmIr),
+            asm: self.options.emits(Emit::Asm),
             debug: self.options.debug,
             code_section: self.options.code_section.clone(),
             weights_section: self.options.weights_section.clone(),
@@ -175,13 +180,14 @@ impl Job<'_> {
         contents.stamp();
         let stamp = |text: String| contents.pairing().stamp_text(&text);
         let forms = [
-            ("graph", self.emits(Emit::Graph).then(|| graph.to_string())),
-            ("loops", self.emits(Emit::Loops).then(|| lowered.module.to_string())),
-            ("ll", compiled.llvm_ir.map(stamp)),
-            ("s", compiled.asm.map(stamp)),
+            (Emit::Graph, self.options.emits(Emit::Graph).then(|| graph.to_string())),
+            (Emit::Loops, self.options.emits(Emit::Loops).then(|| lowered.module.to_string())),
+            (Emit::LlvmIr, compiled.llvm_ir.map(stamp)),
+            (Emit::Asm, compiled.asm.map(stamp)),
         ];
-        let file =
-            |(extension, text): (&str, Option<String>)| Some(File::new(format!("{}.{extension}", self.name), text?));
+        let file = |(form, text): (Emit, Option<String>)| {
+            Some(File::new(format!("{}.{}", self.name, form.extension()), text?))
+        };
         Bundle {
             contents,
             options: self.options.clone(),
@@ -191,10 +197,6 @@ impl Job<'_> {
             packages: self.packages.clone(),
             sources: self.model.files.iter().cloned().chain(self.target.path()).collect(),
         }
-    }
-
-    fn emits(&self, form: Emit) -> bool {
-        self.options.emit.contains(&form) || (self.options.debug && form == Emit::Loops)
     }
 }
 

@@ -58,7 +58,7 @@ impl Drop for Staging {
 }
 
 /// What cannot be removed does no harm, and is tried again by the next writer.
-fn sweep(folder: &Path) {
+pub fn sweep(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()) {
             let _ = fs::remove_file(entry.path());

@@ -3,12 +3,12 @@
 //! No system call replaces several files. So every old file is set aside before any new one takes its place, and the
 //! folder always holds some of one build's files and none of the other's. A file that both builds have stays throughout.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::staging::Staging;
-use super::{WriteError, cannot_write};
+use super::{WriteError, cannot_write, rule};
 use crate::File;
 
 pub struct Swap {
@@ -33,19 +33,22 @@ enum Action {
 }
 
 impl Swap {
-    /// Files are set aside in order, and installed in the reverse order.
-    pub fn prepare(folder: &Path, files: &[File], outdated: &BTreeSet<PathBuf>) -> Result<Self, WriteError> {
+    /// Files are set aside in order, and installed in the reverse order. One that has a path in `copies` is set aside
+    /// to there, and so is kept.
+    pub fn prepare(
+        folder: &Path,
+        files: &[File],
+        outdated: &[PathBuf],
+        copies: &BTreeMap<PathBuf, PathBuf>,
+    ) -> Result<Self, WriteError> {
         let places: Vec<_> = files.iter().map(|file| folder.join(&file.name)).collect();
         let exists = |place: &Path| fs::symlink_metadata(place).is_ok();
-        let differs = |(file, place): (&File, &PathBuf)| {
-            exists(place) && !(place.is_file() && fs::read(place).is_ok_and(|old| old == file.contents))
-        };
+        let differs = |(file, place): (&File, &PathBuf)| exists(place) && !rule::holds(place, &file.contents);
         let mut leaves: Vec<bool> = files.iter().zip(&places).map(differs).collect();
         if let Some(first) = places.first() {
-            // It stands for the whole set. Alone, it needs only one rename.
-            let is_alone = files.len() == 1 && outdated.is_empty();
+            // It stands for the whole set.
             let changes = leaves.contains(&true) || !outdated.is_empty() || !places.iter().all(|place| exists(place));
-            leaves[0] = !is_alone && exists(first) && changes;
+            leaves[0] = exists(first) && changes;
         }
 
         let (mut staging, mut steps) = (Staging::default(), Vec::new());
@@ -55,9 +58,9 @@ impl Swap {
             steps.push(Step { action, place: place.clone(), temporary });
         }
         let mut leaving = places.iter().zip(leaves).filter_map(|(place, leaves)| leaves.then_some(place));
-        // The outdated go early, while the stamp that lists them is still there.
         for place in leaving.next().into_iter().chain(outdated).chain(leaving) {
-            steps.push(Step { action: Action::SetAside, place: place.clone(), temporary: staging.name_beside(place) });
+            let temporary = copies.get(place).cloned().unwrap_or_else(|| staging.name_beside(place));
+            steps.push(Step { action: Action::SetAside, place: place.clone(), temporary });
         }
         steps.sort_by_key(|step| step.action);
         Ok(Self { steps, _staging: staging })
@@ -66,6 +69,8 @@ impl Swap {
     /// If a step fails, those before it are undone.
     pub fn run(self) -> Result<(), WriteError> {
         for (done, step) in self.steps.iter().enumerate() {
+            #[cfg(test)]
+            tests::maybe_kill(done);
             let [from, to] = step.ends();
             if let Err(cause) = fs::rename(from, to) {
                 let undone = self.steps[..done].iter().rev().filter(|step| step.action != Action::Overwrite);
@@ -85,11 +90,26 @@ impl Step {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
+    use std::cell::Cell;
+    use std::collections::BTreeSet;
+
     use tempfile::TempDir;
 
     use super::*;
-    use crate::write_files;
+
+    thread_local! {
+        pub static RENAMES_BEFORE_KILL: Cell<Option<usize>> = const { Cell::new(None) };
+    }
+
+    /// A panic undoes no rename, just as a kill does not.
+    pub(super) fn maybe_kill(renames: usize) {
+        assert_ne!(RENAMES_BEFORE_KILL.get(), Some(renames), "killed on purpose");
+    }
+
+    fn write_files(folder: &Path, files: &[File]) -> Result<(), WriteError> {
+        Swap::prepare(folder, files, &[], &BTreeMap::new())?.run()
+    }
 
     /// The names and contents of a build's files.
     type Build = [(&'static str, &'static str); 5];
@@ -106,7 +126,7 @@ mod tests {
         build.map(|(name, contents)| (folder.join(name), contents.into())).into()
     }
 
-    fn found(folder: &Path) -> BTreeSet<(PathBuf, Vec<u8>)> {
+    pub fn found(folder: &Path) -> BTreeSet<(PathBuf, Vec<u8>)> {
         let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         paths
             .flat_map(
@@ -120,7 +140,8 @@ mod tests {
         for step in 0.. {
             let folder = TempDir::new().unwrap();
             write_files(folder.path(), &files(OLD)).unwrap();
-            let swap = Swap::prepare(folder.path(), &files(new), &[folder.path().join("gone/lib")].into()).unwrap();
+            let swap =
+                Swap::prepare(folder.path(), &files(new), &[folder.path().join("gone/lib")], &BTreeMap::new()).unwrap();
             if step == swap.steps.len() {
                 return assert_eq!(step, 9);
             }
@@ -153,7 +174,7 @@ mod tests {
     fn the_library_is_away_while_files_are_added_to_its_build() {
         let folder = TempDir::new().unwrap();
         write_files(folder.path(), &files(OLD)[..3]).unwrap();
-        let swap = Swap::prepare(folder.path(), &files(OLD), &BTreeSet::new()).unwrap();
+        let swap = Swap::prepare(folder.path(), &files(OLD), &[], &BTreeMap::new()).unwrap();
         let changes = swap.steps.iter().filter(|step| step.action != Action::Overwrite);
         let names = changes.map(|step| step.place.strip_prefix(folder.path()).unwrap().to_str().unwrap());
         assert_eq!(Vec::from_iter(names), ["lib", "gone/lib", "p/h", "lib"]);

@@ -1,8 +1,5 @@
 //! A precompiled Arduino library.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use tinsmith_target::{Core, Target};
 
 use super::{VERSION, description, esp_idf, runs_on_hazard3};
@@ -44,25 +41,6 @@ precompiled=true
         archive_folders(&bundle.target, &bundle.core).iter().map(|mcu| archive.clone().within(&format!("src/{mcu}"))),
     );
     files
-}
-
-/// The archives that a build for another target left in a library among these files, which are in `folder`.
-/// Arduino would link one of those with the new header.
-pub fn stale_archives(folder: &Path, files: &[File]) -> Vec<PathBuf> {
-    let names = files.iter().filter_map(|file| file.name.strip_prefix("arduino/")?.strip_suffix("/library.properties"));
-    let places = names.flat_map(|name| {
-        let mcus = subfolders(&folder.join(format!("arduino/{name}/src")));
-        let fpus: Vec<_> = mcus.iter().flat_map(|mcu| subfolders(mcu)).collect();
-        mcus.into_iter().chain(fpus).map(move |place| place.join(format!("lib{name}.a")))
-    });
-    places
-        .filter(|archive| archive.is_file() && !files.iter().any(|file| folder.join(&file.name) == *archive))
-        .collect()
-}
-
-fn subfolders(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()).collect()
 }
 
 /// Arduino looks in `MCU/FPU-ABI`, and then in `MCU`. IDE 1.8.12 stops at the former. From 1.5.1, arduino-cli names the

@@ -70,7 +70,7 @@ impl<'a> Quantizer<'a> {
     ///
     /// Their last digits may differ from one kind of computer to another.
     pub fn calibrate(&self, samples: &Samples) -> Result<Ranges, Error> {
-        Ok(Ranges::new(self.model, self.network.calibrate(&self.runner(samples)?)?))
+        Ok(Ranges::new(self.model, samples, self.network.calibrate(&self.runner(samples)?)?))
     }
 
     /// The same arguments give the same model.
@@ -82,7 +82,8 @@ impl<'a> Quantizer<'a> {
             Reason::NoIntegerForm => (layer, "it has no integer form".to_owned()),
             Reason::Range => (layer, "its values are not finite, or too far apart".to_owned()),
         };
-        let model = self.model.with_graph(quantized.graph);
+        let mut model = self.model.with_graph(quantized.graph);
+        model.add_files(&ranges.files());
         Ok(Quantized { model, float_layers: quantized.floats.into_iter().map(explained).collect() })
     }
 

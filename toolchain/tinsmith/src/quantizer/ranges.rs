@@ -6,15 +6,20 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use tinsmith_bundle::write_file;
+use tinsmith_bundle::{NamedFile, Notice, Origin, WriteError};
 use tinsmith_optimize::quantize::Statistics;
 use tinsmith_target::explain;
 use toml::Spanned;
 
 use crate::model::read_file;
-use crate::{Error, Model};
+use crate::{Error, Model, Samples};
 
 const FORMAT: i64 = 1;
+
+const FIRST_LINE: &str = "# What a float model's tensors held on its samples, for `tinsmith build --ranges`.";
+
+/// Starts the last line, whose digest shows whether the user has edited the others.
+const SEAL: &str = "# SHA-256 of the lines above, as they were saved: ";
 
 /// What a float model's tensors held on some samples: all that quantizing needs of the data.
 #[derive(Clone, Debug)]
@@ -24,6 +29,8 @@ pub struct Ranges {
     statistics: Vec<Statistics>,
     /// The file that they were read from.
     path: Option<PathBuf>,
+    /// The files of the model and of the samples that they were measured on.
+    sources: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -51,8 +58,14 @@ struct Entry {
 }
 
 impl Ranges {
-    pub(super) fn new(model: &Model, statistics: Vec<Statistics>) -> Self {
-        Self { weights: Some(digest(model)), statistics, path: None }
+    pub(super) fn new(model: &Model, samples: &Samples, statistics: Vec<Statistics>) -> Self {
+        let sources = [&model.files[..], &samples.files].concat();
+        Self { weights: Some(digest(model)), statistics, path: None, sources }
+    }
+
+    /// The files that they come from.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.sources.iter().chain(&self.path).cloned().collect()
     }
 
     /// Reads a file that [`Self::write`] wrote.
@@ -65,8 +78,20 @@ impl Ranges {
     }
 
     /// Writes them as TOML, without losing a bit. An earlier file stays until the new one is on the disk.
+    ///
+    /// It replaces only an empty file or ranges that Tinsmith wrote, and keeps edited ones as `FILE.edited-N`.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        write_file(path.as_ref(), self.to_string().as_bytes()).map_err(Error::other)
+        let written = self.write_with_notice(path.as_ref());
+        written.map(drop).map_err(|error| Error::other(error.advise("choose another file")))
+    }
+
+    pub(crate) fn write_with_notice(&self, path: &Path) -> Result<Option<Notice>, WriteError> {
+        let text = self.to_string();
+        NamedFile { path, inputs: &self.sources, recognise: &|old| origin(old, &text) }.write(text.as_bytes())
+    }
+
+    pub(crate) fn check_path(path: &Path, inputs: &[PathBuf]) -> Result<(), WriteError> {
+        NamedFile { path, inputs, recognise: &|old| origin(old, "") }.check()
     }
 
     fn parse(text: &str) -> Result<Self, String> {
@@ -91,7 +116,7 @@ impl Ranges {
             }
             statistics.push(Statistics { name, extremes, range, input_means });
         }
-        Ok(Self { weights, statistics, path: None })
+        Ok(Self { weights, statistics, path: None, sources: Vec::new() })
     }
 
     pub(super) fn statistics_for(&self, model: &Model) -> Result<&[Statistics], Error> {
@@ -110,10 +135,15 @@ impl Ranges {
 /// The text of their file.
 impl Display for Ranges {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(
-            f,
-            "# What a float model's tensors held on its samples, for `tinsmith build --ranges`.\nformat = {FORMAT}"
-        )?;
+        let mut text = String::new();
+        self.write_unsealed(&mut text)?;
+        f.write_str(&sealed(&text))
+    }
+}
+
+impl Ranges {
+    fn write_unsealed(&self, f: &mut impl fmt::Write) -> fmt::Result {
+        writeln!(f, "{FIRST_LINE}\nformat = {FORMAT}")?;
         let quoted = |text: &str| toml::Value::from(text);
         if let Some(weights) = &self.weights {
             writeln!(f, "weights = {}", quoted(weights))?;
@@ -127,6 +157,23 @@ impl Display for Ranges {
             }
         }
         Ok(())
+    }
+}
+
+fn sealed(text: &str) -> String {
+    format!("{text}{SEAL}{:x}\n", Sha256::digest(text))
+}
+
+/// Judges a file that is in the way of ranges with this text.
+fn origin(old: &[u8], new: &str) -> Origin {
+    let old = String::from_utf8_lossy(old).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    if !old.lines().any(|line| line == FIRST_LINE || line.starts_with(SEAL)) || toml::from_str::<Version>(&old).is_err()
+    {
+        Origin::Foreign
+    } else if sealed(&old) == new || old.rsplit_once(SEAL).is_some_and(|(text, _)| sealed(text) == old) {
+        Origin::Intact
+    } else {
+        Origin::Edited
     }
 }
 

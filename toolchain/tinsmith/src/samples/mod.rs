@@ -19,6 +19,8 @@ use crate::{Error, Model};
 pub struct Samples {
     /// At least one. Each has a tensor for each input.
     samples: Vec<Vec<Tensor>>,
+    /// The files that they were read from.
+    pub(crate) files: Vec<PathBuf>,
 }
 
 impl Samples {
@@ -26,7 +28,8 @@ impl Samples {
     pub fn read(model: &Model, paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
         let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
         let role = Role { files: "one .npz file, or a .npy file", name: "input", must_be_finite: true };
-        Self::new(model, files::load(&model.graph, &model.graph.body.inputs, &paths, role).map_err(Error::other)?.0)
+        let (samples, _) = files::load(&model.graph, &model.graph.body.inputs, &paths, role).map_err(Error::other)?;
+        Ok(Self { files: paths, ..Self::new(model, samples)? })
     }
 
     /// Each sample is the bytes of all the model's inputs in order, little-endian and row-major.
@@ -50,7 +53,11 @@ impl Samples {
             Ok(tensors)
         };
         let samples: Vec<_> = samples.into_iter().enumerate().map(split).collect::<Result<_, _>>()?;
-        if samples.is_empty() { Err(model.refusal("there are no samples")) } else { Ok(Self { samples }) }
+        if samples.is_empty() {
+            Err(model.refusal("there are no samples"))
+        } else {
+            Ok(Self { samples, files: Vec::new() })
+        }
     }
 
     /// How many there are.

@@ -7,13 +7,19 @@ use clap::{ArgGroup, Args};
 use serde::Serialize;
 use serde_json::json;
 use tinsmith::{Bundle, internal};
+use tinsmith_bundle::WriteError;
 
 use crate::project::{self, Settings};
 use crate::quantizing::Summary;
 use crate::recipe::{Flags, Recipe};
-use crate::{Outcome, json, summary};
+use crate::{Outcome, json, summary, terminal};
 
 pub const DEFAULT_OUT: &str = "build";
+
+/// The remedy when a folder cannot be written to.
+pub fn advise(error: WriteError) -> String {
+    error.advise("choose another folder with -o")
+}
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("destination").args(["target", "board"]))]
@@ -69,9 +75,11 @@ impl Built {
 pub fn build(Build { model, flags, typed, config, jobs, json }: Build) -> Outcome {
     let Some(model) = model else { return project::build(config, &typed, jobs, json) };
     let recipe = Recipe::new(&flags)?;
-    let (bundle, quantized) = recipe.compile(&model)?;
     let folder = flags.out.unwrap_or_else(|| Path::new(DEFAULT_OUT).join(recipe.target.name()));
-    bundle.write(&folder).map_err(|error| format!("{error}; choose another folder with -o"))?;
+    let inputs = recipe.sources(&model);
+    recipe.check_outputs(&model, &folder, &inputs)?;
+    let (bundle, quantized) = recipe.compile(&model)?;
+    terminal::warn(internal::write(&bundle, &folder).map_err(advise)?);
     let built = Built::new(&bundle, &folder, quantized);
     if json {
         return Ok(json::document(json!({ "bundles": [built], "headers": [] })));

@@ -14,7 +14,7 @@ use crate::{noise, samples};
 pub struct Counting {
     /// A .npy file for each of the model's inputs, in order. Its first sample is run [default: random values]
     #[arg(long, value_name = "FILE", requires = "board")]
-    input: Vec<PathBuf>,
+    pub input: Vec<PathBuf>,
     #[command(flatten)]
     time_limit: TimeLimit,
 }

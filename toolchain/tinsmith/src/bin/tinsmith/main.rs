@@ -22,6 +22,7 @@ mod reading;
 mod recipe;
 mod run;
 mod samples;
+mod signals;
 mod subject;
 mod summary;
 mod table;
@@ -41,12 +42,11 @@ use crate::commands::Command;
 type Outcome = Result<String, Box<dyn Error>>;
 
 fn main() -> ExitCode {
-    // With any handler, a write past `ulimit -f` fails as on a full disk, rather than ending the process.
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).expect("this signal can be caught");
     crash::guard(execute)
 }
 
 fn execute() -> ExitCode {
+    signals::catch();
     let outcome = match Command::parse() {
         Command::Init(arguments) => project::init(arguments),
         Command::Build(arguments) => build::build(arguments),

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tinsmith::internal;
-use tinsmith_bundle::write_file;
 
 use crate::costs::Costs;
 use crate::counting::Counting;
@@ -29,12 +28,13 @@ pub struct Profile {
 
 pub fn profile(arguments: Profile) -> Outcome {
     let board = arguments.on_board.board()?;
-    let (file, options) = arguments.on_board.subject.resolve()?;
+    let (mut file, options) = arguments.on_board.subject.resolve()?;
+    file.sources.extend_from_slice(&arguments.counting.input);
+    arguments.trace.iter().try_for_each(|path| trace::check(path, &file.sources))?;
     let (model, outline) = file.read_with_outline()?;
     let (bundle, measurement) = arguments.counting.measure(&model, board, options)?;
     if let Some(path) = &arguments.trace {
-        internal::check_not_source(&bundle, path)?;
-        write_file(path, trace::chrome_trace(&bundle, &measurement).as_bytes())?;
+        trace::write(path, internal::model_sources(&model), &trace::chrome_trace(&bundle, &measurement))?;
     }
     let costs = Costs::new(&outline, &bundle, Some(measurement));
     Ok(if arguments.json { json::document(&costs) } else { summary::text(&bundle) + &as_text(&costs) })

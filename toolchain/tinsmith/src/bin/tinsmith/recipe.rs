@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use tinsmith::{Bundle, Emit, Model, Options, Package, ReadOptions, Target, internal};
 use tinsmith_board::Board;
-use tinsmith_bundle::Name;
+use tinsmith_bundle::{BundleFiles, Destination, Name};
 
-use crate::crash;
 use crate::quantizing::{Quantizing, Summary};
 use crate::tuning::Tuning;
+use crate::{build, crash};
 
 // What to build. Each of these is also a key of the project file.
 #[derive(Args)]
@@ -114,17 +114,33 @@ impl Recipe {
         Ok(Self { target, options, reading, quantizing, board })
     }
 
+    /// The files that a bundle of this model is made from, but for those that the model's own refers to.
+    pub fn sources(&self, model: &Path) -> Vec<PathBuf> {
+        let mut sources = internal::sources(model, &self.target);
+        sources.extend(self.board.as_ref().and_then(|board| board.file.clone()));
+        sources.extend(self.options.objects.iter().cloned());
+        sources.extend(self.quantizing.sources());
+        sources
+    }
+
+    /// Refuses, before any work, the files that are already known to be in the way.
+    pub fn check_outputs(&self, model: &Path, folder: &Path, inputs: &[PathBuf]) -> Result<(), Box<dyn Error>> {
+        let set = BundleFiles(internal::bundle_name(model, &self.options)?);
+        let names = [set.required(), internal::optional_files(&set.0, &self.options)].concat();
+        Destination { folder, set: &set, inputs }.check(&names).map_err(build::advise)?;
+        Ok(self.quantizing.check_output(inputs)?)
+    }
+
     pub fn compile(&self, model: &Path) -> Result<(Bundle, Option<Summary>), Box<dyn Error>> {
         crash::during(format_args!("{} for {}", model.display(), self.target.name()), || self.compile_file(model))
     }
 
     fn compile_file(&self, model: &Path) -> Result<(Bundle, Option<Summary>), Box<dyn Error>> {
         let (model, quantized) = self.quantizing.apply(Model::read_with(model, &self.reading)?, true)?;
-        let mut bundle = match &self.board {
+        let bundle = match &self.board {
             Some(board) => internal::compile_for_board(&model, board, self.options.clone()),
             None => tinsmith::compile(&model, &self.target, &self.options),
         }?;
-        internal::add_sources(&mut bundle, self.quantizing.sources());
         Ok((bundle, quantized))
     }
 }

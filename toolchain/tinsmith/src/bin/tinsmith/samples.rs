@@ -15,7 +15,7 @@ pub struct Samples {
 impl Samples {
     /// Prints the warnings.
     pub fn warn(self) -> Self {
-        self.warnings.iter().for_each(|warning| crate::terminal::tell(format_args!("warning: {warning}")));
+        crate::terminal::warn(&self.warnings);
         self
     }
 }

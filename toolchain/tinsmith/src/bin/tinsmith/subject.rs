@@ -53,7 +53,7 @@ impl Subject {
 
     /// The model's file, and the options to compile it with.
     pub fn resolve(&self) -> Result<(ModelFile, Options), Box<dyn Error>> {
-        let as_file = (ModelFile::new(self.model.clone(), &self.tuning), self.tuning.options());
+        let as_file = (self.file(self.model.clone(), &self.tuning), self.tuning.options());
         let config = self.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE));
         if self.config.is_none() && (self.model.is_file() || !config.exists()) {
             self.warn_if_project_differs(config);
@@ -70,7 +70,18 @@ impl Subject {
         let tuning = self.tuning.or(&model.tuning()?);
         let mut options = tuning.options();
         options.name = Some(model.name.to_string());
-        Ok((ModelFile::new(model.path.clone(), &tuning), options))
+        let mut file = self.file(model.path.clone(), &tuning);
+        file.sources.push(config.to_owned());
+        Ok((file, options))
+    }
+
+    fn file(&self, path: PathBuf, tuning: &Tuning) -> ModelFile {
+        let mut sources = [vec![path.clone()], tuning.quantizing.sources(), tuning.options().objects].concat();
+        // A board that cannot be read is for the command to report.
+        if let Ok(Some(board)) = self.board() {
+            sources.extend(board.sources().into_iter().chain(target_file(&board.target)));
+        }
+        ModelFile { path, sources, options: tuning.reading.options(), quantizing: tuning.quantizing.clone() }
     }
 
     /// Otherwise a user could verify one library and ship another. A broken project is for `build` to report.
@@ -87,26 +98,34 @@ impl Subject {
     }
 }
 
+/// The file of a target, unless it is a shipped one.
+pub fn target_file(name_or_path: &str) -> Option<PathBuf> {
+    tinsmith_target::Target::is_path(name_or_path).then(|| name_or_path.into())
+}
+
 /// A model's file, and how to read it.
 pub struct ModelFile {
     pub path: PathBuf,
+    /// The files that the command reads, but for those that the model's own refers to. A command adds its samples.
+    pub sources: Vec<PathBuf>,
     options: ReadOptions,
     quantizing: Quantizing,
 }
 
 impl ModelFile {
-    fn new(path: PathBuf, tuning: &Tuning) -> Self {
-        Self { path, options: tuning.reading.options(), quantizing: tuning.quantizing.clone() }
-    }
-
     pub fn read(&self) -> Result<Model, Box<dyn Error>> {
-        self.quantizing.apply_and_tell(Model::read_with(&self.path, &self.options)?)
+        self.prepare(Model::read_with(&self.path, &self.options)?)
     }
 
     pub fn read_with_outline(&self) -> Result<(Model, Outline), Box<dyn Error>> {
-        let Self { path, options, quantizing } = self;
+        let Self { path, options, .. } = self;
         let bytes = internal::read_model_file(path)?;
-        let model = quantizing.apply_and_tell(internal::model_from_bytes(path, &bytes, options)?)?;
+        let model = self.prepare(internal::model_from_bytes(path, &bytes, options)?)?;
         Ok((model, internal::outline(path, &bytes, options)?))
+    }
+
+    fn prepare(&self, mut model: Model) -> Result<Model, Box<dyn Error>> {
+        internal::add_sources(&mut model, &self.sources);
+        self.quantizing.apply_and_tell(model)
     }
 }

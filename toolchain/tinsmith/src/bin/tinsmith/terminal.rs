@@ -8,6 +8,10 @@ pub fn tell(line: fmt::Arguments) {
     let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
 }
 
+pub fn warn(warnings: impl IntoIterator<Item: fmt::Display>) {
+    warnings.into_iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+}
+
 pub fn print(text: &str) -> Result<(), String> {
     match io::stdout().write_all(printable(text).as_bytes()) {
         // A reader such as `head` may leave once it has had enough.

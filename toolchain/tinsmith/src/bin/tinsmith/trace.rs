@@ -1,11 +1,33 @@
 //! A profile in Chrome's Trace Event Format, which Perfetto and `chrome://tracing` show.
 
-use serde_json::json;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
 use tinsmith::{Bundle, internal};
+use tinsmith_bundle::{NamedFile, Origin, WriteError};
 
 use crate::counting::Measurement;
 
 const FORMAT: u32 = 1;
+
+/// Refuses now a path that [`write`] would.
+pub fn check(path: &Path, inputs: &[PathBuf]) -> Result<(), String> {
+    NamedFile { path, inputs, recognise: &recognise }.check().map_err(advise)
+}
+
+pub fn write(path: &Path, inputs: &[PathBuf], trace: &str) -> Result<(), String> {
+    NamedFile { path, inputs, recognise: &recognise }.write(trace.as_bytes()).map(crate::terminal::warn).map_err(advise)
+}
+
+fn advise(error: WriteError) -> String {
+    error.advise("give --trace another file")
+}
+
+fn recognise(contents: &[u8]) -> Origin {
+    let trace: Value = serde_json::from_slice(contents).unwrap_or_default();
+    let about = &trace["otherData"];
+    Origin::marked_if(trace["traceEvents"].is_array() && about["format"].is_u64() && about["unit"] == "instructions")
+}
 
 /// The format counts microseconds, so one stands for an instruction. The steps lie end to end.
 pub fn chrome_trace(bundle: &Bundle, Measurement { board, profile, .. }: &Measurement) -> String {

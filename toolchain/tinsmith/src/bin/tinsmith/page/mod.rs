@@ -10,13 +10,13 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 use tinsmith::{Bundle, Target, internal};
-use tinsmith_bundle::write_file;
+use tinsmith_bundle::{NamedFile, Origin, WriteError};
 use tinsmith_import::Outline;
 
 use crate::costs::Costs;
 use crate::counting::Counting;
 use crate::numbers::grouped;
-use crate::subject::{Subject, board_help};
+use crate::subject::{Subject, board_help, target_file};
 use crate::{Outcome, json, summary, terminal};
 
 #[derive(Args)]
@@ -46,7 +46,15 @@ pub fn report(arguments: Report) -> Outcome {
             return Err(format!("{}: the page's name must end in .html", path.display()).into());
         }
     }
-    let (file, options) = arguments.subject.resolve()?;
+    let (mut file, options) = arguments.subject.resolve()?;
+    file.sources.extend_from_slice(&arguments.counting.input);
+    file.sources.extend(arguments.target.as_deref().and_then(target_file));
+    let name = internal::bundle_name(&file.path, &options)?;
+    let path = arguments.out.unwrap_or_else(|| format!("{name}.html").into());
+    let advise = |error: WriteError| error.advise("choose another file with -o");
+    let output = NamedFile { path: &path, inputs: &file.sources, recognise: &recognise };
+    output.check().map_err(advise)?;
+
     let (model, outline) = file.read_with_outline()?;
     let (bundle, measurement) = match arguments.subject.board()? {
         Some(board) if board.counts_instructions() => {
@@ -59,8 +67,8 @@ pub fn report(arguments: Report) -> Outcome {
     };
     let costs = Costs::new(&outline, &bundle, measurement);
 
-    let path = arguments.out.unwrap_or_else(|| format!("{}.html", bundle.name()).into());
-    write_file(&path, page(&outline, &bundle, &costs).as_bytes())?;
+    let output = NamedFile { inputs: internal::model_sources(&model), ..output };
+    terminal::warn(output.write(page(&outline, &bundle, &costs).as_bytes()).map_err(advise)?);
     if !arguments.json {
         return Ok(format!("{}wrote {}\n", summary::text(&bundle), path.display()));
     }
@@ -68,6 +76,11 @@ pub fn report(arguments: Report) -> Outcome {
     figures["page"] = json!(path.to_string_lossy());
     figures["buffers"] = json!(internal::contents(&bundle).memory.buffers);
     Ok(json::document(figures))
+}
+
+fn recognise(contents: &[u8]) -> Origin {
+    const MARK: &str = r#"<meta name="generator" content="Tinsmith "#;
+    Origin::marked_if(String::from_utf8_lossy(contents).lines().take(16).any(|line| line.starts_with(MARK)))
 }
 
 fn page(outline: &Outline, bundle: &Bundle, costs: &Costs) -> String {

@@ -1,12 +1,12 @@
 //! `tinsmith init`, which writes a first project file.
 
 use std::path::{self, Path, PathBuf};
-use std::{fs, io, iter};
+use std::{fs, iter};
 
 use clap::Args;
 use tinsmith::Target;
 use tinsmith_board::Board;
-use tinsmith_bundle::{Name, WriteError, create_file};
+use tinsmith_bundle::{Name, NamedFile, Origin, WriteError};
 
 use super::DEFAULT_FILE;
 use super::file::{DEFAULT_NAME, FORMAT};
@@ -78,11 +78,13 @@ pub fn init(Init { mut models, target: targets, board, config }: Init) -> Outcom
     } else {
         Vec::from_iter(names.iter().map(Name::as_str)).join(", ")
     };
-    create_file(&config, text.as_bytes()).map_err(|error| match error {
-        WriteError::File { cause, .. } if cause.kind() == io::ErrorKind::AlreadyExists => {
+    // From its first line on, a project file is the user's.
+    let file = NamedFile { path: &config, inputs: &models, recognise: &|_| Origin::Foreign };
+    file.write(text.as_bytes()).map_err(|error| match error {
+        WriteError::Foreign { .. } => {
             format!("{shown} already exists; edit it, or name another file with --config")
         }
-        _ => error.to_string(),
+        _ => error.advise("name another file with --config"),
     })?;
     let flag = if config == Path::new(DEFAULT_FILE) { "" } else { " with the same --config" };
     let when = if names.is_empty() { "then" } else { "next" };

@@ -1,23 +1,25 @@
 //! One model of a project, for one target.
 
 use std::error::Error;
-use std::fmt;
 use std::path::PathBuf;
+use std::{fmt, fs};
 
 use tinsmith::internal;
-use tinsmith_bundle::{Folder, Name, depfile};
+use tinsmith_bundle::{BundleFiles, Destination, Name, NamedFile, OutputSet, WriteError, depfile};
 
 use super::file::{Model, Project};
 use super::{Settings, stamp};
 use crate::build::Built;
 use crate::recipe::Recipe;
+use crate::terminal;
 
 pub struct Job {
     pub name: Name,
     model: PathBuf,
     recipe: Recipe,
-    folder: PathBuf,
-    sources: Vec<PathBuf>,
+    project: PathBuf,
+    pub folder: PathBuf,
+    pub sources: Vec<PathBuf>,
 }
 
 /// Checks all that can be checked before anything is written.
@@ -50,12 +52,14 @@ impl Job {
         let flags = settings.flags()?;
         let recipe = Recipe::new(&flags)?;
         let folder = flags.out.expect("a project has a default").join(recipe.target.name());
-        let mut sources = internal::sources(&model.path, &recipe.target);
-        sources.extend(recipe.board.as_ref().and_then(|board| board.file.clone()));
-        sources.extend(recipe.options.objects.iter().cloned());
-        sources.extend(recipe.quantizing.sources());
-        sources.push(project.path.clone());
-        Ok(Self { name: model.name.clone(), model: model.path.clone(), recipe, folder, sources })
+        let (name, project) = (model.name.clone(), project.path.clone());
+        let sources = [recipe.sources(&model.path), vec![project.clone()]].concat();
+        Ok(Self { name, model: model.path.clone(), recipe, project, folder, sources })
+    }
+
+    /// Refuses, before any work, the files that are already known to be in the way.
+    pub fn check_outputs(&self, read: &[PathBuf]) -> Result<(), String> {
+        self.recipe.check_outputs(&self.model, &self.folder, read).map_err(|problem| format!("{self}: {problem}"))
     }
 
     fn target_identity(&self) -> String {
@@ -72,27 +76,32 @@ impl Job {
         Ok((stamp::digest(&[compiler.as_bytes(), &model, files.as_bytes(), settings.as_bytes()]), external))
     }
 
-    /// Makes the bundle, unless the one in its folder is up to date.
-    pub fn run(&self, compiler: &str) -> Result<Built, Box<dyn Error>> {
+    /// Makes the bundle, unless the one in its folder is up to date. `read` has the sources of every job.
+    pub fn run(&self, compiler: &str, read: &[PathBuf]) -> Result<Built, Box<dyn Error>> {
         let name = self.name.as_str();
         let (inputs, external) = self.inputs(compiler)?;
+        let (folder, set, read) = (&self.folder, BundleFiles(self.name.clone()), [read, &external].concat());
         // It spells paths from the working folder, so it can change while the bundle does not.
         let depfile = depfile(&self.name, &self.folder, &[&self.sources[..], &external].concat());
         // Only calibrating again can tell what the saved ranges should be.
         if let Some(built) =
             stamp::up_to_date(&self.folder, name, &inputs).filter(|_| !self.recipe.quantizing.saves_ranges())
         {
-            super::write_if_changed(&self.folder, depfile)?;
+            let path = folder.join(&depfile.name);
+            if !fs::read(&path).is_ok_and(|old| old == depfile.contents) {
+                let recognise = |old: &[u8]| set.recognise(folder, &depfile.name, old);
+                let file = NamedFile { path: &path, inputs: &read, recognise: &recognise };
+                file.write(&depfile.contents).map_err(super::advise)?;
+            }
             return Ok(built);
         }
         let (bundle, quantized) = self.recipe.compile(&self.model)?;
         let (built, mut files) = (Built::new(&bundle, &self.folder, quantized), internal::files(&bundle));
-        // As the last file, the stamp is there whenever one that it lists is.
-        let stamp = stamp::file(name, inputs, &files, &built.manifest);
-        files.extend([depfile, stamp]);
-        files.iter().try_for_each(|file| internal::check_not_source(&bundle, &self.folder.join(&file.name)))?;
-        let folder = Folder::lock(&self.folder)?;
-        folder.replace(&files, &stamp::outdated(&self.folder, name, &files))?;
+        files.push(depfile);
+        fs::create_dir_all(folder)
+            .map_err(|cause| super::advise(WriteError::Folder { path: folder.clone(), cause }))?;
+        let notes = stamp::bundle_notes(&self.project, folder, inputs, &built.manifest);
+        terminal::warn(Destination { folder, set: &set, inputs: &read }.write(files, notes).map_err(super::advise)?);
         Ok(built)
     }
 }

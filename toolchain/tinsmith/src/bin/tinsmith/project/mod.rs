@@ -1,6 +1,7 @@
 //! Builds every model of a project file for each of its targets.
 
 mod file;
+mod folder;
 mod init;
 mod job;
 mod settings;
@@ -8,7 +9,6 @@ mod stamp;
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::fs;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -19,9 +19,11 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
-use tinsmith_bundle::{File, Name, SharedArena, Tenant, WriteError, write_files};
+use tinsmith_bundle::{SharedArena, Tenant, WriteError};
 
+use self::file::Project;
 pub use self::file::read;
+use self::folder::ProjectFolder;
 pub use self::init::{Init, init};
 use self::job::Job;
 pub use self::settings::Settings;
@@ -61,12 +63,21 @@ pub fn build(config: Option<PathBuf>, typed: &Settings, threads: Option<NonZero<
     }
     let project = read(&config.unwrap_or_else(|| DEFAULT_FILE.into()))?;
     let jobs = job::plan(&project, typed)?;
-    let bundles = run_all(&jobs, threads)?;
-    let headers = write_headers(&project.name, &jobs, &bundles)?;
+    let inputs = Vec::from_iter(jobs.iter().flat_map(|job| job.sources.iter().cloned()));
+    for job in &jobs {
+        job.check_outputs(&inputs)?;
+        ProjectFolder { project: &project, path: &job.folder, inputs: &inputs }.check_header().map_err(advise)?;
+    }
+    let bundles = run_all(&jobs, &inputs, threads)?;
+    let headers = finish_folders(&project, &jobs, &bundles, &inputs)?;
     if json {
         return Ok(json::document(json!({ "bundles": bundles, "headers": headers })));
     }
     Ok(summary(&jobs, &bundles, &headers))
+}
+
+fn advise(error: WriteError) -> String {
+    error.advise("choose another folder with `out`")
 }
 
 fn wrong_usage(problem: &str) -> ! {
@@ -77,7 +88,7 @@ fn wrong_usage(problem: &str) -> ! {
 }
 
 /// A failure stops no other job, so that one run shows every problem.
-fn run_all(jobs: &[Job], threads: Option<NonZero<usize>>) -> Result<Vec<Built>, Box<dyn Error>> {
+fn run_all(jobs: &[Job], inputs: &[PathBuf], threads: Option<NonZero<usize>>) -> Result<Vec<Built>, Box<dyn Error>> {
     let compiler = stamp::compiler_identity()?;
     let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(jobs.len())).stack_size(STACK_BYTES).build()?;
@@ -86,7 +97,7 @@ fn run_all(jobs: &[Job], threads: Option<NonZero<usize>>) -> Result<Vec<Built>, 
     let (bar, finished) = (ProgressBar::new(jobs.len() as u64), AtomicUsize::new(0));
     bar.tick();
     let run = |job: &Job| {
-        let result = crate::crash::during(job, || job.run(&compiler));
+        let result = crate::crash::during(job, || job.run(&compiler, inputs));
         let state = result.as_ref().map_or("failed", |built| if built.up_to_date { "up to date" } else { "built" });
         let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
         bar.suspend(|| crate::terminal::tell(format_args!("[{done}/{}] {job}: {state}", jobs.len())));
@@ -104,7 +115,12 @@ fn run_all(jobs: &[Job], threads: Option<NonZero<usize>>) -> Result<Vec<Built>, 
     Ok(results.into_iter().flatten().collect())
 }
 
-fn write_headers(project: &Name, jobs: &[Job], bundles: &[Built]) -> Result<Vec<Header>, Box<dyn Error>> {
+fn finish_folders(
+    project: &Project,
+    jobs: &[Job],
+    bundles: &[Built],
+    inputs: &[PathBuf],
+) -> Result<Vec<Header>, String> {
     let mut arenas: BTreeMap<&Path, SharedArena> = BTreeMap::new();
     for (job, built) in jobs.iter().zip(bundles) {
         let [arena_size, arena_align] = ["arena", "align"].map(|key| figure(built, "ram", key));
@@ -115,20 +131,13 @@ fn write_headers(project: &Name, jobs: &[Job], bundles: &[Built]) -> Result<Vec<
         });
     }
     let write = |(folder, arena): (&Path, SharedArena)| {
-        let file = arena.header(project);
+        let file = arena.header(&project.name);
         let path = folder.join(&file.name);
-        write_if_changed(folder, file)?;
+        let folder = ProjectFolder { project, path: folder, inputs };
+        folder.write_header(file).and_then(|()| folder.remove_departed()).map_err(advise)?;
         Ok(Header { path, arena: arena.size(), align: arena.align() })
     };
     arenas.into_iter().map(write).collect()
-}
-
-/// Left alone, a file gives Make no reason to compile what includes it.
-fn write_if_changed(folder: &Path, file: File) -> Result<(), WriteError> {
-    if fs::read(folder.join(&file.name)).is_ok_and(|old| old == file.contents) {
-        return Ok(());
-    }
-    write_files(folder, &[file])
 }
 
 fn figure(built: &Built, group: &str, key: &str) -> usize {

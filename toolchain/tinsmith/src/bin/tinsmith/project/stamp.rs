@@ -1,26 +1,20 @@
 //! Tells whether a bundle is up to date, from the contents of what went into it and came out. Times play no part.
 
-use std::path::{Component, Path, PathBuf};
-use std::{env, fs, io};
+use std::env;
+use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tinsmith_bundle::File;
+use tinsmith_bundle::{Notes, Stamp, digest_file};
 
 use crate::build::Built;
 
-const FORMAT: u32 = 1;
-
-/// What `.NAME.stamp`, beside a bundle, holds.
-#[derive(Serialize, Deserialize)]
-struct Stamp {
-    format: u32,
-    /// A digest of all that went in.
-    inputs: String,
-    /// The name and digest of each file that came out.
-    outputs: Vec<(String, String)>,
-    manifest: serde_json::Value,
-}
+// The keys of a project's notes in a stamp.
+/// A digest of all that went in.
+const INPUTS: &str = "inputs";
+const MANIFEST: &str = "manifest";
+/// The way from the stamp's folder to the project file.
+const PROJECT: &str = "project";
 
 /// Differs between any two builds of the compiler, even of one version.
 pub fn compiler_identity() -> Result<String, String> {
@@ -38,35 +32,12 @@ pub fn digest_files(paths: &[PathBuf]) -> String {
     paths.iter().map(|path| digest_file(path).unwrap_or_default() + ",").collect()
 }
 
-fn digest_file(path: &Path) -> io::Result<String> {
-    let mut hasher = Sha256::new();
-    io::copy(&mut fs::File::open(path)?, &mut hasher)?;
-    Ok(format!("{:x}", hasher.finalize()))
-}
-
-fn read(folder: &Path, name: &str) -> Option<Stamp> {
-    let stamp: Stamp = serde_json::from_slice(&fs::read(folder.join(file_name(name))).ok()?).ok()?;
-    (stamp.format == FORMAT).then_some(stamp)
-}
-
-fn is_intact(folder: &Path, (file, digest): &(String, String)) -> bool {
-    digest_file(&folder.join(file)).is_ok_and(|now| now == *digest)
-}
-
-/// The last build's files that these will not replace, and that nobody has edited. A package among them would go on
-/// giving the old weights to whatever links it.
-pub fn outdated(folder: &Path, name: &str, files: &[File]) -> Vec<PathBuf> {
-    let is_within = |file: &str| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
-    let outputs = read(folder, name).into_iter().flat_map(|stamp| stamp.outputs);
-    let left = outputs.filter(|output| is_within(&output.0) && files.iter().all(|file| file.name != output.0));
-    left.filter(|output| is_intact(folder, output)).map(|output| folder.join(output.0)).collect()
-}
-
 /// The bundle in this folder, if these inputs made it and none of its files has changed since.
 pub fn up_to_date(folder: &Path, name: &str, inputs: &str) -> Option<Built> {
-    let stamp = read(folder, name)?;
-    (stamp.inputs == inputs && stamp.outputs.iter().all(|output| is_intact(folder, output))).then(|| Built {
-        manifest: stamp.manifest,
+    let mut stamp = Stamp::read(folder, name)?;
+    let manifest = stamp.notes.remove(MANIFEST)?;
+    (*stamp.notes.get(INPUTS)? == inputs && stamp.is_intact(folder)).then(|| Built {
+        manifest,
         folder: PathBuf::from(folder),
         files: stamp.outputs.into_iter().map(|(file, _)| file).chain([format!("{name}.d")]).collect(),
         up_to_date: true,
@@ -74,13 +45,22 @@ pub fn up_to_date(folder: &Path, name: &str, inputs: &str) -> Option<Built> {
     })
 }
 
-/// The stamp to write with these files.
-pub fn file(name: &str, inputs: String, files: &[File], manifest: &serde_json::Value) -> File {
-    let outputs = files.iter().map(|file| (file.name.clone(), format!("{:x}", Sha256::digest(&file.contents))));
-    let stamp = Stamp { format: FORMAT, inputs, outputs: outputs.collect(), manifest: manifest.clone() };
-    File::new(file_name(name), serde_json::to_vec(&stamp).expect("every key is a string"))
+/// The notes that say which project wrote into a folder, which must exist.
+pub fn project_notes(project: &Path, folder: &Path) -> Notes {
+    let real = project.canonicalize().ok().zip(folder.canonicalize().ok());
+    let way = real.and_then(|(project, folder)| pathdiff::diff_paths(project, folder));
+    way.and_then(|way| Some((PROJECT.to_owned(), way.to_str()?.into()))).into_iter().collect()
 }
 
-fn file_name(name: &str) -> String {
-    format!(".{name}.stamp")
+pub fn bundle_notes(project: &Path, folder: &Path, inputs: String, manifest: &Value) -> Notes {
+    let mut notes = project_notes(project, folder);
+    notes.extend([(INPUTS.to_owned(), inputs.into()), (MANIFEST.to_owned(), manifest.clone())]);
+    notes
+}
+
+/// The keys of the stamps that this project wrote into the folder.
+pub fn keys_of(project: &Path, folder: &Path) -> Vec<String> {
+    let notes = project_notes(project, folder);
+    let is_own = |stamp: &Stamp| notes.get(PROJECT).is_some_and(|way| stamp.notes.get(PROJECT) == Some(way));
+    Stamp::read_all(folder).into_iter().filter(|(_, stamp)| is_own(stamp)).map(|(key, _)| key).collect()
 }

@@ -3,13 +3,13 @@
 mod summary;
 
 use std::error::Error;
-use std::fs;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use tinsmith::{Io, Model, Precision, QuantizeOptions, Quantized, Quantizer, Ranges, Samples};
+use tinsmith::{Io, Model, Precision, QuantizeOptions, Quantized, Quantizer, Ranges, Samples, internal};
+use tinsmith_bundle::WriteError;
 
 pub use self::summary::Summary;
 
@@ -51,6 +51,10 @@ enum Ports {
     Int16,
 }
 
+fn advise(error: WriteError) -> String {
+    error.advise("give --save-ranges another file")
+}
+
 impl Quantizing {
     /// These flags, and the others' for any that were not given. Samples and ranges take each other's place.
     pub fn or(&self, others: &Self) -> Self {
@@ -81,6 +85,7 @@ impl Quantizing {
     /// The model to compile: this one, if no flag says otherwise. Measuring the noise takes two more passes.
     pub fn apply(&self, float: Model, measures_noise: bool) -> Result<(Model, Option<Summary>), Box<dyn Error>> {
         self.check()?;
+        self.check_output(&[internal::model_sources(&float), &self.sources()].concat())?;
         if self.sources().is_empty() {
             return Ok((float, None));
         }
@@ -101,7 +106,10 @@ impl Quantizing {
                 (quantizer.calibrate(&samples)?, Some(samples))
             }
         };
-        self.save_ranges.iter().try_for_each(|path| ranges.write(path))?;
+        if let Some(path) = &self.save_ranges {
+            let notice = internal::save_ranges(&ranges, path).map_err(advise)?;
+            bar.suspend(|| crate::terminal::warn(notice));
+        }
         let Quantized { model, float_layers, .. } = quantizer.quantize(&ranges, &options)?;
 
         let precision = self.precision.unwrap_or(Integers::Int8);
@@ -132,14 +140,15 @@ impl Quantizing {
         if let Some((flag, _)) = given.iter().find(|(_, is_given)| *is_given && self.sources().is_empty()) {
             return Err(format!("--{flag} is for quantizing, which needs --calibrate SAMPLES or --ranges FILE"));
         }
-        let is_other_file = |path| fs::metadata(path).is_ok_and(|file| file.len() > 0) && Ranges::read(path).is_err();
-        match &self.save_ranges {
-            Some(_) if self.calibrate.is_empty() => Err("--save-ranges needs --calibrate SAMPLES".to_owned()),
-            Some(path) if is_other_file(path) => {
-                Err(format!("{} is not a file of ranges, so --save-ranges will not replace it", path.display()))
-            }
-            _ => Ok(()),
+        if self.saves_ranges() && self.calibrate.is_empty() {
+            return Err("--save-ranges needs --calibrate SAMPLES".to_owned());
         }
+        Ok(())
+    }
+
+    /// Refuses a file for `--save-ranges` that may not be replaced.
+    pub fn check_output(&self, inputs: &[PathBuf]) -> Result<(), String> {
+        self.save_ranges.iter().try_for_each(|path| internal::check_ranges_path(path, inputs)).map_err(advise)
     }
 
     pub fn options(&self) -> QuantizeOptions {

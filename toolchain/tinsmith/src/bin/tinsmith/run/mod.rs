@@ -36,7 +36,9 @@ pub struct Run {
 }
 
 pub fn run(arguments: Run) -> crate::Outcome {
-    let (file, options) = arguments.subject.resolve()?;
+    let (mut file, options) = arguments.subject.resolve()?;
+    file.sources.extend_from_slice(&arguments.input);
+    arguments.dump_layers.iter().try_for_each(|folder| dump::check(folder, &file.sources))?;
     // Only a board's firmware links hooks, added objects and external weights.
     let needs_linking =
         arguments.dump_layers.is_some() || !options.objects.is_empty() || options.weights == Weights::External;

@@ -1,16 +1,19 @@
 //! `tinsmith firmware`: an image for a board, and flashing it.
 
+mod files;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use serde_json::json;
 use tinsmith::{Bundle, internal};
-use tinsmith_board::{Board, Error, Image};
-use tinsmith_bundle::{File, Name, write_files};
+use tinsmith_board::{Board, Error};
+use tinsmith_bundle::{Destination, Name, Notes};
 use tinsmith_graph::Graph;
 
-use crate::build::DEFAULT_OUT;
+use self::files::ImageFiles;
+use crate::build::{self, DEFAULT_OUT};
 use crate::subject::OnBoard;
 use crate::{Outcome, json, samples, summary, terminal};
 
@@ -48,20 +51,31 @@ pub fn firmware(arguments: Firmware) -> Outcome {
     if arguments.flash {
         board.chip().map_err(advise)?;
     }
-    let (file, mut options) = arguments.on_board.subject.resolve()?;
-    let model = file.read()?;
-    let samples = load_samples(internal::graph(&model), &arguments.input)?;
+    let (mut file, mut options) = arguments.on_board.subject.resolve()?;
+    file.sources.extend_from_slice(&arguments.input);
     options.name = arguments.name.map(|name| name.to_string()).or(options.name);
+    let set = ImageFiles(internal::bundle_name(&file.path, &options)?);
+    let folder = arguments.out.unwrap_or_else(|| Path::new(DEFAULT_OUT).join(&board.name));
+    let extensions = if board.memory.is_empty() { &["elf"][..] } else { &["elf", "hex"] };
+    let destination = Destination { folder: &folder, set: &set, inputs: &file.sources };
+    destination.check(&Vec::from_iter(extensions.iter().map(|end| set.name(end)))).map_err(build::advise)?;
+
+    let model = file.read()?;
+    let destination = Destination { inputs: internal::model_sources(&model), ..destination };
+    if board.memory.contains_key("flash") {
+        // Only now is it known whether this is the model's own data.
+        destination.check(&[set.name("bin")]).map_err(build::advise)?;
+    }
+    let samples = load_samples(internal::graph(&model), &arguments.input)?;
     let bundle = internal::compile_for_board(&model, &board, options)?;
     check_room(&board, &bundle, &samples)?;
 
     let image = internal::link_image(&bundle, &board, &samples).map_err(advise)?;
-    let mut files = files(bundle.name(), image).map_err(advise)?;
+    let mut files = set.of(image).map_err(advise)?;
     files.extend_from_slice(internal::emitted(&bundle));
-    let folder = arguments.out.unwrap_or_else(|| Path::new(DEFAULT_OUT).join(&board.name));
-    write_files(&folder, &files).map_err(|error| format!("{error}; choose another folder with -o"))?;
+    let names: Vec<_> = files.iter().map(|file| file.name.clone()).collect();
+    terminal::warn(destination.write(files, Notes::new()).map_err(build::advise)?);
 
-    let names: Vec<_> = files.iter().map(|file| &*file.name).collect();
     if arguments.json {
         let (bundle, folder) = (json::manifest(&bundle), folder.to_string_lossy());
         return Ok(json::document(json!({ "board": board.name, "bundle": bundle, "folder": folder, "files": names })));
@@ -71,7 +85,7 @@ pub fn firmware(arguments: Firmware) -> Outcome {
         return Ok(text);
     }
     terminal::print(&text)?;
-    board.flash(&folder.join(names[0]), Duration::from_secs(arguments.time_limit.into())).map_err(advise)?;
+    board.flash(&folder.join(&names[0]), Duration::from_secs(arguments.time_limit.into())).map_err(advise)?;
     Ok(String::new())
 }
 
@@ -93,17 +107,4 @@ fn check_room(board: &Board, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<(),
         )),
         _ => Ok(()),
     }
-}
-
-/// The ELF file comes first. A Linux program has no other form.
-fn files(name: &str, image: Image) -> Result<Vec<File>, Error> {
-    let file = |extension: &str, contents| File::new(format!("{name}.{extension}"), contents);
-    let is_program = image.regions.is_empty();
-    let hex = if is_program { None } else { Some(file("hex", image.hex()?.into_bytes())) };
-    // One file for regions that lie far apart would be mostly padding.
-    let binaries = image.regions.into_iter().map(|(region, span)| match &*region {
-        "flash" => file("bin", span.bytes),
-        _ => file(&format!("{region}.bin"), span.bytes),
-    });
-    Ok([File { is_executable: is_program, ..file("elf", image.elf) }].into_iter().chain(binaries).chain(hex).collect())
 }

@@ -1,0 +1,101 @@
+//! Shells that clean up after this process, however it ends.
+//!
+//! Each waits for our end of a pipe to close, and then runs a script. So not even a kill leaves an emulator running, or
+//! samples in a temporary folder.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::mem;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tempfile::TempDir;
+
+use crate::Error;
+
+const SHELL: &str = "/bin/sh";
+
+/// The watchdogs that are waiting, in the order of their starts.
+type Waiting = BTreeMap<usize, Child>;
+
+static WAITING: Mutex<Waiting> = Mutex::new(BTreeMap::new());
+
+fn waiting() -> MutexGuard<'static, Waiting> {
+    WAITING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends the programs that were started, and removes the temporary folders, before it returns. It is for a process that
+/// is about to end: a thread that goes on to use either waits for ever.
+pub fn clean_up() {
+    let mut waiting = waiting();
+    // A program ends before its folder goes.
+    waiting.values_mut().rev().for_each(finish);
+    mem::forget(waiting);
+}
+
+/// Waiting closes the pipe first. It fails only if the shell has gone already.
+fn finish(shell: &mut Child) {
+    let _ = shell.wait();
+}
+
+/// Runs its script when it is dropped, at the latest.
+#[derive(Debug)]
+struct Watchdog(usize);
+
+impl Watchdog {
+    /// The shell leads a process group of its own, and outlasts a signal that is sent to all of a service's processes.
+    fn start(waiting: &mut Waiting, script: &str, argument: &OsStr) -> Result<Self, Error> {
+        let mut shell = Command::new(SHELL);
+        shell.args(["-c", &format!("trap '' HUP INT TERM; read -r line; {script}"), SHELL]).arg(argument);
+        shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let shell = shell.spawn().map_err(|cause| Error::Start { program: SHELL.to_owned(), cause })?;
+        let number = waiting.last_key_value().map_or(0, |(last, _)| last + 1);
+        waiting.insert(number, shell);
+        Ok(Self(number))
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let mut waiting = waiting();
+        waiting.remove(&self.0).iter_mut().for_each(finish);
+    }
+}
+
+/// A process group that ends when this value does.
+pub(crate) struct Group {
+    pub id: i32,
+    _leader: Watchdog,
+}
+
+impl Group {
+    pub fn new() -> Result<Self, Error> {
+        let mut waiting = waiting();
+        let leader = Watchdog::start(&mut waiting, "kill -s KILL 0", OsStr::new(""))?;
+        Ok(Self { id: waiting[&leader.0].id().cast_signed(), _leader: leader })
+    }
+}
+
+/// A temporary folder that goes when this value does.
+#[derive(Debug)]
+pub(crate) struct Scratch {
+    folder: TempDir,
+    _watchdog: Watchdog,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self, Error> {
+        // A writer that has not yet stopped may add a file while `rm` runs.
+        const REMOVE: &str = r#"for try in 1 2 3 4 5; do [ -e "$1" ] && command -p rm -rf -- "$1"; done"#;
+        let mut waiting = waiting();
+        let folder = TempDir::with_prefix("tinsmith-")?;
+        let watchdog = Watchdog::start(&mut waiting, REMOVE, folder.path().as_os_str())?;
+        Ok(Self { folder, _watchdog: watchdog })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}

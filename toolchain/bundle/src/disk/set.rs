@@ -1,0 +1,188 @@
+//! Outputs that are written together into a folder, such as a bundle's files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::lock::Lock;
+use super::staging::{self, Staging};
+use super::stamp::{self, Claims, Notes, Stamp, digest_file};
+use super::swap::Swap;
+use super::{Notice, Origin, WriteError, cannot_write, folder_of, rule};
+use crate::File;
+
+/// What one kind of output knows of its own files. Their stamp may be absent, as after `cp DIR/*`.
+pub trait OutputSet {
+    /// Names the stamp. Sets with different keys can share a folder.
+    fn key(&self) -> String;
+
+    /// Judges a file by its contents and its siblings.
+    fn recognise(&self, folder: &Path, name: &str, contents: &[u8]) -> Origin;
+
+    /// The names that an earlier write may have used.
+    fn candidates(&self, _folder: &Path) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// A file that holds paths is left out, so that the stamp does not depend on them.
+    fn is_stamped(&self, _name: &str) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Destination<'a> {
+    pub folder: &'a Path,
+    pub set: &'a dyn OutputSet,
+    /// The files that the command reads.
+    pub inputs: &'a [PathBuf],
+}
+
+/// What becomes of the files that are there.
+#[derive(Default)]
+struct Plan {
+    outdated: Vec<PathBuf>,
+    /// Where each edited file goes.
+    copies: BTreeMap<PathBuf, PathBuf>,
+    /// The old files that are ours, with their digests.
+    journal: Vec<(String, String)>,
+    notices: Vec<Notice>,
+}
+
+impl Destination<'_> {
+    /// Refuses now what [`Self::write`] would for files of these names, and changes nothing.
+    pub fn check(&self, names: &[String]) -> Result<(), WriteError> {
+        let check = || {
+            let claims = Claims::read(self.folder, &self.set.key());
+            names.iter().try_for_each(|name| self.permit(&claims, name, None).map(drop))
+        };
+        // Another build may be half way through its write.
+        check().or_else(|refusal| Lock::take(self.folder).map_or(Err(refusal), |_turn| check()))
+    }
+
+    /// Replaces the set's files with these, and removes the others that are as an earlier write left them.
+    ///
+    /// The first file goes first and comes back last, so a build system that finds it has nothing to repair.
+    pub fn write(&self, mut files: Vec<File>, notes: Notes) -> Result<Vec<Notice>, WriteError> {
+        let _turn = Lock::take(self.folder)?;
+        let mut plan = self.plan(&files)?;
+        let stamped = files.iter().filter(|file| self.set.is_stamped(&file.name));
+        let outputs = stamped.map(|file| (file.name.clone(), stamp::digest(&file.contents))).collect();
+        let stamp = Stamp::new(outputs, notes).file(&self.set.key());
+        let place = self.folder.join(&stamp.name);
+        let origin = || Ok(Stamp::read(self.folder, &self.set.key()).map_or(Origin::Edited, |_| Origin::Intact));
+        plan.keep(&place, rule::permit(&place, None, self.inputs, origin)?);
+        // As the last file, the stamp is there whenever one that it lists is.
+        files.push(stamp);
+        self.carry_out(&files, plan)
+    }
+
+    /// Removes the set's files that nobody has edited, and its stamp.
+    pub fn remove(&self) -> Result<Vec<Notice>, WriteError> {
+        let _turn = Lock::take(self.folder)?;
+        let mut plan = self.plan(&[])?;
+        plan.outdated.extend(Some(self.folder.join(stamp::file_name(&self.set.key()))).filter(|path| path.exists()));
+        self.carry_out(&[], plan)
+    }
+
+    fn permit(&self, claims: &Claims, name: &str, new: Option<&[u8]>) -> Result<Option<PathBuf>, WriteError> {
+        rule::permit(&self.folder.join(name), new, self.inputs, || self.origin(claims, name))
+    }
+
+    fn origin(&self, claims: &Claims, name: &str) -> io::Result<Origin> {
+        let place = self.folder.join(name);
+        let recognised = || rule::examine(&place, |contents| self.set.recognise(self.folder, name, contents));
+        let Some(own) = claims.own.as_ref().filter(|_| self.set.is_stamped(name)) else { return recognised() };
+        let now = (name.to_owned(), digest_file(&place)?);
+        if own.contains(&now) {
+            return Ok(Origin::Intact);
+        }
+        Ok(match recognised()? {
+            Origin::Foreign => Origin::Foreign,
+            // Two sets can have a file in common, as a bundle and its firmware have with `-g`.
+            _ if claims.others.contains(&now) => Origin::Intact,
+            _ => Origin::Edited,
+        })
+    }
+
+    fn plan(&self, files: &[File]) -> Result<Plan, WriteError> {
+        let claims = Claims::read(self.folder, &self.set.key());
+        let mut plan = Plan { journal: claims.own.clone().unwrap_or_default(), ..Plan::default() };
+        for file in files {
+            let (place, copy) = (self.folder.join(&file.name), self.permit(&claims, &file.name, Some(&file.contents))?);
+            if copy.is_none() {
+                plan.journal.extend(digest_file(&place).map(|digest| (file.name.clone(), digest)));
+            }
+            plan.keep(&place, copy);
+        }
+
+        // Some file systems ignore case.
+        let mut seen = BTreeSet::from_iter(files.iter().map(|file| file.name.to_ascii_lowercase()));
+        let listed = Vec::from_iter(claims.own.iter().flatten().map(|(name, _)| name.clone()));
+        for name in listed.iter().chain(&self.set.candidates(self.folder)) {
+            let place = self.folder.join(name);
+            let Some(file) = fs::metadata(&place).ok().filter(fs::Metadata::is_file) else { continue };
+            if !seen.insert(name.to_ascii_lowercase()) || rule::is_among(&file, self.inputs) {
+                continue;
+            }
+            let origin = self.origin(&claims, name).unwrap_or(Origin::Foreign);
+            if origin == Origin::Foreign && !listed.contains(name) {
+                continue;
+            }
+            let now = (name.clone(), digest_file(&place).unwrap_or_default());
+            if claims.others.contains(&now) {
+                continue;
+            }
+            if origin == Origin::Intact {
+                plan.outdated.push(place);
+                plan.journal.push(now);
+            } else {
+                plan.notices.push(Notice::LeftStale { path: place });
+            }
+        }
+        Ok(plan)
+    }
+
+    fn carry_out(&self, files: &[File], plan: Plan) -> Result<Vec<Notice>, WriteError> {
+        let Plan { outdated, copies, journal, notices } = plan;
+        let old_places = Vec::from_iter(journal.iter().map(|(name, _)| self.folder.join(name)));
+        let journal = Stamp::new(journal, Notes::new()).file(&stamp::journal_key(&self.set.key()));
+        let journal_place = self.folder.join(journal.name);
+        let follows_a_kill = journal_place.exists();
+        if !old_places.is_empty() {
+            let mut staging = Staging::default();
+            let staged = staging.write(&journal_place, &journal.contents, false);
+            staged.and_then(|staged| fs::rename(staged, &journal_place)).map_err(cannot_write(self.folder))?;
+        }
+
+        let outcome = Swap::prepare(self.folder, files, &outdated, &copies).and_then(Swap::run);
+        if outcome.is_ok() {
+            old_places.iter().for_each(|place| self.remove_empty_folders(place));
+        }
+        if outcome.is_ok() || !follows_a_kill {
+            // If it stays, the next writer takes it over.
+            let _ = fs::remove_file(journal_place);
+        }
+        outcome.map(|()| notices)
+    }
+
+    fn remove_empty_folders(&self, place: &Path) {
+        // A killed write may have set the file aside there.
+        staging::sweep(folder_of(place));
+        let mut folders = place.ancestors().skip(1).take_while(|&folder| folder != self.folder);
+        // The first that holds anything stops it.
+        folders.find(|folder| fs::remove_dir(folder).is_err() && folder.exists());
+    }
+}
+
+impl Plan {
+    fn keep(&mut self, place: &Path, copy: Option<PathBuf>) {
+        if let Some(copy) = copy {
+            self.notices.push(Notice::KeptCopy { path: place.to_owned(), copy: copy.clone() });
+            self.copies.insert(place.to_owned(), copy);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,99 @@
+//! `.KEY.stamp`, which lists the files of a set with their digests.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::File;
+
+const FORMAT: u32 = 1;
+
+/// What a writer keeps in a stamp for its own use.
+pub type Notes = serde_json::Map<String, serde_json::Value>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Stamp {
+    format: u32,
+    /// The name and the SHA-256 of each file, in the order that they were given.
+    pub outputs: Vec<(String, String)>,
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+impl Stamp {
+    pub(super) fn new(outputs: Vec<(String, String)>, notes: Notes) -> Self {
+        Self { format: FORMAT, outputs, notes }
+    }
+
+    pub fn read(folder: &Path, key: &str) -> Option<Self> {
+        let path = Some(folder.join(file_name(key))).filter(|path| path.is_file())?;
+        let stamp: Self = serde_json::from_reader(io::BufReader::new(fs::File::open(path).ok()?)).ok()?;
+        let is_within = |name: &str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        (stamp.format == FORMAT && stamp.outputs.iter().all(|(name, _)| is_within(name))).then_some(stamp)
+    }
+
+    /// Every stamp in the folder, by its key.
+    pub fn read_all(folder: &Path) -> BTreeMap<String, Self> {
+        let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let keys = names.filter_map(|name| Some(name.to_str()?.strip_prefix('.')?.strip_suffix(".stamp")?.to_owned()));
+        keys.filter_map(|key| Self::read(folder, &key).map(|stamp| (key, stamp))).collect()
+    }
+
+    /// Whether each of its files is as it was written.
+    pub fn is_intact(&self, folder: &Path) -> bool {
+        self.outputs.iter().all(|(name, digest)| {
+            let path = folder.join(name);
+            path.is_file() && digest_file(&path).is_ok_and(|now| now == *digest)
+        })
+    }
+
+    pub(super) fn file(&self, key: &str) -> File {
+        File::new(file_name(key), serde_json::to_vec(self).expect("every key is a string"))
+    }
+}
+
+pub fn file_name(key: &str) -> String {
+    format!(".{key}.stamp")
+}
+
+/// The key of the stamp that lists a set's old files while they are being replaced. After a kill it still shows that
+/// those which remain are ours.
+pub fn journal_key(key: &str) -> String {
+    format!("tinsmith-replacing-{key}")
+}
+
+/// What the stamps of a folder say, as one set sees it.
+#[derive(Default)]
+pub struct Claims {
+    /// The set's own files, with their digests. It is `None` if the set has no stamp.
+    pub own: Option<Vec<(String, String)>>,
+    pub others: BTreeSet<(String, String)>,
+}
+
+impl Claims {
+    pub fn read(folder: &Path, key: &str) -> Self {
+        let mut claims = Self::default();
+        for (other, stamp) in Stamp::read_all(folder) {
+            if other == key || other == journal_key(key) {
+                claims.own.get_or_insert_default().extend(stamp.outputs);
+            } else {
+                claims.others.extend(stamp.outputs);
+            }
+        }
+        claims
+    }
+}
+
+pub fn digest(contents: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(contents))
+}
+
+/// The SHA-256 of a file's contents, in hexadecimal.
+pub fn digest_file(path: &Path) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut fs::File::open(path)?, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}

@@ -1,0 +1,161 @@
+//! Tells a bundle's files from the user's, where no stamp lists them.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, iter};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::depfile::is_depfile;
+use crate::{Name, Origin, OutputSet};
+
+/// The ends of the names of the files that only some builds have.
+const OPTIONAL_ENDS: [&str; 6] = [".weights", ".graph", ".loops", ".ll", ".s", "_pthreads.c"];
+
+/// Each package's folder, and its files. `@` stands for the bundle's name.
+const PACKAGES: [(&str, &[&str]); 5] = [
+    ("zephyr", &["zephyr/module.yml", "Kconfig", "CMakeLists.txt", "include/@.h", "lib/lib@.a"]),
+    ("esp-idf", &["idf_component.yml", "CMakeLists.txt", "include/@.h", "lib/lib@.a"]),
+    ("arduino", &["library.properties", "src/@.h"]),
+    ("platformio", &["library.json", "include/@.h", "lib/lib@.a"]),
+    ("rust", &["Cargo.toml", "build.rs", "src/lib.rs", "lib/lib@.a"]),
+];
+
+/// The files of the bundle with this name.
+pub struct BundleFiles(pub Name);
+
+impl BundleFiles {
+    /// The names that every build writes.
+    pub fn required(&self) -> Vec<String> {
+        let name = &self.0;
+        iter::once(format!("lib{name}.a"))
+            .chain(["h", "json", "cmake", "d"].map(|end| format!("{name}.{end}")))
+            .collect()
+    }
+
+    /// Judges one of the intermediate forms, which firmware has too.
+    pub fn is_form(&self, file: &str, contents: &[u8]) -> bool {
+        let (name, text) = (&self.0, String::from_utf8_lossy(contents));
+        let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
+        match file.strip_prefix(name.as_str()) {
+            Some(".graph") => text.starts_with("version ") && has_line("graph ("),
+            Some(".loops") => text.lines().next() == Some(&format!("module {name}")),
+            Some(".ll") => text.starts_with(&format!("; ModuleID = '{name}'")),
+            Some(".s") => has_line(&format!("\t.file\t\"{name}\"")) && has_line(&format!("{name}_reset:")),
+            _ => false,
+        }
+    }
+
+    fn has_mark(&self, file: &str, contents: &[u8]) -> bool {
+        let json = |key: &str| serde_json::from_slice::<Value>(contents).ok()?.get(key)?.as_str().map(str::to_owned);
+        if file == format!("{}.json", self.0) {
+            json("tinsmith_version").is_some()
+        } else if file.ends_with("/library.json") {
+            json("description").is_some_and(|description| description.contains(", compiled by Tinsmith for "))
+        } else {
+            has_banner(contents) || self.is_form(file, contents)
+        }
+    }
+
+    /// A build writes its files between its depfile and its library. If those times still stand in the order of one
+    /// build, they show which files have been written to since.
+    fn origin_by_time(&self, folder: &Path, file: &str) -> Option<Origin> {
+        let time = |file: &str| fs::metadata(folder.join(file)).and_then(|file| file.modified()).ok();
+        let name = &self.0;
+        let order = [format!("{name}.d"), format!("{name}.cmake"), format!("{name}.json"), format!("lib{name}.a")];
+        let times: Vec<SystemTime> = order.iter().map(|file| time(file)).collect::<Option<_>>()?;
+        let &[first, cmake, _, last] = &times[..] else { return None };
+        match time(file)? {
+            _ if !times.is_sorted() || first == last => None,
+            time if time > last => Some(Origin::Edited),
+            time => (first..=cmake).contains(&time).then_some(Origin::Intact),
+        }
+    }
+}
+
+impl OutputSet for BundleFiles {
+    fn key(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn recognise(&self, folder: &Path, file: &str, contents: &[u8]) -> Origin {
+        let (name, base) = (&self.0, file.rsplit('/').next().unwrap_or(file));
+        let is_copy_of = |original: String| {
+            base == original && file != original && fs::read(folder.join(original)).is_ok_and(|it| it == contents)
+        };
+        let origin = if file == format!("{name}.d") {
+            if is_depfile(name, contents) { Origin::Intact } else { Origin::Foreign }
+        } else if file == format!("{name}.weights") {
+            weights_origin(contents)
+        } else if base == format!("lib{name}.a") {
+            Origin::marked_if(is_archive(name, contents))
+        } else {
+            Origin::marked_if(self.has_mark(file, contents))
+        };
+        match origin {
+            Origin::Marked if is_copy_of(format!("lib{name}.a")) || is_copy_of(format!("{name}.h")) => Origin::Intact,
+            // A stale archive would still be linked, and only tools write one.
+            Origin::Marked if base.ends_with(".a") => self.origin_by_time(folder, file).unwrap_or(Origin::Intact),
+            // Firmware writes this one too, at a time of its own.
+            Origin::Marked if file.ends_with(".loops") && folder.join(format!("{name}.elf")).exists() => origin,
+            // Away from its bundle, it is likely a copy that the user has made their own.
+            Origin::Marked if !folder.join(format!("{name}.json")).exists() => Origin::Edited,
+            Origin::Marked => self.origin_by_time(folder, file).unwrap_or(origin),
+            _ => origin,
+        }
+    }
+
+    fn candidates(&self, folder: &Path) -> Vec<String> {
+        let name = self.0.as_str();
+        let packages = PACKAGES.iter().flat_map(|(package, files)| {
+            files.iter().map(move |file| format!("{package}/{name}/{}", file.replace('@', name)))
+        });
+        // Arduino's archives are in `MCU` and in `MCU/FPU-ABI`.
+        let mcus = subfolders(&folder.join(format!("arduino/{name}/src")));
+        let fpus: Vec<_> = mcus.iter().flat_map(|mcu| subfolders(mcu)).collect();
+        let archive = |place: PathBuf| Some(format!("{}/lib{name}.a", place.strip_prefix(folder).ok()?.to_str()?));
+        let ends = OPTIONAL_ENDS.iter().chain(&[".d"]).map(|end| format!("{name}{end}"));
+        ends.chain(packages).chain(mcus.into_iter().chain(fpus).filter_map(archive)).collect()
+    }
+
+    fn is_stamped(&self, file: &str) -> bool {
+        file != format!("{}.d", self.0)
+    }
+}
+
+/// Whether the text starts as each generated source does. A formatter may have broken the line.
+pub fn has_banner(contents: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(&contents[..contents.len().min(512)]);
+    let words = Vec::from_iter(start.split_whitespace().filter(|word| !["*", "//", "#"].contains(word))).join(" ");
+    words.split_once("Generated by Tinsmith ").is_some_and(|(_, rest)| {
+        rest.starts_with(|first: char| first.is_ascii_digit()) && rest.contains("; do not edit.")
+    })
+}
+
+/// Only ours has the descriptor as a member of its own. A damaged one still counts.
+fn is_archive(name: &Name, contents: &[u8]) -> bool {
+    let member = Name::from_text(&format!("{name}_descriptor"));
+    // The longest name is cut short to that of the model's own member, and so gains an underscore.
+    let member = format!("{member}{}.o/", if member == *name { "_" } else { "" });
+    contents.starts_with(b"!<arch>\n") && contents.windows(member.len()).any(|bytes| bytes == member.as_bytes())
+}
+
+/// The file starts and ends with a header that has a part of the digest of what lies between. `docs/linking.md`
+/// describes it.
+fn weights_origin(contents: &[u8]) -> Origin {
+    let Some((header, rest)) = contents.split_first_chunk::<32>().filter(|_| contents.starts_with(b"TinsmithWgts"))
+    else {
+        return Origin::Foreign;
+    };
+    let is_intact = rest.strip_suffix(header).is_some_and(|weights| Sha256::digest(weights)[..16] == header[16..]);
+    if is_intact { Origin::Intact } else { Origin::Edited }
+}
+
+fn subfolders(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let mut folders: Vec<_> = folders.map(|entry| entry.path()).collect();
+    folders.sort();
+    folders
+}
