@@ -1,6 +1,6 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{additions, json, of_layers, with_fixture};
+use super::{additions, floats, integers, json, of_layers, with_fixture, with_module};
 use crate::support::{Workspace, fails, succeeds};
 
 /// The steps are counted in one image and the total in another, so nothing but accuracy makes them agree.
@@ -51,4 +51,80 @@ fn it_prints_a_row_for_each_layer_and_needs_an_emulator() {
         assert!(text.contains(row), "{text}");
     }
     fails(&mut workspace.tinsmith("profile model.tflite --board host"), 1, &["host cannot count instructions"]);
+}
+
+fn find<'a>(layers: &'a Value, name: &str) -> &'a Value {
+    let found = layers.as_array().unwrap().iter().find(|layer| layer["name"].as_str().unwrap().contains(name));
+    found.unwrap_or_else(|| panic!("no {name} in {layers:#}"))
+}
+
+#[test]
+fn a_fused_node_and_its_host_name_each_other() {
+    let body = "%w = stablehlo.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+        %zero = stablehlo.constant dense<0.0> : tensor<1x2xf32>
+        %0 = stablehlo.dot_general %arg0, %w, contracting_dims = [1] x [0] : (tensor<1x2xf32>, tensor<2x2xf32>) -> tensor<1x2xf32>
+        %1 = stablehlo.maximum %0, %zero : tensor<1x2xf32>
+        %2 = stablehlo.sine %1 : tensor<1x2xf32>
+        %3 = stablehlo.tanh %2 : tensor<1x2xf32>
+        %4 = stablehlo.negate %3 : tensor<1x2xf32>";
+    let workspace = with_module(&["1x2xf32"], body, &[("%4", "1x2xf32")]);
+    let layers = &json(&mut workspace.tinsmith("report model.mlir --target cortex-m4f"))["layers"];
+    let name = |operator| find(layers, operator)["name"].clone();
+    assert_eq!(find(layers, "dot_general")["includes"], json!([name("maximum")]));
+    assert_eq!(find(layers, "negate")["includes"], json!([name("sine"), name("tanh")]));
+    assert_eq!(find(layers, "sine")["fused_into"], json!([name("negate")]));
+    assert!(workspace.text("model.html").contains("fused into line"));
+
+    let text = succeeds(&mut with_fixture("network_residual").tinsmith("profile model.tflite --board mps2-an386"));
+    assert!(text.contains("includes node 0 (PAD)") && text.contains("fused into node 1 (CONV_2D)"), "{text}");
+}
+
+#[test]
+fn the_layers_inside_a_loop_have_rows_that_add_up() {
+    let workspace = with_module(&["i32", "8x8xf32"], &super::macs::squaring("%arg0"), &[("%0#1", "8x8xf32")]);
+    workspace.write("turns.npy", integers(&[], &[5]));
+    workspace.write("x.npy", floats(&[8, 8], &[0.1; 64]));
+    let command = "profile model.mlir --board mps2-an386 --input turns.npy --input x.npy";
+    let profile = json(&mut workspace.tinsmith(&format!("{command} --trace trace.json")));
+    assert_steps_make_the_total(&profile);
+    let (whole, number) = (find(&profile["layers"], "while"), |value: &Value| value.as_u64().unwrap());
+    let product = find(&whole["inside"], "dot_general");
+    assert_eq!(
+        json!([product["steps"], product["macs"], profile["macs"], profile["macs_exact"]]),
+        json!([5, 2560, 2560, true])
+    );
+    let inside: u64 = whole["inside"].as_array().unwrap().iter().map(|each| number(&each["instructions"])).sum();
+    assert!(
+        inside <= number(&whole["instructions"]) && number(&product["instructions"]) > inside * 8 / 10,
+        "{whole:#}"
+    );
+    let trace: Value = serde_json::from_str(&workspace.text("trace.json")).unwrap();
+    assert_eq!(
+        trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["name"] == product["name"]).count(),
+        5
+    );
+
+    // In the table, each row leaves out those inside it.
+    let text = succeeds(&mut workspace.tinsmith(command));
+    let count = |line: &str| line.split_once('%')?.0.split_whitespace().nth_back(1)?.replace(',', "").parse().ok();
+    let mut counts: Vec<u64> = text.lines().filter_map(count).collect();
+    let total = counts.pop().unwrap();
+    assert!(counts.len() > 4 && counts.iter().sum::<u64>().abs_diff(total) <= 16, "{text}");
+}
+
+#[test]
+fn a_recurrent_layer_has_a_row_for_each_kernel() {
+    let profile =
+        json(&mut with_fixture("op_unidirectional_sequence_lstm").tinsmith("report model.tflite --target cortex-m4f"));
+    let layer = profile["layers"].as_array().unwrap().iter().find(|layer| layer["inside"] != json!([])).unwrap();
+    let macs = layer["inside"].as_array().unwrap().iter().map(|part| part["macs"].as_u64().unwrap());
+    let products = Vec::from_iter(macs.filter(|&macs| macs > 0));
+    assert_eq!(json!([products.len(), products.iter().sum::<u64>()]), json!([2, layer["macs"]]), "{layer:#}");
+}
+
+#[test]
+fn a_streaming_model_is_profiled_on_a_run_that_gives_an_output() {
+    let profile = json(&mut super::with_streaming_model().tinsmith("profile model.tflite --board mps2-an386"));
+    assert_steps_make_the_total(&profile);
+    assert!(of_layers(&profile, "/instructions")[1] > 128, "{profile:#}");
 }

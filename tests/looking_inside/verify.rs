@@ -2,9 +2,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::{env, fs};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{fixture_file, json, with_fixture};
+use super::{finds_fault, fixture_file, floats, integers, json, with_fixture, with_module};
 use crate::support::{Workspace, fails, npy, succeeds};
 
 /// Stands in for the board's compiler. It keeps a copy of the library, then zeroes the weights of one layer.
@@ -31,17 +31,6 @@ fn with_fault(workspace: &Workspace, weights: usize, arguments: &str) -> Command
     command.env("PATH", format!("{}:{}", workspace.path("").display(), env::var("PATH").unwrap()));
     command.env("FAULTY_WEIGHTS", weights.to_string());
     command
-}
-
-/// The command must report its findings, and exit with 1 and this phrase.
-#[track_caller]
-fn finds_fault(command: &mut Command, phrase: &str) -> Value {
-    let output = command.arg("--json").output().unwrap();
-    let message = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.code() == Some(1) && message.contains(phrase), "{message}");
-    let verdict: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!(verdict["passed"], false);
-    verdict
 }
 
 #[test]
@@ -113,4 +102,58 @@ fn floats_need_only_be_near() {
     let printed =
         succeeds(workspace.tinsmith("verify --board mps2-an386").arg(crate::support::fixture("converted_attention")));
     assert!(printed.contains("every output is within") && printed.ends_with("passed\n"), "{printed}");
+}
+
+#[test]
+fn expected_floats_may_differ_by_rounding_and_no_more() {
+    let workspace = with_module(&["2xf32"], "%0 = stablehlo.sine %arg0 : tensor<2xf32>", &[("%0", "2xf32")]);
+    for scale in [1.0, 1e-8] {
+        let inputs = [0.5 * scale, -0.9 * scale];
+        workspace.write("x.npy", floats(&[2], &inputs));
+        let verify = |error: f32, flags: &str| {
+            workspace.write("y.npy", floats(&[2], &inputs.map(|x| x.sin() * (1.0 + error))));
+            workspace.tinsmith(&format!("verify model.mlir --board host --input x.npy --expect y.npy {flags}"))
+        };
+        assert!(json(&mut verify(2e-6, ""))["expected"]["largest_distance"].as_f64().unwrap() > 0.0);
+        finds_fault(&mut verify(2e-3, ""), "differs from --expect");
+        finds_fault(&mut verify(2e-6, "--tolerance 0"), "differs from --expect");
+    }
+}
+
+#[test]
+fn an_output_that_is_never_finite_does_not_pass() {
+    let body = "%0 = stablehlo.sqrt %arg0 : tensor<2xf32>";
+    let workspace = with_module(&["2xf32"], body, &[("%0", "2xf32")]);
+    let verify = |inputs: [f32; 2], flags: &str| {
+        workspace.write("x.npy", floats(&[2], &inputs));
+        workspace.tinsmith(&format!("verify model.mlir --board host --input x.npy {flags}"))
+    };
+    workspace.write("nan.npy", floats(&[2], &[f32::NAN; 2]));
+    let verdict = finds_fault(&mut verify([-1.0, f32::INFINITY], ""), "NaN or infinite in every element");
+    assert_eq!(verdict["outputs_never_finite"], json!([0]));
+    finds_fault(&mut verify([-1.0, -2.0], "--expect nan.npy"), "nothing of it was compared");
+    assert_eq!(json(&mut verify([-1.0, 4.0], ""))["passed"], true);
+
+    // Beside an output that is finite, the user can vouch for it.
+    workspace.write("model.mlir", super::module(&["2xf32"], body, &[("%arg0", "2xf32"), ("%0", "2xf32")]));
+    finds_fault(&mut verify([-1.0, -2.0], ""), "confirm that it is meant to be with --expect");
+    assert_eq!(json(&mut verify([-1.0, -2.0], "--expect x.npy --expect nan.npy"))["passed"], true);
+}
+
+#[test]
+fn a_fault_that_both_sides_report_is_no_mismatch_and_no_pass() {
+    let workspace = Workspace::new();
+    workspace.write("model.tflite", super::random_inputs::embedding(super::writer::INT32));
+    let verify = |indices: &[i32], flags: &str| {
+        workspace.write("x.npy", integers(&[indices.len() / 4, 4], indices));
+        workspace.tinsmith(&format!("verify model.tflite --board host --input x.npy {flags}"))
+    };
+    let verdict = json(&mut verify(&[0, 1, 2, 50, 3, 2, 1, 49], ""));
+    assert_eq!(verdict["compared_samples"], 1);
+    assert_eq!(verdict["faults"], json!([{ "status": 1, "samples": 1 }]));
+    finds_fault(&mut verify(&[0, 1, 2, 50], ""), "no sample gave outputs (status 1: an index is outside its axis)");
+
+    workspace.write("y.npy", floats(&[2, 4], &[0.0, 1.0, 2.0, 49.0, 3.0, 2.0, 1.0, 49.0]));
+    let verdict = finds_fault(&mut verify(&[0, 1, 2, 50, 3, 2, 1, 49], "--expect y.npy"), "differs from --expect");
+    assert_eq!(verdict["expected"]["first_status"], json!({ "sample": 0, "got": 1, "expected": 0 }));
 }

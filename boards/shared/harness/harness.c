@@ -8,6 +8,12 @@
 
 #define PAINT 0xD7
 
+/* The status of a streaming model that needs more inputs. Its state is still valid, unlike after any other fault. */
+#define NOT_READY 5
+
+/* This bit of the sample count asks for a reset before every sample. */
+#define RESET_EACH_SAMPLE 0x80000000u
+
 /* An odd multiple of the alignment, so the bundle gets what it asked for and no more. */
 #define GUARD (128 + BUNDLE_CONSTANT(ARENA_ALIGN))
 #define ARENA_SIZE BUNDLE_CONSTANT(ARENA_SIZE)
@@ -24,6 +30,9 @@ struct record {
     uint32_t arena_overrun;
     uint32_t state_overrun;
 };
+
+/* The hooks in profile.c measure themselves once for each sample. */
+extern uint32_t profiled_sample;
 
 static void paint(uint8_t *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) bytes[i] = PAINT;
@@ -68,22 +77,28 @@ int main(void) {
     uint8_t *state = STATE_SIZE == 0 ? NULL : state_block + GUARD;
     paint(arena_block, sizeof arena_block);
     paint(state_block, sizeof state_block);
-    soil(state, STATE_SIZE);
-    BUNDLE_FUNCTION(reset)(state);
 
     uint32_t samples;
     system_read(&samples, sizeof samples);
+    bool resets_each = samples & RESET_EACH_SAMPLE, needs_reset = true;
+    samples &= ~RESET_EACH_SAMPLE;
     while (samples--) {
+        if (needs_reset) {
+            soil(state, STATE_SIZE);
+            BUNDLE_FUNCTION(reset)(state);
+        }
         soil(arena, ARENA_SIZE);
         FOR_EACH_INPUT(READ_PORT)
 
         struct record record;
         measure(arena, state, &record);
+        needs_reset = resets_each || (record.status != 0 && record.status != NOT_READY);
         record.arena_overrun = overrun(arena, ARENA_SIZE);
         record.state_overrun = overrun(state_block + GUARD, STATE_SIZE);
 
         system_write(&record, sizeof record);
         FOR_EACH_OUTPUT(WRITE_PORT)
+        profiled_sample++;
     }
     return 0;
 }

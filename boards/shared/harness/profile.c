@@ -1,5 +1,4 @@
 /* The hooks of a library that is being profiled. The linker drops them from any other firmware. */
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "config.h"
@@ -17,6 +16,9 @@ struct step {
 
 static uint64_t start;
 
+/* The harness counts its samples here. */
+uint32_t profiled_sample;
+
 /* Weak, so that the compiler calls them below as plainly as the library does. */
 __attribute__((weak)) void AFTER_STEP(int layer) {
     uint64_t stop = core_timer_stop();
@@ -24,11 +26,11 @@ __attribute__((weak)) void AFTER_STEP(int layer) {
     system_write(&step, sizeof step);
 }
 
-/* The first step is an empty one, which measures the hooks themselves. */
+/* The first step of each sample is an empty one, which measures the hooks themselves. */
 __attribute__((weak)) void BEFORE_STEP(int layer) {
-    static bool calibrated;
-    if (!calibrated) {
-        calibrated = true;
+    static uint32_t calibrated_sample = UINT32_MAX;
+    if (calibrated_sample != profiled_sample) {
+        calibrated_sample = profiled_sample;
         BEFORE_STEP(layer);
         AFTER_STEP(layer);
     }

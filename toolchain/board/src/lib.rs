@@ -20,6 +20,6 @@ pub use dump::Dump;
 pub use error::Error;
 pub use firmware::{Firmware, Library};
 pub use image::{Image, Span};
-pub use profile::{Profile, Step, Tally};
+pub use profile::Step;
 pub use run::{Outcome, RunOptions};
 pub use watchdog::clean_up;

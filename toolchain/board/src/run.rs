@@ -13,6 +13,9 @@ use crate::{Error, Firmware};
 /// wrap it sooner.
 const ICOUNT_SHIFT: u32 = 2;
 
+/// The harness's `RESET_EACH_SAMPLE`, in the last byte of the sample count.
+const RESET_EACH_SAMPLE: u8 = 0x80;
+
 /// The size of the harness's `struct record`.
 const RECORD_SIZE: usize = 24;
 
@@ -22,11 +25,13 @@ pub struct RunOptions {
     pub qemu_arguments: Vec<String>,
     /// For all the samples together.
     pub time_limit: Duration,
+    /// Otherwise the state carries over from one sample to the next.
+    pub resets_each_sample: bool,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { qemu_arguments: Vec::new(), time_limit: Duration::from_secs(120) }
+        Self { qemu_arguments: Vec::new(), time_limit: Duration::from_secs(120), resets_each_sample: false }
     }
 }
 
@@ -54,10 +59,24 @@ impl Firmware {
     /// # Panics
     /// If a sample has the wrong size.
     pub fn run(&mut self, samples: &[Vec<u8>], options: &RunOptions) -> Result<Vec<Outcome>, Error> {
+        self.run_each(samples, options, |sample, bytes| self.outcome(sample, bytes))
+    }
+
+    /// As [`Firmware::run`], but gives each run's status with its outcome. The state is reset after a fault.
+    pub fn run_past_faults(&mut self, samples: &[Vec<u8>], options: &RunOptions) -> Result<Vec<(i32, Outcome)>, Error> {
+        self.run_each(samples, options, |sample, bytes| self.status_and_outcome(sample, bytes))
+    }
+
+    fn run_each<T>(
+        &self,
+        samples: &[Vec<u8>],
+        options: &RunOptions,
+        read: impl Fn(usize, &[u8]) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
         let (results, finished) = self.launch(samples, options, ICOUNT_SHIFT)?;
         let results = results.chunks_exact(self.result_size());
         let outcomes: Vec<_> =
-            results.enumerate().map(|(sample, bytes)| self.outcome(sample, bytes)).collect::<Result<_, _>>()?;
+            results.enumerate().map(|(sample, bytes)| read(sample, bytes)).collect::<Result<_, _>>()?;
         if !finished.success || outcomes.len() != samples.len() {
             return Err(Error::Stopped { sample: outcomes.len(), log: finished.log });
         }
@@ -79,7 +98,9 @@ impl Firmware {
         let sample_size: usize = self.input_sizes.iter().sum();
         assert!(samples.iter().all(|sample| sample.len() == sample_size), "a sample has {sample_size} bytes");
         let results_path = self.folder().join("results.bin");
-        fs::write(self.folder().join(SAMPLES), samples_file(samples))?;
+        let mut file = samples_file(samples);
+        file[3] |= if options.resets_each_sample { RESET_EACH_SAMPLE } else { 0 };
+        fs::write(self.folder().join(SAMPLES), file)?;
         fs::write(&results_path, [])?;
 
         let mut command = match (&self.board.qemu, &self.board.qemu_user) {
@@ -106,21 +127,26 @@ impl Firmware {
     }
 
     pub(crate) fn outcome(&self, sample: usize, bytes: &[u8]) -> Result<Outcome, Error> {
+        match self.status_and_outcome(sample, bytes)? {
+            (0, outcome) => Ok(outcome),
+            (status, _) => Err(Error::Status { sample, status }),
+        }
+    }
+
+    fn status_and_outcome(&self, sample: usize, bytes: &[u8]) -> Result<(i32, Outcome), Error> {
         let (record, mut rest) = bytes.split_at(RECORD_SIZE);
         let [ticks_low, ticks_high, stack_used, status, arena_overrun, state_overrun] =
             std::array::from_fn(|word| u32::from_le_bytes(record.as_chunks().0[word]));
         if arena_overrun != 0 || state_overrun != 0 {
             return Err(Error::Overrun { sample, block: if arena_overrun != 0 { "arena" } else { "state" } });
         }
-        if status != 0 {
-            return Err(Error::Status { sample, status: status.cast_signed() });
-        }
         let ticks = u64::from(ticks_high) << 32 | u64::from(ticks_low);
         let output = |&size: &usize| rest.split_off(..size).expect("the result holds every output").to_vec();
-        Ok(Outcome {
+        let outcome = Outcome {
             outputs: self.output_sizes.iter().map(output).collect(),
             stack_used: stack_used as usize,
             instructions: self.board.qemu.as_ref().map(|qemu| qemu.instructions(ticks, ICOUNT_SHIFT)),
-        })
+        };
+        Ok((status.cast_signed(), outcome))
     }
 }

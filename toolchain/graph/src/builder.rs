@@ -3,12 +3,13 @@
 use std::mem;
 
 use crate::verify::check_tensor;
-use crate::{Error, Graph, Node, Op, Region, State, StateId, Tensor, TensorType, ValueId, rules, verify};
+use crate::{Error, Graph, Node, Op, Provenance, Region, State, StateId, Tensor, TensorType, ValueId, rules, verify};
 
 #[derive(Debug, Default)]
 pub struct Builder {
     graph: Graph,
     origin: String,
+    caller: Option<String>,
 }
 
 impl Builder {
@@ -28,6 +29,26 @@ impl Builder {
     /// Sets the origin of the nodes that follow, which is also the place of their errors.
     pub fn set_origin(&mut self, origin: impl Into<String>) {
         self.origin = origin.into();
+    }
+
+    /// Sets the [caller](Provenance::caller) of the nodes that follow.
+    pub fn set_caller(&mut self, caller: Option<String>) {
+        self.caller = caller;
+    }
+
+    /// The provenance of the node that computes a value, before any moves of its elements. A constant has none.
+    pub fn provenance_mut(&mut self, mut id: ValueId) -> Option<&mut Provenance> {
+        if self.graph[id].constant.is_some() {
+            return None;
+        }
+        for node in self.graph.body.nodes.iter_mut().rev() {
+            match node.op {
+                _ if !node.outputs.contains(&id) => {}
+                Op::Reshape | Op::Transpose(_) | Op::Slice(_) => id = node.inputs[0],
+                _ => return Some(&mut node.provenance),
+            }
+        }
+        None
     }
 
     pub fn set_name(&mut self, id: ValueId, name: impl Into<String>) {
@@ -76,7 +97,8 @@ impl Builder {
     /// Adds a node with any operator.
     pub fn node(&mut self, op: Op, inputs: &[ValueId], results: Vec<TensorType>) -> Result<Vec<ValueId>, Error> {
         let outputs = results.into_iter().map(|ty| self.value(ty)).collect::<Result<Vec<_>, _>>()?;
-        let node = Node { op, inputs: inputs.to_vec(), outputs: outputs.clone(), origin: self.origin.clone() };
+        let mut node = Node::new(op, inputs.to_vec(), outputs.clone(), &self.origin);
+        node.provenance.caller.clone_from(&self.caller);
         rules::check(&self.graph, &node).map_err(|problem| Error::at_node(&node, problem))?;
         self.graph.body.nodes.push(node);
         Ok(outputs)

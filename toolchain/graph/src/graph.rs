@@ -1,6 +1,6 @@
 //! Values, nodes and regions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -28,9 +28,41 @@ pub struct Node {
     pub outputs: Vec<ValueId>,
     /// Names the node to a user in the model's own terms, as in `node 3 (CONV_2D)`.
     pub origin: String,
+    pub provenance: Provenance,
+}
+
+/// What a profile needs to know of a node besides its origin. It changes no code.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Provenance {
+    /// The node of the model's main graph whose subgraph or function this one is from.
+    pub caller: Option<String>,
+    /// The origins of other nodes whose work this one has taken over, wholly or in part.
+    pub fused: BTreeSet<String>,
+    /// The multiply-accumulates of the model's operator, where they cannot be read from this node. A transposed
+    /// convolution, for one, becomes a plain one that also multiplies zeros.
+    pub macs: Option<u64>,
 }
 
 impl Node {
+    pub fn new(op: Op, inputs: Vec<ValueId>, outputs: Vec<ValueId>, origin: &str) -> Self {
+        Self { op, inputs, outputs, origin: origin.to_owned(), provenance: Provenance::default() }
+    }
+
+    /// Another node that does a part of this one's work.
+    pub fn part(&self, op: Op, inputs: Vec<ValueId>, outputs: Vec<ValueId>) -> Self {
+        Self { op, inputs, outputs, origin: self.origin.clone(), provenance: self.provenance.clone() }
+    }
+
+    /// Records that this node takes over the work of another, whose own record of that kind is `fused`.
+    pub fn absorb(&mut self, other: &Node, mut fused: BTreeSet<String>) {
+        let other_call = other.provenance.caller.clone().filter(|_| other.provenance.caller != self.provenance.caller);
+        fused.extend(
+            std::mem::take(&mut self.provenance.fused).into_iter().chain([other.origin.clone()]).chain(other_call),
+        );
+        fused.remove(&self.origin);
+        self.provenance.fused = fused;
+    }
+
     fn inner_nodes(&self) -> Vec<&Node> {
         self.op.regions().into_iter().flat_map(Region::all_nodes).collect()
     }
@@ -54,6 +86,20 @@ impl Region {
     pub fn all_nodes(&self) -> Vec<&Node> {
         let with_inner = |node| std::iter::once(node).chain(Node::inner_nodes(node));
         self.nodes.iter().flat_map(with_inner).collect()
+    }
+
+    /// For each node, whether an output, the state or a fault depends on it.
+    pub fn liveness(&self) -> Vec<bool> {
+        let has_effect = |node: &Node| matches!(node.op, Op::WriteState(_) | Op::Require(_) | Op::External(_));
+        let mut needed: HashSet<ValueId> = self.outputs.iter().copied().collect();
+        let mut is_live = vec![false; self.nodes.len()];
+        for (at, node) in self.nodes.iter().enumerate().rev() {
+            if node.any(&has_effect) || node.outputs.iter().any(|id| needed.contains(id)) {
+                needed.extend(&node.inputs);
+                is_live[at] = true;
+            }
+        }
+        is_live
     }
 }
 
@@ -85,29 +131,6 @@ impl Graph {
             _ => None,
         });
         Vec::from_iter(BTreeSet::from_iter(faults))
-    }
-
-    /// The multiply-accumulates of one run's convolutions and matrix products, taps in the padding included.
-    /// A branch counts as its dearer side, and a loop as one turn.
-    pub fn macs(&self) -> u64 {
-        self.region_macs(&self.body)
-    }
-
-    fn region_macs(&self, region: &Region) -> u64 {
-        region.nodes.iter().map(|node| self.node_macs(node)).fold(0, u64::saturating_add)
-    }
-
-    /// One node's share of [`Self::macs`].
-    pub fn node_macs(&self, node: &Node) -> u64 {
-        match &node.op {
-            Op::Conv(_) | Op::MatMul(_) => {
-                let depth: usize = self[node.inputs[1]].ty.shape[1..].iter().product();
-                self[node.outputs[0]].ty.element_count() as u64 * depth as u64
-            }
-            Op::If { then, otherwise } => self.region_macs(then).max(self.region_macs(otherwise)),
-            Op::While { condition, body } => self.region_macs(condition).saturating_add(self.region_macs(body)),
-            _ => 0,
-        }
     }
 
     /// Adds a value that is not a constant. The caller makes a node or a region define it.

@@ -18,8 +18,7 @@ impl Graph {
         renumber(&mut other.body, self.values.len(), self.states.len());
         self.values.extend(other.values);
         self.states.extend(other.states);
-        let pass =
-            |(&given, own)| Node { op: Op::Reshape, inputs: vec![given], outputs: vec![own], origin: origin.into() };
+        let pass = |(&given, own)| Node::new(Op::Reshape, vec![given], vec![own], origin);
         self.body.nodes.extend(inputs.iter().zip(other.body.inputs).map(pass).chain(other.body.nodes));
         Ok(other.body.outputs)
     }

@@ -7,6 +7,7 @@ pub mod formula;
 mod graph;
 mod inline;
 pub mod limits;
+mod macs;
 mod op;
 mod rules;
 mod text;
@@ -14,7 +15,7 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
-pub use graph::{Graph, Node, Region, State, StateId, Value, ValueId};
+pub use graph::{Graph, Node, Provenance, Region, State, StateId, Value, ValueId};
 pub use op::{
     Add, Axis, Clamp, Conv, External, Fault, Finish, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale,
     Rounding, Slice, Softmax, Window,

@@ -9,7 +9,7 @@ fn prints_what_it_parsed() {
     let graph: Graph = TEXT.parse().unwrap();
     assert_eq!(graph.to_string(), TEXT);
     assert_eq!(graph.values[0].name, "a \"name\" # \n");
-    assert_eq!(graph.macs(), 24 * 2 + 2 * 2);
+    assert_eq!(graph.tuned_macs(), 24 * 2 + 2 * 2);
     assert_eq!(format!("\u{feff}# A comment\n{TEXT}").replace('\n', "\r\n").parse(), Ok(graph));
 }
 

@@ -24,7 +24,7 @@ pub fn carry(graph: &mut Graph, pairs: &[(String, String)]) -> Result<()> {
         let state = StateId(graph.states.len());
         let zeros = std::iter::repeat_n(ty.zero_point(), ty.element_count());
         graph.states.push(State { initial: Tensor::from_integers(ty, zeros) });
-        let node = |op, inputs, outputs| Node { op, inputs, outputs, origin: origin.clone() };
+        let node = |op, inputs, outputs| Node::new(op, inputs, outputs, &origin);
         graph.body.nodes.insert(0, node(Op::ReadState(state), Vec::new(), vec![read]));
         graph.body.nodes.push(node(Op::WriteState(state), vec![written], Vec::new()));
         outputs.push(from);

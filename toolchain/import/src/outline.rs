@@ -1,5 +1,10 @@
 //! A model in its file's own terms, for people to read.
 
+use std::collections::HashMap;
+
+use tinsmith_graph::Graph;
+use tinsmith_reference::Macs;
+
 use crate::Error;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,8 +42,33 @@ pub struct OutlineNode {
     pub outputs: Vec<OutlineTensor>,
     /// Unknown for an unsupported operator, other than a convolution or a matrix product.
     pub macs: Option<u64>,
+    /// False if the MACs depend on the data. A loop then counts as one turn, and a branch as its dearer side.
+    pub macs_are_exact: bool,
     /// Of all its constant operands.
     pub weight_bytes: u64,
     /// False for the nodes that the refusal names.
     pub supported: bool,
+}
+
+impl Outline {
+    /// The position of each node, by its origin.
+    pub fn positions(&self) -> HashMap<&str, usize> {
+        self.nodes.iter().map(|node| node.origin.as_str()).zip(0..).collect()
+    }
+
+    /// Gives each node the MACs of all that it became in the graph.
+    pub(crate) fn count_macs(&mut self, graph: &Graph) {
+        let (positions, mut counts) = (self.positions(), vec![(0_u64, true); self.nodes.len()]);
+        for each in Macs::of(graph).nodes {
+            let mut origins =
+                each.path.iter().rev().flat_map(|node| [Some(&node.origin), node.provenance.caller.as_ref()]);
+            if let Some(&position) = origins.find_map(|origin| positions.get(origin?.as_str())) {
+                let (macs, are_exact) = &mut counts[position];
+                (*macs, *are_exact) = (macs.saturating_add(each.macs), *are_exact && each.is_exact);
+            }
+        }
+        for (node, (macs, are_exact)) in self.nodes.iter_mut().zip(counts) {
+            (node.macs, node.macs_are_exact) = (Some(macs), are_exact);
+        }
+    }
 }

@@ -3,6 +3,8 @@
 mod observe;
 mod site;
 
+use std::mem;
+
 use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Type};
 
 use self::site::{ARENA, Base, Site};
@@ -11,7 +13,7 @@ use crate::kernels::{Context, Direction, Frame, bytes, mover};
 use crate::library::Library;
 use crate::network::{Home, Operand, Pointer};
 use crate::plan::{Plan, Step};
-use crate::{Layer, Lowering, Options, weights};
+use crate::{HookedSteps, Layer, Lowering, Options, weights};
 
 /// What the hooks are told in place of a layer's index.
 const MOVE: isize = -1;
@@ -24,8 +26,42 @@ struct Emitter<'a> {
     machine: &'a Machine,
     plan: &'a Plan,
     library: &'a mut Library,
-    /// Absent in a region, whose layers are seen as one from outside.
+    /// Absent in a region, whose layers a debugger and the user's hooks see as one.
     options: Option<&'a Options>,
+    /// The prefix of the hooks, if this plan's steps have them.
+    hooks: Option<String>,
+    /// The number of the plan's first layer.
+    first_number: usize,
+    regions: Regions,
+}
+
+/// Emits the regions of branches and loops, and numbers and collects their layers.
+#[derive(Default)]
+pub struct Regions {
+    /// The prefix of the hooks, if the steps in regions have them.
+    hooks: Option<String>,
+    next_number: usize,
+    /// Those of the branch or the loop that is being emitted.
+    layers: Vec<Layer>,
+}
+
+impl Regions {
+    /// The function that runs a branch, or a part of a loop. It takes so many pointers, in the order of [`Pointer`].
+    pub fn emit(&mut self, library: &mut Library, machine: &Machine, plan: &Plan, pointers: usize) -> FunctionId {
+        let mut b = Builder::default();
+        let pointers = pointer_parameters(&mut b, pointers);
+        let (hooks, first_number) = (self.hooks.clone(), self.next_number);
+        let regions = Self::after(plan, first_number, hooks.clone());
+        let mut emitter = Emitter { machine, plan, library, options: None, hooks, first_number, regions };
+        self.layers.extend(emitter.run(&mut b, &pointers));
+        self.next_number = emitter.regions.next_number;
+        library.function("region", b.finish(None))
+    }
+
+    /// For the regions within a plan, whose own layers are numbered from `first_number`.
+    fn after(plan: &Plan, first_number: usize, hooks: Option<String>) -> Self {
+        Self { hooks, next_number: first_number + plan.network.layers.len(), layers: Vec::new() }
+    }
 }
 
 /// Also gives the file of external weights.
@@ -42,10 +78,15 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
     let mut status = 0.into();
     if plan.network.layers.iter().any(|layer| layer.kernel.needs_context()) {
         let place = b.reserve("status", Type::I32, 1);
-        b.store(place.clone(), std::mem::replace(&mut status, place.load(Type::I32)));
+        b.store(place.clone(), mem::replace(&mut status, place.load(Type::I32)));
         pointers.push(place);
     }
-    let sites = Emitter { machine, plan, library: &mut library, options: Some(options) }.run(&mut b, &pointers);
+    let [hooks, inner_hooks] = [HookedSteps::Outer, HookedSteps::Inner]
+        .map(|steps| (options.hooks == Some(steps)).then(|| options.name.clone()));
+    let regions = Regions::after(plan, 0, inner_hooks);
+    let mut emitter =
+        Emitter { machine, plan, library: &mut library, options: Some(options), hooks, first_number: 0, regions };
+    let layers = emitter.run(&mut b, &pointers);
     let (run, file) = (b.finish(Some(status)), library.take_weights_file());
     match &file {
         Some(file) => {
@@ -66,17 +107,7 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
         }
     }
     library.export("reset", b.finish(None));
-    let module = library.finish();
-    let layers = describe_layers(plan, &sites, &module);
-    (module, layers, file)
-}
-
-/// The function that runs a branch, or a part of a loop. It takes so many pointers, in the order of [`Pointer`].
-pub fn region(library: &mut Library, machine: &Machine, plan: &Plan, pointers: usize) -> FunctionId {
-    let mut b = Builder::default();
-    let pointers = pointer_parameters(&mut b, pointers);
-    Emitter { machine, plan, library, options: None }.run(&mut b, &pointers);
-    library.function("region", b.finish(None))
+    (library.finish(), layers, file)
 }
 
 fn pointer_parameters(b: &mut Builder, count: usize) -> Vec<Expr> {
@@ -84,33 +115,16 @@ fn pointer_parameters(b: &mut Builder, count: usize) -> Vec<Expr> {
     names.map(|name| b.parameter(name, Type::POINTER).get()).collect()
 }
 
-fn describe_layers(plan: &Plan, sites: &[Site], module: &Module) -> Vec<Layer> {
-    let mut stages = vec![0; sites.len()];
-    for (stage, steps) in plan.stages.iter().enumerate() {
-        for step in steps {
-            if let Step::Run { call, .. } = step {
-                stages[call.layer] = stage;
-            }
-        }
-    }
-    let layers = plan.network.layers.iter().zip(sites).zip(stages).map(|((layer, site), stage)| Layer {
-        origin: layer.origin.clone(),
-        kernel: layer.kernel.kind(),
-        stage,
-        symbols: site.symbols(module),
-        views: layer.views.clone(),
-    });
-    layers.collect()
-}
-
 impl Emitter<'_> {
-    /// Emits every call of the plan, and gives each layer's site.
-    fn run(mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<Site> {
-        let sites: Vec<Site> = (0..self.plan.network.layers.len()).map(|layer| self.layer(layer)).collect();
+    /// Emits every call of the plan, and describes its layers.
+    fn run(&mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<Layer> {
+        let count = self.plan.network.layers.len();
+        let with_inner = |layer| (self.layer(layer), mem::take(&mut self.regions.layers));
+        let (sites, inner): (Vec<Site>, Vec<_>) = (0..count).map(with_inner).unzip();
         let stages = &self.plan.stages;
         if stages.len() <= MAX_STAGES {
             self.call_stages(b, pointers, &sites, stages);
-            return sites;
+            return self.describe_layers(&sites, inner);
         }
         for stages in stages.chunks(STAGES_IN_A_PART) {
             let mut part = Builder::default();
@@ -118,7 +132,30 @@ impl Emitter<'_> {
             self.call_stages(&mut part, &own_pointers, &sites, stages);
             b.call(Callee::Function(self.library.function("stages", part.finish(None))), pointers.to_vec());
         }
-        sites
+        self.describe_layers(&sites, inner)
+    }
+
+    fn describe_layers(&self, sites: &[Site], inner: Vec<Vec<Layer>>) -> Vec<Layer> {
+        let mut stages = vec![0; sites.len()];
+        for (stage, steps) in self.plan.stages.iter().enumerate() {
+            for step in steps {
+                if let Step::Run { call, .. } = step {
+                    stages[call.layer] = stage;
+                }
+            }
+        }
+        let layers = self.plan.network.layers.iter().zip(inner).enumerate().map(|(index, (layer, inner))| Layer {
+            origin: layer.origin.clone(),
+            provenance: layer.provenance.clone(),
+            number: self.first_number + index,
+            macs: layer.macs,
+            inner,
+            kernel: layer.kernel.kind(),
+            stage: stages[index],
+            symbols: sites[index].symbols(self.library.module()),
+            views: layer.views.clone(),
+        });
+        layers.collect()
     }
 
     fn call_stages(&mut self, b: &mut Builder, pointers: &[Expr], sites: &[Site], stages: &[Vec<Step>]) {
@@ -176,21 +213,28 @@ impl Emitter<'_> {
                 state: b.parameter("state", Type::POINTER).get(),
                 weights: b.parameter("weights", Type::POINTER).get(),
                 status: b.parameter("status", Type::POINTER).get(),
+                regions: mem::take(&mut self.regions),
             }
         });
 
         let library = &mut *self.library;
         let variant = stepping.variant;
-        layer.kernel.emit(
-            &mut b,
-            &mut Frame { machine, library, variant, inputs, output, scratch, constants, first_row, row_count, context },
-        );
+        let mut frame =
+            Frame { machine, library, variant, inputs, output, scratch, constants, first_row, row_count, context };
+        layer.kernel.emit(&mut b, &mut frame);
+        if let Some(context) = frame.context {
+            self.regions = context.regions;
+        }
         let function = self.library.function(&format!("{}_{index}", layer.kernel.kind()), b.finish(None));
-        Site { hook: self.hook(index.cast_signed()), ..Site::new(function, varying, fixed) }
+        Site {
+            hook: self.hook((self.first_number + index).cast_signed(), !layer.kernel.has_regions()),
+            ..Site::new(function, varying, fixed)
+        }
     }
 
-    fn hook(&self, argument: isize) -> Option<(String, isize)> {
-        self.options.filter(|options| options.hooks).map(|options| (options.name.clone(), argument))
+    /// In a region, only plain layers have hooks. The rest of its time is that of the outermost branch or loop.
+    fn hook(&self, argument: isize, is_plain_layer: bool) -> Option<(String, isize)> {
+        self.hooks.clone().filter(|_| self.options.is_some() || is_plain_layer).map(|prefix| (prefix, argument))
     }
 
     /// The calls that make a step: each one's site, and its varying numbers.
@@ -201,7 +245,7 @@ impl Emitter<'_> {
                     if to < from { ("move_down", Direction::Down) } else { ("move_up", Direction::Up) };
                 let function = self.library.function(name, mover(self.machine, direction));
                 let varying = vec![ARENA, ARENA, Base::Number];
-                let site = Site { hook: self.hook(MOVE), ..Site::new(function, varying, Vec::new()) };
+                let site = Site { hook: self.hook(MOVE, false), ..Site::new(function, varying, Vec::new()) };
                 vec![(site, [to, from, len].map(|number| number.cast_signed()).to_vec())]
             }
             Step::Run { call, inputs, output } => {

@@ -20,7 +20,7 @@ mod weights;
 
 use std::cell::Cell;
 
-use tinsmith_graph::{Graph, Op, Region};
+use tinsmith_graph::{Graph, Op, Provenance, Region};
 use tinsmith_loops::Module;
 use tinsmith_target::Core;
 
@@ -43,6 +43,15 @@ pub enum Arena {
     Within(usize),
 }
 
+/// Which steps have hooks around them. One step with hooks is never inside another, so one timer serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookedSteps {
+    /// The steps of the main graph, where a branch or a loop is one step.
+    Outer,
+    /// The steps of the layers inside branches and loops, other than further branches and loops.
+    Inner,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The prefix of every symbol.
@@ -50,9 +59,9 @@ pub struct Options {
     pub arena: Arena,
     /// From 0 to 1: the share of the nodes that get small code rather than fast code. The quickest go first.
     pub compact_share: f64,
-    /// Has `run` call the program's `NAME_before_step(int)` and `NAME_after_step(int)` around each step, with an
-    /// index into [`Lowered::layers`], or -1 for a move. A streamed layer takes many steps. The plan stays the same.
-    pub hooks: bool,
+    /// Has `run` call the program's `NAME_before_step(int)` and `NAME_after_step(int)` around these steps, with the
+    /// layer's [number](Layer::number), or -1 for a move. A streamed layer takes many steps. The plan stays the same.
+    pub hooks: Option<HookedSteps>,
     /// The program's functions to call before and after each step of a layer, with the layer's index and the parts of
     /// its tensors that the step touches. Concatenations are then copied, so that every tensor is unbroken.
     pub probes: Option<[String; 2]>,
@@ -79,6 +88,13 @@ pub struct Lowered {
 pub struct Layer {
     /// The node, in the model's own terms.
     pub origin: String,
+    pub provenance: Provenance,
+    /// Its index in [`Lowered::layers`]. The layers inside branches and loops are numbered on from the last of those.
+    pub number: usize,
+    /// The multiply-accumulates that it does each time its node runs.
+    pub macs: u64,
+    /// The layers of its regions, if it is a branch or a loop.
+    pub inner: Vec<Layer>,
     pub kernel: &'static str,
     pub stage: usize,
     /// Its function, and the constants that `run` passes to it. Other layers may have the same ones.

@@ -101,6 +101,10 @@ impl Library {
         id
     }
 
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
     pub fn finish(self) -> Module {
         self.module
     }

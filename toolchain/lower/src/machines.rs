@@ -36,6 +36,6 @@ impl Machines {
 fn loss(graph: &Graph, node: &Node) -> u64 {
     let is_depthwise = matches!(&node.op, Op::Conv(conv) if conv.groups > 1 && graph[node.inputs[1]].ty.shape[3] == 1);
     let results: usize = node.outputs.iter().map(|&output| graph[output].ty.element_count()).sum();
-    let macs = graph.node_macs(node);
+    let macs = graph.node_tuned_macs(node);
     12 * results as u64 + if is_depthwise { 6 * macs } else { macs / 2 }
 }

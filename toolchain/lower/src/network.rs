@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use tinsmith_graph::Provenance;
+
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::kernels::{Kernel, Variant};
@@ -78,6 +80,8 @@ pub struct Operand {
 pub struct Layer {
     /// The node, in the model's own terms.
     pub origin: String,
+    pub provenance: Provenance,
+    pub macs: u64,
     pub kernel: Rc<dyn Kernel>,
     /// What the kernel was made for.
     pub machine: Rc<Machine>,

@@ -24,11 +24,6 @@ fn join(rewriter: &mut Rewriter, whole: &Node, axis: usize, group: &[ValueId]) -
     let mut ty = rewriter.ty(whole.outputs[0]).clone();
     ty.shape[axis] = group.iter().map(|&part| rewriter.ty(part).shape[axis]).sum();
     let joined = rewriter.graph.add_value(ty);
-    rewriter.emit(Node {
-        op: Op::Concat(axis),
-        inputs: group.to_vec(),
-        outputs: vec![joined],
-        origin: whole.origin.clone(),
-    });
+    rewriter.emit(whole.part(Op::Concat(axis), group.to_vec(), vec![joined]));
     joined
 }

@@ -1,9 +1,9 @@
 //! Removes the nodes and values that no output, state or fault depends on.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::mem;
 
-use tinsmith_graph::{Graph, Node, Op, Region, ValueId};
+use tinsmith_graph::{Graph, Region, ValueId};
 
 use crate::rewrite::each_region;
 
@@ -13,18 +13,8 @@ pub(crate) fn remove(graph: &mut Graph) {
 }
 
 pub(crate) fn remove_nodes(region: &mut Region) {
-    let mut live: HashSet<ValueId> = region.outputs.iter().copied().collect();
-    for node in mem::take(&mut region.nodes).into_iter().rev() {
-        if has_effect(&node) || node.outputs.iter().any(|id| live.contains(id)) {
-            live.extend(&node.inputs);
-            region.nodes.push(node);
-        }
-    }
-    region.nodes.reverse();
-}
-
-fn has_effect(node: &Node) -> bool {
-    node.any(&|node| matches!(node.op, Op::WriteState(_) | Op::Require(_) | Op::External(_)))
+    let mut is_live = region.liveness().into_iter();
+    region.nodes.retain(|_| is_live.next() == Some(true));
 }
 
 /// Keeps the values that are mentioned, numbered in the order of their first mention.

@@ -18,6 +18,8 @@ pub(crate) fn fold(graph: &mut Graph) {
                 axis.pad_after += after;
                 *len -= before + after;
             }
+            let padded = node.inputs[0];
+            rewriter.note_fusion(&mut node, padded);
             node.inputs[0] = rewriter.reshape(unpadded, ty, &node.origin);
         }
         rewriter.emit(node);

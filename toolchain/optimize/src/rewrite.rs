@@ -82,6 +82,16 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Records, for profiles, that `node` takes over the work of the node that makes `operand`. It must come before
+    /// [`Self::recount`].
+    pub fn note_fusion(&mut self, node: &mut Node, operand: ValueId) {
+        let (is_last_reader, at) = (self.has_one_reader(operand), self.producers[&self.before_reshapes(operand)]);
+        let fused = &mut self.nodes[at].provenance.fused;
+        // Moving the set out of a node that is now dead keeps a long chain from taking quadratic time.
+        let fused = if is_last_reader { mem::take(fused) } else { fused.clone() };
+        node.absorb(&self.nodes[at], fused);
+    }
+
     pub fn emit(&mut self, node: Node) {
         self.producers.extend(node.outputs.iter().map(|&id| (id, self.nodes.len())));
         self.nodes.push(node);
@@ -90,7 +100,7 @@ impl Rewriter<'_> {
     /// Emits a reshape to a new value.
     pub fn reshape(&mut self, input: ValueId, ty: TensorType, origin: &str) -> ValueId {
         let output = self.graph.add_value(ty);
-        self.emit(Node { op: Op::Reshape, inputs: vec![input], outputs: vec![output], origin: origin.to_owned() });
+        self.emit(Node::new(Op::Reshape, vec![input], vec![output], origin));
         output
     }
 }

@@ -71,7 +71,7 @@ fn emit_between_reshapes(rewriter: &mut Rewriter, mut node: Node, shapes: Shapes
     let old = node.outputs[0];
     let new = rewriter.graph.add_value(reshaped(rewriter.ty(old), shapes.result));
     rewriter.graph[new].name = rewriter.graph[old].name.clone();
-    let back = Node { op: Op::Reshape, inputs: vec![new], outputs: vec![old], origin: node.origin.clone() };
+    let back = node.part(Op::Reshape, vec![new], vec![old]);
     rewriter.emit(Node { outputs: vec![new], ..node });
     rewriter.emit(back);
 }

@@ -4,7 +4,7 @@
 //! those can work on channels-last tensors as well.
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Graph, Node, Op, Slice, ValueId};
+use tinsmith_graph::{Graph, Node, Op, Provenance, Slice, ValueId};
 use tinsmith_reference::evaluate;
 
 use crate::formulas::rewritten;
@@ -15,20 +15,34 @@ pub(crate) fn sink(graph: &mut Graph) {
         if let Op::Transpose(order) = &mut node.op
             && let Some((input, earlier)) = transposed(rewriter, node.inputs[0])
         {
-            (*order, node.inputs[0]) = (permuted(&earlier, order), input);
+            *order = permuted(&earlier, order);
             if order.is_sorted() {
                 node.op = Op::Reshape;
+            } else {
+                inherit_transposes(rewriter, &mut node);
             }
+            node.inputs[0] = input;
         }
         let Some((order, mut inner)) = before_transpose(rewriter, &node) else { return rewriter.emit(node) };
         let ty = rewriter.ty(node.outputs[0]);
         let ty = reshaped(ty, permuted(&ty.shape, &inverse(&order)));
         inner.outputs = vec![rewriter.graph.add_value(ty)];
         rewriter.graph[inner.outputs[0]].name = rewriter.graph[node.outputs[0]].name.clone();
+        node.provenance = Provenance { caller: node.provenance.caller, ..Provenance::default() };
+        inherit_transposes(rewriter, &mut node);
         (node.op, node.inputs) = (Op::Transpose(order), inner.outputs.clone());
         rewriter.emit(inner);
         rewriter.emit(node);
     });
+}
+
+/// Records, for profiles, that a node now does the transposes that it read: those of the model, and not the nodes that
+/// they have been moved past.
+fn inherit_transposes(rewriter: &Rewriter, node: &mut Node) {
+    let producers = node.inputs.iter().filter_map(|&id| rewriter.producer(id));
+    let transposes = producers.filter(|earlier| matches!(earlier.op, Op::Transpose(_)));
+    node.provenance.fused.extend(transposes.map(|each| each.provenance.fused.first().unwrap_or(&each.origin).clone()));
+    node.provenance.fused.remove(&node.origin);
 }
 
 /// A transpose that moves only axes of size 1 moves no byte.

@@ -18,9 +18,9 @@ fn check(seed: u64, before: &Graph) -> bool {
         let [expected, found] = [before, &after].map(|graph| Interpreter::new(graph).run(&inputs).unwrap());
         assert!(expected == found, "seed {seed}, input {input_seed}:\n{before}\nbecame\n{after}");
     }
-    assert!(after.macs() <= before.macs(), "seed {seed}");
-    assert_eq!(optimize(after.clone()).macs(), after.macs(), "seed {seed}: a second round found more");
-    after.macs() < before.macs()
+    assert!(after.tuned_macs() <= before.tuned_macs(), "seed {seed}");
+    assert_eq!(optimize(after.clone()).tuned_macs(), after.tuned_macs(), "seed {seed}: a second round found more");
+    after.tuned_macs() < before.tuned_macs()
 }
 
 #[test]

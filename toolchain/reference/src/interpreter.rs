@@ -1,6 +1,7 @@
 //! Runs a graph a node at a time.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use tinsmith_graph::formula::Scheduled;
 use tinsmith_graph::{Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
@@ -22,22 +23,46 @@ pub enum Error {
     Fault { origin: String, fault: Fault },
     #[error("{origin} calls `{symbol}`, which only the compiled library can do")]
     External { origin: String, symbol: String },
+    #[error("the interpreter was stopped at the time limit")]
+    TimeLimit,
 }
+
+type Observer<'a> = dyn FnMut(&Node) + 'a;
 
 /// Runs a verified graph, and keeps its state from one run to the next.
 #[derive(Clone, Debug)]
 pub struct Interpreter<'a> {
     graph: &'a Graph,
     states: Vec<Tensor>,
+    deadline: Option<Instant>,
 }
 
 impl<'a> Interpreter<'a> {
     pub fn new(graph: &'a Graph) -> Self {
-        Self { graph, states: graph.states.iter().map(|state| state.initial.clone()).collect() }
+        Self { graph, states: graph.states.iter().map(|state| state.initial.clone()).collect(), deadline: None }
+    }
+
+    /// No node starts after this time.
+    pub fn with_deadline(self, deadline: Instant) -> Self {
+        Self { deadline: Some(deadline), ..self }
+    }
+
+    pub fn graph(&self) -> &'a Graph {
+        self.graph
+    }
+
+    /// Gives every state its first contents again.
+    pub fn reset(&mut self) {
+        self.states = Self::new(self.graph).states;
     }
 
     /// Each input must have the element type and the shape that the graph gives it. Its quantization is the graph's.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error> {
+        self.run_observed(inputs, &mut |_| {})
+    }
+
+    /// As [`Self::run`], but tells `observe` of each node that starts.
+    pub(crate) fn run_observed(&mut self, inputs: &[Tensor], observe: &mut Observer) -> Result<Vec<Tensor>, Error> {
         let body = &self.graph.body;
         if inputs.len() != body.inputs.len() {
             return Err(Error::InputCount { expected: body.inputs.len(), found: inputs.len() });
@@ -51,23 +76,32 @@ impl<'a> Interpreter<'a> {
             }
             arguments.push(Tensor { ty: ty.clone(), data: data.clone() });
         }
-        self.region(body, arguments)
+        self.region(body, arguments, observe)
     }
 
-    fn region(&mut self, region: &Region, arguments: Vec<Tensor>) -> Result<Vec<Tensor>, Error> {
+    fn region(
+        &mut self,
+        region: &Region,
+        arguments: Vec<Tensor>,
+        observe: &mut Observer,
+    ) -> Result<Vec<Tensor>, Error> {
         let graph = self.graph;
         let read = |values: &HashMap<ValueId, Tensor>, ids: &[ValueId]| -> Vec<Tensor> {
             ids.iter().map(|id| graph.constant(*id).unwrap_or_else(|| values[id].clone())).collect()
         };
         let mut values = region.inputs.iter().copied().zip(arguments).collect();
         for node in &region.nodes {
-            let results = self.node(node, read(&values, &node.inputs))?;
+            if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                return Err(Error::TimeLimit);
+            }
+            observe(node);
+            let results = self.node(node, read(&values, &node.inputs), observe)?;
             values.extend(node.outputs.iter().copied().zip(results));
         }
         Ok(read(&values, &region.outputs))
     }
 
-    fn node(&mut self, node: &Node, mut operands: Vec<Tensor>) -> Result<Vec<Tensor>, Error> {
+    fn node(&mut self, node: &Node, mut operands: Vec<Tensor>, observe: &mut Observer) -> Result<Vec<Tensor>, Error> {
         let is_true = |tensor: &Tensor| tensor.data[0] != 0;
         match &node.op {
             Op::ReadState(id) => Ok(vec![self.states[id.0].clone()]),
@@ -82,14 +116,14 @@ impl<'a> Interpreter<'a> {
             }
             Op::If { then, otherwise } => {
                 let chosen = if is_true(&operands.remove(0)) { then } else { otherwise };
-                self.region(chosen, operands)
+                self.region(chosen, operands, observe)
             }
             Op::While { condition, body } => {
                 for _ in 0..=MAX_TURNS {
-                    if !is_true(&self.region(condition, operands.clone())?[0]) {
+                    if !is_true(&self.region(condition, operands.clone(), observe)?[0]) {
                         return Ok(operands);
                     }
-                    operands = self.region(body, operands)?;
+                    operands = self.region(body, operands, observe)?;
                 }
                 Err(Error::EndlessLoop { origin: node.origin.clone() })
             }

@@ -11,6 +11,7 @@ pub struct Bundle {
     pub(crate) contents: tinsmith_bundle::Bundle,
     pub(crate) options: Options,
     pub(crate) plan: Plan,
+    pub(crate) macs_are_exact: bool,
     pub(crate) layers: Vec<tinsmith_lower::Layer>,
     /// The intermediate forms that were asked for.
     pub(crate) emitted: Vec<File>,
@@ -35,7 +36,8 @@ impl Bundle {
         self.contents.object.flash().total()
     }
 
-    /// Multiply-accumulates in one run of the model as it was read.
+    /// Multiply-accumulates in one run of the model as it was read. Where the count depends on the data, a loop counts
+    /// as one turn, and a branch as its dearer side.
     pub fn macs(&self) -> u64 {
         self.contents.macs
     }

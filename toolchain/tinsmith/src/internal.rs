@@ -12,7 +12,7 @@ use crate::{Bundle, Emit, Error, Model, Options, Ranges, ReadOptions, Target, We
 
 /// A model named `model`, from a verified graph.
 pub fn model_from_graph(graph: Graph) -> Model {
-    Model { path: "model".into(), files: Vec::new(), graph }
+    Model { path: "model".into(), files: Vec::new(), graph, original: None }
 }
 
 /// The bytes of a model's file, within the limit on its size.
@@ -39,6 +39,16 @@ pub fn graph(model: &Model) -> &Graph {
     &model.graph
 }
 
+/// The graph before any quantization.
+pub fn graph_as_read(model: &Model) -> &Graph {
+    model.graph_as_read()
+}
+
+/// False if [`Bundle::macs`] depends on the data.
+pub fn macs_are_exact(bundle: &Bundle) -> bool {
+    bundle.macs_are_exact
+}
+
 pub fn contents(bundle: &Bundle) -> &tinsmith_bundle::Bundle {
     &bundle.contents
 }
@@ -48,9 +58,14 @@ pub fn layers(bundle: &Bundle) -> &[tinsmith_lower::Layer] {
     &bundle.layers
 }
 
-/// The bundle again, with the same plan and kernels, but with a call of a hook before and after each step.
-pub fn with_hooks(model: &Model, target: &Target, bundle: &Bundle) -> Result<Bundle, Error> {
-    pipeline::compile_like(model, target, bundle, Hooks::Steps)
+/// The bundle again, with the same plan and kernels, but with a call of a hook before and after these steps.
+pub fn with_hooks(
+    model: &Model,
+    target: &Target,
+    bundle: &Bundle,
+    steps: tinsmith_lower::HookedSteps,
+) -> Result<Bundle, Error> {
+    pipeline::compile_like(model, target, bundle, Hooks::Steps(steps))
 }
 
 /// The bundle again, but instrumented with the hooks of the boards' `dump_layers.c`.

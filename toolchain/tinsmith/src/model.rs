@@ -3,6 +3,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tinsmith_graph::Graph;
 use tinsmith_import::Foreign;
@@ -19,6 +20,8 @@ pub struct Model {
     /// Those that it was made from.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) graph: Graph,
+    /// The graph as it was read, if `graph` is a quantized form of it.
+    pub(crate) original: Option<Arc<Graph>>,
 }
 
 /// What a model's file leaves open. Start from `ReadOptions::default()`, and set what differs.
@@ -57,7 +60,7 @@ impl Model {
         let files = [vec![path.clone()], tinsmith_import::external_files(bytes, &options.for_importer(&path))].concat();
         let imported = tinsmith_import::import_with(bytes, &options.for_importer(&path));
         match imported.and_then(|mut graph| tinsmith_import::carry(&mut graph, &options.carries).map(|()| graph)) {
-            Ok(graph) => Ok(Self { path, files, graph }),
+            Ok(graph) => Ok(Self { path, files, graph, original: None }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }
     }
@@ -72,7 +75,12 @@ impl Model {
 
     /// Another graph that stands for the same file.
     pub(crate) fn with_graph(&self, graph: Graph) -> Self {
-        Self { graph, ..self.clone() }
+        let original = self.original.clone().unwrap_or_else(|| Arc::new(self.graph.clone()));
+        Self { path: self.path.clone(), files: self.files.clone(), graph, original: Some(original) }
+    }
+
+    pub(crate) fn graph_as_read(&self) -> &Graph {
+        self.original.as_deref().unwrap_or(&self.graph)
     }
 
     /// Reports a stage's error as something in this model that cannot be compiled.

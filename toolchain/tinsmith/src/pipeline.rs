@@ -6,7 +6,8 @@ use std::path::Path;
 use tinsmith_bundle::{Buffer, ExternalWeights, File, Format, Memory, Name, Object, Pairing, Port};
 use tinsmith_graph::{Graph, Op, ValueId};
 use tinsmith_llvm::Compiled;
-use tinsmith_lower::{Arena, Lowered};
+use tinsmith_lower::{Arena, HookedSteps, Lowered};
+use tinsmith_reference::Macs;
 
 use crate::error::Kind;
 use crate::limits::{self, Plan, Usage};
@@ -52,7 +53,7 @@ pub(crate) fn compile_like(model: &Model, target: &Target, like: &Bundle, hooks:
 pub(crate) enum Hooks {
     None,
     /// The profiler's, which are told no tensors.
-    Steps,
+    Steps(HookedSteps),
     /// The user's.
     Layers,
     /// As the user's, under other names, since an added object may define those.
@@ -63,7 +64,7 @@ impl Hooks {
     fn symbols(self, name: &Name) -> Option<[String; 2]> {
         let subject = match self {
             Self::None => return None,
-            Self::Steps => "step",
+            Self::Steps(_) => "step",
             Self::Layers => "layer",
             Self::Dump => "dump",
         };
@@ -115,7 +116,7 @@ impl Job<'_> {
             name: self.name.to_string(),
             arena,
             compact_share: plan.compact_share(),
-            hooks: self.hooks == Hooks::Steps,
+            hooks: if let Hooks::Steps(steps) = self.hooks { Some(steps) } else { None },
             probes: self.hooks.symbols(&self.name).filter(|_| self.hooks.see_tensors()),
             debug: self.options.debug,
             external_weights: self.options.weights == Weights::External,
@@ -161,6 +162,7 @@ impl Job<'_> {
         compiled: Compiled,
         object: Object,
     ) -> Bundle {
+        let macs = Macs::of(self.model.graph_as_read());
         let mut contents = tinsmith_bundle::Bundle {
             name: self.name.clone(),
             target: self.target.file.clone(),
@@ -168,7 +170,7 @@ impl Job<'_> {
             inputs: ports(graph, &graph.body.inputs, &lowered.memory.input_offsets),
             outputs: ports(graph, &graph.body.outputs, &lowered.memory.output_offsets),
             memory: memory(lowered.memory, compiled.stack_bytes),
-            macs: self.model.graph.macs(),
+            macs: macs.total(),
             object,
             faults: graph.faults(),
             externals: externals(graph),
@@ -192,6 +194,7 @@ impl Job<'_> {
             contents,
             options: self.options.clone(),
             plan,
+            macs_are_exact: macs.is_exact(),
             layers: lowered.layers,
             emitted: forms.into_iter().filter_map(file).collect(),
             packages: self.packages.clone(),

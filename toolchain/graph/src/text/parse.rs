@@ -79,7 +79,13 @@ impl Parser<'_> {
         let inputs = self.enclosed("(", ")", Self::operand)?;
         let op = self.op(name, depth)?;
         let origin = if self.lexer.eat("from") { self.lexer.string()? } else { String::new() };
-        Ok(Node { op, inputs, outputs, origin })
+        let mut node = Node::new(op, inputs, outputs, &origin);
+        node.provenance.caller = self.lexer.eat("in").then(|| self.lexer.string()).transpose()?;
+        while self.lexer.eat("with") {
+            node.provenance.fused.insert(self.lexer.string()?);
+        }
+        node.provenance.macs = self.lexer.eat("macs").then(|| self.number()).transpose()?;
+        Ok(node)
     }
 
     fn op(&mut self, name: &str, depth: usize) -> Check<Op> {

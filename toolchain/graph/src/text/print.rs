@@ -48,6 +48,10 @@ fn node(f: &mut Formatter, graph: &Graph, node: &Node, indent: usize) -> Result 
     if !node.origin.is_empty() {
         write!(f, " from {}", quoted(&node.origin))?;
     }
+    let crate::Provenance { caller, fused, macs } = &node.provenance;
+    caller.iter().try_for_each(|caller| write!(f, " in {}", quoted(caller)))?;
+    fused.iter().try_for_each(|other| write!(f, " with {}", quoted(other)))?;
+    macs.iter().try_for_each(|macs| write!(f, " macs {macs}"))?;
     writeln!(f)
 }
 

@@ -94,7 +94,7 @@ impl Composer {
         }
         shape[last] = filters[0];
         let element = layer.like.element;
-        self.formula(&layer.like.with_shape(shape), |at| {
+        let sums = self.formula(&layer.like.with_shape(&shape[..]), |at| {
             let (channel, first) = (&at[last..], &at[last] / (filters[0] / groups) * filters[last]);
             let sum = Scalar::of(element, 0).fold_over(&filters[1..], |taps, sum| {
                 let (from, inside) = tap(&x.ty.shape[1..last], window, &at[1..last], taps);
@@ -109,7 +109,8 @@ impl Composer {
                 }
                 _ => sum + bias.read(channel),
             }
-        })
+        })?;
+        Ok(self.with_macs(sums, &[&shape, &filters[1..]]))
     }
 
     /// `[.., M, K]` by `[.., K, N]`, with the leading axes broadcast. Each counts less its zero point, and the sums
@@ -149,7 +150,7 @@ impl Composer {
             let product = self.move_axis(product, rank - 2, rank - 1)?;
             return self.reshape(product, shape);
         }
-        self.tensor(&shape, |at| {
+        let sums = self.tensor(&shape, |at| {
             let (batch, [row, column]) = at.split_last_chunk().expect("it has two axes");
             Scalar::of(element, 0).fold(depth, |k, sum| {
                 let factor = |source: &Source, at: [&Scalar; 2]| {
@@ -158,6 +159,7 @@ impl Composer {
                 };
                 sum + factor(&a, [row, k]) * factor(&b, [k, column])
             })
-        })
+        })?;
+        Ok(self.with_macs(sums, &[&shape, &[depth]]))
     }
 }

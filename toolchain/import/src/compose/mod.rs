@@ -49,6 +49,27 @@ impl Composer {
         self.place = place;
     }
 
+    /// Names the node of the main graph whose subgraph or function is being imported, for profiles.
+    pub fn set_caller(&mut self, caller: Option<String>) {
+        self.builder.set_caller(caller);
+    }
+
+    /// Records that the node which computes a value also does the work of what is being imported.
+    pub fn note_fused_into(&mut self, value: ValueId) {
+        if let Some(provenance) = self.builder.provenance_mut(value) {
+            provenance.fused.insert(self.place.clone());
+        }
+    }
+
+    /// Gives back a sum of products, whose MACs are the product of these sizes whatever its node looks like. A sum
+    /// of one product, for one, has no fold to recognise.
+    pub fn with_macs(&mut self, value: ValueId, sizes: &[&[usize]]) -> ValueId {
+        if let Some(provenance) = self.builder.provenance_mut(value) {
+            provenance.macs = Some(sizes.concat().into_iter().fold(1, |macs, size| macs.saturating_mul(size as u64)));
+        }
+        value
+    }
+
     pub fn place(&self) -> &str {
         &self.place
     }

@@ -28,6 +28,7 @@ impl Composer {
                 .error(format!("weights {} and sizes {lens:?} do not suit an input of shape {shape:?}", weights.ty)));
         }
         let (channels, depth) = (weights.ty.shape[0], weights.ty.shape[rank + 1]);
+        let filters = weights.ty.shape.clone();
         let strides: Vec<usize> = window.iter().map(|axis| axis.stride).collect();
         let sizes: Vec<usize> = window.iter().map(|axis| axis.span().div_ceil(axis.stride)).collect();
         let phases = strides.iter().fold(1_usize, |count, &stride| count.saturating_mul(stride));
@@ -72,6 +73,7 @@ impl Composer {
             ..Axis::POINT
         };
         let convolved = self.convolve(input, layer, &Vec::from_iter((0..rank).map(plain)), 1)?;
+        let convolved = self.with_macs(convolved, &[&shape[..=rank], &filters]);
 
         let apart = self.reshape(convolved, [&shape[..1], &counts, &strides, &[channels]].concat())?;
         let pairs = (1..=rank).flat_map(|axis| [axis, axis + rank]);

@@ -111,9 +111,15 @@ impl<'m> Importer<'m> {
         }
         let prefix = if self.depth == 0 { String::new() } else { format!("{place}{WITHIN}") };
         self.scopes.push(scope);
+        if self.depth == 1 {
+            self.composer.set_caller(Some(place.clone()));
+        }
         self.depth += 1;
         let result = body(self, &prefix)?;
         self.depth -= 1;
+        if self.depth == 1 {
+            self.composer.set_caller(None);
+        }
         self.scopes.pop();
         self.composer.set_place(place);
         Ok(result)

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use tinsmith_graph::Graph;
-
 use super::importer::{Importer, WITHIN, origin};
 use super::{build, elements, operators, ports, proto, read};
 use crate::error::{Error, Result};
@@ -34,7 +32,6 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
     let input_positions: HashMap<&str, usize> = inputs.iter().map(|port| &*port.name).zip(0..).collect();
     let constants: HashMap<&str, u64> =
         graph.initializers.iter().map(|stored| (&*stored.name, bytes(stored))).collect();
-    let macs = imported.as_ref().ok().map(macs_by_origin);
     let (mut nodes, mut writers) = (Vec::new(), HashMap::new());
     for (index, node) in graph.nodes.iter().enumerate() {
         let (origin, operands) = (origin(index, node), BTreeSet::from_iter(node.reads()));
@@ -46,7 +43,8 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
             source_nodes: sources(&writers),
             source_inputs: sources(&input_positions),
             outputs: outputs().map(tensor).collect(),
-            macs: macs.as_ref().map(|macs| macs.get(&*origin).copied().unwrap_or(0)),
+            macs: None,
+            macs_are_exact: true,
             weight_bytes: node.tensors().into_iter().map(bytes).sum::<u64>()
                 + operands.iter().filter_map(|name| constants.get(name)).sum::<u64>(),
             supported: is_known
@@ -55,26 +53,23 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
         });
         writers.extend(outputs().map(|name| (&**name, index)));
     }
-    Ok(Outline {
+    let mut outline = Outline {
         inputs: inputs.iter().map(|port| tensor(&port.name)).collect(),
         outputs: graph.outputs.iter().map(|port| tensor(&port.name)).collect(),
         nodes,
         output_nodes: graph.outputs.iter().map(|port| writers.get(&*port.name).copied()).collect(),
         weight_bytes: graph.tensors().into_iter().map(bytes).sum(),
-        refusal: imported.err(),
-    })
+        refusal: None,
+    };
+    match imported {
+        Ok(graph) => outline.count_macs(&graph),
+        Err(refusal) => outline.refusal = Some(refusal),
+    }
+    Ok(outline)
 }
 
 fn outermost(origin: &str) -> &str {
     origin.split_once(WITHIN).map_or(origin, |(outer, _)| outer)
-}
-
-fn macs_by_origin(graph: &Graph) -> HashMap<&str, u64> {
-    let mut macs = HashMap::new();
-    for node in &graph.body.nodes {
-        *macs.entry(outermost(&node.origin)).or_default() += graph.node_macs(node);
-    }
-    macs
 }
 
 /// As far as a file can hold them, whatever its shapes say.

@@ -73,6 +73,9 @@ impl<'a> Importer<'a> {
         }
         let place = self.composer.place().to_owned();
         self.bind(&block.arguments, arguments)?;
+        if self.depth == 1 {
+            self.composer.set_caller(Some(place.clone()));
+        }
         self.depth += 1;
         for operation in &block.operations {
             let node = Node { module: self.module, operation };
@@ -83,6 +86,9 @@ impl<'a> Importer<'a> {
             self.bind(&operation.results, &results)?;
         }
         self.depth -= 1;
+        if self.depth == 1 {
+            self.composer.set_caller(None);
+        }
         self.composer.set_place(place);
         Ok(self.parts(&block.returned))
     }

@@ -15,10 +15,6 @@ pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -
     let main = main_function(&module, options)?;
     let describe = |variable: Variable| tensor(module[variable].name, &module[variable].ty);
     let inputs: HashMap<Variable, usize> = main.body.arguments.iter().copied().zip(0..).collect();
-    let mut macs: HashMap<&str, u64> = HashMap::new();
-    if let Ok(graph) = &imported {
-        graph.body.nodes.iter().for_each(|node| *macs.entry(&node.origin).or_default() += graph.node_macs(node));
-    }
 
     let (mut nodes, mut writers, mut constants) = (Vec::new(), HashMap::new(), HashMap::new());
     for operation in &main.body.operations {
@@ -39,7 +35,8 @@ pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -
             source_nodes: sources(&writers),
             source_inputs: sources(&inputs),
             outputs: operation.results.iter().copied().map(describe).collect(),
-            macs: imported.is_ok().then(|| macs.get(origin.as_str()).copied().unwrap_or(0)),
+            macs: None,
+            macs_are_exact: true,
             weight_bytes: operands.iter().filter_map(|operand| constants.get(operand)).sum(),
             supported: !is_blamed && survey::refusal(&node, options).is_none(),
             origin,
@@ -47,7 +44,7 @@ pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -
         writers.extend(operation.results.iter().map(|&result| (result, nodes.len() - 1)));
     }
     let returned = &main.body.returned;
-    Ok(Outline {
+    let mut outline = Outline {
         inputs: main.body.arguments.iter().copied().map(describe).collect(),
         outputs: returned
             .iter()
@@ -57,8 +54,13 @@ pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -
         nodes,
         output_nodes: returned.iter().map(|result| writers.get(result).copied()).collect(),
         weight_bytes: constants.values().sum(),
-        refusal: imported.err(),
-    })
+        refusal: None,
+    };
+    match imported {
+        Ok(graph) => outline.count_macs(&graph),
+        Err(refusal) => outline.refusal = Some(refusal),
+    }
+    Ok(outline)
 }
 
 fn stored_bytes(ty: &Type) -> u64 {

@@ -33,6 +33,7 @@ pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -
             source_inputs: sources(&inputs),
             outputs: tensors(&subgraph, &operator.outputs)?,
             macs: macs(&subgraph, &operator),
+            macs_are_exact: true,
             weight_bytes,
             supported: true,
             operator: operator.name,
@@ -78,6 +79,7 @@ fn macs(subgraph: &Subgraph, operator: &Operator) -> Option<u64> {
         "CONV_2D" | "FULLY_CONNECTED" => (tensor?, count(weights?.get(1..)?)?),
         "DEPTHWISE_CONV_2D" => (tensor?, count(weights?.get(1..3)?)?),
         "TRANSPOSE_CONV" => (shape(&operator.inputs, 2)?, count(weights?.get(..3)?)?),
+        "BATCH_MATMUL" | "SVDF" | "UNIDIRECTIONAL_SEQUENCE_LSTM" | "IF" | "WHILE" => return None,
         _ => return operators::find(operator).map(|_| 0),
     };
     count(&tensor).filter(|_| !tensor.is_empty())?.checked_mul(depth)
@@ -85,12 +87,12 @@ fn macs(subgraph: &Subgraph, operator: &Operator) -> Option<u64> {
 
 /// A file may leave shapes out, and nodes over constants cost nothing.
 fn correct_from_graph(outline: &mut Outline, graph: &Graph) {
+    outline.count_macs(graph);
     let shape = |id| graph[id].ty.shape.iter().map(|&size| size as i64).collect::<Vec<_>>();
     let mut by_origin: HashMap<&str, Vec<_>> = HashMap::new();
     graph.body.nodes.iter().for_each(|node| by_origin.entry(&node.origin).or_default().push(node));
     for node in &mut outline.nodes {
         let parts = by_origin.remove(node.origin.as_str()).unwrap_or_default();
-        node.macs = Some(parts.iter().map(|part| graph.node_macs(part)).sum());
         let results = parts.iter().flat_map(|part| &part.outputs);
         for tensor in &mut node.outputs {
             if let Some(&id) = results.clone().rfind(|&&id| graph[id].name == tensor.name) {

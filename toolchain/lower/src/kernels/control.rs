@@ -4,7 +4,6 @@ use tinsmith_graph::Fault;
 use tinsmith_loops::{Builder, Callee, Expr, Type};
 
 use super::{Context, Frame, Kernel, Variant, bytes};
-use crate::emit;
 use crate::footprint::{Footprint, Reads};
 use crate::isa::Machine;
 use crate::plan::Plan;
@@ -57,6 +56,10 @@ impl Kernel for Control {
         true
     }
 
+    fn has_regions(&self) -> bool {
+        true
+    }
+
     fn touches_state(&self) -> bool {
         self.touches_state
     }
@@ -78,11 +81,11 @@ impl Kernel for Control {
                 inputs.zip(carried).zip(&self.footprint.inputs).map(cell).chain([goes_on.clone()]).collect()
             }
         };
-        let Context { state, weights, status } = frame.context();
-        let arguments = [[&frame.scratch, state, weights, status].map(Expr::clone).to_vec(), cells].concat();
+        let Context { state, weights, status, regions } = frame.context.as_mut().expect("the kernel asked for it");
+        let arguments = [[&frame.scratch, &*state, &*weights, &*status].map(Expr::clone).to_vec(), cells].concat();
         let status = status.clone();
         let [first, second] =
-            self.regions.each_ref().map(|plan| emit::region(frame.library, frame.machine, plan, arguments.len()));
+            self.regions.each_ref().map(|plan| regions.emit(frame.library, frame.machine, plan, arguments.len()));
         let call = |b: &mut Builder, function| b.call(Callee::Function(function), arguments.clone());
         let is_true = |address: Expr| address.load(Type::I8).differs_from(0);
         match self.flow {

@@ -42,6 +42,7 @@ pub use reduce::Reduction;
 pub use routine::Routine;
 pub use wide::{Wide, WideFilter};
 
+use crate::emit::Regions;
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::library::Library;
@@ -88,11 +89,12 @@ pub struct Frame<'a> {
     pub context: Option<Context>,
 }
 
-/// Pointers to what belongs to the whole run.
+/// What belongs to the whole run.
 pub struct Context {
     pub state: Expr,
     pub weights: Expr,
     pub status: Expr,
+    pub regions: Regions,
 }
 
 impl Frame<'_> {
@@ -128,6 +130,11 @@ pub trait Kernel {
     }
 
     fn needs_context(&self) -> bool {
+        false
+    }
+
+    /// Whether it is a branch or a loop, with layers inside it.
+    fn has_regions(&self) -> bool {
         false
     }
 

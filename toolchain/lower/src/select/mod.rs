@@ -8,7 +8,7 @@ mod parts;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use tinsmith_graph::{Graph, Node, Op, Region, Slice, TensorType, ValueId};
+use tinsmith_graph::{Graph, Node, Op, Provenance, Region, Slice, TensorType, ValueId};
 
 pub use self::parts::Concatenation;
 use self::parts::{Part, parts};
@@ -62,19 +62,23 @@ pub fn network(
                 let tensor = selector.operand(input).tensor;
                 selector.network.inputs.push(tensor);
             }
-            Ports::Cells(_) => selector.read_cell("a region's input", input, Pointer::Cell(position), 0),
+            Ports::Cells(_) => selector.read_cell("copying values in", input, Pointer::Cell(position), 0),
         }
     }
     for node in &region.nodes {
         selector.machine = machines.for_node(graph, node);
+        let first = selector.network.layers.len();
         selector.node(node)?;
+        for layer in &mut selector.network.layers[first..] {
+            (layer.provenance, layer.macs) = (node.provenance.clone(), graph.node_macs(node));
+        }
     }
     for (position, &output) in region.outputs.iter().enumerate() {
         match ports {
             Ports::Arena => selector.output(output),
             // Its cell holds it already, and may be in flash.
             Ports::Cells(cells) if region.inputs.get(cells[position]) == Some(&output) => {}
-            Ports::Cells(cells) => selector.write_cell("a region's output", output, Pointer::Cell(cells[position]), 0),
+            Ports::Cells(cells) => selector.write_cell("copying values out", output, Pointer::Cell(cells[position]), 0),
         }
     }
     cells::elide_copies(&mut selector.network);
@@ -159,6 +163,8 @@ impl Selector<'_> {
         let (origin, machine) = (origin.to_owned(), Rc::clone(self.machine));
         self.network.layers.push_mut(Layer {
             origin,
+            provenance: Provenance::default(),
+            macs: 0,
             kernel,
             machine,
             footprint,

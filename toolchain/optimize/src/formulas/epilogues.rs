@@ -15,6 +15,7 @@ pub(crate) fn absorb_epilogues(graph: &mut Graph) {
             let result = rewriter.graph.add_value(rewriter.ty(layer.outputs[0]).clone());
             rewriter.graph[result].name = rewriter.graph[node.outputs[0]].name.clone();
             linear.store(rewriter.graph, &mut layer);
+            layer.absorb(&node, node.provenance.fused.clone());
             rewriter.emit(Node { outputs: vec![result], ..layer });
             (node.op, node.inputs) = (Op::Reshape, vec![result]);
         }

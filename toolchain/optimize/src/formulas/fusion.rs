@@ -24,12 +24,13 @@ type Filter = fn(&Graph, [&Node; 3]) -> bool;
 
 pub(crate) fn fuse_where(graph: &mut Graph, filter: Filter) {
     each_node(graph, |rewriter, mut node| {
-        let joined = after_gather(rewriter, &node).and_then(|own| fuse_operand(rewriter, &own, own.inputs[0], filter));
-        if let Some(joined) = joined {
-            rewriter.recount(&node, &joined);
-            node = joined;
-        }
-        while let Some(fused) = node.inputs.iter().find_map(|&operand| fuse_operand(rewriter, &node, operand, filter)) {
+        let fuse =
+            |rewriter: &Rewriter, node: &Node, operand| Some((fuse_operand(rewriter, node, operand, filter)?, operand));
+        let mut joined = after_gather(rewriter, &node).and_then(|own| fuse(rewriter, &own, own.inputs[0]));
+        while let Some((mut fused, operand)) =
+            joined.take().or_else(|| node.inputs.iter().find_map(|&operand| fuse(rewriter, &node, operand)))
+        {
+            rewriter.note_fusion(&mut fused, operand);
             rewriter.recount(&node, &fused);
             node = fused;
         }

@@ -52,7 +52,7 @@ pub(crate) fn rewritten(
         Op::Update(update) => Op::Update(Update { domain: update.domain.clone(), formula }),
         _ => Op::Formula(formula),
     };
-    Node { op, inputs, outputs: node.outputs.clone(), origin: node.origin.clone() }
+    node.part(op, inputs, node.outputs.clone())
 }
 
 /// Whether a read takes, from an operand of the result's shape, the element at the result's own index.

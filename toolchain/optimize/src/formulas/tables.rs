@@ -58,6 +58,7 @@ fn join_tables(rewriter: &mut Rewriter, node: &mut Node) {
     if let Some(Node { op: Op::Lookup, inputs, .. }) = rewriter.producer(rewriter.before_reshapes(input)) {
         let (earlier, shape) = (inputs.clone(), rewriter.ty(input).shape.clone());
         table = evaluate(&Op::Lookup, &[constant(rewriter, earlier[1]), table.clone()], &table.ty);
+        rewriter.note_fusion(node, input);
         input = rewriter.reshape(earlier[0], rewriter.ty(earlier[0]).with_shape(shape), &node.origin);
         node.inputs = vec![input, rewriter.graph.add_constant(table.clone())];
     }

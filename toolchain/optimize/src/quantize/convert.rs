@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tinsmith_graph::formula::{Formula, Scalar};
-use tinsmith_graph::{Element, Graph, Node, Op, Region, TensorType, ValueId};
+use tinsmith_graph::{Element, Graph, Node, Op, Provenance, Region, TensorType, ValueId};
 
 use super::encoding::Encoding;
 use super::fixed::Fixed;
@@ -21,14 +21,23 @@ pub(super) struct Converter<'a> {
     twins: HashMap<ValueId, ValueId>,
     /// The float tensors that exist only as their twins so far.
     missing: HashSet<ValueId>,
-    origin: String,
+    /// The origin and the provenance of the nodes that are being added.
+    source: (String, Provenance),
 }
 
 impl<'a> Converter<'a> {
     pub fn new(original: &'a Graph, ranges: &'a Ranges, element: Element) -> Self {
         let body = Region { inputs: original.body.inputs.clone(), ..Region::default() };
         let graph = Graph { values: original.values.clone(), states: original.states.clone(), body };
-        Self { original, ranges, element, graph, twins: HashMap::new(), missing: HashSet::new(), origin: String::new() }
+        Self {
+            original,
+            ranges,
+            element,
+            graph,
+            twins: HashMap::new(),
+            missing: HashSet::new(),
+            source: Default::default(),
+        }
     }
 
     /// Makes a float input an integer one.
@@ -40,15 +49,19 @@ impl<'a> Converter<'a> {
         Some(())
     }
 
+    fn add_for(&mut self, node: &Node) {
+        self.source = (node.origin.clone(), node.provenance.clone());
+    }
+
     /// Adds a node's integer form and gives its result, if it has one for the ranges at hand.
     pub fn quantize(&mut self, node: &Node, form: &Form) -> Option<ValueId> {
-        self.origin.clone_from(&node.origin);
+        self.add_for(node);
         self.layer(node, form)
     }
 
     /// Adds a node as it is.
     pub fn keep(&mut self, node: &Node) {
-        self.origin.clone_from(&node.origin);
+        self.add_for(node);
         node.inputs.iter().for_each(|&id| self.define_float(id));
         self.graph.body.nodes.push(node.clone());
     }
@@ -63,7 +76,7 @@ impl<'a> Converter<'a> {
     /// An output as float32, or as integers of another element.
     pub fn output(&mut self, id: ValueId, element: Element) -> Option<ValueId> {
         if let Some(node) = self.original.body.nodes.iter().find(|node| node.outputs.contains(&id)) {
-            self.origin.clone_from(&node.origin);
+            self.add_for(node);
         }
         if element == Element::F32 || self.graph[id].ty.element != Element::F32 {
             self.define_float(id);
@@ -76,8 +89,7 @@ impl<'a> Converter<'a> {
 
     fn define_float(&mut self, id: ValueId) {
         if self.missing.remove(&id) {
-            let (inputs, origin) = (vec![self.twins[&id]], self.origin.clone());
-            self.graph.body.nodes.push(Node { op: Op::Dequantize, inputs, outputs: vec![id], origin });
+            self.push(Op::Dequantize, vec![self.twins[&id]], id);
         }
     }
 
@@ -129,9 +141,15 @@ impl<'a> Converter<'a> {
 
     pub fn apply(&mut self, op: Op, inputs: &[ValueId], ty: TensorType) -> ValueId {
         let output = self.graph.add_value(ty);
-        let node = Node { op, inputs: inputs.to_vec(), outputs: vec![output], origin: self.origin.clone() };
-        self.graph.body.nodes.push(node);
+        self.push(op, inputs.to_vec(), output);
         output
+    }
+
+    fn push(&mut self, op: Op, inputs: Vec<ValueId>, output: ValueId) {
+        let (origin, mut provenance) = self.source.clone();
+        // One node becomes several here, so MACs that were stated for it would count several times.
+        provenance.macs = None;
+        self.graph.body.nodes.push(Node { op, inputs, outputs: vec![output], origin, provenance });
     }
 
     pub fn formula(&mut self, element: &Scalar, ty: TensorType) -> ValueId {

@@ -64,7 +64,7 @@ impl Generator {
 
     /// The most output channels that a layer can afford, at `pixels` positions of `depth` products each.
     fn affordable_channels(&self, pixels: usize, depth: usize) -> usize {
-        let spare_macs = MAX_MACS.saturating_sub(self.network.graph().macs() as usize);
+        let spare_macs = MAX_MACS.saturating_sub(self.network.graph().tuned_macs() as usize);
         (spare_macs / 2 / (pixels * depth)).min(MAX_ELEMENTS / pixels)
     }
 

@@ -27,7 +27,7 @@ fn distinct_bytes(tensor: &Tensor) -> usize {
 #[test]
 fn a_seed_gives_one_small_graph() {
     assert_eq!(GRAPHS[5], random_int8_graph(5));
-    assert!(GRAPHS.iter().all(|graph| graph.macs() <= 200_000));
+    assert!(GRAPHS.iter().all(|graph| graph.tuned_macs() <= 200_000));
 }
 
 fn features(graph: &Graph, node: &Node) -> Vec<(&'static str, bool)> {

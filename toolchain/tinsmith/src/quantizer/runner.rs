@@ -57,7 +57,7 @@ impl Runner<'_> {
             Op::Formula(formula) => {
                 (formula.work() as u64).saturating_mul(graph[node.outputs[0]].ty.element_count() as u64)
             }
-            _ => graph.node_macs(node),
+            _ => graph.node_tuned_macs(node),
         };
         let nodes = graph.body.all_nodes();
         let work = nodes.iter().map(steps).fold(0, u64::saturating_add).saturating_mul(self.samples.len() as u64);

@@ -27,7 +27,7 @@ pub fn explain(error: Error) -> String {
 }
 
 fn limit(graph: &mut Graph, region: &mut Region) {
-    for Node { op, inputs, outputs, origin } in &mut region.nodes {
+    for Node { op, inputs, outputs, origin, .. } in &mut region.nodes {
         op.regions_mut().into_iter().for_each(|inner| limit(graph, inner));
         let Op::While { condition, body } = op else { continue };
         let counter = TensorType::plain(Element::I32, []);
@@ -39,8 +39,7 @@ fn limit(graph: &mut Graph, region: &mut Region) {
 
         let turn = graph.source(turn).read(&[]);
         let [is_early, next] = [turn.less_than(MAX_TURNS), &turn + 1].map(|each| compute(graph, body, each, origin));
-        let (inputs, origin) = (vec![is_early], origin.clone());
-        body.nodes.push(Node { op: Op::Require(ENDLESS), inputs, outputs: Vec::new(), origin });
+        body.nodes.push(Node::new(Op::Require(ENDLESS), vec![is_early], Vec::new(), origin));
         body.outputs.push(next);
     }
 }
@@ -48,6 +47,6 @@ fn limit(graph: &mut Graph, region: &mut Region) {
 fn compute(graph: &mut Graph, region: &mut Region, scalar: Scalar, origin: &str) -> ValueId {
     let result = graph.add_value(TensorType::plain(scalar.element(), []));
     let (formula, inputs) = Formula::new(&[scalar], None);
-    region.nodes.push(Node { op: Op::Formula(formula), inputs, outputs: vec![result], origin: origin.to_owned() });
+    region.nodes.push(Node::new(Op::Formula(formula), inputs, vec![result], origin));
     result
 }

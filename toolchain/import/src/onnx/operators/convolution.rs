@@ -136,5 +136,6 @@ fn convolve_spread(
     }
     let input = composer.pad(input, &cuts, &Padding::Constant(None))?;
     let weights = composer.reverse(layer.weights, &Vec::from_iter(1..=window.len()))?;
-    composer.convolve(input, Layer { weights, ..layer }, &plain, groups)
+    let convolved = composer.convolve(input, Layer { weights, ..layer }, &plain, groups)?;
+    Ok(composer.with_macs(convolved, &[&source.ty.shape[..=window.len()], &composer.shape(weights)]))
 }

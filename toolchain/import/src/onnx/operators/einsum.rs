@@ -78,6 +78,7 @@ fn contract(composer: &mut Composer, terms: &[Term], kept: Vec<Label>) -> Result
             sum + factors.reduce(|a, b| a * b).expect("there is a term")
         })
     })?;
+    let value = if terms.len() > 1 { composer.with_macs(value, &[&shape, &turns]) } else { value };
     Ok(Term { value, labels: kept })
 }
 

@@ -130,6 +130,9 @@ impl Node<'_, '_> {
         if let Some(shortcut) = self.shortcut(value)
             && let Some(stored) = shortcut(self, to)?
         {
+            if matches!(value, Value::Tensor(_)) {
+                self.note_fused_into(stored);
+            }
             return Ok(stored);
         }
         let real = value.tensor(self)?;

@@ -32,7 +32,9 @@ fn offer_counts(node: &mut Node, real: ValueId, counts: ValueId, step: f64) {
 /// The bounds become those of the kernel before.
 pub(in crate::onnx) fn clamp(node: &mut Node, real: ValueId, bounds: [f32; 2]) -> Result<()> {
     if let Some(inner) = node.shortcut(&node.value(0)?) {
-        node.offer(real, move |composer, to| inner(composer, to.bounded(bounds)));
+        node.offer(real, move |composer, to| {
+            Ok(inner(composer, to.bounded(bounds))?.inspect(|&stored| composer.note_fused_into(stored)))
+        });
     }
     Ok(())
 }

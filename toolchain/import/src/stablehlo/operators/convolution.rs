@@ -3,7 +3,7 @@
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Axis, ValueId};
 
-use super::dot::{sum_of_products, tunable};
+use super::dot::{sum_of_products, tunable, with_macs};
 use super::window::Sweep;
 use crate::compose::replaced;
 use crate::error::Result;
@@ -62,7 +62,7 @@ pub(super) fn convolution(importer: &mut Importer, node: &Node) -> Result<Parts>
     {
         return Ok(vec![convolved]);
     }
-    importer.tensor(result, |at| {
+    let parts = importer.tensor(result, |at| {
         let at = pick(at, &conv.layouts[2]);
         let group = |count: usize| if count == 1 { Scalar::int(0) } else { &at[last] / (filters[0] / count) };
         sum_of_products(result, &filters[1..], |turn| {
@@ -91,7 +91,11 @@ pub(super) fn convolution(importer: &mut Importer, node: &Node) -> Result<Parts>
                 exists,
             )
         })
-    })
+    })?;
+    // Where the input is spread out, each of its elements meets the taps, and the zeros between them do not count.
+    let places =
+        conv.sweeps.iter().map(|sweep| if sweep.input.step > 1 { sweep.input.len } else { sweep.output_len() });
+    Ok(with_macs(importer, parts, &[&shape[..1], &Vec::from_iter(places), &filters]))
 }
 
 impl Convolution {

@@ -69,6 +69,11 @@ pub(super) fn sum_of_products(
     sum[0].to(element, is_complex)
 }
 
+/// Gives back a result of so many products. Each part of a complex result takes two real ones for each.
+pub(super) fn with_macs(importer: &mut Importer, parts: Parts, sizes: &[&[usize]]) -> Parts {
+    parts.iter().map(|&part| importer.composer.with_macs(part, &[&sizes.concat(), &[parts.len()]])).collect()
+}
+
 pub(super) fn dot(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let [left, right] = node.operands()?.map(|operand| importer.reader(operand));
     let last = node.shape(node.operation.operands[0]).len().saturating_sub(1);
@@ -105,11 +110,12 @@ fn product(importer: &mut Importer, node: &Node, left: &Factor, right: &Factor) 
         let product = importer.composer.matmul(a, b, element)?;
         return Ok(vec![importer.composer.reshape(product, shape)?]);
     }
-    importer.tensor(result, |at| {
+    let parts = importer.tensor(result, |at| {
         let (batch, free) = at.split_at(batches.len());
         let (row, column) = free.split_at(left.free.len());
         sum_of_products(result, &depths, |turn| {
             ([left.read(batch, row, turn), right.read(batch, column, turn)], Scalar::of(Element::Bool, true))
         })
-    })
+    })?;
+    Ok(with_macs(importer, parts, &[&shape, &depths]))
 }

@@ -114,7 +114,14 @@ impl<'a> Importer<'a> {
         for (&input, argument) in subgraph.inputs.iter().zip(arguments) {
             self.bind(&self.tensor(input)?, argument)?;
         }
+        let is_from_main = self.scopes.len() == 2;
+        if is_from_main {
+            self.set_caller(Some(place.clone()));
+        }
         self.operators()?;
+        if is_from_main {
+            self.set_caller(None);
+        }
         self.set_place(place);
         let outputs = subgraph.outputs.iter().map(|&output| self.binding(output)).collect();
         self.scopes.pop();

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use clap::Args;
 use tinsmith::{Bundle, Options, Target, internal};
-use tinsmith_board::{Board, Dump, Error, Outcome, Profile, RunOptions};
+use tinsmith_board::{Board, Dump, Error, Outcome, RunOptions, Step};
 
 #[derive(Args)]
 pub struct TimeLimit {
-    /// Stop the firmware if all the samples take longer than this
+    /// Stop the firmware, or the interpreter, if it takes longer than this for all the samples
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     time_limit: u32,
 }
@@ -22,7 +22,7 @@ impl TimeLimit {
 pub struct Emulation {
     pub board: Board,
     pub target: Target,
-    options: RunOptions,
+    pub options: RunOptions,
 }
 
 impl Emulation {
@@ -40,9 +40,16 @@ impl Emulation {
         outcomes.map_err(|error| self.advise(error))
     }
 
-    /// The bundle has hooks.
-    pub fn profile(&self, bundle: &Bundle, sample: &[u8]) -> Result<Profile, String> {
-        let profile = internal::link(bundle, &self.board).and_then(|mut image| image.profile(sample, &self.options));
+    /// Gives each run's status with its outcome.
+    pub fn run_past_faults(&self, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<Vec<(i32, Outcome)>, String> {
+        let runs =
+            internal::link(bundle, &self.board).and_then(|mut image| image.run_past_faults(samples, &self.options));
+        runs.map_err(|error| self.advise(error))
+    }
+
+    /// The steps of the last sample. The bundle has hooks.
+    pub fn profile(&self, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<Vec<Step>, String> {
+        let profile = internal::link(bundle, &self.board).and_then(|mut image| image.profile(samples, &self.options));
         profile.map_err(|error| self.advise(error))
     }
 

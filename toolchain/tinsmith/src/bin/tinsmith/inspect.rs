@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use tinsmith::internal;
 use tinsmith_import::{Error, Outline, OutlineNode, OutlineTensor};
 
-use crate::Outcome;
+use crate::costs::marked;
 use crate::numbers::grouped;
 use crate::table::{Align, table};
+use crate::{Outcome, summary};
 
 #[derive(Args)]
 pub struct Inspect {
@@ -40,6 +41,10 @@ fn known_macs(outline: &Outline) -> u64 {
     outline.nodes.iter().filter_map(|node| node.macs).fold(0, u64::saturating_add)
 }
 
+fn macs_are_exact(outline: &Outline) -> bool {
+    outline.nodes.iter().all(|node| node.macs_are_exact)
+}
+
 fn as_text(outline: &Outline) -> String {
     let mut text = String::new();
     for (role, ports) in [("input", &outline.inputs), ("output", &outline.outputs)] {
@@ -58,16 +63,17 @@ fn as_text(outline: &Outline) -> String {
             node.operator.clone(),
             inputs.chain(node.source_nodes.iter().map(usize::to_string)).collect::<Vec<_>>().join(", "),
             describe_outputs(node),
-            node.macs.map_or("?".to_owned(), grouped),
+            node.macs.map_or("?".to_owned(), |macs| marked(macs, node.macs_are_exact)),
             grouped(node.weight_bytes),
             if node.supported { "" } else { "unsupported" }.to_owned(),
         ]
     }));
-    let [macs, weights] = [known_macs(outline), outline.weight_bytes].map(grouped);
+    let (macs, weights) = (marked(known_macs(outline), macs_are_exact(outline)), grouped(outline.weight_bytes));
     rows.push(["", "total", "", "", &macs, &weights, ""].map(String::from));
     let (left, right) = (Align::Left, Align::Right);
     let verdict = outline.refusal.as_ref().map_or("every layer is supported".to_owned(), Error::to_string);
-    format!("{text}\n{}\n{verdict}\n", table([right, left, left, left, right, right, left], &rows))
+    let legend = summary::macs_legend(macs_are_exact(outline));
+    format!("{text}\n{}\n{legend}{verdict}\n", table([right, left, left, left, right, right, left], &rows))
 }
 
 fn as_json(outline: &Outline) -> Value {
@@ -78,6 +84,7 @@ fn as_json(outline: &Outline) -> Value {
             "reads": { "inputs": node.source_inputs, "layers": node.source_nodes },
             "outputs": tensors(&node.outputs),
             "macs": node.macs,
+            "macs_exact": node.macs.is_some() && node.macs_are_exact,
             "weights": node.weight_bytes,
             "supported": node.supported,
         })
@@ -91,6 +98,7 @@ fn as_json(outline: &Outline) -> Value {
         "outputs": tensors(&outline.outputs),
         "layers": layers.collect::<Value>(),
         "macs": known_macs(outline),
+        "macs_exact": macs_are_exact(outline) && outline.nodes.iter().all(|node| node.macs.is_some()),
         "weights": outline.weight_bytes,
         "supported": outline.refusal.is_none(),
         "unsupported": unsupported,

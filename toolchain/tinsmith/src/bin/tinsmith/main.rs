@@ -14,6 +14,7 @@ mod listing;
 mod manual;
 mod noise;
 mod numbers;
+mod oracle;
 mod page;
 mod profile;
 mod project;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use tinsmith::internal;
 
-use crate::costs::Costs;
+use crate::costs::{Costs, Layer, Line};
 use crate::counting::Counting;
 use crate::numbers::{grouped, percent};
 use crate::subject::OnBoard;
@@ -36,32 +36,38 @@ pub fn profile(arguments: Profile) -> Outcome {
     if let Some(path) = &arguments.trace {
         trace::write(path, internal::model_sources(&model), &trace::chrome_trace(&bundle, &measurement))?;
     }
-    let costs = Costs::new(&outline, &bundle, Some(measurement));
+    let costs = Costs::new(&model, &outline, &bundle, Some(measurement));
     Ok(if arguments.json { json::document(&costs) } else { summary::text(&bundle) + &as_text(&costs) })
 }
 
 fn as_text(costs: &Costs) -> String {
     let total = costs.instructions.unwrap_or(0);
-    let row = |name: &str, kernels: &[&str], steps: Option<u64>, instructions: Option<u64>, macs: u64| {
-        let count = instructions.unwrap_or(0);
+    let row = |line: Line| {
+        let count = line.instructions.unwrap_or(0);
         [
-            name.to_owned(),
-            kernels.join(", "),
-            steps.map(grouped).unwrap_or_default(),
+            "  ".repeat(line.depth) + line.name,
+            line.layer.kernels.join(", "),
+            line.layer.steps.map(grouped).unwrap_or_default(),
             grouped(count),
             format!("{:.1}%", percent(count, total)),
-            if macs == 0 { String::new() } else { grouped(macs) },
-            if macs == 0 { String::new() } else { format!("{:.2}", count as f64 / macs as f64) },
+            line.macs_text(),
+            if line.macs == 0 || count == 0 {
+                String::new()
+            } else {
+                format!("{:.2}", count as f64 / line.macs as f64)
+            },
+            line.note(),
         ]
     };
-    let mut rows = vec![["layer", "kernel", "steps", "instructions", "share", "MACs", "per MAC"].map(String::from)];
-    rows.extend(
-        costs.layers.iter().map(|each| row(&each.name, &each.kernels, each.steps, each.instructions, each.macs)),
-    );
-    rows.push(row("moves", &[], costs.moves.steps, costs.moves.instructions, 0));
-    rows.push(row("other", &[], None, costs.other.instructions, 0));
-    rows.push(row("total", &[], None, costs.instructions, costs.macs));
+    let rest = [
+        Layer { steps: costs.moves.steps, ..Layer::named("moves", costs.moves.instructions) },
+        Layer::named("other", costs.other.instructions),
+        Layer { macs: costs.macs, macs_exact: costs.macs_exact, ..Layer::named("total", costs.instructions) },
+    ];
+    let mut rows = vec![["layer", "kernel", "steps", "instructions", "share", "MACs", "per MAC", ""].map(String::from)];
+    rows.extend(costs.layers.iter().chain(&rest).flat_map(Layer::lines).map(row));
     let (left, right, board) = (Align::Left, Align::Right, costs.machine().unwrap_or_default());
-    let table = table([left, left, right, right, right, right, right], &rows);
-    format!("\n{table}\ncounted on QEMU's {board}: these are instructions, not a chip's cycles\n")
+    let table = table([left, left, right, right, right, right, right, left], &rows);
+    let legend = summary::macs_legend(costs.macs_exact);
+    format!("\n{table}\n{legend}counted on QEMU's {board}: these are instructions, not a chip's cycles\n")
 }

@@ -8,7 +8,7 @@ pub enum Align {
 
 pub fn table<const N: usize>(aligns: [Align; N], rows: &[[String; N]]) -> String {
     // A cell that is wider than this overflows, rather than widening every row.
-    const WIDEST: usize = 48;
+    const WIDEST: usize = 64;
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST);
     let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: &[String; N]| {

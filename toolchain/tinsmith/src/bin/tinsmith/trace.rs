@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tinsmith::{Bundle, internal};
 use tinsmith_bundle::{NamedFile, Origin, WriteError};
 
-use crate::counting::Measurement;
+use crate::counting::{Measurement, flattened};
 
 const FORMAT: u32 = 1;
 
@@ -30,12 +30,12 @@ fn recognise(contents: &[u8]) -> Origin {
 }
 
 /// The format counts microseconds, so one stands for an instruction. The steps lie end to end.
-pub fn chrome_trace(bundle: &Bundle, Measurement { board, profile, .. }: &Measurement) -> String {
+pub fn chrome_trace(bundle: &Bundle, Measurement { board, steps, .. }: &Measurement) -> String {
     let process = format!("{} on QEMU's {} (1 µs is 1 instruction)", bundle.name(), board.label());
     let mut events = vec![json!({ "ph": "M", "name": "process_name", "pid": 1, "args": { "name": process } })];
-    let mut now = 0;
-    for step in &profile.steps {
-        let layer = step.layer.map(|index| &internal::layers(bundle)[index]);
+    let (layers, mut now) = (flattened(internal::layers(bundle)), 0);
+    for step in steps {
+        let layer = step.layer.map(|number| layers[number]);
         events.push(json!({
             "ph": "X",
             "name": layer.map_or("move", |layer| &layer.origin),

@@ -5,6 +5,9 @@ const ROW: usize = 22;
 const LANE: f64 = 14.0;
 const MAX_WIDTH: f64 = 240.0;
 
+/// The class of a row inside another, which gets no dot.
+pub const INSIDE: &str = "inside";
+
 pub struct Node {
     /// Earlier rows.
     pub sources: Vec<usize>,
@@ -38,7 +41,7 @@ pub fn draw(nodes: &[Node]) -> String {
     let (width, height) = (LANE + span * pitch, ROW * (nodes.len() + 1));
     let mut edges = String::new();
     let mut dots = String::new();
-    for (row, node) in nodes.iter().enumerate() {
+    for (row, node) in nodes.iter().enumerate().filter(|(_, node)| node.class != INSIDE) {
         let (x, y) = centre(row);
         for (from_x, from_y) in node.sources.iter().map(|&source| centre(source)) {
             let (turn, middle) = (y - ROW, y - ROW / 2);

@@ -65,7 +65,7 @@ pub fn report(arguments: Report) -> Outcome {
             (tinsmith::compile(&model, &Target::find(&arguments.target.expect("clap requires one"))?, &options)?, None)
         }
     };
-    let costs = Costs::new(&outline, &bundle, measurement);
+    let costs = Costs::new(&model, &outline, &bundle, measurement);
 
     let output = NamedFile { inputs: internal::model_sources(&model), ..output };
     terminal::warn(output.write(page(&outline, &bundle, &costs).as_bytes()).map_err(advise)?);
@@ -91,7 +91,11 @@ fn page(outline: &Outline, bundle: &Bundle, costs: &Costs) -> String {
     let mut figures = vec![
         figure("RAM, bytes", memory.total(), &format!("arena {arena}, state {state}, stack {stack}")),
         figure("Flash, bytes", flash.total(), &format!("code {code}, constants {constants}, helpers {helpers}")),
-        figure("MACs", costs.macs, &format!("in {} layers", outline.nodes.len())),
+        figure(
+            "MACs",
+            costs.macs,
+            &format!("in {} layers {}", outline.nodes.len(), summary::macs_legend(costs.macs_exact).trim_end()),
+        ),
     ];
     if let (Some(count), Some(board)) = (costs.instructions, costs.machine()) {
         figures.push(figure("Instructions", count, &format!("counted on QEMU's {board}")));

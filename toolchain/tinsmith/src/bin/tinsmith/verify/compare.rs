@@ -2,21 +2,22 @@
 
 use serde::Serialize;
 use tinsmith_board::Outcome;
-use tinsmith_graph::{Element, Graph, Tensor, ValueId};
-use tinsmith_reference::Interpreter;
+use tinsmith_graph::{Element, Graph, Tensor};
 
-use super::rounding;
+use super::rounding::Rounding;
+use crate::oracle::{Answer, is_not_ready, tensors};
 
-/// The outputs of each sample.
-pub type Results = Vec<Vec<Tensor>>;
-
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Comparison {
+    /// As the user gave it, or 0.
     pub tolerance: f64,
+    /// The most that any element was allowed for float rounding.
+    pub allowance: f64,
     pub differing_samples: usize,
     /// Between any two elements, even within the tolerance.
     pub largest_distance: f64,
     pub first: Option<Difference>,
+    pub first_status: Option<StatusDifference>,
 }
 
 /// An output that is out of tolerance, and its first such element. Values are as stored.
@@ -32,56 +33,89 @@ pub struct Difference {
     pub expected: f64,
 }
 
+/// A run that ended otherwise than it should have.
+#[derive(Serialize)]
+pub struct StatusDifference {
+    pub sample: usize,
+    pub got: i32,
+    pub expected: i32,
+}
+
 impl Comparison {
-    pub fn new(graph: &Graph, got: &Results, expected: &Results, tolerance: f64) -> Self {
-        Self::with_allowance(graph, got, expected, tolerance, |_, _| 0.0)
+    /// With the interpreter's answers on the graph as it was read, so that the optimiser is checked too.
+    pub fn with_interpreter(graph: &Graph, got: &[Answer], expected: &[Answer]) -> Self {
+        let rounding = Rounding::of(graph);
+        Self::new(graph, got, expected, 0.0, |output, expected| rounding.against_interpreter(output, expected))
     }
 
-    /// On the graph as it was read, so that the optimiser is checked too.
-    pub fn with_interpreter(
-        graph: &Graph,
-        got: &Results,
-        samples: &[Vec<u8>],
-    ) -> Result<Self, tinsmith_reference::Error> {
-        let (mut interpreter, inexact) = (Interpreter::new(graph), rounding::inexact_outputs(graph));
-        let is_hybrid = rounding::is_hybrid(graph);
-        let expected = samples.iter().map(|sample| interpreter.run(&tensors(graph, &graph.body.inputs, sample)));
-        let allowance = |output: usize, expected: &Tensor| {
-            if inexact[output] { rounding::allowance(expected, is_hybrid) } else { 0.0 }
-        };
-        Ok(Self::with_allowance(graph, got, &expected.collect::<Result<_, _>>()?, 0.0, allowance))
+    /// With the user's results. A tolerance takes the place of the allowance for rounding.
+    pub fn with_user(graph: &Graph, got: &[Answer], results: Vec<Vec<Tensor>>, tolerance: Option<f64>) -> Self {
+        let allowance = Rounding::of(graph).against_runtime(&results);
+        // Whatever another runtime leaves in the outputs of a run that is not ready means nothing.
+        let answer = |(outputs, got): (_, &Answer)| if is_not_ready(got) { got.clone() } else { Ok(outputs) };
+        let expected = Vec::from_iter(results.into_iter().zip(got).map(answer));
+        match tolerance {
+            Some(tolerance) => Self::new(graph, got, &expected, tolerance, |_, _| 0.0),
+            None => Self::new(graph, got, &expected, 0.0, allowance),
+        }
     }
 
     /// `allowance` adds to the tolerance, for an output's position and its expected contents.
-    fn with_allowance(
+    fn new(
         graph: &Graph,
-        got: &Results,
-        expected: &Results,
+        got: &[Answer],
+        expected: &[Answer],
         tolerance: f64,
         allowance: impl Fn(usize, &Tensor) -> f64,
     ) -> Self {
-        let mut comparison = Self { tolerance, differing_samples: 0, largest_distance: 0.0, first: None };
-        for (sample, (got, expected)) in got.iter().zip(expected).enumerate() {
+        let mut comparison = Self { tolerance, ..Self::default() };
+        for (sample, answers) in got.iter().zip(expected).enumerate() {
             let mut differs = false;
-            for (output, (got, expected)) in got.iter().zip(expected).enumerate() {
-                let (distances, tolerance) = (distances(got, expected), tolerance + allowance(output, expected));
-                comparison.largest_distance = distances.iter().copied().fold(comparison.largest_distance, f64::max);
-                let Some(element) = distances.iter().position(|&distance| distance > tolerance) else { continue };
-                differs = true;
-                comparison.first.get_or_insert_with(|| Difference {
-                    sample,
-                    output,
-                    name: graph[graph.body.outputs[output]].name.clone(),
-                    differing_elements: distances.iter().filter(|&&distance| distance > tolerance).count(),
-                    elements: distances.len(),
-                    element,
-                    got: stored(got)[element],
-                    expected: stored(expected)[element],
-                });
+            if let (Ok(got), Ok(expected)) = answers {
+                for (output, (got, expected)) in got.iter().zip(expected).enumerate() {
+                    differs |= comparison.add(graph, [sample, output], got, expected, allowance(output, expected));
+                }
+            } else {
+                let [got, expected] = [answers.0, answers.1].map(|answer| answer.as_ref().err().copied().unwrap_or(0));
+                differs = got != expected;
+                if differs {
+                    comparison.first_status.get_or_insert(StatusDifference { sample, got, expected });
+                }
             }
             comparison.differing_samples += usize::from(differs);
         }
         comparison
+    }
+
+    /// Compares one output of one sample, and tells whether it differs.
+    fn add(
+        &mut self,
+        graph: &Graph,
+        [sample, output]: [usize; 2],
+        got: &Tensor,
+        expected: &Tensor,
+        allowance: f64,
+    ) -> bool {
+        let (distances, tolerance) = (distances(got, expected), self.tolerance + allowance);
+        self.allowance = self.allowance.max(allowance);
+        self.largest_distance = distances.iter().copied().fold(self.largest_distance, f64::max);
+        let Some(element) = distances.iter().position(|&distance| distance > tolerance) else { return false };
+        self.first.get_or_insert_with(|| Difference {
+            sample,
+            output,
+            name: graph[graph.body.outputs[output]].name.clone(),
+            differing_elements: distances.iter().filter(|&&distance| distance > tolerance).count(),
+            elements: distances.len(),
+            element,
+            got: stored(got)[element],
+            expected: stored(expected)[element],
+        });
+        true
+    }
+
+    /// The first sample that differs in any way.
+    pub fn first_sample(&self) -> Option<usize> {
+        self.first.iter().map(|first| first.sample).chain(self.first_status.iter().map(|first| first.sample)).min()
     }
 }
 
@@ -104,17 +138,13 @@ pub fn stored(tensor: &Tensor) -> Vec<f64> {
     }
 }
 
-/// Splits the bytes of several values.
-pub fn tensors(graph: &Graph, values: &[ValueId], mut bytes: &[u8]) -> Vec<Tensor> {
-    let tensor = |&id: &ValueId| {
-        let ty = graph[id].ty.clone();
-        Tensor { data: bytes.split_off(..ty.bytes()).expect("the bytes are of these values").into(), ty }
+/// From each run's status and outcome on a board.
+pub fn answers(graph: &Graph, runs: &[(i32, Outcome)]) -> Vec<Answer> {
+    let answer = |(status, outcome): &(i32, Outcome)| match status {
+        0 => Ok(tensors(graph, &graph.body.outputs, &outcome.outputs.concat())),
+        _ => Err(*status),
     };
-    values.iter().map(tensor).collect()
-}
-
-pub fn outputs(graph: &Graph, outcomes: &[Outcome]) -> Results {
-    outcomes.iter().map(|outcome| tensors(graph, &graph.body.outputs, &outcome.outputs.concat())).collect()
+    runs.iter().map(answer).collect()
 }
 
 #[cfg(test)]

@@ -9,8 +9,9 @@ use std::error::Error;
 use tinsmith::{Bundle, internal};
 use tinsmith_graph::{Graph, ValueId};
 
-use super::compare::{Comparison, outputs};
+use super::compare::{Comparison, answers};
 use crate::emulation::Emulation;
+use crate::oracle::Oracle;
 
 /// The layer before which the board agrees with the interpreter, and after which it does not. There are several only
 /// if the cuts between them cannot be run, as when a streamed tensor does not fit the board whole.
@@ -20,8 +21,9 @@ pub fn first_wrong_layer(graph: &Graph, bundle: &Bundle, emulation: &Emulation, 
             return Ok(true);
         }
         let built = internal::compile_like(&internal::model_from_graph(head.clone()), &emulation.target, bundle)?;
-        let got = outputs(head, &emulation.run(&built, samples)?);
-        Ok(Comparison::with_interpreter(head, &got, samples)?.first.is_none())
+        let got = answers(head, &emulation.run_past_faults(&built, samples)?);
+        let right = Oracle::new(head, false, emulation.options.time_limit).run_all(samples)?;
+        Ok(Comparison::with_interpreter(head, &got, &right).first_sample().is_none())
     };
     // One node of the file may have become several of the graph.
     let layers: Vec<_> = graph.body.nodes.chunk_by(|a, b| a.origin == b.origin).collect();

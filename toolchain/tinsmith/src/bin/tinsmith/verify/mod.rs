@@ -1,7 +1,8 @@
 //! `tinsmith verify`: runs a bundle on a board, and compares it with the interpreter and with the user's own results.
 
+mod accuracy;
 mod compare;
-mod labels;
+mod coverage;
 mod locate;
 mod rounding;
 mod verdict;
@@ -10,14 +11,17 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tinsmith::internal;
-use tinsmith_graph::Graph;
+use tinsmith_graph::{Graph, Tensor};
 
-use self::compare::{Comparison, outputs, tensors};
-use self::labels::Labels;
+use self::accuracy::Scoring;
+use self::compare::{Comparison, answers};
+use self::coverage::{Coverage, Given};
 use self::verdict::{Stack, Verdict};
 use crate::emulation::{Emulation, TimeLimit};
+use crate::noise::Noise;
+use crate::oracle::{self, Answer, Oracle, tensors};
 use crate::subject::OnBoard;
-use crate::{Outcome, noise, samples, summary};
+use crate::{Outcome, samples, summary};
 
 #[derive(Args)]
 pub struct Verify {
@@ -36,15 +40,16 @@ pub struct Verify {
     /// A .npy file of the results that the samples should give, for each of the model's outputs, in order
     #[arg(long, value_name = "FILE", requires = "input")]
     expect: Vec<PathBuf>,
-    /// How far an output may be from --expect: in steps of a quantized output, or else in its own units
-    #[arg(long, value_name = "DISTANCE", default_value_t = 0.0, requires = "expect", value_parser = up_to(f64::MAX))]
-    tolerance: f64,
-    /// A .npy file of each sample's class, to give the accuracy of the first output
-    #[arg(long, value_name = "FILE", requires = "input")]
-    labels: Option<PathBuf>,
-    /// Fail if the accuracy is below this
-    #[arg(long, value_name = "PERCENT", requires = "labels", value_parser = percentage)]
-    min_accuracy: Option<f64>,
+    /// How far an output may be from --expect: in steps of a quantized output, or else in its own units [default: what
+    /// float rounding explains]
+    #[arg(long, value_name = "DISTANCE", requires = "expect", value_parser = up_to(f64::MAX))]
+    tolerance: Option<f64>,
+    #[command(flatten)]
+    scoring: Scoring,
+    /// The samples are one sequence, so a model's state carries over from each to the next [default: true, but false
+    /// with --labels]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    sequence: Option<bool>,
     #[command(flatten)]
     time_limit: TimeLimit,
     /// Print one JSON object
@@ -60,31 +65,36 @@ fn up_to(most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     }
 }
 
-/// A fraction taken for a percentage would let any model pass.
-fn percentage(text: &str) -> Result<f64, String> {
-    let number = up_to(100.0)(text)?;
-    if number > 0.0 && number <= 1.0 {
-        Err("expected a percentage, as in 90, and not a fraction".to_owned())
-    } else {
-        Ok(number)
-    }
-}
-
 /// Prints its findings whether or not they are good.
 pub fn verify(arguments: Verify) -> Outcome {
-    let emulation = Emulation::new(arguments.on_board.board()?, &arguments.time_limit)?;
+    let is_sequence = arguments.sequence.unwrap_or(arguments.scoring.labels.is_none());
+    let mut emulation = Emulation::new(arguments.on_board.board()?, &arguments.time_limit)?;
     let (file, options) = arguments.on_board.subject.resolve()?;
     let model = file.read()?;
     let bundle = internal::compile_for_board(&model, &emulation.board, options)?;
     let graph = internal::graph(&model);
-    let samples = arguments.samples(graph)?;
-    let expected = arguments.expected(graph, samples.len())?;
-    let labels = arguments.labels.as_deref().map(|path| Labels::read(path, graph, samples.len())).transpose()?;
+    let given_samples = (!arguments.input.is_empty()).then(|| samples::load(graph, &arguments.input)).transpose()?;
+    let given_samples = given_samples.map(|samples| samples.warn().bytes);
+    let count = given_samples.as_ref().map_or(arguments.samples as usize, Vec::len);
+    let expected = arguments.expected(graph, count)?;
+    let scorer = arguments.scoring.scorer(graph, count)?;
 
-    let outcomes = emulation.run(&bundle, &samples)?;
-    let got = outputs(graph, &outcomes);
-    let interpreter = Comparison::with_interpreter(graph, &got, &samples)?;
-    let locate = |sample: usize| locate::first_wrong_layer(graph, &bundle, &emulation, &samples[sample..=sample]);
+    let has_state = !graph.states.is_empty();
+    emulation.options.resets_each_sample = has_state && !is_sequence;
+    let mut oracle = Oracle::new(graph, !is_sequence, arguments.time_limit.duration());
+    let (right, samples) = match given_samples {
+        Some(samples) => (oracle.run_all(&samples).map_err(oracle::advise)?, samples),
+        None => arguments.random_samples(&mut oracle)?,
+    };
+    let runs = emulation.run_past_faults(&bundle, &samples)?;
+    let got = answers(graph, &runs);
+    let interpreter = Comparison::with_interpreter(graph, &got, &right);
+    let locate = |sample: usize| {
+        let first = if has_state && is_sequence { 0 } else { sample };
+        locate::first_wrong_layer(graph, &bundle, &emulation, &samples[first..=sample])
+    };
+    let coverage = Coverage::of(graph, &right);
+    let given = Given { input: !arguments.input.is_empty(), expect: expected.is_some(), resets: !is_sequence };
 
     let contents = internal::contents(&bundle);
     let verdict = Verdict {
@@ -94,18 +104,18 @@ pub fn verify(arguments: Verify) -> Outcome {
         stand_in: emulation.board.stand_in.as_deref(),
         samples: samples.len(),
         seed: arguments.input.is_empty().then_some(arguments.seed),
-        suspects: interpreter.first.as_ref().map(|difference| locate(difference.sample)).unwrap_or_default(),
+        sequence: has_state.then_some(is_sequence),
+        suspects: interpreter.first_sample().map(locate).unwrap_or_default(),
         interpreter,
-        expected: expected.map(|expected| {
-            let expected: Vec<_> = expected.iter().map(|bytes| tensors(graph, &graph.body.outputs, bytes)).collect();
-            Comparison::new(graph, &got, &expected, arguments.tolerance)
-        }),
-        accuracy: labels.map(|labels| labels.accuracy(&got, arguments.min_accuracy)),
+        inconclusive: coverage.shortfall(given),
+        coverage,
+        expected: expected.map(|expected| Comparison::with_user(graph, &got, expected, arguments.tolerance)),
+        accuracy: scorer.map(|scorer| scorer.accuracy(&got)).transpose()?,
         stack: Stack {
-            used: outcomes.iter().map(|outcome| outcome.stack_used).max().unwrap_or(0),
+            used: runs.iter().map(|(_, outcome)| outcome.stack_used).max().unwrap_or(0),
             bound: contents.memory.stack_size,
         },
-        instructions: outcomes.iter().filter_map(|outcome| outcome.instructions).max(),
+        instructions: runs.iter().filter_map(|(_, outcome)| outcome.instructions).max(),
     };
     let text = if arguments.json { verdict.json() } else { summary::text(&bundle) + &verdict.text() };
     match verdict.failure() {
@@ -118,22 +128,28 @@ pub fn verify(arguments: Verify) -> Outcome {
 }
 
 impl Verify {
-    fn samples(&self, graph: &Graph) -> Result<Vec<Vec<u8>>, String> {
-        if !self.input.is_empty() {
-            return Ok(samples::load(graph, &self.input)?.warn().bytes);
-        }
+    /// Gives the interpreter's answer to each, and the samples.
+    fn random_samples(&self, oracle: &mut Oracle) -> Result<(Vec<Answer>, Vec<Vec<u8>>), String> {
+        let graph = oracle.graph();
         let bytes: u64 = graph.body.inputs.iter().map(|&input| graph[input].ty.bytes() as u64).sum();
         let most = (samples::MAX_FILE_BYTES / bytes.max(1)).max(1);
         if u64::from(self.samples) > most {
             return Err(format!("a sample has {bytes} bytes, so --samples can be at most {most}"));
         }
-        Ok(noise::samples(graph, self.samples as usize, self.seed))
+        let mut noise = Noise::new(graph, self.seed);
+        let next = |_| {
+            let (sample, answer) = noise.tried(oracle);
+            Ok((answer.map_err(oracle::advise)?, sample))
+        };
+        (0..self.samples).map(next).collect()
     }
 
-    fn expected(&self, graph: &Graph, count: usize) -> Result<Option<Vec<Vec<u8>>>, String> {
+    fn expected(&self, graph: &Graph, count: usize) -> Result<Option<Vec<Vec<Tensor>>>, String> {
         let Some(first) = self.expect.first() else { return Ok(None) };
         match samples::load_expected(graph, &self.expect)?.warn().bytes {
-            expected if expected.len() == count => Ok(Some(expected)),
+            expected if expected.len() == count => {
+                Ok(Some(expected.iter().map(|bytes| tensors(graph, &graph.body.outputs, bytes)).collect()))
+            }
             other => Err(format!("{}: it has {} samples, but the input has {count}", first.display(), other.len())),
         }
     }

@@ -1,11 +1,63 @@
-//! How far a right library may be from the interpreter, since floats may be summed in any order.
+//! How far a right library may be from the interpreter or from another runtime, since floats may be summed in any order.
 
 use std::collections::HashSet;
 
 use tinsmith_graph::{Element, Graph, Node, Op, Tensor};
 
+/// What a float that should be near 0 may be off by.
+const FLOOR: f64 = 1e-6;
+
+pub struct Rounding {
+    inexact: Vec<bool>,
+    is_hybrid: bool,
+}
+
+impl Rounding {
+    pub fn of(graph: &Graph) -> Self {
+        Self { inexact: inexact_outputs(graph), is_hybrid: is_hybrid(graph) }
+    }
+
+    /// How far each element of an output may be from the interpreter's.
+    pub fn against_interpreter(&self, output: usize, expected: &Tensor) -> f64 {
+        match self.share(expected) {
+            _ if !self.inexact[output] => 0.0,
+            Some(share) => FLOOR + share * largest(expected),
+            None => f64::from(expected.ty.quantization.is_some()),
+        }
+    }
+
+    /// As [`Self::against_interpreter`], for a user's results. The floor shrinks for an output that is always small,
+    /// since it would let any small numbers pass.
+    pub fn against_runtime(self, results: &[Vec<Tensor>]) -> impl Fn(usize, &Tensor) -> f64 + use<> {
+        let peak = |output: usize| results.iter().map(|outputs| largest(&outputs[output])).fold(0.0, f64::max);
+        let peaks = Vec::from_iter((0..self.inexact.len()).map(peak));
+        move |output, expected| match self.share(expected) {
+            Some(share) if self.inexact[output] => FLOOR.min(share * peaks[output]) + share * largest(expected),
+            // Another runtime may dequantize in another precision.
+            Some(_) => f64::from(2.0 * f32::EPSILON) * largest(expected),
+            None => self.against_interpreter(output, expected),
+        }
+    }
+
+    /// The share of a float output's largest element that rounding explains.
+    fn share(&self, expected: &Tensor) -> Option<f64> {
+        match expected.ty.element {
+            Element::F32 if !self.is_hybrid => Some(1e-4),
+            element => element.is_float().then_some(1e-2),
+        }
+    }
+}
+
+/// The largest finite magnitude among a tensor's floats, or 0.
+fn largest(tensor: &Tensor) -> f64 {
+    if !tensor.ty.element.is_float() {
+        return 0.0;
+    }
+    tensor.floats().filter(|x| x.is_finite()).fold(0.0, |largest: f32, x| largest.max(x.abs())).into()
+}
+
 /// For each output, whether float arithmetic leads to it. Quantizing, dequantizing and moving floats are exact.
-pub fn inexact_outputs(graph: &Graph) -> Vec<bool> {
+fn inexact_outputs(graph: &Graph) -> Vec<bool> {
     let rounds = |node: &Node| {
         matches!(node.op, Op::Conv(_) | Op::MatMul(_) | Op::Formula(_) | Op::Update(_))
             && node.inputs.iter().chain(&node.outputs).any(|&id| graph[id].ty.element.is_float())
@@ -22,24 +74,13 @@ pub fn inexact_outputs(graph: &Graph) -> Vec<bool> {
 }
 
 /// Whether a model has hybrid layers. They round their inputs, so an input's last bit can move it a whole step.
-pub fn is_hybrid(graph: &Graph) -> bool {
+fn is_hybrid(graph: &Graph) -> bool {
     let is_mixed = |node: &&Node| {
         matches!(node.op, Op::Conv(_) | Op::MatMul(_))
             && graph[node.inputs[0]].ty.element.is_float()
             && graph[node.inputs[1]].ty.element == Element::I8
     };
     graph.body.all_nodes().iter().any(is_mixed)
-}
-
-/// For an inexact output.
-pub fn allowance(expected: &Tensor, is_hybrid: bool) -> f64 {
-    let share = match expected.ty.element {
-        Element::F32 if !is_hybrid => 1e-4,
-        Element::F32 | Element::F16 | Element::Bf16 => 1e-2,
-        _ => return f64::from(expected.ty.quantization.is_some()),
-    };
-    let largest = expected.floats().filter(|x| x.is_finite()).fold(0.0, |largest: f32, x| largest.max(x.abs()));
-    1e-6 + share * f64::from(largest)
 }
 
 #[cfg(test)]

@@ -1,0 +1,87 @@
+//! The multiply-accumulates (MACs) of one node. The `reference` crate sums them over a run.
+
+use std::collections::BTreeSet;
+
+use crate::formula::{BinaryOp, Formula, Register, Scheduled, Step, Term, UnaryOp};
+use crate::{Graph, Node, Op};
+
+impl Graph {
+    /// The products that a node sums each time it runs, without those of its regions. Taps in the padding count.
+    pub fn node_macs(&self, node: &Node) -> u64 {
+        node.provenance.macs.unwrap_or_else(|| match &node.op {
+            Op::Formula(formula) | Op::Scheduled(Scheduled { formula, .. }) => {
+                formula.macs().saturating_mul(self[node.outputs[0]].ty.element_count() as u64)
+            }
+            Op::Conv(_) | Op::MatMul(_) => self.node_tuned_macs(node),
+            _ => 0,
+        })
+    }
+
+    /// The work of the tuned convolutions and matrix products, for estimates. A branch counts as its dearer side, and a
+    /// loop as one turn.
+    pub fn tuned_macs(&self) -> u64 {
+        self.sum_tuned_macs(&self.body.nodes)
+    }
+
+    fn sum_tuned_macs(&self, nodes: &[Node]) -> u64 {
+        nodes.iter().map(|node| self.node_tuned_macs(node)).fold(0, u64::saturating_add)
+    }
+
+    /// One node's share of [`Self::tuned_macs`].
+    pub fn node_tuned_macs(&self, node: &Node) -> u64 {
+        let regions = node.op.regions().into_iter().map(|region| self.sum_tuned_macs(&region.nodes));
+        match &node.op {
+            Op::Conv(_) | Op::MatMul(_) => {
+                let depth: usize = self[node.inputs[1]].ty.shape[1..].iter().product();
+                self[node.outputs[0]].ty.element_count() as u64 * depth as u64
+            }
+            Op::If { .. } => regions.max().unwrap_or(0),
+            _ => regions.fold(0, u64::saturating_add),
+        }
+    }
+}
+
+impl Formula {
+    /// For one element: how often a fold adds a product of two values that are read from tensors. A sum of squares, as
+    /// in a normalisation, does not count.
+    fn macs(&self) -> u64 {
+        let mut is_read = Vec::new();
+        for step in &self.steps {
+            is_read.push(match step {
+                Step::Compute(_, Term::Read(..)) => true,
+                Step::Compute(_, term) => term.arguments().iter().any(|argument| is_read[argument.0]),
+                Step::Loop { .. } | Step::Carry { .. } => false,
+            });
+        }
+        let mut summed = BTreeSet::new();
+        for (at, step) in self.steps.iter().enumerate() {
+            let Step::Carry { next, .. } = *step else { continue };
+            let terms = self.terms(next);
+            if terms.contains(&Register(at)) {
+                summed.extend(terms);
+            }
+        }
+        let is_product = |term: &&Register| match self.steps[term.0] {
+            Step::Compute(_, Term::Binary(BinaryOp::Mul, [a, b])) => a != b && is_read[a.0] && is_read[b.0],
+            _ => false,
+        };
+        let repeats = self.repeats();
+        summed.iter().filter(is_product).map(|term| repeats[term.0] as u64).fold(0, u64::saturating_add)
+    }
+
+    /// A sum, and all the values that are added into it.
+    fn terms(&self, sum: Register) -> BTreeSet<Register> {
+        let (mut terms, mut pending) = (BTreeSet::new(), vec![sum]);
+        while let Some(term) = pending.pop() {
+            match self.steps[term.0] {
+                _ if !terms.insert(term) => {}
+                Step::Compute(_, Term::Binary(BinaryOp::Add | BinaryOp::Sub, [a, b]) | Term::Select([_, a, b])) => {
+                    pending.extend([a, b]);
+                }
+                Step::Compute(_, Term::Unary(UnaryOp::Convert, a)) => pending.push(a),
+                _ => {}
+            }
+        }
+        terms
+    }
+}

@@ -1,0 +1,71 @@
+//! Runs samples on the interpreter as a board's harness runs them on the library.
+
+use std::time::{Duration, Instant};
+
+use tinsmith_graph::{Fault, Graph, Tensor, ValueId};
+use tinsmith_reference::{Error, Interpreter, Macs};
+
+/// What a run gives: its outputs, or the status of its fault.
+pub type Answer = Result<Vec<Tensor>, i32>;
+
+pub fn is_not_ready(answer: &Answer) -> bool {
+    *answer == Err(Fault::NotReady.status())
+}
+
+#[derive(Clone)]
+pub struct Oracle<'a> {
+    interpreter: Interpreter<'a>,
+    resets_each_sample: bool,
+}
+
+impl<'a> Oracle<'a> {
+    /// The time limit is for all the samples together, and starts now.
+    pub fn new(graph: &'a Graph, resets_each_sample: bool, time_limit: Duration) -> Self {
+        Self { interpreter: Interpreter::new(graph).with_deadline(Instant::now() + time_limit), resets_each_sample }
+    }
+
+    pub fn graph(&self) -> &'a Graph {
+        self.interpreter.graph()
+    }
+
+    pub fn run(&mut self, inputs: &[Tensor]) -> Result<Answer, Error> {
+        let answer = match self.interpreter.run(inputs) {
+            Ok(outputs) => Ok(outputs),
+            Err(Error::Fault { fault, .. }) => Err(fault.status()),
+            Err(error) => return Err(error),
+        };
+        if self.resets_each_sample || (answer.is_err() && !is_not_ready(&answer)) {
+            self.interpreter.reset();
+        }
+        Ok(answer)
+    }
+
+    /// Each sample holds the bytes of all the inputs.
+    pub fn run_all(&mut self, samples: &[Vec<u8>]) -> Result<Vec<Answer>, Error> {
+        let graph = self.graph();
+        samples.iter().map(|sample| self.run(&tensors(graph, &graph.body.inputs, sample))).collect()
+    }
+
+    /// Counts the next run.
+    pub fn macs(mut self, inputs: &[Tensor]) -> Result<Macs<'a>, Error> {
+        Macs::measure(&mut self.interpreter, inputs)
+    }
+}
+
+pub fn advise(error: Error) -> String {
+    format!("{error}{}", if error == Error::TimeLimit { "; --time-limit allows more" } else { "" })
+}
+
+/// Splits the bytes of several values.
+pub fn tensors(graph: &Graph, values: &[ValueId], mut bytes: &[u8]) -> Vec<Tensor> {
+    let tensor = |&id: &ValueId| {
+        let ty = graph[id].ty.clone();
+        Tensor { data: bytes.split_off(..ty.bytes()).expect("the bytes are of these values").into(), ty }
+    };
+    values.iter().map(tensor).collect()
+}
+
+/// Whether any element is neither a NaN nor an infinity.
+pub fn has_finite_element(tensor: &Tensor) -> bool {
+    !tensor.ty.element.is_float() || tensor.floats().any(f32::is_finite)
+}
