@@ -27,8 +27,10 @@ impl Bundle {
 
     /// Its fingerprint covers the whole header, and so all that a program can depend on.
     pub fn pairing(&self) -> Pairing<'_> {
-        let header = Header::new(self, Pairing::placeholder(&self.name), Flags::Partial).to_string();
-        Pairing { name: &self.name, fingerprint: Fingerprint::of(&header) }
+        // A target counts by what it says and not by its name, so that renaming its file does not change the library.
+        let target_name = &format!("{} {} {}", self.target.triple, self.target.cpu, self.target.features.join(","));
+        let header = Header { target_name, ..Header::new(self, Pairing::placeholder(&self.name), Flags::Partial) };
+        Pairing { name: &self.name, fingerprint: Fingerprint::of(&header.to_string()) }
     }
 
     /// Pairs the model's object, which was compiled with [`Pairing::placeholder`], with the header.
@@ -42,15 +44,16 @@ struct Header<'a> {
     bundle: &'a Bundle,
     /// What macros start with.
     upper: String,
+    target_name: &'a str,
     pairing: Pairing<'a>,
     flags: Flags,
 }
 
 impl Display for Header<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Self { bundle: Bundle { name, target, inputs, outputs, memory, .. }, upper, pairing, flags } = self;
+        let Self { bundle: Bundle { name, inputs, outputs, memory, .. }, upper, target_name, pairing, flags } = self;
         let version = env!("CARGO_PKG_VERSION");
-        let target = string_literal(&target.name);
+        let target = string_literal(target_name);
         let fault = |fault: &Fault| {
             format!(
                 "\n#define {upper}_{} {} /* The outputs are not valid: {fault}. */",
@@ -60,7 +63,7 @@ impl Display for Header<'_> {
         };
         let faults: String = self.bundle.faults.iter().map(fault).collect();
         let (entry, run) = (self.bundle.entry(), self.run());
-        let (core_check, pairing) = (core_check(self.bundle, *flags), pairing.preamble(entry));
+        let (core_check, pairing) = (core_check(self.bundle, target_name, *flags), pairing.preamble(entry));
         let crate::Memory { arena_size, arena_align, state_size, stack_size, .. } = memory;
         write!(
             f,
@@ -115,7 +118,13 @@ void {name}_reset(void *state) {upper}_PAIRED({name}_reset);
 
 impl<'a> Header<'a> {
     fn new(bundle: &'a Bundle, pairing: Pairing<'a>, flags: Flags) -> Self {
-        Self { bundle, upper: bundle.name.as_str().to_ascii_uppercase(), pairing, flags }
+        Self {
+            bundle,
+            upper: bundle.name.as_str().to_ascii_uppercase(),
+            target_name: &bundle.target.name,
+            pairing,
+            flags,
+        }
     }
 
     fn run(&self) -> String {

@@ -72,6 +72,11 @@ fn is_identifier_tail(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+/// The text with `_` for each character that a message in C, CMake or Rust might need escaped.
+pub(crate) fn plain_text(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_")
+}
+
 /// The runs of ASCII letters and digits, joined by `_`.
 fn clean(text: &str) -> String {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")

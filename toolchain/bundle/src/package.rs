@@ -8,6 +8,7 @@ mod zephyr;
 
 use tinsmith_target::{Architecture, Core, Target};
 
+use crate::name::plain_text;
 use crate::{Bundle, File};
 
 /// These formats must have a version, and a model has none.
@@ -81,8 +82,8 @@ fn description(bundle: &Bundle) -> String {
 }
 
 /// A target's name is a file's stem, which may hold anything.
-pub(crate) fn plain_target(bundle: &Bundle) -> String {
-    bundle.target.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_")
+fn plain_target(bundle: &Bundle) -> String {
+    plain_text(&bundle.target.name)
 }
 
 /// Whether a bare-metal RV32 chip with these extensions, between spaces, and this ABI can run and link a target's code.

@@ -6,8 +6,8 @@
 use tinsmith_target::Architecture;
 
 use crate::Bundle;
+use crate::name::plain_text;
 use crate::needs::{Arm, Need, RiscV, needs};
-use crate::package::plain_target;
 
 /// How much a program's flags say about its core.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +48,7 @@ struct Probe {
     register: &'static str,
 }
 
-pub fn core_check(bundle: &Bundle, flags: Flags) -> String {
+pub fn core_check(bundle: &Bundle, target_name: &str, flags: Flags) -> String {
     // A compiler for another architecture is building a tool that only reads the constants, or else its link fails.
     let same_architecture = match bundle.core.architecture {
         Architecture::Thumb | Architecture::Arm => "defined(__ARM_ARCH) && !defined(__ARM_64BIT_STATE)",
@@ -56,7 +56,7 @@ pub fn core_check(bundle: &Bundle, flags: Flags) -> String {
         Architecture::RiscV32 | Architecture::RiscV64 => "defined(__riscv)",
         Architecture::X86_64 => return String::new(),
     };
-    let (name, target) = (&bundle.name, plain_target(bundle));
+    let (name, target) = (&bundle.name, plain_text(target_name));
     let opt_out = format!("{}_ALLOW_LESSER_CORE", name.as_str().to_ascii_uppercase());
     let mut text = format!(
         "\n/* The library would fault on a core that lacks any of these. */\n#if {same_architecture} && !defined({opt_out})\n"
