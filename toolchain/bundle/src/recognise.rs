@@ -98,7 +98,9 @@ impl OutputSet for BundleFiles {
             // A stale archive would still be linked, and only tools write one.
             Origin::Marked if base.ends_with(".a") => self.origin_by_time(folder, file).unwrap_or(Origin::Intact),
             // Firmware writes this one too, at a time of its own.
-            Origin::Marked if file.ends_with(".loops") && folder.join(format!("{name}.elf")).exists() => origin,
+            Origin::Marked if file.ends_with(".loops") && folder.join(format!("{name}.elf")).exists() => {
+                self.origin_by_time(folder, file).filter(|&by_time| by_time == Origin::Intact).unwrap_or(origin)
+            }
             // Away from its bundle, it is likely a copy that the user has made their own.
             Origin::Marked if !folder.join(format!("{name}.json")).exists() => Origin::Edited,
             Origin::Marked => self.origin_by_time(folder, file).unwrap_or(origin),

@@ -44,7 +44,7 @@ struct Plan {
     outdated: Vec<PathBuf>,
     /// Where each edited file goes.
     copies: BTreeMap<PathBuf, PathBuf>,
-    /// The old files that are ours, with their digests.
+    /// The files that are ours, with their digests.
     journal: Vec<(String, String)>,
     notices: Vec<Notice>,
 }
@@ -67,7 +67,9 @@ impl Destination<'_> {
         let _turn = Lock::take(self.folder)?;
         let mut plan = self.plan(&files)?;
         let stamped = files.iter().filter(|file| self.set.is_stamped(&file.name));
-        let outputs = stamped.map(|file| (file.name.clone(), stamp::digest(&file.contents))).collect();
+        let outputs = Vec::from_iter(stamped.map(|file| (file.name.clone(), stamp::digest(&file.contents))));
+        // After a kill, the next writer must find the folders that this one made, even if it needs none of them.
+        plan.journal.extend(outputs.iter().filter(|(name, _)| name.contains('/')).cloned());
         let stamp = Stamp::new(outputs, notes).file(&self.set.key());
         let place = self.folder.join(&stamp.name);
         let origin = || Ok(Stamp::read(self.folder, &self.set.key()).map_or(Origin::Edited, |_| Origin::Intact));
@@ -145,11 +147,11 @@ impl Destination<'_> {
 
     fn carry_out(&self, files: &[File], plan: Plan) -> Result<Vec<Notice>, WriteError> {
         let Plan { outdated, copies, journal, notices } = plan;
-        let old_places = Vec::from_iter(journal.iter().map(|(name, _)| self.folder.join(name)));
+        let places = Vec::from_iter(journal.iter().map(|(name, _)| self.folder.join(name)));
         let journal = Stamp::new(journal, Notes::new()).file(&stamp::journal_key(&self.set.key()));
         let journal_place = self.folder.join(journal.name);
         let follows_a_kill = journal_place.exists();
-        if !old_places.is_empty() {
+        if !places.is_empty() {
             let mut staging = Staging::default();
             let staged = staging.write(&journal_place, &journal.contents, false);
             staged.and_then(|staged| fs::rename(staged, &journal_place)).map_err(cannot_write(self.folder))?;
@@ -157,7 +159,7 @@ impl Destination<'_> {
 
         let outcome = Swap::prepare(self.folder, files, &outdated, &copies).and_then(Swap::run);
         if outcome.is_ok() {
-            old_places.iter().for_each(|place| self.remove_empty_folders(place));
+            places.iter().for_each(|place| self.remove_empty_folders(place));
         }
         if outcome.is_ok() || !follows_a_kill {
             // If it stays, the next writer takes it over.

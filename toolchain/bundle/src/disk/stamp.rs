@@ -59,7 +59,7 @@ pub fn file_name(key: &str) -> String {
     format!(".{key}.stamp")
 }
 
-/// The key of the stamp that lists a set's old files while they are being replaced. After a kill it still shows that
+/// The key of the stamp that lists a set's files while they are being replaced. After a kill it still shows that
 /// those which remain are ours.
 pub fn journal_key(key: &str) -> String {
     format!("tinsmith-replacing-{key}")

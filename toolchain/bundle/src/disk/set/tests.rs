@@ -45,10 +45,15 @@ fn a_kill_at_any_step_loses_track_of_no_file() {
             RENAMES_BEFORE_KILL.set(Some(renames));
             let was_killed = std::panic::catch_unwind(|| write(folder, "index a added/b", "2").unwrap()).is_err();
             RENAMES_BEFORE_KILL.set(None);
+            // A panic removes the staged files, which a kill would leave.
+            if was_killed {
+                fs::create_dir_all(folder.join("added")).unwrap();
+                fs::write(folder.join("added/.tinsmith-staged-1-1"), "2").unwrap();
+            }
 
             assert_eq!(write(folder, LAST, "3").unwrap(), [], "{renames}");
             assert_eq!(found(folder), expected, "{renames}");
-            assert!(!folder.join("gone").exists(), "{renames}");
+            assert!(!folder.join("gone").exists() && !folder.join("added").exists(), "{renames}");
             if !was_killed {
                 assert_eq!(renames, 7 + usize::from(has_stamp));
                 break;
