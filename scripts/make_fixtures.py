@@ -10,8 +10,9 @@ import numpy as np
 from modelgen import case, cases
 from modelgen.body import Body
 from modelgen.file import ModelFile
+from modelgen.fixture import record as record_cases
 from modelgen.network import BOUNDS, Network, Weights
-from modelgen.recording import record, run, write
+from modelgen.recording import record, write
 from modelgen.tensor import FLOAT, PROBABILITY_16, Encoding, Tensor
 from modelgen.window import Window
 
@@ -308,14 +309,14 @@ def strided_slices(n: Network) -> list[Tensor]:
 def custom_operator() -> bytes:
     """No runtime has this operator. The test that reads the model defines it."""
     file, x = ModelFile(), case.tensor("f32", 2, 3)
-    inputs, outputs, _ = case.Case("Scale", [x], [x], custom=bytes([3])).add_to(file, 0)
-    return file.serialize(inputs, outputs)
+    return file.serialize(*case.Case("Scale", [x], [x], custom=bytes([3])).add_to(file))
 
 
 def unset_variables(folder: Path) -> None:
     """Variables that are read before anything is assigned to them, two with another zero point than they are read with.
 
-    The last is assigned only in a branch that is never taken.
+    The last is assigned only in a branch that is never taken. TFLite Micro copies the stored numbers, so the outputs
+    are worked out here: a real 0, and then the real numbers of the run before.
     """
     inputs = [case.tensor("i8", 3).scaled(0.1, zero_point) for zero_point in (21, -9, 40)]
     steps, outputs = [], [inputs[0].as_result() for _ in inputs]
@@ -328,7 +329,37 @@ def unset_variables(folder: Path) -> None:
     steps[-1] = case.Case("IF", [case.constant([False], "bool"), inputs[2]], [], "If", dict(bodies))
     model, random = Body(inputs, steps, outputs).serialize(), np.random.default_rng(0)
     samples = [[x.draw(random) for x in inputs] for _ in range(RANDOM_SAMPLES)]
-    write(folder, model, samples, run(model, samples, len(outputs)))
+    zeros = np.full(3, outputs[0].zero_point)
+    held = [[zeros + each - x.zero_point for x, each in zip(inputs[:2], sample, strict=False)] for sample in samples]
+    results = [[np.clip(each, -128, 127).astype(np.int8) for each in (*pair, zeros)] for pair in [[zeros] * 2, *held]]
+    write(folder, model, samples, results[:-1])
+
+
+def right_subgraphs(folder: Path) -> None:
+    """A loop and a branch whose subgraphs have other scales than their operands and results.
+
+    The runtimes copy the stored numbers. Here the loop doubles a real number twice, and the branch passes it on.
+    """
+    x, flag, turns = case.tensor("i8", 5).scaled(0.25, 4).within(-4, 12), case.tensor("bool"), case.constant(2)
+    carried, doubled, y = (x.scaled(*each).as_result() for each in ((0.125, -3), (0.25, 9), (0.125, 20)))
+    counter, left, goes_on = turns.as_result(), turns.as_result(), flag.as_result()
+    test = Body([counter, carried], [case.Case("GREATER", [counter, case.constant(0)], [goes_on])], [goes_on])
+    steps = [case.Case("ADD", [carried, carried], [doubled]), case.Case("SUB", [counter, case.constant(1)], [left])]
+    loop: dict[str, object] = {"condSubgraphIndex": test}
+    loop["bodySubgraphIndex"] = Body([counter, carried], steps, [left, doubled])
+    branches = {
+        "thenSubgraphIndex": Body([carried], [], [carried]),
+        "elseSubgraphIndex": Body([doubled], [], [doubled]),
+    }
+    outputs = [y, y.as_result()]
+    nodes = [
+        case.Case("WHILE", [turns, x], [turns.as_result(), outputs[0]], "While", loop),
+        case.Case("IF", [flag, x], outputs[1:], "If", dict(branches)),
+    ]
+    random = np.random.default_rng(0)
+    samples = [[x.draw(random), np.array(index % 2, bool)] for index in range(RANDOM_SAMPLES)]
+    results = [[(sample[0] - 4) * np.int8(2 * times) + 20 for times in (4, 1)] for sample in samples]
+    write(folder, Body([x, flag], nodes, outputs).serialize(), samples, results)
 
 
 def main() -> None:
@@ -341,11 +372,12 @@ def main() -> None:
             network = Network(build.__name__, tight_ranges=False)
             record(arguments.folder / build.__name__, network, build(network), RANDOM_SAMPLES)
     (arguments.folder / "custom_operator.tflite").write_bytes(custom_operator())
-    if re.search(arguments.only, unset_variables.__name__):
-        unset_variables(arguments.folder / unset_variables.__name__)
+    for make in (unset_variables, right_subgraphs):
+        if re.search(arguments.only, make.__name__):
+            make(arguments.folder / make.__name__)
     for name, together in cases.by_fixture().items():
         if re.search(arguments.only, name):
-            case.record(arguments.folder / name, together)
+            record_cases(arguments.folder / name, together)
 
 
 if __name__ == "__main__":

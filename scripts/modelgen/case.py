@@ -1,15 +1,13 @@
-"""One use of one operator, with any types and options, and the fixture that several such cases make together."""
+"""One use of one operator, with any types and options."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
 from modelgen.file import ABSENT, Array, ModelFile, Shape, options, quantization
-from modelgen.recording import MICRO, REFERENCE, Runtime, Sample, run_where_possible, write
+from modelgen.recording import MICRO, REFERENCE, Runtime
 
 SAMPLES = 4
 DTYPES = {"f": "float", "i": "int", "u": "uint"}
@@ -127,35 +125,10 @@ class Case:
     fixture: str = ""
     """The name of the model that it is part of, if that is not its operator's."""
 
-    def add_to(self, file: ModelFile, seed: int) -> tuple[list[int], list[int], list[Sample]]:
-        """Gives the inputs, the outputs and the samples. The last is of extremes."""
-        random = np.random.default_rng(seed)
-        operands = [x.settled(random).declare(file) if x else ABSENT for x in self.inputs]
+    def add_to(self, file: ModelFile) -> tuple[list[int], list[int]]:
+        """Gives the inputs and the outputs. The constants must have their contents by now."""
+        operands = [x.declare(file) if x else ABSENT for x in self.inputs]
         results = [y.as_result().declare(file) for y in self.outputs]
         table = options(f"{self.table}Options", **self.fields) if self.table else None
         file.operator(self.operator, operands, results, table, self.custom)
-        inputs = [(at, each) for at, each in zip(operands, self.inputs, strict=True) if each and each.role == "input"]
-        samples = [[each.draw(random, index == SAMPLES - 1) for _, each in inputs] for index in range(SAMPLES)]
-        return [at for at, _ in inputs], results, samples
-
-
-def record(folder: Path, cases: Sequence[Case]) -> None:
-    """Writes one model with all the cases side by side. Each is recorded alone, since their runtimes may differ."""
-    whole = ModelFile()
-    inputs: list[int] = []
-    outputs: list[int] = []
-    samples: list[Sample] = [[] for _ in range(SAMPLES)]
-    results: list[Sample] = [[] for _ in range(SAMPLES)]
-    for position, case in enumerate(cases):
-        alone, seed = ModelFile(), crc32(case.operator.encode()) + position
-        own_inputs, own_outputs, own_samples = case.add_to(alone, seed)
-        # TFLite Micro takes hybrid layers, and reads their weights as floats.
-        runtimes = [REFERENCE] if case.is_hybrid else case.runtimes
-        recorded = run_where_possible(alone.serialize(own_inputs, own_outputs), own_samples, len(own_outputs), runtimes)
-        own_inputs, own_outputs, _ = case.add_to(whole, seed)
-        inputs += own_inputs
-        outputs += own_outputs
-        for index in range(SAMPLES):
-            samples[index] += own_samples[index]
-            results[index] += recorded[index]
-    write(folder, whole.serialize(inputs, outputs), samples, results)
+        return [at for at, x in zip(operands, self.inputs, strict=True) if x and x.role == "input"], results

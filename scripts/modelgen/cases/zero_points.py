@@ -1,4 +1,4 @@
-"""int16 with a zero point, as the result of an int8 softmax has. TFLite Micro fills it with 0 all the same."""
+"""int16 with a zero point, as an int8 softmax gives. PAD fills it with that, and the Signal operators with 0."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -17,7 +17,7 @@ def outcomes(work: Callable[[int], T], seeds: range) -> Iterator[tuple[int, T | 
     """A runtime's refusal or death is an outcome. Any other exception is a fault of ours, and is raised."""
     while seeds:
         reader, writer = multiprocessing.Pipe(duplex=False)
-        child = multiprocessing.get_context("fork").Process(target=_serve, args=(work, seeds, writer), daemon=True)
+        child = multiprocessing.get_context("fork").Process(target=_serve, args=(work, seeds, writer))
         child.start()
         writer.close()
         with suppress(EOFError):

@@ -11,11 +11,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from modelgen import meaning
 from modelgen.body import Body, arguments, results
 from modelgen.case import SAMPLES, USUAL, Case, Operand
 from modelgen.file import Array, Shape
+from modelgen.meaning.reals import has_meaning
 from modelgen.random.dice import RANKS, Dice, UnsuitableError, require
-from modelgen.recording import Runtime, Sample
+from modelgen.random.irregular import irregular
+from modelgen.recording import Runtime, Sample, run_where_possible
 
 ATTEMPTS = 200
 ELEMENTS = 1500
@@ -68,11 +71,14 @@ class Known:
     samples: list[Array]
     error: float = 0.0
     """How far another implementation's floats may be from these."""
+    right: meaning.Expected | None = None
+    """What the result must be, if these are not the bits to match. No later operator reads such a result."""
 
 
 class Draft:
-    def __init__(self, dice: Dice, forms: Sequence[Form]) -> None:
-        self.dice, self.forms = dice, forms
+    def __init__(self, dice: Dice, forms: Sequence[Form], irregularity: float = 0) -> None:
+        """`irregularity` is the share of operators that get a quantization which converters do not write."""
+        self.dice, self.forms, self.irregularity = dice, forms, irregularity
         self.cases: list[Case] = []
         self.used: list[Form] = []
         self.known: dict[Operand, Known] = {}
@@ -131,8 +137,8 @@ class Draft:
     def real(self, x: Operand) -> Array:
         return np.asarray((self.stored(x) - x.zero_point) * x.scale)
 
-    def grow(self, accepts: Callable[[list[Case]], bool] = bool) -> None:
-        """Adds an operator, which mostly reads what the model has."""
+    def grow(self, accepts: Callable[[list[Case]], bool] = bool, like: Operand | None = None) -> None:
+        """Adds an operator, which mostly reads what the model has. Its result has any quantization of `like`."""
         is_joined = bool(self.values) and self.dice.chance(0.95)
         for _ in range(ATTEMPTS):
             kind = self.dice.choice(self.values[-2:]).kind if is_joined else None
@@ -142,12 +148,26 @@ class Draft:
             with suppress(UnsuitableError), np.errstate(all="ignore"):
                 drawn = form.generator.draw(self, form)
                 cases = drawn if isinstance(drawn, list) else [settled(drawn, self.dice)]
+                is_irregular = len(cases) == 1 and self.dice.chance(self.irregularity)
+                if is_irregular:
+                    cases = [irregular(cases[0], self.dice, self._requantized)]
+                elif like and like.scales:
+                    require(len(cases) == 1 and has_meaning(cases[0]))
+                    outputs = [y.quantized(like.scale, like.zero_point) for y in cases[-1].outputs]
+                    cases[-1], is_irregular = replace(cases[-1], outputs=outputs), True
                 require(accepts(cases) and (not is_joined or any(x in self.values for x in arguments(cases))))
-                self._add(form, cases)
+                self._add(form, cases, is_irregular=is_irregular)
                 return
         raise UnsuitableError
 
-    def _add(self, form: Form, cases: list[Case]) -> None:
+    def _requantized(self, x: Operand, scale: float, zero_point: int) -> Operand:
+        """A new operand with the stored numbers of `x`, under another quantization."""
+        other = replace(x.quantized(scale, zero_point), role="input" if x.role == "output" else x.role)
+        if x in self.known:
+            self.known[other] = self.known[x]
+        return other
+
+    def _add(self, form: Form, cases: list[Case], *, is_irregular: bool) -> None:
         inputs, outputs = arguments(cases), results(cases)
         require(all(0 < math.prod(y.shape) <= ELEMENTS for y in outputs))
         given = [self.known[x] for x in inputs]
@@ -155,6 +175,8 @@ class Draft:
         require(is_exact or not (form.generator.jumps or form.is_hybrid or any(y.kind != "f32" for y in outputs)))
 
         model = Body(inputs, cases, outputs).serialize()
+        if is_irregular:
+            self._require_taken(form, model, [each.samples for each in given], len(outputs))
         found = self._run(form, model, [each.samples for each in given], len(outputs))
         shaken = found if is_exact else self._run(form, model, [self._shake(each) for each in given], len(outputs))
         peak = max((_peak(each) for each in [*found, *(each.samples for each in given)]), default=0.0)
@@ -167,16 +189,27 @@ class Draft:
                 error += ROUNDING * peak * form.generator.rounds + self.known.get(y, Known([])).error
                 require(error <= WORST_ERROR * _peak(samples))
             self.known[y] = Known(samples, error)
+        if len(cases) == 1 and given:
+            operands = {x: np.stack(each.samples) for x, each in zip(inputs, given, strict=True)}
+            verdicts = meaning.expected(cases[0], operands, [np.stack(samples) for samples in found], form.runtime)
+            for y, right in zip(outputs, verdicts, strict=True):
+                self.known[y] = replace(self.known[y], right=None if right.greatest is None else right)
         self.cases += cases
         self.used.append(form)
         fresh = [x for x in inputs if x in self._picked and x not in self.values]
-        self.values += filter(_is_usual, fresh + outputs)
+        self.values += [x for x in fresh + outputs if _is_usual(x) and not self.known[x].right]
+
+    def _require_taken(self, form: Form, model: bytes, inputs: Sequence[list[Array]], outputs: int) -> None:
+        """What the runtime refuses, the importer may refuse too."""
+        try:
+            run_where_possible(model, _by_sample(inputs), outputs, [form.runtime])
+        except ValueError as error:
+            raise UnsuitableError from error
 
     def _run(self, form: Form, model: bytes, inputs: Sequence[list[Array]], outputs: int) -> list[list[Array]]:
         """Takes each input's samples to each output's."""
-        samples: list[Sample] = [[each[index] for each in inputs] for index in range(SAMPLES)]
         try:
-            return [list(each) for each in zip(*form.runtime(model, samples, outputs), strict=True)]
+            return [list(each) for each in zip(*form.runtime(model, _by_sample(inputs), outputs), strict=True)]
         except (RuntimeError, ValueError) as error:
             raise RuntimeError(f"{form}: {error}") from error
 
@@ -191,6 +224,10 @@ def settled(case: Case, dice: Dice) -> Case:
     """With contents for its constants, and results of its own."""
     inputs = [x and x.settled(dice.arrays) for x in case.inputs]
     return replace(case, inputs=inputs, outputs=[y.as_result() for y in case.outputs])
+
+
+def _by_sample(inputs: Sequence[list[Array]]) -> list[Sample]:
+    return [[each[index] for each in inputs] for index in range(SAMPLES)]
 
 
 def _is_usual(x: Operand) -> bool:

@@ -5,18 +5,21 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from modelgen.body import Body, arguments, results
 from modelgen.case import SAMPLES, Operand
+from modelgen.meaning import Expected, write_expected
 from modelgen.random.catalogue import ALWAYS_MICRO, BEYOND_MICRO, matches
 from modelgen.random.dice import Dice, UnsuitableError
 from modelgen.random.draft import Draft, Form
-from modelgen.recording import MICRO, REFERENCE, Sample, raw, write
+from modelgen.recording import MICRO, REFERENCE, Sample, raw
 
 NETWORKS = "ADD:* *POOL_2D:* CONCATENATION:* *CONV_2D:* FULLY_CONNECTED:* LOGISTIC:* MEAN:* MUL:* PAD:* RESHAPE:*"
 
 
 class Menu:
-    """The forms of each sort of model: those of its first operator, and those of the rest."""
+    """The forms of each sort of model: those of its first operator and of the rest, and the share that is irregular."""
 
     def __init__(self, forms: Sequence[Form]) -> None:
         micro = [form for form in forms if form.runtime is MICRO]
@@ -26,13 +29,14 @@ class Menu:
         litert = [form for form in forms if form.runtime is not MICRO]
         litert += [replace(form, runtime=REFERENCE) for form in micro if not matches(form, ALWAYS_MICRO)]
         # Networks have a share of their own, since the compiler fuses and streams their chains.
-        self.sorts = [(micro, micro), (networks, networks), (mixed, mixed), (beyond, litert)]
-        self.shares = [40, 25, 25, 10]
+        self.sorts = [(micro, micro, 0.0), (networks, networks, 0.0), (mixed, mixed, 0.0), (beyond, litert, 0.0)]
+        self.sorts += [(mixed, mixed, 1.0), (beyond, litert, 1.0)]
+        self.shares = [30, 20, 18, 8, 20, 4]
 
 
 def draw(dice: Dice, menu: Menu) -> Draft:
-    [(first, rest)] = dice.choices(menu.sorts, menu.shares)
-    draft = Draft(dice, first)
+    [(first, rest, irregularity)] = dice.choices(menu.sorts, menu.shares)
+    draft = Draft(dice, first, irregularity)
     draft.grow(lambda cases: bool(arguments(cases)))
     draft.forms = rest
     with suppress(UnsuitableError):
@@ -58,6 +62,7 @@ def record(folder: Path, seed: int, menu: Menu) -> list[Form]:
     # A kernel that reads memory which it never set seldom gives the same twice.
     if len(runtimes) == 1 and raw(runtimes.pop()(model, samples(inputs), len(outputs))) != raw(samples(outputs)):
         raise RuntimeError(f"{' '.join(map(str, draft.used))} give other results together than alone")
-    write(folder, model, samples(inputs), samples(outputs))
+    expected = [draft.known[y].right or Expected(np.stack(draft.known[y].samples)) for y in outputs]
+    write_expected(folder, model, samples(inputs), expected)
     (folder / "tolerance.txt").write_text(f"{max(draft.known[y].error for y in outputs):.3g}\n")
     return draft.used

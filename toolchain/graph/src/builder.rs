@@ -73,12 +73,6 @@ impl Builder {
         Ok(StateId(self.graph.states.len() - 1))
     }
 
-    /// Sets every byte that a state starts with.
-    pub fn fill_state(&mut self, state: StateId, byte: u8) {
-        let initial = &mut self.graph.states[state.0].initial;
-        initial.data = vec![byte; initial.data.len()].into();
-    }
-
     /// The type that a pure operator would give. It has the element and the quantization of `like`, and the shape that
     /// follows from the operands. A formula, a reshape and a slice take their shape from `like` too.
     pub fn result_type(&self, op: &Op, inputs: &[ValueId], like: &TensorType) -> Result<TensorType, Error> {

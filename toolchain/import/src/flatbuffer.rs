@@ -93,6 +93,11 @@ impl<'a> Table<'a> {
         (distance != 0).then(|| T::read(self.file, self.at + distance)).transpose()
     }
 
+    /// The slots of the fields that the table stores.
+    pub fn present_slots(&self) -> impl Iterator<Item = usize> + use<'a> {
+        self.slots.iter().enumerate().filter(|(_, distance)| **distance != [0; 2]).map(|(slot, _)| slot)
+    }
+
     /// A field that is 0 or empty when absent.
     pub fn get<T: Field<'a> + Default>(&self, slot: usize) -> Result<T> {
         Ok(self.optional(slot)?.unwrap_or_default())

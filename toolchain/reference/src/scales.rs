@@ -53,15 +53,13 @@ pub fn tanh_table(input: &TensorType) -> Option<Tensor> {
 /// `function` takes Q4.27, and tends to the ends of int8.
 fn saturating_table(input: &TensorType, function: fn(i32) -> i32) -> Option<Tensor> {
     let real = f64::from(input.scale()?) * f64::from(1 << 27);
-    let multiplier = fixed::multiplier(real);
-    if multiplier.is_some_and(|m| m.exponent < 0 || m.mantissa == 0) {
-        return None;
-    }
-    // From this distance on, an input might reach 15, and counts as infinite. With a step of 8 or more, all do.
-    let radius = multiplier.map_or(0, |m| (15 << 27) >> m.exponent);
-    Some(table(input, Element::I8, |x| match multiplier {
-        Some(m) if x.abs() < radius => function(fixed::multiply(x, m)).clamp(-128, 127),
-        _ if x <= -radius => -128,
+    // With a step of 4 or more, the radius would take in inputs whose results are far from the ends.
+    let multiplier = fixed::multiplier(real).filter(|m| (0..30).contains(&m.exponent) && m.mantissa != 0)?;
+    // From this distance on, an input might reach 15, and counts as infinite.
+    let radius = (15 << 27) >> multiplier.exponent;
+    Some(table(input, Element::I8, |x| match x {
+        _ if x.abs() < radius => function(fixed::multiply(x, multiplier)).clamp(-128, 127),
+        ..0 => -128,
         _ => 127,
     }))
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tinsmith_graph::{Graph, Tensor, ValueId};
+use tinsmith_reference::Interpreter;
 
 /// A float passes within this much, plus this share of the expected one.
 const ABSOLUTE: f32 = 1e-5;
@@ -61,12 +62,32 @@ impl Recording {
             };
             bytes.chunks(size).map(split).collect::<Vec<_>>()
         };
-        let (inputs, expected) =
+        let (inputs, mut expected) =
             (samples("inputs.bin", &graph.body.inputs), samples("expected.bin", &graph.body.outputs));
         assert_eq!(inputs.len(), expected.len(), "{}", folder.display());
+        if folder.join("greatest.bin").exists() {
+            settle(graph, &inputs, &mut expected, &samples("greatest.bin", &graph.body.outputs));
+        }
         let tolerance =
             fs::read_to_string(folder.join("tolerance.txt")).map_or(0.0, |text| text.trim().parse().unwrap());
         Self { inputs, expected, tolerance }
+    }
+}
+
+/// Where the runtime is wrong, a recording has a range: the integers within rounding of the value on real numbers.
+///
+/// `expected` has the least of each range. The interpreter's result takes its place if it is in the range, so that
+/// compiled code is held to exact bits.
+fn settle(graph: &Graph, inputs: &[Vec<Tensor>], expected: &mut [Vec<Tensor>], greatest: &[Vec<Tensor>]) {
+    let mut interpreter = Interpreter::new(graph);
+    for ((inputs, expected), greatest) in inputs.iter().zip(expected).zip(greatest) {
+        let Ok(outputs) = interpreter.run(inputs) else { return };
+        for ((found, expected), greatest) in outputs.iter().zip(expected).zip(greatest) {
+            let ranges = expected.words().zip(greatest.words());
+            let settle = |(found, (least, greatest))| if (least..=greatest).contains(&found) { found } else { least };
+            *expected =
+                Tensor::from_integers(expected.ty.clone(), Vec::from_iter(found.words().zip(ranges).map(settle)));
+        }
     }
 }
 

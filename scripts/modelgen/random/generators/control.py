@@ -24,14 +24,18 @@ def nested(d: Draft, form: Form) -> list[Form]:
 def step(
     d: Draft, form: Form, x: Operand, others: Sequence[Operand], *, is_fed_back: bool
 ) -> tuple[list[Case], Operand]:
-    """Cases that take `x` to a value of its kind and shape. What else they need is an input of the model."""
+    """Cases that take `x` to a value of its type. What else they need is an input of the model.
+
+    The quantization is the same too, since the runtimes copy stored numbers into a subgraph or a variable.
+    """
     forms = [each for each in nested(d, form) if each.kind == each.result == x.kind]
     if is_fed_back:
         forms = [each for each in forms if each.operator in TOTAL.split()]
     require(forms)
     inner = d.inner([*others, x], forms)
     inner.grow(
-        lambda cases: x in arguments(cases) and [(y.kind, y.shape) for y in cases[-1].outputs] == [(x.kind, x.shape)]
+        lambda cases: x in arguments(cases) and [(y.kind, y.shape) for y in cases[-1].outputs] == [(x.kind, x.shape)],
+        like=x,
     )
     require(inner.cases[-1].outputs[0] in inner.values)
     require(not is_fed_back or all(y.kind != "i32" or abs(d.stored(y)).max() < 2**24 for y in inner.values))

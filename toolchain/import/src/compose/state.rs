@@ -12,11 +12,6 @@ impl Composer {
         self.state(self.graph().constant(filled).expect("a fill is a constant"))
     }
 
-    /// Sets every byte that a state starts with.
-    pub fn fill_state_bytes(&mut self, state: StateId, byte: u8) {
-        self.builder.fill_state(state, byte);
-    }
-
     fn state_type(&self, state: StateId) -> TensorType {
         self.graph().states[state.0].initial.ty.clone()
     }

@@ -1,26 +1,48 @@
-//! The options of a custom operator: a FlexBuffer map, of which only numbers and booleans are read.
+//! An operator's attributes: the fields of its builtin options, and the keys of a custom operator's map.
 
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use super::importer::Importer;
 use super::node::Node;
+use super::schema::{ElementCode, Operator};
+use super::{builtin_options, flexbuffer};
+use crate::attributes::{Attributes, Refusal};
 use crate::error::Result;
 
-const NULL: u8 = 0;
-const INT: u8 = 1;
-const UINT: u8 = 2;
-const FLOAT: u8 = 3;
-const MAP: u8 = 9;
-const BOOL: u8 = 26;
+pub(super) enum Value {
+    /// An integer, a float, a boolean or an enumeration.
+    Number(f64),
+    List(Vec<i32>),
+    Text(String),
+    /// A value of a type that no import reads.
+    Other,
+}
+
+/// The attributes of an operator that we import. A user's own function reads its custom options itself.
+pub(super) fn read(importer: &Importer, operator: &Operator, is_users: bool) -> Result<Attributes<Value>> {
+    let mut entries = builtin_options::given(operator)?;
+    let custom = if operator.is_custom && !is_users { operator.custom_options()? } else { &[] };
+    if !custom.is_empty() {
+        entries.extend(flexbuffer::map(custom).ok_or_else(|| importer.error("the options must be a FlexBuffer map"))?);
+    }
+    let attributes = Attributes::new(entries).map_err(|refusal| importer.error(refusal))?;
+    // TensorFlow's notes to its own converter begin with an underscore.
+    attributes.ignore(|name| name.starts_with('_'));
+    Ok(attributes)
+}
 
 impl Node<'_, '_> {
     pub fn optional_attribute(&self, name: &str) -> Result<Option<f64>> {
-        let bytes = self.operator.custom_options()?;
-        let found = if bytes.is_empty() { Some(None) } else { look_up(bytes, name) };
-        found.ok_or_else(|| self.error(format!("the options must be a FlexBuffer map in which {name} is a number")))
+        match self.attributes.get(name) {
+            None => Ok(None),
+            Some(&Value::Number(number)) => Ok(Some(number)),
+            Some(_) => Err(self.error(Refusal::wrong_type(name, "a number"))),
+        }
     }
 
     pub fn attribute(&self, name: &str) -> Result<f64> {
-        self.optional_attribute(name)?.ok_or_else(|| self.error(format!("the option {name} is missing")))
+        self.optional_attribute(name)?.ok_or_else(|| self.error(Refusal::Missing(name.to_owned())))
     }
 
     /// One that is missing is false.
@@ -28,44 +50,61 @@ impl Node<'_, '_> {
         Ok(self.optional_attribute(name)?.is_some_and(|flag| flag != 0.0))
     }
 
+    /// A builtin option, which is 0 if it is missing.
+    pub fn int_attribute(&self, name: &str) -> Result<i32> {
+        Ok(self.optional_attribute(name)?.unwrap_or(0.0) as i32)
+    }
+
+    /// A builtin option, which is 0 if it is missing.
+    pub fn float_attribute(&self, name: &str) -> Result<f32> {
+        Ok(self.optional_attribute(name)?.unwrap_or(0.0) as f32)
+    }
+
+    /// A builtin option, which is empty if it is missing.
+    pub fn list_attribute(&self, name: &str) -> Vec<i64> {
+        match self.attributes.get(name) {
+            Some(Value::List(list)) => list.iter().copied().map(i64::from).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// A builtin option, which is empty if it is missing.
+    pub fn text_attribute(&self, name: &str) -> &str {
+        if let Some(Value::Text(text)) = self.attributes.get(name) { text } else { "" }
+    }
+
     /// A whole number in a range, and within an int32.
     pub fn count_attribute(&self, name: &str, range: RangeInclusive<usize>) -> Result<usize> {
         let (number, least, most) = (self.attribute(name)?, *range.start(), (*range.end()).min(i32::MAX as usize));
-        if (least as f64..=most as f64).contains(&number) {
-            return Ok(number as usize);
+        if !(least as f64..=most as f64).contains(&number) {
+            return Err(self.error(format!("{name} is {number}, but must be from {least} to {most}")));
         }
-        Err(self.error(format!("{name} is {number}, but must be from {least} to {most}")))
+        if number.fract() != 0.0 {
+            return Err(self.error(Refusal::wrong_type(name, "a whole number")));
+        }
+        Ok(number as usize)
     }
-}
 
-/// The number under a key, if it has one. Gives nothing at all for bytes that are damaged, or a value of another kind.
-fn look_up(bytes: &[u8], key: &str) -> Option<Option<f64>> {
-    let unsigned = |at: usize, width: usize| {
-        let stored = bytes.get(at..)?.get(..width).filter(|_| matches!(width, 1 | 2 | 4 | 8))?;
-        Some(stored.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
-    };
-    let size = |at, width| usize::try_from(unsigned(at, width)?).ok().filter(|&size| size <= bytes.len());
-    let follow = |at: usize, width| at.checked_sub(size(at, width)?);
-
-    let &[ref rest @ .., root_type, root_width] = bytes else { return None };
-    let values = follow(rest.len().checked_sub(root_width.into())?, root_width.into())?;
-    let width = Some(1 << (root_type & 3)).filter(|_| root_type >> 2 == MAP)?;
-    let header = values.checked_sub(3 * width)?;
-    let (keys, key_width, len) =
-        (follow(header, width)?, size(header + width, width)?, size(header + 2 * width, width)?);
-    for entry in 0..len {
-        let name = &bytes[follow(keys + entry * key_width, key_width)?..];
-        if name.strip_prefix(key.as_bytes()).is_some_and(|after| after.first() == Some(&0)) {
-            let (bits, spare) = (unsigned(values + entry * width, width)?, 64 - 8 * width);
-            return Some(Some(match (bytes.get(values + len * width + entry)? >> 2, width) {
-                (NULL, _) => return Some(None),
-                (INT, _) => ((bits << spare).cast_signed() >> spare) as f64,
-                (UINT | BOOL, _) => bits as f64,
-                (FLOAT, 4) => f32::from_bits(bits as u32).into(),
-                (FLOAT, 8) => f64::from_bits(bits),
-                _ => return None,
-            }));
+    /// Refuses an attribute that repeats how many operands or results there are, and disagrees.
+    pub fn check_count(&self, name: &str, count: usize, what: &str) -> Result<()> {
+        match self.optional_attribute(name)? {
+            Some(given) if given != count as f64 => Err(self.contradiction(name, given, format!("its {count} {what}"))),
+            _ => Ok(()),
         }
     }
-    Some(None)
+
+    /// Refuses an attribute that repeats the result's element, and disagrees.
+    pub fn check_element(&self, name: &str) -> Result<()> {
+        let element = self.outputs[0].element;
+        match self.optional_attribute(name)?.map(|code| ElementCode(code as i8)) {
+            Some(given) if given != element => {
+                Err(self.contradiction(name, given.name(), format!("its output of {}", element.name())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn contradiction(&self, name: &str, value: impl Display, other: impl Display) -> crate::Error {
+        self.error(Refusal::contradiction(name, value, other))
+    }
 }

@@ -1,6 +1,10 @@
 //! TFLite models, with the arithmetic of TFLite Micro's reference kernels, or LiteRT's where it has none.
+//!
+//! Where a runtime is further from an operator's meaning than rounding explains, the import gives the right value.
 
 mod attributes;
+mod builtin_options;
+mod flexbuffer;
 mod importer;
 mod manual;
 mod names;
@@ -10,9 +14,11 @@ mod outline;
 mod pause;
 mod ports;
 mod quantized;
+mod rescale;
 mod rule;
 mod schema;
 mod survey;
+mod tables;
 
 use tinsmith_graph::Graph;
 
@@ -35,9 +41,9 @@ pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
     let entry = ports::entry(&model, options)?;
     survey::refuse_unsupported(&model, entry, options)?;
     let mut importer = Importer::new(model, entry, options)?;
-    ports::declare_inputs(&mut importer)?;
-    importer.operators()?;
-    ports::finish(importer)
+    let defaults = ports::declare_inputs(&mut importer)?;
+    let graph = importer.operators().and_then(|()| ports::finish(importer));
+    graph.map_err(|error| defaults.mention_in(error))
 }
 
 fn origin(subgraph: Option<usize>, index: usize, operator: &str) -> String {

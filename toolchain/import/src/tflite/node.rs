@@ -5,19 +5,23 @@ use std::ops::{Deref, DerefMut};
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Element, Op, Tensor, TensorType, ValueId};
 
-use super::importer::{Binding, Importer};
+use super::attributes::{self, Value};
+use super::importer::{Binding, Importer, can_copy, real_scale};
 use super::operators;
 use super::rule::{Import, MANY};
-use super::schema::{self, ElementCode, Operator, Options};
+use super::schema::{self, ElementCode, Operator};
+use crate::attributes::Attributes;
 use crate::error::Result;
-use crate::flatbuffer::Table;
 
 pub(super) struct Node<'a, 'i> {
     importer: &'i mut Importer<'a>,
     pub operator: &'i Operator<'a>,
+    pub attributes: Attributes<Value>,
     pub outputs: Vec<schema::Tensor<'a>>,
     /// The first result's element and quantization, with no shape.
     pub result: TensorType,
+    /// Whether quantized operands are given to the import as float32.
+    dequantizes: bool,
 }
 
 impl<'a, 'i> Node<'a, 'i> {
@@ -42,11 +46,13 @@ impl<'a, 'i> Node<'a, 'i> {
             Some(first) => importer.tensor_type(first, Vec::new())?,
             None => TensorType::plain(Element::Bool, []),
         };
-        let mut node = Self { importer, operator, outputs, result };
+        let attributes = attributes::read(importer, operator, is_users)?;
+        let mut node = Self { importer, operator, attributes, outputs, result, dequantizes: false };
         let bindings = match rule.import {
             Import::One(import) => vec![Binding::Value(import(&mut node)?)],
             Import::Many(import) => import(&mut node)?,
         };
+        node.attributes.finish().map_err(|refusal| node.error(refusal))?;
         if bindings.len() != node.outputs.len() {
             return Err(node.error(format!("it has {} outputs, but gives {}", node.outputs.len(), bindings.len())));
         }
@@ -97,12 +103,19 @@ impl<'a, 'i> Node<'a, 'i> {
         if self.is_known(position)? { Ok(derive(self.counts(position)?)) } else { self.fixed_shape(0) }
     }
 
-    pub fn options(&self, kind: Options) -> Result<Table<'a>> {
-        self.operator.options(kind)
+    /// Imports the operator's float form between conversions, for quantizations that its integer form cannot take.
+    pub fn in_floats(&mut self, import: impl FnOnce(&mut Self) -> Result<ValueId>) -> Result<ValueId> {
+        let result = std::mem::replace(&mut self.result, TensorType::plain(Element::F32, []));
+        self.dequantizes = true;
+        let real = import(self)?;
+        (self.result, self.dequantizes) = (result, false);
+        self.quantize(real)
     }
 
-    pub fn flag(&self, kind: Options, slot: usize) -> Result<bool> {
-        Ok(self.options(kind)?.get::<u8>(slot)? != 0)
+    /// Whether the result has, to within rounding, the quantization that an integer kernel takes for granted.
+    pub fn has_result(&self, scale: f32, zero_point: i32) -> Result<bool> {
+        self.result_scale()?;
+        Ok(can_copy(&TensorType::quantized(self.result.element, [], scale, zero_point), &self.result))
     }
 
     pub fn operand_count(&self) -> usize {
@@ -125,7 +138,7 @@ impl<'a, 'i> Node<'a, 'i> {
 
     /// Whether the file has the first operand as uint8, which rounds otherwise in places.
     pub fn is_unsigned(&self) -> Result<bool> {
-        Ok(self.described(0)?.element == ElementCode::UINT8)
+        Ok(!self.dequantizes && self.described(0)?.element == ElementCode::UINT8)
     }
 
     /// Whether TFLite Micro's kernel is the one to equal. It has none for uint8.
@@ -134,8 +147,17 @@ impl<'a, 'i> Node<'a, 'i> {
     }
 
     pub fn operand(&mut self, position: usize) -> Result<(ValueId, TensorType)> {
-        let value = self.importer.value(self.described(position)?.index)?;
+        let mut value = self.importer.value(self.described(position)?.index)?;
+        if self.dequantizes && real_scale(self.ty(value)).is_some() {
+            value = self.give(Op::Dequantize, &[value])?;
+        }
         Ok((value, self.ty(value).clone()))
+    }
+
+    /// An operand in the result's quantization, for an operator that chooses among its operands' stored numbers.
+    pub fn operand_as_result(&mut self, position: usize) -> Result<ValueId> {
+        let value = self.operand(position)?.0;
+        self.importer.requantized(value, &self.result)
     }
 
     pub fn operands<const N: usize>(&mut self) -> Result<[ValueId; N]> {

@@ -23,8 +23,26 @@ fn dim_name(input: usize, axis: usize) -> String {
     if axis == 0 { "batch".to_owned() } else { format!("input{input}.{axis}") }
 }
 
-pub(super) fn declare_inputs(importer: &mut Importer) -> Result<()> {
-    let (options, mut open) = (importer.options, Vec::new());
+/// The open sizes that took the file's default, each with that size.
+pub(super) struct DefaultSizes(Vec<(String, i32)>);
+
+impl DefaultSizes {
+    /// A default of 1 often cannot work, and the node that finds that out does not know where the size came from.
+    pub fn mention_in(&self, error: Error) -> Error {
+        match error {
+            Error::Invalid { place, problem } if !self.0.is_empty() => {
+                let sizes = Vec::from_iter(self.0.iter().map(|(name, size)| format!("{name} as {size}"))).join(", ");
+                let flags = Vec::from_iter(self.0.iter().map(|(name, _)| format!("--dim {name}=N"))).join(" ");
+                let advice = format!("The model leaves sizes open, and this took {sizes}. Give others with {flags}");
+                Error::Invalid { place, problem: format!("{problem}\n{advice}") }
+            }
+            other => other,
+        }
+    }
+}
+
+pub(super) fn declare_inputs(importer: &mut Importer) -> Result<DefaultSizes> {
+    let (options, mut open, mut defaults) = (importer.options, Vec::new(), Vec::new());
     for (position, index) in importer.subgraph().inputs.clone().into_iter().enumerate() {
         importer.set_place(format!("input {position}"));
         let mut tensor = importer.tensor(index)?;
@@ -32,10 +50,11 @@ pub(super) fn declare_inputs(importer: &mut Importer) -> Result<()> {
             let name = dim_name(position, axis);
             match options.dims.get(&name) {
                 Some(&size) => tensor.shape[axis] = size.try_into().unwrap_or(i32::MAX),
-                None if tensor.shape[axis] < 0 => {
+                None if tensor.shape[axis] <= 0 => {
                     return Err(importer.error(format!("the size of axis {axis} is open; give it with --dim {name}=N")));
                 }
-                None => {}
+                None if open.contains(&name) => {}
+                None => defaults.push((name.clone(), tensor.shape[axis])),
             }
             open.extend(Some(name).filter(|name| !open.contains(name)));
         }
@@ -45,7 +64,7 @@ pub(super) fn declare_inputs(importer: &mut Importer) -> Result<()> {
         let value = importer.signed(input)?;
         importer.bind(&tensor, Binding::Value(value))?;
     }
-    options.check_dims(&open)
+    options.check_dims(&open).map(|()| DefaultSizes(defaults))
 }
 
 pub(super) fn finish(mut importer: Importer) -> Result<Graph> {

@@ -1,8 +1,8 @@
 //! Scales, fused activations, and TFLite's fixed-point functions as formulas. `Qm.n` has `n` fractional bits.
 
-use tinsmith_graph::Element::{I32, I64, U16};
-use tinsmith_graph::formula::{IntoScalar, Scalar, Source};
-use tinsmith_graph::{Clamp, Element, Multiplier, TensorType};
+use tinsmith_graph::Element::{I8, I32, I64};
+use tinsmith_graph::formula::{IntoScalar, Scalar};
+use tinsmith_graph::{Clamp, Element, Multiplier, Op, TensorType, ValueId};
 use tinsmith_reference::fixed;
 
 use super::node::Node;
@@ -45,9 +45,18 @@ impl Node<'_, '_> {
         multiplier.ok_or_else(|| self.error(format!("the scales give a factor of {real}, but it must be below 1")))
     }
 
-    /// The real bounds of a fused activation.
-    pub fn bounds(&self, activation: i8) -> Result<[f32; 2]> {
-        let name = match activation {
+    /// A float32 value in the result's element and quantization.
+    pub fn quantize(&mut self, real: ValueId) -> Result<ValueId> {
+        let (scale, result) = (self.result_scale()?, self.result.clone());
+        if result.element == I8 {
+            return self.give(Op::Quantize, &[real]);
+        }
+        self.each(&[real], |x| stored((&x[0] / scale).round_away().clamp(-1e9, 1e9).to(I32), &result))
+    }
+
+    /// The real bounds of the fused activation.
+    pub fn bounds(&self) -> Result<[f32; 2]> {
+        let name = match self.int_attribute("fused_activation_function")? {
             0 => return Ok([f32::NEG_INFINITY, f32::INFINITY]),
             1 => return Ok([0.0, f32::INFINITY]),
             2 => return Ok([-1.0, 1.0]),
@@ -70,9 +79,9 @@ impl Node<'_, '_> {
         Ok(Clamp { min: min.max(all.min), max: max.min(all.max) })
     }
 
-    /// The stored range that a fused activation leaves.
-    pub fn clamp(&self, activation: i8) -> Result<Clamp> {
-        self.clamp_to(self.bounds(activation)?)
+    /// The stored range that the fused activation leaves.
+    pub fn clamp(&self) -> Result<Clamp> {
+        self.clamp_to(self.bounds()?)
     }
 }
 
@@ -82,11 +91,6 @@ pub(super) fn quotient(over: &[f32], under: &[f32]) -> f64 {
     product(over) / product(under)
 }
 
-/// What TFLite Micro fills with where there is no data. It heeds only the zero point of int8.
-pub(super) fn blank(ty: &TensorType) -> i32 {
-    if ty.element == Element::I8 { ty.zero_point() } else { 0 }
-}
-
 /// A float or a plain integer, within the bounds of a fused activation.
 pub(super) fn activated(x: Scalar, [low, high]: [f32; 2]) -> Scalar {
     let bound = |real: f32| Scalar::of(x.element(), real as i32);
@@ -94,12 +98,12 @@ pub(super) fn activated(x: Scalar, [low, high]: [f32; 2]) -> Scalar {
     if high.is_finite() { raised.min(bound(high)) } else { raised }
 }
 
-/// A stored number less its zero point, as an int32.
+/// A stored number less its zero point, as an int32 unless that may overflow.
 pub(super) fn centred(x: &Scalar, ty: &TensorType) -> Scalar {
-    x.to(I32) - ty.zero_point()
+    x.to(if ty.element == I32 && ty.zero_point() != 0 { I64 } else { I32 }) - ty.zero_point()
 }
 
-/// Adds a type's zero point to an int32, clamps it and stores it.
+/// Adds a type's zero point to an int32 or an int64, clamps it and stores it.
 pub(super) fn stored_within(x: Scalar, ty: &TensorType, Clamp { min, max }: Clamp) -> Scalar {
     (x + ty.zero_point()).clamp(min, max).to(ty.element)
 }
@@ -110,15 +114,6 @@ pub(super) fn stored(x: Scalar, ty: &TensorType) -> Scalar {
 
 pub(super) fn saturated_to_16_bits(x: Scalar) -> Scalar {
     x.clamp(-0x8000, 0x7fff)
-}
-
-/// An int32 or int64 sum times a multiplier, rounded as TFLite rounds a sum of that width.
-pub(super) fn rescaled(sum: &Scalar, multiplier: Multiplier) -> Scalar {
-    if sum.element() != I64 {
-        return sum.multiplied(multiplier);
-    }
-    let shift = (15 - multiplier.exponent).max(1);
-    ((sum * fixed::short_mantissa(multiplier) + (1_i64 << (shift - 1))) >> shift).to(I32)
 }
 
 /// As [`Scalar::multiplied`], with a multiplier that is worked out at run time.
@@ -176,70 +171,4 @@ pub(super) fn logarithm(x: &Scalar) -> Scalar {
     let reciprocal = reciprocal_of_one_plus(&(mean.high_multiply(factor) + q.high_multiply(q31(root / 4.0))));
     let whole = doublings.high_multiply(q31(std::f64::consts::LN_2));
     saturating_shift(&(whole + numerator.rounding_shift(6).high_multiply(reciprocal)), 1)
-}
-
-/// The logistic function and tanh on int16, which interpolate in one table of the logistic function of `i / 24`.
-pub(super) struct Sigmoid(Source);
-
-impl Sigmoid {
-    /// The entries that TFLite has one above the nearest.
-    const RAISED: [u8; 44] = [
-        4, 8, 12, 14, 15, 16, 17, 19, 20, 21, 22, 25, 27, 28, 29, 30, 31, 33, 34, 35, 37, 39, 40, 41, 43, 44, 45, 46,
-        49, 50, 54, 62, 63, 64, 66, 82, 86, 93, 100, 103, 112, 116, 135, 255,
-    ];
-
-    pub fn new(node: &mut Node) -> Result<Self> {
-        let entry = |at: u8| {
-            (65536.0 / (1.0 + libm::exp(-f64::from(at) / 24.0))).round() as i64 + i64::from(Self::RAISED.contains(&at))
-        };
-        let table = node.composer.integers(U16, (0..=u8::MAX).map(entry))?;
-        Ok(Self(node.source(table)))
-    }
-
-    /// At a magnitude with this many bits between two entries, and with as many more bits itself.
-    fn interpolate(&self, x: &Scalar, bits: i32, limit: i32) -> Scalar {
-        let (at, fraction) = (x.abs() >> bits, x.abs() & ((1 << bits) - 1));
-        let [low, high] = [0, 1].map(|next| self.0.read(&[at.clamp(0, 254) + next]).to(I32));
-        at.less_than(255).select(&((&low << bits) + fraction * (high - &low)), limit)
-    }
-
-    /// In Q0.15, for an int32 that has 3 * 4096 for 1.
-    pub fn logistic(&self, x: &Scalar) -> Scalar {
-        let level = self.interpolate(x, 9, 0x7fff << 10);
-        (x.less_than(0).select(&(Scalar::int((1 << 25) - 1) - &level), &level) + (1 << 9)) >> 10
-    }
-
-    /// Likewise.
-    pub fn tanh(&self, x: &Scalar) -> Scalar {
-        let level = self.interpolate(x, 8, 0xffff << 8) - (1 << 23);
-        ((&level ^ (x >> 31)) + (1 << 7)) >> 8
-    }
-}
-
-/// A function of int16 as 513 samples, between which a lookup interpolates.
-pub(super) struct Interpolated(Source);
-
-impl Interpolated {
-    /// `from` and `to` are the scale and the zero point of the argument, and the scale of the result.
-    pub fn new(node: &mut Node, from: (f32, i32), to: f32, function: impl Fn(f32) -> f32) -> Result<Self> {
-        let [first, last] = [-0x8000, 0x7fff].map(|stored| from.0 * (stored - from.1) as f32);
-        let (step, steps_per_unit) = ((last - first) / 512.0, 65536.0 / (to * 32767.0 - to * -32768.0));
-        let level = |x: f32| function(x) * steps_per_unit;
-        // Each sample takes half of the error that interpolation would have in the middle of its stretch.
-        let sample = |at: u16| {
-            let (x, next) = (first + f32::from(at) * step, first + f32::from(at + 1) * step);
-            let error = ((level(next) + level(x).round()) / 2.0).round() - level(x + step / 2.0).round();
-            level(x).round() - (error / 2.0).round()
-        };
-        let samples = (0..512).map(sample).chain([level(last).round()]).map(|sample| sample as i16);
-        let table = node.composer.integers(Element::I16, samples)?;
-        Ok(Self(node.source(table)))
-    }
-
-    /// For an int32 within int16.
-    pub fn at(&self, x: &Scalar) -> Scalar {
-        let [low, high] = [256, 257].map(|first| self.0.read(&[(x >> 7) + first]).to(I32));
-        let slope = (high - &low).to(Element::I16).to(I32);
-        (low + ((slope * (x & 0x7f) + 64) >> 7)).to(Element::I16).to(I32)
-    }
 }

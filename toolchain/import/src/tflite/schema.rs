@@ -1,4 +1,4 @@
-//! The fields of TFLite's schema that we read, by their slots. An operator's options are read beside the operator.
+//! The fields of TFLite's schema that we read, by their slots. `builtin_options` has those of the operators' options.
 
 use tinsmith_graph::Element;
 
@@ -15,6 +15,7 @@ pub(super) struct Model<'a> {
     operator_codes: Vector<'a, Table<'a>>,
     subgraphs: Vector<'a, Table<'a>>,
     buffers: Vector<'a, Table<'a>>,
+    metadata: Vector<'a, Table<'a>>,
     signatures: Vector<'a, Table<'a>>,
 }
 
@@ -28,6 +29,7 @@ impl<'a> Model<'a> {
                 operator_codes: root.get(1)?,
                 subgraphs: root.get(2)?,
                 buffers: root.get(4)?,
+                metadata: root.get(6)?,
                 signatures: root.get(7)?,
             }),
             other => Err(Error::Damaged(format!("its schema version is {other}, but must be {VERSION}"))),
@@ -40,10 +42,6 @@ impl<'a> Model<'a> {
             .iter()
             .map(|table| table.and_then(|table| Ok((table.string(2)?, table.get::<u32>(4)? as usize))))
             .collect()
-    }
-
-    pub fn subgraph_count(&self) -> usize {
-        self.subgraphs.len()
     }
 
     pub fn subgraph(&self, index: usize) -> Result<Subgraph<'a>> {
@@ -69,11 +67,23 @@ impl<'a> Model<'a> {
         if index == 0 && self.buffers.len() == 0 {
             return Ok(&[]);
         }
-        let table = self.buffers.get("buffer", index.into())?;
-        // The contents may follow the flatbuffer. An offset of 1 is a writer's placeholder.
-        let [offset, size] = [table.get::<u64>(1)?, table.get(2)?].map(|n| usize::try_from(n).unwrap_or(usize::MAX));
-        if offset > 1 { self.file.slice(offset, size) } else { table.bytes(0) }
+        contents(self.file, self.buffers.get("buffer", index.into())?, 0, 1)
     }
+
+    /// Whether TFLite Micro's tool has replaced constants with indices into tables of their values.
+    pub fn is_compressed(&self) -> Result<bool> {
+        self.metadata
+            .iter()
+            .try_fold(false, |is_found, table| Ok(is_found || table?.string(0)? == "COMPRESSION_METADATA"))
+    }
+}
+
+/// Bytes that are in a table's own vector, or that follow the flatbuffer at an offset. The size's slot follows the offset's.
+fn contents<'a>(file: File<'a>, table: Table<'a>, vector_slot: usize, offset_slot: usize) -> Result<&'a [u8]> {
+    let [offset, size] = [table.get::<u64>(offset_slot)?, table.get(offset_slot + 1)?];
+    let [offset, size] = [offset, size].map(|number| usize::try_from(number).unwrap_or(usize::MAX));
+    // An offset of 1 is a writer's placeholder.
+    if offset > 1 { file.slice(offset, size) } else { table.bytes(vector_slot) }
 }
 
 #[derive(Clone)]
@@ -90,7 +100,8 @@ impl<'a> Subgraph<'a> {
         self.operators.iter().map(move |table| {
             let table = table?;
             let (name, is_custom) = self.model.operator_name(table.get(0)?)?;
-            Ok(Operator { name, is_custom, inputs: table.list(1)?, outputs: table.list(2)?, table })
+            let (inputs, outputs, file) = (table.list(1)?, table.list(2)?, self.model.file);
+            Ok(Operator { name, is_custom, inputs, outputs, file, table })
         })
     }
 
@@ -128,65 +139,31 @@ pub(super) struct Operator<'a> {
     /// Tensors' indices, with -1 for an operand that is left out.
     pub inputs: Vec<i32>,
     pub outputs: Vec<i32>,
+    file: File<'a>,
     table: Table<'a>,
 }
 
 impl<'a> Operator<'a> {
-    /// Options of another kind count as absent.
-    pub fn options(&self, kind: Options) -> Result<Table<'a>> {
-        if self.table.get::<u8>(3)? == kind as u8 { self.table.get(4) } else { Ok(Table::default()) }
-    }
+    /// The schema has this many fields, up to `debug_metadata_index`.
+    const KNOWN_SLOTS: usize = 14;
 
-    /// The resource variable of a `VAR_HANDLE`, as a message names it.
-    pub fn variable(&self) -> Result<String> {
-        let options = self.options(Options::VarHandle)?;
-        Ok(format!("variable {:?} in {:?}", options.string(1)?, options.string(0)?))
+    /// The tag and the table of each of the two unions of builtin options.
+    pub fn builtin_options(&self) -> Result<[(u8, Table<'a>); 2]> {
+        let union = |slot: usize| -> Result<(u8, Table<'a>)> {
+            let tag = self.table.get(slot)?;
+            Ok((tag, if tag == 0 { Table::default() } else { self.table.get(slot + 1)? }))
+        };
+        Ok([union(3)?, union(11)?])
     }
 
     pub fn custom_options(&self) -> Result<&'a [u8]> {
-        self.table.bytes(5)
+        contents(self.file, self.table, 5, 9)
     }
-}
 
-/// Tags of the `BuiltinOptions` union.
-#[derive(Clone, Copy)]
-pub(super) enum Options {
-    Conv2d = 1,
-    DepthwiseConv2d = 2,
-    Pool2d = 5,
-    Svdf = 6,
-    FullyConnected = 8,
-    Softmax = 9,
-    Concatenation = 10,
-    Add = 11,
-    L2Norm = 12,
-    LocalResponseNormalization = 13,
-    ResizeBilinear = 15,
-    Reshape = 17,
-    SpaceToDepth = 19,
-    Mul = 21,
-    Gather = 23,
-    Reducer = 27,
-    Sub = 28,
-    Div = 29,
-    Squeeze = 30,
-    StridedSlice = 32,
-    TransposeConv = 49,
-    Pack = 59,
-    OneHot = 61,
-    Unpack = 64,
-    UnidirectionalSequenceLstm = 71,
-    ResizeNearestNeighbor = 74,
-    LeakyRelu = 75,
-    MirrorPad = 77,
-    If = 92,
-    While = 93,
-    DepthToSpace = 94,
-    BatchMatMul = 101,
-    Cumsum = 102,
-    CallOnce = 103,
-    VarHandle = 111,
-    Gelu = 116,
+    /// The fields that a newer schema has added.
+    pub fn unknown_slots(&self) -> impl Iterator<Item = usize> {
+        self.table.present_slots().filter(|&slot| slot >= Self::KNOWN_SLOTS)
+    }
 }
 
 pub(super) struct Tensor<'a> {

@@ -10,6 +10,10 @@ use crate::error::{Error, NodeIndex, Result, Unsupported};
 use crate::limits::Totals;
 
 pub(super) fn refuse_unsupported(model: &Model, entry: usize, options: &Options) -> Result<()> {
+    if model.is_compressed()? {
+        let problem = "its constants are compressed for TFLite Micro; give the model from before that".to_owned();
+        return Err(Error::Invalid { place: "the metadata COMPRESSION_METADATA".to_owned(), problem });
+    }
     let (mut found, mut positions) = (Vec::<Unsupported>::new(), HashMap::new());
     let mut unused: BTreeSet<&String> = options.custom_ops.keys().collect();
     each_operator(model, entry, |subgraph, node, operator| {

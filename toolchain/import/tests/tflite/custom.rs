@@ -6,10 +6,6 @@ use tinsmith_reference::{Error, Interpreter};
 
 use crate::writer::*;
 
-fn custom(name: &'static str, inputs: &[i32], output: i32) -> Node {
-    Node { custom_name: name, ..node(CUSTOM, inputs, output) }
-}
-
 #[test]
 fn a_strided_buffer_holds_back_the_layers_after_it() {
     // With no options, two slots mean a period of 2, and five mean 1.
@@ -31,5 +27,8 @@ fn a_strided_buffer_holds_back_the_layers_after_it() {
 #[test]
 fn a_missing_option_is_named() {
     let file = model(&[float32(&[64, 1]), float32(&[1, 1, 33])], &[custom("AudioSpectrogram", &[0], 1)]);
-    assert_eq!(import(&file).unwrap_err().to_string(), "node 0 (AudioSpectrogram): the option window_size is missing");
+    assert_eq!(
+        import(&file).unwrap_err().to_string(),
+        "node 0 (AudioSpectrogram): the attribute `window_size` is missing"
+    );
 }

@@ -1,5 +1,6 @@
 //! Imports TFLite files: recorded ones, damaged ones, and ones written here to show one thing each.
 
+mod attributes;
 mod custom;
 mod damaged;
 mod fixtures;

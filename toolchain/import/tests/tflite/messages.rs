@@ -1,11 +1,11 @@
 //! A refusal says where the fault is, what was found and what would work.
 
-use tinsmith_import::import;
+use tinsmith_import::{Options, import, import_with};
 
 use crate::writer::*;
 
 #[track_caller]
-fn refusal(file: &[u8]) -> String {
+pub fn refusal(file: &[u8]) -> String {
     import(file).map(drop).unwrap_err().to_string()
 }
 
@@ -106,22 +106,18 @@ fn weights_must_be_whole_symmetric_constants() {
 }
 
 #[test]
-fn an_int16_convolution_takes_no_zero_point() {
-    let image = |zero_point| Tensor { element: INT16, zero_point, ..int8(&[1, 2, 2, 1]) };
-    let tensors = [image(-32768), int8_constant(&[1, 1, 1, 1], &[1]), image(0)];
+fn a_default_size_that_cannot_work_shows_its_flag() {
+    let image = Tensor { signature: vec![-1, 1, -1, 1], ..int8(&[1, 1, 1, 1]) };
+    let tensors = [image, int8_constant(&[1, 1, 3, 1], &[1, 2, 3]), int8(&[])];
+    let file = model(&tensors, &[node(CONV_2D, &[0, 1], 2).with_options(CONV_OPTIONS, &[1, 1, 1])]);
     assert_eq!(
-        refusal(&model(&tensors, &[node(CONV_2D, &[0, 1], 2).with_options(CONV_OPTIONS, &[0, 1, 1])])),
-        "node 0 (CONV_2D): the input has zero point -32768 and the output 0, but on int16 both must be 0"
+        refusal(&file),
+        "node 0 (CONV_2D): the window spans 3 columns, but the padded input has 1\n\
+         The model leaves sizes open, and this took batch as 1, input0.2 as 1. Give others with --dim batch=N \
+         --dim input0.2=N"
     );
-}
-
-#[test]
-fn a_pool_cannot_rescale() {
-    let tensors = [int8(&[1, 2, 2, 1]), Tensor { scales: vec![0.5], ..int8(&[1, 1, 1, 1]) }];
-    assert_eq!(
-        refusal(&model(&tensors, &[node(AVERAGE_POOL_2D, &[0], 1).with_options(POOL_OPTIONS, &[1, 1, 1, 2, 2])])),
-        "node 0 (AVERAGE_POOL_2D): the input has scale 1 and zero point 0, and the output 0.5 and 0, but they must agree"
-    );
+    let options = Options { dims: [("input0.2".to_owned(), 3)].into(), ..Options::default() };
+    assert!(import_with(&file, &options).is_ok());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::writer::*;
 
 /// The shape and the elements of the output.
 #[track_caller]
-fn run(file: &[u8], mut input: &[u8]) -> (Vec<usize>, Vec<i64>) {
+pub fn run(file: &[u8], mut input: &[u8]) -> (Vec<usize>, Vec<i64>) {
     let output = run_sample(&import(file).unwrap(), &mut input).remove(0);
     (output.ty.shape.clone(), output.integers().collect())
 }

@@ -12,6 +12,10 @@ pub const AVERAGE_POOL_2D: i32 = 1;
 pub const CONV_2D: i32 = 3;
 pub const FULLY_CONNECTED: i32 = 9;
 pub const RESHAPE: i32 = 22;
+pub const SPLIT: i32 = 49;
+pub const ARG_MAX: i32 = 56;
+pub const MIRROR_PAD: i32 = 100;
+pub const RESIZE_BILINEAR: i32 = 23;
 pub const UNIQUE: i32 = 103;
 pub const CUSTOM: i32 = 32;
 pub const PAD: i32 = 34;
@@ -21,6 +25,11 @@ pub const COS: i32 = 108;
 pub const CONV_OPTIONS: i32 = 1;
 pub const POOL_OPTIONS: i32 = 5;
 pub const ADD_OPTIONS: i32 = 11;
+pub const RESIZE_BILINEAR_OPTIONS: i32 = 15;
+pub const MUL_OPTIONS: i32 = 21;
+pub const SPLIT_OPTIONS: i32 = 35;
+pub const ARG_MAX_OPTIONS: i32 = 40;
+pub const MIRROR_PAD_OPTIONS: i32 = 77;
 
 #[derive(Clone, Default)]
 pub struct Tensor {
@@ -30,6 +39,8 @@ pub struct Tensor {
     pub scales: Vec<f32>,
     pub zero_point: i64,
     pub quantized_axis: i32,
+    /// The shape with -1 for each open size, if there is one.
+    pub signature: Vec<i32>,
 }
 
 /// With scale 1 and zero point 0.
@@ -59,10 +70,35 @@ pub struct Node {
     pub options_kind: i32,
     /// By slot.
     pub options: Vec<i32>,
+    pub custom_options: Vec<u8>,
+    /// More fields of the operator itself, each with its slot. Each has 64 bits.
+    pub wide_fields: Vec<(u16, u64)>,
 }
 
 pub fn node(code: i32, inputs: &[i32], output: i32) -> Node {
     Node { code, inputs: inputs.to_vec(), output, ..Node::default() }
+}
+
+pub fn custom(name: &'static str, inputs: &[i32], output: i32) -> Node {
+    Node { custom_name: name, ..node(CUSTOM, inputs, output) }
+}
+
+/// A short FlexBuffer map, from keys to types and values of one byte.
+pub fn flexbuffer(entries: &[(&str, u8, u8)]) -> Vec<u8> {
+    const MAP: u8 = 9;
+    let (mut bytes, mut keys, len) = (Vec::new(), Vec::new(), entries.len() as u8);
+    for (key, ..) in entries {
+        keys.push(bytes.len());
+        bytes.extend(key.bytes().chain([0]));
+    }
+    bytes.push(len);
+    for key in keys {
+        bytes.push((bytes.len() - key) as u8);
+    }
+    bytes.extend([len, 1, len]);
+    bytes.extend(entries.iter().map(|entry| entry.2).chain(entries.iter().map(|entry| entry.1 << 2)));
+    bytes.extend([2 * len, MAP << 2, 1]);
+    bytes
 }
 
 impl Node {
@@ -76,7 +112,7 @@ pub fn model(tensors: &[Tensor], nodes: &[Node]) -> Vec<u8> {
     let mut writer = Writer(FlatBufferBuilder::new());
     let buffers = writer.tables(tensors, |writer, _, tensor| {
         let data = writer.vector(&tensor.data);
-        writer.table(&[], &[(0, data)])
+        writer.table::<i32>(&[], &[(0, data)])
     });
     let codes = writer.tables(nodes, |writer, _, node| {
         let name = writer.string(node.custom_name);
@@ -89,7 +125,7 @@ pub fn model(tensors: &[Tensor], nodes: &[Node]) -> Vec<u8> {
         (2, writer.vector(&[tensors.len() as i32 - 1])),
         (3, writer.tables(nodes, Writer::node)),
     ];
-    let subgraphs = writer.tables(&[subgraph], |writer, _, fields| writer.table(&[], fields));
+    let subgraphs = writer.tables(&[subgraph], |writer, _, fields| writer.table::<i32>(&[], fields));
     let root = writer.table(&[(0, 3)], &[(1, codes), (2, subgraphs), (4, buffers)]);
     writer.0.finish(root, Some("TFL3"));
     writer.0.finished_data().to_vec()
@@ -104,18 +140,20 @@ impl Writer {
         let zero_points = vec![tensor.zero_point; tensor.scales.len()];
         let parameters = [(2, self.vector(&tensor.scales)), (3, self.vector(&zero_points))];
         let quantization = self.table(&[(6, tensor.quantized_axis)], &parameters);
-        let parts = [(0, self.vector(&tensor.shape)), (3, self.string(&format!("t{index}"))), (4, quantization)];
+        let (shape, signature) = (self.vector(&tensor.shape), self.vector(&tensor.signature));
+        let parts = [(0, shape), (3, self.string(&format!("t{index}"))), (4, quantization), (7, signature)];
         self.table(&[(1, tensor.element), (2, index)], &parts)
     }
 
     fn node(&mut self, index: i32, node: &Node) -> Offset {
         let options = self.table(&(0..).zip(node.options.iter().copied()).collect::<Vec<_>>(), &[]);
-        let parts = [(1, self.vector(&node.inputs)), (2, self.vector(&[node.output])), (4, options)];
-        self.table(&[(0, index), (3, node.options_kind)], &parts)
+        let custom = self.vector(&node.custom_options);
+        let parts = [(1, self.vector(&node.inputs)), (2, self.vector(&[node.output])), (4, options), (5, custom)];
+        self.table(&[&[(0, index as u64), (3, node.options_kind as u64)], &node.wide_fields[..]].concat(), &parts)
     }
 
-    /// Every scalar is written in 32 bits. A narrower field reads the low bytes, which come first.
-    fn table(&mut self, scalars: &[(u16, i32)], parts: &[(u16, Offset)]) -> Offset {
+    /// Every scalar is written in 32 bits or more. A narrower field reads the low bytes, which come first.
+    fn table<T: flatbuffers::Push + Copy>(&mut self, scalars: &[(u16, T)], parts: &[(u16, Offset)]) -> Offset {
         let start = self.0.start_table();
         for &(slot, scalar) in scalars {
             self.0.push_slot_always(field_index_to_field_offset(slot), scalar);

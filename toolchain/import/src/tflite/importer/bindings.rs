@@ -19,7 +19,7 @@ pub(in crate::tflite) enum Binding {
 }
 
 impl Importer<'_> {
-    /// Records what a tensor stands for from here on. A value takes the tensor's quantization and its name.
+    /// Records what a tensor stands for from here on. A value is converted to the tensor's quantization, and takes its name.
     pub fn bind(&mut self, tensor: &schema::Tensor, mut binding: Binding) -> Result<()> {
         if let Binding::Value(value) = &mut binding {
             let ty = self.tensor_type(tensor, self.shape(*value))?;
@@ -27,7 +27,8 @@ impl Importer<'_> {
                 let (label, element) = (tensor.label(), tensor.element.name());
                 return Err(self.error(format!("{label} is {element}, but the operands give {}", self.ty(*value))));
             }
-            if self.named.contains(value) || ty != *self.ty(*value) {
+            *value = self.requantized(*value, &ty)?;
+            if self.named.contains(value) {
                 *value = self.apply(Op::Reshape, &[*value], &ty)?;
             }
             self.named.insert(*value);

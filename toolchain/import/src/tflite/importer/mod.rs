@@ -1,6 +1,7 @@
 //! Walks a model's subgraphs, and imports each operator into the graph being built.
 
 mod bindings;
+mod requantize;
 mod state;
 mod tensors;
 
@@ -11,6 +12,7 @@ use tinsmith_graph::ValueId;
 use tinsmith_graph::limits::MAX_NESTING;
 
 pub(super) use self::bindings::Binding;
+pub(super) use self::requantize::{can_copy, real_scale};
 use self::state::States;
 use super::node::Node;
 use super::schema::{Model, Subgraph};

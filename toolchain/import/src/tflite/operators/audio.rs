@@ -83,14 +83,12 @@ fn mfcc(node: &mut Node) -> Result<ValueId> {
     let bands = node.count_attribute("filterbank_channel_count", 1..=MANY)?;
     let coefficients = node.count_attribute("dct_coefficient_count", 1..=bands)?;
     // LiteRT takes whole hertz.
-    let lowest = node.count_attribute("lower_frequency_limit", 0..=MANY)?;
-    let highest = node.count_attribute("upper_frequency_limit", lowest + 1..=MANY)?;
-    let bank = MelBank {
-        lowest: lowest as f64,
-        highest: highest as f64,
-        bands,
-        bin_width: 0.5 * rate as f64 / (bins - 1) as f64,
-    };
+    let [lowest, highest] =
+        [node.attribute("lower_frequency_limit")?.trunc(), node.attribute("upper_frequency_limit")?.trunc()];
+    if !(0.0..highest).contains(&lowest) {
+        return Err(node.error(format!("lower_frequency_limit is {lowest}, but must be from 0 up to {highest}")));
+    }
+    let bank = MelBank { lowest, highest, bands, bin_width: 0.5 * rate as f64 / (bins - 1) as f64 };
     if bank.last_bin() >= bins {
         return Err(node.error(format!("upper_frequency_limit is {highest}, above half the sample rate of {rate}")));
     }

@@ -1,6 +1,6 @@
 //! Functions of several tensors' elements, which broadcast.
 
-use tinsmith_graph::Element::{F32, I8, I16, I32};
+use tinsmith_graph::Element::{F32, I8, I16};
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Clamp, Fault, Multiplier, Op, TensorType, ValueId};
 use tinsmith_reference::scales;
@@ -8,10 +8,11 @@ use tinsmith_reference::scales;
 use super::{ANY, NUMBERS};
 use crate::compose::functions;
 use crate::error::Result;
+use crate::tflite::importer::{can_copy, real_scale};
 use crate::tflite::node::Node;
 use crate::tflite::quantized::{activated, centred, quotient, reciprocal_of_one_plus, stored, stored_within, times};
+use crate::tflite::rescale::{bound, holding, multiplied, narrowed};
 use crate::tflite::rule::{MANY, Rule, rule};
-use crate::tflite::schema::Options;
 
 const ORDERED: &str = "f32>bool i8>bool u8>bool i16>bool i32>bool i64>bool";
 const EQUATABLE: &str = "f32>bool i8>bool u8>bool i16>bool i32>bool i64>bool bool";
@@ -22,13 +23,10 @@ const fn pair(name: &'static str, types: &'static str, import: fn(&mut Node) -> 
 }
 
 pub(super) const RULES: &[Rule] = &[
-    pair("ADD", NUMBERS, |node| add(node, Options::Add, 1))
-        .note("On int32, TFLite Micro leaves out the fused activation, and so does this."),
-    rule("ADD_N", 2..=MANY, "f32 i8", add_n)
-        .data(&[])
-        .note("On int8, TFLite Micro takes the zero point off once too often, and so does this."),
-    pair("DIV", "f32 i8 i32", div).note("An integer divisor of 0 is a division by zero. An int8 quotient so small that TFLite Micro's shift is undefined is 0."),
-    pair("EQUAL", EQUATABLE, |node| compare_scaled(node, |a, b| a.equals(b))),
+    pair("ADD", NUMBERS, |node| add(node, 1)),
+    rule("ADD_N", 2..=MANY, "f32 i8", add_n).data(&[]),
+    pair("DIV", "f32 i8 i32", div).note(BY_ZERO),
+    pair("EQUAL", EQUATABLE, |node| compare(node, |a, b| a.equals(b))),
     pair("FLOOR_DIV", "f32 i32", |node| divide(node, functions::floor_div)).note(BY_ZERO),
     pair("FLOOR_MOD", "f32 i32 i64", |node| divide(node, functions::floor_mod)).note(BY_ZERO),
     pair("GREATER", ORDERED, |node| compare(node, |a, b| a.greater_than(b))),
@@ -37,16 +35,16 @@ pub(super) const RULES: &[Rule] = &[
     pair("LESS_EQUAL", ORDERED, |node| compare(node, |a, b| a.at_most(b))),
     pair("LOGICAL_AND", "bool", |node| plain(node, |a, b| a & b)),
     pair("LOGICAL_OR", "bool", |node| plain(node, |a, b| a | b)),
-    pair("MAXIMUM", NUMBERS, |node| plain(node, |a, b| b.max(a))),
-    pair("MINIMUM", NUMBERS, |node| plain(node, |a, b| b.min(a))),
+    pair("MAXIMUM", NUMBERS, |node| choose(node, |a, b| b.max(a))),
+    pair("MINIMUM", NUMBERS, |node| choose(node, |a, b| b.min(a))),
     pair("MUL", NUMBERS, mul),
-    pair("NOT_EQUAL", EQUATABLE, |node| compare_scaled(node, |a, b| a.differs_from(b))),
+    pair("NOT_EQUAL", EQUATABLE, |node| compare(node, |a, b| a.differs_from(b))),
     pair("POW", "f32 i32", pow).beyond_micro().note("A negative integer exponent is an invalid value."),
     pair("PRELU", "f32 i8 u8 i16*i8", prelu),
     rule("SELECT", 3..=3, ANY, select).beyond_micro().data(&[1, 2]),
     rule("SELECT_V2", 3..=3, ANY, select).data(&[1, 2]),
     pair("SQUARED_DIFFERENCE", "f32 i8 i16 i32", squared_difference),
-    pair("SUB", NUMBERS, |node| add(node, Options::Sub, -1)),
+    pair("SUB", NUMBERS, |node| add(node, -1)),
 ];
 
 fn plain(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
@@ -54,11 +52,17 @@ fn plain(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) -> Scalar) -> 
     node.each(&operands, |x| function(&x[0], &x[1]))
 }
 
+/// A function that gives one of its two arguments.
+fn choose(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
+    let operands = [node.operand_as_result(0)?, node.operand_as_result(1)?];
+    node.each(&operands, |x| function(&x[0], &x[1]))
+}
+
 fn types(node: &mut Node) -> Result<[TensorType; 2]> {
     Ok([node.operand(0)?.1, node.operand(1)?.1])
 }
 
-/// Of the two operands, and of the result.
+/// The scales of the two operands and of the result.
 fn scales(node: &mut Node) -> Result<[f32; 3]> {
     let [a, b] = types(node)?;
     Ok([node.scale(&a)?, node.scale(&b)?, node.result_scale()?])
@@ -77,16 +81,12 @@ fn common_scale(node: &Node, a: f32, b: f32) -> Result<([Multiplier; 2], f64)> {
 }
 
 /// `sign` is that of the second operand.
-fn add(node: &mut Node, options: Options, sign: i32) -> Result<ValueId> {
-    let activation = node.options(options)?.get(0)?;
-    if sign > 0 && node.result.element == I32 && node.is_for_micro {
-        return plain(node, |a, b| a + b);
-    }
+fn add(node: &mut Node, sign: i32) -> Result<ValueId> {
     if !node.is_quantized() {
-        let bounds = node.bounds(activation)?;
+        let bounds = node.bounds()?;
         return plain(node, |a, b| activated(if sign > 0 { a + b } else { a - b }, bounds));
     }
-    let ([a, b, to], clamp) = (scales(node)?, node.clamp(activation)?);
+    let ([a, b, to], clamp) = (scales(node)?, node.clamp()?);
     if sign > 0 && node.result.element == I8 {
         let add = scales::add([a, b], to, clamp).ok_or_else(|| node.scales_error(&[a, b]))?;
         let operands = node.operands::<2>()?;
@@ -108,31 +108,42 @@ fn add(node: &mut Node, options: Options, sign: i32) -> Result<ValueId> {
 fn add_n(node: &mut Node) -> Result<ValueId> {
     let ((_, ty), count) = (node.operand(0)?, node.operand_count());
     let operands = node.values(0..count)?;
-    if operands.iter().any(|&operand| *node.ty(operand) != ty) {
-        return Err(node.error("the inputs must have one shape, scale and zero point"));
+    if operands.iter().any(|&operand| node.ty(operand).shape != ty.shape) {
+        return Err(node.error("the inputs must have one shape"));
     }
-    let start = node.fill(&TensorType::plain(if ty.element == F32 { F32 } else { I32 }, []), -ty.zero_point())?;
-    let term = |x: &Scalar| if ty.element == F32 { x.clone() } else { centred(x, &ty) };
+    if !operands.iter().all(|&operand| can_copy(node.ty(operand), &ty)) {
+        return node.in_floats(add_n);
+    }
+    let element = if ty.element == F32 { F32 } else { holding(bound(&ty) * count as i64) };
+    let start = node.fill(&TensorType::plain(element, []), 0)?;
+    let term = |x: &Scalar| if ty.element == F32 { x.clone() } else { centred(x, &ty).to(element) };
     let sum = operands.into_iter().try_fold(start, |sum, next| node.map(&[sum, next], |x| &x[0] + term(&x[1])))?;
-    if ty.element == F32 { Ok(sum) } else { requantize_sum(node, sum, &ty) }
+    if ty.element == F32 { Ok(sum) } else { requantize_sum(node, sum, &ty, count) }
 }
 
-/// Takes an int32 sum of int8 elements to the result, as an addition would.
-pub(super) fn requantize_sum(node: &mut Node, sum: ValueId, input: &TensorType) -> Result<ValueId> {
-    let real = 2.0 * f64::from(node.scale(input)?) / (f64::from(1 << 20) * f64::from(node.result_scale()?));
-    let (multiplier, result) = (node.fraction(real)?, node.result.clone());
-    node.each(&[sum], |sum| stored((&sum[0] << 19).multiplied(multiplier), &result))
+/// Takes a sum of up to `count` int8 elements to the result, as an addition would.
+pub(super) fn requantize_sum(node: &mut Node, sum: ValueId, input: &TensorType, count: usize) -> Result<ValueId> {
+    const SHIFT: i32 = 19;
+    let real = f64::from(node.scale(input)?) / (f64::from(1 << SHIFT) * f64::from(node.result_scale()?));
+    let (multiplier, result, bound) =
+        (node.multiplier(real)?, node.result.clone(), (bound(input) * count as i64) << SHIFT);
+    node.each(&[sum], |sum| stored(multiplied(&(sum[0].to(holding(bound)) << SHIFT), bound, multiplier), &result))
+}
+
+/// The product of two operands less their zero points, times a multiplier.
+fn product(a: &Scalar, b: &Scalar, bound: i64, multiplier: Multiplier) -> Scalar {
+    multiplied(&(a.to(holding(bound)) * b.to(holding(bound))), bound, multiplier)
 }
 
 fn mul(node: &mut Node) -> Result<ValueId> {
-    let activation = node.options(Options::Mul)?.get(0)?;
     if !node.is_quantized() {
-        let bounds = node.bounds(activation)?;
+        let bounds = node.bounds()?;
         return plain(node, |a, b| activated(a * b, bounds));
     }
-    let ([a, b, to], clamp) = (scales(node)?, node.clamp(activation)?);
+    let ([a, b, to], clamp) = (scales(node)?, node.clamp()?);
     let multiplier = node.multiplier(quotient(&[a, b], &[to]))?;
-    integer(node, clamp, |a, b| (a * b).multiplied(multiplier))
+    let [first, second] = types(node)?.each_ref().map(bound);
+    integer(node, clamp, |a, b| product(&a, &b, first * second, multiplier))
 }
 
 /// Makes the run fail unless every element of the second operand, if it is an integer, passes a test.
@@ -151,21 +162,21 @@ fn divide(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) -> Scalar) ->
 }
 
 fn div(node: &mut Node) -> Result<ValueId> {
-    let activation = node.options(Options::Div)?.get(0)?;
     if !node.is_quantized() {
-        let bounds = node.bounds(activation)?;
+        let bounds = node.bounds()?;
         return divide(node, |a, b| activated(a / b, bounds));
     }
     let ([a, b, to], [first, second], result) = (scales(node)?, types(node)?, node.result.clone());
-    let (Multiplier { mantissa, exponent }, clamp) =
-        (node.multiplier(quotient(&[a], &[b, to]))?, node.clamp(activation)?);
+    let (Multiplier { mantissa, exponent }, clamp) = (node.multiplier(quotient(&[a], &[b, to]))?, node.clamp()?);
     divide(node, |a, b| {
         let (a, b) = (centred(a, &first), centred(b, &second));
         let (a, b) = (b.less_than(0).select(&-&a, a), b.abs());
         // Both are shifted up as far as they go, and the divisor's reciprocal is then a multiplier.
         let (headroom, zeros) = ((&a ^ (&a >> 31)).leading_zeros() - 1, b.leading_zeros());
         let quotient = (a << &headroom).high_multiply(reciprocal_of_one_plus(&((b << &zeros) & i32::MAX)));
-        stored_within(times(&quotient, mantissa, &(zeros - headroom + (exponent - 31))), &result, clamp)
+        // The quotient fills 29 bits or more, so with a larger exponent it saturates all the same.
+        let exponent = (zeros - headroom + (exponent - 31)).min(-1);
+        stored_within(times(&quotient, mantissa, &exponent), &result, clamp)
     })
 }
 
@@ -181,7 +192,12 @@ fn prelu(node: &mut Node) -> Result<ValueId> {
     let ([from, alpha, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
     let (above, below) =
         (node.multiplier(quotient(&[from], &[to]))?, node.multiplier(quotient(&[from, alpha], &[to]))?);
-    integer(node, clamp, |x, alpha| x.less_than(0).select(&(&x * alpha).multiplied(below), x.multiplied(above)))
+    let [largest, steepest] = types(node)?.each_ref().map(bound);
+    integer(node, clamp, |x, alpha| {
+        let sides = [product(&x, &alpha, largest * steepest, below), multiplied(&x, largest, above)];
+        let [negative, positive] = sides.map(narrowed);
+        x.less_than(0).select(&negative, positive)
+    })
 }
 
 fn squared_difference(node: &mut Node) -> Result<ValueId> {
@@ -191,30 +207,46 @@ fn squared_difference(node: &mut Node) -> Result<ValueId> {
     let ([a, b, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
     let (([first, second], common), shift) = (common_scale(node, a, b)?, if node.result.element == I8 { 7 } else { 0 });
     let output = node.multiplier(common * common / f64::from((1 << (2 * shift)) as f32 * to))?;
+    // Each operand is at least halved, and may be rounded up.
+    let largest = (types(node)?.iter().map(bound).sum::<i64>() << shift) / 2 + 2;
     integer(node, clamp, |a, b| {
         let difference = (a << shift).multiplied(first) - (b << shift).multiplied(second);
-        (&difference * &difference).multiplied(output)
+        product(&difference, &difference, largest * largest, output)
     })
 }
 
-/// The runtimes order int16 as it is stored, whatever its scales.
 fn compare(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
-    if types(node)?[0].element == I16 { plain(node, function) } else { compare_scaled(node, function) }
-}
-
-fn compare_scaled(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
+    /// The runtimes round both operands to this step, which loses nothing of an operand whose own step is no finer.
+    const STEP: f32 = 1.0 / 256.0;
     let [first, second] = types(node)?;
-    if !matches!(first.element, I8 | I16) || first.quantization.is_none() {
+    if real_scale(&first).or(real_scale(&second)).is_none() || first.quantization == second.quantization {
         return plain(node, function);
     }
-    let [of_first, of_second] = [node.fraction(node.scale(&first)?)?, node.fraction(node.scale(&second)?)?];
+    let scales = [node.scale(&first)?, node.scale(&second)?];
+    if first.element == I8 && scales.iter().all(|scale| (STEP..1.0).contains(scale)) {
+        let [of_first, of_second] = [node.fraction(scales[0])?, node.fraction(scales[1])?];
+        return plain(node, |a, b| {
+            function(&(centred(a, &first) << 8).multiplied(of_first), &(centred(b, &second) << 8).multiplied(of_second))
+        });
+    }
+    let [of_first, of_second] = whole_factors(scales);
+    let element = holding((bound(&first) * of_first).max(bound(&second) * of_second));
     plain(node, |a, b| {
-        function(&(centred(a, &first) << 8).multiplied(of_first), &(centred(b, &second) << 8).multiplied(of_second))
+        function(&(centred(a, &first).to(element) * of_first), &(centred(b, &second).to(element) * of_second))
     })
+}
+
+/// Integers that order products with 17-bit numbers exactly as two scales do.
+///
+/// Both are exact unless one scale is over 2^20 times the other, and then only the sign of the finer number counts.
+fn whole_factors(scales: [f32; 2]) -> [i64; 2] {
+    let (_, exponent) = libm::frexpf(scales[0].max(scales[1]));
+    let factors = scales.map(|scale| (libm::ldexp(scale.into(), 45 - exponent) as i64).max(1));
+    factors.map(|factor| factor >> (factors[0] | factors[1]).trailing_zeros())
 }
 
 fn select(node: &mut Node) -> Result<ValueId> {
-    let [mut condition, then, otherwise] = node.operands()?;
+    let ([mut condition], then, otherwise) = (node.operands()?, node.operand_as_result(1)?, node.operand_as_result(2)?);
     let (mut shape, rank) = (node.shape(condition), node.ty(then).shape.len());
     // The older operator's condition may pick whole rows.
     if node.operator.name == "SELECT" && shape.len() == 1 && rank > 1 {

@@ -3,35 +3,50 @@
 use tinsmith_graph::{Element, Op, Region, TensorType, ValueId};
 
 use crate::error::Result;
+use crate::tflite::attributes::Value;
+use crate::tflite::builtin_options;
 use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
 use crate::tflite::rule::{MANY, Rule, rule, rule_of_many};
-use crate::tflite::schema::{Operator, Options};
+use crate::tflite::schema::Operator;
 
 pub(super) const RULES: &[Rule] = &[
     rule_of_many("ASSIGN_VARIABLE", 2..=2, "", assign_variable).note("A variable keeps its type and size."),
     rule_of_many("CALL_ONCE", 0..=0, "", call_once)
         .note("It runs at compile time, and what it assigns is what `reset` restores."),
     rule_of_many("IF", 1..=MANY, "", branch).note("Both branches give the same shapes."),
-    rule("READ_VARIABLE", 1..=1, "", read_variable)
-        .note("Until it is assigned, an int8 variable holds its zero point."),
+    rule("READ_VARIABLE", 1..=1, "", read_variable).note("Until it is assigned, a variable holds a real 0."),
     rule_of_many("VAR_HANDLE", 0..=0, "", var_handle),
     rule_of_many("WHILE", 1..=MANY, "", repeat).note("Each value keeps its shape from turn to turn."),
 ];
 
+/// The attributes that give the subgraphs which an operator calls.
+fn subgraph_attributes(operator: &Operator) -> &'static [&'static str] {
+    match operator.name.as_str() {
+        _ if operator.is_custom => &[],
+        "IF" => &["then_subgraph_index", "else_subgraph_index"],
+        "WHILE" => &["cond_subgraph_index", "body_subgraph_index"],
+        "CALL_ONCE" => &["init_subgraph_index"],
+        _ => &[],
+    }
+}
+
+/// For a survey of the model, before any import.
 pub(in crate::tflite) fn called_subgraphs(operator: &Operator) -> Result<Vec<i32>> {
-    let (kind, count) = match operator.name.as_str() {
-        _ if operator.is_custom => return Ok(Vec::new()),
-        "IF" => (Options::If, 2),
-        "WHILE" => (Options::While, 2),
-        "CALL_ONCE" => (Options::CallOnce, 1),
-        _ => return Ok(Vec::new()),
+    let index = |&wanted: &&str| match builtin_options::given(operator)?.into_iter().find(|(name, _)| name == wanted) {
+        Some((_, Value::Number(index))) => Ok(index as i32),
+        _ => Ok(0),
     };
-    (0..count).map(|slot| operator.options(kind)?.get(slot)).collect()
+    subgraph_attributes(operator).iter().map(index).collect()
+}
+
+fn subgraphs(node: &Node) -> Result<Vec<i32>> {
+    subgraph_attributes(node.operator).iter().map(|name| node.int_attribute(name)).collect()
 }
 
 fn var_handle(node: &mut Node) -> Result<Vec<Binding>> {
-    Ok(vec![Binding::Resource(node.operator.variable()?)])
+    let [name, container] = ["shared_name", "container"].map(|attribute| node.text_attribute(attribute));
+    Ok(vec![Binding::Resource(format!("variable {name:?} in {container:?}"))])
 }
 
 fn resource(node: &mut Node) -> Result<String> {
@@ -42,18 +57,14 @@ fn resource(node: &mut Node) -> Result<String> {
 }
 
 fn read_variable(node: &mut Node) -> Result<ValueId> {
-    let name = resource(node)?;
-    let state = match node.find_state(&name) {
-        Some(state) => state,
-        None => {
-            let ty = node.result.with_shape(node.sizes(&node.outputs[0])?);
-            node.resource_state(&name, &ty)?
-        }
-    };
+    let (name, result) = (resource(node)?, node.result.clone());
+    let (initial, declared) = (node.initial(&name), node.sizes(&node.outputs[0]));
     if node.is_initialising {
-        let initial = node.graph().states[state.0].initial.clone();
-        return node.constant(initial);
+        return initial.map_or_else(|| node.fill(&result.with_shape(declared?), result.zero_point()), Ok);
     }
+    let state = node.named_state(&name, |importer| {
+        Ok(result.with_shape(initial.map_or(declared, |initial| Ok(importer.shape(initial)))?))
+    })?;
     let value = node.read_state(state)?;
     let shape = node.shape(value);
     super::shapes::reshape_as_declared(node, value, |_| Ok(shape))
@@ -62,18 +73,18 @@ fn read_variable(node: &mut Node) -> Result<ValueId> {
 fn assign_variable(node: &mut Node) -> Result<Vec<Binding>> {
     let (name, (value, ty)) = (resource(node)?, node.operand(1)?);
     if node.is_initialising {
-        let initial =
-            node.graph().constant(value).ok_or_else(|| node.error("a variable's first contents must be a constant"))?;
-        node.initialise(name, initial)?;
+        node.initialise(name, value)?;
     } else {
-        let state = node.resource_state(&name, &ty)?;
+        let state = node.named_state(&name, |_| Ok(ty))?;
+        let held = node.graph().states[state.0].initial.ty.clone();
+        let value = node.requantized(value, &held)?;
         node.write_state(state, value)?;
     }
     Ok(Vec::new())
 }
 
 fn call_once(node: &mut Node) -> Result<Vec<Binding>> {
-    let (subgraph, before) = (called_subgraphs(node.operator)?[0], node.graph().body.nodes.len());
+    let (subgraph, before) = (subgraphs(node)?[0], node.graph().body.nodes.len());
     if node.graph().body.nodes.iter().any(|earlier| earlier.any(&|inner| !inner.op.is_pure())) {
         return Err(node.error("it must come before any use of a variable"));
     }
@@ -143,6 +154,7 @@ fn output(node: &mut Node, binding: Option<&Binding>, ty: Option<&TensorType>) -
     match (binding, ty) {
         (Some(&Binding::Value(value)), None) => Ok(value),
         (Some(&Binding::Value(value)), Some(ty)) if node.ty(value).element_count() == ty.element_count() => {
+            let value = node.requantized(value, ty)?;
             node.retype(value, ty)
         }
         _ => Err(node.error(
@@ -152,14 +164,20 @@ fn output(node: &mut Node, binding: Option<&Binding>, ty: Option<&TensorType>) -
 }
 
 fn branch(node: &mut Node) -> Result<Vec<Binding>> {
-    let (subgraphs, [condition], arguments) =
-        (called_subgraphs(node.operator)?, node.operands()?, Arguments::new(node, 1, |_| true)?);
+    let (subgraphs, [condition], arguments) = (subgraphs(node)?, node.operands()?, Arguments::new(node, 1, |_| true)?);
     let condition = node.retype(condition, &TensorType::plain(Element::Bool, []))?;
     if let Some(known) = node.graph().constant(condition) {
         return node.call(subgraphs[usize::from(known.data[0] == 0)], arguments.all);
     }
     let then = arguments.region(node, subgraphs[0], |node, _, outputs| {
-        outputs.iter().map(|each| output(node, Some(each), None)).collect()
+        let as_declared = |(position, each)| {
+            let value = output(node, Some(each), None)?;
+            match node.outputs.get(position).map(|declared| node.tensor_type(declared, Vec::new())).transpose()? {
+                Some(declared) => node.requantized(value, &declared),
+                None => Ok(value),
+            }
+        };
+        outputs.iter().enumerate().map(as_declared).collect()
     })?;
     let types: Vec<TensorType> = then.outputs.iter().map(|&value| node.ty(value).clone()).collect();
     let otherwise = arguments.region(node, subgraphs[1], |node, _, outputs| {
@@ -170,10 +188,17 @@ fn branch(node: &mut Node) -> Result<Vec<Binding>> {
 }
 
 fn repeat(node: &mut Node) -> Result<Vec<Binding>> {
-    let subgraphs = called_subgraphs(node.operator)?;
+    let subgraphs = subgraphs(node)?;
     let ports = node.other_subgraph(subgraphs[1])?;
     let is_unchanged = |position: usize| ports.inputs.get(position) == ports.outputs.get(position);
-    let arguments = Arguments::new(node, 0, is_unchanged)?;
+    let mut arguments = Arguments::new(node, 0, is_unchanged)?;
+    // The values are carried in the body's quantization, since the first ones may have a narrower range.
+    for (position, value) in &mut arguments.passed {
+        if let Some(&port) = ports.inputs.get(*position) {
+            let carried = node.tensor_type(&ports.tensor(port)?, Vec::new())?;
+            *value = node.requantized(*value, &carried)?;
+        }
+    }
     let truth = TensorType::plain(Element::Bool, []);
     let condition = arguments
         .region(node, subgraphs[0], |node, _, outputs| Ok(vec![output(node, outputs.first(), Some(&truth))?]))?;

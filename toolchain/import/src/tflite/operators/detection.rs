@@ -40,8 +40,12 @@ fn post_process(node: &mut Node) -> Result<Vec<Binding>> {
     let boxes = decode(node, encodings, anchors)?;
     let scores = node.reshape(scores, vec![len, columns])?;
     let is_regular = node.flag_attribute("use_regular_nms")?;
+    let per_class = match node.optional_attribute("detections_per_class")? {
+        Some(_) if is_regular => node.count_attribute("detections_per_class", 1..=MANY)?,
+        _ => DETECTIONS_PER_CLASS,
+    };
     let found = match is_regular {
-        true => in_each_class(node, boxes, scores, background, most)?,
+        true => in_each_class(node, boxes, scores, background, [most, per_class])?,
         false => across_classes(node, boxes, scores, background, [most, labels])?,
     };
 
@@ -111,11 +115,13 @@ fn suppress(
 }
 
 /// A box competes in every class, but only with boxes of that class.
-fn in_each_class(node: &mut Node, boxes: ValueId, scores: ValueId, background: usize, most: usize) -> Result<Found> {
-    let per_class = match node.optional_attribute("detections_per_class")? {
-        Some(_) => node.count_attribute("detections_per_class", 1..=MANY)?,
-        None => DETECTIONS_PER_CLASS,
-    };
+fn in_each_class(
+    node: &mut Node,
+    boxes: ValueId,
+    scores: ValueId,
+    background: usize,
+    [most, per_class]: [usize; 2],
+) -> Result<Found> {
     let ([kept, count], len) =
         (suppress(node, [boxes, scores], background, [most, per_class])?, node.ty(boxes).shape[0]);
     let boxes = node.map(&[kept], |kept| kept[0].min(&kept[0] % len))?;

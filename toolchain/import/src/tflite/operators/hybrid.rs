@@ -5,6 +5,7 @@ use tinsmith_graph::formula::Scalar;
 
 use crate::compose::{Composer, Reducer};
 use crate::error::Result;
+use crate::tflite::node::Node;
 
 /// Which 8-bit levels a part of an input is rounded to.
 #[derive(Clone, Copy)]
@@ -18,6 +19,11 @@ pub(super) enum Levels {
 impl Levels {
     pub fn new(is_asymmetric: bool) -> Self {
         if is_asymmetric { Self::Asymmetric } else { Self::Symmetric }
+    }
+
+    /// The levels that an operator's attribute asks for.
+    pub fn of(node: &Node) -> Result<Self> {
+        node.flag_attribute("asymmetric_quantize_inputs").map(Self::new)
     }
 
     /// The floats that the levels stand for. Each part spans the last `axes` axes.

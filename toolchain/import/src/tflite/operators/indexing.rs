@@ -8,9 +8,12 @@ use super::ANY;
 use super::weights::scales_by_element;
 use crate::compose::{Negative, narrow};
 use crate::error::Result;
+use crate::tflite::importer::real_scale;
 use crate::tflite::node::Node;
+use crate::tflite::quantized::{centred, quotient, stored};
+use crate::tflite::rescale::{bound, holding, multiplied};
 use crate::tflite::rule::{Rule, rule};
-use crate::tflite::schema::{ElementCode, Options};
+use crate::tflite::schema::ElementCode;
 
 const CHECKED: &str = "An index outside its axis is out of range.";
 
@@ -40,9 +43,9 @@ fn embedding_lookup(node: &mut Node) -> Result<ValueId> {
 }
 
 fn gather(node: &mut Node) -> Result<ValueId> {
-    let ([data, indices], options) = (node.operands()?, node.options(Options::Gather)?);
-    let axis = node.axis(options.get::<i32>(0)?.into(), node.ty(data).shape.len())?;
-    let (batch_axes, rank) = (options.get::<i32>(1)?, node.ty(indices).shape.len());
+    let [data, indices] = node.operands()?;
+    let axis = node.axis(node.int_attribute("axis")?.into(), node.ty(data).shape.len())?;
+    let (batch_axes, rank) = (node.int_attribute("batch_dims")?, node.ty(indices).shape.len());
     let batch_axes = if batch_axes < 0 { node.axis(batch_axes.into(), rank)? } else { batch_axes as usize };
     node.gather(data, indices, axis, batch_axes, Negative::Fault)
 }
@@ -54,10 +57,10 @@ fn gather_nd(node: &mut Node) -> Result<ValueId> {
 
 fn one_hot(node: &mut Node) -> Result<ValueId> {
     let (indices, ty) = node.operand(0)?;
-    let axis = node.axis(node.options(Options::OneHot)?.get::<i32>(0)?.into(), ty.shape.len() + 1)?;
+    let axis = node.axis(node.int_attribute("axis")?.into(), ty.shape.len() + 1)?;
     let shape = node.shape_from(1, |depth| [&ty.shape[..axis], &depth, &ty.shape[axis..]].concat())?;
     let [on, off] =
-        [2, 3].map(|position| node.operand(position).and_then(|(value, _)| node.reshape(value, Vec::new())));
+        [2, 3].map(|position| node.operand_as_result(position).and_then(|value| node.reshape(value, Vec::new())));
     let sources = [node.insert_axis(indices, axis)?, on?, off?].map(|value| node.source(value));
     let ([indices, on, off], result) = (sources, node.result.with_shape(shape));
     node.formula(&result, |at| {
@@ -66,17 +69,19 @@ fn one_hot(node: &mut Node) -> Result<ValueId> {
     })
 }
 
-/// Updates of one place add up, as the numbers that the file stores.
+/// Updates of one place add up.
 fn scatter_nd(node: &mut Node) -> Result<ValueId> {
-    let ([indices, updates], described) = (node.operands()?, node.described(1)?);
-    let updates = node.as_stored(&described, updates)?;
+    let [indices, mut updates] = node.operands()?;
+    let from = node.ty(updates).clone();
+    let bound = bound(&from) * from.element_count() as i64;
+    if real_scale(&from).is_some() {
+        updates = node.map(&[updates], |x| centred(&x[0], &from).to(holding(bound)))?;
+    }
     let ty = node.ty(updates).with_shape(node.shape_from(2, |shape| shape)?);
     let zeros = node.fill(&ty, 0)?;
-    let sums =
-        node.scatter_nd(
-            [zeros, indices, updates],
-            Negative::Fault,
-            |a, b| if ty.element == Bool { a | b } else { a + b },
-        )?;
-    node.signed(sums)
+    let add = |a: Scalar, b: Scalar| if ty.element == Bool { a | b } else { a + b };
+    let sums = node.scatter_nd([zeros, indices, updates], Negative::Fault, add)?;
+    let Some(scale) = real_scale(&from) else { return Ok(sums) };
+    let (multiplier, result) = (node.multiplier(quotient(&[scale], &[node.result_scale()?]))?, node.result.clone());
+    node.each(&[sums], |sum| stored(multiplied(&sum[0], bound, multiplier), &result))
 }

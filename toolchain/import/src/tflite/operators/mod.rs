@@ -18,6 +18,7 @@ mod shapes;
 mod signal;
 mod slices;
 mod streams;
+mod sums;
 mod unary;
 mod weights;
 mod window;

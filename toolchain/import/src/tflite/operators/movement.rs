@@ -11,26 +11,20 @@ use crate::compose::{Padding, narrow};
 use crate::error::Result;
 use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::blank;
 use crate::tflite::rule::{MANY, Rule, rule, rule_of_many};
-use crate::tflite::schema::Options;
 
 const BLOCKS: &str = "f32 i8 u8 i32 i64";
 
 pub(super) const RULES: &[Rule] = &[
     rule("BATCH_TO_SPACE_ND", 3..=3, NUMBERS, batch_to_space),
-    rule("CONCATENATION", 1..=MANY, ANY, concatenation)
-        .data(&[])
-        .note("Only uint8 inputs may differ in scale. No fused activation."),
+    rule("CONCATENATION", 1..=MANY, ANY, concatenation).data(&[]).note("No fused activation."),
     rule("DEPTH_TO_SPACE", 1..=1, BLOCKS, depth_to_space),
     rule("MIRROR_PAD", 2..=2, NUMBERS, mirror_pad),
     rule("PACK", 1..=MANY, NUMBERS, pack).data(&[]),
-    rule("PAD", 2..=3, NUMBERS, pad)
-        .note("On int16, TFLite Micro pads with 0 whatever the zero point, and so does this."),
+    rule("PAD", 2..=3, NUMBERS, pad),
     rule("PADV2", 2..=3, NUMBERS, pad),
     rule("REVERSE_V2", 2..=2, ANY, reverse),
-    rule("SPACE_TO_BATCH_ND", 3..=3, NUMBERS, space_to_batch)
-        .note("It pads with the zero point, as LiteRT does. TFLite Micro leaves that value uninitialised."),
+    rule("SPACE_TO_BATCH_ND", 3..=3, NUMBERS, space_to_batch),
     rule("SPACE_TO_DEPTH", 1..=1, BLOCKS, space_to_depth),
     rule_of_many("SPLIT", 2..=2, NUMBERS, split).data(&[1]),
     rule_of_many("SPLIT_V", 3..=3, NUMBERS, split_v),
@@ -39,11 +33,10 @@ pub(super) const RULES: &[Rule] = &[
     rule_of_many("UNPACK", 1..=1, "f32 i8 u8 i16 i32 bool", unpack),
 ];
 
-/// The first operand's numbers, in the result's quantization. These operators copy without rescaling.
+/// The first operand in the result's quantization, and its shape.
 fn input_as_result(node: &mut Node) -> Result<(ValueId, Vec<usize>)> {
-    let (input, ty) = node.operand(0)?;
-    let ty = node.result.with_shape(ty.shape);
-    Ok((node.retype(input, &ty)?, ty.shape))
+    let input = node.operand_as_result(0)?;
+    Ok((input, node.shape(input)))
 }
 
 /// A constant operand of `(before, after)` pairs.
@@ -57,12 +50,8 @@ fn amounts(node: &Node, position: usize, count: usize) -> Result<Vec<(i64, i64)>
 
 fn pad(node: &mut Node) -> Result<ValueId> {
     let (input, shape) = input_as_result(node)?;
-    let scalar = node.result.clone();
-    let filler = match node.has_operand(2).then(|| node.operand(2)).transpose()? {
-        Some((filler, _)) => Some(node.reshape(filler, Vec::new())?),
-        None if node.is_for_micro && blank(&scalar) != scalar.zero_point() => Some(node.fill(&scalar, 0)?),
-        None => None,
-    };
+    let filler = node.has_operand(2).then(|| node.operand_as_result(2)).transpose()?;
+    let filler = filler.map(|filler| node.reshape(filler, Vec::new())).transpose()?;
     if node.is_known(1)? {
         let amounts = amounts(node, 1, shape.len())?;
         return node.pad(input, &amounts, &Padding::Constant(filler));
@@ -80,17 +69,17 @@ fn pad(node: &mut Node) -> Result<ValueId> {
 
 fn mirror_pad(node: &mut Node) -> Result<ValueId> {
     let (input, shape) = input_as_result(node)?;
-    let padding = if node.flag(Options::MirrorPad, 0)? { Padding::Symmetric } else { Padding::Reflect };
+    let padding = match node.int_attribute("mode")? {
+        0 => Padding::Reflect,
+        1 => Padding::Symmetric,
+        other => return Err(node.error(format!("mode number {other} is neither REFLECT nor SYMMETRIC"))),
+    };
     let amounts = amounts(node, 1, shape.len())?;
     node.pad(input, &amounts, &padding)
 }
 
 fn concatenation(node: &mut Node) -> Result<ValueId> {
-    let options = node.options(Options::Concatenation)?;
-    if options.get::<i8>(1)? != 0 {
-        return Err(node.error("a fused activation is not supported here"));
-    }
-    let axis = options.get::<i32>(0)?.into();
+    let axis = node.int_attribute("axis")?.into();
     if let Some(updated) = dynamic_concatenation(node, axis)? {
         return Ok(updated);
     }
@@ -101,20 +90,14 @@ fn concatenation(node: &mut Node) -> Result<ValueId> {
             continue;
         }
         let (part, ty) = node.operand(position)?;
-        parts.push(match ty.quantization == node.result.quantization {
-            true => part,
-            false if node.is_unsigned()? => rescale_unsigned(node, part, &ty)?,
-            false => {
-                return Err(
-                    node.error(format!("input {position} is {ty}, but must have the output's scale and zero point"))
-                );
-            }
-        });
+        let is_rescaled = ty.quantization != node.result.quantization && node.is_unsigned()?;
+        parts.push(if is_rescaled { rescale_unsigned(node, part, &ty)? } else { node.operand_as_result(position)? });
     }
     let axis = node.axis(axis, parts.first().map_or(0, |&first| node.ty(first).shape.len()))?;
     node.concat(&parts, axis)
 }
 
+/// LiteRT rescales the parts of a uint8 concatenation in float32.
 fn rescale_unsigned(node: &mut Node, part: ValueId, ty: &TensorType) -> Result<ValueId> {
     let (scale, zero_point) = (node.scale(ty)? * (1.0 / node.result_scale()?), node.result.zero_point());
     let offset = -(ty.zero_point() + 128) as f32 * scale;
@@ -124,8 +107,9 @@ fn rescale_unsigned(node: &mut Node, part: ValueId, ty: &TensorType) -> Result<V
 
 fn pack(node: &mut Node) -> Result<ValueId> {
     let count = node.operand_count();
-    let parts = node.values(0..count)?;
-    let axis = node.axis(node.options(Options::Pack)?.get::<i32>(1)?.into(), node.ty(parts[0]).shape.len() + 1)?;
+    node.check_count("values_count", count, "inputs")?;
+    let parts = (0..count).map(|position| node.operand_as_result(position)).collect::<Result<Vec<_>>>()?;
+    let axis = node.axis(node.int_attribute("axis")?.into(), node.ty(parts[0]).shape.len() + 1)?;
     node.stack(&parts, axis)
 }
 
@@ -135,19 +119,22 @@ fn bindings(values: Vec<ValueId>) -> Vec<Binding> {
 
 fn unpack(node: &mut Node) -> Result<Vec<Binding>> {
     let ((input, ty), count) = (node.operand(0)?, node.outputs.len());
-    let axis = node.axis(node.options(Options::Unpack)?.get::<i32>(1)?.into(), ty.shape.len())?;
+    node.check_count("num", count, "outputs")?;
+    let axis = node.axis(node.int_attribute("axis")?.into(), ty.shape.len())?;
     let parts = node.split(input, axis, &vec![1; count])?;
     parts.into_iter().map(|part| node.remove_axes(part, &[axis])).collect::<Result<_>>().map(bindings)
 }
 
 fn split(node: &mut Node) -> Result<Vec<Binding>> {
     let ((input, ty), count) = (node.operand(1)?, node.outputs.len());
+    node.check_count("num_splits", count, "outputs")?;
     let axis = node.axis_operand(0, ty.shape.len())?;
     node.split(input, axis, &vec![ty.shape[axis] / count.max(1); count]).map(bindings)
 }
 
 fn split_v(node: &mut Node) -> Result<Vec<Binding>> {
     let (input, ty) = node.operand(0)?;
+    node.check_count("num_splits", node.outputs.len(), "outputs")?;
     let axis = node.axis_operand(2, ty.shape.len())?;
     let sizes: Vec<usize> = if node.is_known(1)? {
         let sizes = node.integers(1)?;
@@ -194,15 +181,15 @@ fn shuffle(node: &mut Node, input: ValueId, apart: Vec<usize>, order: &[usize], 
     node.reshape(moved, joined)
 }
 
-fn block_size(node: &Node, options: Options) -> Result<usize> {
-    let size: i32 = node.options(options)?.get(0)?;
+fn block_size(node: &Node) -> Result<usize> {
+    let size = node.int_attribute("block_size")?;
     Some(size as usize)
         .filter(|_| (1..1 << 14).contains(&size))
         .ok_or_else(|| node.error(format!("{size} is not a block size")))
 }
 
 fn depth_to_space(node: &mut Node) -> Result<ValueId> {
-    let ((input, ty), block) = (node.operand(0)?, block_size(node, Options::DepthToSpace)?);
+    let ((input, ty), block) = (node.operand(0)?, block_size(node)?);
     let [batch, height, width, channels] = image_shape(node, &ty.shape)?;
     let depth = channels / block / block;
     shuffle(
@@ -215,7 +202,7 @@ fn depth_to_space(node: &mut Node) -> Result<ValueId> {
 }
 
 fn space_to_depth(node: &mut Node) -> Result<ValueId> {
-    let ((input, ty), block) = (node.operand(0)?, block_size(node, Options::SpaceToDepth)?);
+    let ((input, ty), block) = (node.operand(0)?, block_size(node)?);
     let [batch, height, width, depth] = image_shape(node, &ty.shape)?;
     let (rows, columns) = (height / block, width / block);
     shuffle(

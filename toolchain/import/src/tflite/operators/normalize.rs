@@ -2,15 +2,16 @@
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Axis, Multiplier, Op, Softmax, TensorType, ValueId};
+use tinsmith_graph::{Axis, Op, Softmax, TensorType, ValueId};
 use tinsmith_reference::{fixed, scales, softmax_exp};
 
 use crate::compose::Reducer;
 use crate::error::Result;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{Interpolated, centred, inverse_root, logarithm, saturated_to_16_bits, times};
-use crate::tflite::rule::{Rule, rule};
-use crate::tflite::schema::Options;
+use crate::tflite::quantized::{centred, inverse_root, logarithm, saturated_to_16_bits, times};
+use crate::tflite::rescale::{bound, holding, multiplied, narrowed};
+use crate::tflite::rule::{MANY, Rule, rule};
+use crate::tflite::tables::Interpolated;
 
 pub(super) const RULES: &[Rule] = &[
     rule("L2_NORMALIZATION", 1..=1, "f32 i8 u8", l2_normalization),
@@ -18,9 +19,11 @@ pub(super) const RULES: &[Rule] = &[
         "The window is that of TensorFlow and of LiteRT's usual kernel. Its reference kernel stops one channel short.",
     ),
     rule("LOG_SOFTMAX", 1..=1, "f32 i8", log_softmax),
-    rule("SOFTMAX", 1..=1, "f32 i8 u8 i16 i8>i16", softmax)
-        .note("The output has the scale and zero point that converters give it."),
+    rule("SOFTMAX", 1..=1, "f32 i8 u8 i16 i8>i16", softmax),
 ];
+
+/// The sum of an int8 softmax's exponentials is in Q12.19, which holds this many ones.
+const LONGEST_ROW: usize = 4095;
 
 /// The input, its type, and its last axis.
 fn rows(node: &mut Node) -> Result<(ValueId, TensorType, [usize; 1])> {
@@ -41,10 +44,13 @@ fn row_sums(
 }
 
 fn l2_normalization(node: &mut Node) -> Result<ValueId> {
-    if node.options(Options::L2Norm)?.get::<i8>(0)? != 0 {
-        return Err(node.error("a fused activation is not supported here"));
-    }
     let (input, ty, axis) = rows(node)?;
+    if ty.element != F32 {
+        let largest_sum = bound(&ty).pow(2) * ty.shape[axis[0]] as i64;
+        if !node.has_result(1.0 / 128.0, 0)? || holding(largest_sum) != I32 {
+            return node.in_floats(l2_normalization);
+        }
+    }
     let widened = |x: &Scalar| if ty.element == F32 { x.clone() } else { centred(x, &ty) };
     let sums = row_sums(node, &[input], &axis, |x| widened(&x[0]) * widened(&x[0]))?;
     if ty.element == F32 {
@@ -60,9 +66,11 @@ fn l2_normalization(node: &mut Node) -> Result<ValueId> {
 }
 
 fn local_response_normalization(node: &mut Node) -> Result<ValueId> {
-    let (options, (input, ty, [axis])) = (node.options(Options::LocalResponseNormalization)?, rows(node)?);
-    let radius = (options.get::<i32>(0)?.max(0) as usize).min(ty.shape[axis]);
-    let (bias, alpha, beta): (f32, f32, f32) = (options.get(1)?, options.get(2)?, options.get(3)?);
+    let (input, ty, [axis]) = rows(node)?;
+    let radius = node.optional_attribute("radius")?.map_or(Ok(0), |_| node.count_attribute("radius", 0..=MANY))?;
+    let radius = radius.min(ty.shape[axis]);
+    let [bias, alpha, beta] = ["bias", "alpha", "beta"].map(|name| node.float_attribute(name));
+    let (bias, alpha, beta) = (bias?, alpha?, beta?);
     let mut window = vec![Axis::POINT; ty.shape.len()];
     window[axis] = Axis { size: 2 * radius + 1, pad_before: radius, pad_after: radius, ..Axis::POINT };
     let squares = node.map(&[input], |x| &x[0] * &x[0])?;
@@ -76,30 +84,26 @@ fn int8_softmax(node: &Node, ty: &TensorType, beta: f32) -> Result<Softmax> {
         .ok_or_else(|| node.error(format!("beta {beta} times the input's scale {scale} must be above 2^-26")))
 }
 
-fn check_result_scale(node: &Node, steps: f32, tolerance: f32) -> Result<()> {
-    let scale = node.result_scale()?;
-    if (scale * steps - 1.0).abs() > tolerance {
-        return Err(node.error(format!("the output's scale is {scale}, but must be 1/{steps}")));
-    }
-    Ok(())
-}
-
 fn softmax(node: &mut Node) -> Result<ValueId> {
-    let (beta, (input, ty, axis)) = (node.options(Options::Softmax)?.get(0)?, rows(node)?);
-    match (ty.element, node.result.element) {
+    let (beta, (input, ty, axis)) = (node.float_attribute("beta")?, rows(node)?);
+    let len = ty.shape[axis[0]];
+    let has_integer_form = match (ty.element, node.result.element) {
         (F32, _) => return node.softmax(input, &axis, beta),
-        (I16, _) => return int16_softmax(node, beta),
-        (_, I8) => check_result_scale(node, 256.0, 0.0)?,
-        _ => check_result_scale(node, 65536.0, 0.001)?,
+        (I16, _) => node.has_result(1.0 / 32768.0, 0)? && holding(0x7fff * len as i64) == I32,
+        // Where the sum saturates, every share rounds to 0 in 8 bits, but not in 16.
+        (_, I8) => node.has_result(1.0 / 256.0, -128)?,
+        _ => node.has_result(1.0 / 65536.0, -32768)? && len <= LONGEST_ROW,
+    };
+    match ty.element {
+        _ if !has_integer_form => node.in_floats(softmax),
+        I16 => int16_softmax(node, beta),
+        _ => node.give(Op::Softmax(int8_softmax(node, &ty, beta)?), &[input]),
     }
-    let softmax = int8_softmax(node, &ty, beta)?;
-    node.give(Op::Softmax(softmax), &[input])
 }
 
 /// Both the exponential, from -10 to 0, and the reciprocal of its sum come from tables.
 fn int16_softmax(node: &mut Node, beta: f32) -> Result<ValueId> {
     const RANGE: f32 = 65535.0;
-    check_result_scale(node, 32768.0, 0.001)?;
     let (input, ty, axis) = rows(node)?;
     let multiplier = node.multiplier(f64::from(node.scale(&ty)?) * f64::from(beta) / (10.0 / f64::from(RANGE)))?;
     let exp = Interpolated::new(node, (10.0 / RANGE, 0x7fff), 2.0 / RANGE, |x| libm::exp(x.into()) as f32)?;
@@ -107,7 +111,8 @@ fn int16_softmax(node: &mut Node, beta: f32) -> Result<ValueId> {
 
     let max = node.reduce(input, &axis, Reducer::Max)?;
     let exps = node.map(&[input, max], |x| {
-        exp.at(&saturated_to_16_bits((x[0].to(I32) - x[1].to(I32)).multiplied(multiplier) + 0x7fff)).to(I16)
+        let distance = narrowed(multiplied(&(x[0].to(I32) - x[1].to(I32)), 0xffff, multiplier));
+        exp.at(&saturated_to_16_bits(distance + 0x7fff)).to(I16)
     })?;
     let sums = row_sums(node, &[exps], &axis, |x| x[0].to(I32))?;
     node.each(&[exps, sums], |x| {
@@ -125,20 +130,34 @@ fn log_softmax(node: &mut Node) -> Result<ValueId> {
     if ty.element == F32 {
         return node.log_softmax(input, &axis);
     }
-    check_result_scale(node, 16.0, 0.0)?;
-    let softmax @ Softmax { multiplier, radius } = int8_softmax(node, &ty, 1.0)?;
-    let Multiplier { mantissa, exponent } = multiplier;
-    let inverse = node.fraction(f64::from(1_u32 << (31 - exponent)) / f64::from(mantissa))?;
+    if !node.has_result(1.0 / 16.0, 127)? {
+        return node.in_floats(log_softmax);
+    }
+    let softmax = int8_softmax(node, &ty, 1.0)?;
     let exps = node
         .composer
         .integers(I32, (0..256).map(|distance| fixed::rounding_shift(softmax_exp(&softmax, distance), 12)))?;
     let (exps, max) = (node.source(exps), node.reduce(input, &axis, Reducer::Max)?);
-    let sums = row_sums(node, &[input, max], &axis, |x| exps.read(&[x[1].to(I32) - x[0].to(I32)]))?;
-    let logs = node.map(&[sums], |sum| logarithm(&sum[0]))?;
+    let element = if ty.shape[axis[0]] <= LONGEST_ROW { I32 } else { I64 };
+    let sums = row_sums(node, &[input, max], &axis, |x| exps.read(&[x[1].to(I32) - x[0].to(I32)]).to(element))?;
+    let logs = node.map(&[sums], |sum| if element == I32 { logarithm(&sum[0]) } else { long_logarithm(&sum[0]) })?;
+    // The result saturates at -16, so both terms stop there. Past the radius, the runtimes saturate too early.
+    let distances = (0..256).map(|distance| -f64::from(distance) * f64::from(ty.scale().unwrap_or_default()));
+    let distances = distances.zip(0..).map(|(real, steps)| match real {
+        _ if steps <= softmax.radius => fixed::multiply(-steps, softmax.multiplier).max(-1 << 30),
+        _ => (real.max(-16.0) * f64::from(1 << 26)) as i32,
+    });
+    let distances = node.composer.integers(I32, distances)?;
+    let distances = node.source(distances);
     node.each(&[input, max, logs], |x| {
-        let (difference, log) = (x[0].to(I32) - x[1].to(I32), &x[2]);
-        let lowest = (log + i32::MIN).multiplied(inverse).max(-radius - 1);
-        let level = ((difference.multiplied(multiplier) - log).rounding_shift(22) + 127).clamp(-128, 127);
-        difference.greater_than(lowest).select(&level, -128).to(I8)
+        let distance = distances.read(&[x[1].to(I32) - x[0].to(I32)]);
+        ((distance - x[2].min(1 << 30)).rounding_shift(22) + 127).clamp(-128, 127).to(I8)
     })
+}
+
+/// As [`logarithm`], for an int64 that may not fit 32 bits.
+fn long_logarithm(x: &Scalar) -> Scalar {
+    let halvings = (Scalar::of(I64, 33) - x.leading_zeros()).max(0);
+    logarithm(&(x >> &halvings).to(I32))
+        + halvings.to(I32) * (std::f64::consts::LN_2 * f64::from(1 << 26)).round() as i32
 }

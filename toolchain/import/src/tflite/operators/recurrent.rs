@@ -2,19 +2,24 @@
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{Finish, Multiplier, StateId, TensorType, ValueId};
+use tinsmith_graph::{Clamp, Finish, Multiplier, Rounding, StateId, TensorType, ValueId};
 
 use super::hybrid::Levels;
+use super::sums::{in_scale, sum_bounds, widened};
 use super::weights::{Weights, dequantized};
 use crate::compose::{Composer, Layer, functions};
 use crate::error::Result;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{Sigmoid, activated, quotient, rescaled, saturated_to_16_bits, stored};
+use crate::tflite::quantized::{activated, quotient, saturated_to_16_bits, stored, stored_within};
+use crate::tflite::rescale::{holding, multiplied, narrowed, rescaled};
 use crate::tflite::rule::{Rule, rule};
-use crate::tflite::schema::{ElementCode, Options};
+use crate::tflite::schema::ElementCode;
+use crate::tflite::tables::Sigmoid;
 
 pub(super) const RULES: &[Rule] = &[
-    rule("SVDF", 5..=5, "f32 i8 i8*i16", svdf).data(&[0, 1, 2]),
+    rule("SVDF", 5..=5, "f32 i8 i8*i16", svdf)
+        .data(&[0, 1, 2])
+        .note("On int8, a fused `RELU` is left to the range of the result, as in both runtimes."),
     rule("UNIDIRECTIONAL_SEQUENCE_LSTM", 20..=24, "f32 f32*i8 i8 i16*i8", lstm)
         .data(&[0, 2])
         .note("With all four gates and tanh, and no peephole, projection or layer normalisation."),
@@ -30,9 +35,10 @@ fn memory(node: &mut Node, position: usize, shape: Vec<usize>) -> Result<(StateI
 
 /// Each filter's newest response joins its earlier ones, which are then weighted by their age and summed.
 fn svdf(node: &mut Node) -> Result<ValueId> {
-    let (options, (input, ty), result) = (node.options(Options::Svdf)?, node.operand(0)?, node.result.clone());
+    const RELU: i32 = 1;
+    let ((input, ty), result) = (node.operand(0)?, node.result.clone());
     let (features, (time, time_ty)) = (Weights::read(node, 1, 2, 0)?, node.operand(2)?);
-    let rank = usize::try_from(options.get::<i32>(0)?).unwrap_or(0);
+    let rank = usize::try_from(node.int_attribute("rank")?).unwrap_or(0);
     let (&[batch, _], &[filters, len], 1.., ..=1) = (&ty.shape[..], &time_ty.shape[..], rank, features.scales.len())
     else {
         return Err(
@@ -40,18 +46,18 @@ fn svdf(node: &mut Node) -> Result<ValueId> {
         );
     };
     let (state, earlier) = memory(node, 4, vec![batch, filters, len])?;
-    let (kept, layer) = (node.ty(earlier).clone(), node.plain_layer(features.value)?);
-    let mut newest = node.dense(input, layer)?;
-    let mut multiplier = None;
-    if ty.element == I8 {
-        let into_memory = node.multiplier(quotient(&[node.scale(&ty)?, features.scales[0]], &[node.scale(&kept)?]))?;
-        multiplier =
-            Some(node.multiplier(quotient(&[node.scale(&kept)?, node.scale(&time_ty)?], &[node.result_scale()?]))?);
-        // TFLite Micro adds the zero point after it has clamped.
-        let centre = TensorType::plain(kept.element, []);
-        newest =
-            node.map_to(&kept, &[newest], |sum| stored(sum[0].multiplied(into_memory), &centre) + kept.zero_point())?;
-    }
+    let (kept, mut layer) = (node.ty(earlier).clone(), node.plain_layer(features.value)?);
+    let newest = if ty.element == F32 {
+        node.dense(input, layer)?
+    } else {
+        let bound = sum_bounds(node, &ty, layer.weights, layer.bias).into_iter().max().unwrap_or(0);
+        layer.like.element = holding(bound);
+        layer.bias = node.cast(layer.bias, holding(bound))?;
+        let input = widened(node, input, holding(bound))?;
+        let multiplier = node.multiplier(quotient(&[node.scale(&ty)?, features.scales[0]], &[node.scale(&kept)?]))?;
+        let sums = node.dense(input, layer)?;
+        node.map_to(&kept, &[sums], |sum| stored(multiplied(&sum[0], bound, multiplier), &kept))?
+    };
     let mut responses = node.insert_axis(newest, 2)?;
     if len > 1 {
         let later = node.slice_axis(earlier, 2, 1..len)?;
@@ -59,20 +65,33 @@ fn svdf(node: &mut Node) -> Result<ValueId> {
     }
     node.write_state(state, responses)?;
 
-    let (units, element) = (filters / rank, if ty.element == F32 { F32 } else { I32 });
+    let units = filters / rank;
     let time = node.reshape(time, vec![units, rank * len])?;
-    let bias = Weights { value: time, scales: Vec::new() }.bias(node, 3, element)?;
+    let mut bias =
+        Weights { value: time, scales: Vec::new() }.bias(node, 3, if ty.element == F32 { F32 } else { I32 })?;
+    let mut rescaling = None;
+    if ty.element == I8 {
+        let (scale, step) = (quotient(&[node.scale(&kept)?, node.scale(&time_ty)?], &[]), node.result_scale()?);
+        bias = in_scale(node, 3, bias, &[scale], step)?;
+        let bound = sum_bounds(node, &kept, time, bias).into_iter().max().unwrap_or(0);
+        bias = node.cast(bias, holding(bound))?;
+        // LiteRT takes no integer SVDF that does not say RELU, so that says nothing of the model.
+        let is_relu = node.int_attribute("fused_activation_function")? == RELU;
+        let clamp = if is_relu { Clamp::INT8 } else { node.clamp()? };
+        rescaling = Some((bound, node.multiplier(scale / f64::from(step))?, clamp));
+    }
     let responses = node.reshape(responses, vec![batch, units, rank * len])?;
-    let ([responses, time, bias], bounds) =
-        ([responses, time, bias].map(|value| node.source(value)), node.bounds(options.get(1)?)?);
+    let ([responses, time, bias], bounds) = ([responses, time, bias].map(|value| node.source(value)), node.bounds()?);
     node.formula(&result.with_shape([batch, units]), |at| {
         let sum = bias.read(at).fold(rank * len, |age, sum| {
             let at = [at, std::slice::from_ref(age)].concat();
-            sum + (responses.read(&at).to(element) - kept.zero_point()) * time.read(&at).to(element)
+            let [response, weight] = [&responses, &time].map(|each| each.read(&at).to(bias.ty.element));
+            sum + (response - kept.zero_point()) * (weight - time.ty.zero_point())
         });
-        // On int8, TFLite Micro applies no activation.
-        multiplier
-            .map_or_else(|| activated(sum.clone(), bounds), |multiplier| stored(sum.multiplied(multiplier), &result))
+        match rescaling {
+            Some((bound, multiplier, clamp)) => stored_within(multiplied(&sum, bound, multiplier), &result, clamp),
+            None => activated(sum, bounds),
+        }
     })
 }
 
@@ -87,11 +106,33 @@ struct Fixed {
     sigmoid: Sigmoid,
     /// For the input's sums and for the hidden state's: a multiplier for each gate.
     gates: [Vec<Multiplier>; 2],
-    /// The doublings from the cell's scale to Q3.12.
-    cell_shift: i32,
+    /// For the same two sides: the largest magnitude of a sum.
+    bounds: [i64; 2],
+    rounding: Rounding,
+    cell: CellScale,
     kept: Multiplier,
     added: Multiplier,
     hidden: Multiplier,
+}
+
+/// What takes the cell to the argument of tanh, which is three times Q3.12.
+#[derive(Clone, Copy)]
+enum CellScale {
+    /// The runtimes take the cell's scale for a power of two, and converters make it one.
+    Doublings(i32),
+    Other(Multiplier),
+}
+
+impl CellScale {
+    fn apply(self, cell: &Scalar) -> Scalar {
+        match self {
+            Self::Doublings(doublings) => {
+                let (left, right) = (doublings.max(0), (-doublings).max(0));
+                (cell * (3 << left) + (1 << right >> 1)) >> right
+            }
+            Self::Other(multiplier) => narrowed(multiplied(cell, 1 << 15, multiplier)),
+        }
+    }
 }
 
 struct Lstm {
@@ -109,8 +150,8 @@ impl Lstm {
             I8 => I32,
             _ => I64,
         };
-        let (mut layers, mut scales) = (Vec::new(), Vec::new());
-        for (first, biases) in [(1, Some(12)), (5, None)] {
+        let (mut layers, mut scales, mut bounds) = (Vec::new(), Vec::new(), [0; 2]);
+        for (side, (operand, first, biases)) in [(input, 1, Some(12)), (hidden, 5, None)].into_iter().enumerate() {
             let (mut weights, mut bias) = (Vec::new(), Vec::new());
             for gate in 0..4 {
                 let mut own = Weights::read(node, first + gate, 2, 0)?;
@@ -120,21 +161,29 @@ impl Lstm {
                     [scale] => scales.push(scale),
                     _ => return Err(node.error("integer gates need int8 weights with one scale each")),
                 }
-                bias.push(own.bias(node, biases.map_or(usize::MAX, |first| first + gate), sum)?);
+                let position = biases.map_or(usize::MAX, |first| first + gate);
+                let mut own_bias = own.bias(node, position, sum)?;
+                if sum != F32 {
+                    let scale = quotient(&[node.scale(operand)?, own.scales[0]], &[]);
+                    own_bias = in_scale(node, position, own_bias, &[scale], 1.0 / 4096.0)?;
+                    bounds[side] =
+                        sum_bounds(node, operand, own.value, own_bias).into_iter().fold(bounds[side], i64::max);
+                }
+                bias.push(own_bias);
                 weights.push(own.value);
             }
-            let finish = if sum == F32 { Finish::FLOAT } else { Finish::Accumulator };
+            let sum = if sum == I32 { holding(bounds[side]) } else { sum };
+            let bias = bias.into_iter().map(|bias| node.cast(bias, sum)).collect::<Result<Vec<_>>>()?;
             layers.push(Layer {
                 weights: node.concat(&weights, 0)?,
                 bias: node.concat(&bias, 0)?,
-                finish,
+                finish: if sum == F32 { Finish::FLOAT } else { Finish::Accumulator },
                 like: TensorType::plain(sum, []),
             });
         }
         let layers = layers.try_into().ok().expect("there are two");
-        let clip = Some(node.options(Options::UnidirectionalSequenceLstm)?.get::<f32>(1)?).filter(|&clip| clip > 0.0);
+        let (clip, levels) = (Some(node.float_attribute("cell_clip")?).filter(|&clip| clip > 0.0), Levels::of(node)?);
         if sum == F32 {
-            let levels = Levels::new(node.flag(Options::UnidirectionalSequenceLstm, 4)?);
             let hybrid = (node.described(1)?.element == ElementCode::INT8).then_some(levels);
             return Ok(Self { layers, fixed: None, hybrid, clip: clip.map(Scalar::float) });
         }
@@ -147,28 +196,44 @@ impl Lstm {
                 .collect::<Result<_>>()
         };
         let gates = [gates(node.scale(input)?, &scales[..4])?, gates(hidden_scale, &scales[4..])?];
-        let cell_shift = libm::log2f(cell_scale).round() as i32 + 12;
-        if cell.element != I16 || !(-14..=14).contains(&cell_shift) {
-            return Err(node.error(format!("the cell state is {cell}, but must be int16 with a scale near 2^-12")));
+        let doublings = libm::log2f(cell_scale) + 12.0;
+        if cell.element != I16 || cell.zero_point() != 0 || doublings.abs() >= 14.5 {
+            let wanted = "int16 with a scale near 2^-12 and zero point 0";
+            return Err(node.error(format!("the cell state is {cell}, but must be {wanted}")));
         }
+        let cell = match (doublings - doublings.round()).abs() < 1e-4 {
+            true => CellScale::Doublings(doublings.round() as i32),
+            false => CellScale::Other(node.multiplier(f64::from(cell_scale) * 3.0 * 4096.0)?),
+        };
+        let rounding = if sum == I64 { Rounding::Wide } else { Rounding::Twice };
         let [kept, added, hidden] = [1.0, gate_scale / f64::from(cell_scale), gate_scale / f64::from(hidden_scale)]
             .map(|real| node.multiplier(real * gate_scale));
-        let fixed =
-            Fixed { sigmoid: Sigmoid::new(node)?, gates, cell_shift, kept: kept?, added: added?, hidden: hidden? };
+        let fixed = Fixed {
+            sigmoid: Sigmoid::new(node)?,
+            gates,
+            bounds,
+            rounding,
+            cell,
+            kept: kept?,
+            added: added?,
+            hidden: hidden?,
+        };
         let clip = clip.map(|clip| Scalar::int((f64::from(clip) / f64::from(cell_scale)).min(32767.0) as i32));
         Ok(Self { layers, fixed: Some(fixed), hybrid: None, clip })
     }
 
     fn gate(&self, sums: &[Source; 2], gate: usize, at: &[Scalar]) -> Scalar {
         let sums = sums.each_ref().map(|sums| sums.read(&[at[0].clone(), Scalar::int(gate), at[1].clone()]));
-        let Some(Fixed { sigmoid, gates, .. }) = &self.fixed else {
+        let Some(Fixed { sigmoid, gates, bounds, rounding, .. }) = &self.fixed else {
             return if gate == CANDIDATE {
                 (&sums[0] + &sums[1]).tanh()
             } else {
                 functions::logistic(&(&sums[0] + &sums[1]))
             };
         };
-        let [a, b] = [0, 1].map(|side| saturated_to_16_bits(rescaled(&sums[side], gates[side][gate])));
+        let [a, b] = [0, 1].map(|side| {
+            saturated_to_16_bits(rescaled(&sums[side], bounds[side], gates[side][gate], *rounding)).to(I32)
+        });
         let x = saturated_to_16_bits(a + b) * 3;
         if gate == CANDIDATE { sigmoid.tanh(&x) } else { sigmoid.logistic(&x) }
     }
@@ -178,6 +243,7 @@ impl Lstm {
         let (hidden_ty, cell) = (composer.ty(hidden).clone(), composer.source(cell));
         let mut sums = |value: ValueId, side: usize| -> Result<Source> {
             let value = self.hybrid.map_or(Ok(value), |levels| levels.round(composer, value, 1))?;
+            let value = widened(composer, value, self.layers[side].like.element)?;
             let flat = composer.dense(value, self.layers[side].clone())?;
             let by_gate = composer.reshape(flat, vec![cell.ty.shape[0], 4, cell.ty.shape[1]])?;
             Ok(composer.source(by_gate))
@@ -198,29 +264,27 @@ impl Lstm {
         })?;
         let cell = composer.source(next_cell);
         let next_hidden = composer.formula(&hidden_ty, |at| {
-            let Some(Fixed { sigmoid, cell_shift, hidden, .. }) = &self.fixed else {
+            let Some(Fixed { sigmoid, cell: cell_scale, hidden, .. }) = &self.fixed else {
                 return cell.read(at).tanh() * self.gate(&sums, OUTPUT, at);
             };
-            let (left, right) = ((*cell_shift).max(0), (-cell_shift).max(0));
-            let level = sigmoid.tanh(&((cell.read(at).to(I32) * (3 << left) + (1 << right >> 1)) >> right));
-            stored((level * self.gate(&sums, OUTPUT, at)).multiplied(*hidden), &hidden_ty)
+            let level = sigmoid.tanh(&cell_scale.apply(&cell.read(at).to(I32)));
+            stored(multiplied(&(level * self.gate(&sums, OUTPUT, at)), 1 << 30, *hidden), &hidden_ty)
         })?;
         Ok([next_hidden, next_cell])
     }
 }
 
 fn lstm(node: &mut Node) -> Result<ValueId> {
-    const TANH: i8 = 4;
-    let options = node.options(Options::UnidirectionalSequenceLstm)?;
+    const TANH: i32 = 4;
     if [9, 10, 11, 16, 17, 20, 21, 22, 23].into_iter().any(|position| node.has_operand(position))
-        || options.get::<i8>(0)? != TANH
+        || node.int_attribute("fused_activation_function")? != TANH
     {
         return Err(
             node.error("peepholes, projection, layer normalisation and activations other than tanh are not supported")
         );
     }
     let ((input, ty), units) = (node.operand(0)?, node.described(2)?.shape.first().map_or(0, |&units| units as usize));
-    let (time_axis, &[_, _, depth]) = (usize::from(options.get::<u8>(3)? == 0), &ty.shape[..]) else {
+    let (time_axis, &[_, _, depth]) = (usize::from(!node.flag_attribute("time_major")?), &ty.shape[..]) else {
         return Err(node.error(format!("the input has shape {:?}, but must have 3 axes", ty.shape)));
     };
     let (steps, batch) = (ty.shape[time_axis], ty.shape[1 - time_axis]);

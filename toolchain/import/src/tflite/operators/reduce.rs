@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tinsmith_graph::Element::{I8, I32};
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Op, Reduce, ReduceKind, ValueId};
+use tinsmith_graph::{Op, Reduce, ReduceKind, Rounding, ValueId};
 use tinsmith_reference::scales;
 
 use super::binary::requantize_sum;
@@ -14,14 +14,13 @@ use crate::error::Result;
 use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
 use crate::tflite::quantized::{centred, stored};
+use crate::tflite::rescale::{bound, holding, is_safe, multiplied};
 use crate::tflite::rule::{Rule, rule, rule_of_many};
-use crate::tflite::schema::Options;
 
 pub(super) const RULES: &[Rule] = &[
     rule("ARG_MAX", 2..=2, "f32 i8 u8 i32", |node| position(node, |x, best| x.greater_than(best))).giving_any(),
     rule("ARG_MIN", 2..=2, "f32 i8 u8 i32", |node| position(node, |x, best| x.less_than(best))).giving_any(),
-    rule("CUMSUM", 2..=2, "f32 i8 i32 i64", cumsum)
-        .note("On int8, TFLite Micro takes the zero point off once too often, and so does this."),
+    rule("CUMSUM", 2..=2, "f32 i8 i32 i64", cumsum),
     rule("MEAN", 2..=2, "f32 i8 u8 i16", |node| sum(node, true)),
     rule("REDUCE_ALL", 2..=2, "bool", |node| plain(node, Reducer::Min)),
     rule("REDUCE_ANY", 2..=2, "bool", |node| plain(node, Reducer::Max)).beyond_micro(),
@@ -43,15 +42,12 @@ fn along_axes(
     let axes: BTreeSet<usize> =
         node.integers(1)?.into_iter().map(|axis| node.axis(axis, ty.shape.len())).collect::<Result<_>>()?;
     let reduced = reduce(node, input, &Vec::from_iter(axes.iter().copied()))?;
-    let (keeps_axes, shape) = (node.flag(Options::Reducer, 0)?, node.shape(reduced));
+    let (keeps_axes, shape) = (node.flag_attribute("keep_dims")?, node.shape(reduced));
     let kept = shape.into_iter().enumerate().filter(|(axis, _)| keeps_axes || !axes.contains(axis));
     reshape_as_declared(node, reduced, |_| Ok(kept.map(|(_, len)| len).collect()))
 }
 
 fn plain(node: &mut Node, reducer: Reducer) -> Result<ValueId> {
-    if node.is_quantized() && node.operand(0)?.1.quantization != node.result.quantization {
-        return Err(node.error("the input must have the output's scale and zero point"));
-    }
     along_axes(node, |node, input, axes| node.reduce(input, axes, reducer))
 }
 
@@ -61,20 +57,22 @@ fn sum(node: &mut Node, is_mean: bool) -> Result<ValueId> {
             return if is_mean { node.mean(input, axes) } else { node.reduce(input, axes, Reducer::Sum) };
         }
         let (ty, result) = (node.ty(input).clone(), node.result.clone());
-        let (scale, count) = (node.scale(&ty)?, axes.iter().filter(|_| is_mean).map(|&axis| ty.shape[axis]).product());
-        let multiplier = scales::mean(scale, node.result_scale()?, count).ok_or_else(|| node.scales_error(&[scale]))?;
-        if ty.element == I8 {
+        let (scale, count) = (node.scale(&ty)?, axes.iter().map(|&axis| ty.shape[axis]).product::<usize>());
+        let multiplier = scales::mean(scale, node.result_scale()?, if is_mean { count } else { 1 });
+        let (multiplier, bound) = (multiplier.ok_or_else(|| node.scales_error(&[scale]))?, bound(&ty) * count as i64);
+        if ty.element == I8 && is_safe(bound, multiplier, Rounding::Twice) {
             return node.give(Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier), axes: axes.to_vec() }), &[input]);
         }
-        let wide = node.map(&[input], |x| centred(&x[0], &ty))?;
+        let wide = node.map(&[input], |x| centred(&x[0], &ty).to(holding(bound)))?;
         let sum = node.reduce(wide, axes, Reducer::Sum)?;
-        node.each(&[sum], |sum| stored(sum[0].multiplied(multiplier), &result))
+        node.each(&[sum], |sum| stored(multiplied(&sum[0], bound, multiplier), &result))
     })
 }
 
 fn position(node: &mut Node, beats: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
     let ((input, ty), element) = (node.operand(0)?, node.result.element);
     let axis = node.axis_operand(1, ty.shape.len())?;
+    node.check_element("output_type")?;
     let best = node.position_of_best(input, axis, element, beats)?;
     reshape_as_declared(node, best, |_| Ok([&ty.shape[..axis], &ty.shape[axis + 1..]].concat()))
 }
@@ -82,14 +80,14 @@ fn position(node: &mut Node, beats: fn(&Scalar, &Scalar) -> Scalar) -> Result<Va
 fn cumsum(node: &mut Node) -> Result<ValueId> {
     let (input, ty) = node.operand(0)?;
     let axis = node.axis_operand(1, ty.shape.len())?;
-    let (exclusive, reverse) = (node.flag(Options::Cumsum, 0)?, node.flag(Options::Cumsum, 1)?);
+    let (exclusive, reverse) = (node.flag_attribute("exclusive")?, node.flag_attribute("reverse")?);
     if ty.element != I8 {
         return node.cumulative(input, axis, Reducer::Sum, exclusive, reverse);
     }
-    let wide = node.map(&[input], |x| centred(&x[0], &ty))?;
+    let count = ty.shape[axis];
+    let wide = node.map(&[input], |x| centred(&x[0], &ty).to(holding(bound(&ty) * count as i64)))?;
     let sums = node.cumulative(wide, axis, Reducer::Sum, exclusive, reverse)?;
-    let sums = node.map(&[sums], |sum| &sum[0] - ty.zero_point())?;
-    requantize_sum(node, sums, &ty)
+    requantize_sum(node, sums, &ty, count)
 }
 
 fn top_k(node: &mut Node) -> Result<Vec<Binding>> {

@@ -6,9 +6,9 @@ use tinsmith_graph::{TensorType, ValueId};
 
 use super::window::image_shape;
 use crate::error::Result;
+use crate::tflite::importer::can_copy;
 use crate::tflite::node::Node;
 use crate::tflite::rule::{Rule, rule};
-use crate::tflite::schema::Options;
 
 pub(super) const RULES: &[Rule] = &[
     rule("RESIZE_BILINEAR", 2..=2, "f32 i8 u8 i16", bilinear).beyond_micro_on("i16"),
@@ -39,19 +39,20 @@ impl Stretch {
     }
 }
 
-/// `slot` is that of the first of the two flags.
-fn stretches(node: &mut Node, options: Options, slot: usize) -> Result<(Source, TensorType, [Stretch; 2])> {
+/// The input, the result's type in the input's quantization, and how the rows and the columns change.
+fn stretches(node: &mut Node) -> Result<(Source, TensorType, [Stretch; 2])> {
     let (input, ty) = node.operand(0)?;
     let [batch, _, _, channels] = image_shape(node, &ty.shape)?;
     let shape = image_shape(node, &node.shape_from(1, |size| [&[batch], &size[..], &[channels]].concat())?)?;
-    let (aligns_corners, centres_pixels) = (node.flag(options, slot)?, node.flag(options, slot + 1)?);
+    let (aligns_corners, centres_pixels) =
+        (node.flag_attribute("align_corners")?, node.flag_attribute("half_pixel_centers")?);
     node.spend((shape[1] + shape[2]) * 64)?;
     let stretch = |axis: usize| Stretch { from: ty.shape[axis], to: shape[axis], aligns_corners, centres_pixels };
-    Ok((node.source(input), node.result.with_shape([batch, shape[1], shape[2], channels]), [1, 2].map(stretch)))
+    Ok((node.source(input), ty.with_shape([batch, shape[1], shape[2], channels]), [1, 2].map(stretch)))
 }
 
 fn nearest(node: &mut Node) -> Result<ValueId> {
-    let (input, result, stretches) = stretches(node, Options::ResizeNearestNeighbor, 0)?;
+    let (input, result, stretches) = stretches(node)?;
     let mut tables = Vec::new();
     for stretch in stretches {
         let position = |at: usize| (at as f32 + stretch.half()) * stretch.ratio();
@@ -67,15 +68,27 @@ fn nearest(node: &mut Node) -> Result<ValueId> {
 /// Int8 and int16 have weights with 10 fractional bits. Uint8 is interpolated in float32.
 fn bilinear(node: &mut Node) -> Result<ValueId> {
     const ONE: i64 = 1 << 10;
-    let (input, result, stretches) = stretches(node, Options::ResizeBilinear, 2)?;
+    /// A sixteenth of a pixel. The runtimes round the step between pixels, and that error adds up along an axis.
+    const MOST_DRIFT: f64 = ONE as f64 / 16.0;
+    let (input, result, stretches) = stretches(node)?;
+    if stretches[0].aligns_corners && stretches[0].centres_pixels {
+        return Err(node.contradiction("half_pixel_centers", true, "`align_corners`"));
+    }
+    if !can_copy(&result, &node.result) {
+        return node.in_floats(bilinear);
+    }
     let (is_unsigned, mut tables) = (node.is_unsigned()?, Vec::new());
     let is_fixed = result.element != F32 && !is_unsigned;
     for stretch in stretches {
         let [span, steps] = stretch.spans().map(|len| len as i64);
         let step = (ONE * span + steps / 2) / steps;
+        let drifts = (step as f64 - (ONE * span) as f64 / steps as f64).abs() * stretch.to as f64 > MOST_DRIFT;
         let neighbours = |at: usize| {
-            let fixed = at as i64 * step + if stretch.centres_pixels { step / 2 - ONE / 2 } else { 0 };
             let real = (at as f32 + stretch.half()) * stretch.ratio() - stretch.half();
+            let fixed = match drifts {
+                true => (real * ONE as f32).round() as i64,
+                false => at as i64 * step + if stretch.centres_pixels { step / 2 - ONE / 2 } else { 0 },
+            };
             let low = if is_fixed { fixed / ONE } else { real.floor() as i64 }.max(0);
             let high = if is_fixed { (fixed + ONE - 1) / ONE } else { real.ceil() as i64 };
             [low, high, if is_fixed { fixed - ONE * low } else { (real - low as f32).to_bits().into() }]

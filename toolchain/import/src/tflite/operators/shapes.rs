@@ -8,7 +8,6 @@ use crate::compose::Padding;
 use crate::error::Result;
 use crate::tflite::node::Node;
 use crate::tflite::rule::{Rule, rule};
-use crate::tflite::schema::Options;
 
 pub(super) const RULES: &[Rule] = &[
     rule("BROADCAST_ARGS", 2..=2, "i32 i64", broadcast_args).data(&[]),
@@ -48,27 +47,28 @@ pub(super) fn reshape_as_declared(
     node.reshape(value, shape)
 }
 
-fn change_shape(node: &mut Node, derive: fn(&Node, &TensorType) -> Result<Vec<usize>>) -> Result<ValueId> {
+fn change_shape(node: &mut Node, derive: impl FnOnce(&Node, &TensorType) -> Result<Vec<usize>>) -> Result<ValueId> {
     let (input, ty) = node.operand(0)?;
     reshape_as_declared(node, input, |node| derive(node, &ty))
 }
 
 fn reshape(node: &mut Node) -> Result<ValueId> {
+    let new_shape = node.list_attribute("new_shape");
     change_shape(node, |node, input| {
         let sizes = match node.has_operand(1) {
             true if !node.is_known(1)? => return node.fixed_shape(0),
             true => node.integers(1)?,
-            false => node.options(Options::Reshape)?.list::<i32>(0)?.into_iter().map(i64::from).collect(),
+            false => new_shape,
         };
         resolve_shape(node, if sizes == [0] { &[] } else { &sizes }, input.element_count())
     })
 }
 
 fn squeeze(node: &mut Node) -> Result<ValueId> {
+    let listed = node.list_attribute("squeeze_dims");
     change_shape(node, |node, input| {
         let rank = input.shape.len();
-        let listed = node.options(Options::Squeeze)?.list::<i32>(0)?;
-        let axes = listed.into_iter().map(|axis| node.axis(axis.into(), rank)).collect::<Result<Vec<_>>>()?;
+        let axes = listed.into_iter().map(|axis| node.axis(axis, rank)).collect::<Result<Vec<_>>>()?;
         let stays = |axis: &usize| if axes.is_empty() { input.shape[*axis] != 1 } else { !axes.contains(axis) };
         Ok((0..rank).filter(stays).map(|axis| input.shape[axis]).collect())
     })
@@ -84,6 +84,7 @@ fn expand_dims(node: &mut Node) -> Result<ValueId> {
 
 fn shape(node: &mut Node) -> Result<ValueId> {
     let (shape, element) = (node.operand(0)?.1.shape, node.result.element);
+    node.check_element("out_type")?;
     let sizes = node.composer.integers(Element::I64, shape.into_iter().map(|size| size as i64))?;
     node.cast(sizes, element)
 }
@@ -116,8 +117,9 @@ fn fill(node: &mut Node) -> Result<ValueId> {
 }
 
 fn zeros_like(node: &mut Node) -> Result<ValueId> {
-    let ty = node.operand(0)?.1;
-    node.fill(&ty, 0)
+    let shape = node.operand(0)?.1.shape;
+    let ty = node.result.with_shape(shape);
+    node.fill(&ty, ty.zero_point())
 }
 
 fn range(node: &mut Node) -> Result<ValueId> {

@@ -1,7 +1,7 @@
 //! Slices, whose starts may be known only at run time.
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Element, Fault, TensorType, ValueId};
+use tinsmith_graph::{Element, Fault, ValueId};
 
 use super::ANY;
 use crate::compose::narrow;
@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
 use crate::tflite::rule::{Rule, rule, rule_of_many};
-use crate::tflite::schema::Options;
 
 pub(super) const RULES: &[Rule] = &[
     rule("DYNAMIC_UPDATE_SLICE", 3..=3, "f32 i8 i16 i32 i64 bool", dynamic_update_slice)
@@ -30,7 +29,7 @@ fn entries(node: &mut Node, vector: ValueId, count: usize) -> Result<Vec<Scalar>
 }
 
 fn dynamic_update_slice(node: &mut Node) -> Result<ValueId> {
-    let [base, part, starts] = node.operands()?;
+    let (base, part, starts) = (node.operand_as_result(0)?, node.operand_as_result(1)?, node.operand(2)?.0);
     let starts = entries(node, starts, node.ty(base).shape.len())?;
     node.update_slice(base, part, &starts)
 }
@@ -109,7 +108,7 @@ pub(super) fn dynamic_concatenation(node: &mut Node, axis: i64) -> Result<Option
     else {
         unreachable!("both are unsized");
     };
-    let ((part, TensorType { shape, .. }), lens) = (node.operand(1)?, node.shape(base));
+    let (shape, lens) = (node.operand(1)?.1.shape, node.shape(base));
     let axis = node.axis(axis, lens.len())?;
     if base != same
         || shape.len() != lens.len()
@@ -134,6 +133,8 @@ pub(super) fn dynamic_concatenation(node: &mut Node, axis: i64) -> Result<Option
         holds & fits & starts[other].equals(0) & reaches_end(&later_starts[other], &later_sizes[other], lens[other])
     });
     node.require(Fault::IndexOutOfRange, &[], |_| holds.clone())?;
+    let result = node.result.clone();
+    let (base, part) = (node.requantized(base, &result)?, node.operand_as_result(1)?);
     node.update_slice(base, part, &place).map(Some)
 }
 
@@ -149,8 +150,8 @@ enum Spec {
 }
 
 fn specs(node: &Node, entries: usize, rank: usize) -> Result<Vec<Spec>> {
-    let options = node.options(Options::StridedSlice)?;
-    let (ellipses, new, picks): (i32, i32, i32) = (options.get(2)?, options.get(3)?, options.get(4)?);
+    let (ellipses, new) = (node.int_attribute("ellipsis_mask")?, node.int_attribute("new_axis_mask")?);
+    let picks = node.int_attribute("shrink_axis_mask")?;
     let spec = |at: usize| match () {
         () if has(ellipses, at) => Spec::Whole,
         () if has(new, at) => Spec::New,
@@ -170,8 +171,8 @@ fn has(mask: i32, position: usize) -> bool {
 }
 
 fn strided_slice(node: &mut Node) -> Result<Vec<Binding>> {
-    let (options, (input, ty)) = (node.options(Options::StridedSlice)?, node.operand(0)?);
-    let (begin_mask, end_mask, ends_are_lengths): (i32, i32, u8) = (options.get(0)?, options.get(1)?, options.get(5)?);
+    let ((input, ty), ends_are_lengths) = (node.operand(0)?, node.flag_attribute("offset")?);
+    let (begin_mask, end_mask) = (node.int_attribute("begin_mask")?, node.int_attribute("end_mask")?);
     let count = node.integers(3)?.len();
     let (steps, specs) = (per_axis(node, 3, count)?, specs(node, count, ty.shape.len())?);
     let axes: Vec<(Spec, i64)> =
@@ -191,7 +192,7 @@ fn strided_slice(node: &mut Node) -> Result<Vec<Binding>> {
             let end = match spec {
                 Spec::Pick(_) => start + 1,
                 _ if has(end_mask, at) => past_last,
-                _ => resolve(stops[at] + if ends_are_lengths != 0 { start } else { 0 }),
+                _ => resolve(stops[at] + if ends_are_lengths { start } else { 0 }),
             };
             [start, end, step(spec)]
         };

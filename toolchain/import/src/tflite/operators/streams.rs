@@ -9,7 +9,7 @@ use crate::compose::{Padding, Write};
 use crate::error::Result;
 use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{blank, saturated_to_16_bits};
+use crate::tflite::quantized::saturated_to_16_bits;
 use crate::tflite::rule::{MANY, Rule, rule, rule_of_many};
 
 pub(super) const RULES: &[Rule] = &[
@@ -44,13 +44,13 @@ impl Rows {
         node.reshape(result, [&self.leading, shape].concat())
     }
 
-    /// Each signal after the `kept` samples that came before it, which at first are silence.
-    fn with_history(&self, node: &mut Node, kept: usize) -> Result<ValueId> {
+    /// Each signal after the `kept` samples that came before it, which at first are the stored number `silence`.
+    fn with_history(&self, node: &mut Node, kept: usize, silence: i32) -> Result<ValueId> {
         if kept == 0 {
             return Ok(self.value);
         }
         let ty = node.ty(self.value).with_shape([self.count, kept]);
-        let state = node.filled_state(&ty, blank(&ty))?;
+        let state = node.filled_state(&ty, silence)?;
         let history = node.read_state(state)?;
         let joined = node.concat(&[history, self.value], 1)?;
         let latest = node.slice_axis(joined, 1, self.len..self.len + kept)?;
@@ -92,9 +92,9 @@ fn circular_buffer(node: &mut Node) -> Result<ValueId> {
         _ => 2,
     };
     let mut rows = Rows::new(node, 3)?;
-    let ty = node.result.with_shape([1, rows.len]);
-    rows.value = node.retype(rows.value, &ty)?;
-    let buffer = rows.with_history(node, (slots - 1).saturating_mul(rows.len))?;
+    let result = node.result.clone();
+    rows.value = node.requantized(rows.value, &result)?;
+    let buffer = rows.with_history(node, (slots - 1).saturating_mul(rows.len), result.zero_point())?;
     if period > 1 {
         let is_due = is_due(node, period - 1, period)?;
         node.goes_on = Some(node.composer.tensor(&[], |_| is_due)?);
@@ -104,7 +104,7 @@ fn circular_buffer(node: &mut Node) -> Result<ValueId> {
 
 fn delay(node: &mut Node) -> Result<ValueId> {
     let (rows, kept) = (Rows::new(node, 1)?, node.count_attribute("delay_length", 0..=MANY)?);
-    let joined = rows.with_history(node, kept)?;
+    let joined = rows.with_history(node, kept, 0)?;
     let delayed = node.slice_axis(joined, 1, 0..rows.len)?;
     rows.restore(node, delayed, &[rows.len])
 }
@@ -119,7 +119,7 @@ fn framer(node: &mut Node) -> Result<Vec<Binding>> {
     }
     // Without a prefill, frames start at multiples of the step, so each waits for the step in which it ends.
     let kept = if is_prefilled { size } else { size.next_multiple_of(step) } - step;
-    let joined = rows.with_history(node, kept)?;
+    let joined = rows.with_history(node, kept, 0)?;
     let (joined, shape) = (node.source(joined), [rows.count, rows.len / step, size]);
     let missing =
         if is_prefilled { Scalar::int(0) } else { counter(node, kept, |missing| (missing - rows.len).max(0))? };
@@ -165,6 +165,7 @@ fn stacker(node: &mut Node) -> Result<Vec<Binding>> {
 /// Adds frames a step apart, and keeps the sums that later frames will add to.
 fn overlap_add(node: &mut Node) -> Result<ValueId> {
     let (rows, (_, ty)) = (Rows::new(node, 2)?, node.operand(0)?);
+    node.check_element("T")?;
     let size = ty.shape[ty.shape.len() - 1];
     let (frames, step) = (rows.len / size, node.count_attribute("frame_step", 1..=size)?);
     let (done, kept) = (frames * step, size - step);

@@ -7,13 +7,14 @@ use tinsmith_reference::{fixed, scales};
 
 use crate::compose::functions;
 use crate::error::Result;
+use crate::tflite::importer::can_copy;
 use crate::tflite::node::Node;
 use crate::tflite::quantized::{
-    Interpolated, Sigmoid, activated, centred, inverse_root, quotient, saturated_to_16_bits, stored, stored_within,
-    times,
+    activated, centred, inverse_root, quotient, saturated_to_16_bits, stored_within, times,
 };
+use crate::tflite::rescale::{bound, multiplied, narrowed};
 use crate::tflite::rule::{Rule, rule};
-use crate::tflite::schema::Options;
+use crate::tflite::tables::{Interpolated, Sigmoid};
 
 pub(super) const RULES: &[Rule] = &[
     rule("ABS", 1..=1, "f32 i8 i16 i32", abs),
@@ -38,8 +39,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("NEG", 1..=1, "f32 i32 i64", |node| plain(node, |x| -x)),
     rule("QUANTIZE", 1..=1, QUANTIZATIONS, quantize),
     rule("RELU", 1..=1, "f32 i8 u8 i16", |node| relu(node, [0.0, f32::INFINITY])),
-    rule("RELU6", 1..=1, "f32 i8 u8 i16", relu6)
-        .note("TFLite Micro clamps in the input's scale and does not rescale, and so does this."),
+    rule("RELU6", 1..=1, "f32 i8 u8 i16", relu6),
     rule("RELU_0_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [0.0, 1.0])).beyond_micro(),
     rule("RELU_N1_TO_1", 1..=1, "f32 i8 u8", |node| relu(node, [-1.0, 1.0])).beyond_micro(),
     rule("ROUND", 1..=1, "f32", |node| plain(node, Scalar::round_even)),
@@ -69,16 +69,21 @@ fn integer(node: &mut Node, clamp: Clamp, function: impl FnOnce(Scalar) -> Scala
     plain(node, |x| stored_within(function(centred(x, &ty)), &result, clamp))
 }
 
+/// What takes the input less its zero point, times a slope, to the result's scale.
+fn rescaling(node: &mut Node, slope: f32) -> Result<impl Fn(&Scalar) -> Scalar + use<>> {
+    let ([from, to], bound) = (scales(node)?, bound(&node.operand(0)?.1));
+    let multiplier = node.multiplier(quotient(&[from, slope], &[to]))?;
+    Ok(move |x: &Scalar| multiplied(x, bound, multiplier))
+}
+
 /// The input's scale and the result's.
 fn scales(node: &mut Node) -> Result<[f32; 2]> {
     let ty = node.operand(0)?.1;
     Ok([node.scale(&ty)?, node.result_scale()?])
 }
 
-fn lookup(node: &mut Node, table: Option<Tensor>) -> Result<ValueId> {
-    let ([scale, _], [input]) = (scales(node)?, node.operands()?);
-    let table = table.ok_or_else(|| node.scales_error(&[scale]))?;
-    let table = node.constant(table)?;
+fn lookup(node: &mut Node, table: Tensor) -> Result<ValueId> {
+    let ([input], table) = (node.operands()?, node.constant(table)?);
     node.give(Op::Lookup, &[input, table])
 }
 
@@ -89,20 +94,19 @@ fn real(node: &mut Node, formula: impl FnOnce(&Scalar) -> Scalar, function: impl
     }
     let ([from, to], ty, zero_point) = (scales(node)?, node.operand(0)?.1, node.result.zero_point());
     if ty.element == I16 {
-        let table = Interpolated::new(node, (from, ty.zero_point()), to, function)?;
+        let table = Interpolated::new(node, (from, ty.zero_point()), to, |x| function(x) + zero_point as f32 * to)?;
         return plain(node, |x| table.at(&x.to(I32)).to(I16));
     }
     let entry = |x: i32| i32::from(((function(from * x as f32) * (1.0 / to)).round() + zero_point as f32) as i8);
-    lookup(node, Some(scales::table(&ty, I8, entry)))
+    lookup(node, scales::table(&ty, I8, entry))
 }
 
 fn abs(node: &mut Node) -> Result<ValueId> {
     if node.result.quantization.is_none() {
         return plain(node, Scalar::abs);
     }
-    let [from, to] = scales(node)?;
-    let (multiplier, clamp) = (node.multiplier(quotient(&[from], &[to]))?, Clamp::of(node.result.element));
-    integer(node, clamp, |x| if from == to { x.abs() } else { x.abs().multiplied(multiplier) })
+    let ([from, to], rescaled) = (scales(node)?, rescaling(node, 1.0)?);
+    integer(node, Clamp::of(node.result.element), |x| if from == to { x.abs() } else { rescaled(&x.abs()) })
 }
 
 fn cast(node: &mut Node) -> Result<ValueId> {
@@ -126,20 +130,17 @@ fn dequantize(node: &mut Node) -> Result<ValueId> {
 }
 
 fn quantize(node: &mut Node) -> Result<ValueId> {
-    let ((input, ty), to, clamp) = (node.operand(0)?, node.result_scale()?, Clamp::of(node.result.element));
-    match (ty.element, node.result.clone()) {
-        (F32, TensorType { element: I8, .. }) => node.give(Op::Quantize, &[input]),
-        (F32, result) => plain(node, |x| stored((x / to).round_away().clamp(-1e9, 1e9).to(I32), &result)),
-        _ => {
-            let multiplier = node.multiplier(quotient(&[node.scale(&ty)?], &[to]))?;
-            integer(node, clamp, |x| x.multiplied(multiplier))
-        }
+    let (input, ty) = node.operand(0)?;
+    if ty.element == F32 {
+        return node.quantize(input);
     }
+    let rescaled = rescaling(node, 1.0)?;
+    integer(node, Clamp::of(node.result.element), |x| rescaled(&x))
 }
 
 fn gelu(node: &mut Node) -> Result<ValueId> {
     use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
-    if node.flag(Options::Gelu, 0)? {
+    if node.flag_attribute("approximate")? {
         let inner = |x: f32| FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044_715 * x * x * x);
         return real(node, functions::approximate_gelu, |x| 0.5 * x * (1.0 + libm::tanh(inner(x).into()) as f32));
     }
@@ -168,15 +169,13 @@ fn hard_swish(node: &mut Node) -> Result<ValueId> {
 }
 
 fn leaky_relu(node: &mut Node) -> Result<ValueId> {
-    let alpha: f32 = node.options(Options::LeakyRelu)?.get(0)?;
+    let alpha = node.float_attribute("alpha")?;
     if node.result.element == F32 {
         return plain(node, |x| functions::leaky_relu(x, &Scalar::float(alpha)));
     }
-    let ([from, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
-    let (above, below) =
-        (node.multiplier(quotient(&[from], &[to]))?, node.multiplier(quotient(&[from, alpha.abs()], &[to]))?);
-    integer(node, clamp, |x| {
-        x.less_than(0).select(&(x.multiplied(below) * if alpha < 0.0 { -1 } else { 1 }), x.multiplied(above))
+    let (above, below) = (rescaling(node, 1.0)?, rescaling(node, alpha.abs())?);
+    integer(node, Clamp::of(node.result.element), |x| {
+        x.less_than(0).select(&(narrowed(below(&x)) * if alpha < 0.0 { -1 } else { 1 }), narrowed(above(&x)))
     })
 }
 
@@ -184,17 +183,17 @@ fn relu(node: &mut Node, bounds: [f32; 2]) -> Result<ValueId> {
     if node.result.element == F32 {
         return plain(node, |x| activated(x.clone(), bounds));
     }
-    let [from, to] = scales(node)?;
-    let (multiplier, clamp) = (node.multiplier(quotient(&[from], &[to]))?, node.clamp_to(bounds)?);
-    integer(node, clamp, |x| x.multiplied(multiplier))
+    let (rescaled, clamp) = (rescaling(node, 1.0)?, node.clamp_to(bounds)?);
+    integer(node, clamp, |x| rescaled(&x))
 }
 
+/// TFLite Micro clamps in the input's scale and never rescales, which is right only if the result has that scale.
 fn relu6(node: &mut Node) -> Result<ValueId> {
-    if node.result.element == F32 || !node.follows_micro()? {
+    let ty = node.operand(0)?.1;
+    if ty.element == F32 || !node.follows_micro()? || !can_copy(&ty, &node.result) {
         return relu(node, [0.0, 6.0]);
     }
-    let ([from, _], ty) = (scales(node)?, node.operand(0)?.1);
-    let six = ((6.0 / from).round() as i32).saturating_add(ty.zero_point()).min(Clamp::of(ty.element).max);
+    let six = ((6.0 / node.scale(&ty)?).round() as i32).saturating_add(ty.zero_point()).min(Clamp::of(ty.element).max);
     plain(node, |x| x.clamp(ty.zero_point(), six))
 }
 
@@ -241,30 +240,33 @@ fn rsqrt(node: &mut Node) -> Result<ValueId> {
 }
 
 fn logistic(node: &mut Node) -> Result<ValueId> {
-    match node.result.element {
-        I16 => sigmoid_16(node, 0, Sigmoid::logistic),
-        I8 if node.follows_micro()? => {
-            if node.result.zero_point() != -128 {
-                return Err(
-                    node.error(format!("the output's zero point is {}, but must be -128", node.result.zero_point()))
-                );
-            }
-            let table = scales::logistic_table(&node.operand(0)?.1);
-            lookup(node, table)
-        }
-        _ => real(node, functions::logistic, |x| 1.0 / (1.0 + exp(-x))),
+    if node.result.element == I16 {
+        return sigmoid_16(node, 0, Sigmoid::logistic);
+    }
+    match micro_table(node, (1.0 / 256.0, -128), scales::logistic_table)? {
+        Some(table) => lookup(node, table),
+        None => real(node, functions::logistic, |x| 1.0 / (1.0 + exp(-x))),
     }
 }
 
 fn tanh(node: &mut Node) -> Result<ValueId> {
-    match node.result.element {
-        I16 => sigmoid_16(node, 1, Sigmoid::tanh),
-        I8 if node.follows_micro()? => {
-            let table = scales::tanh_table(&node.operand(0)?.1);
-            lookup(node, table)
-        }
-        _ => real(node, Scalar::tanh, |x| libm::tanh(x.into()) as f32),
+    if node.result.element == I16 {
+        return sigmoid_16(node, 1, Sigmoid::tanh);
     }
+    match micro_table(node, (1.0 / 128.0, 0), scales::tanh_table)? {
+        Some(table) => lookup(node, table),
+        None => real(node, Scalar::tanh, |x| libm::tanh(x.into()) as f32),
+    }
+}
+
+/// TFLite Micro's results on int8, if they are the ones to give. Its kernel has one scale and zero point for them.
+fn micro_table(
+    node: &mut Node,
+    (scale, zero_point): (f32, i32),
+    table: fn(&TensorType) -> Option<Tensor>,
+) -> Result<Option<Tensor>> {
+    let applies = node.result.element == I8 && node.follows_micro()? && node.has_result(scale, zero_point)?;
+    Ok(if applies { table(&node.operand(0)?.1) } else { None })
 }
 
 /// An input scale within a thousandth of an octave of 2^-12, or of up to `doublings` times twice that, counts as it.

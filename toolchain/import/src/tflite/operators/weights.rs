@@ -4,10 +4,12 @@ use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::{Element, Finish, Multiplier, Quantization, Rescale, Rounding, Tensor, TensorType, ValueId};
 use tinsmith_reference::scales;
 
+use super::sums::{in_scale, sum_bounds, widened};
 use crate::compose::Layer;
 use crate::error::Result;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{rescaled, stored_within};
+use crate::tflite::quantized::{quotient, stored_within};
+use crate::tflite::rescale::{effective, holding, in_64_bits, is_safe, rescaled};
 use crate::tflite::schema::ElementCode;
 
 pub(super) struct Weights {
@@ -21,7 +23,6 @@ pub(super) struct Weights {
 #[derive(Default)]
 pub(super) struct Recipe {
     pub bias: usize,
-    pub activation: i8,
     /// Whether int16 products with no bias are summed in 32 bits.
     pub has_short_sums: bool,
     pub rounds_once: bool,
@@ -95,7 +96,7 @@ impl Weights {
         node.constant(Tensor { ty: TensorType { quantization, ..ty }, data })
     }
 
-    /// A bias is 0 where the file has none. Its own quantization plays no part.
+    /// The stored numbers of a bias, which is 0 where the file has none.
     pub fn bias(&self, node: &mut Node, position: usize, element: Element) -> Result<ValueId> {
         let channels = node.ty(self.value).shape[0];
         if !node.has_operand(position) {
@@ -110,48 +111,55 @@ impl Weights {
         node.cast(flat, element)
     }
 
-    /// Builds the layer, and has `apply` run it on an input of this type.
+    /// Builds the layer, and has `apply` run it on the input.
     pub fn run(
         self,
         node: &mut Node,
-        input: &TensorType,
+        input: ValueId,
         recipe: &Recipe,
-        apply: impl FnOnce(&mut Node, Layer) -> Result<ValueId>,
+        apply: impl FnOnce(&mut Node, ValueId, Layer) -> Result<ValueId>,
     ) -> Result<ValueId> {
-        let result = node.result.clone();
-        if input.element == F32 {
-            let ([min, max], weights) = (node.bounds(recipe.activation)?, self.for_floats(node)?);
+        let (ty, result) = (node.ty(input).clone(), node.result.clone());
+        if ty.element == F32 {
+            let ([min, max], weights) = (node.bounds()?, self.for_floats(node)?);
             let bias = self.bias(node, recipe.bias, F32)?;
-            return apply(node, Layer { weights, bias, finish: Finish::Float { min, max }, like: result });
+            return apply(node, input, Layer { weights, bias, finish: Finish::Float { min, max }, like: result });
         }
         let has_short_sums = match node.has_operand(recipe.bias) {
             true => node.described(recipe.bias)?.element == ElementCode::INT32,
             false => recipe.has_short_sums,
         };
         let (sum, rounding) =
-            if input.element == I8 || has_short_sums { (I32, Rounding::Twice) } else { (I64, Rounding::Wide) };
+            if ty.element == I8 || has_short_sums { (I32, Rounding::Twice) } else { (I64, Rounding::Wide) };
         let rounding = if recipe.rounds_once { Rounding::Once } else { rounding };
-        let (from, to) = (node.scale(input)?, node.result_scale()?);
+        let (from, to) = (node.scale(&ty)?, node.result_scale()?);
         let multiplier = |weight| scales::product(from, weight, to).ok_or_else(|| node.scales_error(&[from, weight]));
         let multipliers: Vec<Multiplier> =
             self.channel_scales(node).into_iter().map(multiplier).collect::<Result<_>>()?;
-        let (clamp, bias, weights) = (node.clamp(recipe.activation)?, self.bias(node, recipe.bias, sum)?, self.value);
-        if [weights, bias].iter().all(|&value| node.graph()[value].constant.is_some()) {
-            return apply(
-                node,
-                Layer {
-                    weights,
-                    bias,
-                    finish: Finish::Rescale(Rescale { multipliers, rounding, clamp }),
-                    like: result,
-                },
-            );
+        let (clamp, bias, weights) = (node.clamp()?, self.bias(node, recipe.bias, sum)?, self.value);
+        let sum_scales = Vec::from_iter(self.scales.iter().map(|&weight| quotient(&[from, weight], &[])));
+        let bias = in_scale(node, recipe.bias, bias, &sum_scales, to)?;
+        let bounds = sum_bounds(node, &ty, weights, bias);
+        let is_safe = bounds.iter().zip(&multipliers).all(|(&bound, &multiplier)| is_safe(bound, multiplier, rounding));
+        if is_safe && [weights, bias].iter().all(|&value| node.graph()[value].constant.is_some()) {
+            let (bias, finish) = (node.cast(bias, sum)?, Finish::Rescale(Rescale { multipliers, rounding, clamp }));
+            return apply(node, input, Layer { weights, bias, finish, like: result });
         }
-        if self.scales.len() != 1 {
-            return Err(node.error("weights with a scale for each channel need a constant bias"));
+
+        let bound = bounds.into_iter().max().unwrap_or(0);
+        let sum = if sum == I64 { I64 } else { holding(bound) };
+        let (input, bias) = (widened(node, input, sum)?, node.cast(bias, sum)?);
+        let layer = Layer { weights, bias, finish: Finish::Accumulator, like: TensorType::plain(sum, []) };
+        let (sums, rounding) = (apply(node, input, layer)?, effective(rounding, multipliers.iter().copied()));
+        if self.scales.len() == 1 {
+            let multiplier = multipliers[0];
+            return node.each(&[sums], |x| stored_within(rescaled(&x[0], bound, multiplier, rounding), &result, clamp));
         }
-        let sums = apply(node, Layer { weights, bias, finish: Finish::Accumulator, like: TensorType::plain(sum, []) })?;
-        node.each(&[sums], |sum| stored_within(rescaled(&sum[0], multipliers[0]), &result, clamp))
+        let mantissas = node.composer.integers(I32, multipliers.iter().map(|multiplier| multiplier.mantissa))?;
+        let exponents = node.composer.integers(I32, multipliers.iter().map(|multiplier| multiplier.exponent))?;
+        node.each(&[sums, mantissas, exponents], |x| {
+            stored_within(in_64_bits(&x[0], &x[1], &x[2], rounding), &result, clamp)
+        })
     }
 }
 

@@ -3,27 +3,25 @@
 use tinsmith_graph::{Axis, Window};
 
 use crate::error::Result;
-use crate::flatbuffer::Table;
 use crate::tflite::node::Node;
 
-const SAME: i8 = 0;
-const VALID: i8 = 1;
+const SAME: i32 = 0;
+const VALID: i32 = 1;
 
 pub(super) fn image_shape(node: &Node, shape: &[usize]) -> Result<[usize; 4]> {
     let image = shape.try_into().ok().filter(|_| !shape.contains(&0));
     image.ok_or_else(|| node.error(format!("an image has shape {shape:?}, but must have 4 axes and some elements")))
 }
 
-/// Pairs are rows, then columns. Every such operator's options start with its padding, then its strides.
-pub(super) fn window(
-    node: &Node,
-    shape: &[usize],
-    options: Table,
-    size: [i64; 2],
-    dilation: [i32; 2],
-) -> Result<Window> {
+/// The pairs are rows, then columns.
+pub(super) fn strides(node: &Node) -> Result<[i32; 2]> {
+    Ok([node.int_attribute("stride_h")?, node.int_attribute("stride_w")?])
+}
+
+/// The pairs are rows, then columns.
+pub(super) fn window(node: &Node, shape: &[usize], size: [i64; 2], dilation: [i32; 2]) -> Result<Window> {
     let [_, height, width, _] = image_shape(node, shape)?;
-    let padding = options.get(0)?;
+    let (padding, strides) = (node.int_attribute("padding")?, strides(node)?);
     let positive = |what: &str, found: i64| match usize::try_from(found) {
         Ok(found @ 1..) => Ok(found),
         _ => Err(node.error(format!("the window's {what} is {found}, but must be at least 1"))),
@@ -42,7 +40,7 @@ pub(super) fn window(
         }
     };
     Ok(Window {
-        rows: axis(height, size[0], options.get(2)?, dilation[0])?,
-        columns: axis(width, size[1], options.get(1)?, dilation[1])?,
+        rows: axis(height, size[0], strides[0], dilation[0])?,
+        columns: axis(width, size[1], strides[1], dilation[1])?,
     })
 }

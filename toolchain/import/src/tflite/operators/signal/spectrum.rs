@@ -40,6 +40,7 @@ pub(super) fn auto_scale(node: &mut Node) -> Result<Vec<Binding>> {
 }
 
 pub(super) fn transform(node: &mut Node) -> Result<ValueId> {
+    node.check_element("T")?;
     let rows = Rows::new(node, 1)?;
     let len = node.count_attribute("fft_length", rows.len..=MANY)?;
     let scalar = node.ty(rows.value).with_shape([]);
@@ -51,6 +52,7 @@ pub(super) fn transform(node: &mut Node) -> Result<ValueId> {
 
 pub(super) fn inverse_transform(node: &mut Node) -> Result<ValueId> {
     let (rows, len) = (Rows::new(node, 1)?, node.count_attribute("fft_length", 1..=MANY)?);
+    node.check_element("T")?;
     let bins = len / 2 + 1;
     if rows.len != 2 * bins {
         return Err(node.error(format!(

@@ -1,0 +1,84 @@
+//! The integer sums of a layer: the scale of their bias, and how large they can grow.
+
+use tinsmith_graph::Element::{I8, I16, I64};
+use tinsmith_graph::{Clamp, Element, TensorType, ValueId};
+
+use crate::compose::Composer;
+use crate::error::Result;
+use crate::tflite::node::Node;
+use crate::tflite::rescale::bound;
+
+/// Biases and bounds are held to this magnitude, which saturates any result and leaves an int64 room for the products.
+const LARGEST_BIAS: i64 = 1 << 61;
+
+/// A bias in the scales of the products that it joins: one scale, or one for each channel.
+///
+/// The runtimes take that for granted. A bias with another scale is converted to an int64, unless the difference is
+/// within `step`, the scale of the result.
+pub(super) fn in_scale(node: &mut Node, position: usize, bias: ValueId, scales: &[f64], step: f32) -> Result<ValueId> {
+    /// A converter rounds the product of two scales to a float32, or to six digits.
+    const TOLERANCE: f64 = 1e-5;
+    let Some(described) = node.has_operand(position).then(|| node.described(position)).transpose()? else {
+        return Ok(bias);
+    };
+    // A writer that knows the scales to be implied may leave them out, or give one placeholder or a 0.
+    let own = Vec::from_iter(described.scales.iter().copied().map(f64::from));
+    let differs = |(&own, &scale): (&f64, &f64)| own > 0.0 && (own - scale).abs() > TOLERANCE * scale;
+    if own.len() != scales.len() || !own.iter().zip(scales).any(differs) {
+        return Ok(bias);
+    }
+    let refusal = || node.error(format!("the bias, {}, must have the scale of the products", described.label()));
+    let numbers = Vec::from_iter(node.graph().constant(bias).ok_or_else(refusal)?.integers());
+    let channels = || numbers.iter().zip(own.iter().zip(scales).cycle());
+    let matters = |&(&number, pair): &(&i64, (&f64, &f64))| {
+        differs(pair) && (number as f64 * (pair.0 - pair.1)).abs() > step.into()
+    };
+    if !channels().any(|channel| matters(&channel)) {
+        return Ok(bias);
+    }
+    if channels().filter(matters).any(|(_, (_, &scale))| scale == 0.0) {
+        return Err(refusal());
+    }
+    let converted = channels().map(|(&number, pair @ (own, scale))| match differs(pair) {
+        true => ((number as f64 * own / scale).round() as i64).clamp(-LARGEST_BIAS, LARGEST_BIAS),
+        false => number,
+    });
+    let converted = Vec::from_iter(converted);
+    node.composer.integers(I64, converted)
+}
+
+/// For each output channel, the largest magnitude of its bias plus its products with any input of this type.
+pub(super) fn sum_bounds(node: &Node, input: &TensorType, weights: ValueId, bias: ValueId) -> Vec<i64> {
+    let ty = node.ty(weights);
+    let (channels, depth) = (ty.shape[0], ty.element_count() / ty.shape[0]);
+    let Clamp { min, max } = Clamp::of(input.element);
+    let [lowest, highest] = [min, max].map(|end| i64::from(end) - i64::from(input.zero_point()));
+    let products = match node.graph().constant(weights) {
+        Some(weights) => {
+            let mut centred = weights.integers().map(|weight| weight - i64::from(ty.zero_point()));
+            let widen = |[low, high]: [i64; 2], weight: i64| {
+                let ends = [weight * lowest, weight * highest];
+                [low + ends[0].min(ends[1]), high + ends[0].max(ends[1])]
+            };
+            (0..channels).map(|_| centred.by_ref().take(depth).fold([0, 0], widen)).collect()
+        }
+        None => vec![[-1, 1].map(|sign| sign * bound(ty) * bound(input) * depth as i64); channels],
+    };
+    let largest = |[low, high]: [i64; 2], bias: i64| {
+        let bias = bias.clamp(-LARGEST_BIAS, LARGEST_BIAS);
+        (bias + high).max(-(bias + low))
+    };
+    match node.graph().constant(bias) {
+        Some(bias) => products.into_iter().zip(bias.integers()).map(|(ends, bias)| largest(ends, bias)).collect(),
+        None => vec![LARGEST_BIAS; channels],
+    }
+}
+
+/// An input that a layer can sum in this element. Only int16 has sums of 64 bits.
+pub(super) fn widened(composer: &mut Composer, input: ValueId, sum: Element) -> Result<ValueId> {
+    let ty = composer.ty(input).clone();
+    if (ty.element, sum) != (I8, I64) {
+        return Ok(input);
+    }
+    composer.map_to(&TensorType { element: I16, ..ty }, &[input], |x| x[0].to(I16))
+}
