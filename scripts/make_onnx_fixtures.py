@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 import onnxruntime
 
-from onnxgen import floats, quantized  # noqa: F401 (importing them lists their cases)
+from onnxgen import corners, floats, quantized, schemas  # noqa: F401 (importing them lists their cases)
 from onnxgen.graph import CASES, Graph
 
 FIXTURES = Path(__file__).resolve().parent.parent / "tests/fixtures/onnx"
@@ -34,10 +34,15 @@ def record(graph: Graph, folder: Path) -> None:
 def main() -> None:
     logging.disable(logging.WARNING)
     shutil.rmtree(FIXTURES, ignore_errors=True)
+    # ONNX Runtime defines this one, but cannot run it.
+    operators = {"com.microsoft.QLinearReduceMean"}
     for build in CASES:
         graph = Graph(build.__name__)
         build(graph)
         record(graph, FIXTURES / graph.name)
+        nodes = onnx.load(FIXTURES / graph.name / "model.onnx").graph.node
+        operators |= {f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes}
+    (FIXTURES / "schemas.txt").write_text("".join(schemas.describe(operators)))
     print(f"{len(CASES)} fixtures")
 
 

@@ -17,7 +17,6 @@ mod outline;
 mod stablehlo;
 mod tflite;
 
-pub use carry::carry;
 pub use error::{Error, NodeIndex, Unsupported};
 pub use foreign::Foreign;
 pub use format::Format;
@@ -33,11 +32,13 @@ pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
 
 /// As [`import`], for a file that leaves something open.
 pub fn import_with(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
-    match Format::of(bytes)? {
-        Format::Tflite => tflite::import(bytes, options),
-        Format::Onnx => onnx::import(bytes, options),
-        Format::StableHlo => stablehlo::import(bytes, options),
-    }
+    let (mut graph, encodings) = match Format::of(bytes)? {
+        Format::Tflite => (tflite::import(bytes, options)?, Vec::new()),
+        Format::Onnx => onnx::import(bytes, options)?,
+        Format::StableHlo => (stablehlo::import(bytes, options)?, Vec::new()),
+    };
+    carry::carry(&mut graph, &options.carries, &encodings)?;
+    Ok(graph)
 }
 
 /// The other files that a model's import reads.

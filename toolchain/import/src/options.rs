@@ -13,6 +13,8 @@ pub struct Options {
     pub signature: Option<String>,
     /// The C function for each custom operator.
     pub custom_ops: BTreeMap<String, String>,
+    /// Outputs to keep in the state, each with the input that takes it in the next run, by name or by position.
+    pub carries: Vec<(String, String)>,
     /// Where the file lies, for the files that it refers to.
     pub folder: Option<PathBuf>,
 }

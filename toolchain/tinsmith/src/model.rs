@@ -40,8 +40,8 @@ pub struct ReadOptions {
 
 impl ReadOptions {
     pub(crate) fn for_importer(&self, path: &Path) -> tinsmith_import::Options {
-        let Self { dims, signature, custom_ops, .. } = self.clone();
-        tinsmith_import::Options { dims, signature, custom_ops, folder: path.parent().map(Path::to_owned) }
+        let Self { dims, signature, custom_ops, carries, .. } = self.clone();
+        tinsmith_import::Options { dims, signature, custom_ops, carries, folder: path.parent().map(Path::to_owned) }
     }
 }
 
@@ -58,8 +58,7 @@ impl Model {
 
     pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
         let files = [vec![path.clone()], tinsmith_import::external_files(bytes, &options.for_importer(&path))].concat();
-        let imported = tinsmith_import::import_with(bytes, &options.for_importer(&path));
-        match imported.and_then(|mut graph| tinsmith_import::carry(&mut graph, &options.carries).map(|()| graph)) {
+        match tinsmith_import::import_with(bytes, &options.for_importer(&path)) {
             Ok(graph) => Ok(Self { path, files, graph, original: None }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }

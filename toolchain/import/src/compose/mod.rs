@@ -15,6 +15,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod transposed;
+pub(crate) mod wide;
 mod window;
 
 use std::fmt::Display;

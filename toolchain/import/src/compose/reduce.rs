@@ -3,7 +3,7 @@
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Element, ValueId};
 
-use super::{Composer, Write};
+use super::{Composer, Write, wide};
 use crate::error::Result;
 
 /// How elements are combined.
@@ -75,6 +75,10 @@ impl Composer {
 
     /// An integer mean rounds towards zero.
     pub fn mean(&mut self, value: ValueId, axes: &[usize]) -> Result<ValueId> {
+        if self.ty(value).element.is_integer() {
+            let (source, shape) = (self.source(value), self.reduced_shape(value, axes)?);
+            return self.tensor(&shape, |at| wide::mean(&source, axes, at));
+        }
         let sum = self.reduce(value, axes, Reducer::Sum)?;
         let count = self.ty(value).element_count() / self.ty(sum).element_count();
         self.map(&[sum], |sum| &sum[0] / count)

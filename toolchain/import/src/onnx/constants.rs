@@ -9,10 +9,31 @@ use tinsmith_graph::limits::MAX_TENSOR_BYTES;
 use tinsmith_graph::{Element, Tensor, TensorType};
 
 use super::elements::{self, FLOAT64};
+use super::float64::Float64;
 use super::proto;
+use super::value::Value;
 use crate::Foreign;
+use crate::compose::Composer;
 
 type Result<T> = std::result::Result<T, String>;
+
+/// A tensor as a file holds it. It may have no elements.
+pub(super) struct Constant {
+    /// The elements of a float64 tensor are here as the uint64 of their bits.
+    pub tensor: Tensor,
+    pub is_float64: bool,
+}
+
+impl Constant {
+    pub fn into_value(self, composer: &mut Composer) -> crate::error::Result<Value> {
+        if !self.is_float64 {
+            return Value::constant(composer, self.tensor);
+        }
+        composer.spend(self.tensor.data.len())?;
+        let numbers = self.tensor.words().map(|bits| f64::from_bits(bits.cast_unsigned()));
+        Ok(Float64::new(self.tensor.ty.shape.clone(), numbers).into())
+    }
+}
 
 /// A shape whose sizes may be 0, and that a tensor of this many bytes to an element can have.
 pub(super) fn checked_shape(sizes: &[i64], width: usize) -> Result<Vec<usize>> {
@@ -24,13 +45,12 @@ pub(super) fn checked_shape(sizes: &[i64], width: usize) -> Result<Vec<usize>> {
     Ok(shape)
 }
 
-/// The result may have no elements. `folder` is the model's.
-pub(super) fn dense(stored: &proto::Tensor, folder: Option<&Path>) -> Result<Tensor> {
-    let is_wide = stored.element == FLOAT64;
-    let element = if is_wide { Element::F32 } else { elements::element(stored.element)? };
-    let width = if is_wide { size_of::<f64>() } else { element.bytes() };
-    let ty = TensorType::plain(element, checked_shape(&stored.shape, width)?);
-    let bytes = ty.element_count() * width;
+/// `folder` is the model's.
+pub(super) fn dense(stored: &proto::Tensor, folder: Option<&Path>) -> Result<Constant> {
+    let is_float64 = stored.element == FLOAT64;
+    let element = if is_float64 { Element::U64 } else { elements::element(stored.element)? };
+    let ty = TensorType::plain(element, checked_shape(&stored.shape, element.bytes())?);
+    let bytes = ty.bytes();
 
     let raw: Arc<[u8]> =
         if stored.is_external { external(stored, bytes, folder)?.into() } else { stored.raw[..].into() };
@@ -38,11 +58,8 @@ pub(super) fn dense(stored: &proto::Tensor, folder: Option<&Path>) -> Result<Ten
         _ if !raw.is_empty() && raw.len() != bytes => {
             return Err(format!("{ty} takes {bytes} bytes, not {}", raw.len()));
         }
-        _ if is_wide => {
-            let packed = raw.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
-            Tensor::from_floats(ty, packed.chain(stored.doubles.iter().copied()).map(|double| double as f32))
-        }
         _ if !raw.is_empty() => Tensor { ty, data: raw },
+        _ if is_float64 => Tensor::from_integers(ty, stored.doubles.iter().map(|x| x.to_bits().cast_signed())),
         Element::F32 => Tensor::from_floats(ty, stored.floats.iter().copied()),
         Element::I64 => Tensor::from_integers(ty, stored.int64s.iter().copied()),
         Element::U32 | Element::U64 => Tensor::from_integers(ty, stored.uint64s.iter().map(|word| word.cast_signed())),
@@ -51,12 +68,13 @@ pub(super) fn dense(stored: &proto::Tensor, folder: Option<&Path>) -> Result<Ten
     if tensor.data.len() != tensor.ty.bytes() {
         return Err(format!("{} elements do not fill {}", tensor.data.len() / element.bytes(), tensor.ty));
     }
-    Ok(tensor)
+    Ok(Constant { tensor, is_float64 })
 }
 
 /// Each value has either a position in row-major order, or a coordinate for each axis.
-pub(super) fn sparse(stored: &proto::SparseTensor, folder: Option<&Path>) -> Result<Tensor> {
-    let (values, indices) = (dense(&stored.values, folder)?, dense(&stored.indices, folder)?);
+pub(super) fn sparse(stored: &proto::SparseTensor, folder: Option<&Path>) -> Result<Constant> {
+    let Constant { tensor: values, is_float64 } = dense(&stored.values, folder)?;
+    let indices = dense(&stored.indices, folder)?.tensor;
     let width = values.ty.element.bytes();
     let ty = values.ty.with_shape(checked_shape(&stored.shape, width)?);
     let lens = if indices.ty.shape.len() == 1 { vec![ty.element_count()] } else { ty.shape.clone() };
@@ -72,7 +90,7 @@ pub(super) fn sparse(stored: &proto::SparseTensor, folder: Option<&Path>) -> Res
         let position = position.ok_or_else(|| format!("sparse index {at:?} is outside shape {:?}", ty.shape))?;
         data[position * width..][..width].copy_from_slice(value);
     }
-    Ok(Tensor { ty, data: data.into() })
+    Ok(Constant { tensor: Tensor { ty, data: data.into() }, is_float64 })
 }
 
 fn entry<'a>(stored: &'a proto::Tensor, key: &str) -> Option<&'a str> {

@@ -2,7 +2,7 @@
 
 use tinsmith_graph::Element::{self, Bf16, Bool, F16, F32, I8, I16, I32, I64, U8, U16, U32, U64};
 
-/// Constants of this type are held as float32. Exporters use it to work out sizes.
+/// Only constants can have this type. Exporters use it to work out sizes and tables.
 pub(super) const FLOAT64: i32 = 11;
 
 /// By code, from 1.
@@ -43,8 +43,8 @@ pub(super) fn name(code: impl Into<i64> + Copy) -> String {
     row(code.into()).map_or_else(|| format!("type {}", code.into()), |row| row.0.to_owned())
 }
 
-pub(super) fn name_of(element: Element) -> &'static str {
-    ELEMENTS.iter().find(|row| row.1 == Some(element)).expect("ONNX has every element").0
+pub(super) fn code(element: Element) -> i64 {
+    ELEMENTS.iter().position(|row| row.1 == Some(element)).expect("ONNX has every element") as i64 + 1
 }
 
 /// The element, or why there is none.

@@ -5,13 +5,15 @@ use std::mem;
 use std::path::Path;
 
 use prost::Message;
-use tinsmith_graph::{Tensor, TensorType, ValueId};
+use tinsmith_graph::ValueId;
 
+use super::constants::Constant;
 use super::node::Node;
 use super::quantized::Shortcut;
 use super::value::Value;
-use super::{constants, operators, proto};
-use crate::attributes::Attributes;
+use super::{constants, operators, proto, schema};
+use crate::attributes::Refusal;
+use crate::carry::Encoding;
 use crate::compose::Composer;
 use crate::error::Result;
 use crate::limits::{MAX_ONNX_DEPTH, Total};
@@ -19,6 +21,8 @@ use crate::limits::{MAX_ONNX_DEPTH, Total};
 pub(super) const UNSUPPORTED: &str = "the operator is not supported";
 
 pub(super) type Scope = HashMap<String, Value>;
+
+type Arguments<'a> = HashMap<&'a String, Option<&'a proto::Attribute>>;
 
 pub(super) struct Importer<'m> {
     pub composer: Composer,
@@ -30,8 +34,10 @@ pub(super) struct Importer<'m> {
     pub shortcuts: HashMap<ValueId, Shortcut>,
     /// Tensors that are another less a statistic such as its mean, with those two.
     pub centred: HashMap<ValueId, [ValueId; 2]>,
-    /// Of the values that the main graph has made so far.
-    pub types: HashMap<String, TensorType>,
+    /// The element's code and the shape of each value that the main graph has made so far.
+    pub types: HashMap<String, (i64, Vec<usize>)>,
+    /// How nodes read and write quantized integers. Only `--carry` needs to know.
+    pub encodings: Option<Vec<Encoding>>,
     /// The innermost is last.
     scopes: Vec<Scope>,
     depth: usize,
@@ -55,6 +61,7 @@ impl<'m> Importer<'m> {
             shortcuts: HashMap::new(),
             centred: HashMap::new(),
             types: HashMap::new(),
+            encodings: None,
             scopes: Vec::new(),
             depth: 0,
         }
@@ -75,7 +82,7 @@ impl<'m> Importer<'m> {
             self.composer.set_name(id, name);
         }
         if self.depth == 1 {
-            self.types.insert(name.to_owned(), value.ty(&self.composer));
+            self.types.insert(name.to_owned(), (value.element_code(&self.composer), value.ty(&self.composer).shape));
         }
         self.scopes.last_mut().expect("a graph is open").insert(name.to_owned(), value);
     }
@@ -95,10 +102,9 @@ impl<'m> Importer<'m> {
         })
     }
 
-    fn initializer(&mut self, name: &str, tensor: std::result::Result<Tensor, String>) -> Result<()> {
+    fn initializer(&mut self, name: &str, stored: std::result::Result<Constant, String>) -> Result<()> {
         self.composer.set_place(format!("the constant {name:?}"));
-        let tensor = tensor.map_err(|problem| self.composer.error(problem))?;
-        let value = Value::constant(&mut self.composer, tensor)?;
+        let value = stored.map_err(|problem| self.composer.error(problem))?.into_value(&mut self.composer)?;
         self.define(name, value);
         Ok(())
     }
@@ -153,10 +159,14 @@ impl<'m> Importer<'m> {
     fn node(&mut self, proto: &proto::Node) -> Result<()> {
         let operand = |name: &String| (!name.is_empty()).then(|| self.get(name)).transpose();
         let operands = proto.inputs.iter().map(operand).collect::<Result<Vec<_>>>()?;
+        if let Some(unbound) = proto.attributes.iter().find(|given| !given.reference.is_empty()) {
+            let (name, reference) = (unbound.name.escape_debug(), unbound.reference.escape_debug());
+            let problem = format!("the attribute `{name}` refers to `{reference}`, which no function around it has");
+            return Err(self.composer.error(problem));
+        }
         let results = match (operators::find(proto), self.functions.called_by(proto)) {
             (Some(rule), _) => {
-                let attributes = Attributes::new(proto.attributes.iter().map(|given| (&given.name, given)));
-                let attributes = attributes.map_err(|refusal| self.composer.error(refusal))?;
+                let attributes = schema::check(proto, self.opset).map_err(|problem| self.composer.error(problem))?;
                 rule.apply(&mut Node { importer: self, proto, operands, attributes })?
             }
             (None, Some(function)) => self.call(function, proto, operands)?,
@@ -177,13 +187,17 @@ impl<'m> Importer<'m> {
         call: &proto::Node,
         operands: Vec<Option<Value>>,
     ) -> Result<Vec<Value>> {
+        if let Some(index) = (function.inputs.len()..operands.len()).find(|&index| operands[index].is_some()) {
+            let most = function.inputs.len();
+            return Err(self.composer.error(format!("input {index} is more than the {most} that the function takes")));
+        }
+        let attributes = Self::arguments(function, call).map_err(|refusal| self.composer.error(refusal))?;
         let given = function.inputs.iter().zip(operands).filter_map(|(name, value)| Some((name.clone(), value?)));
         let scope: Scope = given.collect();
         let absent = function.inputs.iter().filter(|&name| !scope.contains_key(name)).collect();
-        let attributes = call.attributes.iter().chain(&function.defaults).rev().map(|given| (&given.name, given));
         self.composer.count(Total::ReadBytes, function.encoded_len())?;
         let mut nodes = function.nodes.clone();
-        self.bind(&mut nodes, &attributes.collect(), &absent)?;
+        self.bind(&mut nodes, &attributes, &absent)?;
 
         let opset = proto::standard_version(&function.opsets).unwrap_or(self.opset);
         let caller = (mem::take(&mut self.scopes), mem::replace(&mut self.opset, opset));
@@ -192,25 +206,31 @@ impl<'m> Importer<'m> {
         results
     }
 
+    /// Each attribute that a function declares, with the value that a call or the default gives it.
+    fn arguments<'a>(
+        function: &'a proto::Function,
+        call: &'a proto::Node,
+    ) -> std::result::Result<Arguments<'a>, Refusal> {
+        let (given, defaults) = (schema::listed(&call.attributes)?, schema::listed(&function.defaults)?);
+        let declared = function.attributes.iter().chain(function.defaults.iter().map(|default| &default.name));
+        let arguments = declared.map(|name| (name, given.get(name).or(defaults.get(name)).copied())).collect();
+        given.finish().map(|()| arguments)
+    }
+
     /// Puts a call's attributes into a function's nodes, and leaves out the inputs that the call does.
-    fn bind(
-        &self,
-        nodes: &mut [proto::Node],
-        attributes: &HashMap<&String, &proto::Attribute>,
-        absent: &HashSet<&String>,
-    ) -> Result<()> {
+    fn bind(&self, nodes: &mut [proto::Node], attributes: &Arguments, absent: &HashSet<&String>) -> Result<()> {
         for node in nodes {
             node.inputs.iter_mut().filter(|name| absent.contains(&**name)).for_each(String::clear);
             for own in &mut node.attributes {
                 if let Some(graph) = &mut own.graph {
                     self.bind(&mut graph.nodes, attributes, absent)?;
                 }
-                if let Some(&given) = attributes.get(&own.reference) {
+                if let Some(&Some(given)) = attributes.get(&own.reference) {
                     self.composer.count(Total::ReadBytes, given.encoded_len())?;
                     *own = proto::Attribute { name: own.name.clone(), ..given.clone() };
                 }
             }
-            node.attributes.retain(|own| own.reference.is_empty());
+            node.attributes.retain(|own| own.reference.is_empty() || !attributes.contains_key(&own.reference));
         }
         Ok(())
     }

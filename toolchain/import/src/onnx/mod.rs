@@ -2,6 +2,7 @@
 
 mod constants;
 mod elements;
+mod float64;
 mod importer;
 mod node;
 mod operators;
@@ -9,6 +10,7 @@ mod outline;
 mod ports;
 mod proto;
 mod quantized;
+mod schema;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,7 @@ use self::importer::Importer;
 pub(crate) use self::operators::manual;
 pub(crate) use self::outline::outline;
 use crate::Options;
+use crate::carry::Encoding;
 use crate::error::{Error, Result};
 use crate::limits::MAX_ONNX_DEPTH;
 
@@ -51,9 +54,12 @@ fn read(file: &[u8]) -> Result<(proto::Model, proto::Graph)> {
     Ok((model, graph))
 }
 
-pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
+/// Also gives how the model's nodes quantize its plain integers, if any value is to be carried.
+pub(crate) fn import(file: &[u8], options: &Options) -> Result<(Graph, Vec<Encoding>)> {
     let (model, graph) = read(file)?;
-    build(&mut Importer::new(&model, options.folder.as_deref()), &graph, options)
+    let mut importer = Importer::new(&model, options.folder.as_deref());
+    importer.encodings = (!options.carries.is_empty()).then(Vec::new);
+    Ok((build(&mut importer, &graph, options)?, importer.encodings.unwrap_or_default()))
 }
 
 pub(crate) fn external_files(file: &[u8], options: &Options) -> Vec<PathBuf> {
@@ -72,13 +78,15 @@ fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Re
     if !options.custom_ops.is_empty() {
         return refuse("--custom-op", "only a TFLite or StableHLO model can call a function of yours".to_owned());
     }
-    if importer.opset > NEWEST_OPSET {
-        return refuse("the model", format!("its opset is {}; export it at {NEWEST_OPSET} or below", importer.opset));
+    let of_functions = importer.model.functions.iter().filter_map(|function| proto::standard_version(&function.opsets));
+    if let Some(opset) = of_functions.chain([importer.opset]).find(|&opset| opset > NEWEST_OPSET) {
+        return refuse("the model", format!("its opset is {opset}; export it at {NEWEST_OPSET} or below"));
     }
     let scope = ports::declare_inputs(&mut importer.composer, graph, options)?;
     // An unsupported operator does no harm in a branch that is never taken, so the survey waits for a failure.
-    let outputs = importer.graph(graph, scope).map_err(|error| survey::widen(error, importer.model, graph))?;
-    let outputs = ports::name_outputs(&mut importer.composer, graph, &outputs)?;
+    let outputs = importer.graph(graph, scope).map_err(|error| survey::widen(error, importer.model, graph));
+    let outputs = outputs.and_then(|outputs| ports::name_outputs(&mut importer.composer, graph, &outputs));
+    let outputs = outputs.map_err(|error| ports::with_sizes(error, options))?;
     let mut graph = std::mem::take(&mut importer.composer).finish(outputs)?;
     drop_unread(&mut graph.body);
     Ok(graph)

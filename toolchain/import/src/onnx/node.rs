@@ -1,17 +1,20 @@
 //! One node while it is imported: its operands and its attributes.
 
+use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Element, Tensor, TensorType, ValueId};
 
 use super::constants::checked_shape;
+use super::elements;
+use super::float64::Float64;
 use super::importer::Importer;
 use super::proto;
 use super::value::Value;
-use crate::attributes::Attributes;
+use crate::attributes::{Attributes, Refusal};
 use crate::compose::Composer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Also builds, as the [`Composer`] that it dereferences to.
 pub(super) struct Node<'a, 'm> {
@@ -39,7 +42,11 @@ impl DerefMut for Node<'_, '_> {
 impl Node<'_, '_> {
     /// An operand with no elements counts as absent.
     pub fn has(&self, index: usize) -> bool {
-        !matches!(self.operands.get(index), None | Some(None | Some(Value::Empty(_))))
+        match self.operands.get(index) {
+            None | Some(None | Some(Value::Empty(_))) => false,
+            Some(Some(Value::Float64(tensor))) => !tensor.shape.contains(&0),
+            Some(Some(_)) => true,
+        }
     }
 
     pub fn value(&self, index: usize) -> Result<Value> {
@@ -98,22 +105,23 @@ impl Node<'_, '_> {
         })
     }
 
-    pub fn known_integers(&mut self, index: usize) -> Result<Vec<i64>> {
-        let known = self.known(index)?;
-        Ok(if known.ty.element.is_float() {
-            known.floats().map(|x| x as i64).collect()
-        } else {
-            known.words().collect()
-        })
+    /// As [`Self::known`], for an operand that may be float64.
+    pub fn known_float64(&mut self, index: usize) -> Result<Float64> {
+        match self.value(index)? {
+            Value::Float64(tensor) if tensor.picks.is_none() => Ok(tensor),
+            _ => Ok(Float64::of(&self.known(index)?)),
+        }
     }
 
-    pub fn known_floats(&mut self, index: usize) -> Result<Vec<f32>> {
-        let known = self.known(index)?;
-        Ok(if known.ty.element.is_float() {
-            known.floats().collect()
-        } else {
-            known.words().map(|x| x as f32).collect()
-        })
+    pub fn known_floats(&mut self, index: usize) -> Result<Vec<f64>> {
+        Ok(self.known_float64(index)?.numbers.to_vec())
+    }
+
+    pub fn known_integers(&mut self, index: usize) -> Result<Vec<i64>> {
+        if self.input_type(index)?.element.is_float() {
+            return Ok(self.known_floats(index)?.into_iter().map(|x| x as i64).collect());
+        }
+        Ok(self.known(index)?.words().collect())
     }
 
     pub fn known_integer(&mut self, index: usize) -> Result<i64> {
@@ -125,9 +133,12 @@ impl Node<'_, '_> {
 
     /// A list that older opsets give as an attribute, and newer ones as an operand.
     pub fn list(&mut self, name: &str, index: usize) -> Result<Option<Vec<i64>>> {
-        match self.operands.get(index) {
-            Some(Some(_)) => self.known_integers(index).map(Some),
-            _ => Ok(self.ints(name)),
+        match (self.operands.get(index), self.ints(name)) {
+            (Some(Some(_)), Some(given)) => {
+                Err(self.contradiction(name, format!("{given:?}"), format!("input {index}")))
+            }
+            (Some(Some(_)), None) => self.known_integers(index).map(Some),
+            (_, given) => Ok(given),
         }
     }
 
@@ -136,7 +147,7 @@ impl Node<'_, '_> {
     }
 }
 
-/// Attributes.
+/// Attributes. Their types have been checked against the [schema](super::schema).
 impl<'a> Node<'a, '_> {
     pub fn opset(&self) -> i64 {
         self.importer.opset
@@ -148,6 +159,24 @@ impl<'a> Node<'a, '_> {
 
     pub fn required(&self, name: &str) -> Result<&'a proto::Attribute> {
         self.attributes.required(name).copied().map_err(|refusal| self.error(refusal))
+    }
+
+    pub fn contradiction(&self, name: &str, value: impl Display, other: impl Display) -> Error {
+        self.error(Refusal::contradiction(name, value, other))
+    }
+
+    /// The element that an attribute names, unless it is absent or 0.
+    pub fn element(&self, name: &str) -> Result<Option<Element>> {
+        let element = |code| elements::element(code).map_err(|problem| self.error(format!("in `{name}`, {problem}")));
+        Some(self.int(name, 0)).filter(|&code| code != 0).map(element).transpose()
+    }
+
+    /// Refuses a `stash_type` other than float32, which is what every operator computes in.
+    pub fn refuse_other_stash_type(&self) -> Result<()> {
+        match self.int("stash_type", elements::code(Element::F32)) {
+            code if code == elements::code(Element::F32) => Ok(()),
+            code => Err(self.error(format!("`stash_type` is {}, but only float32 is supported", elements::name(code)))),
+        }
     }
 
     pub fn int(&self, name: &str, default: i64) -> i64 {
@@ -170,7 +199,7 @@ impl<'a> Node<'a, '_> {
     pub fn choice<T>(&self, name: &str, choices: impl IntoIterator<Item = (&'static str, T)>) -> Result<T> {
         let text = self.attribute(name).map(|attribute| String::from_utf8_lossy(&attribute.text));
         let (names, mut meanings): (Vec<&str>, Vec<T>) = choices.into_iter().unzip();
-        let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(meanings.remove(0)) };
+        let Some(text) = text else { return Ok(meanings.remove(0)) };
         match names.iter().position(|&name| name == text) {
             Some(position) => Ok(meanings.remove(position)),
             None => Err(self.error(format!("`{name}` is {text:?}, but must be one of {}", names.join(", ")))),

@@ -16,9 +16,7 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
     let declared: HashMap<&str, &proto::Port> = declared.map(|port| (&*port.name, port)).collect();
     let tensor = |name: &String| {
         let (element, shape) = match (importer.types.get(name), declared.get(&**name)) {
-            (Some(ty), _) => {
-                (elements::name_of(ty.element).to_owned(), ty.shape.iter().map(|&len| len as i64).collect())
-            }
+            (Some((code, shape)), _) => (elements::name(*code), shape.iter().map(|&len| len as i64).collect()),
             (None, Some(port)) if let Some(ty) = port.tensor_type() => {
                 let sizes = ports::sizes(port, options).into_iter().map(|size| size.map_or(-1, |len| len as i64));
                 (elements::name(ty.element), sizes.collect())

@@ -9,7 +9,7 @@ use super::value::Value;
 use super::{elements, proto};
 use crate::Options;
 use crate::compose::Composer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Older files list their constants as inputs too.
 pub(super) fn inputs(graph: &proto::Graph) -> Vec<&proto::Port> {
@@ -54,6 +54,17 @@ pub(super) fn declare_inputs(composer: &mut Composer, graph: &proto::Graph, opti
         scope.insert(port.name.clone(), input.into());
     }
     Ok(scope)
+}
+
+/// Adds to a refusal the sizes that the user chose, since one of them may be its cause.
+pub(super) fn with_sizes(mut error: Error, options: &Options) -> Error {
+    let flags = Vec::from_iter(options.dims.iter().map(|(name, size)| format!("--dim {}={size}", name.escape_debug())));
+    if let Error::Invalid { problem, .. } = &mut error
+        && !flags.is_empty()
+    {
+        *problem += &format!(" (with {})", flags.join(" "));
+    }
+    error
 }
 
 /// Each output gets a value of its own, since one value can have several names.

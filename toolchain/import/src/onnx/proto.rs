@@ -48,6 +48,9 @@ pub(super) struct Function {
     pub inputs: Vec<String>,
     #[prost(string, repeated, tag = "5")]
     pub outputs: Vec<String>,
+    /// The names of those that have no default.
+    #[prost(string, repeated, tag = "6")]
+    pub attributes: Vec<String>,
     #[prost(message, repeated, tag = "7")]
     pub nodes: Vec<Node>,
     #[prost(message, repeated, tag = "9")]
@@ -97,6 +100,9 @@ pub(super) struct Attribute {
     pub integers: Vec<i64>,
     #[prost(bytes = "vec", repeated, tag = "9")]
     pub texts: Vec<Vec<u8>>,
+    /// Which of the fields holds the value.
+    #[prost(int32, tag = "20")]
+    pub kind: i32,
     /// Within a function, the caller's attribute that this one stands for.
     #[prost(string, tag = "21")]
     pub reference: String,
@@ -236,9 +242,13 @@ impl Graph {
 }
 
 impl Node {
+    pub fn is_standard(&self) -> bool {
+        is_standard(&self.domain)
+    }
+
     /// The operator, after its domain unless that is ONNX's own.
     pub fn full_name(&self) -> String {
-        if is_standard(&self.domain) { self.operator.clone() } else { format!("{}.{}", self.domain, self.operator) }
+        if self.is_standard() { self.operator.clone() } else { format!("{}.{}", self.domain, self.operator) }
     }
 
     pub fn subgraphs(&self) -> impl Iterator<Item = &Graph> {

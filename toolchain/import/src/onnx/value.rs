@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use tinsmith_graph::{Element, Tensor, TensorType, ValueId};
 
+use super::elements::{self, FLOAT64};
+use super::float64::{self, Float64};
 use super::quantized::{self, Scaled};
 use crate::compose::Composer;
 use crate::error::Result;
 
-/// The last two keep quantized data as int8 until an operator needs it otherwise.
+/// `Unsigned` and `Scaled` keep quantized data as int8 until an operator needs it otherwise.
 #[derive(Clone)]
 pub(super) enum Value {
     /// Has no quantization.
@@ -19,6 +21,7 @@ pub(super) enum Value {
     Unsigned(ValueId),
     /// float32, held as the integers that it is dequantized from.
     Scaled(Rc<Scaled>),
+    Float64(Float64),
 }
 
 impl From<ValueId> for Value {
@@ -37,14 +40,20 @@ impl Value {
         if ty.shape.contains(&0) { Ok(Self::Empty(ty.clone())) } else { build().map(Self::Tensor) }
     }
 
-    /// As the model sees it.
+    /// As the model sees it, except that float64 shows as float32.
     pub fn ty(&self, composer: &Composer) -> TensorType {
         match self {
             Self::Tensor(id) => composer.ty(*id).clone(),
             Self::Empty(ty) => ty.clone(),
             Self::Unsigned(id) => TensorType::plain(Element::U8, composer.shape(*id)),
             Self::Scaled(scaled) => TensorType::plain(Element::F32, composer.shape(scaled.stored)),
+            Self::Float64(tensor) => TensorType::plain(Element::F32, &tensor.shape[..]),
         }
+    }
+
+    /// ONNX's code for its element.
+    pub fn element_code(&self, composer: &Composer) -> i64 {
+        if let Self::Float64(_) = self { FLOAT64.into() } else { elements::code(self.ty(composer).element) }
     }
 
     /// The tensor that holds it.
@@ -53,6 +62,7 @@ impl Value {
             Self::Tensor(id) | Self::Unsigned(id) => Some(*id),
             Self::Empty(_) => None,
             Self::Scaled(scaled) => Some(scaled.stored),
+            Self::Float64(tensor) => tensor.picks,
         }
     }
 
@@ -68,6 +78,7 @@ impl Value {
             Self::Empty(ty) => Err(composer.error(format!("a tensor of shape {:?} has no elements", ty.shape))),
             Self::Unsigned(id) => quantized::flip_sign(composer, *id),
             Self::Scaled(scaled) => scaled.dequantize(composer),
+            Self::Float64(_) => Err(composer.error(float64::REFUSAL)),
         }
     }
 
@@ -77,6 +88,9 @@ impl Value {
             (Self::Unsigned(_), Self::Tensor(id)) => Self::Unsigned(id),
             (Self::Scaled(scaled), Self::Tensor(id)) => {
                 Self::Scaled(Rc::new(Scaled { stored: id, ..(**scaled).clone() }))
+            }
+            (Self::Float64(tensor), Self::Tensor(id)) => {
+                Float64 { shape: composer.shape(id), picks: Some(id), ..tensor.clone() }.into()
             }
             (_, Self::Empty(ty)) => Self::Empty(self.ty(composer).with_shape(ty.shape)),
             (_, stored) => stored,

@@ -1,7 +1,7 @@
 //! Carried values and hooks.
 
 use tinsmith_graph::{Graph, Op, Tensor};
-use tinsmith_import::{Error, Options, carry, import, import_with};
+use tinsmith_import::{Error, Options, import_with};
 use tinsmith_reference::Interpreter;
 
 use crate::module;
@@ -15,8 +15,8 @@ func.func @main(%arg0: tensor<i32> loc("total"), %arg1: tensor<i32> loc("x"))
 }"#;
 
 fn carrying(pairs: &[(&str, &str)]) -> Result<Graph, Error> {
-    let mut graph = import(RUNNING_SUM.as_bytes())?;
-    carry(&mut graph, &Vec::from_iter(pairs.iter().map(|&(output, input)| (output.to_owned(), input.to_owned()))))?;
+    let carries = pairs.iter().map(|&(output, input)| (output.to_owned(), input.to_owned())).collect();
+    let graph = import_with(RUNNING_SUM.as_bytes(), &Options { carries, ..Options::default() })?;
     tinsmith_graph::verify(&graph)?;
     Ok(graph)
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Element, Op, TensorType, ValueId};
 
-use crate::attributes::Refusal;
 use crate::compose::{Composer, narrow};
 use crate::error::Result;
 use crate::onnx::importer::Scope;
@@ -39,7 +38,7 @@ impl Captures {
 }
 
 fn subgraph<'a>(node: &Node<'a, '_>, name: &str) -> Result<&'a proto::Graph> {
-    node.required(name)?.graph.as_deref().ok_or_else(|| node.error(Refusal::wrong_type(name, "a graph")))
+    Ok(node.required(name)?.graph.as_deref().expect("the schema has checked it"))
 }
 
 fn list(types: &[TensorType]) -> String {
@@ -235,6 +234,18 @@ fn scan_over(node: &mut Node, mut carried: Vec<ValueId>, directions: &str) -> Re
             let given = node.ints(name).unwrap_or_default();
             move |index: usize| given.get(index).copied().unwrap_or(0)
         });
+    let collected = subgraph(node, "body")?.outputs.len().saturating_sub(states);
+    let counts = [
+        ("scan_input_axes", scanned),
+        (directions, scanned),
+        ("scan_output_axes", collected),
+        ("scan_output_directions", collected),
+    ];
+    for (name, count) in counts {
+        if let Some(given) = node.ints(name).filter(|given| !given.is_empty() && given.len() != count) {
+            return Err(node.contradiction(name, format!("{given:?}"), format!("the number of sequences, {count}")));
+        }
+    }
     let mut shared = carried.split_off(states);
     for (index, sequence) in shared.iter_mut().enumerate() {
         let axis = node.axis(input_axes(index), node.ty(*sequence).shape.len())?;

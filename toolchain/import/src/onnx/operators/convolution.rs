@@ -6,8 +6,7 @@ use std::rc::Rc;
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Axis, Element, ValueId};
 
-use super::window::{AutoPad, explicit, numbers, spatial, window};
-use crate::attributes::Refusal;
+use super::window::{AutoPad, check_pads, explicit, numbers, spatial, window};
 use crate::compose::{Composer, Layer, Padding};
 use crate::error::Result;
 use crate::onnx::node::Node;
@@ -28,8 +27,6 @@ fn apply(node: &mut Node, product: Product) -> Result<ValueId> {
 
 pub(super) fn conv(node: &mut Node) -> Result<ValueId> {
     let product = forward(node)?;
-    node.attributes.ignore(|name| name == "pads");
-    node.attributes.finish().map_err(|refusal| node.error(refusal))?;
     apply(node, product)
 }
 
@@ -39,7 +36,7 @@ fn kernel_shape(node: &Node) -> Result<Vec<usize>> {
     match node.ints("kernel_shape") {
         Some(stated) if !stated.iter().copied().eq(sizes.iter().map(|&size| size as i64)) => {
             let weights = format!("the weights' shape {:?}", node.input_type(1)?.shape);
-            Err(node.error(Refusal::contradiction("kernel_shape", format!("{stated:?}"), weights)))
+            Err(node.contradiction("kernel_shape", format!("{stated:?}"), weights))
         }
         _ => Ok(sizes),
     }
@@ -48,6 +45,7 @@ fn kernel_shape(node: &Node) -> Result<Vec<usize>> {
 /// The weights are `[O, C / groups, window..]`.
 pub(super) fn forward(node: &Node) -> Result<Product> {
     let (window, groups) = (window(node, &kernel_shape(node)?)?, groups(node)?);
+    check_pads(node, &window)?;
     let (inner_axes, last) = (window.len(), window.len() + 1);
     let run = move |composer: &mut Composer, input, layer: Layer| {
         let (input, weights) = (composer.move_axis(input, 1, last)?, composer.move_axis(layer.weights, 1, last)?);
@@ -60,12 +58,12 @@ pub(super) fn forward(node: &Node) -> Result<Product> {
 /// The weights are `[C, O / groups, window..]`.
 pub(super) fn conv_transpose(node: &mut Node) -> Result<ValueId> {
     let (sizes, groups) = (kernel_shape(node)?, groups(node)?);
-    let (window, lens) = transposed_window(node, &sizes)?;
     let (filters, last) = (node.input_type(1)?.shape, sizes.len() + 1);
     if !filters[0].is_multiple_of(groups) {
         return Err(node.error(format!("weights of shape {filters:?} do not divide into {groups} groups")));
     }
     let (depth, channels) = (filters[0] / groups, filters[1] * groups);
+    let (window, lens) = transposed_window(node, &sizes, channels)?;
     let run = move |composer: &mut Composer, input, layer: Layer| {
         let grouped = composer.reshape(layer.weights, [&[groups, depth], &filters[1..]].concat())?;
         let turned = composer.move_axis(grouped, 1, last + 1)?;
@@ -81,17 +79,35 @@ pub(super) fn conv_transpose(node: &mut Node) -> Result<ValueId> {
     apply(node, Product { channels, weights_axis: 1, inner_axes: last - 1, run: Rc::new(run) })
 }
 
+/// The spatial sizes in `output_shape`. Some exporters put the batch and the channels first.
+fn output_shape(node: &Node, rank: usize, channels: usize) -> Result<Option<Vec<usize>>> {
+    let Some(given) = node.ints("output_shape") else { return Ok(None) };
+    let mut outer = numbers(node, "output_shape", if given.len() == rank + 2 { rank + 2 } else { rank }, 1)?;
+    let (lens, batch) = (outer.split_off(outer.len() - rank), node.input_type(0)?.shape[0]);
+    if !outer.is_empty() && outer != [batch, channels] {
+        let other = format!("a batch of {batch} with {channels} channels");
+        return Err(node.contradiction("output_shape", format!("{given:?}"), other));
+    }
+    Ok(Some(lens))
+}
+
 /// The window, in which `pad_before` is what is cut from the start of the output, and the output's sizes.
-fn transposed_window(node: &Node, sizes: &[usize]) -> Result<(Vec<Axis>, Vec<usize>)> {
+fn transposed_window(node: &Node, sizes: &[usize], channels: usize) -> Result<(Vec<Axis>, Vec<usize>)> {
     let (mut window, auto_pad, mut lens) = (explicit(node, sizes)?, AutoPad::of(node)?, spatial(node, 0)?);
-    let extra = numbers(node, "output_padding", sizes.len(), 0)?;
-    // Some exporters put the batch and the channels first.
-    let stated =
-        node.ints("output_shape").map(|stated| numbers(node, "output_shape", stated.len().max(sizes.len()), 1));
-    let stated = stated.transpose()?.map(|stated| stated[stated.len() - sizes.len()..].to_vec());
+    let (extra, stated) =
+        (numbers(node, "output_padding", sizes.len(), 0)?, output_shape(node, sizes.len(), channels)?);
+    let mut cut_window = window.clone();
     for (at, (axis, len)) in window.iter_mut().zip(&mut lens).enumerate() {
+        if extra[at] >= axis.stride.max(axis.dilation) {
+            let other = format!("a stride of {} and a dilation of {}", axis.stride, axis.dilation);
+            return Err(node.contradiction("output_padding", format!("{extra:?}"), other));
+        }
         let full = axis.stride * (*len - 1) + extra[at] + axis.span();
         *len = match (&stated, auto_pad) {
+            (Some(stated), _) if stated[at] >= full + axis.stride => {
+                let other = format!("the {full} elements that the input reaches on axis {}", at + 2);
+                return Err(node.contradiction("output_shape", format!("{stated:?}"), other));
+            }
             (Some(stated), _) => stated[at],
             (None, AutoPad::SameUpper | AutoPad::SameLower) => *len * axis.stride,
             (None, AutoPad::Explicit | AutoPad::Valid) => {
@@ -101,6 +117,13 @@ fn transposed_window(node: &Node, sizes: &[usize]) -> Result<(Vec<Axis>, Vec<usi
         };
         let cut = full.saturating_sub(*len);
         axis.pad_before = if auto_pad == AutoPad::SameUpper { cut / 2 } else { cut.div_ceil(2) };
+        cut_window[at] = Axis { pad_after: cut - axis.pad_before, ..*axis };
+    }
+    // The specification says that `output_shape` overrides `pads`.
+    if stated.is_some() {
+        node.attributes.ignore(|name| name == "pads");
+    } else {
+        check_pads(node, &cut_window)?;
     }
     Ok((window, lens))
 }

@@ -11,7 +11,7 @@ use crate::onnx::node::Node;
 
 /// In the order that a result has them if the equation does not say.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Label {
+pub(super) enum Label {
     /// One of the axes that `...` stands for, counted back from its last, which is -1.
     Broadcast(isize),
     Letter(char),
@@ -32,19 +32,28 @@ fn labels(text: &str, hidden: usize) -> Option<Vec<Label>> {
     Some([letters(before)?, (-(hidden as isize)..0).map(Label::Broadcast).collect(), letters(after)?].concat())
 }
 
-/// The operands and the result's labels, if the equation suits the operands.
-fn parse(composer: &Composer, equation: &str, operands: &[ValueId]) -> Option<(Vec<Term>, Vec<Label>)> {
+pub(super) fn equation(node: &Node) -> Result<String> {
+    Ok(String::from_utf8_lossy(&node.required("equation")?.text).replace(' ', ""))
+}
+
+/// The labels of operands of these shapes, and the result's.
+pub(super) fn parse(node: &Node, equation: &str, shapes: &[Vec<usize>]) -> Result<(Vec<Vec<Label>>, Vec<Label>)> {
+    let misfit = || node.error(format!("the equation {equation:?} does not suit the inputs' shapes"));
+    all_labels(equation, shapes).ok_or_else(misfit)
+}
+
+fn all_labels(equation: &str, shapes: &[Vec<usize>]) -> Option<(Vec<Vec<Label>>, Vec<Label>)> {
     let (inputs, output) =
         equation.split_once("->").map_or((equation, None), |(inputs, output)| (inputs, Some(output)));
-    let texts = Some(Vec::from_iter(inputs.split(','))).filter(|texts| texts.len() == operands.len())?;
-    let term = |(text, &value): (&str, &ValueId)| {
-        let rank = composer.ty(value).shape.len();
+    let texts = Some(Vec::from_iter(inputs.split(','))).filter(|texts| texts.len() == shapes.len())?;
+    let term = |(text, shape): (&str, &Vec<usize>)| {
+        let rank = shape.len();
         let labels = labels(text, rank.checked_sub(labels(text, 0)?.len())?)?;
-        (labels.len() == rank).then_some(Term { value, labels })
+        (labels.len() == rank).then_some(labels)
     };
-    let terms: Vec<Term> = texts.into_iter().zip(operands).map(term).collect::<Option<_>>()?;
+    let terms: Vec<Vec<Label>> = texts.into_iter().zip(shapes).map(term).collect::<Option<_>>()?;
     let mut uses = BTreeMap::new();
-    terms.iter().flat_map(|term| &term.labels).for_each(|&label| *uses.entry(label).or_insert(0) += 1);
+    terms.iter().flatten().for_each(|&label| *uses.entry(label).or_insert(0) += 1);
     let is_hidden = |label: &Label| matches!(label, Label::Broadcast(_));
     let result = match output {
         Some(text) => labels(text, uses.keys().filter(|label| is_hidden(label)).count())?,
@@ -57,15 +66,22 @@ fn parse(composer: &Composer, equation: &str, operands: &[ValueId]) -> Option<(V
     is_valid.then_some((terms, result))
 }
 
+/// The length of each label's axes, given each operand's labels and shape.
+pub(super) fn lens<'a>(
+    composer: &Composer,
+    operands: impl Iterator<Item = (&'a Vec<Label>, &'a Vec<usize>)>,
+) -> Result<BTreeMap<Label, usize>> {
+    let mut lens = BTreeMap::new();
+    for (&label, &len) in operands.flat_map(|(labels, shape)| labels.iter().zip(shape)) {
+        let known = lens.entry(label).or_insert(len);
+        *known = composer.broadcast_shape([&[*known][..], &[len]])?[0];
+    }
+    Ok(lens)
+}
+
 /// The product of some terms, summed over every label that is not kept.
 fn contract(composer: &mut Composer, terms: &[Term], kept: Vec<Label>) -> Result<Term> {
-    let mut lens = BTreeMap::new();
-    for Term { value, labels } in terms {
-        for (&label, &len) in labels.iter().zip(&composer.ty(*value).shape) {
-            let known = lens.entry(label).or_insert(len);
-            *known = composer.broadcast_shape([&[*known][..], &[len]])?[0];
-        }
-    }
+    let lens = lens(composer, terms.iter().map(|term| (&term.labels, &composer.ty(term.value).shape)))?;
     let summed: Vec<Label> = lens.keys().copied().filter(|label| !kept.contains(label)).collect();
     let [shape, turns] = [&kept, &summed].map(|labels| Vec::from_iter(labels.iter().map(|label| lens[label])));
     let sources: Vec<_> = terms.iter().map(|term| composer.source(term.value)).collect();
@@ -84,11 +100,10 @@ fn contract(composer: &mut Composer, terms: &[Term], kept: Vec<Label>) -> Result
 
 /// Takes the operands two at a time, so that the work does not grow with the product of all their sizes.
 pub(super) fn einsum(node: &mut Node) -> Result<ValueId> {
-    let equation = String::from_utf8_lossy(&node.required("equation")?.text).replace(' ', "");
+    let equation = equation(node)?;
     let operands = (0..node.operands.len()).map(|index| node.input(index)).collect::<Result<Vec<_>>>()?;
-    let Some((mut terms, result)) = parse(node, &equation, &operands) else {
-        return Err(node.error(format!("the equation {equation:?} does not suit the inputs' shapes")));
-    };
+    let (labels, result) = parse(node, &equation, &Vec::from_iter(operands.iter().map(|&id| node.shape(id))))?;
+    let mut terms = Vec::from_iter(operands.into_iter().zip(labels).map(|(value, labels)| Term { value, labels }));
     while terms.len() > 2 {
         let pair = terms.split_off(terms.len() - 2);
         let is_needed = |label: &Label| result.contains(label) || terms.iter().any(|term| term.labels.contains(label));

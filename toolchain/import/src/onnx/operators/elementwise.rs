@@ -3,19 +3,25 @@
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Element, Fault, TensorType, ValueId};
 
-use crate::compose::functions;
+use crate::compose::{functions, wide};
 use crate::error::Result;
 use crate::limits::MAX_VARIADIC_INPUTS;
 use crate::onnx::elements::{self, FLOAT64};
+use crate::onnx::float64::REFUSAL;
 use crate::onnx::node::Node;
 use crate::onnx::quantized::shortcuts;
 use crate::onnx::value::Value;
 
-/// A function of the first `count` operands.
-fn map(node: &mut Node, count: usize, function: impl FnOnce(&[Scalar]) -> Scalar) -> Result<Value> {
+pub(super) fn refuse_axis(node: &Node) -> Result<()> {
     if node.opset() < 7 && node.attribute("axis").is_some() {
         return Err(node.error("broadcasting along `axis` ended with opset 6; export the model at a later opset"));
     }
+    Ok(())
+}
+
+/// A function of the first `count` operands.
+fn map(node: &mut Node, count: usize, function: impl FnOnce(&[Scalar]) -> Scalar) -> Result<Value> {
+    refuse_axis(node)?;
     let types = (0..count).map(|index| node.input_type(index)).collect::<Result<Vec<_>>>()?;
     let shape = node.broadcast_shape(types.iter().map(|ty| &ty.shape[..]))?;
     if shape.contains(&0) {
@@ -111,11 +117,18 @@ pub(super) fn divide(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) ->
 
 pub(super) fn modulo(node: &mut Node) -> Result<Value> {
     let truncates = node.flag("fmod", false);
-    divide(node, |a, b| if truncates { a % b } else { functions::floor_mod(a, b) })
+    divide(node, |a, b| match (truncates, functions::floor_mod(a, b)) {
+        (true, _) => a % b,
+        // A zero has the divisor's sign too.
+        (false, rest) if a.element().is_float() => {
+            rest.equals(0).select(&b.less_than(0).select(&Scalar::float(-0.0), 0), &rest)
+        }
+        (false, rest) => rest,
+    })
 }
 
 /// The number that an operand holds, if it is a constant that holds one.
-fn known_number(node: &mut Node, index: usize) -> Result<Option<f32>> {
+fn known_number(node: &mut Node, index: usize) -> Result<Option<f64>> {
     let is_known =
         node.has(index) && node.value(index)?.is_constant(node) && node.input_type(index)?.element_count() == 1;
     is_known.then(|| Ok(node.known_floats(index)?[0])).transpose()
@@ -128,11 +141,17 @@ pub(super) fn pow(node: &mut Node) -> Result<Value> {
         Some(1.0) => base.clone(),
         Some(2.0) => base * base,
         Some(3.0) => base * base * base,
-        Some(0.5) => base.to(Element::F32).sqrt().to(base.element()),
+        Some(0.5) if base.element().is_integer() => wide::square_root(base),
+        Some(0.5) => base.sqrt(),
         _ if base.element().is_integer() && exponent.element().is_integer() => integer_power(base, exponent),
         _ if base.element().is_integer() => {
             let (real, whole) = (base.to(Element::F32).pow(exponent), exponent.to(Element::I32));
             whole.to(Element::F32).equals(exponent).select(&integer_power(base, &whole), real.to(base.element()))
+        }
+        // A float32 cannot tell whether a large integer is odd, which decides the sign.
+        _ if exponent.element().is_integer() && known.is_none_or(|number| number.abs() > f64::from(1 << 24)) => {
+            let size = base.abs().pow(exponent.to(Element::F32));
+            (base.bits_as(Element::I32).less_than(0) & (exponent & 1).equals(1)).select(&-&size, &size)
         }
         _ => base.pow(exponent.to(Element::F32)),
     })
@@ -198,29 +217,41 @@ pub(super) fn gelu(node: &mut Node) -> Result<Value> {
     unary(node, if is_exact { functions::gelu } else { functions::approximate_gelu })
 }
 
-pub(super) fn is_inf(node: &mut Node) -> Result<Value> {
+pub(super) fn sought_infinities(node: &Node) -> Vec<f32> {
     let signs = [("detect_negative", f32::NEG_INFINITY), ("detect_positive", f32::INFINITY)];
-    let sought: Vec<f32> = signs.into_iter().filter(|(name, _)| node.flag(name, true)).map(|sign| sign.1).collect();
+    signs.into_iter().filter(|(name, _)| node.flag(name, true)).map(|sign| sign.1).collect()
+}
+
+pub(super) fn is_inf(node: &mut Node) -> Result<Value> {
+    let sought = sought_infinities(node);
     unary(node, |x| {
         sought.into_iter().fold(Scalar::of(Element::Bool, false), |found, infinity| found | x.equals(infinity))
     })
 }
 
-fn convert(node: &mut Node, element: Element) -> Result<Value> {
-    if node.input_type(0)?.element == element { node.value(0) } else { unary(node, |x| x.to(element)) }
+/// To the element with this code.
+fn convert(node: &mut Node, code: i64) -> Result<Value> {
+    // Only an 8-bit float is rounded by it.
+    node.choice("round_mode", [("up", ()), ("down", ()), ("nearest", ())])?;
+    let value = node.value(0)?;
+    if value.element_code(node) == code {
+        return Ok(value);
+    }
+    if code == i64::from(FLOAT64) {
+        return if value.is_constant(node) { node.known_float64(0).map(Value::from) } else { Err(node.error(REFUSAL)) };
+    }
+    let element = elements::element(code).map_err(|problem| node.error(problem))?;
+    if let Value::Float64(tensor) = value { tensor.to(node, element) } else { unary(node, |x| x.to(element)) }
 }
 
 pub(super) fn cast(node: &mut Node) -> Result<Value> {
-    let element = match node.required("to")?.integer {
-        code if code == i64::from(FLOAT64) && node.value(0)?.is_constant(node) => Element::F32,
-        code => elements::element(code).map_err(|problem| node.error(problem))?,
-    };
-    convert(node, element)
+    let code = node.required("to")?.integer;
+    convert(node, code)
 }
 
 pub(super) fn cast_like(node: &mut Node) -> Result<Value> {
-    let element = node.input_type(1)?.element;
-    convert(node, element)
+    let code = node.value(1)?.element_code(node);
+    convert(node, code)
 }
 
 /// At inference, nothing is dropped.

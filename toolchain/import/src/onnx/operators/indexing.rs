@@ -3,8 +3,7 @@
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Element, TensorType, ValueId};
 
-use crate::compose::functions::floor_div;
-use crate::compose::{Composer, Negative, Reducer, Write, narrow, replaced};
+use crate::compose::{Composer, Negative, Reducer, Write, narrow, replaced, wide};
 use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::value::Value;
@@ -65,14 +64,21 @@ fn scatter(
         return write(node, base, updates, reducer);
     }
     let element = node.ty(base).element;
-    let wide = if element.is_float() { element } else { Element::I64 };
-    let (base, updates) = (node.cast(base, wide)?, node.cast(updates, wide)?);
+    let counter = if element.is_float() { element } else { Element::I64 };
     let [one_each, one_more] = [base, updates].map(|like| {
-        let ty = TensorType::plain(wide, node.shape(like));
+        let ty = TensorType::plain(counter, node.shape(like));
         node.fill(&ty, 1)
     });
-    let totals = [write(node, base, updates, reducer)?, write(node, one_each?, one_more?, reducer)?];
-    node.map(&totals, |x| if element.is_float() { &x[0] / &x[1] } else { floor_div(&x[0], &x[1]).to(element) })
+    let counts = write(node, one_each?, one_more?, reducer)?;
+    if element.is_float() {
+        let sums = write(node, base, updates, reducer)?;
+        return node.map(&[sums, counts], |x| &x[0] / &x[1]);
+    }
+    let [high, low] = [0, 1].map(|half| {
+        let [base, updates] = [base, updates].map(|id| node.map(&[id], |x| wide::halves(&x[0])[half].clone()));
+        write(node, base?, updates?, reducer)
+    });
+    node.map(&[high?, low?, counts], |x| wide::divide_halves(&[x[0].clone(), x[1].clone()], &x[2])[0].to(element))
 }
 
 fn combined(reducer: Option<Reducer>, old: &Scalar, new: Scalar) -> Scalar {

@@ -4,6 +4,7 @@ mod control;
 mod convolution;
 mod einsum;
 mod elementwise;
+mod float64;
 mod indexing;
 mod linear;
 mod movement;
@@ -20,7 +21,6 @@ mod shapes;
 mod signal;
 mod window;
 
-use tinsmith_graph::Element::F32;
 use tinsmith_graph::formula::Scalar;
 
 use self::elementwise::{binary, unary, with_alpha};
@@ -28,7 +28,7 @@ use self::recurrent::Cell;
 use self::rule::{Rule, tensor, value, values};
 use super::proto;
 use crate::compose::Reducer;
-use crate::compose::functions::{elu, hard_swish, leaky_relu, logistic, sign, softplus, softsign, thresholded_relu};
+use crate::compose::functions::{elu, hard_sigmoid, leaky_relu, logistic, sign, softplus, softsign, thresholded_relu};
 
 const ARITHMETIC: &[Rule] = &[
     value("Abs", |node| unary(node, Scalar::abs)),
@@ -80,7 +80,7 @@ const ACTIVATIONS: &[Rule] = &[
     value("Elu", |node| with_alpha(node, 1.0, elu)),
     value("Gelu", elementwise::gelu),
     value("HardSigmoid", elementwise::hard_sigmoid),
-    value("HardSwish", |node| unary(node, hard_swish)),
+    value("HardSwish", |node| unary(node, |x| x * hard_sigmoid(x, 1.0 / 6.0, 0.5))),
     value("LeakyRelu", elementwise::leaky_relu),
     tensor("LogSoftmax", reduce::log_softmax),
     value("Mish", |node| unary(node, |x| x * softplus(x).tanh())),
@@ -117,7 +117,7 @@ const NORMALISATION: &[Rule] = &[
     tensor("BatchNormalization", normalize::batch).note("not in training mode"),
     tensor("GroupNormalization", normalize::group),
     tensor("InstanceNormalization", normalize::instance),
-    values("LayerNormalization", normalize::layer),
+    values("LayerNormalization", normalize::layer).with_float32_statistics(),
     tensor("LpNormalization", normalize::lp),
     tensor("LRN", normalize::local_response),
     tensor("RMSNormalization", normalize::root_mean_square),
@@ -129,16 +129,16 @@ const REDUCTIONS: &[Rule] = &[
     tensor("CumSum", reduce::cumulative_sum),
     value("NonMaxSuppression", ranking::non_max_suppression)
         .note("the result has a row for every box that `max_output_boxes_per_class` allows; unused rows come last and hold -1"),
-    value("ReduceL1", |node| reduce::reduce(node, Scalar::abs, Reducer::Sum, Scalar::clone)),
-    value("ReduceL2", |node| reduce::reduce(node, |x| x.to(F32) * x.to(F32), Reducer::Sum, Scalar::sqrt)),
-    value("ReduceLogSum", |node| reduce::reduce(node, |x| x.to(F32), Reducer::Sum, Scalar::log)),
+    value("ReduceL1", |node| reduce::reduce(node, Scalar::abs, Reducer::Sum)),
+    value("ReduceL2", reduce::euclidean_norm),
+    value("ReduceLogSum", reduce::log_sum),
     tensor("ReduceLogSumExp", reduce::log_sum_exp),
     value("ReduceMax", |node| reduce::plain(node, Reducer::Max)),
     tensor("ReduceMean", reduce::mean),
     value("ReduceMin", |node| reduce::plain(node, Reducer::Min)),
     value("ReduceProd", |node| reduce::plain(node, Reducer::Product)),
     value("ReduceSum", |node| reduce::plain(node, Reducer::Sum)),
-    value("ReduceSumSquare", |node| reduce::reduce(node, |x| x * x, Reducer::Sum, Scalar::clone)),
+    value("ReduceSumSquare", |node| reduce::reduce(node, |x| x * x, Reducer::Sum)),
     values("TopK", ranking::top_k).note("the result is always sorted"),
 ];
 
@@ -147,7 +147,7 @@ const SHAPES: &[Rule] = &[
     value("ConstantOfShape", shapes::constant_of_shape).untouched(),
     value("Flatten", shapes::flatten).moves(),
     value("Identity", |node| node.value(0)).untouched(),
-    value("Range", shapes::range),
+    value("Range", shapes::range).untouched(),
     value("Reshape", shapes::reshape).moves(),
     value("Shape", shapes::shape).untouched(),
     value("Size", shapes::size).untouched(),
@@ -199,7 +199,7 @@ const QUANTIZATION: &[Rule] = &[
     tensor("MatMulInteger", qlinear::matmul_integer),
     value("QLinearConv", qlinear::conv),
     value("QLinearMatMul", qlinear::matmul),
-    value("QuantizeLinear", quantize::quantize_linear),
+    value("QuantizeLinear", quantize::quantize_linear).untouched(),
 ];
 
 const MICROSOFT: &[Rule] = &[
@@ -215,7 +215,7 @@ const MICROSOFT: &[Rule] = &[
     value("com.microsoft.QLinearSigmoid", |node| qlinear::of(node, 1, elementwise::sigmoid)),
     value("com.microsoft.QLinearSoftmax", qlinear::softmax),
     value("com.microsoft.QLinearWhere", qlinear::select),
-    value("com.microsoft.QuantizeLinear", quantize::quantize_linear),
+    value("com.microsoft.QuantizeLinear", quantize::quantize_linear).untouched(),
 ];
 
 const FAMILIES: &[(&str, &[Rule])] = &[

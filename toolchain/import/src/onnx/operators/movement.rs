@@ -33,6 +33,9 @@ pub(super) fn transpose(node: &mut Node) -> Result<Value> {
 }
 
 pub(super) fn concat(node: &mut Node) -> Result<Value> {
+    if node.opset() >= 4 {
+        node.required("axis")?;
+    }
     let (mut parts, mut ty) = (node.values()?, node.input_type(0)?);
     parts.retain(|part| part.held().is_some());
     let Some(first) = parts.first() else {
@@ -47,16 +50,31 @@ pub(super) fn concat(node: &mut Node) -> Result<Value> {
     Ok(joined.into())
 }
 
+/// The size of each output on an axis of this length.
+fn part_sizes(node: &mut Node, len: usize) -> Result<Vec<usize>> {
+    let (count, given) = (node.proto.outputs.len().max(1), node.list("split", 1)?.filter(|given| !given.is_empty()));
+    let outputs = format!("the node's {count} outputs");
+    match (given, node.attribute("num_outputs").map(|stated| stated.integer)) {
+        (Some(given), Some(stated)) => Err(node.contradiction("num_outputs", stated, format!("`split`, {given:?}"))),
+        (_, Some(stated)) if stated != count as i64 => Err(node.contradiction("num_outputs", stated, outputs)),
+        (Some(given), None) if given.len() != count => {
+            Err(node.error(format!("`split` is {given:?}, which contradicts {outputs}")))
+        }
+        (Some(given), None) => given.into_iter().map(|size| node.at_least(0, "a part's size", size)).collect(),
+        (None, None) if !len.is_multiple_of(count) => Err(node.error(format!(
+            "an axis of {len} has no {count} equal parts, and neither `split` nor `num_outputs` is given"
+        ))),
+        (None, _) => {
+            let most = len.div_ceil(count);
+            Ok((0..count).map(|part| len.saturating_sub(part * most).min(most)).collect())
+        }
+    }
+}
+
 pub(super) fn split(node: &mut Node) -> Result<Vec<Value>> {
     let ty = node.input_type(0)?;
     let axis = node.own_axis(0, ty.shape.len())?;
-    let (len, count) = (ty.shape[axis], node.proto.outputs.len().max(1));
-    let sizes: Vec<usize> = match node.list("split", 1)?.filter(|given| !given.is_empty()) {
-        Some(given) => given.into_iter().map(|size| node.at_least(0, "a part's size", size)).collect::<Result<_>>()?,
-        None => {
-            (0..count).map(|part| len.saturating_sub(part * len.div_ceil(count)).min(len.div_ceil(count))).collect()
-        }
-    };
+    let (len, sizes) = (ty.shape[axis], part_sizes(node, ty.shape[axis])?);
     if sizes.iter().sum::<usize>() != len {
         return Err(node.error(format!("parts of sizes {sizes:?} do not make up an axis of {len}")));
     }
@@ -72,7 +90,9 @@ pub(super) fn split(node: &mut Node) -> Result<Vec<Value>> {
 pub(super) fn slice(node: &mut Node) -> Result<Value> {
     let mut ty = node.input_type(0)?;
     let rank = ty.shape.len();
-    let (firsts, ends) = (node.list("starts", 1)?.unwrap_or_default(), node.list("ends", 2)?.unwrap_or_default());
+    let (Some(firsts), Some(ends)) = (node.list("starts", 1)?, node.list("ends", 2)?) else {
+        return Err(node.error("`starts` or `ends` is missing"));
+    };
     let count = firsts.len();
     let axes = node.list("axes", 3)?.filter(|axes| !axes.is_empty()).unwrap_or_else(|| (0..count as i64).collect());
     let strides = node.list("steps", 4)?.filter(|steps| !steps.is_empty()).unwrap_or_else(|| vec![1; count]);

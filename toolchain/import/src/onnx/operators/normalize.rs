@@ -75,12 +75,14 @@ fn trailing_axes(node: &Node) -> Result<Vec<usize>> {
 }
 
 pub(super) fn layer(node: &mut Node) -> Result<Vec<Value>> {
+    node.refuse_other_stash_type()?;
     let (input, gain, bias, axes) = (node.input(0)?, node.input(1)?, node.optional(2)?, trailing_axes(node)?);
     let [standard, mean, inverse] = standardize(node, input, &axes)?;
     Ok([affine(node, standard, gain, bias)?, mean, inverse].map(Value::Tensor).into())
 }
 
 pub(super) fn root_mean_square(node: &mut Node) -> Result<ValueId> {
+    node.refuse_other_stash_type()?;
     let (input, gain, axes, epsilon) = (node.input(0)?, node.input(1)?, trailing_axes(node)?, epsilon(node));
     let inverse = inverse_spread(node, input, None, &axes, epsilon)?;
     node.map(&[input, inverse, gain], |x| &x[0] * &x[1] * &x[2])
@@ -94,6 +96,7 @@ pub(super) fn instance(node: &mut Node) -> Result<ValueId> {
 }
 
 pub(super) fn group(node: &mut Node) -> Result<ValueId> {
+    node.refuse_other_stash_type()?;
     let (input, shape) = (node.input(0)?, channelled(node)?);
     let groups = node.at_least(1, "num_groups", node.required("num_groups")?.integer)?;
     if !shape[1].is_multiple_of(groups) {

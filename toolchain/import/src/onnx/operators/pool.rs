@@ -4,7 +4,7 @@ use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Axis, Clamp, Element, Op, Pool, PoolKind, ValueId, Window};
 
 use super::reduce;
-use super::window::{AutoPad, numbers, spatial, window};
+use super::window::{AutoPad, check_pads, numbers, spatial, window};
 use crate::compose::{Composer, Reducer, tap, taps_inside};
 use crate::error::Result;
 use crate::onnx::node::Node;
@@ -24,6 +24,10 @@ impl Pooling {
         let lens = spatial(node, 0)?;
         node.required("kernel_shape")?;
         let stated = window(node, &numbers(node, "kernel_shape", lens.len(), 1)?)?;
+        // Exporters write zeros beside a pool's `auto_pad`, and ONNX Runtime takes them for no `pads` at all.
+        if node.ints("pads").is_some_and(|pads| pads.iter().any(|&amount| amount != 0)) {
+            check_pads(node, &stated)?;
+        }
         let rounds_up = node.flag("ceil_mode", false) && AutoPad::of(node)? == AutoPad::Explicit;
         let extended = |(axis, len): (&Axis, usize)| {
             let room = (axis.pad_before + len + axis.pad_after + axis.stride - 1).saturating_sub(axis.span());
@@ -102,8 +106,9 @@ pub(super) fn max_pool(node: &mut Node) -> Result<Vec<Value>> {
         shortcuts::commute(node, pooled, move |composer, stored| pooling.max(composer, stored))?;
         results.push(pooled.into());
     }
+    let is_column_major = node.flag("storage_order", false);
     if node.wants_output(1) {
-        let (input, is_column_major) = (node.input(0)?, node.flag("storage_order", false));
+        let input = node.input(0)?;
         results.push(pooling.positions(node, input, is_column_major)?.into());
     }
     Ok(results)

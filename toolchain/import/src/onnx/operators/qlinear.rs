@@ -35,7 +35,7 @@ fn between<R: Into<Value>>(
         return Ok(real);
     }
     let element = node.input_type(first)?.element;
-    quantized(node, &real, result, element, Granularity::along(1))
+    quantized(node, &real, result, element, Granularity::along(1), Element::F32)
 }
 
 /// The operator has this many inputs, each with its scale and zero point, and then the result's.
@@ -94,7 +94,7 @@ pub(super) fn select(node: &mut Node) -> Result<Value> {
 }
 
 pub(super) fn softmax(node: &mut Node) -> Result<Value> {
-    let opset = node.int("opset", 13);
+    let opset = node.required("opset")?.integer;
     of(node, 1, |node| reduce::softmax_as_of(node, opset, -1))
 }
 

@@ -5,9 +5,11 @@ use std::rc::Rc;
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Clamp, Element, TensorType, ValueId};
 
+use crate::carry::{self, Access};
 use crate::compose::Reducer;
 use crate::error::Result;
 use crate::onnx::elements;
+use crate::onnx::float64::Float64;
 use crate::onnx::node::Node;
 use crate::onnx::quantized::{self, Encoding, Scaled};
 use crate::onnx::value::Value;
@@ -73,9 +75,42 @@ fn centred(stored: &Source, zero_point: Option<&Parameter>, at: &[Scalar]) -> Sc
     stored.read(at).to(Element::I32) - zero_point.map_or(Scalar::int(0), |zero| zero.read(at).to(Element::I32))
 }
 
+/// Notes for `--carry` how a node quantizes some integers. `scale` and `zero_point` are the indices of those operands.
+fn note_encoding(
+    node: &mut Node,
+    access: Access,
+    stored: &Value,
+    (scale, zero_point): (Option<usize>, usize),
+    granularity: Granularity,
+) -> Result<()> {
+    let is_wanted = node.importer.encodings.is_some() && !stored.is_constant(node);
+    let Some(stored) = stored.held().filter(|_| is_wanted) else { return Ok(()) };
+    let shape = node.shape(stored);
+    let mut parameter = |index: usize| {
+        if !node.has(index) {
+            return Ok(carry::Parameter::Known(vec![0.0]));
+        }
+        let Some(numbers) = known(node, index)? else { return node.input(index).map(carry::Parameter::Computed) };
+        if numbers.iter().all(|&number| number == numbers[0]) {
+            return Ok(carry::Parameter::Known(vec![numbers[0].into()]));
+        }
+        let parameter = Parameter::new(node, index, &shape, granularity)?;
+        let each = node.tensor(&shape, |at| parameter.read(at))?;
+        let each = node.graph().constant(each).expect("it reads a constant");
+        Ok(carry::Parameter::Known(Float64::of(&each).numbers.to_vec()))
+    };
+    let (scale, zero_point) = (scale.map_or(Ok(carry::Parameter::Unstated), &mut parameter)?, parameter(zero_point)?);
+    let encoding = carry::Encoding { stored, access, scale, zero_point, origin: node.place().to_owned() };
+    node.importer.encodings.get_or_insert_default().push(encoding);
+    Ok(())
+}
+
 /// An operand's numbers, if it is a constant.
 fn known(node: &mut Node, index: usize) -> Result<Option<Vec<f32>>> {
-    node.value(index)?.is_constant(node).then(|| node.known_floats(index)).transpose()
+    node.value(index)?
+        .is_constant(node)
+        .then(|| Ok(node.known_floats(index)?.into_iter().map(|x| x as f32).collect()))
+        .transpose()
 }
 
 fn known_zero_points(node: &mut Node, index: usize) -> Result<Option<Vec<f32>>> {
@@ -112,6 +147,8 @@ fn scaled(node: &mut Node, data: usize, scales: Vec<f32>, axis: i64) -> Result<O
 
 /// The real numbers of the operand at `data`, whose scale and zero point follow it.
 pub(super) fn dequantized(node: &mut Node, data: usize, granularity: Granularity) -> Result<Value> {
+    let stored = node.value(data)?;
+    note_encoding(node, Access::Read, &stored, (Some(data + 1), data + 2), granularity)?;
     if granularity.block == 0
         && let Some(scales) = known(node, data + 1)?
         && let Some(scaled) = scaled(node, data, scales, granularity.axis)?
@@ -129,12 +166,27 @@ pub(super) fn dequantized(node: &mut Node, data: usize, granularity: Granularity
 }
 
 /// A real value as integers, by the scale at `first` and the zero point after it. `element` is for when that is absent.
+/// `precision` is the float that the division is done in.
 pub(super) fn quantized(
     node: &mut Node,
     real: &Value,
     first: usize,
     element: Element,
     granularity: Granularity,
+    precision: Element,
+) -> Result<Value> {
+    let stored = stored_steps(node, real, first, element, granularity, precision)?;
+    note_encoding(node, Access::Write, &stored, (Some(first), first + 1), granularity)?;
+    Ok(stored)
+}
+
+fn stored_steps(
+    node: &mut Node,
+    real: &Value,
+    first: usize,
+    element: Element,
+    granularity: Granularity,
+    precision: Element,
 ) -> Result<Value> {
     let element = if node.has(first + 1) { node.input_type(first + 1)?.element } else { element };
     let Some(range) = element.range().filter(|_| element.is_integer() && element.bytes() <= 2) else {
@@ -144,6 +196,7 @@ pub(super) fn quantized(
     if let (1, Some(&[scale]), Some(&[zero])) = (element.bytes(), scales.as_deref(), zero_points.as_deref())
         && scale.is_finite()
         && scale > 0.0
+        && precision == Element::F32
     {
         let zero_point = zero as i32 - if element == Element::U8 { 128 } else { 0 };
         let stored = node.quantize(real, Encoding { scale, zero_point, clamp: Clamp::INT8 })?;
@@ -156,7 +209,8 @@ pub(super) fn quantized(
     let scale = Parameter::new(node, first, shape, granularity)?;
     let zero_point = Parameter::optional(node, first + 1, shape, granularity)?;
     let stored = node.tensor(shape, |at| {
-        let steps = (real.read(at).to(Element::F32) / scale.read(at).to(Element::F32)).round_even();
+        let rounded = |x: Scalar| x.to(precision).to(Element::F32);
+        let steps = rounded(rounded(real.read(at)) / rounded(scale.read(at))).round_even();
         let zero_point = zero_point.map_or(Scalar::float(0.0), |zero| zero.read(at).to(Element::F32));
         (steps + zero_point).clamp(*range.start(), *range.end()).to(element)
     });
@@ -165,6 +219,8 @@ pub(super) fn quantized(
 
 /// An operand of `ConvInteger` or `MatMulInteger`, as integers that count less their type's zero point.
 pub(super) fn integer_operand(node: &mut Node, data: usize, axis: i64) -> Result<ValueId> {
+    let stored = node.value(data)?;
+    note_encoding(node, Access::Read, &stored, (None, data + 2), Granularity::along(axis))?;
     if let Some(scaled) = scaled(node, data, vec![1.0], axis)? {
         match quantized::centred_weights(node, &scaled)? {
             Some(weights) => return Ok(weights),
@@ -178,20 +234,43 @@ pub(super) fn integer_operand(node: &mut Node, data: usize, axis: i64) -> Result
     node.tensor(&stored.ty.shape, |at| centred(&stored, zero_point.as_ref(), at).to(Element::I16))
 }
 
-fn output_element(node: &Node, default: Element) -> Result<Element> {
-    match node.int("output_dtype", 0) {
-        0 => Ok(default),
-        code => elements::element(code).map_err(|problem| node.error(problem)),
+/// The element that `QuantizeLinear` divides in. Before opset 23 that is left open, and runtimes use float32.
+fn precision(node: &Node) -> Result<Element> {
+    let by_default =
+        if node.opset() < 23 || !node.proto.is_standard() { Element::F32 } else { node.input_type(1)?.element };
+    match node.element("precision")?.unwrap_or(by_default) {
+        element if element.is_float() => Ok(element),
+        element => {
+            let name = elements::name(elements::code(element));
+            Err(node.error(format!(
+                "its `precision`, which by default is the scale's type, is {name}, but must be a float"
+            )))
+        }
     }
 }
 
 pub(super) fn quantize_linear(node: &mut Node) -> Result<Value> {
-    let (real, element, granularity) = (node.value(0)?, output_element(node, Element::U8)?, Granularity::of(node)?);
-    quantized(node, &real, 1, element, granularity)
+    let (real, stated, granularity) = (node.value(0)?, node.element("output_dtype")?, Granularity::of(node)?);
+    if let Some(stated) = stated.filter(|_| node.has(2))
+        && let own = node.input_type(2)?.element
+        && own != stated
+    {
+        let [stated, own] = [stated, own].map(|element| elements::name(elements::code(element)));
+        return Err(node.contradiction("output_dtype", stated, format!("the zero point's type, {own}")));
+    }
+    let precision = precision(node)?;
+    quantized(node, &real, 1, stated.unwrap_or(Element::U8), granularity, precision)
 }
 
 pub(super) fn dequantize_linear(node: &mut Node) -> Result<Value> {
-    let (element, granularity) = (output_element(node, node.input_type(1)?.element)?, Granularity::of(node)?);
+    let (element, granularity) =
+        (node.element("output_dtype")?.unwrap_or(node.input_type(1)?.element), Granularity::of(node)?);
+    if !element.is_float() {
+        let name = elements::name(elements::code(element));
+        return Err(node.error(format!(
+            "its `output_dtype`, which by default is the scale's type, is {name}, but must be a float"
+        )));
+    }
     let real = dequantized(node, 0, granularity)?;
     if element == Element::F32 {
         return Ok(real);
@@ -213,5 +292,16 @@ pub(super) fn dynamic_quantize_linear(node: &mut Node) -> Result<Vec<Value>> {
     let zero_point = node.map(&[low, scale], |x| (-&x[0] / &x[1]).round_even().to(Element::U8))?;
     let stored = node
         .map(&[input, scale, zero_point], |x| ((&x[0] / &x[1]).round_even() + x[2].to(Element::F32)).to(Element::U8))?;
+    let [noted_scale, noted_zero_point] = [scale, zero_point].map(carry::Parameter::Computed);
+    let origin = node.place().to_owned();
+    if let Some(encodings) = &mut node.importer.encodings {
+        encodings.push(carry::Encoding {
+            stored,
+            access: Access::Write,
+            scale: noted_scale,
+            zero_point: noted_zero_point,
+            origin,
+        });
+    }
     Ok([stored, scale, zero_point].map(Value::Tensor).into())
 }

@@ -18,8 +18,8 @@ pub(super) fn top_k(node: &mut Node) -> Result<Vec<Value>> {
 }
 
 /// One batch's boxes, each as its lower corner and then its upper.
-fn corners(node: &mut Node, boxes: ValueId, batch: usize) -> Result<ValueId> {
-    let (boxes, has_centres) = (node.source(boxes), node.flag("center_point_box", false));
+fn corners(node: &mut Node, boxes: ValueId, batch: usize, has_centres: bool) -> Result<ValueId> {
+    let boxes = node.source(boxes);
     node.tensor(&boxes.ty.shape[1..], |at| {
         let [a, b] = [0, 2].map(|first| boxes.read(&[Scalar::int(batch), at[0].clone(), (&at[1] & 1) + first]));
         let (lower, upper) = if has_centres { (&a - &b * 0.5, &a + &b * 0.5) } else { (a.min(&b), a.max(&b)) };
@@ -34,7 +34,8 @@ pub(super) fn non_max_suppression(node: &mut Node) -> Result<Value> {
     let most_per_class = if node.has(2) { node.known_integer(2)?.clamp(0, count as i64) as usize } else { 0 };
     let (most, overlap, threshold) = (classes * most_per_class, node.scalar(3)?, node.scalar(4)?);
     let most_overlap = node.tensor(&[], |_| overlap.unwrap_or(Scalar::float(0.0)))?;
-    let ty = TensorType::plain(Element::I64, [batches * most, 3]);
+    let (ty, has_centres) =
+        (TensorType::plain(Element::I64, [batches * most, 3]), node.flag("center_point_box", false));
 
     Value::unless_empty(&ty, || {
         let mut kept = Vec::new();
@@ -45,7 +46,7 @@ pub(super) fn non_max_suppression(node: &mut Node) -> Result<Value> {
             };
             let (scores, candidates) =
                 (node.tensor(&[count, classes], score)?, node.tensor(&[count, classes], passes)?);
-            let boxes = corners(node, boxes, batch)?;
+            let boxes = corners(node, boxes, batch, has_centres)?;
             kept.push(
                 node.suppress(&Suppression { boxes, scores, candidates, most_overlap, most_per_class, most })?[0],
             );

@@ -35,8 +35,10 @@ fn activations(node: &Node, defaults: &[&str], directions: usize) -> Result<Vec<
         Some(given) => given.texts.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect(),
         None => defaults.repeat(directions).into_iter().map(str::to_owned).collect(),
     };
-    if names.len() < defaults.len() * directions {
-        return Err(node.error(format!("there must be {} activations", defaults.len() * directions)));
+    // An RNN's default lists one for each of two directions, even when it runs in one.
+    let count = defaults.len() * directions;
+    if names.len() != count && (count, names.len()) != (1, 2) {
+        return Err(node.error(format!("`activations` has {} names, but must have {count}", names.len())));
     }
     let [mut alpha, mut beta] = ["activation_alpha", "activation_beta"].map(|name| {
         let mut given = node.attribute(name).into_iter().flat_map(|attribute| &attribute.floats);
@@ -58,7 +60,7 @@ fn activations(node: &Node, defaults: &[&str], directions: usize) -> Result<Vec<
             "affine" => with(alpha(1.0), beta(0.0), |x, a, b| x * a + b),
             "scaledtanh" => with(alpha(1.0), beta(1.0), |x, a, b| (x * b).tanh() * a),
             "hardsigmoid" => with(alpha(0.2), beta(0.5), hard_sigmoid),
-            _ => return Err(node.error(format!("{name:?} is not one of ONNX's activations"))),
+            _ => return Err(node.error(format!("{name:?} is not one of ONNX's `activations`"))),
         })
     };
     names.iter().map(activation).collect()
@@ -234,6 +236,18 @@ pub(super) fn layer(node: &mut Node, cell: Cell) -> Result<Vec<Value>> {
     let (input, lens, [_, _, hidden], _) = (node.input(0)?, node.sizes::<3>(0)?, node.sizes(2)?, node.value(1)?);
     let (input, steps, batch, count) = (node.move_axis(input, layout, 0)?, lens[layout], lens[1 - layout], ways.len());
     let state_shape = if layout == 0 { [count, batch, hidden] } else { [batch, count, hidden] };
+    let stated = node.int("hidden_size", hidden as i64);
+    if stated != hidden as i64 {
+        return Err(node.contradiction(
+            "hidden_size",
+            stated,
+            format!("the weights' shape {:?}", node.input_type(2)?.shape),
+        ));
+    }
+    let clip = node.attribute("clip").map(|attribute| attribute.float);
+    if let Some(clip) = clip.filter(|clip| clip.is_nan() || *clip < 0.0) {
+        return Err(node.error(format!("`clip` is {clip}, but must be 0 or more")));
+    }
     let (lengths, rows) = (lengths(node, steps, batch)?, gates * hidden);
 
     let mut passes = Vec::new();
@@ -253,7 +267,7 @@ pub(super) fn layer(node: &mut Node, cell: Cell) -> Result<Vec<Value>> {
         let pass = Pass {
             cell,
             activations,
-            clip: node.attribute("clip").map(|attribute| attribute.float),
+            clip,
             resets_last: node.flag("linear_before_reset", false),
             couples_gates: node.flag("input_forget", false),
             is_reversed,

@@ -1,18 +1,18 @@
 //! Reductions, running sums and softmax.
 
-use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Element, ValueId};
 
-use crate::compose::{Composer, Reducer};
+use crate::compose::{Composer, Reducer, wide};
 use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::quantized::shortcuts;
 use crate::onnx::value::Value;
 
 /// The axes to reduce, ascending, and whether they stay.
-fn axes(node: &mut Node) -> Result<(Vec<usize>, bool)> {
+pub(super) fn axes(node: &mut Node) -> Result<(Vec<usize>, bool)> {
     let (given, rank) = (node.list("axes", 1)?.unwrap_or_default(), node.input_type(0)?.shape.len());
-    let takes_all = given.is_empty() && !node.flag("noop_with_empty_axes", false);
+    let takes_all = !node.flag("noop_with_empty_axes", false) && given.is_empty();
     let mut axes = if takes_all { (0..rank).collect() } else { node.distinct_axes(&given, rank)? };
     axes.sort_unstable();
     Ok((axes, node.flag("keepdims", true)))
@@ -22,29 +22,56 @@ fn dropped(composer: &mut Composer, reduced: ValueId, axes: &[usize], keeps_axes
     if keeps_axes { Ok(reduced) } else { composer.remove_axes(reduced, axes) }
 }
 
-/// Combines `term` of each element, and gives `finish` of that.
-pub(super) fn reduce(
+pub(super) fn result_shape(shape: &[usize], axes: &[usize], keeps_axes: bool) -> Vec<usize> {
+    let kept = |(axis, &len): (usize, &usize)| if axes.contains(&axis) { keeps_axes.then_some(1) } else { Some(len) };
+    shape.iter().enumerate().filter_map(kept).collect()
+}
+
+/// `along` reduces some axes at one place on the others. `of_nothing` is the result where those axes have no elements.
+fn reduce_by(
     node: &mut Node,
-    term: fn(&Scalar) -> Scalar,
-    reducer: Reducer,
-    finish: fn(&Scalar) -> Scalar,
+    of_nothing: impl FnOnce(Element) -> Scalar,
+    along: impl FnOnce(&Source, &[usize], &[Scalar]) -> Scalar,
 ) -> Result<Value> {
     let ((axes, keeps_axes), ty) = (axes(node)?, node.input_type(0)?);
-    let kept = |(axis, &len): (usize, &usize)| if axes.contains(&axis) { keeps_axes.then_some(1) } else { Some(len) };
-    let result = ty.with_shape(Vec::from_iter(ty.shape.iter().enumerate().filter_map(kept)));
+    let result = ty.with_shape(result_shape(&ty.shape, &axes, keeps_axes));
     Value::unless_empty(&result, || {
         let Some(input) = node.optional(0)? else {
-            return node.formula(&result, |_| finish(&reducer.identity(ty.element)).to(ty.element));
+            return node.formula(&result, |_| of_nothing(ty.element).to(ty.element));
         };
         let (source, shape) = (node.source(input), node.reduced_shape(input, &axes)?);
-        let reduced =
-            node.tensor(&shape, |at| finish(&reducer.along(&source, &axes, at, |x| term(&x))).to(ty.element))?;
+        let reduced = node.tensor(&shape, |at| along(&source, &axes, at).to(ty.element))?;
         node.reshape(reduced, result.shape.clone())
     })
 }
 
+/// Combines `term` of each element.
+pub(super) fn reduce(node: &mut Node, term: fn(&Scalar) -> Scalar, reducer: Reducer) -> Result<Value> {
+    reduce_by(
+        node,
+        |element| reducer.identity(element),
+        |source, axes, at| reducer.along(source, axes, at, |x| term(&x)),
+    )
+}
+
+pub(super) fn euclidean_norm(node: &mut Node) -> Result<Value> {
+    let along = |source: &Source, axes: &[usize], at: &[Scalar]| match source.ty.element.is_integer() {
+        true => wide::euclidean_norm(source, axes, at),
+        false => Reducer::Sum.along(source, axes, at, |x| &x * &x).sqrt(),
+    };
+    reduce_by(node, |_| Scalar::float(0.0), along)
+}
+
+pub(super) fn log_sum(node: &mut Node) -> Result<Value> {
+    let along = |source: &Source, axes: &[usize], at: &[Scalar]| match source.ty.element.is_integer() {
+        true => wide::real_sum(source, axes, at).log(),
+        false => Reducer::Sum.along(source, axes, at, |x| x).log(),
+    };
+    reduce_by(node, |_| Scalar::float(f32::NEG_INFINITY), along)
+}
+
 pub(super) fn plain(node: &mut Node, reducer: Reducer) -> Result<Value> {
-    reduce(node, Scalar::clone, reducer, Scalar::clone)
+    reduce(node, Scalar::clone, reducer)
 }
 
 pub(super) fn mean(node: &mut Node) -> Result<ValueId> {
@@ -66,15 +93,25 @@ pub(super) fn mean_over(node: &mut Node, axes: &[usize], keeps_axes: bool) -> Re
 
 pub(super) fn log_sum_exp(node: &mut Node) -> Result<ValueId> {
     let ((axes, keeps_axes), input) = (axes(node)?, node.input(0)?);
-    let (element, input) = (node.ty(input).element, node.cast(input, Element::F32)?);
-    let max = node.reduce(input, &axes, Reducer::Max)?;
+    let (element, max) = (node.ty(input).element, node.reduce(input, &axes, Reducer::Max)?);
     let [input, max] = [input, max].map(|id| node.source(id));
     let reduced = node.tensor(&max.ty.shape, |at| {
+        if element.is_integer() {
+            return integer_log_sum_exp(&input, &axes, at, &max.read(at));
+        }
         // An infinite maximum must not be taken from itself.
         let shift = max.read(at).clamp(f32::MIN, f32::MAX);
-        (Reducer::Sum.along(&input, &axes, at, |x| (x - &shift).exp()).log() + shift).to(element)
+        Reducer::Sum.along(&input, &axes, at, |x| (x - &shift).exp()).log() + shift
     })?;
     dropped(node, reduced, &axes, keeps_axes)
+}
+
+/// Rounds towards zero. Only the distances from the maximum go through float32, so a large maximum keeps its bits.
+fn integer_log_sum_exp(input: &Source, axes: &[usize], at: &[Scalar], max: &Scalar) -> Scalar {
+    let distance = |x: Scalar| (max.to(Element::U64) - x.to(Element::U64)).to(Element::F32);
+    let excess = Reducer::Sum.along(input, axes, at, |x| (-distance(x)).exp()).log();
+    let [down, up] = [excess.floor(), excess.ceil()].map(|whole| max + whole.to(max.element()));
+    (max.less_than(0) & down.less_than(0)).select(&up, down)
 }
 
 /// `precedes` says whether its first argument is strictly the better.

@@ -72,8 +72,11 @@ fn stretches(node: &mut Node, crops: bool) -> Result<Vec<Stretch>> {
     let region =
         if crops && node.has(1) { node.known_floats(1)? } else { [vec![0.0; count], vec![1.0; count]].concat() };
     let has_sizes = node.has(3);
+    if has_sizes && node.has(2) {
+        return Err(node.error("it has both `scales` and `sizes`, but must have only one of them"));
+    }
     let given = match node.attribute("scales") {
-        Some(attribute) => attribute.floats.clone(),
+        Some(attribute) => attribute.floats.iter().copied().map(f64::from).collect(),
         None => node.known_floats(if has_sizes {
             3
         } else if node.opset() < 11 {
@@ -85,22 +88,25 @@ fn stretches(node: &mut Node, crops: bool) -> Result<Vec<Stretch>> {
     if given.len() != count || region.len() != 2 * count || !given.iter().all(|&number| number > 0.0) {
         return Err(node.error(format!("the scales or sizes are {given:?}, but must be {count} numbers above 0")));
     }
-    let ratios = || axes.iter().zip(&given).map(|(&axis, &size)| f64::from(size) / shape[axis] as f64);
+    let ratios = || axes.iter().zip(&given).map(|(&axis, &size)| size / shape[axis] as f64);
     let policies =
         [("stretch", None), ("not_larger", ratios().reduce(f64::min)), ("not_smaller", ratios().reduce(f64::max))];
     let common = node.choice("keep_aspect_ratio_policy", policies)?;
+    if common.is_some() && !has_sizes {
+        return Err(node.contradiction("keep_aspect_ratio_policy", "not `stretch`", "the use of `scales`"));
+    }
 
     let mut stretches = Vec::new();
     for (at, (&axis, ratio)) in axes.iter().zip(ratios()).enumerate() {
         let (from, region) = (shape[axis], [region[at], region[count + at]]);
         let (scale, to) = match (has_sizes, common) {
-            (false, _) => (f64::from(given[at]), (from as f32 * given[at]) as i64),
+            (false, _) => (given[at], (from as f32 * given[at] as f32) as i64),
             (true, None) => (ratio, given[at] as i64),
             (true, Some(scale)) => (scale, (scale * from as f64).round() as i64),
         };
         let to = node.at_least(1, "a size of the result", to)?;
         if (to, scale, region) != (from, 1.0, [0.0, 1.0]) {
-            stretches.push(Stretch { axis, from, to, scale, region: region.map(f64::from) });
+            stretches.push(Stretch { axis, from, to, scale, region });
         }
     }
     Ok(stretches)
@@ -119,15 +125,20 @@ fn table(composer: &mut Composer, entries: &[i32]) -> Result<Table> {
     Ok(Box::new(move |at| table.read(std::slice::from_ref(at))))
 }
 
-fn nearest(node: &mut Node, input: ValueId, places: &[(Stretch, Vec<f64>)]) -> Result<ValueId> {
-    type Round = fn(f32) -> f32;
+type Round = fn(f32) -> f32;
+
+fn rounding(node: &Node) -> Result<Round> {
     let roundings: [(_, Round); 4] = [
         ("round_prefer_floor", |x| (x - 0.5).ceil()),
         ("round_prefer_ceil", |x| (x + 0.5).floor()),
         ("floor", f32::floor),
         ("ceil", f32::ceil),
     ];
-    let (chosen, source) = (node.choice("nearest_mode", roundings)?, node.source(input));
+    node.choice("nearest_mode", roundings)
+}
+
+fn nearest(node: &mut Node, input: ValueId, places: &[(Stretch, Vec<f64>)], chosen: Round) -> Result<ValueId> {
+    let source = node.source(input);
     let (mut shape, mut tables) = (source.ty.shape.clone(), Vec::new());
     for (stretch, places) in places {
         let round = match node.opset() {
@@ -200,19 +211,22 @@ pub(super) fn resize(node: &mut Node) -> Result<Value> {
     let reach =
         node.choice("mode", [("nearest", None), ("linear", Some(1.0)), ("bilinear", Some(1.0)), ("cubic", Some(2.0))])?;
     let ((transform, crops), value, _) = (transform(node)?, node.value(0)?, node.input(0)?);
-    let mut places = Vec::new();
+    // Each of these concerns only some modes, and only an axis that changes. Where one matters, it is read.
+    node.attributes
+        .ignore(|name| matches!(name, "antialias" | "cubic_coeff_a" | "exclude_outside" | "extrapolation_value"));
+    let (round, mut places) = (rounding(node)?, Vec::new());
     for stretch in stretches(node, crops)? {
         node.spend(stretch.to * size_of::<f64>())?;
         places.push((stretch, Vec::from_iter((0..stretch.to).map(|at| transform(&stretch, at as f64)))));
     }
     if let Some((stored, _)) = quantized::as_int8(node, &value).filter(|_| reach.is_none() && !crops) {
-        let resized = nearest(node, stored, &places)?;
+        let resized = nearest(node, stored, &places, round)?;
         return Ok(value.moved_to(node, resized.into()));
     }
     let mut result = node.input(0)?;
     let element = node.ty(result).element;
     match reach {
-        None => result = nearest(node, result, &places)?,
+        None => result = nearest(node, result, &places, round)?,
         Some(reach) => {
             for (stretch, places) in &places {
                 result = interpolate(node, result, stretch, places, reach)?;

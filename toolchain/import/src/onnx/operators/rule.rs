@@ -2,6 +2,7 @@
 
 use tinsmith_graph::{Element, ValueId};
 
+use super::float64;
 use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::value::Value;
@@ -16,8 +17,8 @@ enum Import {
 /// How an operator is given its operands.
 #[derive(Clone, Copy)]
 enum Operands {
-    /// With 16-bit floats as float32. Its results are rounded back.
-    Widened,
+    /// With 16-bit floats as float32. This many of its results are rounded back.
+    Widened(usize),
     /// With the first as the integers that hold it, if it is quantized. Its results are held in the same way.
     Moved,
     Untouched,
@@ -30,13 +31,13 @@ pub(in crate::onnx) struct Rule {
     /// For the manual.
     pub note: &'static str,
     /// The first opset in which it means what it does today.
-    since: i64,
+    pub since: i64,
     operands: Operands,
     import: Import,
 }
 
 const fn rule(name: &'static str, import: Import) -> Rule {
-    Rule { name, note: "", since: 1, operands: Operands::Widened, import }
+    Rule { name, note: "", since: 1, operands: Operands::Widened(usize::MAX), import }
 }
 
 pub(super) const fn tensor(name: &'static str, import: fn(&mut Node) -> Result<ValueId>) -> Rule {
@@ -60,6 +61,11 @@ impl Rule {
         Self { since, ..self }
     }
 
+    /// Its results after the first are float32, whatever the operands are.
+    pub(super) const fn with_float32_statistics(self) -> Self {
+        Self { operands: Operands::Widened(1), ..self }
+    }
+
     pub(super) const fn moves(self) -> Self {
         Self { operands: Operands::Moved, ..self }
     }
@@ -73,11 +79,15 @@ impl Rule {
             let (opset, since) = (node.opset(), self.since);
             return Err(node.error(format!("the model has opset {opset}, but this operator needs {since} or later")));
         }
-        match self.operands {
-            Operands::Widened => self.run_widened(node),
+        let import = |node: &mut Node| match self.operands {
+            Operands::Widened(rounded) => self.run_widened(node, rounded),
             Operands::Moved => self.run_moved(node),
             Operands::Untouched => self.run(node),
-        }
+        };
+        let has_float64 = node.operands.iter().any(|operand| matches!(operand, Some(Value::Float64(_))));
+        let results = if has_float64 { float64::apply(node, import) } else { import(node) }?;
+        node.attributes.finish().map_err(|refusal| node.error(refusal))?;
+        Ok(results)
     }
 
     fn run(&self, node: &mut Node) -> Result<Vec<Value>> {
@@ -88,7 +98,7 @@ impl Rule {
         }
     }
 
-    fn run_widened(&self, node: &mut Node) -> Result<Vec<Value>> {
+    fn run_widened(&self, node: &mut Node, rounded: usize) -> Result<Vec<Value>> {
         let is_half = |element| matches!(element, Element::F16 | Element::Bf16);
         let own = node.input_type(0)?.element;
         for index in 0..node.operands.len() {
@@ -98,13 +108,13 @@ impl Rule {
             }
         }
         let results = self.run(node)?;
-        let narrowed = |result| match result {
-            Value::Tensor(id) if is_half(own) && node.ty(id).element == Element::F32 => {
+        let narrowed = |(index, result)| match result {
+            Value::Tensor(id) if index < rounded && is_half(own) && node.ty(id).element == Element::F32 => {
                 node.cast(id, own).map(Value::Tensor)
             }
             other => Ok(other),
         };
-        results.into_iter().map(narrowed).collect()
+        results.into_iter().enumerate().map(narrowed).collect()
     }
 
     fn run_moved(&self, node: &mut Node) -> Result<Vec<Value>> {

@@ -4,9 +4,10 @@ use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Element, Tensor, TensorType};
 
 use crate::error::Result;
-use crate::onnx::constants;
+use crate::onnx::constants::{self, Constant};
 use crate::onnx::node::Node;
 use crate::onnx::quantized::shortcuts;
+use crate::onnx::schema;
 use crate::onnx::value::Value;
 
 fn integers(node: &mut Node, shape: &[usize], numbers: impl IntoIterator<Item = i64>) -> Result<Value> {
@@ -14,49 +15,67 @@ fn integers(node: &mut Node, shape: &[usize], numbers: impl IntoIterator<Item = 
 }
 
 pub(super) fn constant(node: &mut Node) -> Result<Value> {
-    let [given] = &node.proto.attributes[..] else { return Err(node.error("there must be one attribute")) };
-    let floats = |shape: &[usize], numbers: &[f32]| {
-        Ok(Tensor::from_floats(TensorType::plain(Element::F32, shape), numbers.iter().copied()))
+    let mut given = schema::definitions("Constant").filter_map(|definition| node.attribute(definition.name));
+    let given = match (given.next(), given.next()) {
+        (Some(first), Some(second)) => {
+            return Err(node.contradiction(&second.name, "given", format!("`{}`", first.name)));
+        }
+        (Some(only), None) => only,
+        (None, _) => node.required("value")?,
     };
-    let tensor = match (given.name.as_str(), &given.tensor, &given.sparse_tensor) {
-        ("value", Some(stored), _) => constants::dense(stored, node.importer.folder),
-        ("sparse_value", _, Some(stored)) => constants::sparse(stored, node.importer.folder),
-        ("value_float", ..) => floats(&[], &[given.float]),
-        ("value_floats", ..) => floats(&[given.floats.len()], &given.floats),
+    let floats = |shape: &[usize], numbers: &[f32]| {
+        Tensor::from_floats(TensorType::plain(Element::F32, shape), numbers.iter().copied())
+    };
+    let stored = match (given.name.as_str(), &given.tensor, &given.sparse_tensor) {
+        (_, Some(stored), _) => constants::dense(stored, node.importer.folder),
+        (_, _, Some(stored)) => constants::sparse(stored, node.importer.folder),
+        ("value_float", ..) => return Value::constant(node, floats(&[], &[given.float])),
+        ("value_floats", ..) => return Value::constant(node, floats(&[given.floats.len()], &given.floats)),
         ("value_int", ..) => return integers(node, &[], [given.integer]),
         ("value_ints", ..) => return integers(node, &[given.integers.len()], given.integers.iter().copied()),
-        (name, ..) => Err(format!("the attribute {name:?} is not supported; a constant must hold numbers")),
+        (name, ..) => Err(format!("the attribute `{name}` is not supported; a constant must hold numbers")),
     };
-    let tensor = tensor.map_err(|problem| node.error(problem))?;
-    Value::constant(node, tensor)
+    stored.map_err(|problem| node.error(problem))?.into_value(node)
 }
 
 pub(super) fn constant_of_shape(node: &mut Node) -> Result<Value> {
-    let filler = match node.attribute("value").and_then(|attribute| attribute.tensor.as_deref()) {
+    let Constant { tensor: filler, is_float64 } = match node
+        .attribute("value")
+        .and_then(|given| given.tensor.as_deref())
+    {
         Some(stored) => constants::dense(stored, node.importer.folder).map_err(|problem| node.error(problem))?,
-        None => Tensor::from_floats(TensorType::plain(Element::F32, []), [0.0]),
+        None => Constant { tensor: Tensor::from_floats(TensorType::plain(Element::F32, []), [0.0]), is_float64: false },
     };
     let sizes = node.known_integers(0)?;
     let ty = node.checked_type(filler.ty.element, &sizes)?;
     match filler.ty.element_count() {
-        1 => Value::constant(node, Tensor { data: filler.data.repeat(ty.element_count()).into(), ty }),
+        1 => Constant { tensor: Tensor { data: filler.data.repeat(ty.element_count()).into(), ty }, is_float64 }
+            .into_value(node),
         count => Err(node.error(format!("`value` has {count} elements, but must have one"))),
     }
 }
 
 pub(super) fn range(node: &mut Node) -> Result<Value> {
     let element = node.input_type(0)?.element;
-    let [start, limit, delta] = [0, 1, 2].map(|index| match node.known_integer(index)? {
-        _ if element.is_float() => Ok(f64::from(node.known_floats(index)?[0])),
-        integer => Result::Ok(integer as f64),
-    });
-    let (span, delta) = (limit? - start?, delta?);
-    if delta == 0.0 {
-        return Err(node.error("the step is 0"));
+    let computed = if element.is_float() { Element::F32 } else { element };
+    if computed == element {
+        node.attributes.ignore(|name| name == "stash_type");
+    } else {
+        node.refuse_other_stash_type()?;
     }
-    let ty = node.checked_type(element, &[(span / delta).ceil().max(0.0) as i64])?;
-    let [start, delta] = [node.scalar(0)?, node.scalar(2)?].map(|number| number.unwrap_or(Scalar::int(0)));
-    Value::unless_empty(&ty, || node.formula(&ty, |at| start + at[0].to(element) * delta))
+    let [start, limit, delta] = [0, 1, 2].map(|index| node.known_integer(index).map(i128::from));
+    let (span, step) = (limit? - start?, delta?);
+    let count = if element.is_float() {
+        let [start, limit, delta] = [0, 1, 2].map(|index| node.known_floats(index).map(|numbers| numbers[0]));
+        let (span, delta) = (limit? - start?, delta?);
+        (delta != 0.0).then(|| (span / delta).ceil() as i128)
+    } else {
+        (span + step - step.signum()).checked_div(step)
+    };
+    let count = count.ok_or_else(|| node.error("the step is 0"))?.clamp(0, i64::MAX.into());
+    let ty = node.checked_type(element, &[count as i64])?;
+    let [start, delta] = [node.scalar(0)?, node.scalar(2)?].map(|number| number.unwrap_or(Scalar::int(0)).to(computed));
+    Value::unless_empty(&ty, || node.formula(&ty, |at| (start + at[0].to(computed) * delta).to(element)))
 }
 
 pub(super) fn shape(node: &mut Node) -> Result<Value> {
@@ -89,8 +108,12 @@ pub(super) fn reshape(node: &mut Node) -> Result<Value> {
     let ty = node.input_type(0)?;
     let given = node.list("shape", 1)?.ok_or_else(|| node.error("the shape is missing"))?;
     let misfit = || node.error(format!("shape {:?} cannot become {given:?}", ty.shape));
+    let allows_zero = node.flag("allowzero", false);
+    if given.iter().filter(|&&size| size == -1).count() > 1 {
+        return Err(misfit());
+    }
     let size = |(axis, &size): (usize, &i64)| match size {
-        0 if !node.flag("allowzero", false) => ty.shape.get(axis).map(|&len| len as i64),
+        0 if !allows_zero => ty.shape.get(axis).map(|&len| len as i64),
         size => Some(if size == -1 { 1 } else { size }),
     };
     let sizes: Vec<i64> = given.iter().enumerate().map(size).collect::<Option<_>>().ok_or_else(misfit)?;

@@ -17,6 +17,10 @@ pub(super) enum AutoPad {
 impl AutoPad {
     pub fn of(node: &Node) -> Result<Self> {
         use AutoPad::{Explicit, SameLower, SameUpper, Valid};
+        // Some exporters write an empty string, which ONNX Runtime takes for the default.
+        if node.attribute("auto_pad").is_some_and(|given| given.text.is_empty()) {
+            return Ok(Explicit);
+        }
         node.choice(
             "auto_pad",
             [("NOTSET", Explicit), ("VALID", Valid), ("SAME_UPPER", SameUpper), ("SAME_LOWER", SameLower)],
@@ -61,6 +65,18 @@ pub(super) fn explicit(node: &Node, sizes: &[usize]) -> Result<Vec<Axis>> {
         pad_after: pads[rank + at],
     };
     Ok((0..rank).map(axis).collect())
+}
+
+/// Refuses `pads` that differ from what `auto_pad` made of a window.
+pub(super) fn check_pads(node: &Node, window: &[Axis]) -> Result<()> {
+    let (before, after) = (window.iter().map(|axis| axis.pad_before), window.iter().map(|axis| axis.pad_after));
+    let own = Vec::from_iter(before.chain(after).map(|amount| amount as i64));
+    match node.ints("pads") {
+        Some(given) if given != own => {
+            Err(node.contradiction("pads", format!("{given:?}"), format!("the padding {own:?} of `auto_pad`")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A window of these sizes over the first operand.

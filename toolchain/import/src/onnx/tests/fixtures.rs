@@ -7,8 +7,9 @@ use tinsmith_reference::Interpreter;
 use tinsmith_testkit::recorded::{Recording, mismatch};
 
 use super::Fixture;
+use super::text::{import, model};
 use crate::onnx::operators;
-use crate::outline;
+use crate::{Options, outline};
 
 #[test]
 fn fixtures_give_their_recorded_outputs() {
@@ -26,6 +27,25 @@ fn fixtures_give_their_recorded_outputs() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// ONNX Runtime cannot run these, or rounds on the way.
+#[test]
+fn constants_keep_all_their_bits() {
+    let cases: [(&str, &[i64]); 5] = [
+        (
+            "a: int64 - = 1152921504606846977; b: int64 - = 1152921504606846979; c: int64 - = 1; y = Range a b c",
+            &[(1 << 60) + 1, (1 << 60) + 2],
+        ),
+        ("a: int64 1 = 9223372036854775807; i: int64 1 = 0; y = ScatterElements a i a reduction=mean", &[i64::MAX]),
+        ("a: int32 2 = -16777217,-16777217; y = ReduceLogSumExp a", &[-16_777_216]),
+        ("a: float64 - = 1.00048828125001; y = Cast a to=10", &[0x3c01]),
+        ("a: float32 2 = 4,-4; b: float32 2 = -2,2; y = Mod a b", &[1 << 31, 0]),
+    ];
+    for (text, expected) in cases {
+        let graph = import(&model(29, text, "y"), &Options::default()).unwrap();
+        assert_eq!(Vec::from_iter(graph.constant(graph.body.outputs[0]).unwrap().words()), expected, "{text}");
+    }
 }
 
 #[test]

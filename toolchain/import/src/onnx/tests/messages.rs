@@ -1,15 +1,16 @@
 //! A refusal says where, what was found, and what would work.
 
 use super::Fixture;
+use super::text::{import, model};
 use crate::onnx::proto;
-use crate::outline;
+use crate::{Options, outline};
 
 fn first<'a>(graph: &'a mut proto::Graph, operator: &str) -> &'a mut proto::Node {
     graph.nodes.iter_mut().find(|node| node.operator == operator).unwrap()
 }
 
 fn flag(name: &str) -> proto::Attribute {
-    proto::Attribute { name: name.to_owned(), integer: 1, ..Default::default() }
+    proto::Attribute { name: name.to_owned(), kind: 2, integer: 1, ..Default::default() }
 }
 
 #[test]
@@ -23,6 +24,14 @@ fn an_open_size_is_named_with_its_flag() {
 
     fixture.options.dims.insert("bacth".to_owned(), 1);
     assert_eq!(fixture.refusal(), "--dim bacth: the model has no such size; its open sizes are batch, v0:1");
+}
+
+#[test]
+fn a_size_that_cannot_work_is_shown_with_its_flag() {
+    let model = model(21, "x: float32 -1; w: float32 3 = 1,2,3; y = Add x w", "y");
+    let options = Options { dims: [("x:0".to_owned(), 2)].into(), ..Options::default() };
+    let message = import(&model, &options).unwrap_err().to_string();
+    assert_eq!(message, "node 0 (Add): shapes [2] and [3] do not broadcast (with --dim x:0=2)");
 }
 
 #[test]
@@ -85,6 +94,7 @@ fn a_function_that_calls_itself_is_refused() {
     let recurse = |model: &mut proto::Model| {
         let call = &mut model.functions[0].nodes[0];
         (call.domain, call.operator) = ("own".to_owned(), "Squash".to_owned());
+        call.attributes.clear();
     };
     let message = Fixture::named("functions").change_model(recurse).refusal();
     assert!(message.ends_with("(Squash): subgraphs and functions nest more than 32 deep"), "{message}");

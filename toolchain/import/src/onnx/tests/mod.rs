@@ -1,9 +1,12 @@
 //! Models are the fixtures in `tests/fixtures/onnx`, as they are or with a change.
 
+mod attributes;
+mod carry;
 mod damaged;
 mod external;
 mod fixtures;
 mod messages;
+mod text;
 
 use std::fs;
 
