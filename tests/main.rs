@@ -35,6 +35,7 @@ mod recorded;
 mod run_command;
 mod scale;
 mod stablehlo;
+mod stablehlo_zeros;
 mod stated_limits;
 mod support;
 mod tflite_options;

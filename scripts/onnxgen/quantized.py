@@ -60,6 +60,15 @@ def qdq_layers(g: Graph) -> None:
 
 
 @case
+def qdq_float_bias(g: Graph) -> None:
+    """The sums are whole numbers, and the bias is not."""
+    rows = g.op("DequantizeLinear", g.integer_input([3, 4], -3, 3, np.int8), 1.0)
+    matrix = g.op("DequantizeLinear", g.integers([4, 2], -2, 2, np.int8), 1.0)
+    result = g.op("Gemm", rows, matrix, [0.4, -1.3])
+    g.output(result, g.op("QuantizeLinear", result, *signed(0.125, 0)))
+
+
+@case
 def qdq_between_layers(g: Graph) -> None:
     x = g.op("DequantizeLinear", *stored_input(g, signed(0.0213, -7), 1, 3, 4, 6))
     y = g.op("DequantizeLinear", *stored_input(g, unsigned(0.0171, 99), 1, 3, 4, 6))

@@ -34,7 +34,8 @@ pub(crate) fn conv(conv: &Conv, [input, weights, bias]: [&Tensor; 3], result: &T
             };
             let sums = sums(conv, shapes, &Vec::from_iter(input.floats()), &factors).into_iter();
             let channels = scales.iter().cycle().zip(Vec::from_iter(bias.floats()).into_iter().cycle());
-            let elements = sums.zip(channels).map(|(sum, (scale, bias))| (sum * scale + bias).clamp(*min, *max));
+            let clamp = |x: f32| if min.to_bits() == 0 && x == 0.0 { 0.0 } else { x.clamp(*min, *max) };
+            let elements = sums.zip(channels).map(|(sum, (scale, bias))| clamp(sum * scale + bias));
             Tensor::from_floats(result.clone(), elements)
         }
     }

@@ -55,8 +55,13 @@ enum Source {
         #[arg(value_parser = range)]
         seeds: Range<u64>,
     },
-    /// What scripts/make_random_models.py wrote: TFLite files, with the outputs of TFLite Micro
-    Models { folder: PathBuf },
+    /// What scripts/make_random_models.py or scripts/make_random_onnx.py wrote: models, with recorded outputs
+    Models {
+        folder: PathBuf,
+        /// Compares only the interpreter with the recordings, which is a quick check of an importer
+        #[arg(long)]
+        no_compile: bool,
+    },
     /// Text tests, each in the way that it once failed
     Replay { files: Vec<PathBuf> },
 }
@@ -74,7 +79,9 @@ fn main() -> Result<ExitCode> {
         Soak { emulators: way::emulators(&arguments.board)?, arguments: &arguments, counts: BTreeMap::new() };
     match &arguments.source {
         Source::Graphs { seeds } => soak.each(seeds.clone(), Soak::graph)?,
-        Source::Models { folder } => soak.each(numbered_folders(folder)?, Soak::model)?,
+        Source::Models { folder, no_compile } => {
+            soak.each(numbered_folders(folder)?, |soak, (seed, folder)| soak.model(seed, &folder, *no_compile))?
+        }
         Source::Replay { files } => soak.each(files, |soak, file| soak.replay(file))?,
     }
     for (what, count) in &soak.counts {
@@ -126,17 +133,18 @@ impl Soak<'_> {
         self.check(&format!("graph-{seed}"), seed, Case::random(seed))
     }
 
-    fn model(&mut self, (seed, folder): (u64, PathBuf)) -> Result {
-        let name = format!("model-{seed}");
+    fn model(&mut self, seed: u64, folder: &Path, no_compile: bool) -> Result {
+        let format = if folder.join("model.onnx").exists() { "onnx" } else { "tflite" };
         let read = || {
-            let graph = internal::graph(&Model::read(folder.join("model.tflite"))?).clone();
-            let Recording { inputs, expected, tolerance } = Recording::read(&folder, &graph);
+            let graph = internal::graph(&Model::read(folder.join("model").with_extension(format))?).clone();
+            let Recording { inputs, expected, tolerance } = Recording::read(folder, &graph);
             Result::<_>::Ok((Case { graph, samples: inputs, tolerance }, expected))
         };
         let against_recording = || read().and_then(|(case, recorded)| trial::recording(&case, &recorded));
         match isolated(against_recording)? {
-            Ok(_) => self.check(&name, seed, read()?.0)?,
-            Err(problem) => self.fail(&format!("{}, against TFLite Micro", folder.display()), &problem),
+            Ok(_) if no_compile => self.count("passed in the interpreter"),
+            Ok(_) => self.check(&format!("{format}-{seed}"), seed, read()?.0)?,
+            Err(problem) => self.fail(&format!("{}, against its recording", folder.display()), &problem),
         }
         Ok(())
     }

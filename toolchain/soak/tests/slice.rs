@@ -37,14 +37,32 @@ fn graphs_on_every_board() {
     }
 }
 
+fn random_models(script: &str, seeds: &str) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    // `scripts/setup --linters` has installed the runtimes there.
+    let mut python = Command::new(repository().join("target/venv/bin/python"));
+    succeeds(python.args([script, "--seeds", seeds]).arg(folder.path()));
+    folder
+}
+
 #[test]
 fn models_against_tflite_micro() {
-    let folder = TempDir::new().unwrap();
-    // `scripts/setup --linters` has installed the package there.
-    let mut python = Command::new(repository().join("target/venv/bin/python"));
-    succeeds(python.args(["scripts/make_random_models.py", "--seeds", "0..60"]).arg(folder.path()));
+    let folder = random_models("scripts/make_random_models.py", "0..60");
     let printed = succeeds(soak("--emulate-every 5 models").arg(folder.path()));
     assert!(printed.contains("count 60 passed on host\n"), "{printed}");
+}
+
+#[test]
+fn onnx_graphs_in_the_interpreter() {
+    let folder = random_models("scripts/make_random_onnx.py", "0..200");
+    assert_eq!(succeeds(soak("models --no-compile").arg(folder.path())), "count 200 passed in the interpreter\n");
+}
+
+#[test]
+fn onnx_graphs_compiled() {
+    let folder = random_models("scripts/make_random_onnx.py", "200..225");
+    let printed = succeeds(soak("--emulate-every 5 models").arg(folder.path()));
+    assert!(printed.contains("count 25 passed on host\n"), "{printed}");
 }
 
 #[test]

@@ -42,7 +42,7 @@ pub enum Finish {
     /// Gives the sum itself.
     Accumulator,
     /// Clamps a float32. The weights are float32, or int8 with a scale for each output channel. The products are
-    /// summed in any order.
+    /// summed in any order. A `min` of +0 turns -0 into +0.
     Float { min: f32, max: f32 },
 }
 

@@ -4,16 +4,20 @@ use tinsmith_graph::{Element, Tensor, TensorType};
 
 use super::node::Node;
 use super::syntax::Attribute;
+use crate::attributes::Refusal;
 use crate::error::Result;
 
 /// Each part of a constant. One whose elements are all alike is given as a scalar.
 pub(super) fn parts(node: &Node) -> Result<Vec<Tensor>> {
-    let Some(Attribute::Dense(contents, _)) = node.attribute("value") else {
+    let Attribute::Dense(contents, written) = node.required("value")? else {
         return Err(
             node.error("its value must be written out as `dense<..>`. Print the module with no constant elided")
         );
     };
-    let types = node.result()?.parts();
+    if written != node.result()? {
+        return Err(node.error(Refusal::contradiction("value", written, format_args!("its type {}", node.result()?))));
+    }
+    let types = written.parts();
     let Some(ty) = types.first() else { return Ok(Vec::new()) };
     let words = match &**contents {
         Attribute::String(text) => from_hex(text, ty).ok_or_else(|| node.error("its string is not hexadecimal"))?,

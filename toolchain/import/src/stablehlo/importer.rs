@@ -78,7 +78,7 @@ impl<'a> Importer<'a> {
         }
         self.depth += 1;
         for operation in &block.operations {
-            let node = Node { module: self.module, operation };
+            let node = Node::new(self.module, operation)?;
             self.composer.set_place(operation.place());
             self.composer.count(Total::Operators, 1)?;
             self.composer.count(Total::ReadBytes, operation.bytes)?;

@@ -6,6 +6,7 @@ mod interleave;
 mod node;
 mod operators;
 mod outline;
+mod precision;
 mod scalar;
 mod survey;
 mod symbols;

@@ -2,21 +2,97 @@
 
 use std::fmt::Display;
 
-use super::syntax::{Attribute, Block, Function, Module, Operation, Type, Variable};
+use super::operators::is_supported;
+use super::syntax::{Attribute, Block, Function, Module, Operation, Type, Variable, is_annotation};
+use crate::attributes::{Attributes, Refusal};
 use crate::error::{Error, Result};
 
 /// Of the size of any integer in an attribute. Sums and products of a few then cannot overflow.
 const LARGEST: i64 = 1 << 28;
 
-#[derive(Clone, Copy)]
+/// The attributes with which a composite or a custom call wraps another operator.
+const WRAPPING: &[&str] = &[
+    "name",
+    "version",
+    "decomposition",
+    "call_target_name",
+    "api_version",
+    "backend_config",
+    "has_side_effect",
+    "operand_layouts",
+    "result_layouts",
+];
+
+/// The dictionaries that hold a wrapped operator's own attributes.
+const WRAPPED: [&str; 2] = ["composite_attributes", "mhlo.attributes"];
+
+impl<'a> Operation<'a> {
+    /// The operator that it stands for. To keep a module portable, JAX wraps some in a composite or a custom call.
+    pub fn operator(&self) -> &'a str {
+        match (self.name, self.text("name"), self.text("call_target_name")) {
+            ("stablehlo.composite", name, _)
+                if name.starts_with("chlo.") && is_supported(name) && matches!(self.text("version"), "" | "1") =>
+            {
+                name
+            }
+            ("stablehlo.custom_call", _, "mhlo.topk") => "chlo.top_k",
+            ("stablehlo.custom_call", _, "Sharding" | "SPMDFullToShardShape" | "SPMDShardToFullShape") => "sdy.reshard",
+            ("stablehlo.custom_call", _, target) if target.starts_with("mhlo.") => target,
+            (name, ..) => name,
+        }
+    }
+
+    /// An attribute's text, or else an empty one. This only looks ahead: an import reads through a [`Node`].
+    pub fn text(&self, name: &str) -> &'a str {
+        self.attributes.get(name).and_then(Attribute::text).unwrap_or_default()
+    }
+
+    /// The attribute that names the function it runs, if it is a call or a composite with no import of its own.
+    pub fn callee_attribute(&self) -> Option<&'static str> {
+        match self.operator() {
+            "call" | "func.call" => Some("callee"),
+            "stablehlo.composite" => Some("decomposition"),
+            _ => None,
+        }
+    }
+}
+
 pub(super) struct Node<'a> {
     pub module: &'a Module<'a>,
     pub operation: &'a Operation<'a>,
+    attributes: Attributes<&'a Attribute<'a>>,
 }
 
 impl<'a> Node<'a> {
+    pub fn new(module: &'a Module<'a>, operation: &'a Operation<'a>) -> Result<Self> {
+        let is_wrapper = operation.operator() != operation.name;
+        let entries = operation.attributes.iter().flat_map(|(name, value)| match value {
+            Attribute::Dictionary(fields, _) if is_wrapper && WRAPPED.contains(&name) => Vec::from_iter(fields.iter()),
+            Attribute::List(called) if name == "called_computations" && called.is_empty() => Vec::new(),
+            _ => vec![(name, value)],
+        });
+        let refused = |refusal: Refusal| Error::Invalid { place: operation.place(), problem: refusal.to_string() };
+        let attributes = Attributes::new(entries).map_err(refused)?;
+        attributes.ignore(|name| is_annotation(name) || (is_wrapper && WRAPPING.contains(&name)));
+        Ok(Self { module, operation, attributes })
+    }
+
+    /// Accepts attributes that cannot change this operation's results.
+    pub fn ignore(&self, names: &[&str]) {
+        self.attributes.ignore(|name| names.contains(&name));
+    }
+
+    /// Refuses an attribute that the import neither read nor ignored.
+    pub fn finish(&self) -> Result<()> {
+        self.attributes.finish().map_err(|refusal| self.error(refusal))
+    }
+
     pub fn error(&self, problem: impl Display) -> Error {
         Error::Invalid { place: self.operation.place(), problem: problem.to_string() }
+    }
+
+    pub fn wrong_type(&self, name: &str, expected: impl Display) -> Error {
+        self.error(Refusal::wrong_type(name, expected))
     }
 
     /// Refuses operands, attributes and results that do not agree with each other.
@@ -32,16 +108,8 @@ impl<'a> Node<'a> {
         Vec::from_iter(variables.iter().map(|&variable| self.ty(variable).to_string())).join(", ")
     }
 
-    /// The operator that it stands for. To keep a module portable, JAX wraps some in a composite or a custom call.
     pub fn operator(&self) -> &'a str {
-        let text = |name| self.attribute(name).and_then(Attribute::text).unwrap_or_default();
-        match (self.operation.name, text("call_target_name")) {
-            ("stablehlo.composite", _) if super::operators::is_supported(text("name")) => text("name"),
-            ("stablehlo.custom_call", "mhlo.topk") => "chlo.top_k",
-            ("stablehlo.custom_call", "Sharding" | "SPMDFullToShardShape" | "SPMDShardToFullShape") => "sdy.reshard",
-            ("stablehlo.custom_call", target) if target.starts_with("mhlo.") => target,
-            (name, _) => name,
-        }
+        self.operation.operator()
     }
 
     pub fn ty(&self, variable: Variable) -> &'a Type<'a> {
@@ -67,54 +135,120 @@ impl<'a> Node<'a> {
         found[..].try_into().map_err(|_| self.error(format!("it takes {N} regions, not {}", found.len())))
     }
 
-    /// Whether it runs a function of the module, as a composite with no import of its own does.
-    pub fn is_call(&self) -> bool {
-        matches!(self.operator(), "call" | "func.call" | "stablehlo.composite")
-    }
-
     /// The function that a call or a composite runs.
     pub fn callee(&self) -> Result<&'a Function<'a>> {
-        let name = self.text(if self.operation.name == "stablehlo.composite" { "decomposition" } else { "callee" })?;
+        // A composite means what its decomposition does, whatever it says of itself.
+        self.ignore(match self.operation.name {
+            "stablehlo.composite" => &["name", "version", "composite_attributes"],
+            _ => &["no_inline", "arg_attrs", "res_attrs"],
+        });
+        let name = self.text(self.operation.callee_attribute().unwrap_or("callee"))?;
         self.module.function(name).ok_or_else(|| self.error(format!("there is no function @{name}")))
     }
 
+    /// Reads an attribute, which the caller must then honour or refuse.
     pub fn attribute(&self, name: &str) -> Option<&'a Attribute<'a>> {
-        let attributes = &self.operation.attributes;
-        let wrapped = |wrapper| attributes.get(wrapper)?.field(name);
-        attributes.get(name).or_else(|| ["composite_attributes", "mhlo.attributes"].into_iter().find_map(wrapped))
+        self.attributes.get(name).copied()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.attribute(name).is_some()
+    }
+
+    pub fn required(&self, name: &str) -> Result<&'a Attribute<'a>> {
+        self.attribute(name).ok_or_else(|| self.missing(name))
+    }
+
+    /// A missing attribute is often a misspelt one, which is the better thing to name.
+    fn missing(&self, name: &str) -> Error {
+        match self.attributes.finish() {
+            Err(misspelt @ Refusal::Unread { nearest: Some(_), .. }) => self.error(misspelt),
+            _ => self.error(Refusal::Missing(name.to_owned())),
+        }
     }
 
     pub fn text(&self, name: &str) -> Result<&'a str> {
-        self.attribute(name).and_then(Attribute::text).ok_or_else(|| self.error(format!("it has no attribute {name}")))
+        match self.required(name)? {
+            Attribute::Word(text) | Attribute::String(text) => Ok(text),
+            _ => Err(self.wrong_type(name, "a name")),
+        }
     }
 
-    /// The numbers of an attribute in any of its spellings. There are none if it is absent.
-    pub fn integers(&self, name: &str) -> Result<Vec<i64>> {
-        let words = match self.attribute(name) {
-            None => Some(Vec::new()),
-            Some(Attribute::Dense(contents, ty)) => match **contents {
+    /// One of the cases of an enumeration.
+    pub fn choice(&self, name: &str, cases: &[&str]) -> Result<&'a str> {
+        let text = self.text(name)?;
+        if cases.contains(&text) {
+            return Ok(text);
+        }
+        Err(self.wrong_type(name, format_args!("{}, not {text}", cases.join(" or "))))
+    }
+
+    /// A boolean, or `default` if it is absent.
+    pub fn flag(&self, name: &str, default: bool) -> Result<bool> {
+        match self.attribute(name) {
+            None => Ok(default),
+            Some(given) => given.text().and_then(boolean).ok_or_else(|| self.wrong_type(name, "true or false")),
+        }
+    }
+
+    /// Exactly `count` booleans, which are all false if the attribute is absent.
+    pub fn flags(&self, name: &str, count: usize) -> Result<Vec<bool>> {
+        let flags = if self.has(name) { self.items(name, "booleans", boolean)? } else { vec![false; count] };
+        self.ensure(flags.len() == count, &format!("{name} {flags:?}"))?;
+        Ok(flags)
+    }
+
+    /// The items of a list in any of its spellings.
+    fn items<T>(&self, name: &str, kind: &str, parse: fn(&str) -> Option<T>) -> Result<Vec<T>> {
+        let words = match self.required(name)? {
+            Attribute::Dense(contents, ty) => match **contents {
                 Attribute::Word(splat) if ty.refusal().is_none() => {
                     Some(vec![splat; ty.shape().iter().product::<usize>().min(1 << 10)])
                 }
                 _ => contents.words(),
             },
-            Some(other) => other.words(),
+            list @ Attribute::List(_) => list.words(),
+            _ => None,
         };
-        let number = |word: &str| {
-            word.parse().or(word.parse::<bool>().map(i64::from)).ok().filter(|n| (-LARGEST..=LARGEST).contains(n))
-        };
-        let numbers = words.and_then(|words| words.into_iter().map(number).collect());
-        numbers.ok_or_else(|| self.error(format!("{name} must be integers, of at most {LARGEST}")))
+        let items = words.and_then(|words| words.into_iter().map(parse).collect());
+        items.ok_or_else(|| self.wrong_type(name, format_args!("a list of {kind}")))
+    }
+
+    pub fn integers(&self, name: &str) -> Result<Vec<i64>> {
+        self.items(name, &format!("integers, of at most {LARGEST}"), integer)
     }
 
     pub fn sizes(&self, name: &str) -> Result<Vec<usize>> {
-        let sizes = self.integers(name)?.into_iter().map(usize::try_from).collect::<std::result::Result<_, _>>();
-        sizes.map_err(|_| self.error(format!("{name} must not be negative")))
+        self.items(name, &format!("integers from 0 to {LARGEST}"), |word| integer(word)?.try_into().ok())
     }
 
-    /// One number, which is 0 if it is absent, as MLIR prints a struct.
+    /// A list in a struct, which MLIR leaves out if it is empty.
+    pub fn sizes_or_none(&self, name: &str) -> Result<Vec<usize>> {
+        if self.has(name) { self.sizes(name) } else { Ok(Vec::new()) }
+    }
+
+    pub fn integer(&self, name: &str) -> Result<i64> {
+        let number = if let Attribute::Word(word) = self.required(name)? { integer(word) } else { None };
+        number.ok_or_else(|| self.wrong_type(name, format_args!("an integer, of at most {LARGEST}")))
+    }
+
     pub fn size(&self, name: &str) -> Result<usize> {
-        Ok(self.sizes(name)?.first().copied().unwrap_or(0))
+        self.integer(name)?.try_into().map_err(|_| self.wrong_type(name, "0 or more"))
+    }
+
+    pub fn size_or(&self, name: &str, default: usize) -> Result<usize> {
+        if self.has(name) { self.size(name) } else { Ok(default) }
+    }
+
+    /// Refuses a list that only repeats what the types say, if it says something else.
+    pub fn agrees(&self, name: &str, expected: &[usize]) -> Result<()> {
+        match self.sizes(name)? {
+            given if given == expected => Ok(()),
+            given => {
+                let types = format_args!("the types, which give {expected:?}");
+                Err(self.error(Refusal::contradiction(name, format_args!("{given:?}"), types)))
+            }
+        }
     }
 
     /// Distinct axes of a tensor of this rank.
@@ -124,11 +258,27 @@ impl<'a> Node<'a> {
         Ok(axes)
     }
 
-    /// Exactly `count` numbers, which are all `default` if the attribute is absent.
-    pub fn each(&self, name: &str, count: usize, default: i64) -> Result<Vec<i64>> {
-        let numbers = if self.attribute(name).is_some() { self.integers(name)? } else { vec![default; count] };
+    /// Exactly `count` numbers.
+    pub fn each(&self, name: &str, count: usize) -> Result<Vec<i64>> {
+        let numbers = self.integers(name)?;
         self.ensure(numbers.len() == count, &format!("{name} {numbers:?}"))?;
         Ok(numbers)
+    }
+
+    pub fn each_or(&self, name: &str, count: usize, default: i64) -> Result<Vec<i64>> {
+        if self.has(name) { self.each(name, count) } else { Ok(vec![default; count]) }
+    }
+}
+
+fn integer(word: &str) -> Option<i64> {
+    word.parse().ok().filter(|number| (-LARGEST..=LARGEST).contains(number))
+}
+
+fn boolean(word: &str) -> Option<bool> {
+    match word {
+        "true" | "1" => Some(true),
+        "false" | "0" => Some(false),
+        _ => None,
     }
 }
 

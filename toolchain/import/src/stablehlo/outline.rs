@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 
 use tinsmith_graph::Graph;
 
-use super::node::Node;
 use super::syntax::{Type, Variable};
 use super::{interleave, main_function, output_name, parse, survey};
 use crate::error::{Error, Result};
@@ -23,7 +22,7 @@ pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -
             constants.extend(operation.results.iter().map(bytes));
             continue;
         }
-        let (node, origin) = (Node { module: &module, operation }, operation.place());
+        let origin = operation.place();
         let captures = operation.regions.iter().flat_map(|region| region.captures());
         let operands: BTreeSet<Variable> = operation.operands.iter().copied().chain(captures).collect();
         let sources = |of: &HashMap<Variable, usize>| {
@@ -31,14 +30,14 @@ pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -
         };
         let is_blamed = matches!(&imported, Err(Error::Invalid { place, .. }) if *place == origin);
         nodes.push(OutlineNode {
-            operator: node.operator().to_owned(),
+            operator: operation.operator().to_owned(),
             source_nodes: sources(&writers),
             source_inputs: sources(&inputs),
             outputs: operation.results.iter().copied().map(describe).collect(),
             macs: None,
             macs_are_exact: true,
             weight_bytes: operands.iter().filter_map(|operand| constants.get(operand)).sum(),
-            supported: !is_blamed && survey::refusal(&node, options).is_none(),
+            supported: !is_blamed && survey::refusal(&module, operation, options).is_none(),
             origin,
         });
         writers.extend(operation.results.iter().map(|&result| (result, nodes.len() - 1)));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::node::Node;
 use super::operators::{is_collective, is_supported};
-use super::syntax::{Attribute, Function, Module, Position};
+use super::syntax::{Attribute, Function, Module, Operation, Position};
 use crate::Options;
 use crate::error::{Error, Result};
 
@@ -19,10 +19,10 @@ pub(super) fn check(module: &Module, main: &Function, options: &Options) -> Resu
         return Err(position.error(problem));
     }
     let mut found: Vec<(Position, String)> = Vec::new();
-    for node in reachable(module, main) {
-        match refusal(&node, options) {
+    for operation in reachable(module, main) {
+        match refusal(module, operation, options) {
             Some(problem) if found.len() < SHOWN && found.iter().all(|(_, known)| *known != problem) => {
-                found.push((node.operation.position, problem))
+                found.push((operation.position, problem))
             }
             _ => {}
         }
@@ -39,31 +39,30 @@ pub(super) fn check(module: &Module, main: &Function, options: &Options) -> Resu
 }
 
 /// The operations of a function and of all that it calls.
-pub(super) fn reachable<'a>(module: &'a Module<'a>, main: &'a Function<'a>) -> Vec<Node<'a>> {
-    let (mut nodes, mut waiting, mut seen) = (Vec::new(), vec![main], HashSet::from([main.name]));
+pub(super) fn reachable<'a>(module: &'a Module<'a>, main: &'a Function<'a>) -> Vec<&'a Operation<'a>> {
+    let (mut operations, mut waiting, mut seen) = (Vec::new(), vec![main], HashSet::from([main.name]));
     while let Some(function) = waiting.pop() {
         for operation in function.body.all_operations() {
-            let node = Node { module, operation };
-            if node.is_call() {
-                waiting.extend(node.callee().ok().filter(|callee| seen.insert(callee.name)));
-            }
-            nodes.push(node);
+            let callee = operation.callee_attribute().and_then(|name| module.function(operation.text(name)));
+            waiting.extend(callee.filter(|callee| seen.insert(callee.name)));
+            operations.push(operation);
         }
     }
-    nodes
+    operations
 }
 
-pub(super) fn refusal(node: &Node, options: &Options) -> Option<String> {
-    let operator = node.operator();
+pub(super) fn refusal<'a>(module: &'a Module<'a>, operation: &'a Operation<'a>, options: &Options) -> Option<String> {
+    let operator = operation.operator();
     if is_collective(operator) {
+        let node = Node::new(module, operation).ok()?;
         let ids = ["replica_groups", "source_target_pairs"]
             .into_iter()
             .flat_map(|name| node.integers(name).unwrap_or_default());
         let count = ids.max().map_or(1, |highest| highest + 1);
-        let devices = (count > 1).then(|| format!("{count} replicas")).or_else(|| several_devices(node.module))?;
+        let devices = (count > 1).then(|| format!("{count} replicas")).or_else(|| several_devices(module))?;
         return Some(format!("{operator} is a collective over {devices}, and only one is supported"));
     }
-    match node.text("call_target_name").unwrap_or_default() {
+    match operation.text("call_target_name") {
         _ if !is_supported(operator) => Some(format!("{operator} is not supported")),
         target if options.custom_ops.contains_key(target) => None,
         target if target.starts_with("lapack_") || target == "ApproxTopK" || target.contains("_python_") => {

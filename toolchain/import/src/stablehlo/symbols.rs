@@ -8,6 +8,7 @@ use crate::Options;
 
 pub(super) struct Symbols {
     by_target: HashMap<String, String>,
+    chosen: HashSet<String>,
     /// With those that are spoken for, so that a target which needs no cleaning keeps its spelling.
     taken: HashSet<String>,
     /// The last that each cleaned name was given.
@@ -16,11 +17,17 @@ pub(super) struct Symbols {
 
 impl Symbols {
     pub fn new(module: &Module, main: &Function, options: &Options) -> Self {
-        let operations = reachable(module, main).into_iter().map(|node| node.operation);
+        let operations = reachable(module, main).into_iter();
         let targets = operations.filter_map(|operation| operation.attributes.get("call_target_name")?.text());
         let taken =
             targets.map(|target| options.custom_ops.get(target).map_or(target, String::as_str).to_owned()).collect();
-        Self { by_target: options.custom_ops.clone().into_iter().collect(), taken, numbers: HashMap::new() }
+        let chosen = options.custom_ops.keys().cloned().collect();
+        Self { by_target: options.custom_ops.clone().into_iter().collect(), chosen, taken, numbers: HashMap::new() }
+    }
+
+    /// Whether the user has chosen a function for this target.
+    pub fn is_chosen(&self, target: &str) -> bool {
+        self.chosen.contains(target)
     }
 
     /// The user's choice, or else the target with `_` for what C does not allow, and a number if that is taken.

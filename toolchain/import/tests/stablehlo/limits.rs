@@ -26,6 +26,6 @@ fn so_are_their_operands() {
 
 #[test]
 fn so_is_their_text() {
-    let message = refusal(&format!(r#"%0 = "stablehlo.abs"(%x) {{note = "{}"}} : (T) -> T"#, "a".repeat(1 << 20)));
+    let message = refusal(&format!(r#"%0 = "stablehlo.abs"(%x) {{jax.note = "{}"}} : (T) -> T"#, "a".repeat(1 << 20)));
     assert!(message.contains(&format!("over the limit of {MAX_READ_BYTES} bytes")), "{message}");
 }

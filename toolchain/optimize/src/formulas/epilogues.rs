@@ -2,7 +2,7 @@
 //!
 //! That covers a bias, batch normalisation and ReLU. Scaling the weights in place of the sum moves a result's last bits.
 
-use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term};
+use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term, UnaryOp};
 use tinsmith_graph::{Element, Finish, Graph, Node, Op, Tensor, TensorType, ValueId};
 use tinsmith_reference::evaluate;
 
@@ -21,6 +21,13 @@ pub(crate) fn absorb_epilogues(graph: &mut Graph) {
         }
         rewriter.emit(node);
     });
+}
+
+/// One operation of an epilogue.
+enum Link {
+    /// With a number for each channel.
+    Binary(BinaryOp, Vec<f32>),
+    Abs,
 }
 
 /// A layer's constants, while they change.
@@ -43,8 +50,12 @@ impl Linear {
             _ => x / number,
         };
         match op {
-            BinaryOp::Max if is_uniform => self.clamp = self.clamp.map(|bound| bound.max(numbers[0])),
-            BinaryOp::Min if is_uniform => self.clamp = self.clamp.map(|bound| bound.min(numbers[0])),
+            BinaryOp::Max if is_uniform => {
+                self.clamp = self.clamp.map(|bound| if bound < numbers[0] { numbers[0] } else { bound })
+            }
+            BinaryOp::Min if is_uniform => {
+                self.clamp = self.clamp.map(|bound| if numbers[0] < bound { numbers[0] } else { bound })
+            }
             BinaryOp::Add | BinaryOp::Sub if is_open => {}
             BinaryOp::Mul | BinaryOp::Div
                 if is_open && self.weights.ty.element == Element::F32 && !numbers.contains(&0.0) =>
@@ -59,6 +70,11 @@ impl Linear {
             self.bias.iter_mut().zip(numbers).for_each(|(bias, &number)| *bias = apply(*bias, number));
         }
         Some(())
+    }
+
+    /// Appends an absolute value, which after a ReLU only turns -0 into +0. A lower bound of +0 does that too.
+    fn then_abs(&mut self) -> Option<()> {
+        (self.clamp[0] >= 0.0).then(|| self.clamp = self.clamp.map(f32::abs))
     }
 
     fn store(self, graph: &mut Graph, layer: &mut Node) {
@@ -85,19 +101,29 @@ fn absorbed(rewriter: &Rewriter, node: &Node, operand: ValueId) -> Option<(Node,
 
     let channels = Channels { graph, node, formula, axis, count: bias.ty.shape[0] };
     let (mut register, mut chain) = (formula.results[0], Vec::new());
-    while let Step::Compute(_, Term::Binary(op, [left, right])) = formula.steps[register.0] {
-        let (inner, numbers) = match channels.numbers(right) {
-            Some(numbers) => (left, numbers),
-            None => (right, channels.numbers(left).filter(|_| matches!(op, BinaryOp::Add | BinaryOp::Mul))?),
+    loop {
+        let (inner, link) = match formula.steps[register.0] {
+            Step::Compute(_, Term::Unary(UnaryOp::Abs, inner)) => (inner, Link::Abs),
+            Step::Compute(_, Term::Binary(op, [left, right])) => match channels.numbers(right) {
+                Some(numbers) => (left, Link::Binary(op, numbers)),
+                None if matches!(op, BinaryOp::Add | BinaryOp::Mul) => {
+                    (right, Link::Binary(op, channels.numbers(left)?))
+                }
+                None => return None,
+            },
+            _ => break,
         };
-        chain.push((op, numbers));
+        chain.push(link);
         register = inner;
     }
     let Step::Compute(_, Term::Read(read, at)) = &formula.steps[register.0] else { return None };
     (node.inputs[*read] == operand && reads_own_place(formula, &result.shape, &graph[operand].ty.shape, at))
         .then_some(())?;
     let mut linear = Linear { weights, bias: bias.floats().collect(), clamp: [min, max] };
-    chain.into_iter().rev().try_for_each(|(op, numbers)| linear.then(op, &numbers))?;
+    chain.into_iter().rev().try_for_each(|link| match link {
+        Link::Binary(op, numbers) => linear.then(op, &numbers),
+        Link::Abs => linear.then_abs(),
+    })?;
     Some((layer.clone(), linear))
 }
 

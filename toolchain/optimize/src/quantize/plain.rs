@@ -1,4 +1,4 @@
-//! Takes out of formulas what fixed point could not follow and does not need: care for NaN, and work on constants.
+//! Takes out of formulas what fixed point could not follow and does not need: care for NaN and -0, and work on constants.
 
 use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term, UnaryOp};
 use tinsmith_graph::{Element, Graph, Op, Tensor, TensorType, ValueId};
@@ -24,12 +24,16 @@ pub(super) fn simplify(graph: &mut Graph) {
     });
 }
 
-/// JAX's extremes pass a NaN on from either side, and its softmax takes a maximum with minus infinity.
+/// StableHLO's extremes put +0 above -0 and pass a NaN on from either side. JAX's softmax takes a maximum with minus
+/// infinity.
 fn drop_guards(steps: &mut [Step], at: usize) {
     let term = |steps: &[Step], register: Register| match &steps[register.0] {
         Step::Compute(_, term) => Some(term.clone()),
         Step::Loop { .. } | Step::Carry { .. } => None,
     };
+    if let Some(extreme) = before_sign_of_zero(steps, Register(at)) {
+        steps[at] = steps[extreme.0].clone();
+    }
     if let Step::Compute(Element::F32, Term::Select([is_number, extreme, x])) = steps[at]
         && term(steps, is_number) == Some(Term::Binary(BinaryOp::Equal, [x, x]))
         && matches!(term(steps, extreme), Some(Term::Binary(BinaryOp::Min | BinaryOp::Max, [_, second])) if second == x)
@@ -43,6 +47,36 @@ fn drop_guards(steps: &mut [Step], at: usize) {
     {
         steps[at] = Step::Compute(Element::F32, read);
     }
+}
+
+/// The maximum or minimum that a register equals, if it only sets the sign of that one's zero.
+fn before_sign_of_zero(steps: &[Step], register: Register) -> Option<Register> {
+    let term = |register: Register| if let Step::Compute(_, term) = &steps[register.0] { Some(term) } else { None };
+    let unary = |register, op| match *term(register)? {
+        Term::Unary(found, argument) if found == op => Some(argument),
+        _ => None,
+    };
+    let binary = |register, op| match *term(register)? {
+        Term::Binary(found, arguments) if found == op => Some(arguments),
+        _ => None,
+    };
+    let is_literal = |register, word: i64| term(register) == Some(&Term::Literal(word));
+    let with_zero = |magnitude, op, zero: f32| {
+        let extreme = unary(magnitude, UnaryOp::Abs)?;
+        is_literal(binary(extreme, op)?[1], zero.to_bits().into()).then_some(extreme)
+    };
+    let with_sign = |op, [outer, inner]: [BinaryOp; 2], mask: i32| {
+        let [bits, masked] = binary(unary(register, UnaryOp::Bits)?, outer)?;
+        let ([sign, literal], guarded) = (binary(masked, inner)?, unary(bits, UnaryOp::Bits)?);
+        let &Term::Select([_, extreme, second]) = term(guarded)? else { return None };
+        let is_same = unary(sign, UnaryOp::Bits)? == second && binary(extreme, op)?[1] == second;
+        (is_same && is_literal(literal, mask.into())).then_some(guarded)
+    };
+    (steps[register.0].element() == Element::F32).then_some(())?;
+    with_zero(register, BinaryOp::Max, 0.0)
+        .or_else(|| with_zero(unary(register, UnaryOp::Negate)?, BinaryOp::Min, -0.0))
+        .or_else(|| with_sign(BinaryOp::Max, [BinaryOp::And, BinaryOp::Or], i32::MAX))
+        .or_else(|| with_sign(BinaryOp::Min, [BinaryOp::Or, BinaryOp::And], i32::MIN))
 }
 
 /// A function of a constant becomes another constant, and a quotient by one becomes a product.

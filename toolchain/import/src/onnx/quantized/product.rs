@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::value::Value;
 
+/// The most that rounding a bias to the sums' steps may move a quantized result, in the result's steps.
+const BIAS_ERROR: f64 = 1.0 / 16.0;
+
 type Run = dyn Fn(&mut Composer, ValueId, Layer) -> Result<ValueId>;
 
 /// A linear operator, whatever its elements.
@@ -43,18 +46,29 @@ impl Product {
 
     /// The float32 result. A bias has an element for each channel.
     pub fn apply(self, node: &mut Node, input: &Value, weights: &Value, bias: Option<&Value>) -> Result<ValueId> {
-        let Some(Integers { input, weights, bias, steps }) = self.integers(node, input, weights, bias)? else {
+        let Some(Integers { input, weights, bias, rests, steps }) = self.integers(node, input, weights, bias)? else {
             let bias = bias.map(|bias| bias.tensor(node)).transpose()?;
             let (input, weights) = (input.tensor(node)?, weights.tensor(node)?);
             return self.sums(node, input, weights, bias);
         };
         let sums = self.sums(node, input, weights, Some(bias))?;
-        let factors = node.floats(steps.iter().map(|&step| step as f32))?;
-        let factors = node.reshape(factors, [vec![self.channels], vec![1; self.inner_axes]].concat())?;
-        let real = node.map(&[sums, factors], |x| x[0].to(Element::F32) * &x[1])?;
+        let by_channel = |composer: &mut Composer, numbers: &[f64]| {
+            let numbers = composer.floats(numbers.iter().map(|&number| number as f32))?;
+            composer.reshape(numbers, [vec![self.channels], vec![1; self.inner_axes]].concat())
+        };
+        let (factors, largest_rest) =
+            (by_channel(node, &steps)?, rests.iter().fold(0.0, |most, rest| rest.abs().max(most)));
+        let mut real = node.map(&[sums, factors], |x| x[0].to(Element::F32) * &x[1])?;
+        if largest_rest > 0.0 {
+            let rests = by_channel(node, &rests)?;
+            real = node.map(&[real, rests], |x| &x[0] + &x[1])?;
+        }
         // The kernels that rescale have two spatial axes at most.
         if self.inner_axes <= 2 {
             node.offer(real, move |composer, to| {
+                if largest_rest > BIAS_ERROR * f64::from(to.scale) {
+                    return Ok(None);
+                }
                 let multipliers = steps.iter().map(|step| fixed::multiplier(step / f64::from(to.scale)));
                 let Some(multipliers) = multipliers.collect() else { return Ok(None) };
                 let finish = Finish::Rescale(Rescale { multipliers, rounding: Rounding::Once, clamp: to.clamp });
@@ -80,9 +94,11 @@ impl Product {
         let Some(weights) = centred_weights(node, scaled)? else { return Ok(None) };
         let scales = scaled.scales.iter().cycle().take(self.channels);
         let steps: Vec<f64> = scales.map(|&scale| f64::from(input_scale) * f64::from(scale)).collect();
-        let bias = bias.map_or_else(|| Some(vec![0; self.channels]), |bias| bias_in_steps(node, bias, &steps));
+        let bias = bias.map_or_else(|| Some(vec![0.0; self.channels]), |bias| bias_in_steps(node, bias, &steps));
         let Some(bias) = bias else { return Ok(None) };
-        Ok(Some(Integers { input, weights, bias: node.integers(Element::I32, bias)?, steps }))
+        let rests = bias.iter().zip(&steps).map(|(count, step)| (count - count.round_ties_even()) * step).collect();
+        let bias = node.integers(Element::I32, bias.iter().map(|count| count.round_ties_even() as i32))?;
+        Ok(Some(Integers { input, weights, bias, rests, steps }))
     }
 }
 
@@ -91,6 +107,8 @@ struct Integers {
     input: ValueId,
     weights: ValueId,
     bias: ValueId,
+    /// For each channel, the real number that its bias lost in becoming an integer.
+    rests: Vec<f64>,
     /// For each channel, the real number that 1 in its sum stands for.
     steps: Vec<f64>,
 }
@@ -113,7 +131,7 @@ pub(in crate::onnx) fn centred_weights(composer: &mut Composer, scaled: &Scaled)
 }
 
 /// A constant bias in the units of the sums, if it leaves them room in an int32.
-fn bias_in_steps(composer: &Composer, bias: &Value, steps: &[f64]) -> Option<Vec<i32>> {
+fn bias_in_steps(composer: &Composer, bias: &Value, steps: &[f64]) -> Option<Vec<f64>> {
     let stored = composer.graph().constant(bias.held()?)?;
     let counts: Vec<f64> = match bias {
         Value::Scaled(scaled) => {
@@ -128,8 +146,5 @@ fn bias_in_steps(composer: &Composer, bias: &Value, steps: &[f64]) -> Option<Vec
         _ if stored.ty.element.is_float() => stored.floats().zip(steps).map(|(x, step)| f64::from(x) / step).collect(),
         _ => return None,
     };
-    counts
-        .into_iter()
-        .map(|count| (count.abs() <= f64::from(1 << 30)).then(|| count.round_ties_even() as i32))
-        .collect()
+    counts.iter().all(|count| count.abs() <= f64::from(1 << 30)).then_some(counts)
 }

@@ -13,10 +13,6 @@ pub(super) fn call<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<P
     importer.block(&node.callee()?.body, &importer.parts(&node.operation.operands))
 }
 
-pub(super) fn inline<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<Parts> {
-    importer.block(&node.regions::<1>()?[0], &importer.parts(&node.operation.operands))
-}
-
 fn captures(blocks: &[&Block]) -> Vec<Variable> {
     Vec::from_iter(blocks.iter().flat_map(|block| block.captures()).collect::<BTreeSet<_>>())
 }

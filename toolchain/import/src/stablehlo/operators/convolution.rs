@@ -9,6 +9,7 @@ use crate::compose::replaced;
 use crate::error::Result;
 use crate::stablehlo::importer::{Importer, Parts};
 use crate::stablehlo::node::{Node, pick};
+use crate::stablehlo::precision;
 use crate::stablehlo::syntax::Attribute;
 
 /// The axes of a tensor in the graph's order: the one marked `first`, the spatial ones, and the one marked `last`.
@@ -23,6 +24,10 @@ fn layout(node: &Node, name: &str, [first, last]: [&str; 2], rank: usize) -> Res
     Ok(order.unwrap_or_default())
 }
 
+fn group_count(node: &Node, name: &str) -> Result<usize> {
+    Some(node.size_or(name, 1)?).filter(|&count| count > 0).ok_or_else(|| node.wrong_type(name, "1 or more"))
+}
+
 struct Convolution {
     /// Of the input, the kernel and the result.
     layouts: [Vec<usize>; 3],
@@ -35,6 +40,7 @@ struct Convolution {
 pub(super) fn convolution(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let ([input, kernel], result) = (node.operands()?.map(|operand| importer.reader(operand)), node.result()?);
     let (input, kernel) = (input?, kernel?);
+    precision::check_config(node)?;
     let layouts = [
         layout(node, "input_layout", ["b", "f"], input.rank())?,
         layout(node, "kernel_layout", ["o", "i"], kernel.rank())?,
@@ -47,9 +53,9 @@ pub(super) fn convolution(importer: &mut Importer, node: &Node) -> Result<Parts>
     let conv = Convolution {
         layouts,
         sweeps: Sweep::all(node, &lens[1..last], &filters[1..last], ["lhs_dilation", "rhs_dilation"])?,
-        is_reversed: node.each("window_reversal", last - 1, 0)?.into_iter().map(|flag| flag != 0).collect(),
-        feature_groups: node.size("feature_group_count")?.max(1),
-        batch_groups: node.size("batch_group_count")?.max(1),
+        is_reversed: node.flags("window_reversal", last - 1)?,
+        feature_groups: group_count(node, "feature_group_count")?,
+        batch_groups: group_count(node, "batch_group_count")?,
     };
     let fits = conv.sweeps.iter().map(Sweep::output_len).eq(shape[1..last].iter().copied())
         && [shape[0] * conv.batch_groups, filters[last] * conv.feature_groups, filters[0]]

@@ -7,6 +7,7 @@ use crate::compose::replaced;
 use crate::error::Result;
 use crate::stablehlo::importer::{Importer, Parts, Reader};
 use crate::stablehlo::node::{Node, are_axes, other_axes, pick};
+use crate::stablehlo::precision::{self, Rounding};
 use crate::stablehlo::scalar::Number;
 use crate::stablehlo::syntax::Type;
 
@@ -16,13 +17,14 @@ struct Factor {
     batch: Vec<usize>,
     free: Vec<usize>,
     summed: Vec<usize>,
+    rounding: Option<Rounding>,
 }
 
 impl Factor {
     fn new(node: &Node, reader: Reader, batch: Vec<usize>, summed: Vec<usize>) -> Result<Self> {
         let used = [&batch[..], &summed].concat();
         node.ensure(are_axes(&used, reader.rank()), "its dimension numbers")?;
-        Ok(Self { free: other_axes(reader.rank(), &used), reader, batch, summed })
+        Ok(Self { free: other_axes(reader.rank(), &used), reader, batch, summed, rounding: None })
     }
 
     fn lens(&self, axes: &[usize]) -> Vec<usize> {
@@ -31,10 +33,13 @@ impl Factor {
 
     fn read(&self, batch: &[Scalar], free: &[Scalar], summed: &[Scalar]) -> Number {
         let axes = [&self.batch[..], &self.free, &self.summed].concat();
-        self.reader.read(&replaced(&vec![Scalar::int(0); axes.len()], &axes, &[batch, free, summed].concat()))
+        let number =
+            self.reader.read(&replaced(&vec![Scalar::int(0); axes.len()], &axes, &[batch, free, summed].concat()));
+        number.map(self.rounding.unwrap_or(Scalar::clone))
     }
 
     fn as_matrix(&self, importer: &mut Importer, value: ValueId, [rows, columns]: [&[usize]; 2]) -> Result<ValueId> {
+        let value = self.rounding.map_or(Ok(value), |round| importer.composer.map(&[value], |x| round(&x[0])))?;
         let ordered = importer.composer.transpose(value, &[&self.batch, rows, columns].concat())?;
         importer.composer.reshape(ordered, [rows, columns].map(|axes| self.lens(axes).iter().product()).to_vec())
     }
@@ -87,15 +92,18 @@ pub(super) fn dot(importer: &mut Importer, node: &Node) -> Result<Parts> {
 
 pub(super) fn dot_general(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let factor = |operand, side: &str| {
-        let [batch, summed] = ["batching", "contracting"].map(|kind| node.sizes(&format!("{side}_{kind}_dimensions")));
+        let [batch, summed] =
+            ["batching", "contracting"].map(|kind| node.sizes_or_none(&format!("{side}_{kind}_dimensions")));
         Factor::new(node, importer.reader(operand)?, batch?, summed?)
     };
     let [left, right] = node.operands()?;
-    let (left, right) = (factor(left, "lhs")?, factor(right, "rhs")?);
+    let (mut left, mut right) = (factor(left, "lhs")?, factor(right, "rhs")?);
+    [left.rounding, right.rounding] = precision::roundings(node)?;
     product(importer, node, &left, &right)
 }
 
 fn product(importer: &mut Importer, node: &Node, left: &Factor, right: &Factor) -> Result<Parts> {
+    precision::check_config(node)?;
     let (result, batches, depths) = (node.result()?, left.lens(&left.batch), left.lens(&left.summed));
     let shape = [batches.clone(), left.lens(&left.free), right.lens(&right.free)].concat();
     let fits = batches == right.lens(&right.batch) && depths == right.lens(&right.summed) && shape == result.shape();

@@ -42,6 +42,7 @@ pub(super) fn map(importer: &mut Importer, node: &Node) -> Result<Parts> {
 }
 
 pub(super) fn map_region<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<Parts> {
+    node.agrees("dimensions", &Vec::from_iter(0..node.result()?.shape().len()))?;
     let body = Body::new(importer, node, &node.regions::<1>()?[0], &node.operation.operands, &[node.result()?])?;
     apply(importer, node, |operands| body.call(operands).remove(0))
 }

@@ -2,6 +2,7 @@
 
 use tinsmith_graph::{External, Op};
 
+use crate::attributes::Refusal;
 use crate::error::Result;
 use crate::stablehlo::constant::unescape;
 use crate::stablehlo::importer::{Importer, Parts};
@@ -10,31 +11,58 @@ use crate::stablehlo::node::Node;
 use crate::stablehlo::syntax::Attribute;
 
 pub(super) fn custom_call(importer: &mut Importer, node: &Node) -> Result<Parts> {
-    for name in ["operand_layouts", "result_layouts"] {
-        let layouts = if let Some(Attribute::List(layouts)) = node.attribute(name) { &layouts[..] } else { &[] };
-        for layout in layouts {
-            let axes = if let Attribute::Dense(axes, _) = layout { axes.words() } else { None };
-            if !axes.unwrap_or_default().is_sorted_by(|a, b| a > b) {
-                return Err(
-                    node.error(format!("{} asks for a layout that is not row-major", node.text("call_target_name")?))
-                );
-            }
-        }
+    let target = node.text("call_target_name")?;
+    // Every hook is called, in one way, and has outputs of its own to write.
+    node.ignore(&["has_side_effect", "api_version", "output_operand_aliases"]);
+    // A hook cannot call the module's functions. One that the user chose for this target does their work itself.
+    if importer.symbols.is_chosen(target) {
+        node.ignore(&["called_computations"]);
     }
-    call(importer, node, node.text("call_target_name")?, ["mhlo.backend_config", "backend_config"])
+    for name in ["operand_layouts", "result_layouts"] {
+        require_row_major(node, name, target)?;
+    }
+    let options = match (config(node, "mhlo.backend_config")?, config(node, "backend_config")?) {
+        (only, none) | (none, only) if none.is_empty() => only,
+        _ => return Err(node.error(Refusal::contradiction("backend_config", "given", "`mhlo.backend_config`"))),
+    };
+    call(importer, node, target, options)
 }
 
 pub(super) fn feed(importer: &mut Importer, node: &Node) -> Result<Parts> {
-    call(importer, node, node.operator().trim_start_matches("stablehlo."), ["infeed_config", "outfeed_config"])
+    let target = node.operator().trim_start_matches("stablehlo.");
+    require_row_major(node, "layout", target)?;
+    call(importer, node, target, config(node, &format!("{target}_config"))?)
 }
 
-/// The hook's options are the first of these attributes: a string's bytes, or a dictionary's text.
-fn call(importer: &mut Importer, node: &Node, target: &str, configs: [&str; 2]) -> Result<Parts> {
-    let symbol = importer.symbols.of(target);
-    let options = match configs.into_iter().find_map(|name| node.attribute(name)) {
-        Some(Attribute::String(text)) => unescape(text),
-        other => other.and_then(Attribute::text).unwrap_or_default().into(),
+/// A layout lists a tensor's axes, from the one that varies fastest.
+fn require_row_major(node: &Node, name: &str, target: &str) -> Result<()> {
+    let layouts = match node.attribute(name) {
+        None => return Ok(()),
+        Some(Attribute::List(layouts)) => layouts,
+        Some(_) => return Err(node.wrong_type(name, "a list of layouts")),
     };
+    let is_row_major = |layout: &Attribute| {
+        let axes = if let Attribute::Dense(axes, _) = layout { axes.words() } else { layout.words() };
+        axes.is_some_and(|axes| axes.iter().rev().enumerate().all(|(at, axis)| axis.parse() == Ok(at)))
+    };
+    if layouts.iter().all(is_row_major) {
+        return Ok(());
+    }
+    Err(node.error(format!("{target} asks in `{name}` for a layout that is not row-major")))
+}
+
+/// A string's bytes, or a dictionary's text.
+fn config(node: &Node, name: &str) -> Result<Vec<u8>> {
+    match node.attribute(name) {
+        None => Ok(Vec::new()),
+        Some(Attribute::String(text)) => Ok(unescape(text)),
+        Some(Attribute::Dictionary(_, text)) => Ok((*text).into()),
+        Some(_) => Err(node.wrong_type(name, "a string or a dictionary")),
+    }
+}
+
+fn call(importer: &mut Importer, node: &Node, target: &str, options: Vec<u8>) -> Result<Parts> {
+    let symbol = importer.symbols.of(target);
     let (operands, results) = (&node.operation.operands, &node.operation.results);
     let mut parts = importer.parts(operands).into_iter();
     let tensors =

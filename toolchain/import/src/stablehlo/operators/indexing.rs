@@ -20,6 +20,7 @@ fn parts_and_starts(importer: &Importer, node: &Node, count: usize) -> Result<(P
 
 pub(super) fn dynamic_slice(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let ((parts, starts), shape) = (parts_and_starts(importer, node, 1)?, node.result()?.shape());
+    node.agrees("slice_sizes", &shape)?;
     parts.into_iter().map(|part| importer.composer.dynamic_slice(part, &starts, &shape)).collect()
 }
 
@@ -53,10 +54,13 @@ struct Windows {
 impl Windows {
     /// `names` are those of the attributes for the inner, dropped and indexed axes, and for the two lists of batches.
     fn new(node: &Node, names: [&str; 5], indices: Reader, rank: usize, windowed: &[usize]) -> Result<Self> {
-        let (inner, dropped, indexed) =
-            (node.axes(names[0], windowed.len())?, node.axes(names[1], rank)?, node.axes(names[2], rank)?);
-        let (own_batches, index_batches) = (node.axes(names[3], rank)?, node.axes(names[4], indices.rank())?);
-        let (index_axis, unspanned) = (node.size("index_vector_dim")?, [dropped, own_batches.clone()].concat());
+        // This promises an order, which nothing here relies on.
+        node.flag("indices_are_sorted", false)?;
+        // MLIR leaves out of a struct each list that is empty and each number that is 0.
+        let axes = |name, rank| if node.has(name) { node.axes(name, rank) } else { Ok(Vec::new()) };
+        let (inner, dropped, indexed) = (axes(names[0], windowed.len())?, axes(names[1], rank)?, axes(names[2], rank)?);
+        let (own_batches, index_batches) = (axes(names[3], rank)?, axes(names[4], indices.rank())?);
+        let (index_axis, unspanned) = (node.size_or("index_vector_dim", 0)?, [dropped, own_batches.clone()].concat());
         let (outer, spanned) = (other_axes(windowed.len(), &inner), other_axes(rank, &unspanned));
         let is_valid = indices.element.is_integer()
             && index_axis <= indices.rank()
@@ -112,6 +116,8 @@ pub(super) fn scatter<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Resul
         "input_batching_dims",
         "scatter_indices_batching_dims",
     ];
+    // The updates are applied one by one, whether or not they meet.
+    node.flag("unique_indices", false)?;
     let operands = &node.operation.operands;
     node.ensure(operands.len() >= 3 && operands.len() % 2 == 1, "its operands")?;
     let (bases, rest) = operands.split_at(operands.len() / 2);

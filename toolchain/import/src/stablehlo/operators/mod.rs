@@ -2,6 +2,7 @@
 
 mod control;
 mod convolution;
+mod devices;
 mod dot;
 mod elementwise;
 mod hooks;
@@ -24,7 +25,7 @@ type Row = (&'static [&'static str], Import);
 /// Those that do something even if their results hold nothing.
 const EFFECTFUL: &[Row] = &[
     (&["call", "func.call", "composite"], control::call),
-    (&["sdy.manual_computation"], control::inline),
+    (&["sdy.manual_computation"], devices::manual_computation),
     (&["if"], control::branch),
     (&["case"], control::case),
     (&["while"], control::repeat),
@@ -47,8 +48,8 @@ const PURE: &[Row] = &[
     (&["pad"], movement::pad),
     (&["get_tuple_element"], movement::member),
     (&["tuple", "optimization_barrier", "create_token", "after_all"], movement::forward),
-    (&["sdy.sharding_constraint", "sdy.reshard"], movement::forward),
-    (&["collective_permute"], movement::permute),
+    (&["sdy.sharding_constraint", "sdy.reshard"], devices::reshard),
+    (&["collective_permute"], devices::permute),
     (&["dynamic_slice"], indexing::dynamic_slice),
     (&["dynamic_update_slice"], indexing::dynamic_update_slice),
     (&["gather"], indexing::gather),
@@ -62,7 +63,7 @@ const PURE: &[Row] = &[
     (&["sort"], signal::sort),
     (&["chlo.top_k"], signal::top_k),
     (&["fft"], signal::fft),
-    (COLLECTIVES, movement::forward),
+    (COLLECTIVES, devices::collective),
 ];
 
 const COLLECTIVES: &[&str] =
@@ -85,10 +86,12 @@ pub(super) fn is_supported(operator: &str) -> bool {
 }
 
 pub(super) fn import<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<Parts> {
-    match (find(EFFECTFUL, node.operator()), find(PURE, node.operator())) {
+    let parts = match (find(EFFECTFUL, node.operator()), find(PURE, node.operator())) {
         (Some(import), _) => import(importer, node),
-        _ if importer.part_types(&node.operation.results).is_empty() => Ok(Vec::new()),
+        _ if importer.part_types(&node.operation.results).is_empty() => return Ok(Vec::new()),
         (_, Some(import)) => import(importer, node),
         (None, None) => elementwise::map(importer, node),
-    }
+    }?;
+    node.finish()?;
+    Ok(parts)
 }

@@ -18,17 +18,8 @@ fn each_part(
     importer.parts(&node.operands::<1>()?).into_iter().map(|part| change(&mut importer.composer, part)).collect()
 }
 
-/// Also a collective, which has nothing to exchange on one device.
 pub(super) fn forward(importer: &mut Importer, node: &Node) -> Result<Parts> {
     Ok(importer.parts(&node.operation.operands))
-}
-
-/// A device that nothing is sent to gets zeros.
-pub(super) fn permute(importer: &mut Importer, node: &Node) -> Result<Parts> {
-    if !node.integers("source_target_pairs")?.is_empty() {
-        return forward(importer, node);
-    }
-    each_part(importer, node, |composer, part| composer.fill(&composer.ty(part).clone(), 0))
 }
 
 pub(super) fn member(importer: &mut Importer, node: &Node) -> Result<Parts> {
@@ -68,7 +59,10 @@ pub(super) fn broadcast_in_dim(importer: &mut Importer, node: &Node) -> Result<P
 }
 
 pub(super) fn broadcast(importer: &mut Importer, node: &Node) -> Result<Parts> {
-    broadcast_to(importer, node, &Vec::from_iter(node.sizes("broadcast_sizes")?.len()..node.result()?.shape().len()))
+    let shape = node.result()?.shape();
+    let added = shape.len().saturating_sub(node.shape(node.operands::<1>()?[0]).len());
+    node.agrees("broadcast_sizes", &shape[..added])?;
+    broadcast_to(importer, node, &Vec::from_iter(added..shape.len()))
 }
 
 pub(super) fn reshape(importer: &mut Importer, node: &Node) -> Result<Parts> {
@@ -90,6 +84,10 @@ pub(super) fn slice(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let [starts, limits, strides] = ["start_indices", "limit_indices", "strides"].map(|name| node.sizes(name));
     let (starts, limits, strides) = (starts?, limits?, strides?);
     node.ensure(!strides.contains(&0), "strides of 0")?;
+    let lens = node.shape(node.operands::<1>()?[0]);
+    let fits = [&starts, &limits, &strides].iter().all(|each| each.len() == lens.len())
+        && limits.iter().zip(&lens).all(|(limit, len)| limit <= len);
+    node.ensure(fits, "its start_indices, limit_indices and strides")?;
     let ranges = starts.iter().zip(limits).zip(&strides);
     let shape = Vec::from_iter(ranges.map(|((&start, limit), &stride)| limit.saturating_sub(start).div_ceil(stride)));
     let steps = Vec::from_iter(strides.iter().map(|stride| stride.cast_signed()));
@@ -108,7 +106,7 @@ pub(super) fn pad(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let ([operand, filler], result) = (node.operands()?, node.result()?);
     let (input, outside) = (importer.reader(operand)?, importer.reader(filler)?);
     let [low, high, interior] =
-        ["edge_padding_low", "edge_padding_high", "interior_padding"].map(|name| node.each(name, input.rank(), 0));
+        ["edge_padding_low", "edge_padding_high", "interior_padding"].map(|name| node.each(name, input.rank()));
     let (low, high, interior) = (low?, high?, interior?);
     let spacing = |axis: usize| Spacing {
         len: input.shape[axis],

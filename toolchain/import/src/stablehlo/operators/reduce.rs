@@ -29,18 +29,22 @@ impl Reduction {
         let agree =
             inputs.iter().all(|input| input.shape == inputs[0].shape) && initial.iter().all(|value| value.rank() == 0);
         node.ensure(agree && !inputs.is_empty() && inputs.len() == initial.len(), "its operands")?;
-        Ok(Self { inputs, initial: initial.iter().map(|value| value.read(&[])).collect(), body })
+        // The region may work in wider elements than the operands have.
+        let promoted = |(value, &argument): (&Reader, _)| {
+            let ty = node.ty(argument);
+            value.read(&[]).to(ty.element().unwrap_or(value.element), ty.is_complex())
+        };
+        let initial = initial.iter().zip(&node.operation.regions[0].arguments).map(promoted).collect();
+        Ok(Self { inputs, initial, body })
     }
 
     /// `place` gives the coordinates for each turn, and whether an element is there.
     fn over(&self, turns: &[usize], place: impl Fn(&[Scalar]) -> (Vec<Scalar>, Scalar)) -> Vec<Number> {
         Number::fold(turns, &self.initial, |turn, so_far| {
             let (from, exists) = place(turn);
-            let next = self
-                .inputs
-                .iter()
-                .zip(&self.initial)
-                .map(|(input, initial)| Number::select(&exists, &input.read(&from), initial));
+            let next = self.inputs.iter().zip(&self.initial).map(|(input, initial)| {
+                Number::select(&exists, &input.read(&from).map(|part| part.to(initial.real.element())), initial)
+            });
             self.body.call(&Vec::from_iter(so_far.iter().cloned().chain(next)))
         })
     }
@@ -65,7 +69,10 @@ pub(super) fn reduce_window<'a>(importer: &mut Importer<'a>, node: &Node<'a>) ->
     if let ([input, _], Some(reducer), Some((axis, is_reversed))) =
         (&importer.parts(&node.operation.operands)[..], plain_reducer(node, &reduction), running_axis(&sweeps))
     {
-        return Ok(vec![importer.composer.cumulative(*input, axis, reducer, false, is_reversed)?]);
+        // The window's padding of +0 turns a sum of -0 into +0.
+        let is_float_sum = matches!(reducer, Reducer::Sum) && reduction.inputs[0].element.is_float();
+        let input = if is_float_sum { importer.composer.map(&[*input], |x| &x[0] + 0.0)? } else { *input };
+        return Ok(vec![importer.composer.cumulative(input, axis, reducer, false, is_reversed)?]);
     }
     let shape = Vec::from_iter(sweeps.iter().map(Sweep::output_len));
     let at = Scalar::indices(&shape);
@@ -84,6 +91,7 @@ fn plain_reducer(node: &Node, reduction: &Reduction) -> Option<Reducer> {
     let identity = reducer.identity(element).as_literal()?;
     let is_plain = only.operands == block.arguments
         && only.results == block.returned
+        && reduction.initial[0].real.element() == element
         && (element == Element::F32 || element.is_integer());
     (is_plain && reduction.initial[0].real.as_literal() == Some(identity)).then_some(reducer)
 }

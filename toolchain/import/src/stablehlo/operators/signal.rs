@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::stablehlo::importer::{Importer, Parts};
 use crate::stablehlo::interleave;
 use crate::stablehlo::node::Node;
-use crate::stablehlo::scalar::Body;
+use crate::stablehlo::scalar::{Body, total_order};
 use crate::stablehlo::syntax::Type;
 
 /// Always stable.
@@ -17,7 +17,9 @@ pub(super) fn sort<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<P
     let precedes = Body::new(importer, node, &node.regions::<1>()?[0], &pairs, &[&Type::Token])?;
     let inputs = importer.readers(operands)?;
     node.ensure(inputs.iter().all(|input| input.shape == shape), "its shapes")?;
-    let axis = importer.composer.axis(node.each("dimension", 1, -1)?[0], shape.len())?;
+    node.flag("is_stable", false)?;
+    let axis = if node.has("dimension") { node.integer("dimension")? } else { -1 };
+    let axis = importer.composer.axis(axis, shape.len())?;
     let order = importer.composer.sort_order(&shape, axis, |a, b| {
         precedes.call(&Vec::from_iter(inputs.iter().flat_map(|input| [input.read(a), input.read(b)]))).remove(0).real
     })?;
@@ -29,21 +31,31 @@ pub(super) fn top_k(importer: &mut Importer, node: &Node) -> Result<Parts> {
         return Err(node.error("its operand must be real"));
     };
     let last = importer.composer.axis(-1, importer.composer.ty(input).shape.len())?;
-    Ok(importer.composer.top_k(input, last, node.size("k")?, Direction::Descending)?.to_vec())
+    node.flag("is_stable", true)?;
+    let direction = if node.flag("largest", true)? { Direction::Descending } else { Direction::Ascending };
+    let (composer, count) = (&mut importer.composer, node.size("k")?);
+    if !composer.ty(input).element.is_float() {
+        return Ok(composer.top_k(input, last, count, direction)?.to_vec());
+    }
+    // XLA ranks floats by their total order.
+    let keys = composer.map(&[input], |x| total_order(&x[0]))?;
+    let [_, order] = composer.top_k(keys, last, count, direction)?;
+    Ok(vec![composer.reorder(input, last, order)?, order])
 }
 
 /// Over the last axes, one at a time.
 pub(super) fn fft(importer: &mut Importer, node: &Node) -> Result<Parts> {
-    let ([operand], result, kind) = (node.operands()?, node.result()?, node.text("fft_type")?);
+    let ([operand], result) = (node.operands()?, node.result()?);
+    let kind = node.choice("fft_type", &["FFT", "IFFT", "RFFT", "IRFFT"])?;
     let (ty, lens, rank) = (node.ty(operand), node.sizes("fft_length")?, result.shape().len());
     let is_complex = match kind {
-        "FFT" | "IFFT" => [true, true],
         "RFFT" => [false, true],
         "IRFFT" => [true, false],
-        _ => return Err(node.error(format!("`{kind}` is not FFT, IFFT, RFFT or IRFFT"))),
+        _ => [true, true],
     };
     let fits = [ty, result].map(Type::is_complex) == is_complex && ty.shape().len() == rank && !ty.parts().is_empty();
     node.ensure(fits && (1..=rank).contains(&lens.len()), "its type and lengths")?;
+    node.agrees("fft_length", &if kind == "IRFFT" { result } else { ty }.shape()[rank - lens.len()..])?;
 
     let mut parts = importer.parts(&[operand]).into_iter();
     let composer = &mut importer.composer;

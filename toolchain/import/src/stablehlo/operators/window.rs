@@ -50,8 +50,8 @@ impl Sweep {
     /// From a node's strides and padding, and the attributes that dilate its input and its window.
     pub fn all(node: &Node, lens: &[usize], sizes: &[usize], dilations: [&str; 2]) -> Result<Vec<Self>> {
         let rank = lens.len();
-        let (strides, padding) = (node.each("window_strides", rank, 1)?, node.each("padding", 2 * rank, 0)?);
-        let (steps, dilations) = (node.each(dilations[0], rank, 1)?, node.each(dilations[1], rank, 1)?);
+        let (strides, padding) = (node.each_or("window_strides", rank, 1)?, node.each_or("padding", 2 * rank, 0)?);
+        let (steps, dilations) = (node.each_or(dilations[0], rank, 1)?, node.each_or(dilations[1], rank, 1)?);
         let is_positive = [&strides, &steps, &dilations].into_iter().flatten().all(|&number| number > 0);
         node.ensure(is_positive && sizes.len() == rank, "its window's sizes, strides or dilations")?;
         let sweep = |axis: usize| Self {

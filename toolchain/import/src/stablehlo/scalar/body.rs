@@ -72,7 +72,7 @@ impl Body {
         depth: usize,
     ) -> Result<Vec<usize>> {
         for operation in &block.operations {
-            let node = Node { operation, ..*outer };
+            let node = Node::new(outer.module, operation)?;
             self.operation_count += 1;
             if self.operation_count > MAX_REGION_OPERATIONS || depth > MAX_STABLEHLO_DEPTH {
                 return Err(node.error(format!("the region is over the limit of {MAX_REGION_OPERATIONS} operations")));
@@ -82,12 +82,13 @@ impl Body {
             }
             let operands: Vec<usize> = operation.operands.iter().map(|operand| slots[operand]).collect();
             let results = match node.operator() {
-                _ if node.is_call() => {
+                _ if operation.callee_attribute().is_some() => {
                     let callee = &node.callee()?.body;
                     node.ensure(callee.arguments.len() == operands.len(), "the function's arguments")?;
                     self.inline(&node, callee, callee.arguments.iter().copied().zip(operands).collect(), depth + 1)?
                 }
-                "stablehlo.broadcast_in_dim" | "stablehlo.reshape" | "stablehlo.optimization_barrier" => operands,
+                "stablehlo.broadcast_in_dim" => node.sizes("broadcast_dimensions").map(|_| operands)?,
+                "stablehlo.reshape" | "stablehlo.optimization_barrier" => operands,
                 "stablehlo.constant" | "chlo.constant" => {
                     let parts = constant::parts(&node)?;
                     let mut parts =
@@ -100,6 +101,7 @@ impl Body {
                 }
                 _ => vec![self.push(super::function(&node)?, operands)],
             };
+            node.finish()?;
             node.ensure(results.len() == operation.results.len(), "its results")?;
             slots.extend(operation.results.iter().copied().zip(results));
         }

@@ -51,7 +51,7 @@ fn magnitude(z: &Number) -> Scalar {
 
 fn direction(z: &Number) -> Number {
     let length = magnitude(z);
-    z.map(|part| length.equals(0).select(part, part / &length))
+    z.map(|part| length.equals(0).select(&length, part / &length))
 }
 
 fn divide(z: &Number, w: &Number) -> Number {

@@ -12,7 +12,10 @@ use tinsmith_graph::formula::Scalar;
 pub(super) use self::body::Body;
 pub(super) use self::number::Number;
 pub(super) use self::real::integers;
+pub(super) use self::special::reduce_precision;
 use super::node::Node;
+use super::precision;
+use crate::attributes::Refusal;
 use crate::error::Result;
 
 /// From an element of each operand to one of the result.
@@ -21,6 +24,22 @@ pub(super) type Function = Box<dyn Fn(&[Number]) -> Number>;
 /// Those that are not plain functions of one or two real numbers.
 const IRREGULAR: [&str; 8] =
     ["compare", "select", "convert", "bitcast_convert", "reduce_precision", "clamp", "complex", "next_after"];
+
+/// Those that may have a `result_accuracy`.
+const APPROXIMATE: [&str; 12] = [
+    "cbrt",
+    "cosine",
+    "exponential",
+    "exponential_minus_one",
+    "log",
+    "log_plus_one",
+    "logistic",
+    "rsqrt",
+    "sine",
+    "sqrt",
+    "tan",
+    "tanh",
+];
 
 /// Its name in any of the dialects, which agree on these.
 fn short_name(operator: &str) -> &str {
@@ -36,6 +55,9 @@ pub(super) fn function(node: &Node) -> Result<Function> {
     let (name, result) = (short_name(node.operator()), node.result()?);
     let (element, is_complex) = (result.element().unwrap_or(Element::Bool), result.is_complex());
     let has_complex = node.operation.operands.iter().any(|&operand| node.ty(operand).is_complex());
+    if APPROXIMATE.contains(&name) {
+        precision::check_accuracy(node, name)?;
+    }
     let (arity, function): (usize, Function) = match name {
         "select" => (3, Box::new(|x| Number::select(&x[0].real, &x[1], &x[2]))),
         "convert" => (1, Box::new(move |x| x[0].to(element, is_complex))),
@@ -50,8 +72,8 @@ pub(super) fn function(node: &Node) -> Result<Function> {
         "clamp" => (3, widened(element, |x| real::minimum(&real::maximum(&x[1], &x[0]), &x[2]))),
         "reduce_precision" => {
             let (exponent, mantissa) = (node.size("exponent_bits")?, node.size("mantissa_bits")?);
-            node.ensure(exponent > 0, "0 exponent bits")?;
-            (1, widened(element, move |x| special::reduce_precision(&x[0], exponent, mantissa)))
+            node.ensure(exponent > 0 && element.is_float(), "its exponent bits")?;
+            (1, Box::new(move |x| reduce_precision(&x[0].real, exponent, mantissa).into()))
         }
         _ => match (real::unary(name), real::binary(name)) {
             (Some(unary), _) => (1, widened(element, move |x| unary(&x[0]))),
@@ -76,7 +98,8 @@ fn widened(result: Element, function: impl Fn(&[Scalar]) -> Scalar + 'static) ->
 }
 
 fn comparison(node: &Node, is_complex: bool) -> Result<Function> {
-    let direction = node.text("comparison_direction")?;
+    let direction = node.choice("comparison_direction", &["EQ", "NE", "LT", "LE", "GT", "GE"])?;
+    let is_total = is_total_order(node)?;
     let compare: fn(&Scalar, &Scalar) -> Scalar = match direction {
         "EQ" if is_complex => return Ok(Box::new(|x| x[0].equals(&x[1]).into())),
         "NE" if is_complex => return Ok(Box::new(|x| (!x[0].equals(&x[1])).into())),
@@ -86,18 +109,32 @@ fn comparison(node: &Node, is_complex: bool) -> Result<Function> {
         "LT" => |a, b| a.less_than(b),
         "LE" => |a, b| a.at_most(b),
         "GT" => |a, b| a.greater_than(b),
-        "GE" => |a, b| a.at_least(b),
-        _ => return Err(node.error(format!("`{direction}` is not EQ, NE, LT, LE, GT or GE"))),
+        _ => |a, b| a.at_least(b),
     };
-    let key = if node.text("compare_type") == Ok("TOTALORDER") { total_order } else { Scalar::clone };
-    Ok(widened(Element::Bool, move |x| compare(&key(&x[0]), &key(&x[1]))))
+    let key = if is_total { total_order } else { widen };
+    Ok(Box::new(move |x| compare(&key(&x[0].real), &key(&x[1].real)).into()))
+}
+
+/// Any other `compare_type` only repeats what the operands' type says.
+fn is_total_order(node: &Node) -> Result<bool> {
+    if !node.has("compare_type") {
+        return Ok(false);
+    }
+    let given = node.choice("compare_type", &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"])?;
+    let ty = node.ty(node.operands::<2>()?[0]);
+    let element = ty.element().unwrap_or(Element::Bool);
+    let fits = match given {
+        "FLOAT" => element.is_float(),
+        "TOTALORDER" => element.is_float() && !ty.is_complex(),
+        "SIGNED" => element.is_integer() && element.is_signed(),
+        "UNSIGNED" => !element.is_float() && !element.is_signed(),
+        _ => true,
+    };
+    if fits { Ok(given == "TOTALORDER") } else { Err(node.error(Refusal::contradiction("compare_type", given, ty))) }
 }
 
 /// What sorts as IEEE 754's total order does: -NaN first, -0 before 0, and NaN last.
-fn total_order(x: &Scalar) -> Scalar {
-    if !x.element().is_float() {
-        return x.clone();
-    }
-    let bits = widen(x).bits_as(Element::I32);
-    &bits ^ ((&bits >> 31) & i32::MAX)
+pub(super) fn total_order(x: &Scalar) -> Scalar {
+    let (bits, last) = (x.bits_as(integers(x.element())[0]), 8 * x.element().bytes() - 1);
+    &bits ^ ((&bits >> last) & ((1_i64 << last) - 1))
 }

@@ -1,6 +1,6 @@
 //! Functions of booleans, integers and float32.
 
-use tinsmith_graph::Element;
+use tinsmith_graph::Element::{self, F32, I32};
 use tinsmith_graph::formula::Scalar;
 
 use super::special;
@@ -97,24 +97,35 @@ pub(super) fn multiply(a: &Scalar, b: &Scalar) -> Scalar {
     if a.element() == Element::Bool { a & b } else { a * b }
 }
 
+/// IEEE 754's: a NaN on either side comes through, and +0 is above -0.
+///
+/// The graph's own keeps its first argument unless the second is greater. The quantizer and the pass that absorbs
+/// epilogues know the forms that make up the difference.
 pub(super) fn maximum(a: &Scalar, b: &Scalar) -> Scalar {
-    keeping_nan(a, b, |a, b| a.max(b))
-}
-
-pub(super) fn minimum(a: &Scalar, b: &Scalar) -> Scalar {
-    keeping_nan(a, b, |a, b| a.min(b))
-}
-
-/// The graph's extremes keep a NaN from their first argument alone, which is enough beside a plain number.
-fn keeping_nan(a: &Scalar, b: &Scalar, extreme: fn(&Scalar, &Scalar) -> Scalar) -> Scalar {
-    let is_number = |x: &Scalar| {
-        !x.element().is_float() || x.as_literal().is_some_and(|bits| !f32::from_bits(bits as u32).is_nan())
-    };
-    match (is_number(a), is_number(b)) {
-        (_, true) => extreme(a, b),
-        (true, _) => extreme(b, a),
-        _ => b.equals(b).select(&extreme(a, b), b),
+    match with_number(a, b) {
+        _ if !a.element().is_float() => a.max(b),
+        Some((x, bound)) if bound == 0.0 && bound.is_sign_positive() => x.max(bound).abs(),
+        Some((x, bound)) => x.max(bound),
+        // The result is negative only if `b` is.
+        None => (b.equals(b).select(&a.max(b), b).bits_as(I32) & (b.bits_as(I32) | i32::MAX)).bits_as(F32),
     }
+}
+
+/// The counterpart of [`maximum`].
+pub(super) fn minimum(a: &Scalar, b: &Scalar) -> Scalar {
+    match with_number(a, b) {
+        _ if !a.element().is_float() => a.min(b),
+        Some((x, bound)) if bound == 0.0 && bound.is_sign_negative() => -x.min(bound).abs(),
+        Some((x, bound)) => x.min(bound),
+        // The result is negative if `b` is.
+        None => (b.equals(b).select(&a.min(b), b).bits_as(I32) | (b.bits_as(I32) & i32::MIN)).bits_as(F32),
+    }
+}
+
+/// If one of two floats is a literal other than NaN: the other, and that number.
+fn with_number<'a>(a: &'a Scalar, b: &'a Scalar) -> Option<(&'a Scalar, f32)> {
+    let number = |x: &Scalar| x.as_literal().map(|bits| f32::from_bits(bits as u32)).filter(|number| !number.is_nan());
+    number(b).map(|number| (a, number)).or_else(|| Some((b, number(a)?)))
 }
 
 fn power(base: &Scalar, exponent: &Scalar) -> Scalar {

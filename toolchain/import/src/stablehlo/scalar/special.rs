@@ -2,7 +2,7 @@
 
 use std::f32::consts::{FRAC_2_SQRT_PI, FRAC_PI_4, LN_2, PI, TAU};
 
-use tinsmith_graph::Element::{F32, I32};
+use tinsmith_graph::Element::{Bf16, F16, F32, I32};
 use tinsmith_graph::formula::Scalar;
 
 use super::real::integers;
@@ -142,18 +142,25 @@ pub(super) fn next_after(x: &Scalar, toward: &Scalar) -> Scalar {
     (from.less_than(&to) | to.less_than(&from)).select(&next, from.equals(&from).select(toward, x))
 }
 
-/// Rounds to a narrower float, with halves to even. That float has no subnormals.
-pub(super) fn reduce_precision(x: &Scalar, exponent_bits: usize, mantissa_bits: usize) -> Scalar {
-    let mut bits = x.bits_as(I32);
-    if let dropped @ 1.. = 23_usize.saturating_sub(mantissa_bits) {
-        bits = (&bits + ((&bits >> dropped) & 1) + ((1_i32 << (dropped - 1)) - 1)) & (-1_i32 << dropped);
+/// Rounds a float of any width to a narrower one, with halves to even. One with fewer exponent bits has no subnormals.
+pub(in crate::stablehlo) fn reduce_precision(x: &Scalar, exponent_bits: usize, mantissa_bits: usize) -> Scalar {
+    let (own_exponent, own_mantissa): (usize, usize) = match x.element() {
+        F16 => (5, 10),
+        Bf16 => (8, 7),
+        _ => (8, 23),
+    };
+    let unsigned = integers(x.element())[1];
+    let (bits, sign) = (x.bits_as(unsigned), 1_i64 << (own_exponent + own_mantissa));
+    let (magnitude, infinity) = (&bits & (sign - 1), sign - (1 << own_mantissa));
+    let mut size = magnitude.clone();
+    if let dropped @ 1.. = own_mantissa.saturating_sub(mantissa_bits) {
+        size = (&size + ((&size >> dropped) & 1) + ((1_i64 << (dropped - 1)) - 1)) & (sign - (1 << dropped));
     }
-    let mut rounded = bits.bits_as(F32);
-    if exponent_bits < 8 {
-        let (exponent, bias) = (((&bits >> 23) & 0xff) - 127, (1_i32 << (exponent_bits - 1)) - 1);
-        let size =
-            exponent.greater_than(bias).select(&float(f32::INFINITY), exponent.greater_than(-bias).select(&rounded, 0));
-        rounded = with_sign_of(&size, x);
+    if exponent_bits < own_exponent {
+        let [own_bias, bias] = [own_exponent, exponent_bits].map(|width| (1_i64 << (width - 1)) - 1);
+        let exponent = &size >> own_mantissa;
+        let finite = exponent.greater_than(own_bias - bias).select(&size, 0);
+        size = exponent.at_most(own_bias + bias).select(&finite, infinity);
     }
-    x.equals(x).select(&rounded, x)
+    magnitude.greater_than(infinity).select(&bits, size | (&bits & sign)).bits_as(x.element())
 }

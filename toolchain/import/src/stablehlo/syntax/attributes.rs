@@ -4,8 +4,26 @@ use super::Type;
 use super::cursor::Cursor;
 use crate::error::Result;
 
-/// Those written as `#stablehlo.NAME<field = value, ..>` whose fields count as their operation's own attributes.
-const STRUCTS: [&str; 3] = ["stablehlo.dot", "stablehlo.gather", "stablehlo.scatter"];
+/// The attributes whose fields count as their operation's own, each with the `#KIND<field = value, ..>` that it holds.
+const STRUCTS: [(&str, &str); 6] = [
+    ("algorithm", "stablehlo.dot_algorithm"),
+    ("dimension_numbers", "stablehlo.conv"),
+    ("dimension_numbers", "stablehlo.gather"),
+    ("dot_dimension_numbers", "stablehlo.dot"),
+    ("result_accuracy", "stablehlo.result_accuracy"),
+    ("scatter_dimension_numbers", "stablehlo.scatter"),
+];
+
+/// Whether an attribute is a note for some other tool, such as a sharding or a layout, and so changes no result.
+///
+/// MLIR lets any pass discard an attribute that has a dialect's prefix. XLA gives a few a meaning nonetheless.
+pub(in crate::stablehlo) fn is_annotation(name: &str) -> bool {
+    match name.split_once('.') {
+        Some(("stablehlo" | "chlo", _) | ("mhlo", "attributes" | "backend_config" | "literal")) => false,
+        Some(_) => true,
+        None => matches!(name, "execution_thread" | "result_layout" | "source_layout" | "xla_shape"),
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::stablehlo) enum Attribute<'a> {
@@ -17,7 +35,8 @@ pub(in crate::stablehlo) enum Attribute<'a> {
     List(Vec<Attribute<'a>>),
     /// With its text.
     Dictionary(Attributes<'a>, &'a str),
-    Struct(Attributes<'a>),
+    /// With its kind.
+    Struct(&'a str, Attributes<'a>),
     /// The contents of `dense<..>`, and their type.
     Dense(Box<Attribute<'a>>, Type<'a>),
 }
@@ -49,9 +68,13 @@ impl<'a> Attributes<'a> {
         self.0.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&'a str, &Attribute<'a>)> {
+        self.0.iter().map(|(name, value)| (*name, value))
+    }
+
     pub(super) fn insert(&mut self, name: &'a str, value: Attribute<'a>) {
         match value {
-            Attribute::Struct(fields) => self.0.extend(fields.0),
+            Attribute::Struct(kind, fields) if STRUCTS.contains(&(name, kind)) => self.0.extend(fields.0),
             value => self.0.push((name, value)),
         }
     }
@@ -76,7 +99,7 @@ impl<'a> Cursor<'a> {
         if self.is_at("{") { self.entries(["{", "}"]) } else { Ok(Attributes::default()) }
     }
 
-    fn entries(&mut self, brackets: [&str; 2]) -> Result<Attributes<'a>> {
+    pub fn entries(&mut self, brackets: [&str; 2]) -> Result<Attributes<'a>> {
         let entry = |cursor: &mut Self| {
             let name = cursor.word_or_string()?;
             Ok((name, if cursor.eat("=") { cursor.attribute()? } else { Attribute::Word("true") }))
@@ -127,15 +150,18 @@ impl<'a> Cursor<'a> {
     }
 
     fn dialect_attribute(&mut self) -> Result<Attribute<'a>> {
+        let start = self.clone();
         self.expect("#")?;
         Ok(match self.word()? {
-            name if !self.is_at("<") => Attribute::Word(name),
-            name if STRUCTS.contains(&name) => Attribute::Struct(self.entries(["<", ">"])?),
+            _ if !self.is_at("<") => Attribute::Word(self.since(&start)),
             "stablehlo.conv" => {
                 self.expect("<")?;
                 let layouts = self.convolution_layouts()?;
                 self.expect(">")?;
                 layouts
+            }
+            kind if STRUCTS.iter().any(|&(_, known)| known == kind) => {
+                Attribute::Struct(kind, self.entries(["<", ">"])?)
             }
             "stablehlo" | "chlo" => Attribute::Word(self.bracketed()?.rsplit(' ').next().unwrap_or_default()),
             _ => Attribute::Word(self.bracketed()?),
@@ -149,7 +175,7 @@ impl<'a> Cursor<'a> {
         let kernel = self.literal()?;
         self.expect("->")?;
         let layouts = vec![("input_layout", input), ("kernel_layout", kernel), ("output_layout", self.literal()?)];
-        Ok(Attribute::Struct(Attributes(layouts)))
+        Ok(Attribute::Struct("stablehlo.conv", Attributes(layouts)))
     }
 
     fn dense(&mut self) -> Result<Attribute<'a>> {

@@ -9,7 +9,7 @@ mod types;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
-pub(super) use self::attributes::{Attribute, Attributes};
+pub(super) use self::attributes::{Attribute, Attributes, is_annotation};
 pub(super) use self::cursor::Position;
 pub(super) use self::parser::parse;
 pub(super) use self::types::Type;

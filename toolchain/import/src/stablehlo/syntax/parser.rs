@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use super::cursor::Cursor;
-use super::{Attribute, Attributes, Block, Definition, Function, Module, Operation, Position, Type, Variable};
+use super::{
+    Attribute, Attributes, Block, Definition, Function, Module, Operation, Position, Type, Variable, is_annotation,
+};
 use crate::error::Result;
 
 pub(in crate::stablehlo) fn parse(text: &str) -> Result<Module<'_>> {
@@ -13,6 +15,9 @@ pub(in crate::stablehlo) fn parse(text: &str) -> Result<Module<'_>> {
     }
     Ok(parser.module)
 }
+
+/// The attributes that a module or a function has of its own. None changes a result.
+const DECLARATIVE: &[&str] = &["sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs", "no_inline"];
 
 /// A block's argument, with its SSA name.
 pub(super) type Argument<'a> = (&'a str, Definition<'a>);
@@ -50,14 +55,15 @@ impl<'a> Parser<'a> {
     }
 
     fn module_body(&mut self, is_generic: bool) -> Result<()> {
+        let (position, mut attributes) = (self.text.position, Attributes::default());
         if is_generic {
-            self.generic_opening()?;
+            attributes = self.generic_opening()?;
         } else {
             if self.text.is_at("@") {
                 self.text.symbol()?;
             }
             if self.text.eat("attributes") {
-                self.module.attributes = self.text.dictionary()?;
+                attributes = self.text.dictionary()?;
             }
         }
         self.text.expect("{")?;
@@ -67,8 +73,10 @@ impl<'a> Parser<'a> {
         }
         self.text.ascend();
         if is_generic {
-            self.module.attributes = self.generic_closing()?;
+            attributes.extend(self.generic_closing()?);
         }
+        refuse_unread(&attributes, DECLARATIVE, position)?;
+        self.module.attributes.extend(attributes);
         Ok(())
     }
 
@@ -92,8 +100,14 @@ impl<'a> Parser<'a> {
         let body = self.block(Vec::new())?;
         attributes.extend(self.generic_closing()?);
         let name = attributes.get("sym_name").and_then(Attribute::text).unwrap_or_default();
-        let result_attributes =
-            if let Some(Attribute::List(each)) = attributes.get("res_attrs") { each.clone() } else { Vec::new() };
+        refuse_unread(&attributes, DECLARATIVE, position)?;
+        let each = |name| if let Some(Attribute::List(each)) = attributes.get(name) { &each[..] } else { &[] };
+        for port in each("arg_attrs").iter().chain(each("res_attrs")) {
+            if let Attribute::Dictionary(attributes, _) = port {
+                refuse_unread(attributes, &[], position)?;
+            }
+        }
+        let result_attributes = each("res_attrs").to_vec();
         self.add(Function { name, position, body, result_attributes })
     }
 
@@ -104,15 +118,16 @@ impl<'a> Parser<'a> {
         let mut result_attributes = Vec::new();
         if self.text.eat("->") {
             if self.text.is_at("(") {
-                let result =
-                    |text: &mut Cursor<'a>| text.ty().and_then(|_| Ok(Attribute::Dictionary(text.dictionary()?, "")));
+                let result = |text: &mut Cursor<'a>| {
+                    text.ty().and_then(|_| Ok(Attribute::Dictionary(annotations(text, &[])?, "")))
+                };
                 result_attributes = self.text.list(["(", ")"], result)?;
             } else {
                 self.text.ty()?;
             }
         }
         if self.text.eat("attributes") {
-            self.text.dictionary()?;
+            annotations(&mut self.text, DECLARATIVE)?;
         }
         let body = self.block(arguments)?;
         self.add(Function { name, position, body, result_attributes })
@@ -131,7 +146,7 @@ impl<'a> Parser<'a> {
             let (position, name) = (text.position, value_name(text)?);
             text.expect(":")?;
             let ty = text.ty()?;
-            text.dictionary()?;
+            annotations(text, &[])?;
             Ok((name, Definition { ty, name: location(text)?.unwrap_or(name), position }))
         })
     }
@@ -157,7 +172,10 @@ impl<'a> Parser<'a> {
         let mut operations = Vec::new();
         let returned = loop {
             match self.operation()? {
-                operation if is_return(operation.name) => break operation.operands,
+                operation if is_return(operation.name) => {
+                    refuse_unread(&operation.attributes, &[], operation.position)?;
+                    break operation.operands;
+                }
                 operation => operations.push(operation),
             }
         };
@@ -264,6 +282,21 @@ impl<'a> Operation<'a> {
         let (operands, results, attributes, regions) = Default::default();
         Self { name, position, operands, results, attributes, regions, bytes: 0 }
     }
+}
+
+/// The dictionary, if one follows, of something that has no attribute to honour.
+fn annotations<'a>(text: &mut Cursor<'a>, harmless: &[&str]) -> Result<Attributes<'a>> {
+    let (position, attributes) = (text.position, text.dictionary()?);
+    refuse_unread(&attributes, harmless, position)?;
+    Ok(attributes)
+}
+
+fn refuse_unread(given: &Attributes, harmless: &[&str], position: Position) -> Result<()> {
+    let checked = crate::attributes::Attributes::new(given.iter()).and_then(|attributes| {
+        attributes.ignore(|name| is_annotation(name) || harmless.contains(&name));
+        attributes.finish()
+    });
+    checked.map_err(|refusal| position.error(refusal))
 }
 
 pub(super) fn is_return(name: &str) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! Nearly all are a loose list of operands, keywords and `name = value` before a colon, so one loop reads them.
 
+use super::cursor::Cursor;
 use super::parser::{Argument, Parser, is_return, value_name};
 use super::{Attribute, Attributes, Definition, Operation, Position, Type};
 use crate::error::Result;
@@ -15,6 +16,7 @@ fn generic_name<'a>(operation: &str, name: &'a str) -> &'a str {
         ("reverse", "dims") => "dimensions",
         ("iota", "dim") => "iota_dimension",
         (_, "dim") => "dimension",
+        (_, "precision") => "precision_config",
         ("dynamic_slice", "sizes") => "slice_sizes",
         ("pad", "low") => "edge_padding_low",
         ("pad", "high") => "edge_padding_high",
@@ -31,15 +33,16 @@ fn generic_name<'a>(operation: &str, name: &'a str) -> &'a str {
 }
 
 /// The attribute that a value with no name stands for, given those before it.
-fn implied_name(operation: &Operation) -> &'static str {
-    match operation.name {
+fn implied_name(operation: &Operation) -> Option<&'static str> {
+    Some(match operation.name {
         "call" | "func.call" => "callee",
         "stablehlo.custom_call" => "call_target_name",
         "stablehlo.composite" => "name",
         "stablehlo.compare" if operation.attributes.get("comparison_direction").is_some() => "compare_type",
         "stablehlo.compare" => "comparison_direction",
-        _ => "index",
-    }
+        "sdy.sharding_constraint" | "sdy.reshard" => "sharding",
+        _ => return None,
+    })
 }
 
 impl<'a> Parser<'a> {
@@ -83,15 +86,20 @@ impl<'a> Parser<'a> {
             Some('%') => operation.operands.push(self.operand()?),
             Some('{') => operation.attributes.extend(self.text.dictionary()?),
             Some('[') if operation.name == "stablehlo.slice" => self.ranges(&mut operation.attributes)?,
+            Some('[') if operation.name == "stablehlo.get_tuple_element" => {
+                let indices = self.text.list(["[", "]"], Cursor::literal)?;
+                operation.attributes.extend(indices.into_iter().map(|index| ("index", index)))
+            }
             Some('[' | '@' | '"' | '<') => {
-                operation.attributes.insert(implied_name(operation), self.text.untyped_attribute()?)
+                let name = implied_name(operation).ok_or_else(|| self.text.expected("an operand, a name or `:`"))?;
+                operation.attributes.insert(name, self.text.untyped_attribute()?)
             }
             _ => {
                 let word = self.text.word().map_err(|_| self.text.expected("an operand, an attribute or `:`"))?;
                 if self.text.eat("=") {
                     self.named_item(operation, word)?;
                 } else {
-                    operation.attributes.insert(implied_name(operation), Attribute::Word(word));
+                    operation.attributes.insert(implied_name(operation).unwrap_or(word), Attribute::Word(word));
                 }
             }
         }
@@ -101,7 +109,10 @@ impl<'a> Parser<'a> {
     fn named_item(&mut self, operation: &mut Operation<'a>, name: &'a str) -> Result<()> {
         let (text, attributes) = (&mut self.text, &mut operation.attributes);
         match name {
-            "dim_numbers" => attributes.insert(name, text.convolution_layouts()?),
+            "dim_numbers" => attributes.insert("dimension_numbers", text.convolution_layouts()?),
+            "algorithm" if text.is_at("<") => {
+                attributes.insert(name, Attribute::Struct("stablehlo.dot_algorithm", text.entries(["<", ">"])?))
+            }
             "window" => attributes.extend(
                 text.dictionary()?.into_iter().map(|(name, value)| (generic_name(operation.name, name), value)),
             ),
@@ -142,7 +153,7 @@ impl<'a> Parser<'a> {
     }
 
     fn constant(&mut self, operation: &mut Operation<'a>) -> Result<Vec<Type<'a>>> {
-        self.text.dictionary()?;
+        operation.attributes.extend(self.text.dictionary()?);
         let value = self.text.untyped_attribute()?;
         let types = if let Attribute::Dense(_, ty) = &value { vec![ty.clone()] } else { self.signature()? };
         operation.attributes.insert("value", value);
@@ -160,7 +171,7 @@ impl<'a> Parser<'a> {
         }
         let types = if names.is_empty() { Vec::new() } else { self.signature()? };
         if self.text.eat("attributes") {
-            self.text.dictionary()?;
+            operation.attributes.extend(self.text.dictionary()?);
         }
         for keyword in ["cond", "do"] {
             self.text.expect(keyword)?;
@@ -220,7 +231,7 @@ impl<'a> Parser<'a> {
         }
         let arguments = self.arguments()?;
         operation.regions.push(self.block(arguments)?);
-        self.text.dictionary()?;
+        operation.attributes.extend(self.text.dictionary()?);
         self.signature()
     }
 }

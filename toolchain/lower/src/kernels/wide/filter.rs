@@ -130,7 +130,15 @@ impl WideFilter {
             Finish::Float { min, max } => {
                 let bounds =
                     [(BinaryOp::Max, *min), (BinaryOp::Min, *max)].into_iter().filter(|bound| bound.1.is_finite());
-                bounds.fold(sum, |sum, (op, bound)| float_binary(op, &sum, &Expr::float(bound).splat(sum.ty().lanes)))
+                bounds.fold(sum, |sum, (op, bound)| {
+                    let limit = Expr::float(bound).splat(sum.ty().lanes);
+                    // Taking the bound on a tie costs the same, and turns -0 into +0.
+                    if op == BinaryOp::Max && bound.to_bits() == 0 {
+                        float_binary(BinaryOp::AtMost, &sum, &limit).select(&limit, &sum)
+                    } else {
+                        float_binary(op, &sum, &limit)
+                    }
+                })
             }
             Finish::Rescale(Rescale { rounding, clamp, .. }) => {
                 let rescaled = rescale(&sum, &columns[1], &columns[2], *rounding) + self.output.zero_point();
