@@ -49,7 +49,7 @@ impl Bundle {
                 return Err(MemberError::Clash { symbol: symbol.to_owned(), other });
             }
         }
-        pairing.stamp_object(&mut bytes);
+        pairing.seal_object(&mut bytes);
         let mut stem = crate::Name::from_text(stem).to_string();
         while self.objects().iter().any(|(name, _)| *name == format!("{stem}.o")) {
             stem.push('_');

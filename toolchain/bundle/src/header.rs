@@ -34,9 +34,9 @@ impl Bundle {
     }
 
     /// Pairs the model's object, which was compiled with [`Pairing::placeholder`], with the header.
-    pub fn stamp(&mut self) {
+    pub fn seal(&mut self) {
         let fingerprint = self.pairing().fingerprint;
-        Pairing { name: &self.name, fingerprint }.stamp_object(self.object.bytes_mut());
+        Pairing { name: &self.name, fingerprint }.seal_object(self.object.bytes_mut());
     }
 }
 

@@ -8,7 +8,7 @@
 //!   catches a stale object that took only a size from the header.
 //!
 //! The header holds the bound on the stack, which is known only once the code exists. So objects are compiled with a
-//! placeholder, and then stamped with the fingerprint.
+//! placeholder, and then sealed with the fingerprint.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -51,7 +51,7 @@ pub struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    /// For compiling objects, which [`crate::Bundle::stamp`] and [`crate::Bundle::add_member`] then stamp.
+    /// For compiling objects, which [`crate::Bundle::seal`] and [`crate::Bundle::add_member`] then seal.
     pub fn placeholder(name: &'a Name) -> Self {
         Self { name, fingerprint: Fingerprint::PLACEHOLDER }
     }
@@ -119,7 +119,7 @@ __attribute__((__weak__, __used__)) void {marker}(void) {{
     }
 
     /// Gives this fingerprint to each of the bundle's aliases that a checked object defines or refers to.
-    pub(crate) fn stamp_object(&self, object: &mut [u8]) {
+    pub(crate) fn seal_object(&self, object: &mut [u8]) {
         let elf = Elf::parse(object).expect("the object was checked");
         // Each name is a slice of the object.
         let place = |name: &str| Some(name.as_ptr().addr() - object.as_ptr().addr() + self.fingerprint_offset(name)?);
@@ -136,8 +136,8 @@ __attribute__((__weak__, __used__)) void {marker}(void) {{
         (is_export && digits.len() == DIGITS).then_some(original.len() + 1)
     }
 
-    /// As [`Pairing::stamp_object`], for assembly or LLVM IR that was compiled with the placeholder.
-    pub fn stamp_text(&self, text: &str) -> String {
+    /// As [`Pairing::seal_object`], for assembly or LLVM IR that was compiled with the placeholder.
+    pub fn seal_text(&self, text: &str) -> String {
         let end = |fingerprint| format!("{fingerprint}{ALIAS_END}");
         text.replace(&end(Fingerprint::PLACEHOLDER), &end(self.fingerprint))
     }

@@ -67,7 +67,7 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
         macs: 8,
         object: check(compiler, &format!("{source}\n__asm__({assembly:?});"), target).unwrap(),
     };
-    bundle.stamp();
+    bundle.seal();
     bundle
 }
 

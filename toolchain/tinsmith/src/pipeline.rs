@@ -179,13 +179,13 @@ impl Job<'_> {
             cores: self.options.core_count(),
             members: Vec::new(),
         };
-        contents.stamp();
-        let stamp = |text: String| contents.pairing().stamp_text(&text);
+        contents.seal();
+        let seal = |text: String| contents.pairing().seal_text(&text);
         let forms = [
             (Emit::Graph, self.options.emits(Emit::Graph).then(|| graph.to_string())),
             (Emit::Loops, self.options.emits(Emit::Loops).then(|| lowered.module.to_string())),
-            (Emit::LlvmIr, compiled.llvm_ir.map(stamp)),
-            (Emit::Asm, compiled.asm.map(stamp)),
+            (Emit::LlvmIr, compiled.llvm_ir.map(seal)),
+            (Emit::Asm, compiled.asm.map(seal)),
         ];
         let file = |(form, text): (Emit, Option<String>)| {
             Some(File::new(format!("{}.{}", self.name, form.extension()), text?))

@@ -37,7 +37,7 @@ pub(crate) fn carry(graph: &mut Graph, pairs: &[(String, String)], encodings: &[
         let initial = initial.map_err(|problem| Error::Invalid { place: origin.clone(), problem })?;
         let state = StateId(graph.states.len());
         graph.states.push(State { initial });
-        let node = |op, inputs, outputs| Node { op, inputs, outputs, origin: origin.clone() };
+        let node = |op, inputs, outputs| Node::new(op, inputs, outputs, &origin);
         graph.body.nodes.insert(0, node(Op::ReadState(state), Vec::new(), vec![read]));
         graph.body.nodes.push(node(Op::WriteState(state), vec![written], Vec::new()));
     }
