@@ -110,6 +110,14 @@ def tables() -> Iterator[Case]:
     yield Case("GELU", [x], [x.quantized(0.0001, -20000)], "Gelu", runtimes=[REFERENCE])
 
 
+def coarse_steps() -> Iterator[Case]:
+    x = tensor("i16", 64).quantized(1e-3, 0).within(20000, 20400)
+    for other in (x, x.quantized(1.01e-3, 0)):
+        yield Case("SQUARED_DIFFERENCE", [x, other], [x.quantized(1e-5, 0)])
+    logits = replace(x.shaped(1, 2000), contents=np.array([[20000] + [-20000] * 1999], np.int16))
+    yield Case("SOFTMAX", [logits], [logits.quantized(2**-15, 0)], "Softmax", {"beta": 1})
+
+
 def cases() -> Iterator[Case]:
-    for family in (copies, fixed_results, comparisons, overflows, layers, tables):
+    for family in (copies, fixed_results, comparisons, overflows, layers, tables, coarse_steps):
         yield from (replace(case, fixture=f"right_{family.__name__}") for case in family())

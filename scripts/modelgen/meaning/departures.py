@@ -10,11 +10,12 @@ import numpy as np
 
 from modelgen.case import USUAL, Case, Operand
 from modelgen.meaning.reals import COMPARISONS
+from modelgen.meaning.rounding import LONGEST_INT16_SOFTMAX, SQUARED_DIFFERENCE_STEPS
 from modelgen.recording import MICRO, Runtime
 
 RESCALING = """
     ABS ADD BATCH_MATMUL DIV ELU EXP GELU HARD_SWISH LEAKY_RELU LOG MEAN MUL PRELU QUANTIZE RELU RELU_0_TO_1
-    RELU_N1_TO_1 RSQRT SQRT SQUARED_DIFFERENCE SUB SUM ARG_MAX ARG_MIN
+    RELU_N1_TO_1 RSQRT SQRT SUB SUM ARG_MAX ARG_MIN
 """
 """The runtimes heed every scale of these. Most others copy stored numbers."""
 FIXED_RESULTS = {"L2_NORMALIZATION": (2**-7, 0), "LOG_SOFTMAX": (2**-4, 127), "TANH": (2**-7, 0)}
@@ -31,6 +32,8 @@ BIASES = {
 
 def departs(case: Case, runtime: Runtime) -> bool:
     inputs, y = [x for x in case.inputs if x and x.kind in USUAL and x.scales], case.outputs[0]
+    if case.operator == "SQUARED_DIFFERENCE":
+        return _rounds_operands_coarsely(inputs, y)
     if case.operator in (*RESCALING.split(), *COMPARISONS) or (case.operator, y.kind) == ("CONCATENATION", "u8"):
         return False
     if case.operator in ("LOGISTIC", "TANH") and y.kind != "i16":
@@ -54,6 +57,13 @@ def _quantization(x: Operand) -> tuple[float, int]:
     return x.scale, x.zero_point
 
 
+def _rounds_operands_coarsely(inputs: list[Operand], y: Operand) -> bool:
+    a, b = (x.scale for x in inputs)
+    error = 2 * max(a, b) if y.kind == "i16" else (a != b) * max(a, b) / 64
+    largest_difference = math.sqrt((np.iinfo(y.dtype).max - y.zero_point) * y.scale)
+    return (2 * largest_difference + error) * error > SQUARED_DIFFERENCE_STEPS[y.kind] * y.scale
+
+
 def _layer_departs(case: Case) -> bool:
     x, weights, bias = (case.inputs[at] if at < len(case.inputs) else None for at in BIASES[case.operator])
     assert x
@@ -72,6 +82,8 @@ def _layer_departs(case: Case) -> bool:
 
 def _normalization_departs(operator: str, x: Operand, y: Operand) -> bool:
     if y.kind == "i16":
+        if (operator, x.kind) == ("SOFTMAX", "i16") and x.shape[-1] > LONGEST_INT16_SOFTMAX:
+            return True
         return _quantization(y) not in ((2**-15, 0), (2**-16, -32768))
     scale, zero_point = FIXED_RESULTS[operator]
     if _quantization(y) != (scale, zero_point + 128 * (y.kind == "u8")):

@@ -18,10 +18,12 @@ NARROW = ("i4", "i8", "u8", "i16")
 SUMS = ("ADD", "ADD_N", "CUMSUM", "MEAN", "SUB", "SUM")
 MOST_DRIFT = 1 / 16
 """In pixels: how far a bilinear resize's rounded step may move the last pixel."""
+LONGEST_INT16_SOFTMAX = 1024
+SQUARED_DIFFERENCE_STEPS = {"i8": 1, "i16": 16}
+"""How far rounding the operands once may move a result. The fixed-point product rounds twice."""
+PRODUCTS = ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 
 INT16_STEPS = {
-    # A 64-bit sum is rescaled by a 16-bit multiplier.
-    "BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV": 2,
     # These interpolate in tables.
     "EXP GELU LOG RSQRT": 17,
     "LOGISTIC TANH": 17,
@@ -37,6 +39,9 @@ def allowance(case: Case, operands: dict[Operand, Array], real: Array) -> Array 
     peak = max(np.abs(each[np.isfinite(each)]).max(initial=0) for each in [real, *reals * (case.operator in SUMS)])
     steps = next((steps for names, steps in INT16_STEPS.items() if case.operator in names.split()), 1)
     inner = _inner_error(case, operands, real)
+    if case.operator in PRODUCTS and y.kind == "i16":
+        # A 64-bit sum is rescaled by a multiplier with 15 bits.
+        inner = inner + np.abs(real) * 2**-15
     return np.asarray((steps if y.kind == "i16" else 1) + (FLOAT_NOISE * peak + inner) / y.scale)
 
 
@@ -59,13 +64,12 @@ def _inner_error(case: Case, operands: dict[Operand, Array], real: Array) -> Arr
         case name, _ if name in recurrent.LAYERS:
             return recurrent.LAYERS[name](case, operands)[1]
         case "SQUARED_DIFFERENCE", kind:
-            # Each operand is rounded to twice the coarser scale, with 7 more bits for int8.
-            step = 3 * max(each.scale for each in case.inputs if each) / (128 if kind == "i8" else 1)
-            return np.asarray(2 * np.sqrt(real) * step + step**2)
+            # Each operand is rounded before the subtraction.
+            return SQUARED_DIFFERENCE_STEPS[kind] * 1.5 * case.outputs[0].scale
         case "CONV_2D" | "DEPTHWISE_CONV_2D" | "FULLY_CONNECTED" | "TRANSPOSE_CONV", _:
             # A bias is rounded to the scale of the products.
             return math.prod(each.scale for each in case.inputs if each and each.scales and each.kind in NARROW) / 2
-        case "SOFTMAX", "i16":
+        case "SOFTMAX", "i16" if x.shape[-1] <= LONGEST_INT16_SOFTMAX:
             # Each exponential has 15 bits, and is at least that of -10.
             return np.asarray((real * (2 * x.shape[-1] + 8) + 4) * 2**-15)
         case "HARD_SWISH", _:

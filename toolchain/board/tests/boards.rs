@@ -89,6 +89,8 @@ fn a_hang_is_stopped() {
     let options = RunOptions { time_limit: Duration::from_millis(500), ..RunOptions::default() };
     let error = run(&mut firmware, &[(Probe::Hang, 0)], &options).unwrap_err();
     assert_eq!(error.to_string(), "`qemu-system-arm` was stopped at the time limit of 0.5 s");
+    // Its temporary folder has a watchdog.
+    drop(firmware);
     // This thread started QEMU, and Linux lists its children, the unreaped ones too.
     assert_eq!(fs::read_to_string("/proc/thread-self/children").unwrap_or_default(), "");
 }

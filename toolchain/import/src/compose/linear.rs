@@ -1,7 +1,7 @@
 //! Convolutions and matrix products. Those with constant weights go to the tuned kernels, and the rest are formulas.
 
 use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{Axis, Conv, Element, Finish, Op, TensorType, ValueId, Window};
+use tinsmith_graph::{Axis, Clamp, Conv, Element, Finish, Op, TensorType, ValueId, Window};
 
 use super::{Composer, tap};
 use crate::error::Result;
@@ -17,6 +17,29 @@ pub(crate) struct Layer {
 }
 
 impl Composer {
+    /// The least and the greatest sum of integer products that any input of this type gives, for each position along
+    /// the weights' channel axis.
+    pub fn product_ranges(&self, input: &TensorType, weights: ValueId, channel_axis: usize) -> Vec<[i64; 2]> {
+        let centred_ends = |ty: &TensorType| {
+            let Clamp { min, max } = Clamp::of(ty.element);
+            [min, max].map(|end| i64::from(end) - i64::from(ty.zero_point()))
+        };
+        let (ty, [lowest, highest]) = (self.ty(weights), centred_ends(input));
+        let (channels, stride) = (ty.shape[channel_axis], ty.shape[channel_axis + 1..].iter().product::<usize>());
+        let Some(constant) = self.graph().constant(weights) else {
+            let [low, high] = centred_ends(ty);
+            let largest = high.max(-low) * highest.max(-lowest) * (ty.element_count() / channels) as i64;
+            return vec![[-largest, largest]; channels];
+        };
+        let mut ranges = vec![[0, 0]; channels];
+        for (at, weight) in constant.integers().enumerate() {
+            let ends = [lowest, highest].map(|end| end * (weight - i64::from(ty.zero_point())));
+            let [low, high] = &mut ranges[at / stride % channels];
+            (*low, *high) = (*low + ends[0].min(ends[1]), *high + ends[0].max(ends[1]));
+        }
+        ranges
+    }
+
     /// A layer that gives the plain sums: of floats, or of integers less their zero points as int32.
     pub fn plain_layer(&mut self, weights: ValueId) -> Result<Layer> {
         let (finish, element) = match self.ty(weights).element {

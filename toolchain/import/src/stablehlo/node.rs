@@ -101,7 +101,7 @@ impl<'a> Node<'a> {
             return Ok(());
         }
         let [operands, results] = [&self.operation.operands, &self.operation.results].map(|each| self.list(each));
-        Err(self.error(format!("{what} do not suit the types ({operands}) -> ({results})")))
+        Err(self.error(format!("the types ({operands}) -> ({results}) do not suit {what}")))
     }
 
     fn list(&self, variables: &[Variable]) -> String {

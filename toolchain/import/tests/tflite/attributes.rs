@@ -93,3 +93,35 @@ fn custom_options_may_follow_the_flatbuffer() {
     file.extend(options);
     assert_eq!(run(&file, &[5, 0, 6, 0]).1, [0, 5]);
 }
+
+#[test]
+fn a_shape_must_agree_with_what_gives_it() {
+    let file = model(&[int8(&[8]), int32_list(&[8, 1]), int8(&[4, 2])], &[node(RESHAPE, &[0, 1], 2)]);
+    assert!(refusal(&file).contains("the shape operand gives the shape [8, 1], which contradicts [4, 2]"));
+    let mean = node(MEAN, &[0, 1], 2).with_options(REDUCER_OPTIONS, &[1]);
+    let file = model(&[int8(&[2, 3]), int32_list(&[1]), int8(&[2])], &[mean]);
+    assert!(refusal(&file).contains("`keep_dims` gives the shape [2, 1], which contradicts [2]"));
+}
+
+#[test]
+fn a_bias_has_its_own_scales_and_no_zero_point() {
+    let dense = |bias: Tensor| {
+        let tensors = [int8(&[1, 1]), int8_constant(&[2, 1], &[1, 1]), bias, int8(&[1, 2])];
+        model(&tensors, &[node(FULLY_CONNECTED, &[0, 1, 2], 3)])
+    };
+    assert_eq!(run(&dense(Tensor { scales: vec![1.0, 3.0], ..int32_list(&[10, 20]) }), &[1]).1, [11, 61]);
+    let shifted = Tensor { scales: vec![1.0], zero_point: 5, ..int32_list(&[10, 20]) };
+    assert!(refusal(&dense(shifted)).contains("must have a zero point of 0"));
+}
+
+#[test]
+fn a_range_heeds_its_direction_and_does_not_overflow() {
+    let range = |bounds: [i32; 3], len: i32| {
+        let [start, limit, step] = bounds.map(|bound| Tensor { shape: Vec::new(), ..int32_list(&[bound]) });
+        let result = Tensor { element: INT32, shape: vec![len], ..Tensor::default() };
+        model(&[int8(&[1]), start, limit, step, result], &[node(RANGE, &[1, 2, 3], 4)])
+    };
+    assert_eq!(run(&range([5, 0, -2], 3), &[0]).1, [5, 3, 1]);
+    assert_eq!(run(&range([-2_000_000_000, 2_000_000_000, 2_000_000_000], 2), &[0]).1, [-2_000_000_000, 0]);
+    assert!(refusal(&range([5, 0, 1], 5)).starts_with("node 0 (RANGE)"));
+}

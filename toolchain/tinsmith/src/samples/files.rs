@@ -115,7 +115,13 @@ pub(super) fn sample_count(found: &[usize], input: &[usize], role: &str) -> Resu
         _ => {
             let sample = input.strip_prefix(&[1]).unwrap_or(input).iter().map(|size| format!(", {size}"));
             let several = format!("[N{}]", sample.collect::<String>());
-            Err(format!("the shape is {found:?}, but the model's {role} takes {input:?}, or {several} for N samples"))
+            // An open size is 1 unless it is given.
+            let mut sizes = input.iter().zip(found).skip(1).filter(|(wanted, found)| wanted != found).peekable();
+            let may_be_open = found.len() == input.len() && sizes.peek().is_some() && sizes.all(|(&size, _)| size == 1);
+            let advice = if may_be_open { "; if the model leaves a size open, give it with --dim" } else { "" };
+            Err(format!(
+                "the shape is {found:?}, but the model's {role} takes {input:?}, or {several} for N samples{advice}"
+            ))
         }
     }
 }
@@ -140,5 +146,6 @@ mod tests {
             [&[][..], &[1], &[5], &[5, 1]].map(|found| sample_count(found, &[1, 1], "input").unwrap()),
             [1, 1, 5, 5]
         );
+        assert!(sample_count(&[1, 8, 3], &[1, 1, 3], "input").unwrap_err().ends_with("give it with --dim"));
     }
 }

@@ -50,7 +50,8 @@ pub(super) fn matmul(node: &mut Node) -> Result<ValueId> {
     let (left, right) = (node.input(0)?, node.input(1)?);
     let element = node.ty(left).element;
     let real = multiply(node, left, right, element)?;
-    shortcuts::bilinear(node, real, |composer, a, b| multiply(composer, a, b, Element::I32))?;
+    let depth = node.ty(left).shape.last().copied().unwrap_or(1);
+    shortcuts::bilinear(node, real, depth, |composer, a, b| multiply(composer, a, b, Element::I32))?;
     Ok(real)
 }
 

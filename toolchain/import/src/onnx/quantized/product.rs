@@ -78,6 +78,7 @@ impl Product {
         Ok(real)
     }
 
+    /// The operands as integers, if they are quantized and every sum fits an int32.
     fn integers(
         &self,
         node: &mut Node,
@@ -96,6 +97,12 @@ impl Product {
         let steps: Vec<f64> = scales.map(|&scale| f64::from(input_scale) * f64::from(scale)).collect();
         let bias = bias.map_or_else(|| Some(vec![0.0; self.channels]), |bias| bias_in_steps(node, bias, &steps));
         let Some(bias) = bias else { return Ok(None) };
+        let ranges = node.product_ranges(node.ty(input), weights, self.weights_axis);
+        let fits =
+            |(bias, ends): (&f64, &[i64; 2])| ends.iter().all(|&end| (bias + end as f64).abs() < i32::MAX.into());
+        if !bias.iter().zip(ranges.iter().cycle()).all(fits) {
+            return Ok(None);
+        }
         let rests = bias.iter().zip(&steps).map(|(count, step)| (count - count.round_ties_even()) * step).collect();
         let bias = node.integers(Element::I32, bias.iter().map(|count| count.round_ties_even() as i32))?;
         Ok(Some(Integers { input, weights, bias, rests, steps }))

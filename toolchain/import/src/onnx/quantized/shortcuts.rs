@@ -64,22 +64,27 @@ pub(in crate::onnx) fn add(node: &mut Node, real: ValueId) {
     });
 }
 
-/// Of any sum of products of the first two operands. `multiply` is given them as int8.
+/// Offers an integer form for sums of `depth` products of the first two operands, if those fit an int32. `multiply` is
+/// given the operands as int8.
 pub(in crate::onnx) fn bilinear(
     node: &mut Node,
     real: ValueId,
+    depth: usize,
     multiply: impl FnOnce(&mut Composer, ValueId, ValueId) -> Result<ValueId>,
 ) -> Result<()> {
     let (Some((a, a_scale)), Some((b, b_scale))) = (int8_operand(node, 0), int8_operand(node, 1)) else {
         return Ok(());
     };
+    if depth > i32::MAX as usize / (255 * 255) {
+        return Ok(());
+    }
     let counts = multiply(node, a, b)?;
     offer_counts(node, real, counts, f64::from(a_scale) * f64::from(b_scale));
     Ok(())
 }
 
 pub(in crate::onnx) fn multiply(node: &mut Node, real: ValueId) -> Result<()> {
-    bilinear(node, real, |composer, a, b| {
+    bilinear(node, real, 1, |composer, a, b| {
         let factors = [centred(composer, a)?, centred(composer, b)?];
         composer.map(&factors, |x| &x[0] * &x[1])
     })

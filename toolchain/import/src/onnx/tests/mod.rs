@@ -6,6 +6,7 @@ mod damaged;
 mod external;
 mod fixtures;
 mod messages;
+mod overflow;
 mod text;
 
 use std::fs;

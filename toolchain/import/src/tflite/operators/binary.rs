@@ -205,7 +205,16 @@ fn squared_difference(node: &mut Node) -> Result<ValueId> {
         return plain(node, |a, b| (a - b) * (a - b));
     }
     let ([a, b, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
-    let (([first, second], common), shift) = (common_scale(node, a, b)?, if node.result.element == I8 { 7 } else { 0 });
+    let ([first, second], common) = common_scale(node, a, b)?;
+    // The runtimes round both operands to the common scale with few further bits, or on int16 with none. More are
+    // taken where that could move a result by more steps than rounding explains.
+    let (shifts, steps) = if node.result.element == I8 { (&[7][..], 1.0) } else { (&[0, 7][..], 16.0) };
+    let largest_difference = (f64::from(clamp.max - node.result.zero_point()) * f64::from(to)).sqrt();
+    let is_enough = |&shift: &i32| {
+        let error = if a == b && shift > 0 { 0.0 } else { common / f64::from(1 << shift) };
+        (2.0 * largest_difference + error) * error <= steps * f64::from(to)
+    };
+    let shift = shifts.iter().copied().find(is_enough).unwrap_or(15);
     let output = node.multiplier(common * common / f64::from((1 << (2 * shift)) as f32 * to))?;
     // Each operand is at least halved, and may be rounded up.
     let largest = (types(node)?.iter().map(bound).sum::<i64>() << shift) / 2 + 2;

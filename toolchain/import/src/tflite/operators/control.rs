@@ -67,7 +67,7 @@ fn read_variable(node: &mut Node) -> Result<ValueId> {
     })?;
     let value = node.read_state(state)?;
     let shape = node.shape(value);
-    super::shapes::reshape_as_declared(node, value, |_| Ok(shape))
+    super::shapes::reshape_as_declared(node, value, "the variable", |_| Ok(shape))
 }
 
 fn assign_variable(node: &mut Node) -> Result<Vec<Binding>> {

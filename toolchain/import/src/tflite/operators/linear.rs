@@ -114,7 +114,7 @@ fn fully_connected(node: &mut Node) -> Result<ValueId> {
 
     let keeps_axes = node.flag_attribute("keep_num_dims")?;
     let outer = if keeps_axes { &ty.shape[..ty.shape.len().saturating_sub(1)] } else { &[rows] };
-    reshape_as_declared(node, product, |_| Ok([outer, &[units]].concat()))
+    reshape_as_declared(node, product, "`keep_num_dims`", |_| Ok([outer, &[units]].concat()))
 }
 
 fn batch_matmul(node: &mut Node) -> Result<ValueId> {

@@ -24,6 +24,8 @@ pub(super) const RULES: &[Rule] = &[
 
 /// The sum of an int8 softmax's exponentials is in Q12.19, which holds this many ones.
 const LONGEST_ROW: usize = 4095;
+/// No exponential of an int16 softmax is below 2/32767, so a row this long can lose 1/16 of its largest result.
+const LONGEST_INT16_ROW: usize = 1024;
 
 /// The input, its type, and its last axis.
 fn rows(node: &mut Node) -> Result<(ValueId, TensorType, [usize; 1])> {
@@ -89,7 +91,7 @@ fn softmax(node: &mut Node) -> Result<ValueId> {
     let len = ty.shape[axis[0]];
     let has_integer_form = match (ty.element, node.result.element) {
         (F32, _) => return node.softmax(input, &axis, beta),
-        (I16, _) => node.has_result(1.0 / 32768.0, 0)? && holding(0x7fff * len as i64) == I32,
+        (I16, _) => node.has_result(1.0 / 32768.0, 0)? && len <= LONGEST_INT16_ROW,
         // Where the sum saturates, every share rounds to 0 in 8 bits, but not in 16.
         (_, I8) => node.has_result(1.0 / 256.0, -128)?,
         _ => node.has_result(1.0 / 65536.0, -32768)? && len <= LONGEST_ROW,

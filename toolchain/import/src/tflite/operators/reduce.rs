@@ -44,7 +44,7 @@ fn along_axes(
     let reduced = reduce(node, input, &Vec::from_iter(axes.iter().copied()))?;
     let (keeps_axes, shape) = (node.flag_attribute("keep_dims")?, node.shape(reduced));
     let kept = shape.into_iter().enumerate().filter(|(axis, _)| keeps_axes || !axes.contains(axis));
-    reshape_as_declared(node, reduced, |_| Ok(kept.map(|(_, len)| len).collect()))
+    reshape_as_declared(node, reduced, "`keep_dims`", |_| Ok(kept.map(|(_, len)| len).collect()))
 }
 
 fn plain(node: &mut Node, reducer: Reducer) -> Result<ValueId> {
@@ -74,7 +74,7 @@ fn position(node: &mut Node, beats: fn(&Scalar, &Scalar) -> Scalar) -> Result<Va
     let axis = node.axis_operand(1, ty.shape.len())?;
     node.check_element("output_type")?;
     let best = node.position_of_best(input, axis, element, beats)?;
-    reshape_as_declared(node, best, |_| Ok([&ty.shape[..axis], &ty.shape[axis + 1..]].concat()))
+    reshape_as_declared(node, best, "the axis operand", |_| Ok([&ty.shape[..axis], &ty.shape[axis + 1..]].concat()))
 }
 
 fn cumsum(node: &mut Node) -> Result<ValueId> {

@@ -35,26 +35,43 @@ fn resolve_shape(node: &Node, sizes: &[i64], count: usize) -> Result<Vec<usize>>
     Err(node.error(format!("shape {sizes:?} cannot hold the {count} elements that there are")))
 }
 
-/// As in TFLite Micro, the result's shape in the file comes first. `derive` serves where that does not settle it.
+/// Gives a value the result's shape in the file, or else the one that `derive` gives from the options and operands.
+///
+/// TFLite Micro takes the first and LiteRT the second, so a file in which they differ is refused. `source` names what
+/// the second comes from.
 pub(super) fn reshape_as_declared(
     node: &mut Node,
     value: ValueId,
+    source: &str,
     derive: impl FnOnce(&Node) -> Result<Vec<usize>>,
 ) -> Result<ValueId> {
+    let (derived, count) = (derive(node), node.ty(value).element_count());
     let declared = node.declared_shape(0).filter(|sizes| sizes.iter().filter(|&&size| size == -1).count() <= 1);
-    let shape =
-        declared.map_or_else(|| derive(node), |sizes| resolve_shape(node, &sizes, node.ty(value).element_count()))?;
-    node.reshape(value, shape)
+    let Some(declared) = declared else { return node.reshape(value, derived?) };
+    let shape = resolve_shape(node, &declared, count)?;
+    match derived {
+        // Writers give a scalar either no axis or one.
+        Ok(derived) if derived != shape && count > 1 => {
+            let label = node.outputs[0].label();
+            Err(node.error(format!("{source} gives the shape {derived:?}, which contradicts {shape:?} of {label}")))
+        }
+        _ => node.reshape(value, shape),
+    }
 }
 
-fn change_shape(node: &mut Node, derive: impl FnOnce(&Node, &TensorType) -> Result<Vec<usize>>) -> Result<ValueId> {
+fn change_shape(
+    node: &mut Node,
+    source: &str,
+    derive: impl FnOnce(&Node, &TensorType) -> Result<Vec<usize>>,
+) -> Result<ValueId> {
     let (input, ty) = node.operand(0)?;
-    reshape_as_declared(node, input, |node| derive(node, &ty))
+    reshape_as_declared(node, input, source, |node| derive(node, &ty))
 }
 
 fn reshape(node: &mut Node) -> Result<ValueId> {
     let new_shape = node.list_attribute("new_shape");
-    change_shape(node, |node, input| {
+    let source = if node.has_operand(1) { "the shape operand" } else { "`new_shape`" };
+    change_shape(node, source, |node, input| {
         let sizes = match node.has_operand(1) {
             true if !node.is_known(1)? => return node.fixed_shape(0),
             true => node.integers(1)?,
@@ -66,7 +83,7 @@ fn reshape(node: &mut Node) -> Result<ValueId> {
 
 fn squeeze(node: &mut Node) -> Result<ValueId> {
     let listed = node.list_attribute("squeeze_dims");
-    change_shape(node, |node, input| {
+    change_shape(node, "`squeeze_dims`", |node, input| {
         let rank = input.shape.len();
         let axes = listed.into_iter().map(|axis| node.axis(axis, rank)).collect::<Result<Vec<_>>>()?;
         let stays = |axis: &usize| if axes.is_empty() { input.shape[*axis] != 1 } else { !axes.contains(axis) };
@@ -75,7 +92,7 @@ fn squeeze(node: &mut Node) -> Result<ValueId> {
 }
 
 fn expand_dims(node: &mut Node) -> Result<ValueId> {
-    change_shape(node, |node, input| {
+    change_shape(node, "the axis operand", |node, input| {
         let mut shape = input.shape.clone();
         shape.insert(node.axis_operand(1, shape.len() + 1)?, 1);
         Ok(shape)
@@ -125,9 +142,11 @@ fn zeros_like(node: &mut Node) -> Result<ValueId> {
 fn range(node: &mut Node) -> Result<ValueId> {
     let bounds = node.operands::<3>()?;
     let count = node.map(&bounds, |x| {
-        let (distance, step) = ((&x[1] - &x[0]).abs(), x[2].abs());
-        if step.element().is_float() { (distance / step).ceil() } else { (distance + &step - 1) / step }
-            .to(Element::I64)
+        if x[2].element().is_float() {
+            return ((&x[1] - &x[0]) / &x[2]).ceil().to(Element::I64);
+        }
+        let [start, limit, step] = [0, 1, 2].map(|at| x[at].to(Element::I64));
+        (limit - start + &step - step.clamp(-1, 1)) / step
     })?;
     let shape = match node.graph().constant(count) {
         Some(count) => count.integers().map(|count| count.try_into().unwrap_or(0)).collect(),

@@ -1,12 +1,11 @@
 //! The integer sums of a layer: the scale of their bias, and how large they can grow.
 
 use tinsmith_graph::Element::{I8, I16, I64};
-use tinsmith_graph::{Clamp, Element, TensorType, ValueId};
+use tinsmith_graph::{Element, TensorType, ValueId};
 
 use crate::compose::Composer;
 use crate::error::Result;
 use crate::tflite::node::Node;
-use crate::tflite::rescale::bound;
 
 /// Biases and bounds are held to this magnitude, which saturates any result and leaves an int64 room for the products.
 const LARGEST_BIAS: i64 = 1 << 61;
@@ -21,15 +20,18 @@ pub(super) fn in_scale(node: &mut Node, position: usize, bias: ValueId, scales: 
     let Some(described) = node.has_operand(position).then(|| node.described(position)).transpose()? else {
         return Ok(bias);
     };
+    if described.zero_points.iter().any(|&zero_point| zero_point != 0) {
+        return Err(node.error(format!("the bias, {}, must have a zero point of 0", described.label())));
+    }
     // A writer that knows the scales to be implied may leave them out, or give one placeholder or a 0.
     let own = Vec::from_iter(described.scales.iter().copied().map(f64::from));
     let differs = |(&own, &scale): (&f64, &f64)| own > 0.0 && (own - scale).abs() > TOLERANCE * scale;
-    if own.len() != scales.len() || !own.iter().zip(scales).any(differs) {
+    if own.len() < scales.len() || !own.iter().zip(scales.iter().cycle()).any(differs) {
         return Ok(bias);
     }
     let refusal = || node.error(format!("the bias, {}, must have the scale of the products", described.label()));
     let numbers = Vec::from_iter(node.graph().constant(bias).ok_or_else(refusal)?.integers());
-    let channels = || numbers.iter().zip(own.iter().zip(scales).cycle());
+    let channels = || numbers.iter().zip(own.iter().cycle().zip(scales.iter().cycle()));
     let matters = |&(&number, pair): &(&i64, (&f64, &f64))| {
         differs(pair) && (number as f64 * (pair.0 - pair.1)).abs() > step.into()
     };
@@ -49,28 +51,14 @@ pub(super) fn in_scale(node: &mut Node, position: usize, bias: ValueId, scales: 
 
 /// For each output channel, the largest magnitude of its bias plus its products with any input of this type.
 pub(super) fn sum_bounds(node: &Node, input: &TensorType, weights: ValueId, bias: ValueId) -> Vec<i64> {
-    let ty = node.ty(weights);
-    let (channels, depth) = (ty.shape[0], ty.element_count() / ty.shape[0]);
-    let Clamp { min, max } = Clamp::of(input.element);
-    let [lowest, highest] = [min, max].map(|end| i64::from(end) - i64::from(input.zero_point()));
-    let products = match node.graph().constant(weights) {
-        Some(weights) => {
-            let mut centred = weights.integers().map(|weight| weight - i64::from(ty.zero_point()));
-            let widen = |[low, high]: [i64; 2], weight: i64| {
-                let ends = [weight * lowest, weight * highest];
-                [low + ends[0].min(ends[1]), high + ends[0].max(ends[1])]
-            };
-            (0..channels).map(|_| centred.by_ref().take(depth).fold([0, 0], widen)).collect()
-        }
-        None => vec![[-1, 1].map(|sign| sign * bound(ty) * bound(input) * depth as i64); channels],
-    };
+    let products = node.product_ranges(input, weights, 0);
     let largest = |[low, high]: [i64; 2], bias: i64| {
         let bias = bias.clamp(-LARGEST_BIAS, LARGEST_BIAS);
         (bias + high).max(-(bias + low))
     };
     match node.graph().constant(bias) {
         Some(bias) => products.into_iter().zip(bias.integers()).map(|(ends, bias)| largest(ends, bias)).collect(),
-        None => vec![LARGEST_BIAS; channels],
+        None => vec![LARGEST_BIAS; products.len()],
     }
 }
 

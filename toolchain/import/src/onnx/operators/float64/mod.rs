@@ -52,7 +52,18 @@ fn moved(node: &mut Node, import: impl FnOnce(&mut Node) -> Result<Vec<Value>>) 
     if combines || filler != 0.0 {
         return Err(node.error(REFUSAL));
     }
-    for index in 0..node.operands.len() {
+    let count = node.operands.len();
+    let data = match &*node.proto.full_name() {
+        "Concat" => Vec::from_iter(0..count),
+        "Where" => vec![1, 2],
+        "Pad" | "Scatter" | "ScatterElements" | "ScatterND" => vec![0, 2],
+        _ => Vec::new(),
+    };
+    // Another operand's numbers would be taken for positions.
+    if data.into_iter().any(|index| node.has(index) && float64(node, index).is_none()) {
+        return Err(node.error("its operands mix float64 with another element"));
+    }
+    for index in 0..count {
         let Some(Float64 { shape, numbers, picks }) = float64(node, index) else { continue };
         node.spend(size_of_val(&*numbers))?;
         let first = table.len() as i64;

@@ -85,7 +85,12 @@ fn cumulative_sum(node: &mut Node) -> Result<Value> {
 }
 
 fn matmul(node: &mut Node) -> Result<Value> {
-    let equation = match (node.input_type(0)?.shape.len(), node.input_type(1)?.shape.len()) {
+    let (left, right) = (node.input_type(0)?.shape, node.input_type(1)?.shape);
+    // An equation would broadcast a depth of 1.
+    if left.last() != right.get(right.len().saturating_sub(2)) {
+        return Err(node.error(format!("a matrix of shape {left:?} cannot multiply one of {right:?}")));
+    }
+    let equation = match (left.len(), right.len()) {
         (1, 1) => "k,k->",
         (1, _) => "k,...kj->...j",
         (_, 1) => "...k,k->...",
