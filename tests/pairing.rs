@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use tinsmith::{Emit, Options, Package, Target, Weights, internal};
+use tinsmith_bundle::{SharedArena, Tenant};
 
 use crate::support::{Workspace, fails, succeeds};
 
@@ -53,6 +54,28 @@ fn command(workspace: &Workspace, line: &str) -> Command {
     let mut command = workspace.command(words.next().unwrap());
     command.args(words);
     command
+}
+
+#[test]
+fn an_arena_from_before_a_project_grew_fails_to_link() {
+    let workspace = Workspace::new();
+    let tenant = |arena_size| Tenant { name: "net".parse().unwrap(), arena_size, arena_align: 8 };
+    for (folder, size) in [("old", 144), ("new", 528)] {
+        let header = SharedArena { tenants: vec![tenant(size)] }.header(&"app".parse().unwrap());
+        workspace.write(&format!("{folder}.h"), header.contents);
+    }
+    workspace.write("net.h", "");
+    workspace.write("main.c", "int main(void) { return 0; }");
+    workspace.write("arena.c", "extern char arena[]; char arena[APP_ARENA_SIZE];");
+    let lld = "clang-22 -flto -fuse-ld=lld";
+    for [main, arena] in [["cc", "c++"], ["cc -flto", "cc -flto"], [lld, lld], [lld, "clang++-22"], [lld, "cc"]] {
+        succeeds(&mut command(&workspace, &format!("{main} -w -c -include new.h main.c")));
+        for (build, links) in [("new", true), ("old", false)] {
+            succeeds(&mut command(&workspace, &format!("{arena} -w -c -include {build}.h arena.c")));
+            let linked = command(&workspace, &format!("{main} -Wl,--gc-sections main.o arena.o")).output().unwrap();
+            assert_eq!(linked.status.success(), links, "{main}, {arena}, {build}: {linked:?}");
+        }
+    }
 }
 
 #[test]

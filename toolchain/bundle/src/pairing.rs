@@ -96,22 +96,51 @@ impl<'a> Pairing<'a> {
         ]
     }
 
+    /// C that puts the COMDAT group into each object. It needs GCC or Clang, and ELF.
+    fn weak_marker(&self) -> String {
+        let marker = self.alias(MARKER);
+        let group = self.group().map(|line| format!("\n        {:?}", line + "\n")).concat();
+        format!(
+            "/* Nothing calls this. It makes a link fail if any two objects were compiled with different builds' headers. */
+void {marker}(void);
+__attribute__((__weak__, __used__)) void {marker}(void) {{
+    __asm__({group});
+}}"
+        )
+    }
+
+    /// The COMDAT group for a header that has no library. lld would then keep the assembly's group twice after
+    /// link-time optimisation, so Clang is asked for a group that the linker knows of.
+    pub(crate) fn standalone_marker(&self) -> String {
+        let (marker, conflict, weak_marker) = (self.alias(MARKER), self.conflict_symbol(), self.weak_marker());
+        format!(
+            r#"#ifdef __cplusplus
+extern "C" {{
+#endif
+#if defined(__clang__) && defined(__ELF__)
+extern const char {marker}, {conflict};
+__attribute__((__selectany__, __used__)) const char {marker} = 0;
+extern const char {conflict} __attribute__((__alias__("{marker}")));
+#elif defined(__GNUC__) && defined(__ELF__)
+{weak_marker}
+#endif
+#ifdef __cplusplus
+}}
+#endif"#
+        )
+    }
+
     /// The part of the header that comes before the exports. It defines the macro that each one's declaration ends with.
     pub(crate) fn preamble(&self, entry: &str) -> String {
         let (name, upper) = (self.name, self.name.as_str().to_ascii_uppercase());
-        let (marker, end) = (self.alias(MARKER), format!("_{}{ALIAS_END}", self.fingerprint));
+        let (weak_marker, end) = (self.weak_marker(), format!("_{}{ALIAS_END}", self.fingerprint));
         let rename = |export| format!("#define {name}_{export} {}\n", self.alias(export));
         let renames = ["reset", entry, "descriptor"].map(rename).concat();
-        let group = self.group().map(|line| format!("\n        {:?}", line + "\n")).concat();
         format!(
             r#"/* This header links only with a library that was built with the same header. Neither check costs a cycle. */
 #if defined(__GNUC__) && defined(__ELF__)
 #define {upper}_PAIRED(symbol) __asm__(#symbol "{end}")
-/* Nothing calls this. It makes a link fail if any two objects were compiled with different builds' headers. */
-void {marker}(void);
-__attribute__((__weak__, __used__)) void {marker}(void) {{
-    __asm__({group});
-}}
+{weak_marker}
 #else
 #define {upper}_PAIRED(symbol)
 {renames}#endif"#

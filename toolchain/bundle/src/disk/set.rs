@@ -103,6 +103,8 @@ impl Destination<'_> {
             Origin::Foreign => Origin::Foreign,
             // Two sets can have a file in common, as a bundle and its firmware have with `-g`.
             _ if claims.others.contains(&now) => Origin::Intact,
+            // A copy of another of the set's files, such as an archive for one more Arduino core.
+            _ if own.iter().any(|(_, digest)| *digest == now.1) => Origin::Intact,
             _ => Origin::Edited,
         })
     }

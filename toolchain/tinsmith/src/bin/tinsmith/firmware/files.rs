@@ -50,11 +50,11 @@ impl OutputSet for ImageFiles {
             Origin::marked_if(has_mark || BundleFiles(self.0.clone()).is_form(name, contents))
         } else if self.is_vouched_for(folder, contents) {
             Origin::Intact
-        } else if has_mark && folder.join(self.name("elf")).exists() {
-            // It differs from its ELF file, as when it has been signed or merged with a boot loader.
+        } else if has_mark {
+            // It may have been signed, or merged with a boot loader.
             Origin::Edited
         } else {
-            Origin::marked_if(has_mark)
+            Origin::Foreign
         }
     }
 
