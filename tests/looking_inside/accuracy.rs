@@ -64,8 +64,45 @@ fn one_number_is_a_logit_a_probability_or_the_class() {
 
     // These logits could pass for probabilities.
     logit.write("x.npy", floats(&[2, 2], &[0.2, 0.0, 0.3, 0.0]));
-    let text = succeeds(&mut verify(&logit, integers(&[2], &[1, 1]), ""));
-    assert!(text.contains("100.00%") && text.contains("a logit, which means class 1 above 0\n"), "{text}");
+    fails(&mut verify(&logit, integers(&[2], &[1, 1]), ""), 1, &["logits or probabilities", "--threshold"]);
+    assert_eq!(accuracy(&logit, integers(&[2], &[1, 1]), "--threshold 0", &["correct"]), json!([2]));
+    // A linear layer may also average probabilities, some of which are 0.
+    logit.write("x.npy", floats(&[3, 2], &[0.0, 0.0, 0.25, 0.0, 0.75, 0.0]));
+    assert_eq!(accuracy(&logit, integers(&[3], &[0, 0, 1]), "", &keys), json!([3, "probability", 0.5]));
+}
+
+fn magnitudes(ty: &str) -> Workspace {
+    with_module(&[ty], &format!("%0 = stablehlo.abs %arg0 : tensor<{ty}>"), &[("%0", ty)])
+}
+
+#[test]
+fn a_score_on_one_side_of_zero_is_no_logit() {
+    let workspace = magnitudes("1xf32");
+    workspace.write("x.npy", floats(&[2, 1], &[12.5, 80.5]));
+    fails(&mut verify(&workspace, integers(&[2], &[0, 1]), ""), 1, &["one side of 0", "--threshold"]);
+    workspace.write("x.npy", floats(&[3, 1], &[0.0, 1.0, 2.0]));
+    assert_eq!(accuracy(&workspace, integers(&[3], &[0, 1, 1]), "", &["correct", "reading"]), json!([2, "class"]));
+}
+
+#[test]
+fn classes_may_come_before_a_time_axis_or_as_a_ranking() {
+    let workspace = magnitudes("1x2x3xf32");
+    workspace.write("x.npy", floats(&[1, 2, 3], &[5.0, 1.0, 1.0, 2.0, 3.0, 4.0]));
+    assert_eq!(accuracy(&workspace, integers(&[1, 3], &[0, 1, 1]), "", &["correct"]), json!([3]));
+    let square = magnitudes("1x2x2xf32");
+    square.write("x.npy", floats(&[1, 2, 2], &[0.9, 0.6, 0.1, 0.4]));
+    assert_eq!(accuracy(&square, integers(&[1, 2], &[0, 0]), "", &["correct"]), json!([2]));
+    let ranking = magnitudes("1x3xi32");
+    ranking.write("x.npy", integers(&[2, 3], &[1, 0, 2, 2, 0, 1]));
+    assert_eq!(accuracy(&ranking, integers(&[2], &[1, 2]), "", &["correct", "reading"]), json!([2, "class"]));
+}
+
+#[test]
+fn a_large_element_does_not_excuse_a_small_one() {
+    let workspace = with_module(&["2xf32"], "%0 = stablehlo.add %arg0, %arg0 : tensor<2xf32>", &[("%0", "2xf32")]);
+    workspace.write("x.npy", floats(&[2], &[2500.0, 0.25]));
+    workspace.write("y.npy", floats(&[2], &[5000.0, 0.1]));
+    finds_fault(&mut workspace.tinsmith("verify model.mlir --board host --input x.npy --expect y.npy"), "element 1");
 }
 
 #[test]

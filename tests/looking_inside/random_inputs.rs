@@ -86,7 +86,7 @@ fn a_streaming_model_passes_once_it_has_given_an_output() {
 #[test]
 fn the_interpreter_keeps_to_the_time_limit() {
     let workspace = with_module(&["i32", "8x8xf32"], &super::macs::squaring("%arg0"), &[("%0#1", "8x8xf32")]);
-    workspace.write("turns.npy", super::integers(&[100], &[1_000_000; 100]));
+    workspace.write("turns.npy", super::integers(&[100], &[1_000_000_000; 100]));
     workspace.write("x.npy", super::floats(&[100, 8, 8], &[0.0; 6400]));
     let command = "verify model.mlir --board host --input turns.npy --input x.npy --time-limit 1";
     crate::support::fails(&mut workspace.tinsmith(command), 1, &["the interpreter was stopped", "--time-limit"]);

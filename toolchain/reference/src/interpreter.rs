@@ -43,8 +43,8 @@ impl<'a> Interpreter<'a> {
     }
 
     /// No node starts after this time.
-    pub fn with_deadline(self, deadline: Instant) -> Self {
-        Self { deadline: Some(deadline), ..self }
+    pub fn set_deadline(&mut self, deadline: Instant) {
+        self.deadline = Some(deadline);
     }
 
     pub fn graph(&self) -> &'a Graph {

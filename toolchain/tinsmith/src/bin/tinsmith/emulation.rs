@@ -8,7 +8,7 @@ use tinsmith_board::{Board, Dump, Error, Outcome, RunOptions, Step};
 
 #[derive(Args)]
 pub struct TimeLimit {
-    /// Stop the firmware, or the interpreter, if it takes longer than this for all the samples
+    /// Stop the firmware if it takes longer than this for all the samples, or the interpreter for one
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     time_limit: u32,
 }

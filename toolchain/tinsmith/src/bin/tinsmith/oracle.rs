@@ -16,12 +16,13 @@ pub fn is_not_ready(answer: &Answer) -> bool {
 pub struct Oracle<'a> {
     interpreter: Interpreter<'a>,
     resets_each_sample: bool,
+    time_limit: Duration,
 }
 
 impl<'a> Oracle<'a> {
-    /// The time limit is for all the samples together, and starts now.
+    /// The time limit is for each sample, since the interpreter is far slower than a library.
     pub fn new(graph: &'a Graph, resets_each_sample: bool, time_limit: Duration) -> Self {
-        Self { interpreter: Interpreter::new(graph).with_deadline(Instant::now() + time_limit), resets_each_sample }
+        Self { interpreter: Interpreter::new(graph), resets_each_sample, time_limit }
     }
 
     pub fn graph(&self) -> &'a Graph {
@@ -29,6 +30,7 @@ impl<'a> Oracle<'a> {
     }
 
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Answer, Error> {
+        self.interpreter.set_deadline(Instant::now() + self.time_limit);
         let answer = match self.interpreter.run(inputs) {
             Ok(outputs) => Ok(outputs),
             Err(Error::Fault { fault, .. }) => Err(fault.status()),
@@ -48,6 +50,7 @@ impl<'a> Oracle<'a> {
 
     /// Counts the next run.
     pub fn macs(mut self, inputs: &[Tensor]) -> Result<Macs<'a>, Error> {
+        self.interpreter.set_deadline(Instant::now() + self.time_limit);
         Macs::measure(&mut self.interpreter, inputs)
     }
 }

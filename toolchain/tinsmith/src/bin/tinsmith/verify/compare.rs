@@ -45,7 +45,9 @@ impl Comparison {
     /// With the interpreter's answers on the graph as it was read, so that the optimiser is checked too.
     pub fn with_interpreter(graph: &Graph, got: &[Answer], expected: &[Answer]) -> Self {
         let rounding = Rounding::of(graph);
-        Self::new(graph, got, expected, 0.0, |output, expected| rounding.against_interpreter(output, expected))
+        Self::new(graph, got, expected, 0.0, |output, expected| {
+            vec![rounding.against_interpreter(output, expected); expected.ty.element_count()]
+        })
     }
 
     /// With the user's results. A tolerance takes the place of the allowance for rounding.
@@ -55,25 +57,27 @@ impl Comparison {
         let answer = |(outputs, got): (_, &Answer)| if is_not_ready(got) { got.clone() } else { Ok(outputs) };
         let expected = Vec::from_iter(results.into_iter().zip(got).map(answer));
         match tolerance {
-            Some(tolerance) => Self::new(graph, got, &expected, tolerance, |_, _| 0.0),
+            Some(tolerance) => {
+                Self::new(graph, got, &expected, tolerance, |_, expected| vec![0.0; expected.ty.element_count()])
+            }
             None => Self::new(graph, got, &expected, 0.0, allowance),
         }
     }
 
-    /// `allowance` adds to the tolerance, for an output's position and its expected contents.
+    /// `allowance` adds to each element's tolerance. It is given an output's position and its expected contents.
     fn new(
         graph: &Graph,
         got: &[Answer],
         expected: &[Answer],
         tolerance: f64,
-        allowance: impl Fn(usize, &Tensor) -> f64,
+        allowance: impl Fn(usize, &Tensor) -> Vec<f64>,
     ) -> Self {
         let mut comparison = Self { tolerance, ..Self::default() };
         for (sample, answers) in got.iter().zip(expected).enumerate() {
             let mut differs = false;
             if let (Ok(got), Ok(expected)) = answers {
                 for (output, (got, expected)) in got.iter().zip(expected).enumerate() {
-                    differs |= comparison.add(graph, [sample, output], got, expected, allowance(output, expected));
+                    differs |= comparison.add(graph, [sample, output], got, expected, &allowance(output, expected));
                 }
             } else {
                 let [got, expected] = [answers.0, answers.1].map(|answer| answer.as_ref().err().copied().unwrap_or(0));
@@ -94,17 +98,19 @@ impl Comparison {
         [sample, output]: [usize; 2],
         got: &Tensor,
         expected: &Tensor,
-        allowance: f64,
+        allowances: &[f64],
     ) -> bool {
-        let (distances, tolerance) = (distances(got, expected), self.tolerance + allowance);
-        self.allowance = self.allowance.max(allowance);
+        let distances = distances(got, expected);
+        self.allowance = allowances.iter().copied().fold(self.allowance, f64::max);
         self.largest_distance = distances.iter().copied().fold(self.largest_distance, f64::max);
-        let Some(element) = distances.iter().position(|&distance| distance > tolerance) else { return false };
+        let differing =
+            Vec::from_iter((0..distances.len()).filter(|&at| distances[at] > self.tolerance + allowances[at]));
+        let Some(&element) = differing.first() else { return false };
         self.first.get_or_insert_with(|| Difference {
             sample,
             output,
             name: graph[graph.body.outputs[output]].name.clone(),
-            differing_elements: distances.iter().filter(|&&distance| distance > tolerance).count(),
+            differing_elements: differing.len(),
             elements: distances.len(),
             element,
             got: stored(got)[element],

@@ -26,16 +26,24 @@ impl Rounding {
         }
     }
 
-    /// As [`Self::against_interpreter`], for a user's results. The floor shrinks for an output that is always small,
-    /// since it would let any small numbers pass.
-    pub fn against_runtime(self, results: &[Vec<Tensor>]) -> impl Fn(usize, &Tensor) -> f64 + use<> {
+    /// As [`Self::against_interpreter`], for each element of a user's results.
+    ///
+    /// The floor shrinks for an output that is always small, since it would let any small numbers pass. A small element
+    /// gets a tenth of a large one's allowance, so that a detector's boxes do not excuse its scores.
+    pub fn against_runtime(self, results: &[Vec<Tensor>]) -> impl Fn(usize, &Tensor) -> Vec<f64> + use<> {
         let peak = |output: usize| results.iter().map(|outputs| largest(&outputs[output])).fold(0.0, f64::max);
         let peaks = Vec::from_iter((0..self.inexact.len()).map(peak));
-        move |output, expected| match self.share(expected) {
-            Some(share) if self.inexact[output] => FLOOR.min(share * peaks[output]) + share * largest(expected),
-            // Another runtime may dequantize in another precision.
-            Some(_) => f64::from(2.0 * f32::EPSILON) * largest(expected),
-            None => self.against_interpreter(output, expected),
+        move |output, expected| {
+            let (largest, count) = (largest(expected), expected.ty.element_count());
+            match self.share(expected) {
+                Some(share) if self.inexact[output] => {
+                    let size = |element: f32| f64::from(element.abs()).max(largest / 10.0).min(largest);
+                    expected.floats().map(|element| FLOOR.min(share * peaks[output]) + share * size(element)).collect()
+                }
+                // Another runtime may dequantize in another precision.
+                Some(_) => vec![f64::from(2.0 * f32::EPSILON) * largest; count],
+                None => vec![self.against_interpreter(output, expected); count],
+            }
         }
     }
 

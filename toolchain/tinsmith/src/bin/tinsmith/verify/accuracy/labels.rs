@@ -20,6 +20,8 @@ pub struct Labels {
     pub classes: Vec<i64>,
     /// The output's elements for each label: a score for each class, or else one number.
     pub row_len: usize,
+    /// Whether the classes can only be along axis 1, before a time axis or an image's.
+    is_channels_first: bool,
 }
 
 impl LabelFile {
@@ -43,9 +45,11 @@ impl LabelFile {
             let is_batch = ty.shape.first() > Some(&1) && (ty.shape.last() == Some(&1) || holds_classes(ty));
             row_lens.insert(usize::from(!is_batch), 1);
         }
-        let attempts = row_lens.into_iter().filter_map(|row_len| {
+        let channels_first = channel_layout(ty).map(|(channels, _)| (channels, true));
+        let layouts = row_lens.into_iter().map(|row_len| (row_len, false)).chain(channels_first);
+        let attempts = layouts.filter_map(|(row_len, is_channels_first)| {
             let classes = self.classes(samples * elements / row_len, row_len)?;
-            Some(classes.and_then(|classes| Labels { classes, row_len }.checked()))
+            Some(classes.and_then(|classes| Labels { classes, row_len, is_channels_first }.checked()))
         });
         attempts.reduce(Result::or).unwrap_or_else(|| {
             let rows = elements / last_long_axis.map_or(1, |axis| ty.shape[axis]);
@@ -89,7 +93,28 @@ pub fn holds_classes(ty: &TensorType) -> bool {
     !ty.element.is_float() && ty.quantization.is_none()
 }
 
+/// The length of axis 1 and the elements for each step along it, if both are more than 1.
+fn channel_layout(ty: &TensorType) -> Option<(usize, usize)> {
+    let [_, channels, inner @ ..] = &ty.shape[..] else { return None };
+    Some((*channels, inner.iter().product())).filter(|&(channels, positions)| channels > 1 && positions > 1)
+}
+
 impl Labels {
+    /// An output's elements in every sample, reordered so that each label's are together.
+    ///
+    /// Where axis 1 and the last are equally long, the classes are along the last, unless only the other sums to 1.
+    pub fn rows(&self, ty: &TensorType, values: Vec<f64>) -> Vec<f64> {
+        let Some((channels, positions)) = channel_layout(ty).filter(|layout| layout.0 == self.row_len) else {
+            return values;
+        };
+        let moved = values.chunks(channels * positions).flat_map(|block| {
+            (0..positions).flat_map(move |position| block[position..].iter().step_by(positions).copied())
+        });
+        let moved = Vec::from_iter(moved);
+        let sum_to_one = |rows: &[f64]| !rows.chunks(channels).any(|row| (row.iter().sum::<f64>() - 1.0).abs() > 0.05);
+        if self.is_channels_first || (sum_to_one(&moved) && !sum_to_one(&values)) { moved } else { values }
+    }
+
     /// A row of scores sets the number of classes. One number alone does not, since it may be the class itself.
     fn checked(self) -> Result<Self, String> {
         match self.row_len {

@@ -157,6 +157,7 @@ impl Scorer<'_> {
             Err(_) => vec![f64::NAN; ty.element_count()],
         };
         let values: Vec<f64> = answers.iter().flat_map(reals).collect();
+        let values = labels.rows(ty, values);
         let reading = self.reading(output, &labels, &values)?;
         let threshold = match reading {
             Reading::LargestScore | Reading::Class => None,
@@ -210,16 +211,26 @@ impl Scorer<'_> {
         let numbers = || values.iter().filter(|value| !value.is_nan());
         let has_two_classes = are_signs(&labels.classes) || labels.classes.iter().all(|class| matches!(class, 0 | 1));
         let is_integer = holds_classes(&self.graph[id].ty);
+        let is_whole = is_integer || numbers().all(|value| value.fract() == 0.0);
         Ok(match (labels.row_len, self.scoring.threshold) {
             (2.., Some(_)) => return Err("--threshold does not apply, since there is a score for each class".into()),
+            (2.., None) if is_integer && is_ranking(values, labels.row_len) => Reading::Class,
             (2.., None) => Reading::LargestScore,
             (_, Some(_)) => Reading::Score,
-            // No class of a model that tells two apart is below -1, so this is a sum that was left as an integer.
-            _ if is_integer && has_two_classes && numbers().any(|&value| value < -1.0) => Reading::Logit,
-            _ if is_integer => Reading::Class,
-            _ if !has_two_classes && numbers().all(|value| value.fract() == 0.0) => Reading::Class,
-            _ if threshold::is_logit(self.graph, id, values, &labels.classes) => Reading::Logit,
-            _ => Reading::Probability,
+            // No class of a model that tells two apart is below -1, so this is a whole score.
+            _ if is_whole && has_two_classes && numbers().any(|&value| value < -1.0) => Reading::Logit,
+            _ if is_integer || (is_whole && !has_two_classes) => Reading::Class,
+            _ if is_whole && numbers().any(|&value| value > 1.0) && !threshold::has_no_activation(self.graph, id) => {
+                Reading::Class
+            }
+            _ => threshold::reading(self.graph, id, values, &labels.classes)?,
         })
     }
+}
+
+/// Whether each row holds every class once, as the indices of a sort do. Its first is then the answer.
+fn is_ranking(values: &[f64], classes: usize) -> bool {
+    let mut rows = values.chunks(classes).filter(|row| !row[0].is_nan());
+    // Two classes in either order are also a one-hot row.
+    classes > 2 && rows.all(|row| (0..classes).all(|class| row.contains(&(class as f64))))
 }
