@@ -175,7 +175,7 @@ def build(sources: dict[str, str]) -> None:
         (COPY / "toolchain" / file).write_text(text)
     cargo = ["cargo", "build", "--workspace", "--bin", "tinsmith-soak", "--target-dir", "target"]
     subprocess.run(cargo, cwd=COPY, check=True, stderr=subprocess.DEVNULL)
-    models = [sys.executable, "scripts/make_random_models.py", "models", "--seeds", "0..200"]
+    models = [sys.executable, "tests/generators/make_random_models.py", "models", "--seeds", "0..200"]
     subprocess.run(models, cwd=COPY, check=True, stdout=subprocess.DEVNULL)
 
 

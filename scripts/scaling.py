@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/generators"))
+
 from scalegen import onnx, stablehlo, tflite
 
 Generator = Callable[[int], bytes]

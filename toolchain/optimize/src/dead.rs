@@ -7,12 +7,12 @@ use tinsmith_graph::{Graph, Region, ValueId};
 
 use crate::rewrite::each_region;
 
-pub(crate) fn remove(graph: &mut Graph) {
+pub fn remove(graph: &mut Graph) {
     each_region(graph, |_, region| remove_nodes(region));
     remove_values(graph);
 }
 
-pub(crate) fn remove_nodes(region: &mut Region) {
+pub fn remove_nodes(region: &mut Region) {
     let mut is_live = region.liveness().into_iter();
     region.nodes.retain(|_| is_live.next() == Some(true));
 }

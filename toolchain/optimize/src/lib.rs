@@ -1,27 +1,27 @@
 //! Passes that make a graph cheaper to run, without changing one bit of an integer result. A float convolution may take
-//! over the arithmetic that follows it, which moves the last bits. The [quantizer](quantize) is here too.
+//! over the arithmetic that follows it, which moves the last bits. What is public beside [`optimize`] is for the
+//! quantizer, which runs some of the passes and has some of its own.
 //!
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
 
-mod channels;
+pub mod channels;
 mod concats;
-mod dead;
-mod formulas;
-mod pads;
-pub mod quantize;
-mod reshapes;
-mod rewrite;
+pub mod dead;
+pub mod formulas;
+pub mod pads;
+pub mod reshapes;
+pub mod rewrite;
 mod time;
 mod transposes;
 
 use tinsmith_graph::{Graph, verify};
 use tinsmith_reference::{MAX_FOLDING_COST, fold_constants};
 
-type Pass = fn(&mut Graph);
+pub type Pass = fn(&mut Graph);
 
 /// These leave each formula as its importer wrote it, for the quantizer to recognise.
-const SIMPLIFY: &[(&str, Pass)] = &[
+pub const SIMPLIFY: &[(&str, Pass)] = &[
     // An importer has folded its own within a limit, so these are what a Rust program asked for.
     ("fold constants", |graph| fold_constants(graph, usize::MAX)),
     ("merge reshapes", reshapes::merge),
@@ -54,7 +54,7 @@ pub fn optimize(mut graph: Graph) -> Graph {
     graph
 }
 
-fn run(graph: &mut Graph, passes: &[(&str, Pass)]) {
+pub fn run(graph: &mut Graph, passes: &[(&str, Pass)]) {
     for (name, pass) in passes {
         pass(graph);
         if let Err(error) = verify(graph) {

@@ -6,7 +6,7 @@ use tinsmith_graph::{Graph, Node, Op, ValueId};
 
 use crate::rewrite::{Rewriter, carry_axes, each_node};
 
-pub(crate) fn fold(graph: &mut Graph) {
+pub fn fold(graph: &mut Graph) {
     each_node(graph, |rewriter, mut node| {
         while let Op::Conv(conv) = &mut node.op
             && let Some((unpadded, amounts)) = spatial_pad(rewriter, node.inputs[0])

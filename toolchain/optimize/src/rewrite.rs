@@ -19,7 +19,7 @@ pub(crate) fn each_region(graph: &mut Graph, mut visit: impl FnMut(&mut Graph, &
 }
 
 /// Hands each node in turn to `rule`, which emits it or the nodes that replace it.
-pub(crate) fn each_node(graph: &mut Graph, mut rule: impl FnMut(&mut Rewriter, Node)) {
+pub fn each_node(graph: &mut Graph, mut rule: impl FnMut(&mut Rewriter, Node)) {
     each_region(graph, |graph, region| {
         let mut readers: HashMap<ValueId, usize> = region.outputs.iter().map(|&id| (id, 1)).collect();
         region.nodes.iter().flat_map(distinct_inputs).for_each(|id| *readers.entry(id).or_default() += 1);
@@ -36,7 +36,7 @@ fn distinct_inputs(node: &Node) -> BTreeSet<ValueId> {
 }
 
 /// A region that is being rebuilt. Nodes that lose their readers stay, until dead code is removed.
-pub(crate) struct Rewriter<'a> {
+pub struct Rewriter<'a> {
     pub graph: &'a mut Graph,
     nodes: Vec<Node>,
     producers: HashMap<ValueId, usize>,

@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn a_quantized_type_gives_the_start_and_must_be_the_same_at_both_ends() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/op_maximum/model.tflite");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/tflite/op_maximum/model.tflite");
         let carrying = |output: &str, input: &str| {
             let options = Options { carries: vec![(output.to_owned(), input.to_owned())], ..Options::default() };
             import_with(&std::fs::read(path).unwrap(), &options)

@@ -1,4 +1,4 @@
-//! Corners of the specification's arithmetic. `tests/stablehlo_zeros.rs` has those that compiled code must keep too.
+//! Corners of the specification's arithmetic. `tests/end_to_end/stablehlo_zeros.rs` has those that compiled code must keep too.
 
 use crate::run;
 

@@ -15,7 +15,7 @@ use tinsmith_import::import;
 use tinsmith_reference::Interpreter;
 
 fn fixtures() -> Vec<PathBuf> {
-    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/stablehlo")).unwrap();
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/stablehlo")).unwrap();
     let mut folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
     assert!(!folders.is_empty());
     folders.sort();

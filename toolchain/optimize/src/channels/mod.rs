@@ -32,7 +32,7 @@ fn is_small_enough(graph: &Graph) -> bool {
     computed.map(|id| channel_count(graph, id)).sum::<usize>() <= MAX_CHANNELS
 }
 
-pub(crate) fn channel_count(graph: &Graph, id: ValueId) -> usize {
+pub fn channel_count(graph: &Graph, id: ValueId) -> usize {
     graph[id].ty.shape.last().copied().unwrap_or(1)
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn fuse(graph: &mut Graph) {
 /// Whether to fuse, given a producer, its reader, and the node that would do the work of both.
 type Filter = fn(&Graph, [&Node; 3]) -> bool;
 
-pub(crate) fn fuse_where(graph: &mut Graph, filter: Filter) {
+pub fn fuse_where(graph: &mut Graph, filter: Filter) {
     each_node(graph, |rewriter, mut node| {
         let fuse =
             |rewriter: &Rewriter, node: &Node, operand| Some((fuse_operand(rewriter, node, operand, filter)?, operand));

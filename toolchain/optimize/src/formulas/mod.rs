@@ -11,8 +11,10 @@ use tinsmith_graph::{Graph, Node, Op, ValueId};
 
 pub(crate) use self::constants::shrink_constants;
 pub(crate) use self::epilogues::absorb_epilogues;
-pub(crate) use self::fusion::{fuse, fuse_where};
-pub(crate) use self::tables::{function_of, sample, tabulate};
+pub(crate) use self::fusion::fuse;
+pub use self::fusion::fuse_where;
+pub(crate) use self::tables::tabulate;
+pub use self::tables::{function_of, sample};
 
 /// A node's formula with the shape that its indices run over, if it has one or is a move that could be one.
 pub(crate) fn formula_of(graph: &Graph, node: &Node) -> Option<(Formula, Vec<usize>)> {
@@ -35,7 +37,7 @@ pub(crate) fn formula_of(graph: &Graph, node: &Node) -> Option<(Formula, Vec<usi
 
 /// A node with its formula written anew at these indices. `read` gives the value of each read, from its register, its
 /// operand and its coordinates, except for those of what an update is writing.
-pub(crate) fn rewritten(
+pub fn rewritten(
     graph: &Graph,
     node: &Node,
     formula: &Formula,

@@ -33,7 +33,7 @@ fn table_of(graph: &Graph, node: &Node) -> Option<Tensor> {
 }
 
 /// A node's formula over a vector of any length, if each element of its result is a function of the operand's alone.
-pub(crate) fn function_of(graph: &Graph, node: &Node) -> Option<Formula> {
+pub fn function_of(graph: &Graph, node: &Node) -> Option<Formula> {
     let (Op::Formula(formula), &[input]) = (&node.op, &node.inputs[..]) else { return None };
     let (from, to) = (&graph[input].ty, &graph[node.outputs[0]].ty);
     formula.reads().all(|(_, _, at)| reads_own_place(formula, &to.shape, &from.shape, at)).then_some(())?;
@@ -47,7 +47,7 @@ pub(crate) fn function_of(graph: &Graph, node: &Node) -> Option<Formula> {
 }
 
 /// What a float32 function that [`function_of`] gave makes of each of these numbers.
-pub(crate) fn sample(function: &Formula, points: Vec<f32>) -> Tensor {
+pub fn sample(function: &Formula, points: Vec<f32>) -> Tensor {
     let vector = TensorType::plain(Element::F32, [points.len()]);
     evaluate(&Op::Formula(function.clone()), &[Tensor::from_floats(vector.clone(), points)], &vector)
 }

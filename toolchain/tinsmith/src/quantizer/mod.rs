@@ -7,7 +7,7 @@ mod turns;
 
 use std::fmt;
 
-use tinsmith_optimize::quantize::{self, Network, Plan, Reason, Settings};
+use tinsmith_quantize::{self as quantize, Network, Plan, Reason, Settings};
 
 pub use self::options::{Io, Precision, QuantizeOptions};
 pub use self::ranges::Ranges;

@@ -1,5 +1,5 @@
 use tinsmith_graph::Element;
-use tinsmith_optimize::quantize::Settings;
+use tinsmith_quantize::Settings;
 
 /// How to quantize. Start from `QuantizeOptions::default()`, and set what differs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tinsmith_bundle::{NamedFile, Notice, Origin, WriteError};
-use tinsmith_optimize::quantize::Statistics;
+use tinsmith_quantize::Statistics;
 use tinsmith_target::explain;
 use toml::Spanned;
 

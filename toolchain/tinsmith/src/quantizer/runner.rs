@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use tinsmith_graph::{Graph, Node, Op, Tensor};
-use tinsmith_optimize::quantize;
+use tinsmith_quantize as quantize;
 use tinsmith_reference::Interpreter;
 
 use super::turns;

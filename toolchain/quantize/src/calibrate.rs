@@ -1,0 +1,89 @@
+//! Runs the float network on samples, and sums up what each tensor held.
+
+use std::collections::HashMap;
+
+use tinsmith_graph::{Element, Graph, Node, Op, Tensor, ValueId};
+use tinsmith_optimize::channels::channel_count;
+
+use super::histogram::Histogram;
+use super::{Runner, with_outputs};
+
+/// All that quantizing needs to know of one tensor.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Statistics {
+    /// Where it comes from, in the model's own terms. No two have the same.
+    pub name: String,
+    /// Its least and greatest values, or 0 if that is further out.
+    pub extremes: [f32; 2],
+    /// What 8 bits should cover.
+    pub range: [f32; 2],
+    /// If a convolution or a matrix product makes it, the mean of each channel of that layer's input.
+    pub input_means: Vec<f32>,
+}
+
+/// A float32 tensor of the graph's body, other than a reshape of one.
+pub(super) struct Observed {
+    pub id: ValueId,
+    pub name: String,
+    /// The input of the convolution or matrix product that makes it.
+    pub averaged: Option<ValueId>,
+}
+
+pub(super) fn observed(graph: &Graph) -> Vec<Observed> {
+    let inputs = graph.body.inputs.iter().enumerate().map(|(index, &id)| (id, format!("input {index}"), None));
+    let is_fresh = |node: &&Node| node.op != Op::Reshape;
+    let results = graph.body.nodes.iter().filter(is_fresh).flat_map(|node| {
+        node.outputs.iter().map(|&id| (id, node.origin.clone(), node.op.finish().map(|_| node.inputs[0])))
+    });
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    let name = |(id, origin, averaged): (ValueId, String, _)| {
+        let count = *counts.entry(origin.clone()).and_modify(|count| *count += 1).or_insert(1);
+        Observed { id, name: if count == 1 { origin } else { format!("{origin}, part {count}") }, averaged }
+    };
+    inputs.chain(results).filter(|(id, ..)| graph[*id].ty.element == Element::F32).map(name).collect()
+}
+
+pub(super) fn measure<R: Runner>(graph: &Graph, runner: &R) -> Result<Vec<Statistics>, R::Error> {
+    let observed = observed(graph);
+    let mut histograms: Vec<Histogram> = observed.iter().map(|_| Histogram::new()).collect();
+    let averaged: Vec<ValueId> = observed.iter().filter_map(|tensor| tensor.averaged).collect();
+    let mut means: Vec<Means> = averaged.iter().map(|&id| Means::new(channel_count(graph, id))).collect();
+
+    let outputs = observed.iter().map(|tensor| tensor.id).chain(averaged).collect();
+    runner.run(&with_outputs(graph.clone(), outputs), &mut |tensors| {
+        histograms.iter_mut().zip(tensors).for_each(|(histogram, tensor)| histogram.add(tensor));
+        means.iter_mut().zip(&tensors[observed.len()..]).for_each(|(means, tensor)| means.add(tensor));
+    })?;
+
+    let mut means = means.into_iter();
+    let statistics = |(Observed { name, averaged, .. }, histogram): (Observed, Histogram)| Statistics {
+        name,
+        extremes: histogram.extremes,
+        range: histogram.best_range(),
+        input_means: averaged.and_then(|_| means.next()).map_or(Vec::new(), Means::finish),
+    };
+    Ok(observed.into_iter().zip(histograms).map(statistics).collect())
+}
+
+/// Of each position on the last axis.
+struct Means {
+    sums: Vec<f64>,
+    count: usize,
+}
+
+impl Means {
+    fn new(channels: usize) -> Self {
+        Self { sums: vec![0.0; channels], count: 0 }
+    }
+
+    fn add(&mut self, tensor: &Tensor) {
+        let channels = (0..self.sums.len()).cycle();
+        tensor.floats().zip(channels).for_each(|(x, channel)| self.sums[channel] += f64::from(x));
+        self.count += tensor.ty.element_count() / self.sums.len();
+    }
+
+    fn finish(self) -> Vec<f32> {
+        let mean = |sum: &f64| if sum.is_finite() { (sum / self.count as f64) as f32 } else { 0.0 };
+        self.sums.iter().map(mean).collect()
+    }
+}

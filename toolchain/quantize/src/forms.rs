@@ -1,0 +1,115 @@
+//! Which integer form each node has, and which formulas to join before they are quantized.
+
+use std::collections::HashSet;
+
+use tinsmith_graph::formula::{Formula, Source, Step, Term, UnaryOp};
+use tinsmith_graph::{Element, Graph, Node, Op, TensorType, ValueId};
+use tinsmith_optimize::formulas::function_of;
+
+use super::arithmetic;
+use super::patterns::{Addition, Pattern, Softmax};
+use super::reductions::{Pooling, Reduction, Sum};
+
+pub(super) enum Form {
+    /// It moves elements, in whichever type they come.
+    Move,
+    Concat,
+    /// A convolution or a matrix product.
+    Linear,
+    Addition(Addition),
+    Sum(Sum),
+    Pooling(Pooling),
+    Softmax(Softmax),
+    /// Of one element, as a formula over a vector. It becomes a table.
+    Function(Formula),
+    /// It becomes a formula in fixed point.
+    Arithmetic,
+    /// It has one that its values rule out, and stays as it is.
+    Fragile,
+    /// It has none, and stays as it is.
+    Float,
+}
+
+/// For each node of the body, with activations of this element. Those from the `kept` origins stay float.
+pub(super) fn choose(graph: &Graph, element: Element, kept: &HashSet<&str>) -> Vec<Form> {
+    let nodes = &graph.body.nodes;
+    let mut forms: Vec<Form> = nodes.iter().map(|node| form(graph, node, element)).collect();
+    // Rounding between the steps of one operator, such as a normalisation, would cost accuracy and gain nothing.
+    let floats = nodes.iter().zip(&forms).filter(|(node, form)| matches!(form, Form::Float) && is_float(graph, node));
+    let floats: HashSet<&str> = floats.map(|(node, _)| node.origin.as_str()).collect();
+    // The steps that lead up to a softmax are not read, unless its range keeps it in float.
+    let mut read: HashSet<ValueId> = graph.body.outputs.iter().copied().collect();
+    for (node, form) in nodes.iter().zip(&mut forms).rev() {
+        let is_unread = node.op.is_pure() && !read.contains(&node.outputs[0]);
+        let is_step = matches!(node.op, Op::Formula(_)) && !matches!(form, Form::Softmax(_));
+        if is_unread || kept.contains(&*node.origin) || (is_step && floats.contains(&*node.origin)) {
+            *form = Form::Float;
+        }
+        match form {
+            _ if is_unread => {}
+            Form::Softmax(softmax) => read.extend([softmax.input]),
+            _ => read.extend(&node.inputs),
+        }
+    }
+    forms
+}
+
+/// Whether a node computes with floats, rather than just moving or converting them.
+pub(super) fn is_float(graph: &Graph, node: &Node) -> bool {
+    node.any(&|node| {
+        let computes =
+            matches!(node.op, Op::Conv(_) | Op::MatMul(_) | Op::Formula(_) | Op::Update(_) | Op::External(_));
+        computes && node.inputs.iter().chain(&node.outputs).any(|&id| graph[id].ty.element.is_float())
+    })
+}
+
+fn form(graph: &Graph, node: &Node, element: Element) -> Form {
+    match node.op {
+        _ if node.outputs.iter().any(|&id| graph[id].ty.element != Element::F32) => Form::Float,
+        Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) => Form::Move,
+        Op::Concat(_) => Form::Concat,
+        Op::Conv(_) | Op::MatMul(_) => Form::Linear,
+        _ => Pattern::new(graph, node).and_then(|pattern| formula_form(pattern, element)).unwrap_or(Form::Float),
+    }
+}
+
+fn formula_form(pattern: Pattern, element: Element) -> Option<Form> {
+    let Pattern { graph, node, .. } = pattern;
+    let is_real = |id: ValueId| graph[id].ty.element == Element::F32;
+    let function = || function_of(graph, node).filter(|_| is_real(node.inputs[0])).map(Form::Function);
+    let arithmetic = || {
+        let stand_in = |id: ValueId| Source::new(id, TensorType::quantized(element, &graph[id].ty.shape[..], 1.0, 0));
+        let operands = node.inputs.iter().map(|&id| if is_real(id) { stand_in(id) } else { graph.source(id) });
+        arithmetic::translate(pattern, &Vec::from_iter(operands)).map(|_| Form::Arithmetic)
+    };
+    if element == Element::I16 {
+        // There are no tuned kernels, and a table only comes close: its straight lines cannot follow a jump.
+        use UnaryOp::{Ceil, Floor, RoundAway, RoundEven};
+        let jumps =
+            |step: &Step| matches!(step, Step::Compute(_, Term::Unary(Ceil | Floor | RoundAway | RoundEven, _)));
+        return arithmetic().or_else(|| function().filter(|_| !pattern.formula.steps.iter().any(jumps)));
+    }
+    let reduction = || {
+        let reduction = Reduction::find(pattern)?;
+        reduction.sum().map(Form::Sum).or_else(|| reduction.pooling().map(Form::Pooling))
+    };
+    function()
+        .or_else(|| pattern.addition().map(Form::Addition))
+        .or_else(|| pattern.softmax().map(Form::Softmax))
+        .or_else(reduction)
+        .or_else(arithmetic)
+}
+
+/// Joining two formulas saves a rounding, but must not cost both their tuned kernels, or either its integer form.
+pub(super) fn is_worth_fusing(graph: &Graph, [producer, reader, fused]: [&Node; 3]) -> bool {
+    let is_tuned = |node| !matches!(form(graph, node, Element::I8), Form::Arithmetic | Form::Float);
+    let (Op::Formula(inner), Op::Formula(outer)) = (&producer.op, &reader.op) else { return false };
+    let has_loop = |formula: &Formula| formula.loop_count() > 0;
+    let only_broadcasts = Pattern::new(graph, producer).is_some_and(|copy| copy.broadcast(copy.result()).is_some());
+    match form(graph, fused, Element::I8) {
+        _ if only_broadcasts && !has_loop(outer) => true,
+        Form::Float => false,
+        Form::Arithmetic => !(has_loop(outer) || (is_tuned(producer) && (has_loop(inner) || is_tuned(reader)))),
+        _ => true,
+    }
+}

@@ -1,0 +1,178 @@
+//! Finds the layers that have an integer form, but whose result it would ruin.
+//!
+//! It goes by the ranges alone, so that a file of them gives the same graph as the samples do.
+
+use std::collections::HashSet;
+
+use tinsmith_graph::formula::{Formula, Step, Term, UnaryOp};
+use tinsmith_graph::{Clamp, Element, Graph, Node, Op, Tensor, ValueId};
+use tinsmith_optimize::formulas::sample;
+use tinsmith_reference::evaluate;
+
+use super::forms::Form;
+use super::layers::SEGMENT_BITS;
+use super::ranges::Ranges;
+
+/// A step of this size in an exponent is already an error of up to 13%.
+const COARSEST_EXPONENT: f32 = 0.25;
+
+/// A range this many times as wide as another leaves it five of eight bits.
+const FAR_APART: f32 = 8.0;
+
+/// The share of a function's range that one step of its operand may cross.
+const STEEPEST: f32 = 0.25;
+
+/// The int8 softmax has steps of 1/256, so in a longer row the mean is under two steps.
+const LONGEST_FLAT_ROW: usize = 128;
+
+/// Gives each such layer the form that says so.
+pub(super) fn mark(graph: &Graph, ranges: &Ranges, element: Element, forms: &mut [Form]) {
+    let (nodes, judge) = (&graph.body.nodes, Judge { graph, ranges, element });
+    let (masked, raw) = (judge.masked(forms), judge.raw());
+    // What a later layer computes with, and what it needs unrounded.
+    let (mut used, mut exact) = (HashSet::<ValueId>::new(), HashSet::<ValueId>::new());
+    for (node, form) in nodes.iter().zip(forms).rev() {
+        let Some(&result) = node.outputs.first() else { continue };
+        let (only_moves, is_used) = (matches!(form, Form::Move | Form::Concat), used.contains(&result));
+        let needs_exact = match form {
+            _ if exact.contains(&result) && (only_moves || raw.contains(&result)) => true,
+            Form::Function(function) => judge.is_steep(node, function),
+            Form::Arithmetic => raw.contains(&result) && judge.magnifies(node),
+            _ => false,
+        };
+        let is_ruined = match form {
+            Form::Softmax(softmax) => masked.contains(&softmax.input) || judge.is_flat(result, is_used),
+            Form::Function(function) => element == Element::I16 && judge.bends(node, function),
+            Form::Concat => !is_used && judge.swamps_a_part(node),
+            _ => false,
+        };
+        let meets_mask = node.inputs.iter().any(|id| masked.contains(id)) && !matches!(form, Form::Softmax(_));
+        let is_needed = exact.contains(&result) || masked.contains(&result);
+        if (needs_exact || is_ruined || meets_mask || is_needed) && !matches!(form, Form::Float) {
+            *form = Form::Fragile;
+        }
+        exact.extend(node.inputs.iter().filter(|_| needs_exact));
+        used.extend(node.inputs.iter().filter(|_| is_used || !only_moves));
+    }
+}
+
+struct Judge<'a> {
+    graph: &'a Graph,
+    ranges: &'a Ranges<'a>,
+    element: Element,
+}
+
+impl Judge<'_> {
+    /// The tensors on their way to a softmax whose range a mask has stretched far below the values that count.
+    fn masked(&self, forms: &[Form]) -> HashSet<ValueId> {
+        let is_stretched = |&id: &ValueId| {
+            self.ranges.extremes(id).is_some_and(|[low, high]| -low > FAR_APART * high)
+                && self.ranges.encoding(id, self.element).is_some_and(|own| own.scale > COARSEST_EXPONENT)
+        };
+        let is_exp = |step: &Step| matches!(step, Step::Compute(_, Term::Unary(UnaryOp::Exp, _)));
+        let mut masked = HashSet::new();
+        for (node, form) in self.graph.body.nodes.iter().zip(forms).rev() {
+            let leads_there = match (&node.op, form) {
+                (_, Form::Linear) => false,
+                _ if node.outputs.iter().any(|id| masked.contains(id)) => true,
+                (_, Form::Function(_)) => false,
+                (Op::Formula(formula), _) => formula.steps.iter().any(is_exp),
+                _ => false,
+            };
+            masked.extend(node.inputs.iter().copied().filter(|id| leads_there && is_stretched(id)));
+        }
+        masked
+    }
+
+    /// The inputs, and what comes of them by moves and elementwise arithmetic.
+    fn raw(&self) -> HashSet<ValueId> {
+        let mut raw: HashSet<ValueId> = self.graph.body.inputs.iter().copied().collect();
+        for node in &self.graph.body.nodes {
+            let is_elementwise = match &node.op {
+                Op::Formula(formula) => formula.loop_count() == 0,
+                op => matches!(op, Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) | Op::Concat(_)),
+            };
+            if is_elementwise && node.inputs.iter().all(|&id| raw.contains(&id) || self.graph[id].constant.is_some()) {
+                raw.extend(&node.outputs);
+            }
+        }
+        raw
+    }
+
+    /// Whether one int8 step of an operand is many of the result, as when features of unlike scale are normalised.
+    /// Such constants are too far apart for 16 bits as well.
+    fn magnifies(&self, node: &Node) -> bool {
+        let result = node.outputs[0];
+        let after = |steps: f32| {
+            let operand = |&id: &ValueId| {
+                self.graph.constant(id).or_else(|| {
+                    let (ty, step) = (&self.graph[id].ty, self.ranges.encoding(id, Element::I8)?.scale);
+                    Some(Tensor::from_floats(ty.clone(), vec![steps * step; ty.element_count()]))
+                })
+            };
+            let operands: Vec<Tensor> = node.inputs.iter().map(operand).collect::<Option<_>>()?;
+            Some(evaluate(&node.op, &operands, &self.graph[result].ty))
+        };
+        let (Some(from), Some(to), Some(output)) = (after(1.0), after(2.0), self.ranges.encoding(result, Element::I8))
+        else {
+            return false;
+        };
+        from.floats().zip(to.floats()).any(|(from, to)| (to - from).abs() > FAR_APART * output.scale)
+    }
+
+    /// Whether rounding the operand loses much of the result, as near the pole of a logarithm. A jump loses nothing.
+    fn is_steep(&self, node: &Node, function: &Formula) -> bool {
+        self.any_span(node, function, 1, |[from, middle, to], share| {
+            middle != from && middle != to && (share(to) - share(from)).abs() > STEEPEST
+        })
+    }
+
+    /// Whether the straight lines of an int16 table stray by more than a step of int8.
+    fn bends(&self, node: &Node, function: &Formula) -> bool {
+        self.any_span(node, function, 1 << SEGMENT_BITS, |[from, middle, to], share| {
+            (share(from).midpoint(share(to)) - share(middle)).abs() > 1.0 / 256.0
+        })
+    }
+
+    /// Cuts the operand's values into spans of so many steps. `test` gets the function at the start, middle and end of
+    /// each, and a measure of a result as a share of the results' range.
+    fn any_span(
+        &self,
+        node: &Node,
+        function: &Formula,
+        steps: usize,
+        test: impl Fn([f32; 3], &dyn Fn(f32) -> f32) -> bool,
+    ) -> bool {
+        let (operand, Clamp { min, max }) = (node.inputs[0], Clamp::of(self.element));
+        let (Some(input), Some([least, most]), Some([low, high])) = (
+            self.ranges.encoding(operand, self.element),
+            self.ranges.extremes(operand),
+            self.ranges.extremes(node.outputs[0]),
+        ) else {
+            return false;
+        };
+        let width = input.scale * steps as f32;
+        let starts = (min..max).step_by(steps).map(|stored| input.decode(stored));
+        let seen = starts.filter(|&start| start + width > least && start < most);
+        let points: Vec<f32> = seen.flat_map(|start| [start, start + width / 2.0, start + width]).collect();
+        if points.is_empty() {
+            return false;
+        }
+        let results = sample(function, points);
+        let share = |result: f32| result.clamp(low, high) / (high - low);
+        low < high && Vec::from_iter(results.floats()).as_chunks().0.iter().any(|&span| test(span, &share))
+    }
+
+    /// Whether a softmax spreads too thin. An output with clear winners may lose the rest.
+    fn is_flat(&self, result: ValueId, is_used: bool) -> bool {
+        self.graph[result].ty.shape.last().is_some_and(|&len| len > LONGEST_FLAT_ROW)
+            && (is_used || self.ranges.extremes(result).is_some_and(|[_, high]| high < 0.5))
+    }
+
+    /// Whether a concatenation's range would leave a part few steps, as a detector's boxes do to its scores.
+    fn swamps_a_part(&self, node: &Node) -> bool {
+        let width = |id| self.ranges.extremes(id).map(|[low, high]| high - low).filter(|&width| width > 0.0);
+        let narrowest = node.inputs.iter().filter_map(|&part| width(part)).reduce(f32::min);
+        narrowest.zip(width(node.outputs[0])).is_some_and(|(part, whole)| whole > FAR_APART * part)
+    }
+}

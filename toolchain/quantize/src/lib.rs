@@ -1,0 +1,207 @@
+//! Turns a float graph into an integer one, given what its tensors hold on real samples.
+//!
+//! Unlike the passes, this changes results. It reads no file and runs no compiled code: its caller does both.
+//! Internal to Tinsmith: its API may change in any release.
+
+mod arithmetic;
+mod calibrate;
+mod convert;
+mod encoding;
+mod fixed;
+mod forms;
+mod fragile;
+mod histogram;
+mod layers;
+mod linear;
+mod noise;
+mod patterns;
+mod plain;
+mod ranges;
+mod reductions;
+
+use std::collections::HashSet;
+
+use tinsmith_graph::{Element, Graph, Node, Tensor, ValueId};
+use tinsmith_optimize::{Pass, SIMPLIFY, dead, formulas, pads, reshapes, run};
+
+pub use self::calibrate::Statistics;
+use self::convert::Converter;
+use self::forms::{Form, is_float};
+pub use self::noise::Noise;
+use self::ranges::Ranges;
+
+const PREPARE: &[(&str, Pass)] = &[
+    ("make formulas plain", plain::simplify),
+    ("fuse formulas of one integer form", |graph| formulas::fuse_where(graph, forms::is_worth_fusing)),
+    ("fold pads", pads::fold),
+    ("merge new reshapes", reshapes::merge),
+    ("remove dead code", dead::remove),
+];
+
+/// Holds the samples.
+pub trait Runner {
+    type Error;
+
+    /// Runs a graph that has the float network's inputs on each sample in turn, and hands over its outputs.
+    fn run(&self, graph: &Graph, observe: &mut dyn FnMut(&[Tensor])) -> Result<(), Self::Error>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Int8 or int16. The weights are int8.
+    pub activations: Element,
+    /// What the float32 inputs and outputs become: float32, int8 or int16.
+    pub ports: Element,
+    /// Layers, each by its origin, by the number in that, or by its result's name.
+    pub keep_float: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("it has no float layer to quantize")]
+    NoFloats,
+    #[error("there is no range for {0}")]
+    NoStatistics(String),
+    #[error("{name:?} is no float layer; they are: {}", layers.join(", "))]
+    UnknownLayer { name: String, layers: Vec<String> },
+    #[error("{0} takes values that are not finite, so it cannot be an integer")]
+    UnboundedPort(String),
+}
+
+pub struct Quantized {
+    pub graph: Graph,
+    /// The origins of the layers that are still float, in order.
+    pub floats: Vec<(String, Reason)>,
+}
+
+/// Why a layer is still float.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Asked,
+    NoIntegerForm,
+    /// Its values are not finite, or too far apart.
+    Range,
+}
+
+/// A float graph whose nodes each have one integer form, or none.
+pub struct Network {
+    graph: Graph,
+}
+
+impl Network {
+    /// Takes a verified graph.
+    pub fn new(mut graph: Graph) -> Result<Self, Error> {
+        run(&mut graph, SIMPLIFY);
+        run(&mut graph, PREPARE);
+        let has_floats = graph.body.nodes.iter().any(|node| is_float(&graph, node));
+        if has_floats { Ok(Self { graph }) } else { Err(Error::NoFloats) }
+    }
+
+    /// The result suits any settings.
+    pub fn calibrate<R: Runner>(&self, runner: &R) -> Result<Vec<Statistics>, R::Error> {
+        calibrate::measure(&self.graph, runner)
+    }
+
+    pub fn plan<'a>(&'a self, statistics: &'a [Statistics], settings: &'a Settings) -> Result<Plan<'a>, Error> {
+        let (graph, kept) = (&self.graph, self.origins(&settings.keep_float)?);
+        let (mut ranges, mut forms) =
+            (Ranges::new(graph, statistics)?, forms::choose(graph, settings.activations, &kept));
+        fragile::mark(graph, &ranges, settings.activations, &mut forms);
+        ranges.share(&forms);
+        Ok(Plan { graph, ranges, forms, kept, settings })
+    }
+
+    fn origins(&self, names: &[String]) -> Result<HashSet<&str>, Error> {
+        let layers: Vec<&Node> = self.graph.body.nodes.iter().filter(|node| is_float(&self.graph, node)).collect();
+        let mut origins = HashSet::new();
+        for name in names {
+            let is_named = |node: &&&Node| {
+                // An origin is as in `node 3 (Conv)` or `line 3, column 9 (stablehlo.add)`.
+                let place = Vec::from_iter(node.origin.split([' ', ',']).take(2));
+                node.origin == *name
+                    || place.get(1) == Some(&name.as_str())
+                    || place.join(" ") == *name
+                    || node.outputs.iter().any(|&id| !name.is_empty() && self.graph[id].name == *name)
+            };
+            if !layers.iter().any(|node| is_named(&node)) {
+                let mut layers: Vec<String> = layers.iter().map(|node| node.origin.clone()).collect();
+                layers.dedup();
+                return Err(Error::UnknownLayer { name: name.clone(), layers });
+            }
+            origins.extend(layers.iter().filter(is_named).map(|node| node.origin.as_str()));
+        }
+        Ok(origins)
+    }
+}
+
+/// A network with a form for each node, and a range for each tensor.
+pub struct Plan<'a> {
+    graph: &'a Graph,
+    ranges: Ranges<'a>,
+    forms: Vec<Form>,
+    kept: HashSet<&'a str>,
+    settings: &'a Settings,
+}
+
+impl Plan<'_> {
+    /// The inputs and outputs keep their order and names.
+    pub fn quantize(&self) -> Result<Quantized, Error> {
+        self.with_ports(self.settings.ports)
+    }
+
+    /// As if the inputs and outputs stayed float32.
+    pub fn noise<R: Runner>(&self, runner: &R) -> Result<Noise, R::Error> {
+        let quantized = self.with_ports(Element::F32).expect("only an integer port can fail").graph;
+        noise::measure(self.converter(), &self.forms, &quantized, runner)
+    }
+
+    fn converter(&self) -> Converter<'_> {
+        Converter::new(self.graph, &self.ranges, self.settings.activations)
+    }
+
+    fn with_ports(&self, ports: Element) -> Result<Quantized, Error> {
+        let (body, mut converter) = (&self.graph.body, self.converter());
+        for (at, &input) in body.inputs.iter().enumerate() {
+            if ports != Element::F32 && self.graph[input].ty.element == Element::F32 {
+                converter.quantize_input(at, ports).ok_or_else(|| Error::UnboundedPort(format!("input {at}")))?;
+            }
+        }
+        let fragile = body.nodes.iter().zip(&self.forms).filter(|(_, form)| matches!(form, Form::Fragile));
+        let fragile = Vec::from_iter(fragile.map(|(node, _)| &node.origin));
+        let mut floats = Vec::new();
+        for (node, form) in body.nodes.iter().zip(&self.forms) {
+            if let Some(twin) = converter.quantize(node, form) {
+                converter.replace(node.outputs[0], twin);
+                continue;
+            }
+            converter.keep(node);
+            let reason = match form {
+                _ if self.kept.contains(&*node.origin) => Reason::Asked,
+                Form::Float if !fragile.contains(&&node.origin) => Reason::NoIntegerForm,
+                _ => Reason::Range,
+            };
+            floats.extend(is_float(self.graph, node).then_some((node, reason)));
+        }
+        for (at, &output) in body.outputs.iter().enumerate() {
+            let output = converter.output(output, ports).ok_or_else(|| Error::UnboundedPort(format!("output {at}")))?;
+            converter.graph.body.outputs.push(output);
+        }
+
+        // The steps that led up to a softmax have lost their reader.
+        let mut graph = converter.graph;
+        dead::remove_nodes(&mut graph.body);
+        let mut seen = HashSet::new();
+        floats.retain(|(node, _)| graph.body.nodes.contains(node) && seen.insert(&node.origin));
+        run(&mut graph, &[("quantize", dead::remove)]);
+        Ok(Quantized {
+            graph,
+            floats: floats.into_iter().map(|(node, reason)| (node.origin.clone(), reason)).collect(),
+        })
+    }
+}
+
+fn with_outputs(mut graph: Graph, outputs: Vec<ValueId>) -> Graph {
+    graph.body.outputs = outputs;
+    run(&mut graph, &[("observe", dead::remove)]);
+    graph
+}

@@ -1,0 +1,74 @@
+//! Matches statistics to a graph's tensors, and turns them into encodings.
+
+use std::collections::HashMap;
+
+use tinsmith_graph::{Element, Graph, Op, ValueId};
+use tinsmith_optimize::channels::channel_count;
+
+use super::Error;
+use super::calibrate::{Observed, Statistics, observed};
+use super::encoding::{Encoding, extremes};
+use super::forms::Form;
+
+/// Sixteen bits can spare one for values beyond those of the samples.
+const INT16_HEADROOM: f32 = 2.0;
+
+pub(super) struct Ranges<'a> {
+    graph: &'a Graph,
+    statistics: HashMap<ValueId, &'a Statistics>,
+    /// The concatenation that each tensor goes into. If they have one encoding, it only copies.
+    wholes: HashMap<ValueId, ValueId>,
+}
+
+impl<'a> Ranges<'a> {
+    pub fn new(graph: &'a Graph, all: &'a [Statistics]) -> Result<Self, Error> {
+        let by_name: HashMap<&str, &Statistics> = all.iter().map(|each| (each.name.as_str(), each)).collect();
+        let mut statistics = HashMap::new();
+        for Observed { id, name, averaged } in observed(graph) {
+            let means = averaged.map_or(0, |input| channel_count(graph, input));
+            let found = by_name.get(name.as_str()).filter(|found| found.input_means.len() == means);
+            statistics.insert(id, *found.ok_or(Error::NoStatistics(name))?);
+        }
+        for node in graph.body.nodes.iter().filter(|node| node.op == Op::Reshape) {
+            statistics.extend(statistics.get(&node.inputs[0]).map(|&same| (node.outputs[0], same)));
+        }
+        Ok(Self { graph, statistics, wholes: HashMap::new() })
+    }
+
+    /// Gives a concatenation's range to each part that nothing else reads.
+    pub fn share(&mut self, forms: &[Form]) {
+        let body = &self.graph.body;
+        let is_private = |part: &ValueId| {
+            !body.outputs.contains(part) && body.nodes.iter().filter(|node| node.inputs.contains(part)).count() == 1
+        };
+        for (node, form) in body.nodes.iter().zip(forms).rev() {
+            let whole = match (&node.op, form) {
+                (_, Form::Concat) => self.wholes.get(&node.outputs[0]).or(node.outputs.first()),
+                (Op::Reshape | Op::Transpose(_), _) => self.wholes.get(&node.outputs[0]),
+                _ => None,
+            };
+            if let Some(&whole) = whole {
+                self.wholes.extend(node.inputs.iter().copied().filter(is_private).map(|part| (part, whole)));
+            }
+        }
+    }
+
+    /// Of a float32 tensor that is no constant.
+    pub fn extremes(&self, id: ValueId) -> Option<[f32; 2]> {
+        self.statistics.get(&id).map(|statistics| statistics.extremes)
+    }
+
+    pub fn input_means(&self, result: ValueId) -> &'a [f32] {
+        &self.statistics[&result].input_means
+    }
+
+    /// Of a float32 tensor. One that has held an infinity or NaN has none.
+    pub fn encoding(&self, id: ValueId, element: Element) -> Option<Encoding> {
+        if let Some(constant) = self.graph.constant(id) {
+            return Encoding::covering(element, extremes([0.0; 2], constant.floats()));
+        }
+        let statistics = self.statistics.get(self.wholes.get(&id).unwrap_or(&id))?;
+        let roomy = statistics.extremes.map(|end| end * INT16_HEADROOM);
+        Encoding::covering(element, if element == Element::I8 { statistics.range } else { roomy })
+    }
+}
