@@ -2,7 +2,7 @@
 //! its own.
 //!
 //! Each layer is calibrated on samples, so that its results spread over their range and a wrong sum shows in them.
-//! It knows no file format and no target. Internal to Tinsmith, and only ever a dev-dependency.
+//! It knows no file format. Internal to Tinsmith, and only ever a dev-dependency.
 //!
 //! ```
 //! use tinsmith_testkit::{Activation, ConvSpec, Network, Style, random_inputs};
@@ -23,6 +23,7 @@ mod random;
 pub mod recorded;
 mod shapes;
 mod spec;
+pub mod tile_edges;
 
 pub use inputs::random_inputs;
 pub use network::Network;

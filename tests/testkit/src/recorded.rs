@@ -18,12 +18,15 @@ pub fn folders() -> Vec<PathBuf> {
 
 /// Those that hold an ONNX model, each with the sizes that the model leaves open.
 pub fn onnx_folders() -> Vec<(PathBuf, BTreeMap<String, usize>)> {
-    let with_dims = |folder: PathBuf| {
-        let text = fs::read_to_string(folder.join("dims.txt")).unwrap_or_default();
-        let dims = text.lines().map(|line| line.split_once('=').unwrap());
-        (folder, dims.map(|(name, size)| (name.to_owned(), size.parse().unwrap())).collect())
-    };
+    let with_dims = |folder: PathBuf| (folder.clone(), dims(&folder));
     holding("../fixtures/onnx", "model.onnx").into_iter().map(with_dims).collect()
+}
+
+/// The sizes that a fixture's model leaves open.
+pub fn dims(folder: &Path) -> BTreeMap<String, usize> {
+    let text = fs::read_to_string(folder.join("dims.txt")).unwrap_or_default();
+    let dims = text.lines().map(|line| line.split_once('=').unwrap());
+    dims.map(|(name, size)| (name.to_owned(), size.parse().unwrap())).collect()
 }
 
 fn holding(parent: &str, file: &str) -> Vec<PathBuf> {

@@ -16,6 +16,7 @@ mod plan;
 mod probe;
 mod quant;
 mod select;
+mod tile_sizes;
 mod weights;
 
 use std::cell::Cell;
@@ -29,6 +30,7 @@ use crate::network::Network;
 use crate::plan::Plan;
 pub use crate::probe::{View, Views};
 use crate::select::{Concatenation, Ports};
+pub use crate::tile_sizes::TileSizes;
 pub use crate::weights::WRONG_WEIGHTS;
 
 /// Which plan to choose for the arena.

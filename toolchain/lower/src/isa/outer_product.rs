@@ -163,6 +163,10 @@ impl<S: Steps> Tile for OuterProduct<S> {
         }
     }
 
+    fn depth_per_load(&self) -> usize {
+        self.steps.depth() * self.steps.steps_per_load()
+    }
+
     fn width(&self, channels: usize) -> usize {
         channels.next_multiple_of(self.steps.lanes())
     }

@@ -93,6 +93,11 @@ pub struct Job {
 pub trait Tile {
     fn shape(&self) -> TileShape;
 
+    /// The depth whose inputs one load fetches.
+    fn depth_per_load(&self) -> usize {
+        self.shape().depth_step
+    }
+
     /// The channels that it computes when this many are wanted.
     fn width(&self, channels: usize) -> usize;
 

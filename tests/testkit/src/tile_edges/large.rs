@@ -1,14 +1,11 @@
 //! Layers whose offsets and counts outgrow an instruction's immediate, or 16 bits. Their strides keep them quick.
 
-use tinsmith::Options;
-use tinsmith_graph::{Axis, PoolKind, Slice, Window};
-use tinsmith_testkit::{Activation, ConvSpec, Multipliers, Network, Style, Weights};
+use tinsmith_graph::{Axis, Graph, PoolKind, Slice, Window};
 
 use super::{axis, same};
-use crate::support::check;
+use crate::{Activation, ConvSpec, Multipliers, Network, Style, Weights};
 
-#[test]
-fn far_offsets_and_long_sums() {
+pub fn far_offsets_and_long_sums() -> Graph {
     let mut network = Network::new(0);
     let style = Style { weights: Weights::Extreme, multipliers: Multipliers::Shared, ..Style::default() };
     let spec = |channels, groups, [rows, columns]: [Axis; 2]| ConvSpec {
@@ -34,9 +31,5 @@ fn far_offsets_and_long_sums() {
         network.mean(deep, &[1]),
         network.slice(wide, Slice { starts: vec![0, 1, 16_999, 1], steps: vec![1, -1, -8_400, 1] }, [1, 2, 3, 3]),
     ];
-    let graph = network.finish(outputs);
-    // Their assembly has offsets of our own. Elsewhere LLVM fits them.
-    for board in ["microbit-large", "mps2-an386", "mps3-an547"] {
-        check(&graph, board, &Options::default());
-    }
+    network.finish(outputs)
 }

@@ -1,13 +1,12 @@
-//! The same for the kernel on floats and int16, whose tiles have up to 6 pixels by 8 vectors.
+//! Layers on floats and int16, for the portable tiles, which have up to 6 pixels by 8 vectors.
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::{
-    Axis, Builder, Clamp, Conv, Element, Finish, Multiplier, Op, Quantization, Rescale, Rounding, Tensor, TensorType,
-    Window,
+    Axis, Builder, Clamp, Conv, Element, Finish, Graph, Multiplier, Op, Quantization, Rescale, Rounding, Tensor,
+    TensorType, Window,
 };
 
 use super::{axis, same};
-use crate::support::{GOALS, check, options};
 
 /// The elements of the input, the weights and the bias.
 const KINDS: [[Element; 3]; 4] = [[F32, F32, F32], [F32, I8, F32], [I16, I8, I64], [I16, I8, I32]];
@@ -44,7 +43,12 @@ fn numbers(ty: TensorType, seed: usize) -> Tensor {
     }
 }
 
-fn check_kind(board: &str, turn: usize, [input, weight, sum]: [Element; 3]) {
+/// A graph for each combination of elements.
+pub fn floats_and_int16() -> [Graph; 4] {
+    KINDS.map(graph)
+}
+
+fn graph([input, weight, sum]: [Element; 3]) -> Graph {
     let (mut builder, mut outputs) = (Builder::new(), Vec::new());
     for (index, ([height, width, depth], channels, groups, [rows, columns])) in layers().into_iter().enumerate() {
         // An input of int8 keeps floats in range whatever the test feeds it.
@@ -74,16 +78,5 @@ fn check_kind(board: &str, turn: usize, [input, weight, sum]: [Element; 3]) {
         let conv = Op::Conv(Conv { window: Window { rows, columns }, groups, finish });
         outputs.push(builder.apply(conv, &[x, weights, bias], &ty).unwrap());
     }
-    check(&builder.finish(outputs).unwrap(), board, &options(GOALS[turn % GOALS.len()]));
-}
-
-#[test]
-fn floats_and_int16() {
-    let boards =
-        ["host", "microbit-large", "mps2-an386", "mps3-an547", "virt-rv32imc", "virt-rv32gcv", "virt-cortex-a53"];
-    for (first, board) in boards.into_iter().enumerate() {
-        for (turn, kind) in KINDS.into_iter().enumerate() {
-            check_kind(board, turn * first, kind);
-        }
-    }
+    builder.finish(outputs).unwrap()
 }

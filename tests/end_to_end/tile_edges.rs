@@ -1,0 +1,73 @@
+//! Every instruction set's kernels are exact just below, on and just above the edges of their tiles.
+
+use tinsmith::Options;
+use tinsmith_board::Board;
+use tinsmith_llvm::Backend;
+use tinsmith_lower::TileSizes;
+use tinsmith_target::Target;
+use tinsmith_testkit::tile_edges::{self, Family};
+
+use crate::support::{GOALS, check, options};
+
+fn check_family(board: &str, family: Family) {
+    let backend = Backend::new(&Target::find(&Board::find(board).unwrap().target).unwrap()).unwrap();
+    for graph in family.graphs(&TileSizes::of(backend.core())) {
+        check(&graph, board, &Options::default());
+    }
+}
+
+macro_rules! test_families {
+    ($board:literal: $($test:ident $family:ident),*) => {
+        $(#[test]
+        fn $test() {
+            super::check_family($board, super::Family::$family);
+        })*
+    };
+}
+
+macro_rules! test_instruction_sets {
+    ($($name:ident: $board:literal,)*) => {
+        $(mod $name {
+            test_families!($board:
+                matrix_products MatrixProducts,
+                convolutions Convolutions,
+                groups Groups,
+                depthwise_strips DepthwiseStrips,
+                depthwise_windows DepthwiseWindows,
+                deep_layers DeepLayers
+            );
+        })*
+    };
+}
+
+test_instruction_sets! {
+    thumb1: "microbit-large",
+    thumb2: "mps2-an385",
+    dsp: "mps2-an386",
+    helium: "mps3-an547",
+    rv32im: "virt-rv32imc",
+    rvv: "virt-rv32gcv",
+    neon: "virt-cortex-a53",
+    dot_product: "virt-cortex-a76",
+    host: "host",
+}
+
+#[test]
+fn floats_and_int16() {
+    let boards =
+        ["host", "microbit-large", "mps2-an386", "mps3-an547", "virt-rv32imc", "virt-rv32gcv", "virt-cortex-a53"];
+    for (kind, graph) in tile_edges::floats_and_int16().iter().enumerate() {
+        for (index, board) in boards.into_iter().enumerate() {
+            check(graph, board, &options(GOALS[kind * index % GOALS.len()]));
+        }
+    }
+}
+
+#[test]
+fn far_offsets_and_long_sums() {
+    let graph = tile_edges::far_offsets_and_long_sums();
+    // Their assembly has offsets of our own. Elsewhere LLVM fits them.
+    for board in ["microbit-large", "mps2-an386", "mps3-an547"] {
+        check(&graph, board, &Options::default());
+    }
+}

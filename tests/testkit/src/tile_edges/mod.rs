@@ -1,0 +1,21 @@
+//! Graphs whose layers lie just below, on and just above the edges of an instruction set's tiles.
+//!
+//! Each graph is many small layers that share nothing, and each layer is an output.
+
+mod int8;
+mod large;
+mod wide;
+
+use tinsmith_graph::Axis;
+
+pub use self::int8::Family;
+pub use self::large::far_offsets_and_long_sums;
+pub use self::wide::floats_and_int16;
+
+fn axis(size: usize, stride: usize, dilation: usize) -> Axis {
+    Axis { size, stride, dilation, ..Axis::POINT }
+}
+
+fn same(axis: Axis, height: usize, width: usize) -> [Axis; 2] {
+    [axis.padded_same(height), axis.padded_same(width)]
+}

@@ -1,0 +1,37 @@
+//! The sizes at which an instruction set's code changes its course, so that tests can aim at them.
+
+use tinsmith_graph::{Element, Finish, Tensor, TensorType};
+use tinsmith_target::Core;
+
+use crate::isa::Machine;
+use crate::quant::Filter;
+
+#[derive(Clone, Debug)]
+pub struct TileSizes {
+    /// The pixels and channels of each int8 tile.
+    pub tiles: Vec<(usize, usize)>,
+    /// The greatest depth that a tile loads at once.
+    pub depth: usize,
+    /// The channels that a depthwise kernel computes at once.
+    pub depthwise_lanes: usize,
+    /// The outputs in a depthwise kernel's widest strip.
+    pub strip_outputs: usize,
+}
+
+impl TileSizes {
+    pub fn of(core: &Core) -> Self {
+        let (machine, int8) = (Machine::new(core, false), TensorType::plain(Element::I8, [1, 1]));
+        let [weights, bias] =
+            [int8.clone(), TensorType::plain(Element::I32, [1])].map(|ty| Tensor::from_integers(ty, [0]));
+        let filter = Filter::new(&machine, &weights, &bias, &Finish::Accumulator, &int8, 0).expect("it is int8");
+        let all = machine.isa.tiles(&filter);
+        let mut tiles = Vec::from_iter(all.iter().map(|tile| (tile.shape().pixels, tile.shape().channels)));
+        tiles.dedup();
+        Self {
+            tiles,
+            depth: all.iter().map(|tile| tile.depth_per_load()).max().unwrap_or(1),
+            depthwise_lanes: machine.profile.lanes,
+            strip_outputs: machine.profile.depthwise.accumulators,
+        }
+    }
+}
