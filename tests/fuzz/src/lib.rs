@@ -41,7 +41,7 @@ pub fn compile(format: Format, file: &[u8]) -> Corpus {
 fn lower(file: &[u8], choice: usize) {
     let graph = tinsmith_optimize::optimize(tinsmith_import::import(file).expect("the outline has no refusal"));
     let (architecture, features) = CORES[choice % CORES.len()];
-    let core = Core { architecture, features: features.split(' ').map(str::to_owned).collect() };
+    let core = Core::new(architecture, features.split(' ').map(str::to_owned).collect());
     let arena = [Arena::Unstreamed, Arena::Small][choice % 2];
     let options = tinsmith_lower::Options { name: "model".to_owned(), arena, cores: 1, ..Default::default() };
     if let Err(fault @ tinsmith_lower::Error::BadPlan(_)) = tinsmith_lower::lower(&graph, &core, &options) {

@@ -52,7 +52,7 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
         cores: 1,
         members: Vec::new(),
         name: "kws".parse().unwrap(),
-        core: Core { architecture: file.architecture, features: ["mclass", "v6"].map(str::to_owned).into() },
+        core: Core::new(file.architecture, ["mclass", "v6"].map(str::to_owned).into()),
         target: file,
         inputs: vec![port("x:0", Element::I8, &[1, 4], per_tensor, 4), port("x/0", Element::F32, &[], None, 8)],
         outputs: vec![port(AWKWARD, Element::I16, &[2], per_axis, 0), port("", Element::Bool, &[3], None, 12)],

@@ -160,9 +160,14 @@ impl Tensor {
 
     /// Each element as its [word](Element::word).
     pub fn words(&self) -> impl ExactSizeIterator<Item = i64> + '_ {
+        (0..self.data.len() / self.ty.element.bytes()).map(|index| self.word(index))
+    }
+
+    /// One of [`Self::words`].
+    pub fn word(&self, index: usize) -> i64 {
         let element = self.ty.element;
-        let word = move |bytes: &[u8]| element.word(bytes.iter().rfold(0, |bits, &byte| bits << 8 | i64::from(byte)));
-        self.data.chunks_exact(element.bytes()).map(word)
+        let bytes = &self.data[index * element.bytes()..][..element.bytes()];
+        element.word(bytes.iter().rfold(0, |bits, &byte| bits << 8 | i64::from(byte)))
     }
 
     /// The elements of a tensor of floats.

@@ -70,7 +70,11 @@ impl Processor {
             }
         }
 
-        let core_with = |changes: &str| Core { architecture: target.architecture, features: enabled(&cpu, changes) };
+        let core_with = |changes: &str| Core {
+            architecture: target.architecture,
+            features: enabled(&cpu, changes),
+            instruction_cache: target.instruction_cache,
+        };
         if core_with(&changes.join(",")).may_be_cortex_a53() {
             // LLVM leaves this off even for `cortex-a53`. It goes first, so that a target's own features can undo it.
             changes.insert(0, "+fix-cortex-a53-835769".to_owned());

@@ -1,6 +1,6 @@
 //! Writes a function, a statement at a time.
 
-use crate::{Assembly, Callee, Expr, ExprKind, Function, Operand, Scope, Stmt, Type, Var};
+use crate::{Assembly, Callee, Expr, ExprKind, Function, Scope, Stmt, Type, Var};
 
 #[derive(Default)]
 pub struct Builder {
@@ -87,13 +87,6 @@ impl Builder {
 
     pub fn assembly(&mut self, assembly: Assembly) {
         self.block.push(Stmt::Assembly(assembly));
-    }
-
-    /// Makes LLVM have these variables in registers of a class at this point, and forget how they were computed.
-    /// That keeps it from reordering or rewriting code that was laid out to fit the registers.
-    pub fn pin(&mut self, class: &str, vars: &[Var]) {
-        let operands = vars.iter().map(|&var| Operand::InOut(class.to_owned(), var)).collect();
-        self.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
     }
 
     fn nested<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> (Vec<Stmt>, T) {

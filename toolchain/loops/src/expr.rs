@@ -49,7 +49,10 @@ pub enum CastOp {
     Bits,
     SignedToFloat,
     UnsignedToFloat,
-    /// Of a float.
+    /// These two truncate and saturate, and give 0 for NaN.
+    FloatToSigned,
+    FloatToUnsigned,
+    /// Negates a float.
     Negate,
 }
 

@@ -25,26 +25,13 @@ impl Expr {
     /// The nearest float to each integer lane.
     pub fn to_float(&self, is_signed: bool) -> Self {
         let op = if is_signed { CastOp::SignedToFloat } else { CastOp::UnsignedToFloat };
-        Self::new(Type::F32.with_lanes(self.ty().lanes), ExprKind::Cast(op, self.clone())).fenced()
+        Self::new(Type::F32.with_lanes(self.ty().lanes), ExprKind::Cast(op, self.clone()))
     }
 
     /// Truncates and saturates each lane. NaN gives 0.
     pub fn to_integer(&self, lane: Type, is_signed: bool) -> Self {
-        if self.ty().lanes > 1 && lane.lane_bits() < 32 {
-            // QEMU 7.2 aborts on RISC-V's narrowing conversion.
-            let least: i32 = if is_signed { -1 << (lane.lane_bits() - 1) } else { 0 };
-            return self.to_integer(Type::I32, true).max(least).min(least + (1 << lane.lane_bits()) - 1).to(lane);
-        }
-        let (ty, sign) = (lane.with_lanes(self.ty().lanes), if is_signed { 's' } else { 'u' });
-        let name = format!("llvm.fpto{sign}i.sat.{}.{}", ty.llvm_suffix(), self.ty().llvm_suffix());
-        Self::intrinsic(name, ty, [self.fenced()])
-    }
-
-    /// Hides where a vector comes from, for two of LLVM 22's faults on Helium. It joins a conversion and a scaling by a
-    /// power of two into a fixed-point `vcvt`, and may then encode a register's number where the count of fraction bits
-    /// belongs. And it turns round a comparison with a splat, which changes the answer for NaN.
-    pub fn fenced(&self) -> Self {
-        if self.ty().lanes == 1 { self.clone() } else { Self::overloaded("arithmetic.fence", &[self]) }
+        let op = if is_signed { CastOp::FloatToSigned } else { CastOp::FloatToUnsigned };
+        Self::new(lane.with_lanes(self.ty().lanes), ExprKind::Cast(op, self.clone()))
     }
 
     /// A pure function of libjit, on each lane in turn.

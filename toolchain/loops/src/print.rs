@@ -263,6 +263,8 @@ fn cast_name(op: CastOp) -> &'static str {
         CastOp::Truncate => "trunc",
         CastOp::SignedToFloat => "float",
         CastOp::UnsignedToFloat => "ufloat",
+        CastOp::FloatToSigned => "int",
+        CastOp::FloatToUnsigned => "uint",
         CastOp::Negate => "negate",
         CastOp::Bits => "bits",
     }

@@ -5,10 +5,14 @@
 //! in any release.
 
 mod cells;
+mod elements;
 mod emit;
+mod filter;
+mod fixed;
 mod footprint;
 mod isa;
 mod kernels;
+mod lanes;
 mod library;
 mod machines;
 mod network;

@@ -6,6 +6,7 @@ use tinsmith_graph::{Graph, Node, Op};
 use tinsmith_target::Core;
 
 use crate::isa::Machine;
+use crate::kernels::depth_multiplier;
 
 pub struct Machines {
     fast: Rc<Machine>,
@@ -34,7 +35,8 @@ impl Machines {
 
 /// Roughly, the cycles that small code adds to a node. A depthwise layer loses its strips, and others only unrolling.
 fn loss(graph: &Graph, node: &Node) -> u64 {
-    let is_depthwise = matches!(&node.op, Op::Conv(conv) if conv.groups > 1 && graph[node.inputs[1]].ty.shape[3] == 1);
+    let is_depthwise =
+        matches!(&node.op, Op::Conv(conv) if depth_multiplier(conv.groups, &graph[node.inputs[1]].ty).is_some());
     let results: usize = node.outputs.iter().map(|&output| graph[output].ty.element_count()).sum();
     let macs = graph.node_tuned_macs(node);
     12 * results as u64 + if is_depthwise { 6 * macs } else { macs / 2 }

@@ -3,8 +3,8 @@
 use tinsmith_graph::{Element, Finish, Tensor, TensorType};
 use tinsmith_target::Core;
 
+use crate::filter::Filter;
 use crate::isa::Machine;
-use crate::quant::Filter;
 
 #[derive(Clone, Debug)]
 pub struct TileSizes {
@@ -21,9 +21,8 @@ pub struct TileSizes {
 impl TileSizes {
     pub fn of(core: &Core) -> Self {
         let (machine, int8) = (Machine::new(core, false), TensorType::plain(Element::I8, [1, 1]));
-        let [weights, bias] =
-            [int8.clone(), TensorType::plain(Element::I32, [1])].map(|ty| Tensor::from_integers(ty, [0]));
-        let filter = Filter::new(&machine, &weights, &bias, &Finish::Accumulator, &int8, 0).expect("it is int8");
+        let constants = [int8.clone(), TensorType::plain(Element::I32, [1])].map(|ty| Tensor::from_integers(ty, [0]));
+        let filter = Filter::new(&machine, [&int8; 2], constants, &Finish::Accumulator);
         let all = machine.isa.tiles(&filter);
         let mut tiles = Vec::from_iter(all.iter().map(|tile| (tile.shape().pixels, tile.shape().channels)));
         tiles.dedup();

@@ -37,9 +37,19 @@ pub struct Core {
     pub architecture: Architecture,
     /// Every LLVM feature that is on, the implied ones included, without a sign.
     pub features: BTreeSet<String>,
+    /// The bytes of code that an inner loop can count on being cached.
+    pub instruction_cache: usize,
 }
 
 impl Core {
+    /// Many microcontrollers fetch from flash through a cache of about this size.
+    pub(crate) const DEFAULT_INSTRUCTION_CACHE: usize = 1024;
+
+    /// A core with the default instruction cache.
+    pub fn new(architecture: Architecture, features: BTreeSet<String>) -> Self {
+        Self { architecture, features, instruction_cache: Self::DEFAULT_INSTRUCTION_CACHE }
+    }
+
     pub fn has(&self, feature: &str) -> bool {
         self.features.contains(feature)
     }

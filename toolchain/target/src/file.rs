@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use target_lexicon::{self as lexicon, BinaryFormat, Endianness, Environment, OperatingSystem, PointerWidth, Triple};
 
-use crate::{Architecture, CodeModel, Error, FloatAbi, HOST, RelocationModel, Target};
+use crate::{Architecture, CodeModel, Core, Error, FloatAbi, HOST, RelocationModel, Target};
 
 const FORMAT: i64 = 1;
 
@@ -29,6 +29,7 @@ struct File {
     #[serde(default)]
     code_model: CodeModel,
     relocation_model: Option<RelocationModel>,
+    instruction_cache: Option<usize>,
 }
 
 pub(crate) fn parse(name: &str, origin: &str, text: &str) -> Result<Target, Error> {
@@ -53,6 +54,7 @@ pub(crate) fn parse(name: &str, origin: &str, text: &str) -> Result<Target, Erro
     let relocation_model =
         file.relocation_model.unwrap_or(if hosted { RelocationModel::Pic } else { RelocationModel::Static });
     check_code_model(file.code_model, relocation_model, architecture).map_err(field("code-model"))?;
+    let instruction_cache = instruction_cache(file.instruction_cache).map_err(field("instruction-cache"))?;
     Ok(Target {
         name: name.to_owned(),
         origin: origin.to_owned(),
@@ -66,6 +68,7 @@ pub(crate) fn parse(name: &str, origin: &str, text: &str) -> Result<Target, Erro
         abi,
         code_model: file.code_model,
         relocation_model,
+        instruction_cache,
     })
 }
 
@@ -188,4 +191,13 @@ fn check_code_model(model: CodeModel, relocation: RelocationModel, architecture:
         return Err("on AArch64, `large` needs the relocation model `static`".to_owned());
     }
     Ok(())
+}
+
+fn instruction_cache(given: Option<usize>) -> Result<usize, String> {
+    const LEAST: usize = 256;
+    const MOST: usize = 16 * 1024;
+    match given.unwrap_or(Core::DEFAULT_INSTRUCTION_CACHE) {
+        bytes @ LEAST..=MOST => Ok(bytes),
+        bytes => Err(format!("found {bytes}, but it must be from {LEAST} to {MOST} bytes")),
+    }
 }

@@ -65,6 +65,8 @@ pub struct Target {
     pub abi: String,
     pub code_model: CodeModel,
     pub relocation_model: RelocationModel,
+    /// In bytes. Unrolled loops are sized to fit it.
+    pub instruction_cache: usize,
 }
 
 impl Target {

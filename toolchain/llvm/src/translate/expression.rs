@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use inkwell::IntPredicate;
 use inkwell::intrinsics::Intrinsic;
 use inkwell::types::{BasicTypeEnum, VectorType};
-use inkwell::values::BasicValueEnum::{FloatValue, IntValue, PointerValue, VectorValue};
+use inkwell::values::BasicValueEnum::{IntValue, PointerValue, VectorValue};
 use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, InstructionOpcode as Opcode};
-use inkwell::{FloatPredicate, IntPredicate};
 use tinsmith_loops::{BinaryOp, CastOp, CompareOp, Expr, ExprKind, Type};
 
 use super::statement::Body;
@@ -14,7 +14,7 @@ use super::{call, function_type, literal, value_type};
 use crate::libjit::Argument;
 use crate::{Error, ffi};
 
-type Value<'c> = Result<BasicValueEnum<'c>, Error>;
+pub(super) type Value<'c> = Result<BasicValueEnum<'c>, Error>;
 
 /// The nodes of one expression that have a value already. A tree that shares nodes can be exponential written out.
 type Known<'c> = HashMap<*const ExprKind, BasicValueEnum<'c>>;
@@ -96,41 +96,19 @@ impl<'c> Body<'_, '_, 'c> {
             (CastOp::ZeroExtend, _) => Opcode::ZExt,
             (CastOp::Truncate, _) => Opcode::Trunc,
             (CastOp::Bits, _) => Opcode::BitCast,
-            (CastOp::SignedToFloat, _) => Opcode::SIToFP,
-            (CastOp::UnsignedToFloat, _) => Opcode::UIToFP,
+            (CastOp::SignedToFloat | CastOp::UnsignedToFloat, _) => {
+                return self.integer_to_float(operand, ty, op == CastOp::SignedToFloat);
+            }
+            (CastOp::FloatToSigned | CastOp::FloatToUnsigned, _) => {
+                return self.float_to_integer(operand, ty, op == CastOp::FloatToSigned);
+            }
             (CastOp::Negate, VectorValue(lanes)) => return Ok(self.builder.build_float_neg(lanes, "")?.into()),
             (CastOp::Negate, _) => return Ok(self.builder.build_float_neg(operand.into_float_value(), "")?.into()),
         };
         Ok(self.builder.build_cast(opcode, operand, value_type(self.unit.context, ty), "")?)
     }
 
-    fn float_binary(&self, op: BinaryOp, left: BasicValueEnum<'c>, right: BasicValueEnum<'c>) -> Value<'c> {
-        let opcode = match op {
-            BinaryOp::Add => Opcode::FAdd,
-            BinaryOp::Sub => Opcode::FSub,
-            BinaryOp::Mul => Opcode::FMul,
-            BinaryOp::Div => Opcode::FDiv,
-            _ => return Err(Error::Malformed(format!("floats have no {op:?}"))),
-        };
-        Ok(self.builder.build_binop(opcode, left, right, "")?)
-    }
-
-    fn float_compare(&self, op: CompareOp, left: BasicValueEnum<'c>, right: BasicValueEnum<'c>) -> Value<'c> {
-        let predicate = match op {
-            CompareOp::Eq => FloatPredicate::OEQ,
-            CompareOp::Ne => FloatPredicate::UNE,
-            CompareOp::Lt => FloatPredicate::OLT,
-            CompareOp::Le => FloatPredicate::OLE,
-            CompareOp::UnsignedLt => return Err(Error::Malformed(format!("floats have no {op:?}"))),
-        };
-        Ok(match (left, right) {
-            (FloatValue(a), FloatValue(b)) => self.builder.build_float_compare(predicate, a, b, "")?.into(),
-            (VectorValue(a), VectorValue(b)) => self.builder.build_float_compare(predicate, a, b, "")?.into(),
-            _ => unreachable!("the operands of a comparison have one type"),
-        })
-    }
-
-    fn binary(&self, op: BinaryOp, left: BasicValueEnum<'c>, right: BasicValueEnum<'c>) -> Value<'c> {
+    pub(super) fn binary(&self, op: BinaryOp, left: BasicValueEnum<'c>, right: BasicValueEnum<'c>) -> Value<'c> {
         let extremum = |name| {
             let intrinsic = self.overloaded(name, &[left.get_type()]);
             Ok(call(&self.builder, intrinsic, &[left, right])?.try_as_basic_value().unwrap_basic())

@@ -6,6 +6,7 @@
 mod assembly;
 mod debug;
 mod expression;
+mod floats;
 mod statement;
 
 use std::cell::RefCell;

@@ -66,7 +66,8 @@ fn a_pin_costs_nothing() {
         let module = module(|_, b, data| {
             let x = b.variable("x", data.load(Type::I32));
             if pinned {
-                b.pin("r", &[x]);
+                let operands = vec![Operand::InOut("r".to_owned(), x)];
+                b.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
             }
             b.store(data.at(4), x.get());
         });

@@ -4,8 +4,9 @@ use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::thumb::Listing;
-use super::{Block, Isa, Job, Panel, Profile, Tile, TileShape};
-use crate::quant::Filter;
+use super::{Isa, Job, Panel, Profile, Tile, TileShape, pin};
+use crate::filter::{Filter, Layout, Numbers, Section};
+use crate::fixed::{FixedPoint, clamp_to};
 
 const WORDS: Type = Type::I32.with_lanes(4);
 const HALFWORDS: Type = Type::I16.with_lanes(8);
@@ -18,19 +19,24 @@ impl Isa for Helium {
         Profile { masks: true, prefers_affine: false, requantize_cycles: 14.0, ..Profile::VECTOR }
     }
 
-    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
+    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        if filter.numbers != Numbers::INT8 {
+            return Vec::new();
+        }
         vec![Box::new(DotProducts { pixels: 2, channels: 4 }), Box::new(DotProducts { pixels: 1, channels: 8 })]
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
-        b.pin("w", vars);
+        pin(b, "w", vars);
     }
+}
 
+impl FixedPoint for Helium {
     fn doubling_multiply_high(&self, value: &Expr, multiplier: &Expr) -> Expr {
         Expr::intrinsic("llvm.arm.mve.vqrdmulh.v4i32", WORDS, [value.clone(), multiplier.clone()])
     }
 
-    fn rounding_shift(&self, value: &Expr, exponent: &Expr) -> Expr {
+    fn shift_halves_up(&self, value: &Expr, exponent: &Expr) -> Expr {
         let [saturate, round, unsigned] = [0, 1, 0].map(Expr::from);
         let operands = [value.clone(), exponent.clone(), saturate, round, unsigned];
         Expr::intrinsic("llvm.arm.mve.vshl.vector.v4i32.v4i32", WORDS, operands)
@@ -39,7 +45,7 @@ impl Isa for Helium {
     /// Two saturating narrows leave each result in its lane's lowest byte, and need no register for the bounds.
     fn narrow(&self, b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         if clamp != Clamp::INT8 {
-            return value.max(clamp.min).min(clamp.max).to(Type::I8);
+            return clamp_to(value, clamp, Type::I8);
         }
         let narrow = |name: &str, ty: Type, wide: &Expr| {
             let [unsigned_out, unsigned_in, top] = [0, 0, 0].map(Expr::from);
@@ -66,27 +72,21 @@ impl Tile for DotProducts {
         channels
     }
 
-    fn lanes(&self, width: usize) -> usize {
-        width.next_multiple_of(4)
-    }
-
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
         // A load runs beside a multiply, but not for free: the multiplier waits for the first.
         (2 * pixels * width + pixels + width) as f64
     }
 
-    /// The biases go last, since they are added last.
-    fn pack(&self, block: &Block) -> Vec<u8> {
-        let mut bytes = block.pack_in_runs(16);
-        bytes.rotate_left(4 * block.width);
-        bytes.resize(bytes.len().next_multiple_of(16), 0);
-        bytes
+    /// The biases go after the weights, since they are added last.
+    fn layout(&self) -> Layout {
+        let sections = &[Section::Weights, Section::Biases, Section::Align(16), Section::Parameters, Section::Align(4)];
+        Layout { sections, parameter_lanes: 4, ..Layout::in_runs(16) }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
         const EVEN: [&str; 8] = ["r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr"];
         // Lanes past the last channel get whatever their registers held, and are never stored.
-        let lanes = self.lanes(job.width);
+        let lanes = job.width.next_multiple_of(4);
         let mut listing = Listing::default();
         let sums: Vec<&[&str]> = EVEN.chunks(lanes).take(job.pixels).collect();
         listing.clobber(sums.concat());

@@ -1,29 +1,30 @@
-//! What each instruction set contributes: a profile, tiles for matrix products, and fixed-point steps.
+//! What each instruction set contributes: a profile, tiles for products, and overrides of fixed-point steps.
 //!
 //! Every step has a portable expansion. An instruction set replaces one only with the same bits.
 
-mod arithmetic;
+mod depthwise;
 mod helium;
+mod machine;
 mod neon;
 mod outer_product;
 mod passes;
 mod portable;
-mod products;
+mod portable_tile;
 mod riscv;
 mod rvv;
 mod thumb;
 mod tile;
 mod x86;
 
-use tinsmith_graph::Clamp;
-use tinsmith_loops::{Builder, Expr, Type, Var};
-use tinsmith_target::{Architecture, Core};
+use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
-pub use arithmetic::{Arithmetic, Registers};
-pub use products::{Input, Products};
-pub use tile::{Block, Job, Panel, Tile, TileShape};
+pub use depthwise::{DepthwiseInput, DepthwiseStep};
+pub use machine::{Machine, Registers};
+pub use portable_tile::PortableTile;
+pub use tile::{Job, Panel, Tile, TileShape};
 
-use crate::quant::Filter;
+use crate::filter::Filter;
+use crate::fixed::FixedPoint;
 
 /// The facts that the shared drivers need about an instruction set.
 #[derive(Clone, Copy, Debug)]
@@ -77,15 +78,16 @@ pub struct DepthwiseRegisters {
     pub inputs: usize,
 }
 
-pub trait Isa {
+pub trait Isa: FixedPoint {
     fn profile(&self) -> Profile;
 
-    /// The tiles that can compute this filter. The cost model picks one.
+    /// The tuned tiles that can compute this filter, of which the cost model picks one. If there are none, the filter
+    /// gets a [`PortableTile`].
     fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>>;
 
     /// Emits a step of a depthwise convolution.
-    fn products(&self, b: &mut Builder, products: &Products) {
-        products.expand(self, b);
+    fn depthwise_step(&self, b: &mut Builder, step: &DepthwiseStep) {
+        step.expand(self, b);
     }
 
     /// Keeps LLVM from moving work across this point, where registers are too few for it to do so well.
@@ -107,81 +109,13 @@ pub trait Isa {
         let bytes = Type::I8.with_lanes(4);
         b.assign(word, word.get().bits_as(bytes).max(other.bits_as(bytes)).bits_as(Type::I32));
     }
-
-    /// The high 32 bits of each signed product. The multiplier is not negative.
-    fn multiply_high(&self, _b: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
-        ((value.to(Type::I64) * multiplier.to(Type::I64)) >> 32).to(Type::I32)
-    }
-
-    /// The high 32 bits of twice each product, with halves rounded up. The multiplier is not negative.
-    fn doubling_multiply_high(&self, value: &Expr, multiplier: &Expr) -> Expr {
-        ((value.to(Type::I64) * multiplier.to(Type::I64) + (1 << 30)) >> 31).to(Type::I32)
-    }
-
-    /// Shifts right by `-exponent` bits, with halves rounded up and no overflow.
-    fn rounding_shift(&self, value: &Expr, exponent: &Expr) -> Expr {
-        let bits = Expr::int(exponent.ty(), 0) - exponent;
-        (value >> &bits) + (((value << 1) >> &bits) & 1)
-    }
-
-    /// Clamps int32 lanes and narrows them to int8.
-    fn narrow(&self, _b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
-        value.max(clamp.min).min(clamp.max).to(Type::I8)
-    }
-
-    fn narrow_all(&self, b: &mut Builder, values: &[Expr], clamp: Clamp) -> Vec<Expr> {
-        values.iter().map(|value| self.narrow(b, value, clamp)).collect()
-    }
 }
 
-/// An instruction set, and whether the code for it should be small rather than fast.
-pub struct Machine {
-    pub isa: Box<dyn Isa>,
-    pub profile: Profile,
-    pub arithmetic: Arithmetic,
-    pub pointer_bytes: usize,
-    compact: bool,
-}
-
-impl Machine {
-    pub fn new(core: &Core, compact: bool) -> Self {
-        use Architecture::{AArch64, Arm, RiscV32, RiscV64, Thumb, X86_64};
-        let unaligned = !core.has("strict-align");
-        let isa: Box<dyn Isa> = match core.architecture {
-            // The Thumb tiles take every register, and instructions that came with Armv6.
-            Thumb if core.features.iter().any(|name| name.starts_with("reserve-")) || !core.has("v6") => {
-                Box::new(portable::Scalar::SIXTEEN_REGISTERS)
-            }
-            Thumb if core.has("mve") && unaligned => Box::new(helium::Helium),
-            Thumb if core.has("thumb2") => Box::new(thumb::Thumb2 { dsp: core.has("dsp") && unaligned, unaligned }),
-            Thumb => Box::new(thumb::Thumb1),
-            AArch64 if core.has("neon") && unaligned => Box::new(neon::Neon { dot_product: core.has("dotprod") }),
-            RiscV32 | RiscV64 if core.has("v") => Box::new(rvv::Rvv),
-            X86_64 if core.has("sse2") => Box::new(x86::X86 { avx2: core.has("avx2") }),
-            RiscV32 if !core.has("e") && !core.has("zbb") => Box::new(riscv::Rv32im),
-            RiscV32 | RiscV64 if core.has("e") => Box::new(portable::Scalar::SIXTEEN_REGISTERS),
-            AArch64 | RiscV32 | RiscV64 => Box::new(portable::Scalar::THIRTY_TWO_REGISTERS),
-            Arm | X86_64 => Box::new(portable::Scalar::SIXTEEN_REGISTERS),
-        };
-        let (mut profile, arithmetic) = (isa.profile(), Arithmetic::new(core));
-        // The wide kernels load whole vectors even where the int8 ones must be scalar.
-        profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
-        Self { profile, isa, arithmetic, pointer_bytes: core.architecture.pointer_bytes(), compact }
-    }
-
-    /// The steps for values of this many lanes. A vector unit's are no use for a scalar.
-    pub fn isa_for(&self, lanes: usize) -> &dyn Isa {
-        if lanes == 1 && self.profile.lanes > 1 { &portable::Scalar::SIXTEEN_REGISTERS } else { &*self.isa }
-    }
-
-    pub fn saves_flash(&self) -> bool {
-        self.compact
-    }
-
-    /// How many copies of a loop's body to write out, where speed would like `wanted`.
-    pub fn unroll(&self, wanted: usize) -> usize {
-        if self.saves_flash() { 1 } else { wanted }
-    }
+/// Makes LLVM hold these variables in registers of a class at this point, and forget how they were computed.
+/// That keeps it from reordering or rewriting code that was laid out to fit the registers.
+fn pin(b: &mut Builder, class: &str, vars: &[Var]) {
+    let operands = vars.iter().map(|&var| Operand::InOut(class.to_owned(), var)).collect();
+    b.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
 }
 
 /// Applies an operation that exists for `lanes` lanes to vectors of a multiple of that.
@@ -196,23 +130,4 @@ fn join_all(mut parts: Vec<Expr>) -> Expr {
         parts = parts.chunks(2).map(|pair| pair[0].join(&pair[1])).collect();
     }
     parts.remove(0)
-}
-
-/// Applies whichever of a clamp's bounds are tighter than int8's, to a value that has been saturated to int8.
-fn tighten(saturated: Expr, clamp: Clamp) -> Expr {
-    let raised = if clamp.min > -128 { saturated.max(clamp.min) } else { saturated };
-    if clamp.max < 127 { raised.min(clamp.max) } else { raised }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Architecture, Core, Machine};
-
-    #[test]
-    fn a_vector_of_one_float_has_room_beside_scalar_tiles() {
-        let features = ["v6", "thumb2", "vfp2sp", "mve", "mve.fp", "reserve-r9"].map(str::to_owned).into();
-        let machine = Machine::new(&Core { architecture: Architecture::Thumb, features }, false);
-        assert_eq!((machine.profile.lanes, machine.arithmetic.floats.lanes), (1, 4));
-        assert!(machine.profile.over_read >= 12);
-    }
 }

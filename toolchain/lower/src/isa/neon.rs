@@ -4,8 +4,9 @@ use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::outer_product::{Costs, OuterProduct, Steps};
-use super::{DepthwiseRegisters, Isa, Profile, Tile, by_parts, tighten};
-use crate::quant::Filter;
+use super::{DepthwiseRegisters, Isa, Profile, Tile, by_parts, pin};
+use crate::filter::{Filter, Numbers};
+use crate::fixed::{FixedPoint, tighten};
 
 const WORDS: Type = Type::I32.with_lanes(4);
 const HALFWORDS: Type = Type::I16.with_lanes(8);
@@ -27,28 +28,33 @@ impl Isa for Neon {
     }
 
     fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        if filter.numbers != Numbers::INT8 {
+            return Vec::new();
+        }
         const SHAPES: &[(usize, usize)] = &[(6, 4), (5, 4), (4, 4), (3, 4), (8, 2), (1, 8)];
         if self.dot_product {
             return OuterProduct::family(DotProduct, SHAPES);
         }
         // Only -128 * -128, twice, overflows a halfword.
         let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
-        let sums_pairs = !filter.channels.iter().any(|channel| channel.weights.chunks(4).any(overflows));
+        let sums_pairs = !filter.int8_rows().any(|row| row.chunks(4).any(overflows));
         OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[2..])
     }
 
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
         // Left to itself, LLVM multiplies the bytes and widens every product instead.
         let wide = b.variable("wide", bytes.to(Type::I16));
-        b.pin("w", &[wide]);
+        pin(b, "w", &[wide]);
         wide.get()
     }
+}
 
+impl FixedPoint for Neon {
     fn doubling_multiply_high(&self, value: &Expr, multiplier: &Expr) -> Expr {
         by_parts(4, [value, multiplier], |parts| Expr::intrinsic("llvm.aarch64.neon.sqrdmulh.v4i32", WORDS, parts))
     }
 
-    fn rounding_shift(&self, value: &Expr, exponent: &Expr) -> Expr {
+    fn shift_halves_up(&self, value: &Expr, exponent: &Expr) -> Expr {
         by_parts(4, [value, exponent], |parts| Expr::intrinsic("llvm.aarch64.neon.srshl.v4i32", WORDS, parts))
     }
 
@@ -85,7 +91,7 @@ impl Steps for DotProduct {
     fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr> {
         let quads = b.variable("quads", address.load_aligned(WORDS, 1));
         // Or LLVM narrows the load to one quad at a time.
-        b.pin("w", &[quads]);
+        pin(b, "w", &[quads]);
         (0..4).map(|quad| quads.get().pick([quad; 4]).bits_as(BYTES)).collect()
     }
 
@@ -106,7 +112,7 @@ impl Steps for DotProduct {
     }
 
     fn hold(&self, b: &mut Builder, accumulators: &[Var]) {
-        b.pin("w", accumulators);
+        pin(b, "w", accumulators);
     }
 
     fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {
@@ -156,7 +162,7 @@ impl Steps for WideningMultiply {
 
     fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr> {
         let pairs = b.variable("pairs", address.load_aligned(HALFWORDS, 1));
-        b.pin("w", &[pairs]);
+        pin(b, "w", &[pairs]);
         let everywhere = |pair: usize| pairs.get().pick([pair; 4]).bits_as(HALF);
         (0..4).map(|step| everywhere(2 * step).join(&everywhere(2 * step + 1))).collect()
     }
@@ -166,7 +172,7 @@ impl Steps for WideningMultiply {
     }
 
     fn hold(&self, b: &mut Builder, accumulators: &[Var]) {
-        b.pin("w", accumulators);
+        pin(b, "w", accumulators);
     }
 
     fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {

@@ -2,7 +2,8 @@
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::tile::{Block, Job, Panel, Tile, TileShape};
+use super::tile::{Job, Panel, Tile, TileShape};
+use crate::filter::Layout;
 
 /// Roughly, the code that loads one accumulator's bias and requantization parameters.
 const PARAMETER_BYTES: f64 = 16.0;
@@ -175,8 +176,8 @@ impl<S: Steps> Tile for OuterProduct<S> {
         self.steps.cycles().of_step(pixels, width / self.steps.lanes())
     }
 
-    fn pack(&self, block: &Block) -> Vec<u8> {
-        block.pack_in_vectors(self.steps.lanes(), self.steps.depth(), self.steps.run())
+    fn layout(&self) -> Layout {
+        Layout { step: self.steps.depth(), lanes: self.steps.lanes(), run: self.steps.run(), ..Layout::PLAIN }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {

@@ -2,8 +2,8 @@
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::{Block, Job, Tile, TileShape};
-use crate::quant::Channel;
+use super::{Job, Tile, TileShape};
+use crate::filter::Layout;
 
 pub struct InPasses {
     pub tile: Box<dyn Tile>,
@@ -24,22 +24,8 @@ impl Tile for InPasses {
         self.tile.step_cycles(pixels, width)
     }
 
-    /// The biases, then each pass as a block with none.
-    fn pack(&self, block: &Block) -> Vec<u8> {
-        let mut bytes = block.pack_biases();
-        for start in (0..block.depth).step_by(self.depth) {
-            let part = |channel: &Channel| {
-                let weights = channel.weights.iter().skip(start).take(self.depth).copied().collect();
-                Channel { weights, bias: 0, multiplier: channel.multiplier }
-            };
-            let channels: Vec<Channel> = block.channels.iter().map(part).collect();
-            bytes.extend(self.tile.pack(&Block {
-                channels: &channels,
-                depth: self.depth.min(block.depth - start),
-                ..*block
-            }));
-        }
-        bytes
+    fn layout(&self) -> Layout {
+        Layout { pass_depth: Some(self.depth), ..self.tile.layout() }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {

@@ -3,8 +3,9 @@
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::outer_product::{Costs, OuterProduct, Steps};
-use super::{DepthwiseRegisters, Isa, Profile, Tile};
-use crate::quant::Filter;
+use super::{DepthwiseRegisters, Isa, Profile, Tile, pin};
+use crate::filter::{Filter, Numbers};
+use crate::fixed::FixedPoint;
 
 #[derive(Clone, Copy)]
 pub struct Scalar {
@@ -31,14 +32,19 @@ impl Isa for Scalar {
         Profile { depthwise: self.depthwise, ..Profile::SCALAR }
     }
 
-    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
+    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        if filter.numbers != Numbers::INT8 {
+            return Vec::new();
+        }
         OuterProduct::family(*self, self.tiles)
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
-        b.pin("r", vars);
+        pin(b, "r", vars);
     }
 }
+
+impl FixedPoint for Scalar {}
 
 impl Steps for Scalar {
     fn lanes(&self) -> usize {

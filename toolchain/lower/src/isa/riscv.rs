@@ -5,7 +5,8 @@ use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 use super::portable::Scalar;
 use super::{Isa, Profile, Tile};
-use crate::quant::Filter;
+use crate::filter::Filter;
+use crate::fixed::FixedPoint;
 
 pub struct Rv32im;
 
@@ -21,7 +22,9 @@ impl Isa for Rv32im {
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
         Scalar::THIRTY_TWO_REGISTERS.hold(b, vars);
     }
+}
 
+impl FixedPoint for Rv32im {
     /// Each branch skips one instruction. LLVM would move those out of line, and copy the code that follows them.
     fn narrow(&self, b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         let result = b.variable("clamped", value);

@@ -5,8 +5,9 @@ use tinsmith_loops::{Builder, Expr, Type};
 
 use super::outer_product::{Costs, OuterProduct, Steps};
 use super::portable::Scalar;
-use super::{DepthwiseRegisters, Isa, Profile, Tile};
-use crate::quant::Filter;
+use super::{DepthwiseRegisters, Isa, Profile, Tile, pin};
+use crate::filter::{Filter, Numbers};
+use crate::fixed::FixedPoint;
 
 pub struct Rvv;
 
@@ -27,10 +28,26 @@ impl Isa for Rvv {
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
         let Some(value) = bytes.as_int() else { return b.bind("wide", bytes.to(Type::I16)) };
         let scalar = b.variable("literal", Expr::int(Type::I32, value));
-        b.pin("r", &[scalar]);
+        pin(b, "r", &[scalar]);
         scalar.get().to(Type::I16).splat(bytes.ty().lanes)
     }
 
+    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        if filter.numbers != Numbers::INT8 {
+            return Vec::new();
+        }
+        // An accumulator takes a register for every four lanes, and the weights need one group more.
+        let shapes: [(usize, &[_]); 4] =
+            [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
+        shapes
+            .into_iter()
+            .flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes))
+            .chain(Scalar::narrow_tiles())
+            .collect()
+    }
+}
+
+impl FixedPoint for Rvv {
     /// Each change of the element's width costs a `vsetvli`, so all take the first step before any takes the second.
     fn narrow_all(&self, b: &mut Builder, values: &[Expr], clamp: Clamp) -> Vec<Expr> {
         let clip = |b: &mut Builder, value: &Expr, ty: Type, min: i32, max: i32| {
@@ -41,17 +58,6 @@ impl Isa for Rvv {
         };
         let halfwords: Vec<Expr> = values.iter().map(|value| clip(b, value, Type::I16, -32768, 32767)).collect();
         halfwords.iter().map(|value| clip(b, value, Type::I8, clamp.min, clamp.max)).collect()
-    }
-
-    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
-        // An accumulator takes a register for every four lanes, and the weights need one group more.
-        let shapes: [(usize, &[_]); 4] =
-            [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
-        shapes
-            .into_iter()
-            .flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes))
-            .chain(Scalar::narrow_tiles())
-            .collect()
     }
 }
 

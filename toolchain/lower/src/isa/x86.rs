@@ -4,7 +4,8 @@ use tinsmith_loops::{Builder, Expr, Type};
 
 use super::outer_product::{Costs, OuterProduct, Steps};
 use super::{DepthwiseRegisters, Isa, Panel, Profile, Tile};
-use crate::quant::Filter;
+use crate::filter::{Filter, Numbers};
+use crate::fixed::FixedPoint;
 
 #[derive(Clone, Copy)]
 pub struct X86 {
@@ -20,10 +21,15 @@ impl Isa for X86 {
         }
     }
 
-    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
+    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        if filter.numbers != Numbers::INT8 {
+            return Vec::new();
+        }
         OuterProduct::family(*self, &[(4, 2), (3, 3), (6, 1), (1, 8)])
     }
 }
+
+impl FixedPoint for X86 {}
 
 /// `pmaddwd`: two products into each lane.
 impl Steps for X86 {

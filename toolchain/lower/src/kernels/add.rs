@@ -3,11 +3,12 @@
 use tinsmith_graph::{Add, Axis};
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::lanes::{Groups, store_lanes};
 use super::{Frame, Kernel, Variant, strides};
+use crate::fixed;
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
-use crate::quant::{self, Encoding, LinearAdd};
+use crate::lanes::{Groups, store_lanes};
+use crate::quant::{Encoding, LinearAdd};
 
 /// A loop over the output, and how far it moves each input: 0 where that one is broadcast.
 #[derive(Clone, Copy)]
@@ -72,20 +73,20 @@ impl Addition {
     }
 
     fn results(&self, machine: &Machine, b: &mut Builder, [first, second]: [Expr; 2]) -> Expr {
-        let isa = &*machine.isa;
+        let steps = machine.fixed_point(first.ty().lanes);
         let sum = if let Some(LinearAdd { factors, offset, shift }) = self.linear {
             let offset = Expr::from(offset).splat(first.ty().lanes);
             (offset + first * factors[0] + second * factors[1]) >> shift
         } else {
             let mut scaled = |side: usize, input: Expr| {
                 let shifted = (input - self.zero_points[side]) << self.add.left_shift as usize;
-                quant::multiply(isa, b, &shifted, self.add.inputs[side])
+                fixed::rescale_by(steps, b, &shifted, self.add.inputs[side])
             };
             let sum = scaled(0, first) + scaled(1, second);
-            quant::multiply(isa, b, &sum, self.add.output) + self.encoding.zero_point
+            fixed::rescale_by(steps, b, &sum, self.add.output) + self.encoding.zero_point
         };
         let sum = b.bind("sum", sum);
-        isa.narrow(b, &sum, self.encoding.clamp)
+        steps.narrow(b, &sum, self.encoding.clamp)
     }
 
     fn emit_spans(&self, machine: &Machine, b: &mut Builder, spans: &[Span], inputs: [Expr; 2], output: Var) {

@@ -3,9 +3,10 @@
 use tinsmith_graph::{Clamp, Multiplier};
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::lanes::{Groups, store_lanes};
+use crate::fixed;
 use crate::isa::Machine;
-use crate::quant::{self, Encoding};
+use crate::lanes::{Groups, store_lanes};
+use crate::quant::Encoding;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fold {
@@ -79,20 +80,16 @@ impl Folder {
     }
 
     fn results(self, machine: &Machine, b: &mut Builder, total: Expr, count: &Expr) -> Expr {
-        let isa = machine.isa_for(total.ty().lanes);
+        let steps = machine.fixed_point(total.ty().lanes);
         let (value, clamp) = match self.fold {
             Fold::Max(clamp) => return total.min(clamp.max).to(Type::I8),
-            Fold::Average(clamp) => {
-                let (sign, half) = (&total >> 31, (count / 2).splat(total.ty().lanes));
-                // Adds half the count to a positive total, and takes it from a negative one.
-                ((total + &half - ((half & sign) << 1)) / count, clamp)
-            }
+            Fold::Average(clamp) => (fixed::divide_halves_away(&total, count), clamp),
             Fold::Sum { input_zero_point, multiplier, encoding } => {
                 let sum = total - count * input_zero_point;
-                (quant::multiply(isa, b, &sum, multiplier) + encoding.zero_point, encoding.clamp)
+                (fixed::rescale_by(steps, b, &sum, multiplier) + encoding.zero_point, encoding.clamp)
             }
         };
         let value = b.bind("folded", value);
-        isa.narrow(b, &value, clamp)
+        steps.narrow(b, &value, clamp)
     }
 }

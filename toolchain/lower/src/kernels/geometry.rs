@@ -1,7 +1,5 @@
 //! The sizes of a kernel that slides a window over images, and where its windows meet the padding.
 
-use std::ops::Range;
-
 use tinsmith_graph::{Axis, Window};
 use tinsmith_loops::Expr;
 
@@ -95,14 +93,6 @@ impl Geometry {
         };
         inside(row, self.window.rows, self.height, self.pads_rows())
             & inside(column, self.window.columns, self.width, self.pads_columns())
-    }
-
-    /// The output channels in blocks of at most `most`, none of which crosses from one group to the next.
-    pub fn channel_blocks(&self, groups: usize, most: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let outputs = self.output_channels / groups;
-        let group =
-            move |first: usize| (0..outputs).step_by(most).map(move |at| first + at..first + outputs.min(at + most));
-        (0..self.output_channels).step_by(outputs).flat_map(group)
     }
 
     /// The [`super::Variant::lag`] of tiles of so many pixels, where they run on from one row into the next.

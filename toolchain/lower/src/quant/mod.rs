@@ -1,14 +1,15 @@
 //! Arithmetic on constants: what a layer's real weights and scales allow, and the proofs that it changes no bit.
 
 mod affine;
-mod filter;
+mod channel;
 mod linear_add;
 mod requantizer;
 mod staircase;
 #[cfg(test)]
 mod tests;
 
-pub use filter::{Channel, Filter};
+pub use affine::Affine;
+pub use channel::Channel;
 pub use linear_add::LinearAdd;
-pub use requantizer::multiply;
+pub use requantizer::{Requantizer, requantizer};
 pub use staircase::Encoding;

@@ -9,7 +9,7 @@ use tinsmith_graph::{Clamp, Multiplier, Rounding};
 use tinsmith_reference::fixed;
 
 /// How a rescaled value is stored.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Encoding {
     pub zero_point: i32,
     pub clamp: Clamp,

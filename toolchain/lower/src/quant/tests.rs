@@ -108,7 +108,7 @@ fn a_channels_range_is_reached_and_never_passed() {
             weights.iter().enumerate().fold(i64::from(bias), |sum, (at, &weight)| sum + i64::from(weight) * input(at))
         };
         let ends = [(0..32).map(total).min(), (0..32).map(total).max()].map(|end| i32::try_from(end.unwrap()).ok());
-        let range = Channel { weights: weights.clone(), bias, multiplier: multiplier(rng, 0..=0) }.range();
+        let range = Channel { weights: weights.clone(), bias }.range();
         assert_eq!(range, ends[0].zip(ends[1]).map(|(low, high)| low..=high));
     }
 }

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, Tensor, TensorType, Window};
 
 use super::Selector;
+use crate::filter::Filter;
 use crate::kernels::{
-    Addition, Convolution, Copying, Depthwise, Evaluation, Fold, Geometry, Kernel, Lookup, Pooling, Reduction, Routine,
-    Wide, WideFilter,
+    Addition, Copying, Evaluation, Fold, Geometry, Kernel, Lookup, Pooling, Product, Reduction, Routine,
 };
-use crate::quant::{Encoding, Filter};
+use crate::quant::Encoding;
 
 /// That of a matrix product.
 pub const POINT_WINDOW: Window = Window { rows: Axis::POINT, columns: Axis::POINT };
@@ -87,25 +87,10 @@ impl Selector<'_> {
         geometry: Geometry,
         groups: usize,
         finish: &Finish,
-        [weights, bias]: [Tensor; 2],
+        constants: [Tensor; 2],
     ) -> Rc<dyn Kernel> {
-        let (graph, machine) = (self.graph, self.machine);
-        let [input, output] = [node.inputs[0], node.outputs[0]].map(|id| &graph[id].ty);
-        let Some(filter) = Filter::new(machine, &weights, &bias, finish, input, output.zero_point()) else {
-            return Rc::new(Wide::new(
-                machine,
-                geometry,
-                groups,
-                WideFilter::new(input, weights, bias, finish, output),
-            ));
-        };
-        // With many outputs for each input channel, a group fills a tile well enough.
-        let is_depthwise = groups == geometry.channels && groups > 1 && geometry.output_channels < 8 * groups;
-        if is_depthwise && *finish != Finish::Accumulator {
-            Rc::new(Depthwise::new(machine, geometry, input.zero_point(), filter))
-        } else {
-            Rc::new(Convolution::new(machine, geometry, groups, input.zero_point(), filter))
-        }
+        let types = [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty);
+        Product { geometry, groups, filter: Filter::new(self.machine, types, constants, finish) }.kernel(self.machine)
     }
 
     /// A matrix counts as an image that is one pixel wide.

@@ -1,32 +1,32 @@
 //! Arm's DSP extension: `smlad` adds two products of halfwords.
 //!
-//! A word of weights serves two channels for two inputs, a byte each. Where the weights allow it they are *folded*:
+//! A word of weights serves two channels for two inputs, a byte each. Where the weights allow it they are *combined*:
 //! each halfword holds `256 * odd + even`. The word is then an operand as it stands, one `sxtb16` turns it into the
 //! even channel's, and the odd channel's sum is the difference of the two sums, over 256. That sum must fit
 //! in 24 bits.
+
+use std::ops::RangeInclusive;
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Listing;
 use super::thumb2::{MAX_OFFSET, Registers};
+use crate::filter::{Filter, Layout};
 use crate::isa::passes::InPasses;
-use crate::isa::{Block, Job, Panel, Tile, TileShape};
-use crate::quant::{Channel, Filter};
+use crate::isa::{Job, Panel, Tile, TileShape};
 
 /// So many products always fit in 24 bits.
 const SAFE_DEPTH: usize = 508;
 
 pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
     // Groups of an odd size make any channel the odd one beside the one before it.
-    let folded = filter
-        .channels
-        .array_windows()
-        .all(|[even, odd]| even.weights.iter().zip(&odd.weights).all(|(&even, &odd)| odd > -128 || even >= 0));
-    let fits =
-        |channel: &Channel| channel.range().is_some_and(|range| *range.start() >= -(1 << 23) && *range.end() < 1 << 23);
-    let overflows = folded && !filter.channels.iter().all(fits);
+    let rows = Vec::from_iter(filter.int8_rows());
+    let combined =
+        rows.array_windows().all(|[even, odd]| even.iter().zip(odd).all(|(&even, &odd)| odd > -128 || even >= 0));
+    let fits = |range: RangeInclusive<i32>| *range.start() >= -(1 << 23) && *range.end() < 1 << 23;
+    let overflows = combined && !filter.accumulator_ranges().all(|range| range.is_some_and(fits));
     let tile = |pixels, channels, panel| {
-        let tile = Box::new(DualProducts { pixels, channels, panel, folded });
+        let tile = Box::new(DualProducts { pixels, channels, panel, combined });
         if overflows { Box::new(InPasses { tile, depth: SAFE_DEPTH }) as Box<dyn Tile> } else { tile }
     };
     vec![
@@ -42,15 +42,10 @@ struct DualProducts {
     channels: usize,
     /// With bytes, the tile has one pixel and unpacks its inputs itself.
     panel: Panel,
-    folded: bool,
+    combined: bool,
 }
 
 impl DualProducts {
-    /// The positions of the inputs that each word of a channel pair is for, within four.
-    fn input_pairs(&self) -> [[usize; 2]; 2] {
-        if self.panel == Panel::Halfwords { [[0, 1], [2, 3]] } else { [[0, 2], [1, 3]] }
-    }
-
     /// The temporaries that hold inputs.
     fn input_registers(&self, pixels: usize) -> usize {
         if self.panel == Panel::Bytes { 2 } else { pixels }
@@ -58,7 +53,7 @@ impl DualProducts {
 
     /// The words of weights that can be loaded together.
     fn batch(&self, pixels: usize) -> usize {
-        4 - self.input_registers(pixels) - usize::from(!self.folded)
+        4 - self.input_registers(pixels) - usize::from(!self.combined)
     }
 }
 
@@ -75,27 +70,13 @@ impl Tile for DualProducts {
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
         let (words, inputs) = if self.panel == Panel::Bytes { (width, 3) } else { (width / 2, pixels) };
-        let per_word = 1 + if self.folded { 1 } else { 2 } + 2 * pixels;
+        let per_word = 1 + if self.combined { 1 } else { 2 } + 2 * pixels;
         (inputs + words * per_word + words.div_ceil(self.batch(pixels))) as f64
     }
 
-    fn pack(&self, block: &Block) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for even in (0..block.width).step_by(2) {
-            let (low, high) = (block.bias(even), block.bias(even + 1));
-            bytes.extend(low.to_le_bytes());
-            bytes.extend(if self.folded { (high << 8).wrapping_add(low) } else { high }.to_le_bytes());
-        }
-        for word in 0..block.depth / 2 {
-            for even in (0..block.width).step_by(2) {
-                for at in self.input_pairs()[word % 2].map(|at| word / 2 * 4 + at) {
-                    let (low, high) = (block.weight(even, at), block.weight(even + 1, at));
-                    let borrow = i8::from(self.folded && low < 0);
-                    bytes.extend([low, high - borrow].map(i8::cast_unsigned));
-                }
-            }
-        }
-        bytes
+    fn layout(&self) -> Layout {
+        let swaps_middle = self.panel != Panel::Halfwords;
+        Layout { step: 2, lanes: 2, swaps_middle, combines_pairs: self.combined, ..Layout::PLAIN }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
@@ -119,8 +100,8 @@ impl Tile for DualProducts {
                     let sums = registers.sums.iter().map(|row| &row[channel]);
                     sums.zip(inputs).map(|(sum, input)| format!("smlad {sum}, {input}, {weights}, {sum}")).collect()
                 };
-                let odd_weights = if self.folded { word } else { &registers.temporaries[3] };
-                if !self.folded {
+                let odd_weights = if self.combined { word } else { &registers.temporaries[3] };
+                if !self.combined {
                     step.push(format!("sxtb16 {odd_weights}, {word}, ror #8"));
                 }
                 step.extend(products(even + 1, odd_weights));
@@ -131,7 +112,7 @@ impl Tile for DualProducts {
 
         let steps = job.depth / self.shape().depth_step;
         let mut sums = registers.run(b, job, &step, steps, 4 * steps);
-        if self.folded {
+        if self.combined {
             for pair in sums.iter_mut().flat_map(|row| row.chunks_exact_mut(2)) {
                 pair[1] = b.bind("odd", (&pair[1] - &pair[0]) >> 8);
             }
@@ -156,8 +137,8 @@ impl Tile for OneChannel {
         9.0
     }
 
-    fn pack(&self, block: &Block) -> Vec<u8> {
-        block.pack_in_runs(4)
+    fn layout(&self) -> Layout {
+        Layout::in_runs(4)
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {

@@ -3,8 +3,9 @@
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Listing;
-use crate::isa::{Block, DepthwiseRegisters, Isa, Job, Panel, Products, Profile, Tile, TileShape};
-use crate::quant::Filter;
+use crate::filter::{Filter, Layout, Numbers};
+use crate::fixed::FixedPoint;
+use crate::isa::{DepthwiseRegisters, DepthwiseStep, Isa, Job, Panel, Profile, Tile, TileShape, pin};
 
 /// The last six can be added to, and no more.
 const SUMS: [&str; 8] = ["{r6}", "{r7}", "{r8}", "{r9}", "{r10}", "{r11}", "{r12}", "{lr}"];
@@ -20,36 +21,39 @@ impl Isa for Thumb1 {
         }
     }
 
-    fn tiles(&self, _: &Filter) -> Vec<Box<dyn Tile>> {
+    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        if filter.numbers != Numbers::INT8 {
+            return Vec::new();
+        }
         vec![Box::new(EightChannels)]
     }
 
     /// LLVM keeps no sum in a high register, and has no load of a signed byte at an immediate offset to use.
-    fn products(&self, b: &mut Builder, products: &Products) {
+    fn depthwise_step(&self, b: &mut Builder, step: &DepthwiseStep) {
         const WEIGHTS: [&str; 3] = ["r2", "r3", "r4"];
-        let offsets: Vec<isize> = products.each.iter().filter_map(|input| input.offset).collect();
+        let offsets: Vec<isize> = step.each.iter().filter_map(|input| input.offset).collect();
         if offsets.array_windows().any(|[this, next]| next - this > 4 * 255) {
-            return products.expand(self, b);
+            return step.expand(self, b);
         }
         let mut listing = Listing::default();
         let mut reached = offsets.first().copied().unwrap_or(0);
         listing.clobber(WEIGHTS.into_iter().chain(["r5", "r6", "r7"]));
-        let inputs = listing.input("{r0}", products.inputs.at(reached));
-        let weights = listing.input("{r1}", products.weights.clone());
+        let inputs = listing.input("{r0}", step.inputs.at(reached));
+        let weights = listing.input("{r1}", step.weights.clone());
         let sums: Vec<String> =
-            products.sums.iter().zip(&SUMS[2..]).map(|(&sum, name)| listing.in_out(name, sum)).collect();
-        for (index, weight) in WEIGHTS.iter().enumerate().take(products.weight_count) {
+            step.sums.iter().zip(&SUMS[2..]).map(|(&sum, name)| listing.in_out(name, sum)).collect();
+        for (index, weight) in WEIGHTS.iter().enumerate().take(step.weight_count) {
             listing.extend([format!("ldrb {weight}, [{weights}, #{index}]"), format!("sxtb {weight}, {weight}")]);
         }
         listing.extend(["movs r7, #0".to_owned()]);
-        for input in &products.each {
+        for input in &step.each {
             if let Some(offset) = input.offset {
                 listing
                     .extend((reached..offset).step_by(255).map(|at| format!("adds r7, #{}", (offset - at).min(255))));
                 listing.extend([format!("ldrsb r5, [{inputs}, r7]")]);
                 reached = offset;
             } else {
-                listing.extend([format!("movs r5, #{}", products.padding.cast_unsigned()), "sxtb r5, r5".to_owned()]);
+                listing.extend([format!("movs r5, #{}", step.padding.cast_unsigned()), "sxtb r5, r5".to_owned()]);
             }
             for (index, &(sum, weight)) in input.uses.iter().enumerate() {
                 let product = if index + 1 == input.uses.len() { "r5" } else { "r6" };
@@ -64,9 +68,11 @@ impl Isa for Thumb1 {
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
-        vars.iter().for_each(|&var| b.pin("l", &[var]));
+        vars.iter().for_each(|&var| pin(b, "l", &[var]));
     }
+}
 
+impl FixedPoint for Thumb1 {
     /// From four products of halves. LLVM would call libgcc for all 64 bits of a 64-bit product.
     fn multiply_high(&self, b: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
         let value = b.bind("value", value);
@@ -94,8 +100,8 @@ impl Tile for EightChannels {
         (3 + width / 4 * 15 + width % 4 * 6) as f64
     }
 
-    fn pack(&self, block: &Block) -> Vec<u8> {
-        block.pack_in_runs(1)
+    fn layout(&self) -> Layout {
+        Layout::PLAIN
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {

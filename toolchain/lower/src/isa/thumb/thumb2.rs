@@ -4,8 +4,9 @@ use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::{Listing, dsp};
-use crate::isa::{Block, DepthwiseRegisters, Isa, Job, Panel, Profile, Tile, TileShape, tighten};
-use crate::quant::Filter;
+use crate::filter::{Filter, Layout, Numbers};
+use crate::fixed::{FixedPoint, tighten};
+use crate::isa::{DepthwiseRegisters, Isa, Job, Panel, Profile, Tile, TileShape, pin};
 
 /// The reach of a load's immediate offset.
 pub const MAX_OFFSET: usize = 4095;
@@ -27,6 +28,9 @@ impl Isa for Thumb2 {
     }
 
     fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        if filter.numbers != Numbers::INT8 {
+            return Vec::new();
+        }
         if self.dsp {
             return dsp::tiles(filter);
         }
@@ -34,7 +38,7 @@ impl Isa for Thumb2 {
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
-        b.pin("r", vars);
+        pin(b, "r", vars);
     }
 
     fn widen_swapped(&self, b: &mut Builder, target: Expr, source: Expr, words: usize) {
@@ -44,7 +48,9 @@ impl Isa for Thumb2 {
     fn packed_max(&self, b: &mut Builder, word: Var, other: Expr) {
         dsp::packed_max(b, word, other);
     }
+}
 
+impl FixedPoint for Thumb2 {
     fn narrow(&self, _: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         tighten(Expr::intrinsic("llvm.arm.ssat", Type::I32, [value.clone(), 8.into()]), clamp).to(Type::I8)
     }
@@ -127,8 +133,8 @@ impl Tile for MultiplyAdds {
         (pixels + width + width.div_ceil(4 - pixels) + 2 * pixels * width) as f64
     }
 
-    fn pack(&self, block: &Block) -> Vec<u8> {
-        block.pack_in_runs(1)
+    fn layout(&self) -> Layout {
+        Layout::PLAIN
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {

@@ -17,6 +17,7 @@ use super::access::{Access, Counter};
 use super::flow::{Axes, liveness, variation};
 use super::operations::{self, Operations};
 use super::spans::{Range, Run, Span, spans};
+use crate::elements::stored_type;
 use crate::isa::Machine;
 use crate::kernels::Frame;
 
@@ -272,7 +273,7 @@ impl<'a> Nest<'a> {
     fn read(&self, access: &Access, place: Place, element: Element) -> Expr {
         let addresses = self.addresses(access, place);
         let lanes = if self.moves(access, self.vector.0) { self.vector.1 / addresses.len() } else { 1 };
-        let ty = operations::stored_type(element).with_lanes(lanes);
+        let ty = stored_type(element).with_lanes(lanes);
         let stored = Expr::vector(addresses.iter().map(|at| at.load_aligned(ty, element.bytes().min(4))).collect());
         if element == Element::Bool { stored.differs_from(0) } else { stored }
     }

@@ -5,18 +5,9 @@ use tinsmith_graph::formula::{BinaryOp, Register, Step, Term, UnaryOp};
 use tinsmith_loops::{self as loops, Expr, Type};
 
 use super::Evaluation;
+use crate::elements::{float_binary, stored_type};
+use crate::fixed;
 use crate::isa::Machine;
-
-/// As an element lies in memory. The 16-bit floats are their bits.
-pub fn stored_type(element: Element) -> Type {
-    match element.bytes() {
-        _ if element == F32 => Type::F32,
-        1 => Type::I8,
-        2 => Type::I16,
-        4 => Type::I32,
-        _ => Type::I64,
-    }
-}
 
 fn value_type(element: Element) -> Type {
     if element == Bool { Type::BOOL } else { stored_type(element) }
@@ -145,22 +136,15 @@ impl Operations<'_> {
             BinaryOp::Less => a.unsigned_less_than(b),
             BinaryOp::AtMost if is_signed => a.at_most(b),
             BinaryOp::AtMost => b.unsigned_less_than(a) ^ -1,
-            BinaryOp::HighMultiply if lowest >= 0 => self.machine.isa_for(a.ty().lanes).doubling_multiply_high(a, b),
-            BinaryOp::HighMultiply => {
-                ((a.to(Type::I64) * b.to(Type::I64) + (1 << 30)) >> 31).min(i32::MAX).to(Type::I32)
+            BinaryOp::HighMultiply if lowest >= 0 => {
+                self.machine.fixed_point(a.ty().lanes).doubling_multiply_high(a, b)
             }
-            BinaryOp::RoundingShift if lowest >= 0 && highest < 32 => rounding_shift(a, b),
-            BinaryOp::RoundingShift => rounding_shift(a, &b.max(0).min(31)),
+            BinaryOp::HighMultiply => fixed::saturating_doubling_multiply_high(a, b),
+            BinaryOp::RoundingShift if lowest >= 0 && highest < 32 => fixed::shift_halves_away(a, b),
+            BinaryOp::RoundingShift => fixed::shift_halves_away(a, &b.max(0).min(31)),
             BinaryOp::Pow => unreachable!("the verifier keeps powers to floats"),
         }
     }
-}
-
-/// Halves go away from zero.
-pub fn rounding_shift(value: &Expr, bits: &Expr) -> Expr {
-    let mask = (Expr::int(value.ty(), 1) << bits) - 1;
-    let threshold = mask.unsigned_shr(1) - (value >> 31);
-    (value >> bits) + threshold.less_than(value & mask).unsigned_to(Type::I32)
 }
 
 fn convert(from: Element, to: Element, a: &Expr) -> Expr {
@@ -177,22 +161,5 @@ fn convert(from: Element, to: Element, a: &Expr) -> Expr {
         (_, Bool) => a.differs_from(0),
         _ if from.is_signed() => a.to(value_type(to)),
         _ => a.unsigned_to(value_type(to)),
-    }
-}
-
-pub fn float_binary(op: BinaryOp, a: &Expr, b: &Expr) -> Expr {
-    match op {
-        BinaryOp::Add => a + b,
-        BinaryOp::Sub => a - b,
-        BinaryOp::Mul => a * b,
-        BinaryOp::Div => a / b,
-        BinaryOp::Rem => Expr::libjit("float_remainder", Type::F32, &[a, b]),
-        BinaryOp::Pow => Expr::libjit("float_pow", Type::F32, &[a, b]),
-        BinaryOp::Min => b.less_than(a.fenced()).select(b, a),
-        BinaryOp::Max => a.less_than(b.fenced()).select(b, a),
-        BinaryOp::Equal => a.equals(b.fenced()),
-        BinaryOp::Less => a.less_than(b.fenced()),
-        BinaryOp::AtMost => a.at_most(b.fenced()),
-        _ => unreachable!("the verifier keeps {} to integers", op.name()),
     }
 }

@@ -1,9 +1,9 @@
-//! Brings the windows of a few pixels to a tile: where they lie if it can read them there, else through a panel.
+//! im2col for a few pixels at a time: copies their windows into a panel, unless the tile can read them in place.
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::{Frame, Geometry, bytes};
 use crate::isa::{Machine, Panel, TileShape};
+use crate::kernels::{Frame, Geometry, bytes};
 
 /// Windows that take at most this many loads are gathered by straight-line code.
 const SMALL_WINDOW: usize = 40;

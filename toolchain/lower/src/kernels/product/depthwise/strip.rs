@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use tinsmith_loops::{Builder, Expr, Var};
 
-use crate::isa::{Input, Machine, Products};
+use crate::isa::{DepthwiseInput, DepthwiseStep, Machine};
 
-/// The most multiplies in a loop's body. More would not fit a flash cache.
-pub const MAX_UNROLLED: usize = 80;
+/// The most multiplies in a loop's body that still fit the instruction cache.
+pub fn max_unrolled(machine: &Machine) -> usize {
+    machine.cache_budget(80)
+}
 
 /// Where a strip's inputs lie within one segment, which is a row of the window or a single tap.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,14 +34,15 @@ impl Strip {
     }
 
     /// The distance between taps, if there are too many to write out and no padding keeps them from being a loop.
-    fn loop_step(&self) -> Option<isize> {
-        let loops = self.taps() * self.outputs() > MAX_UNROLLED && self.offsets.iter().flatten().all(Option::is_some);
+    fn loop_step(&self, machine: &Machine) -> Option<isize> {
+        let loops =
+            self.taps() * self.outputs() > max_unrolled(machine) && self.offsets.iter().flatten().all(Option::is_some);
         loops.then(|| Some(self.offsets[1][0]? - self.offsets[0][0]?))?
     }
 
     /// The multiplies that are written out for a segment.
-    pub fn code_size(&self) -> usize {
-        if self.loop_step().is_some() { MAX_UNROLLED } else { self.taps() * self.outputs() }
+    pub fn code_size(&self, machine: &Machine) -> usize {
+        if self.loop_step(machine).is_some() { max_unrolled(machine) } else { self.taps() * self.outputs() }
     }
 
     /// Adds one segment's products to the sums. Its weights are one vector for each tap, and `weights` moves past them.
@@ -57,14 +60,15 @@ impl Strip {
             let at_once = taps.div_ceil(taps.div_ceil(machine.profile.depthwise.weights).max(1)).max(1);
             for first in (0..taps).step_by(at_once) {
                 let (each, weight_count) = (self.inputs(first..taps.min(first + at_once)), at_once.min(taps - first));
-                let products =
-                    Products { sums, weights: weights.get(), weight_count, inputs: segment.get(), each, padding };
-                machine.isa.products(b, &products);
+                let step =
+                    DepthwiseStep { sums, weights: weights.get(), weight_count, inputs: segment.get(), each, padding };
+                machine.isa.depthwise_step(b, &step);
                 b.advance(weights, weight_count * sums[0].ty.lanes);
             }
         };
-        let Some(step) = self.loop_step() else { return run(b, taps) };
-        let pass = (MAX_UNROLLED / 2 / self.outputs()).next_multiple_of(machine.profile.depthwise.weights).min(taps);
+        let Some(step) = self.loop_step(machine) else { return run(b, taps) };
+        let pass =
+            (max_unrolled(machine) / 2 / self.outputs()).next_multiple_of(machine.profile.depthwise.weights).min(taps);
         b.sweep(weights, pass * sums[0].ty.lanes, taps / pass, |b| {
             run(b, pass);
             b.advance(segment, step * pass.cast_signed());
@@ -73,11 +77,11 @@ impl Strip {
     }
 
     /// The distinct inputs of some taps.
-    fn inputs(&self, taps: Range<usize>) -> Vec<Input> {
+    fn inputs(&self, taps: Range<usize>) -> Vec<DepthwiseInput> {
         let mut uses: BTreeMap<Option<isize>, Vec<(usize, usize)>> = BTreeMap::new();
         for (weight, offsets) in self.offsets[taps].iter().enumerate() {
             offsets.iter().enumerate().for_each(|(sum, &offset)| uses.entry(offset).or_default().push((sum, weight)));
         }
-        uses.into_iter().map(|(offset, uses)| Input { offset, uses }).collect()
+        uses.into_iter().map(|(offset, uses)| DepthwiseInput { offset, uses }).collect()
     }
 }

@@ -8,19 +8,21 @@ mod strip;
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::lanes::{Groups, store_lanes};
-use super::{Frame, Geometry, Kernel, Variant};
+use super::Product;
+use crate::filter::{Block, Destination, Layout, Section};
 use crate::footprint::Footprint;
 use crate::isa::Machine;
-use crate::quant::Filter;
+use crate::kernels::{Frame, Geometry, Kernel, Variant};
+use crate::lanes::Groups;
 use covering::{Covering, Piece, row_pointers, strips};
 use strip::Strip;
 
 pub struct Depthwise {
-    geometry: Geometry,
-    input_zero_point: i8,
-    filter: Filter,
-    groups: Groups,
+    product: Product,
+    /// The outputs for each input channel.
+    multiplier: usize,
+    /// The input channels, in vectors.
+    vectors: Groups,
 }
 
 /// The addresses of a strip's segments, for the first channel.
@@ -40,22 +42,23 @@ struct Row<'a> {
 }
 
 impl Depthwise {
-    pub fn new(machine: &Machine, geometry: Geometry, input_zero_point: i32, filter: Filter) -> Self {
-        let groups = Groups::new(geometry.channels, machine.profile.lanes);
-        Self { geometry, input_zero_point: input_zero_point as i8, filter, groups }
+    pub fn new(machine: &Machine, product: Product, multiplier: usize) -> Self {
+        Self { vectors: Groups::new(product.geometry.channels, machine.profile.lanes), multiplier, product }
     }
 
-    fn multiplier(&self) -> usize {
-        self.geometry.output_channels / self.geometry.channels
-    }
-
-    fn parameters_offset(&self) -> usize {
-        (self.groups.lanes * (4 + self.geometry.taps())).next_multiple_of(4)
+    /// The packed form of one output for each input channel of a vector.
+    fn block(&self) -> Block<'_> {
+        Block {
+            filter: &self.product.filter,
+            layout: Layout::PLAIN,
+            width: self.vectors.lanes,
+            depth: self.product.filter.depth(),
+        }
     }
 
     fn emit_row(&self, b: &mut Builder, frame: &Frame, row: &Row, pieces: &[Piece]) {
         let (geometry, pointer_bytes) = (row.geometry, frame.machine.pointer_bytes);
-        let (rows, table_len) = (geometry.window.rows, row_pointers(geometry, pieces));
+        let (rows, table_len) = (geometry.window.rows, row_pointers(frame.machine, geometry, pieces));
         let start = |tap: Expr| {
             let inside = row.input.at(&tap * (rows.dilation * geometry.row_bytes()));
             geometry.has_row(&row.index, tap).select(inside, row.padding).at(geometry.left_edge())
@@ -96,7 +99,7 @@ impl Depthwise {
     }
 
     fn emit_down(&self, b: &mut Builder, frame: &Frame, strip: &Strip, padding: &Expr) {
-        let (geometry, height) = (&self.geometry, strip.outputs());
+        let (geometry, height) = (&self.product.geometry, strip.outputs());
         let (interior, input) = (geometry.window.rows.interior(geometry.height), frame.inputs[0]);
         let (row, end) = (b.variable("row", &frame.first_row), b.bind("end", &frame.first_row + &frame.row_count));
         let advance = |b: &mut Builder, count: usize| {
@@ -140,16 +143,16 @@ impl Depthwise {
 
     /// Computes every channel of a strip, whose inputs start `along` bytes into each segment.
     fn emit_strip(&self, b: &mut Builder, frame: &Frame, strip: &Strip, segments: &Segments, along: Expr, output: Var) {
-        let (machine, groups, requantizer) = (frame.machine, self.groups, &self.filter.requantizer);
+        let (machine, vectors, block) = (frame.machine, self.vectors, self.block());
         let constants = b.variable("constants", &frame.constants);
-        groups.for_each(b, |b, channel| {
+        vectors.for_each(b, |b, channel| {
             let start = b.bind("start", along + &channel);
-            b.count("copy", self.multiplier(), |b, copy| {
-                let bias = b.bind("bias", constants.get().load(Type::I32.with_lanes(groups.lanes)));
+            b.count("copy", self.multiplier, |b, copy| {
+                let bias = b.bind("bias", block.initial_sums(&constants.get(), 0..vectors.lanes));
                 let sums: Vec<Var> = (0..strip.outputs()).map(|_| b.variable("sum", &bias)).collect();
-                let weights = b.variable("weights", constants.at(4 * groups.lanes));
+                let weights = b.variable("weights", constants.at(block.offset(Section::Weights)));
                 let accumulate = |b: &mut Builder, segment: &Expr| {
-                    strip.accumulate(machine, b, &sums, segment.at(&start), weights, self.input_zero_point);
+                    strip.accumulate(machine, b, &sums, segment.at(&start), weights, self.product.filter.padding as i8);
                 };
                 match segments {
                     Segments::Listed(segments) => segments.iter().for_each(|segment| accumulate(b, segment)),
@@ -162,38 +165,30 @@ impl Depthwise {
                     }
                 }
 
-                let parameters =
-                    requantizer.parameters(&constants.at(self.parameters_offset()), groups.lanes, 0..groups.lanes);
-                let first = b.bind("first", output.at(channel * self.multiplier() + copy));
+                let parameters = block.parameters(&constants.at(block.offset(Section::Parameters)), 0..vectors.lanes);
+                let destination = Destination {
+                    address: b.bind("first", output.at(channel * self.multiplier + copy)),
+                    pixel_pitch: self.product.geometry.output_pitch,
+                    // Lanes are input channels, so with a depth multiplier their results are not neighbours.
+                    lane_stride: self.multiplier,
+                    channels: vectors.filled(),
+                };
                 let sums: Vec<Expr> = sums.into_iter().map(Var::get).collect();
-                requantizer.apply(machine, b, &sums, parameters, |b, index, results| {
-                    self.store(machine, b, first.at(index * self.geometry.output_pitch), results);
-                });
-                b.advance(constants, self.parameters_offset() + requantizer.bytes(groups.lanes).next_multiple_of(4));
+                self.product.filter.epilogue.emit(machine, b, &sums, parameters, &destination);
+                b.advance(constants, block.bytes());
             });
         });
     }
 
-    /// Lanes are input channels, so with a depth multiplier their results are not neighbours.
-    fn store(&self, machine: &Machine, b: &mut Builder, address: Expr, results: Expr) {
-        if self.multiplier() == 1 {
-            return store_lanes(machine, b, address, results, self.groups.filled());
-        }
-        let results = b.bind("results", results);
-        for lane in 0..self.groups.filled() {
-            b.store(address.at(lane * self.multiplier()), results.pick([lane]));
-        }
-    }
-
     /// The address of enough padding, if any window needs it.
     fn padding(&self, frame: &mut Frame, covering: &Covering) -> Expr {
-        let geometry = &self.geometry;
+        let geometry = &self.product.geometry;
         if !geometry.is_padded() {
             return frame.inputs[0].get();
         }
         let has_rows = matches!(covering, Covering::Across(pieces) if strips(pieces).next().is_some());
         let len = if has_rows && geometry.pads_rows() { geometry.row_bytes() } else { geometry.channels };
-        frame.library.padding(self.input_zero_point.cast_unsigned(), len + frame.machine.profile.over_read).into()
+        frame.library.padding(self.product.filter.padding as u8, len + frame.machine.profile.over_read).into()
     }
 }
 
@@ -203,48 +198,44 @@ impl Kernel for Depthwise {
     }
 
     fn footprint(&self) -> Footprint {
-        self.geometry.footprint()
+        self.product.geometry.footprint()
     }
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
-        let (geometry, covering) = (&self.geometry, Covering::new(machine, &self.geometry, step_rows));
-        let vectors = (self.groups.count() * self.multiplier()) as f64;
+        let (geometry, covering) = (&self.product.geometry, Covering::new(machine, &self.product.geometry, step_rows));
+        let vectors = (self.vectors.count() * self.multiplier) as f64;
         // A pass over a vector takes longer than one over a scalar, but not in proportion.
-        let tap_cycles = covering.tap_cycles(geometry, step_rows, vectors * (self.groups.lanes as f64).sqrt());
+        let tap_cycles = covering.tap_cycles(geometry, step_rows, vectors * (self.vectors.lanes as f64).sqrt());
         let pixel_cycles = geometry.taps() as f64 * tap_cycles + vectors * machine.profile.requantize_cycles;
         vec![Variant {
-            scratch: covering.pointers(geometry) * machine.pointer_bytes,
+            scratch: covering.pointers(machine, geometry) * machine.pointer_bytes,
             lag: covering.lag(),
             ..Variant::new(step_rows, geometry.output_pixels() as f64 * pixel_cycles)
         }]
     }
 
     fn constants(&self, _: Variant) -> Vec<u8> {
-        let (groups, multiplier) = (self.groups, self.multiplier());
-        let mut bytes = Vec::new();
-        for (start, copy) in groups.starts().flat_map(|start| (0..multiplier).map(move |copy| (start, copy))) {
-            let outputs = (start..start + groups.filled()).map(|input| input * multiplier + copy);
-            let lanes =
-                || (0..groups.lanes).map(|lane| outputs.clone().nth(lane).map(|output| &self.filter.channels[output]));
-            bytes.extend(lanes().flat_map(|channel| channel.map_or(0, |channel| channel.bias).to_le_bytes()));
-            for tap in 0..self.geometry.taps() {
-                bytes.extend(lanes().map(|channel| channel.map_or(0, |channel| channel.weights[tap].cast_unsigned())));
-            }
-            bytes.resize(bytes.len().next_multiple_of(4), 0);
-            self.filter.requantizer.pack(outputs, groups.lanes, &mut bytes);
-            bytes.resize(bytes.len().next_multiple_of(4), 0);
-        }
-        bytes
+        let (vectors, multiplier) = (self.vectors, self.multiplier);
+        let pack = |start: usize, copy: usize| {
+            let outputs = (start..start + vectors.filled()).map(|input| input * multiplier + copy);
+            self.block().pack(&Vec::from_iter(outputs))
+        };
+        vectors.starts().flat_map(|start| (0..multiplier).flat_map(move |copy| pack(start, copy))).collect()
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
-        let covering = Covering::new(frame.machine, &self.geometry, frame.variant.step_rows);
+        let covering = Covering::new(frame.machine, &self.product.geometry, frame.variant.step_rows);
         let (padding, input) = (&self.padding(frame, &covering), frame.inputs[0]);
         match &covering {
             Covering::Across(pieces) => frame.for_each_row(b, &self.footprint(), |b, index| {
-                self.emit_row(b, frame, &Row { geometry: &self.geometry, index, input: input.get(), padding }, pieces);
+                self.emit_row(
+                    b,
+                    frame,
+                    &Row { geometry: &self.product.geometry, index, input: input.get(), padding },
+                    pieces,
+                );
             }),
-            Covering::Turned(geometry, pieces) => {
+            Covering::Transposed(geometry, pieces) => {
                 let input = input.at(-geometry.left_edge());
                 self.emit_row(b, frame, &Row { geometry, index: 0.into(), input, padding }, pieces);
             }

@@ -1,18 +1,17 @@
-//! Convolutions and matrix products: gather a few pixels, then run a tile over each block of output channels.
-
-use std::ops::Range;
+//! The im2col traversal: gathers a few pixels' windows, then runs a tile over each block of output channels.
 
 use tinsmith_loops::{Builder, Expr, Var};
 
+use super::Product;
 use super::gather::{Cursor, Gather};
-use super::lanes::store_lanes;
-use super::{Frame, Geometry, Kernel, Variant};
+use crate::filter::{Block, Section};
 use crate::footprint::Footprint;
-use crate::isa::{Block, Job, Machine, Tile};
-use crate::quant::Filter;
+use crate::isa::{Job, Machine, Tile};
+use crate::kernels::{Frame, Kernel, Variant};
 
-/// Microcontrollers fetch from flash through a cache of about 1 KiB, which a tile shares with the gathering.
-const TILE_CODE_BYTES: usize = 960;
+/// The code that a tile and its gathering may fill, for each KiB of instruction cache.
+const CODE_BYTES_PER_KIB: usize = 960;
+/// Roughly, the code that gathers a window.
 const GATHER_CODE_BYTES: usize = 160;
 /// A tile that runs this long between two gatherings can afford to be fetched again after each.
 const LONG_RUN_MULTIPLIES: usize = 4096;
@@ -24,11 +23,8 @@ const CODE_BYTES_PER_SUM: usize = 40;
 const FAST_CYCLES_PER_BYTE: f64 = 1.0;
 const COMPACT_CYCLES_PER_BYTE: f64 = 50.0;
 
-pub struct Convolution {
-    geometry: Geometry,
-    groups: usize,
-    input_zero_point: i32,
-    filter: Filter,
+pub struct Im2col {
+    product: Product,
     candidates: Vec<(Box<dyn Tile>, Gather)>,
 }
 
@@ -43,40 +39,36 @@ struct Tiling<'a> {
     cycles: f64,
 }
 
-impl Convolution {
-    pub fn new(
-        machine: &Machine,
-        mut geometry: Geometry,
-        groups: usize,
-        input_zero_point: i32,
-        filter: Filter,
-    ) -> Self {
-        geometry.join_images();
-        let with_gather =
-            |tile: Box<dyn Tile>| Gather::new(machine, geometry, groups, tile.shape()).map(|gather| (tile, gather));
-        let candidates = machine.isa.tiles(&filter).into_iter().filter_map(with_gather).collect();
-        Self { geometry, groups, input_zero_point, filter, candidates }
-    }
-
-    fn group_outputs(&self) -> usize {
-        self.geometry.output_channels / self.groups
+impl Im2col {
+    pub fn new(machine: &Machine, product: Product, tiles: Vec<Box<dyn Tile>>) -> Self {
+        let with_gather = |tile: Box<dyn Tile>| {
+            Gather::new(machine, product.geometry, product.groups, tile.shape()).map(|gather| (tile, gather))
+        };
+        Self { candidates: tiles.into_iter().filter_map(with_gather).collect(), product }
     }
 
     fn depth(&self, tile: &dyn Tile) -> usize {
-        self.filter.depth().next_multiple_of(tile.shape().depth_step)
+        self.product.filter.depth().next_multiple_of(tile.shape().depth_step)
     }
 
-    /// The output channels of each use of the tile, group by group.
-    fn blocks(&self, tile: &dyn Tile) -> impl Iterator<Item = Range<usize>> {
-        self.geometry.channel_blocks(self.groups, tile.shape().channels)
+    /// The packed form of so many channels.
+    fn block(&self, tile: &dyn Tile, channels: usize) -> Block<'_> {
+        Block {
+            filter: &self.product.filter,
+            layout: tile.layout(),
+            width: tile.width(channels),
+            depth: self.depth(tile),
+        }
     }
 
     /// What the cost model charges for a tiling: its time, and its flash at a rate that follows the goal.
     fn price(&self, machine: &Machine, tiling: &Tiling) -> f64 {
-        let (tile, outputs) = (tiling.tile, self.group_outputs());
+        let (tile, outputs) = (tiling.tile, self.product.group_outputs());
         let copies = 1 + usize::from(!outputs.is_multiple_of(tile.shape().channels));
         let sums = copies * (tiling.pixels + tiling.rest) * tile.width(tile.shape().channels.min(outputs));
-        let weights = self.blocks(tile).map(|block| tile.width(block.len())).sum::<usize>() * self.depth(tile);
+        let weights =
+            self.product.channel_blocks(tile.shape().channels).map(|block| tile.width(block.len())).sum::<usize>()
+                * self.depth(tile);
         let bytes = CODE_BYTES_PER_SUM * sums / machine.profile.lanes + weights;
         tiling.cycles
             + bytes as f64 * if machine.saves_flash() { COMPACT_CYCLES_PER_BYTE } else { FAST_CYCLES_PER_BYTE }
@@ -85,7 +77,7 @@ impl Convolution {
     /// `method` is an index into the candidates.
     fn tiling(&self, machine: &Machine, method: usize, step_rows: usize) -> Tiling<'_> {
         let (tile, gather) = (&*self.candidates[method].0, &self.candidates[method].1);
-        let (rows, width) = (self.geometry.output_height(), self.geometry.output_width());
+        let (rows, width) = (self.product.geometry.output_height(), self.product.geometry.output_width());
         let (full_call, last_call) = (step_rows * width, rows % step_rows * width);
         let pixels = tile.shape().pixels.min(full_call);
         let rest = match (full_call % pixels, last_call % pixels) {
@@ -99,7 +91,7 @@ impl Convolution {
             }
         };
 
-        let (outputs, most) = (self.group_outputs(), tile.shape().channels);
+        let (outputs, most) = (self.product.group_outputs(), tile.shape().channels);
         let steps = (self.depth(tile) / tile.shape().depth_step) as f64;
         let block_cycles = |pixels: usize, channels: usize| {
             let width = tile.width(channels);
@@ -112,14 +104,14 @@ impl Convolution {
         };
         let tile_cycles = |pixels: usize| {
             let blocks = (outputs / most) as f64 * block_cycles(pixels, most) + block_cycles(pixels, outputs % most);
-            self.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + BLOCK_CYCLES)
+            self.product.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + BLOCK_CYCLES)
         };
         let call_cycles = |call: usize| {
             (call / pixels) as f64 * tile_cycles(pixels)
                 + (call % pixels).checked_div(rest).unwrap_or(0) as f64 * tile_cycles(rest)
         };
-        let cycles =
-            self.geometry.images as f64 * ((rows / step_rows) as f64 * call_cycles(full_call) + call_cycles(last_call));
+        let cycles = self.product.geometry.images as f64
+            * ((rows / step_rows) as f64 * call_cycles(full_call) + call_cycles(last_call));
         Tiling { tile, gather, pixels, rest, cycles }
     }
 
@@ -127,12 +119,15 @@ impl Convolution {
     fn emit_pixels(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, cursor: Cursor, pixels: usize) {
         let constants = b.variable("constants", &frame.constants);
         let output = b.variable("output", frame.output);
-        let (outputs, most) = (self.group_outputs(), tiling.tile.shape().channels);
+        let (outputs, most) = (self.product.group_outputs(), tiling.tile.shape().channels);
         let tail = outputs % most;
-        b.count("group", self.groups, |b, group| {
-            let own =
-                if self.groups == 1 { cursor } else { cursor.fork(b, group * (self.geometry.channels / self.groups)) };
-            let inputs = tiling.gather.fetch(b, frame, own, pixels, self.input_zero_point);
+        b.count("group", self.product.groups, |b, group| {
+            let own = if self.product.groups == 1 {
+                cursor
+            } else {
+                cursor.fork(b, group * (self.product.geometry.channels / self.product.groups))
+            };
+            let inputs = tiling.gather.fetch(b, frame, own, pixels, self.product.filter.padding);
             let job = |channels| Job {
                 pixels,
                 width: tiling.tile.width(channels),
@@ -142,71 +137,70 @@ impl Convolution {
                 constants,
                 code_budget: self.code_budget(frame.machine, tiling, pixels, channels),
             };
-            b.sweep(output, most * self.geometry.element_bytes[1], outputs / most, |b| {
+            b.sweep(output, most * self.product.geometry.element_bytes[1], outputs / most, |b| {
                 self.emit_block(b, frame.machine, tiling.tile, &job(most), output, most)
             });
             if tail > 0 {
                 self.emit_block(b, frame.machine, tiling.tile, &job(tail), output, tail);
             }
         });
-        if self.groups > 1 {
+        if self.product.groups > 1 {
             tiling.gather.skip(b, cursor, pixels);
         }
-        b.advance(frame.output, pixels * self.geometry.output_pitch);
+        b.advance(frame.output, pixels * self.product.geometry.output_pitch);
     }
 
     /// The bytes that a tile may unroll into. Code that runs once for each group of pixels competes for the cache,
     /// which matters unless the tile runs long enough in between.
     fn code_budget(&self, machine: &Machine, tiling: &Tiling, pixels: usize, channels: usize) -> usize {
-        let (outputs, most) = (self.group_outputs(), tiling.tile.shape().channels);
-        let runs_long = tiling.pixels * outputs * self.filter.depth() >= LONG_RUN_MULTIPLIES * machine.profile.lanes;
+        let (outputs, most) = (self.product.group_outputs(), tiling.tile.shape().channels);
+        let runs_long =
+            tiling.pixels * outputs * self.product.filter.depth() >= LONG_RUN_MULTIPLIES * machine.profile.lanes;
         let gathering = if tiling.gather.in_place || runs_long { 0 } else { GATHER_CODE_BYTES };
         let sharers = 1 + usize::from(!runs_long && outputs > most && !outputs.is_multiple_of(most));
         let is_minor = pixels < tiling.pixels || (channels < most && outputs > most);
-        machine.unroll((TILE_CODE_BYTES - gathering) / sharers.max(1 + usize::from(is_minor)))
+        machine.unroll((machine.cache_budget(CODE_BYTES_PER_KIB) - gathering) / sharers.max(1 + usize::from(is_minor)))
     }
 
     fn emit_block(&self, b: &mut Builder, machine: &Machine, tile: &dyn Tile, job: &Job, output: Var, channels: usize) {
-        let requantizer = &self.filter.requantizer;
-        let accumulators = tile.accumulate(b, job);
-        let weight_bytes = job.width * job.depth;
-        let parameters = job.constants.at(weight_bytes.next_multiple_of(4) - weight_bytes);
+        let (block, accumulators) = (self.block(tile, channels), tile.accumulate(b, job));
+        // The tile has moved the pointer past the weights, but not past the padding that aligns the parameters.
+        let weight_bytes = job.width * job.depth * self.product.filter.numbers.weights.bytes();
+        let section = job.constants.at(weight_bytes.next_multiple_of(4) - weight_bytes);
         let mut first = 0;
         for (index, lanes) in accumulators[0].iter().map(|sums| sums.ty().lanes).enumerate() {
             if first >= channels {
                 break;
             }
             let sums: Vec<Expr> = accumulators.iter().map(|sums| sums[index].clone()).collect();
-            let parameters = requantizer.parameters(&parameters, tile.lanes(job.width), first..first + lanes);
-            requantizer.apply(machine, b, &sums, parameters, |b, pixel, results| {
-                store_lanes(
-                    machine,
-                    b,
-                    output.at(pixel * self.geometry.output_pitch + first * self.geometry.element_bytes[1]),
-                    results,
-                    channels - first,
-                );
-            });
+            let destination = self.product.destination(&output.get(), first..channels);
+            self.product.filter.epilogue.emit(
+                machine,
+                b,
+                &sums,
+                block.parameters(&section, first..first + lanes),
+                &destination,
+            );
             first += lanes;
         }
-        b.assign(job.constants, parameters.at(requantizer.bytes(tile.lanes(job.width)).next_multiple_of(4)));
-        b.advance(output, channels * self.geometry.element_bytes[1]);
+        b.assign(job.constants, section.at(block.bytes() - block.offset(Section::Parameters)));
+        b.advance(output, channels * self.product.geometry.element_bytes[1]);
     }
 }
 
-impl Kernel for Convolution {
+impl Kernel for Im2col {
     fn kind(&self) -> &'static str {
-        if self.geometry.taps() == 1 { "matmul" } else { "conv" }
+        self.product.dense_kind()
     }
 
     fn footprint(&self) -> Footprint {
-        self.geometry.footprint()
+        self.product.geometry.footprint()
     }
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let priced = |method: usize| {
             let tiling @ Tiling { gather, pixels, cycles, .. } = self.tiling(machine, method, step_rows);
-            let lag = self.geometry.lag(pixels);
+            let lag = self.product.geometry.lag(pixels);
             (
                 self.price(machine, &tiling),
                 Variant { method, scratch: gather.scratch(pixels), lag, ..Variant::new(step_rows, cycles) },
@@ -214,35 +208,24 @@ impl Kernel for Convolution {
         };
         let mut all: Vec<(f64, Variant)> = (0..self.candidates.len()).map(priced).collect();
         all.sort_by(|a, b| a.0.total_cmp(&b.0));
-        all.dedup_by(|dearer, kept| dearer.1.scratch >= kept.1.scratch);
+        all.dedup_by(|slower, kept| slower.1.scratch >= kept.1.scratch);
         all.into_iter().map(|(_, variant)| variant).collect()
     }
 
     fn constants(&self, variant: Variant) -> Vec<u8> {
         let tile = &*self.candidates[variant.method].0;
-        let mut bytes = Vec::new();
-        for block in self.blocks(tile) {
-            let width = tile.width(block.len());
-            bytes.extend(tile.pack(&Block {
-                channels: &self.filter.channels[block.clone()],
-                width,
-                depth: self.depth(tile),
-            }));
-            bytes.resize(bytes.len().next_multiple_of(4), 0);
-            self.filter.requantizer.pack(block, tile.lanes(width), &mut bytes);
-            bytes.resize(bytes.len().next_multiple_of(4), 0);
-        }
-        bytes
+        let blocks = self.product.channel_blocks(tile.shape().channels);
+        blocks.flat_map(|channels| self.block(tile, channels.len()).pack(&Vec::from_iter(channels))).collect()
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
         let tiling = self.tiling(frame.machine, frame.variant.method, frame.variant.step_rows);
-        let cursor = Cursor::start(b, frame, &self.geometry);
-        let total = &frame.row_count * self.geometry.output_width();
+        let cursor = Cursor::start(b, frame, &self.product.geometry);
+        let total = &frame.row_count * self.product.geometry.output_width();
         let sizes = [tiling.pixels, tiling.rest].into_iter().filter(|&pixels| pixels > 0);
         if let Some(total) = total.as_int() {
             for (pixels, count) in sizes.zip([total as usize / tiling.pixels, 1]) {
-                b.sweep(frame.output, pixels * self.geometry.output_pitch, count, |b| {
+                b.sweep(frame.output, pixels * self.product.geometry.output_pitch, count, |b| {
                     self.emit_pixels(b, frame, &tiling, cursor, pixels)
                 });
             }

@@ -1,17 +1,17 @@
-//! The loops of a wide convolution, from its rows down to one step of a tile.
+//! The loops of the direct traversal, from its rows down to one step of the tile.
 
 use std::ops::Range;
 
-use tinsmith_graph::{Axis, TensorType};
+use tinsmith_graph::Axis;
 use tinsmith_loops::{Builder, Expr, Var};
 
-use super::{Tile, Wide};
-use crate::isa::Machine;
+use super::Direct;
+use crate::filter::Section;
+use crate::isa::{Machine, PortableTile};
 use crate::kernels::Frame;
-use crate::kernels::lanes::store_lanes;
 
-/// The most instructions in the innermost loop, which shares a small cache with those around it.
-const LOOP_INSTRUCTIONS: usize = 110;
+/// The most instructions in the innermost loop, for each KiB of instruction cache. The loops around it need room too.
+const LOOP_INSTRUCTIONS_PER_KIB: usize = 110;
 
 /// The taps of a window that fall inside the image, along one axis.
 #[derive(Clone)]
@@ -37,9 +37,9 @@ impl Taps {
     }
 }
 
-impl Wide {
-    pub(super) fn emit_rows(&self, b: &mut Builder, frame: &Frame, tile: Tile) {
-        let geometry = &self.geometry;
+impl Direct {
+    pub(super) fn emit_rows(&self, b: &mut Builder, frame: &Frame, tile: PortableTile) {
+        let geometry = &self.product.geometry;
         if self.is_pointwise() {
             let width = &frame.row_count * geometry.width;
             return self.emit_row(b, frame, tile, &Taps::all(Axis::POINT), width.clone(), 0.into()..width);
@@ -59,13 +59,21 @@ impl Wide {
     }
 
     /// Computes a row of `width` pixels, of which those in `interior` touch no padding at their sides.
-    fn emit_row(&self, b: &mut Builder, frame: &Frame, tile: Tile, rows: &Taps, width: Expr, interior: Range<Expr>) {
-        let (geometry, columns) = (&self.geometry, self.geometry.window.columns);
+    fn emit_row(
+        &self,
+        b: &mut Builder,
+        frame: &Frame,
+        tile: PortableTile,
+        rows: &Taps,
+        width: Expr,
+        interior: Range<Expr>,
+    ) {
+        let (geometry, columns) = (&self.product.geometry, self.product.geometry.window.columns);
         let (input, output) =
             (b.variable("input", frame.inputs[0].at(geometry.left_edge())), b.variable("output", frame.output));
         let column = b.variable("column", 0);
         let pixels = |b: &mut Builder, pixels: usize, taps: Taps| {
-            self.emit_pixels(b, frame, Tile { pixels, ..tile }, [input, output], [rows, &taps]);
+            self.emit_pixels(b, frame, tile.with_pixels(pixels), [input, output], [rows, &taps]);
             b.advance(input, pixels * columns.stride * geometry.pixel_bytes());
             b.advance(output, pixels * geometry.output_pitch);
             b.advance(column, pixels);
@@ -87,19 +95,20 @@ impl Wide {
     }
 
     /// Computes every channel of some pixels.
-    fn emit_pixels(&self, b: &mut Builder, frame: &Frame, tile: Tile, ends: [Var; 2], taps: [&Taps; 2]) {
+    fn emit_pixels(&self, b: &mut Builder, frame: &Frame, tile: PortableTile, ends: [Var; 2], taps: [&Taps; 2]) {
         let [input, output] = ends.map(|end| b.variable("cursor", end));
         let block = b.variable("block", &frame.constants);
-        let (outputs, most) = (self.group_outputs(), tile.vectors * self.registers.lanes);
+        let (outputs, most) = (self.product.group_outputs(), tile.channels());
+        let [input_bytes, output_bytes] = self.product.geometry.element_bytes;
         let emit = |b: &mut Builder, channels: usize| {
-            self.emit_block(b, frame.machine, tile.pixels, channels, [input, output, block], taps);
-            b.advance(output, channels * self.geometry.element_bytes[1]);
-            b.advance(input, if self.is_depthwise { channels * self.geometry.element_bytes[0] } else { 0 });
+            self.emit_block(b, frame.machine, tile.with_channels(channels), channels, [input, output, block], taps);
+            b.advance(output, channels * output_bytes);
+            b.advance(input, if tile.is_depthwise { channels * input_bytes } else { 0 });
         };
-        b.repeat(self.groups, |b| {
+        b.repeat(self.product.groups, |b| {
             b.repeat(outputs / most, |b| emit(b, most));
             b.repeat(usize::from(outputs % most > 0), |b| emit(b, outputs % most));
-            b.advance(input, self.depth() * self.geometry.element_bytes[0]);
+            b.advance(input, self.tap_depth() * input_bytes);
         });
     }
 
@@ -107,32 +116,26 @@ impl Wide {
         &self,
         b: &mut Builder,
         machine: &Machine,
-        pixels: usize,
+        tile: PortableTile,
         channels: usize,
-        pointers: [Var; 3],
+        [input, output, constants]: [Var; 3],
         taps: [&Taps; 2],
     ) {
-        let ([input, output, block], filter, lanes) = (pointers, &self.filter, self.registers.lanes);
-        let width = channels.next_multiple_of(lanes);
-        let columns = |first: usize| filter.columns(&block.get(), width, first, lanes);
-        let sums: Vec<Vec<Var>> = (0..width)
-            .step_by(lanes)
-            .map(|first| {
-                let first_sum = b.bind("bias", filter.first_sum(&columns(first)));
-                (0..pixels).map(|_| b.variable("sum", &first_sum)).collect()
-            })
-            .collect();
-        self.emit_window(b, machine, &sums, [input.get(), block.at(filter.columns_bytes(width))], taps);
-        for (sums, first) in sums.iter().zip((0..).step_by(lanes)) {
-            let columns: Vec<Expr> = columns(first).into_iter().map(|column| b.bind("column", column)).collect();
-            for (pixel, sum) in sums.iter().enumerate() {
-                let result = filter.result(b, sum.get(), &columns);
-                let address = output.at(pixel * self.geometry.output_pitch + first * self.geometry.element_bytes[1]);
-                store_lanes(machine, b, address, result, channels - first);
-            }
+        let block = self.block(tile);
+        let vectors = (0..tile.channels()).step_by(tile.lanes).map(|first| first..first + tile.lanes);
+        let start = |lanes| {
+            let initial = b.bind("bias", block.initial_sums(&constants.get(), lanes));
+            (0..tile.pixels).map(|_| b.variable("sum", &initial)).collect()
+        };
+        let sums: Vec<Vec<Var>> = vectors.clone().map(start).collect();
+        self.emit_window(b, machine, tile, &sums, [input.get(), constants.at(block.offset(Section::Weights))], taps);
+        for (sums, lanes) in sums.iter().zip(vectors) {
+            let destination = self.product.destination(&output.get(), lanes.start..channels);
+            let parameters = block.parameters(&constants.at(block.offset(Section::Parameters)), lanes);
+            let sums: Vec<Expr> = sums.iter().map(|sum| sum.get()).collect();
+            self.product.filter.epilogue.emit(machine, b, &sums, parameters, &destination);
         }
-        let weights = self.geometry.taps() * self.depth() * width * filter.weights.ty.element.bytes();
-        b.advance(block, filter.columns_bytes(width) + weights.next_multiple_of(4));
+        b.advance(constants, block.bytes());
     }
 
     /// Adds a window's products to the sums, which are by vector and then by pixel.
@@ -140,14 +143,14 @@ impl Wide {
         &self,
         b: &mut Builder,
         machine: &Machine,
+        tile: PortableTile,
         sums: &[Vec<Var>],
         starts: [Expr; 2],
         [rows, columns]: [&Taps; 2],
     ) {
-        let (geometry, window, depth) = (&self.geometry, self.geometry.window, self.depth());
-        // Each is a pair: for the input, and for the weights.
-        let step =
-            [geometry.element_bytes[0], sums.len() * self.registers.lanes * self.filter.weights.ty.element.bytes()];
+        let (geometry, window, depth) = (&self.product.geometry, self.product.geometry.window, self.tap_depth());
+        // Each of these holds the bytes that the input moves by, and then those for the weights.
+        let step = [geometry.element_bytes[0], tile.channels() * self.product.filter.numbers.weights.bytes()];
         let tap = [window.columns.dilation * geometry.pixel_bytes(), depth * step[1]];
         let row = [window.rows.dilation * geometry.row_bytes(), window.columns.size * tap[1]];
         let cursors = |b: &mut Builder, starts: [Expr; 2], first: &Expr, by: [usize; 2]| {
@@ -157,14 +160,15 @@ impl Wide {
             (0..2).for_each(|side| b.advance(cursors[side], by[side]))
         };
 
-        let step_instructions = sums.len() + sums[0].len() * (1 + 2 * sums.len());
-        let most = machine.unroll(LOOP_INSTRUCTIONS / step_instructions).clamp(1, 8);
+        let pitch = window.columns.stride * geometry.pixel_bytes();
+        let most =
+            machine.unroll(machine.cache_budget(LOOP_INSTRUCTIONS_PER_KIB) / tile.step_instructions()).clamp(1, 8);
         let unroll = (1..=most).rev().find(|&count| depth.is_multiple_of(count)).unwrap_or(1);
-        let run = |b: &mut Builder, at: [Var; 2], turns: Expr| {
-            b.repeat(turns, |b| {
-                (0..unroll).for_each(|turn| {
-                    self.emit_step(b, machine, sums, [0, 1].map(|side| at[side].at(turn * step[side])))
-                });
+        let run = |b: &mut Builder, at: [Var; 2], iterations: Expr| {
+            b.repeat(iterations, |b| {
+                for copy in 0..unroll {
+                    tile.step(b, sums, &at[0].at(copy * step[0]), pitch, &at[1].at(copy * step[1]));
+                }
                 advance(b, at, step.map(|bytes| unroll * bytes));
             });
         };
@@ -187,27 +191,5 @@ impl Wide {
                 advance(b, at_row, row);
             });
         });
-    }
-
-    /// The loads come first, since a run of them is faster on a Cortex-M.
-    fn emit_step(&self, b: &mut Builder, machine: &Machine, sums: &[Vec<Var>], [input, weights]: [Expr; 2]) {
-        let (filter, lanes) = (&self.filter, self.registers.lanes);
-        let pitch = self.geometry.window.columns.stride * self.geometry.pixel_bytes();
-        let vector = |ty: &TensorType, start: &Expr, index: usize| {
-            filter.factor(ty, start.at(index * lanes * ty.element.bytes()), lanes)
-        };
-        let weights: Vec<Expr> =
-            (0..sums.len()).map(|index| b.bind("weights", vector(&filter.weights.ty, &weights, index))).collect();
-        let pixels = (0..sums[0].len()).map(|pixel| input.at(pixel * pitch));
-        let shared: Vec<Expr> = match self.is_depthwise {
-            true => pixels.collect(),
-            false => pixels.map(|address| b.bind("input", filter.factor(&filter.input, address, 1))).collect(),
-        };
-        for (pixel, shared) in shared.iter().enumerate() {
-            for (index, (sums, weights)) in sums.iter().zip(&weights).enumerate() {
-                let input = if self.is_depthwise { vector(&filter.input, shared, index) } else { shared.clone() };
-                b.assign(sums[pixel], filter.multiply_add(machine, &sums[pixel].get(), &input, weights));
-            }
-        }
     }
 }

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use tinsmith_graph::{Axis, Window};
 
-use super::strip::{MAX_UNROLLED, Strip};
+use super::strip::{Strip, max_unrolled};
 use crate::isa::Machine;
 use crate::kernels::Geometry;
 
 /// The most multiplies that a row's strips write out between them. Each that touches the padding is its own code.
-const MAX_ROW_CODE: usize = 20 * MAX_UNROLLED;
+const MAX_ROW_CODE: usize = 1600;
 
 /// Roughly, a scalar core's cycles for a tap: the multiply, the loads that a strip's outputs share, and without a
 /// strip, the pass through the loop and the entry in the table.
@@ -30,8 +30,8 @@ pub enum Piece {
 pub enum Covering {
     /// The pieces of each row.
     Across(Vec<Piece>),
-    /// For an image that is one pixel wide and computed in one call: the pieces of it, laid on its side.
-    Turned(Geometry, Vec<Piece>),
+    /// For an image that is one pixel wide and computed in one call: the pieces of it, transposed into one row.
+    Transposed(Geometry, Vec<Piece>),
     /// For such an image in several calls: this strip wherever it fits, and elsewhere single pixels.
     Down(Strip),
 }
@@ -45,8 +45,8 @@ impl Covering {
             Self::Across(vec![Piece::Pixels(0..width)])
         } else if is_column && step_rows == geometry.output_height() {
             let window = Window { rows: Axis::POINT, columns: rows };
-            let turned = Geometry { height: 1, width: geometry.height, window, ..*geometry };
-            Self::Turned(turned, pieces(machine, &turned))
+            let transposed = Geometry { height: 1, width: geometry.height, window, ..*geometry };
+            Self::Transposed(transposed, pieces(machine, &transposed))
         } else if is_column && inner > 0 {
             let cycles = |height: usize| {
                 (inner / height * height) as f64 * strip_tap_cycles(height)
@@ -64,27 +64,27 @@ impl Covering {
     pub fn lag(&self) -> usize {
         match self {
             Self::Across(_) => 0,
-            Self::Turned(_, pieces) => strips(pieces).map(|strip| strip.outputs() - 1).max().unwrap_or(0),
+            Self::Transposed(_, pieces) => strips(pieces).map(|strip| strip.outputs() - 1).max().unwrap_or(0),
             Self::Down(strip) => strip.outputs() - 1,
         }
     }
 
     /// The pointers that it keeps in the scratch: one for each row of the window, then one for each tap.
-    pub fn pointers(&self, geometry: &Geometry) -> usize {
+    pub fn pointers(&self, machine: &Machine, geometry: &Geometry) -> usize {
         let (geometry, pieces) = match self {
             Self::Across(pieces) => (geometry, pieces),
-            Self::Turned(turned, pieces) => (turned, pieces),
+            Self::Transposed(transposed, pieces) => (transposed, pieces),
             Self::Down(_) => return geometry.taps(),
         };
         let has_pixels = pieces.iter().any(|piece| matches!(piece, Piece::Pixels(_)));
-        row_pointers(geometry, pieces) + if has_pixels { geometry.taps() } else { 0 }
+        row_pointers(machine, geometry, pieces) + if has_pixels { geometry.taps() } else { 0 }
     }
 
     /// Roughly, the cycles for each tap of an average output pixel, which takes this many passes over its channels.
     pub fn tap_cycles(&self, geometry: &Geometry, step_rows: usize, passes: f64) -> f64 {
         let alone = TABLE_ENTRY_CYCLES + passes * LOOPED_TAP_CYCLES;
         let shares: Vec<(usize, f64)> = match self {
-            Self::Across(pieces) | Self::Turned(_, pieces) => {
+            Self::Across(pieces) | Self::Transposed(_, pieces) => {
                 let share = |piece: &Piece| match piece {
                     Piece::Strips { strip, repeats } => {
                         (repeats * strip.outputs(), passes * strip_tap_cycles(strip.outputs()))
@@ -118,9 +118,9 @@ pub fn strips(pieces: &[Piece]) -> impl Iterator<Item = &Strip> {
 }
 
 /// How many of the window's rows the strips loop over: all, or none if they are few enough to be written out.
-pub fn row_pointers(geometry: &Geometry, pieces: &[Piece]) -> usize {
+pub fn row_pointers(machine: &Machine, geometry: &Geometry, pieces: &[Piece]) -> usize {
     let rows = geometry.window.rows.size;
-    let is_small = |strip: &Strip| rows == 1 || (rows <= 3 && rows * strip.code_size() <= MAX_UNROLLED);
+    let is_small = |strip: &Strip| rows == 1 || (rows <= 3 && rows * strip.code_size(machine) <= max_unrolled(machine));
     if strips(pieces).all(is_small) { 0 } else { rows }
 }
 
@@ -128,7 +128,7 @@ pub fn row_pointers(geometry: &Geometry, pieces: &[Piece]) -> usize {
 fn pieces(machine: &Machine, geometry: &Geometry) -> Vec<Piece> {
     let (width, interior) = (geometry.output_width(), geometry.window.columns.interior(geometry.width));
     let whole = strips_across(machine, geometry, 0..width);
-    if strips(&whole).map(Strip::code_size).sum::<usize>() <= MAX_ROW_CODE {
+    if strips(&whole).map(|strip| strip.code_size(machine)).sum::<usize>() <= MAX_ROW_CODE {
         return whole;
     }
     let border = |columns: Range<usize>| (!columns.is_empty()).then_some(Piece::Pixels(columns));

@@ -5,26 +5,26 @@ use tinsmith_loops::{Builder, Expr, Type, Var};
 use super::Isa;
 
 /// An input, and the sums that it goes into.
-pub struct Input {
-    /// The bytes from [`Products::inputs`], or `None` in the padding.
+pub struct DepthwiseInput {
+    /// The bytes from [`DepthwiseStep::inputs`], or `None` in the padding.
     pub offset: Option<isize>,
     /// The index of a sum, and of the weight for it.
     pub uses: Vec<(usize, usize)>,
 }
 
-pub struct Products<'a> {
+pub struct DepthwiseStep<'a> {
     pub sums: &'a [Var],
     /// The address of the weights, a vector each, and their count.
     pub weights: Expr,
     pub weight_count: usize,
     pub inputs: Expr,
-    /// By ascending offset.
-    pub each: Vec<Input>,
+    /// The distinct inputs, by ascending offset.
+    pub each: Vec<DepthwiseInput>,
     /// What the padding holds.
     pub padding: i8,
 }
 
-impl Products<'_> {
+impl DepthwiseStep<'_> {
     /// The portable expansion.
     pub fn expand(&self, isa: &(impl Isa + ?Sized), b: &mut Builder) {
         let bytes = Type::I8.with_lanes(self.sums[0].ty.lanes);
@@ -32,7 +32,7 @@ impl Products<'_> {
             .map(|index| isa.widen(b, self.weights.at(index * bytes.lanes).load(bytes)))
             .collect();
         for batch in self.each.chunks(isa.profile().depthwise.inputs) {
-            let load = |input: &Input| {
+            let load = |input: &DepthwiseInput| {
                 input.offset.map_or(Expr::int(bytes, self.padding.into()), |at| self.inputs.at(at).load(bytes))
             };
             let values: Vec<Expr> = batch.iter().map(|input| isa.widen(b, load(input))).collect();

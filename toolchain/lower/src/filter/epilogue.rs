@@ -1,0 +1,252 @@
+//! The epilogue of every product: from accumulators to stored results, through a bias, rescaling and a clamp.
+
+use std::ops::Range;
+
+use tinsmith_graph::formula::BinaryOp;
+use tinsmith_graph::{Element, Finish, Multiplier, Quantization, Rescale, Rounding, Tensor, TensorType};
+use tinsmith_loops::{Builder, Expr, Type};
+use tinsmith_reference::fixed::short_mantissa;
+
+use crate::elements::{float_binary, stored_type};
+use crate::fixed::{self, NegativeHalves};
+use crate::isa::Machine;
+use crate::lanes::store_lanes;
+use crate::quant::{Affine, Encoding, Requantizer};
+
+/// One number for each output channel, such as its bias or its multiplier.
+pub enum Column {
+    /// All channels have this one, so it is a literal in the code.
+    Uniform(i32),
+    /// It is packed beside the weights.
+    Stored(Tensor),
+}
+
+impl Column {
+    pub(super) fn stored(element: Element, values: Vec<i32>) -> Self {
+        Self::Stored(Tensor::from_integers(TensorType::plain(element, [values.len()]), values))
+    }
+
+    fn uniform_or_stored(element: Element, values: Vec<i32>) -> Self {
+        if values.iter().all(|&value| value == values[0]) {
+            Self::Uniform(values[0])
+        } else {
+            Self::stored(element, values)
+        }
+    }
+
+    /// The bytes that it packs for each channel.
+    pub(super) fn element_bytes(&self) -> usize {
+        match self {
+            Self::Uniform(_) => 0,
+            Self::Stored(tensor) => tensor.ty.element.bytes(),
+        }
+    }
+
+    /// A channel's number, or the bits of its float.
+    pub(super) fn word(&self, channel: usize) -> i64 {
+        match self {
+            Self::Uniform(value) => (*value).into(),
+            Self::Stored(tensor) => tensor.word(channel),
+        }
+    }
+
+    /// Loads some lanes from the packed column at an address. Bytes are widened to int32.
+    pub(super) fn load(&self, column: &Expr, lanes: &Range<usize>) -> Expr {
+        match self {
+            Self::Uniform(value) => Expr::from(*value).splat(lanes.len()),
+            Self::Stored(tensor) => {
+                let (ty, bytes) = (stored_type(tensor.ty.element), tensor.ty.element.bytes());
+                // A block is aligned to 4 bytes, even if it holds int64.
+                let values = column.at(lanes.start * bytes).load_aligned(ty.with_lanes(lanes.len()), bytes.min(4));
+                if ty == Type::I8 { values.to(Type::I32) } else { values }
+            }
+        }
+    }
+}
+
+/// How a sum becomes a result. Each form lists its parameters.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Form {
+    /// The sums are the results.
+    Accumulators,
+    /// Clamps a float. If the weights are int8, the parameter is their scale.
+    Float { min: f32, max: f32 },
+    /// To int8. Parameters: multiplier, offset, shift.
+    Affine { signed: bool, encoding: Encoding },
+    /// To int8. Parameters: mantissa, left shift, negated right shift.
+    Stepwise { halves: NegativeHalves, encoding: Encoding },
+    /// To any integer, through 64 bits. Parameters: mantissa, exponent.
+    Long { rounding: Rounding, encoding: Encoding, element: Element },
+}
+
+pub struct Epilogue {
+    form: Form,
+    /// Whether the first column holds the biases, since the accumulators did not start from them.
+    adds_biases: bool,
+    pub(super) columns: Vec<Column>,
+}
+
+/// Where the results go for some channels of a few pixels.
+pub struct Destination {
+    /// The address of the first pixel's first result.
+    pub address: Expr,
+    /// The bytes from one pixel to the next.
+    pub pixel_pitch: usize,
+    /// The elements from one lane's result to the next.
+    pub lane_stride: usize,
+    /// The lanes that hold channels. Any others are not stored.
+    pub channels: usize,
+}
+
+impl Epilogue {
+    pub(super) const ACCUMULATORS: Self = Self::new(Form::Accumulators, Vec::new());
+
+    const fn new(form: Form, columns: Vec<Column>) -> Self {
+        Self { form, adds_biases: false, columns }
+    }
+
+    /// The epilogue for a form of rescaling that has been proved for a layer's own weights.
+    pub(super) fn int8(machine: &Machine, requantizer: Requantizer, encoding: Encoding) -> Self {
+        // Widening a byte to a word is free in a scalar or a four-lane load.
+        let shift_element = if machine.profile.lanes <= 4 { Element::I8 } else { Element::I32 };
+        match requantizer {
+            Requantizer::Affine(forms) => {
+                let column = |element, field: fn(&Affine) -> i32| {
+                    Column::uniform_or_stored(element, forms.iter().map(field).collect())
+                };
+                let columns = vec![
+                    column(Element::I32, |form| form.multiplier),
+                    column(Element::I32, |form| form.offset),
+                    column(shift_element, |form| form.shift),
+                ];
+                Self::new(Form::Affine { signed: forms[0].signed, encoding }, columns)
+            }
+            Requantizer::Stepwise(multipliers, halves) => {
+                let column = |element, field: fn(&Multiplier) -> i32| {
+                    Column::uniform_or_stored(element, multipliers.iter().map(field).collect())
+                };
+                let columns = vec![
+                    column(Element::I32, |multiplier| multiplier.mantissa),
+                    column(shift_element, |multiplier| multiplier.exponent.max(0)),
+                    column(shift_element, |multiplier| multiplier.exponent.min(0)),
+                ];
+                Self::new(Form::Stepwise { halves, encoding }, columns)
+            }
+        }
+    }
+
+    /// The epilogue that follows the reference's own steps, for any element.
+    pub(super) fn general(finish: &Finish, weights: &TensorType, output: &TensorType) -> Self {
+        match *finish {
+            Finish::Accumulator => Self::ACCUMULATORS,
+            Finish::Float { min, max } => {
+                let scales = match &weights.quantization {
+                    Some(Quantization::PerAxis { scales, .. }) => Some(Tensor::from_floats(
+                        TensorType::plain(Element::F32, [scales.len()]),
+                        scales.iter().copied(),
+                    )),
+                    _ => None,
+                };
+                Self::new(Form::Float { min, max }, scales.into_iter().map(Column::Stored).collect())
+            }
+            Finish::Rescale(Rescale { ref multipliers, rounding, clamp }) => {
+                let mantissa =
+                    |&each: &Multiplier| if rounding == Rounding::Wide { short_mantissa(each) } else { each.mantissa };
+                let columns = vec![
+                    Column::stored(Element::I32, multipliers.iter().map(mantissa).collect()),
+                    Column::stored(Element::I32, multipliers.iter().map(|each| each.exponent).collect()),
+                ];
+                let encoding = Encoding { zero_point: output.zero_point(), clamp };
+                Self::new(Form::Long { rounding, encoding, element: output.element }, columns)
+            }
+        }
+    }
+
+    /// Whether it multiplies each sum by its weights' scale, which must come before the bias.
+    pub(super) fn scales_sums(&self) -> bool {
+        matches!(self.form, Form::Float { .. }) && !self.columns.is_empty()
+    }
+
+    /// Takes over the biases of a filter whose accumulators cannot start from them.
+    pub(super) fn add_biases(&mut self, biases: Tensor) {
+        self.adds_biases = true;
+        self.columns.insert(0, Column::Stored(biases));
+    }
+
+    pub fn gives_accumulators(&self) -> bool {
+        self.form == Form::Accumulators
+    }
+
+    /// Finishes and stores the sums of the same channels in several pixels. `parameters` has those lanes of each column.
+    pub fn emit(&self, machine: &Machine, b: &mut Builder, sums: &[Expr], parameters: Vec<Expr>, to: &Destination) {
+        // Very wide vectors leave room for one parameter at a time, so each step is taken for all the pixels at once.
+        let together = sums[0].ty().lanes >= 16 && matches!(self.form, Form::Affine { .. });
+        let parameters: Vec<Expr> =
+            if together { parameters } else { parameters.into_iter().map(|each| b.bind("parameter", each)).collect() };
+        let group_len = if together { sums.len() } else { 1 };
+        for (group, sums) in sums.chunks(group_len).enumerate() {
+            for (member, results) in self.results(machine, b, sums, &parameters).into_iter().enumerate() {
+                to.store(machine, b, group * group_len + member, results);
+            }
+        }
+    }
+
+    fn results(&self, machine: &Machine, b: &mut Builder, sums: &[Expr], columns: &[Expr]) -> Vec<Expr> {
+        let (biases, parameters) = columns.split_at(self.adds_biases.into());
+        let with_bias = |sum: &Expr| match biases {
+            [bias] if sum.ty().is_float() => b.bind("sum", sum * &parameters[0] + bias),
+            [bias] => b.bind("sum", sum.to(Type::I64) + bias),
+            _ => sum.clone(),
+        };
+        let sums: Vec<Expr> = sums.iter().map(with_bias).collect();
+        let steps = machine.fixed_point(sums[0].ty().lanes);
+        let three_parameters = || [0, 1, 2].map(|index| &parameters[index]);
+        match self.form {
+            Form::Accumulators => sums,
+            Form::Float { min, max } => sums.into_iter().map(|sum| clamp_float(sum, min, max)).collect(),
+            Form::Affine { signed, encoding } => {
+                let rescaled = fixed::rescale_affine(steps, b, &sums, three_parameters(), signed);
+                steps.narrow_all(b, &rescaled, encoding.clamp)
+            }
+            Form::Stepwise { halves, encoding } => {
+                let rescale = |sum| {
+                    let rescaled = fixed::rescale_stepwise(steps, b, sum, three_parameters(), halves);
+                    b.bind("rescaled", rescaled + encoding.zero_point)
+                };
+                let rescaled: Vec<Expr> = sums.iter().map(rescale).collect();
+                steps.narrow_all(b, &rescaled, encoding.clamp)
+            }
+            Form::Long { rounding, encoding, element } => {
+                let rescale =
+                    |sum| fixed::rescale_long(sum, &parameters[0], &parameters[1], rounding) + encoding.zero_point;
+                sums.iter().map(|sum| fixed::clamp_to(&rescale(sum), encoding.clamp, stored_type(element))).collect()
+            }
+        }
+    }
+}
+
+fn clamp_float(sum: Expr, min: f32, max: f32) -> Expr {
+    let bounds = [(BinaryOp::Max, min), (BinaryOp::Min, max)].into_iter().filter(|bound| bound.1.is_finite());
+    bounds.fold(sum, |sum, (op, bound)| {
+        let limit = Expr::float(bound).splat(sum.ty().lanes);
+        // Taking the bound on a tie costs the same, and turns -0 into +0.
+        if op == BinaryOp::Max && bound.to_bits() == 0 {
+            float_binary(BinaryOp::AtMost, &sum, &limit).select(&limit, &sum)
+        } else {
+            float_binary(op, &sum, &limit)
+        }
+    })
+}
+
+impl Destination {
+    fn store(&self, machine: &Machine, b: &mut Builder, pixel: usize, results: Expr) {
+        let address = self.address.at(pixel * self.pixel_pitch);
+        if self.lane_stride == 1 {
+            return store_lanes(machine, b, address, results, self.channels);
+        }
+        let (step, results) = (self.lane_stride * results.ty().lane_bits() / 8, b.bind("results", results));
+        for lane in 0..self.channels {
+            b.store(address.at(lane * step), results.pick([lane]));
+        }
+    }
+}

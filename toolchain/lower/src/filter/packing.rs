@@ -1,0 +1,187 @@
+//! The packer: lays out a block of output channels in the order that a tile reads it.
+
+use std::ops::Range;
+
+use tinsmith_loops::Expr;
+
+use super::{Column, Filter};
+
+/// A part of a packed block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Section {
+    Biases,
+    Weights,
+    /// The epilogue's columns, one after another.
+    Parameters,
+    /// Zeros, up to a multiple of this many bytes from the block's start.
+    Align(usize),
+}
+
+/// How a tile wants a block packed.
+///
+/// From the outside in, the weights go by `step` of the depth, by vector of `lanes` channels, by `run` within the step,
+/// by channel within the vector, and by position within the run.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub sections: &'static [Section],
+    pub step: usize,
+    pub lanes: usize,
+    pub run: usize,
+    /// The epilogue's columns are padded to a multiple of this many channels.
+    pub parameter_lanes: usize,
+    /// Whether each four positions of the depth are in the order 0, 2, 1, 3.
+    pub swaps_middle: bool,
+    /// Whether two int8 channels share a number, `256 * odd + even`. An odd channel's bias is then combined likewise.
+    pub combines_pairs: bool,
+    /// If the tile runs in passes, the depth of each. The weights of every pass then follow biases of 0.
+    pub pass_depth: Option<usize>,
+}
+
+impl Layout {
+    /// The biases, then a weight of each channel for each position of the depth, then the parameters.
+    pub const PLAIN: Self = Self {
+        sections: &[Section::Biases, Section::Weights, Section::Align(4), Section::Parameters, Section::Align(4)],
+        step: 1,
+        lanes: 1,
+        run: 1,
+        parameter_lanes: 1,
+        swaps_middle: false,
+        combines_pairs: false,
+        pass_depth: None,
+    };
+
+    /// As [`Self::PLAIN`], with `run` neighbouring weights of a channel together.
+    pub const fn in_runs(run: usize) -> Self {
+        Self { step: run, run, ..Self::PLAIN }
+    }
+}
+
+/// The packed form of some of a filter's channels, padded with zeros to `width` channels and to `depth`.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    pub filter: &'a Filter,
+    pub layout: Layout,
+    pub width: usize,
+    pub depth: usize,
+}
+
+impl Block<'_> {
+    /// The bytes from the block's start to a section.
+    pub fn offset(&self, section: Section) -> usize {
+        self.end_of(self.layout.sections.iter().take_while(|&&other| other != section))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.end_of(self.layout.sections.iter())
+    }
+
+    fn end_of<'s>(&self, sections: impl Iterator<Item = &'s Section>) -> usize {
+        sections.fold(0, |start, &section| match section {
+            Section::Biases => start + self.bias_bytes(),
+            Section::Weights => {
+                let passes = self.layout.pass_depth.map_or(0, |pass| self.depth.div_ceil(pass));
+                start + passes * self.bias_bytes() + self.width * self.depth * self.filter.numbers.weights.bytes()
+            }
+            Section::Parameters => {
+                start
+                    + self.parameter_width()
+                        * self.filter.epilogue.columns.iter().map(Column::element_bytes).sum::<usize>()
+            }
+            Section::Align(bytes) => start.next_multiple_of(bytes),
+        })
+    }
+
+    fn bias_bytes(&self) -> usize {
+        self.width * self.filter.biases.as_ref().map_or(0, Column::element_bytes)
+    }
+
+    fn parameter_width(&self) -> usize {
+        self.width.next_multiple_of(self.layout.parameter_lanes)
+    }
+
+    /// What some lanes of the accumulators start from, given the block's address.
+    pub fn initial_sums(&self, block: &Expr, lanes: Range<usize>) -> Expr {
+        let accumulator = self.filter.numbers.accumulator;
+        match &self.filter.biases {
+            Some(biases) => biases.load(&block.at(self.offset(Section::Biases)), &lanes),
+            None if accumulator.is_float() => Expr::float(0.0).splat(lanes.len()),
+            None => Expr::int(accumulator.with_lanes(lanes.len()), 0),
+        }
+    }
+
+    /// Some lanes of each of the epilogue's columns, given the address of [`Section::Parameters`].
+    pub fn parameters(&self, section: &Expr, lanes: Range<usize>) -> Vec<Expr> {
+        let mut start = 0;
+        let load = |column: &Column| {
+            let address = section.at(start);
+            start += self.parameter_width() * column.element_bytes();
+            column.load(&address, &lanes)
+        };
+        self.filter.epilogue.columns.iter().map(load).collect()
+    }
+
+    /// Packs these output channels, of which there are at most `width`.
+    pub fn pack(&self, channels: &[usize]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.bytes());
+        for &section in self.layout.sections {
+            match (section, self.layout.pass_depth) {
+                (Section::Biases, pass_depth) => {
+                    let combines_pairs = self.layout.combines_pairs && pass_depth.is_none();
+                    let columns = self.filter.biases.iter();
+                    columns.for_each(|biases| pack_column(biases, channels, self.width, combines_pairs, &mut bytes));
+                }
+                (Section::Weights, None) => self.pack_weights(channels, 0..self.depth, &mut bytes),
+                (Section::Weights, Some(pass)) => {
+                    for start in (0..self.depth).step_by(pass) {
+                        bytes.resize(bytes.len() + self.bias_bytes(), 0);
+                        self.pack_weights(channels, start..self.depth.min(start + pass), &mut bytes);
+                    }
+                }
+                (Section::Parameters, _) => {
+                    let columns = self.filter.epilogue.columns.iter();
+                    columns.for_each(|column| pack_column(column, channels, self.parameter_width(), false, &mut bytes));
+                }
+                (Section::Align(align), _) => bytes.resize(bytes.len().next_multiple_of(align), 0),
+            }
+        }
+        debug_assert_eq!(bytes.len(), self.bytes());
+        bytes
+    }
+
+    fn pack_weights(&self, channels: &[usize], depths: Range<usize>, bytes: &mut Vec<u8>) {
+        let Layout { step, lanes, run, swaps_middle, combines_pairs, .. } = self.layout;
+        let (weights, depth) = (&self.filter.weights, self.filter.depth());
+        let weight = |lane: usize, position: usize| {
+            let position = if swaps_middle { position / 4 * 4 + [0, 2, 1, 3][position % 4] } else { position };
+            channels
+                .get(lane)
+                .filter(|_| position < depth)
+                .map_or(0, |channel| weights.word(channel * depth + position))
+        };
+        for first in depths.step_by(step) {
+            for vector in (0..self.width).step_by(lanes) {
+                for start in (first..first + step).step_by(run) {
+                    for lane in vector..vector + lanes {
+                        for position in start..start + run {
+                            // A negative even weight borrows from the byte above it.
+                            let borrows = combines_pairs && lane % 2 == 1 && weight(lane - 1, position) < 0;
+                            push(weight(lane, position) - i64::from(borrows), weights.ty.element.bytes(), bytes);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn pack_column(column: &Column, channels: &[usize], width: usize, combines_pairs: bool, bytes: &mut Vec<u8>) {
+    let word = |lane: usize| channels.get(lane).map_or(0, |&channel| column.word(channel));
+    for lane in 0..width {
+        let combined = if combines_pairs && lane % 2 == 1 { (word(lane) << 8) + word(lane - 1) } else { word(lane) };
+        push(combined, column.element_bytes(), bytes);
+    }
+}
+
+fn push(word: i64, len: usize, bytes: &mut Vec<u8>) {
+    bytes.extend_from_slice(&word.to_le_bytes()[..len]);
+}

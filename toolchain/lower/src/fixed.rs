@@ -1,0 +1,164 @@
+//! Fixed-point operations as loop IR. Each has a name, a stated rounding and a portable expansion.
+//!
+//! [`FixedPoint`] has the steps that an instruction set may replace, and the functions here are built from those.
+//! `tinsmith_reference::fixed` defines the results.
+
+use tinsmith_graph::{Clamp, Multiplier, Rounding};
+use tinsmith_loops::{Builder, Expr, Type};
+
+/// The steps that some cores have an instruction for. An override must give the same bits.
+pub trait FixedPoint {
+    /// The high 32 bits of each signed product, rounded down. The multiplier is not negative.
+    fn multiply_high(&self, _b: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
+        (long_product(value, multiplier) >> 32).to(Type::I32)
+    }
+
+    /// The high 32 bits of twice each product, with halves rounded up. The multiplier is not negative.
+    fn doubling_multiply_high(&self, value: &Expr, multiplier: &Expr) -> Expr {
+        long_doubling_multiply_high(value, multiplier).to(Type::I32)
+    }
+
+    /// Shifts right by `-exponent` bits, with halves rounded up and no overflow.
+    fn shift_halves_up(&self, value: &Expr, exponent: &Expr) -> Expr {
+        let bits = Expr::int(exponent.ty(), 0) - exponent;
+        (value >> &bits) + (((value << 1) >> &bits) & 1)
+    }
+
+    /// Clamps int32 lanes and narrows them to int8.
+    fn narrow(&self, _b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
+        clamp_to(value, clamp, Type::I8)
+    }
+
+    /// Narrows several vectors, for a core that is faster when it takes each step for all of them at once.
+    fn narrow_all(&self, b: &mut Builder, values: &[Expr], clamp: Clamp) -> Vec<Expr> {
+        values.iter().map(|value| self.narrow(b, value, clamp)).collect()
+    }
+}
+
+/// The portable expansions, with no override.
+pub struct Portable;
+
+impl FixedPoint for Portable {}
+
+/// The channels for which [`rescale_stepwise`] must round a negative half away from zero, as TFLite does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NegativeHalves {
+    /// No result depends on it, as after a ReLU.
+    None,
+    All,
+    /// Some channels have no right shift, and must not be corrected.
+    ThoseThatShift,
+}
+
+fn long_product(a: &Expr, b: &Expr) -> Expr {
+    a.to(Type::I64) * b.to(Type::I64)
+}
+
+fn long_doubling_multiply_high(a: &Expr, b: &Expr) -> Expr {
+    (long_product(a, b) + (1 << 30)) >> 31
+}
+
+/// [`FixedPoint::doubling_multiply_high`] for operands of any sign. It saturates when both are the least int32.
+pub fn saturating_doubling_multiply_high(a: &Expr, b: &Expr) -> Expr {
+    long_doubling_multiply_high(a, b).min(i32::MAX).to(Type::I32)
+}
+
+/// Shifts an int32 right by 0 to 31 bits, with halves rounded away from zero.
+pub fn shift_halves_away(value: &Expr, bits: &Expr) -> Expr {
+    let mask = (Expr::int(value.ty(), 1) << bits) - 1;
+    let threshold = mask.unsigned_shr(1) - (value >> 31);
+    (value >> bits) + threshold.less_than(value & mask).unsigned_to(Type::I32)
+}
+
+/// Divides an int32 by a positive scalar, with halves rounded away from zero.
+pub fn divide_halves_away(value: &Expr, divisor: &Expr) -> Expr {
+    let (sign, half) = (value >> 31, (divisor / 2).splat(value.ty().lanes));
+    (value + &half - ((half & sign) << 1)) / divisor
+}
+
+/// Clamps each lane, and truncates it to a type that holds the clamp's range.
+pub fn clamp_to(value: &Expr, clamp: Clamp, lane: Type) -> Expr {
+    value.max(clamp.min).min(clamp.max).to(lane)
+}
+
+/// Applies whichever of a clamp's bounds are tighter than int8's, to a value that has been saturated to int8.
+pub fn tighten(saturated: Expr, clamp: Clamp) -> Expr {
+    let raised = if clamp.min > -128 { saturated.max(clamp.min) } else { saturated };
+    if clamp.max < 127 { raised.min(clamp.max) } else { raised }
+}
+
+/// Rescales with [`Rounding::Twice`], in 32 bits. `right` is the right shift, negated.
+pub fn rescale_stepwise(
+    steps: &dyn FixedPoint,
+    b: &mut Builder,
+    value: &Expr,
+    [mantissa, left, right]: [&Expr; 3],
+    halves: NegativeHalves,
+) -> Expr {
+    let shifted = b.bind("shifted", value << left);
+    let high = b.bind("high", steps.doubling_multiply_high(&shifted, mantissa));
+    let corrected = match halves {
+        NegativeHalves::None => high,
+        NegativeHalves::All => b.bind("corrected", &high + (&high >> 31)),
+        NegativeHalves::ThoseThatShift => b.bind("corrected", &high + ((&high & right) >> 31)),
+    };
+    steps.shift_halves_up(&corrected, right)
+}
+
+/// [`rescale_stepwise`] by one constant multiplier.
+pub fn rescale_by(steps: &dyn FixedPoint, b: &mut Builder, value: &Expr, multiplier: Multiplier) -> Expr {
+    let Multiplier { mantissa, exponent } = multiplier;
+    let parameters = [mantissa, exponent.max(0), exponent.min(0)].map(|each| Expr::from(each).splat(value.ty().lanes));
+    let halves = if exponent < 0 { NegativeHalves::All } else { NegativeHalves::None };
+    rescale_stepwise(steps, b, value, parameters.each_ref(), halves)
+}
+
+/// Rescales with any rounding, through a 64-bit product. For [`Rounding::Wide`], the mantissa has 16 bits.
+pub fn rescale_long(value: &Expr, mantissa: &Expr, exponent: &Expr, rounding: Rounding) -> Expr {
+    let shift = |fraction_bits: i64| (Expr::int(exponent.ty(), fraction_bits) - exponent).to(Type::I64);
+    let half = |shift: &Expr| Expr::int(shift.ty(), 1) << (shift - 1);
+    match rounding {
+        Rounding::Twice => {
+            let high = Portable.doubling_multiply_high(&(value << exponent.max(0)), mantissa);
+            shift_halves_away(&high, &(Expr::int(exponent.ty(), 0) - exponent.min(0)))
+        }
+        Rounding::Wide => ((long_product(value, mantissa) + half(&shift(15))) >> shift(15)).to(Type::I32),
+        Rounding::Once => {
+            let (product, shift) = (long_product(value, mantissa), shift(31));
+            let halves_to_even = (&product + half(&shift) - 1 + ((&product >> &shift) & 1)) >> shift;
+            clamp_to(&halves_to_even, Clamp { min: -1 << 30, max: 1 << 30 }, Type::I32)
+        }
+    }
+}
+
+/// Rescales several values by one multiply, one add and one shift, as [`crate::quant::Affine`] describes.
+///
+/// Each step is taken for all the values before the next, so only one parameter is in a register at a time.
+pub fn rescale_affine(
+    steps: &dyn FixedPoint,
+    b: &mut Builder,
+    values: &[Expr],
+    [multiplier, offset, shift]: [&Expr; 3],
+    signed: bool,
+) -> Vec<Expr> {
+    let highs = for_each_value(b, values, multiplier, |b, value, multiplier| match signed {
+        false => steps.multiply_high(b, value, multiplier),
+        true => steps.multiply_high(b, &(value << 2), multiplier) + ((value >> 31) << 1),
+    });
+    let raised = for_each_value(b, &highs, offset, |_, high, offset| high + offset);
+    for_each_value(b, &raised, shift, |_, raised, shift| raised >> shift)
+}
+
+fn for_each_value(
+    b: &mut Builder,
+    values: &[Expr],
+    parameter: &Expr,
+    operation: impl Fn(&mut Builder, &Expr, &Expr) -> Expr,
+) -> Vec<Expr> {
+    let parameter = b.bind("parameter", parameter);
+    let apply = |value| {
+        let result = operation(b, value, &parameter);
+        b.bind("rescaled", result)
+    };
+    values.iter().map(apply).collect()
+}

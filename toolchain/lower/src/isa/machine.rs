@@ -1,0 +1,168 @@
+//! The one dispatch on the core: from its features to an instruction set and its registers.
+
+use tinsmith_target::{Architecture, Core};
+
+use super::helium::Helium;
+use super::neon::Neon;
+use super::portable::Scalar;
+use super::riscv::Rv32im;
+use super::rvv::Rvv;
+use super::thumb::{Thumb1, Thumb2};
+use super::x86::X86;
+use super::{Isa, Profile};
+use crate::fixed::{FixedPoint, Portable};
+
+/// A core as the kernels see it, and whether its code should be small rather than fast.
+pub struct Machine {
+    pub isa: Box<dyn Isa>,
+    pub profile: Profile,
+    pub arithmetic: Arithmetic,
+    pub pointer_bytes: usize,
+    instruction_cache: usize,
+    compact: bool,
+}
+
+/// The registers that a portable tile can fill.
+#[derive(Clone, Copy, Debug)]
+pub struct Registers {
+    /// The number of 32-bit lanes in each.
+    pub lanes: usize,
+    pub count: usize,
+    /// Whether a multiply can take one operand from a scalar register, which is not among these.
+    pub takes_scalars: bool,
+}
+
+impl Registers {
+    fn scalar(count: usize) -> Self {
+        Self { lanes: 1, count, takes_scalars: false }
+    }
+
+    fn vector(count: usize, takes_scalars: bool) -> Self {
+        Self { lanes: 4, count, takes_scalars }
+    }
+}
+
+/// What a core has for products of floats and of wide integers.
+#[derive(Clone, Copy, Debug)]
+pub struct Arithmetic {
+    pub has_fpu: bool,
+    /// Whether it has a fused multiply-add that beats a multiply and an add. A scalar Cortex-M's does not.
+    pub fuses_floats: bool,
+    pub floats: Registers,
+    pub integers: Registers,
+    /// The registers for sums that need 64 bits.
+    pub long_integers: Registers,
+}
+
+impl Arithmetic {
+    /// `general` counts the integer registers that are left after the pointers, the counters and a temporary.
+    fn new(general: usize, has_fpu: bool, vectors: Option<Registers>) -> Self {
+        // Without an FPU each product is a call, which keeps few registers.
+        let scalar_floats = Registers::scalar(if has_fpu { 30 } else { 5 });
+        Self {
+            has_fpu,
+            fuses_floats: has_fpu,
+            floats: vectors.filter(|_| has_fpu).unwrap_or(scalar_floats),
+            integers: vectors.unwrap_or(Registers::scalar(general)),
+            long_integers: Registers::scalar(general * 2 / 3),
+        }
+    }
+}
+
+impl Machine {
+    pub fn new(core: &Core, compact: bool) -> Self {
+        let (isa, arithmetic) = match core.architecture {
+            Architecture::Thumb | Architecture::Arm => arm(core),
+            Architecture::AArch64 => aarch64(core),
+            Architecture::RiscV32 | Architecture::RiscV64 => riscv(core),
+            Architecture::X86_64 => x86(core),
+        };
+        let mut profile = isa.profile();
+        // The portable tile loads whole vectors even where the int8 tiles must be scalar.
+        profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
+        let (pointer_bytes, instruction_cache) = (core.architecture.pointer_bytes(), core.instruction_cache);
+        Self { profile, isa, arithmetic, pointer_bytes, instruction_cache, compact }
+    }
+
+    /// The fixed-point steps for values of this many lanes. A vector unit's are of no use for a scalar.
+    pub fn fixed_point(&self, lanes: usize) -> &dyn FixedPoint {
+        if lanes == 1 && self.profile.lanes > 1 { &Portable } else { &*self.isa }
+    }
+
+    pub fn saves_flash(&self) -> bool {
+        self.compact
+    }
+
+    /// How many copies of a loop's body to write out, where speed would like `wanted`.
+    pub fn unroll(&self, wanted: usize) -> usize {
+        if self.saves_flash() { 1 } else { wanted }
+    }
+
+    /// How much code fits the instruction cache, given how much fits each KiB of it.
+    pub fn cache_budget(&self, per_kib: usize) -> usize {
+        per_kib * self.instruction_cache / 1024
+    }
+}
+
+fn arm(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
+    let (is_thumb, unaligned) = (core.architecture == Architecture::Thumb, !core.has("strict-align"));
+    let has_helium = core.has("mve") && unaligned;
+    // The Thumb tiles take every register, and instructions that came with Armv6.
+    let takes_tiles = is_thumb && core.has("v6") && !core.features.iter().any(|name| name.starts_with("reserve-"));
+    let isa: Box<dyn Isa> = if !takes_tiles {
+        Box::new(Scalar::SIXTEEN_REGISTERS)
+    } else if has_helium {
+        Box::new(Helium)
+    } else if core.has("thumb2") {
+        Box::new(Thumb2 { dsp: core.has("dsp") && unaligned, unaligned })
+    } else {
+        Box::new(Thumb1)
+    };
+    if is_thumb && !core.has("thumb2") {
+        return (isa, Arithmetic::new(5, false, None));
+    }
+    let (has_fpu, vectors) = (core.has("vfp2sp"), has_helium.then(|| Registers::vector(8, true)));
+    // Helium may have integer vectors only.
+    let floats = Arithmetic::new(9, has_fpu, vectors.filter(|_| core.has("mve.fp"))).floats;
+    (isa, Arithmetic { floats, fuses_floats: floats.lanes > 1, ..Arithmetic::new(9, has_fpu, vectors) })
+}
+
+fn aarch64(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
+    let has_neon = core.has("neon") && !core.has("strict-align");
+    let isa: Box<dyn Isa> = if has_neon {
+        Box::new(Neon { dot_product: core.has("dotprod") })
+    } else {
+        Box::new(Scalar::THIRTY_TWO_REGISTERS)
+    };
+    (isa, Arithmetic::new(22, core.has("fp-armv8"), has_neon.then(|| Registers::vector(31, false))))
+}
+
+fn riscv(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
+    let isa: Box<dyn Isa> = match core.architecture {
+        _ if core.has("v") => Box::new(Rvv),
+        _ if core.has("e") => Box::new(Scalar::SIXTEEN_REGISTERS),
+        Architecture::RiscV32 if !core.has("zbb") => Box::new(Rv32im),
+        _ => Box::new(Scalar::THIRTY_TWO_REGISTERS),
+    };
+    let general = if core.has("e") { 8 } else { 20 };
+    (isa, Arithmetic::new(general, core.has("f"), core.has("v").then(|| Registers::vector(30, true))))
+}
+
+fn x86(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
+    let isa: Box<dyn Isa> =
+        if core.has("sse2") { Box::new(X86 { avx2: core.has("avx2") }) } else { Box::new(Scalar::SIXTEEN_REGISTERS) };
+    (isa, Arithmetic { fuses_floats: core.has("fma"), ..Arithmetic::new(9, true, Some(Registers::vector(15, false))) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Architecture, Core, Machine};
+
+    #[test]
+    fn a_vector_of_one_float_has_room_beside_scalar_tiles() {
+        let features = ["v6", "thumb2", "vfp2sp", "mve", "mve.fp", "reserve-r9"].map(str::to_owned).into();
+        let machine = Machine::new(&Core::new(Architecture::Thumb, features), false);
+        assert_eq!((machine.profile.lanes, machine.arithmetic.floats.lanes), (1, 4));
+        assert!(machine.profile.over_read >= 12);
+    }
+}
