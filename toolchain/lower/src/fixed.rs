@@ -3,7 +3,7 @@
 //! [`FixedPoint`] has the steps that an instruction set may replace, and the functions here are built from those.
 //! `tinsmith_reference::fixed` defines the results.
 
-use tinsmith_graph::{Clamp, Multiplier, Rounding};
+use tinsmith_graph::{Clamp, Multiplier};
 use tinsmith_loops::{Builder, Expr, Type};
 
 /// The steps that some cores have an instruction for. An override must give the same bits.
@@ -50,6 +50,13 @@ pub enum NegativeHalves {
     ThoseThatShift,
 }
 
+impl NegativeHalves {
+    /// The correction that is right for any value.
+    pub fn of(multipliers: &[Multiplier]) -> Self {
+        if multipliers.iter().all(|multiplier| multiplier.exponent < 0) { Self::All } else { Self::ThoseThatShift }
+    }
+}
+
 fn long_product(a: &Expr, b: &Expr) -> Expr {
     a.to(Type::I64) * b.to(Type::I64)
 }
@@ -87,7 +94,7 @@ pub fn tighten(saturated: Expr, clamp: Clamp) -> Expr {
     if clamp.max < 127 { raised.min(clamp.max) } else { raised }
 }
 
-/// Rescales with [`Rounding::Twice`], in 32 bits. `right` is the right shift, negated.
+/// Rescales with `Rounding::Twice`, in 32 bits. `right` is the right shift, negated.
 pub fn rescale_stepwise(
     steps: &dyn FixedPoint,
     b: &mut Builder,
@@ -113,22 +120,26 @@ pub fn rescale_by(steps: &dyn FixedPoint, b: &mut Builder, value: &Expr, multipl
     rescale_stepwise(steps, b, value, parameters.each_ref(), halves)
 }
 
-/// Rescales with any rounding, through a 64-bit product. For [`Rounding::Wide`], the mantissa has 16 bits.
-pub fn rescale_long(value: &Expr, mantissa: &Expr, exponent: &Expr, rounding: Rounding) -> Expr {
-    let shift = |fraction_bits: i64| (Expr::int(exponent.ty(), fraction_bits) - exponent).to(Type::I64);
-    let half = |shift: &Expr| Expr::int(shift.ty(), 1) << (shift - 1);
-    match rounding {
-        Rounding::Twice => {
-            let high = Portable.doubling_multiply_high(&(value << exponent.max(0)), mantissa);
-            shift_halves_away(&high, &(Expr::int(exponent.ty(), 0) - exponent.min(0)))
-        }
-        Rounding::Wide => ((long_product(value, mantissa) + half(&shift(15))) >> shift(15)).to(Type::I32),
-        Rounding::Once => {
-            let (product, shift) = (long_product(value, mantissa), shift(31));
-            let halves_to_even = (&product + half(&shift) - 1 + ((&product >> &shift) & 1)) >> shift;
-            clamp_to(&halves_to_even, Clamp { min: -1 << 30, max: 1 << 30 }, Type::I32)
-        }
-    }
+/// Rescales an int32 with `Rounding::Once`, where halves go to even. The result saturates at 2^30.
+pub fn rescale_once(value: &Expr, mantissa: &Expr, exponent: &Expr) -> Expr {
+    let (product, shift) = (long_product(value, mantissa), long_shift(31, exponent));
+    let rounded = (&product + half(&shift) - 1 + ((&product >> &shift) & 1)) >> shift;
+    clamp_to(&rounded, Clamp { min: -1 << 30, max: 1 << 30 }, Type::I32)
+}
+
+/// Rescales an int64 with `Rounding::Wide`, where halves go up. The mantissa has 16 bits.
+pub fn rescale_wide(value: &Expr, short_mantissa: &Expr, exponent: &Expr) -> Expr {
+    ((long_product(value, short_mantissa) + half(&long_shift(15, exponent))) >> long_shift(15, exponent)).to(Type::I32)
+}
+
+/// The right shift, as an int64, that follows a product with a mantissa of so many fraction bits.
+fn long_shift(fraction_bits: i64, exponent: &Expr) -> Expr {
+    (Expr::int(exponent.ty(), fraction_bits) - exponent).to(Type::I64)
+}
+
+/// Half of the last place that a right shift keeps.
+fn half(shift: &Expr) -> Expr {
+    Expr::int(shift.ty(), 1) << (shift - 1)
 }
 
 /// Rescales several values by one multiply, one add and one shift, as [`crate::quant::Affine`] describes.

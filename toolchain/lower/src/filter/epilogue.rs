@@ -8,7 +8,7 @@ use tinsmith_loops::{Builder, Expr, Type};
 use tinsmith_reference::fixed::short_mantissa;
 
 use crate::elements::{float_binary, stored_type};
-use crate::fixed::{self, NegativeHalves};
+use crate::fixed::{self, FixedPoint, NegativeHalves};
 use crate::isa::Machine;
 use crate::lanes::store_lanes;
 use crate::quant::{Affine, Encoding, Requantizer};
@@ -64,19 +64,28 @@ impl Column {
     }
 }
 
-/// How a sum becomes a result. Each form lists its parameters.
+/// How a sum becomes a result.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Form {
     /// The sums are the results.
     Accumulators,
     /// Clamps a float. If the weights are int8, the parameter is their scale.
     Float { min: f32, max: f32 },
-    /// To int8. Parameters: multiplier, offset, shift.
-    Affine { signed: bool, encoding: Encoding },
-    /// To int8. Parameters: mantissa, left shift, negated right shift.
-    Stepwise { halves: NegativeHalves, encoding: Encoding },
-    /// To any integer, through 64 bits. Parameters: mantissa, exponent.
-    Long { rounding: Rounding, encoding: Encoding, element: Element },
+    /// Rescales, clamps and narrows an integer.
+    Rescale { method: Method, encoding: Encoding, element: Element },
+}
+
+/// Which of [`fixed`]'s functions rescales. Each lists its parameters.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Method {
+    /// Multiplier, offset and shift. The offset includes the zero point.
+    Affine { signed: bool },
+    /// Mantissa, left shift and negated right shift.
+    Stepwise(NegativeHalves),
+    /// Mantissa and exponent.
+    Once,
+    /// 16-bit mantissa and exponent.
+    Wide,
 }
 
 pub struct Epilogue {
@@ -106,10 +115,15 @@ impl Epilogue {
     }
 
     /// The epilogue for a form of rescaling that has been proved for a layer's own weights.
-    pub(super) fn int8(machine: &Machine, requantizer: Requantizer, encoding: Encoding) -> Self {
+    pub(super) fn requantizing(
+        machine: &Machine,
+        requantizer: Requantizer,
+        encoding: Encoding,
+        element: Element,
+    ) -> Self {
         // Widening a byte to a word is free in a scalar or a four-lane load.
         let shift_element = if machine.profile.lanes <= 4 { Element::I8 } else { Element::I32 };
-        match requantizer {
+        let (method, columns) = match requantizer {
             Requantizer::Affine(forms) => {
                 let column = |element, field: fn(&Affine) -> i32| {
                     Column::uniform_or_stored(element, forms.iter().map(field).collect())
@@ -119,7 +133,7 @@ impl Epilogue {
                     column(Element::I32, |form| form.offset),
                     column(shift_element, |form| form.shift),
                 ];
-                Self::new(Form::Affine { signed: forms[0].signed, encoding }, columns)
+                (Method::Affine { signed: forms[0].signed }, columns)
             }
             Requantizer::Stepwise(multipliers, halves) => {
                 let column = |element, field: fn(&Multiplier) -> i32| {
@@ -130,13 +144,14 @@ impl Epilogue {
                     column(shift_element, |multiplier| multiplier.exponent.max(0)),
                     column(shift_element, |multiplier| multiplier.exponent.min(0)),
                 ];
-                Self::new(Form::Stepwise { halves, encoding }, columns)
+                (Method::Stepwise(halves), columns)
             }
-        }
+        };
+        Self::new(Form::Rescale { method, encoding, element }, columns)
     }
 
     /// The epilogue that follows the reference's own steps, for any element.
-    pub(super) fn general(finish: &Finish, weights: &TensorType, output: &TensorType) -> Self {
+    pub(super) fn general(machine: &Machine, finish: &Finish, weights: &TensorType, output: &TensorType) -> Self {
         match *finish {
             Finish::Accumulator => Self::ACCUMULATORS,
             Finish::Float { min, max } => {
@@ -150,14 +165,20 @@ impl Epilogue {
                 Self::new(Form::Float { min, max }, scales.into_iter().map(Column::Stored).collect())
             }
             Finish::Rescale(Rescale { ref multipliers, rounding, clamp }) => {
-                let mantissa =
-                    |&each: &Multiplier| if rounding == Rounding::Wide { short_mantissa(each) } else { each.mantissa };
+                let (encoding, element) = (Encoding { zero_point: output.zero_point(), clamp }, output.element);
+                let (method, mantissa): (_, fn(Multiplier) -> i32) = match rounding {
+                    Rounding::Twice => {
+                        let requantizer = Requantizer::Stepwise(multipliers.clone(), NegativeHalves::of(multipliers));
+                        return Self::requantizing(machine, requantizer, encoding, element);
+                    }
+                    Rounding::Once => (Method::Once, |multiplier| multiplier.mantissa),
+                    Rounding::Wide => (Method::Wide, short_mantissa),
+                };
                 let columns = vec![
-                    Column::stored(Element::I32, multipliers.iter().map(mantissa).collect()),
-                    Column::stored(Element::I32, multipliers.iter().map(|each| each.exponent).collect()),
+                    Column::stored(Element::I32, multipliers.iter().copied().map(mantissa).collect()),
+                    Column::stored(Element::I32, multipliers.iter().map(|multiplier| multiplier.exponent).collect()),
                 ];
-                let encoding = Encoding { zero_point: output.zero_point(), clamp };
-                Self::new(Form::Long { rounding, encoding, element: output.element }, columns)
+                Self::new(Form::Rescale { method, encoding, element }, columns)
             }
         }
     }
@@ -180,7 +201,8 @@ impl Epilogue {
     /// Finishes and stores the sums of the same channels in several pixels. `parameters` has those lanes of each column.
     pub fn emit(&self, machine: &Machine, b: &mut Builder, sums: &[Expr], parameters: Vec<Expr>, to: &Destination) {
         // Very wide vectors leave room for one parameter at a time, so each step is taken for all the pixels at once.
-        let together = sums[0].ty().lanes >= 16 && matches!(self.form, Form::Affine { .. });
+        let together =
+            sums[0].ty().lanes >= 16 && matches!(self.form, Form::Rescale { method: Method::Affine { .. }, .. });
         let parameters: Vec<Expr> =
             if together { parameters } else { parameters.into_iter().map(|each| b.bind("parameter", each)).collect() };
         let group_len = if together { sums.len() } else { 1 };
@@ -199,28 +221,46 @@ impl Epilogue {
             _ => sum.clone(),
         };
         let sums: Vec<Expr> = sums.iter().map(with_bias).collect();
-        let steps = machine.fixed_point(sums[0].ty().lanes);
-        let three_parameters = || [0, 1, 2].map(|index| &parameters[index]);
         match self.form {
             Form::Accumulators => sums,
             Form::Float { min, max } => sums.into_iter().map(|sum| clamp_float(sum, min, max)).collect(),
-            Form::Affine { signed, encoding } => {
-                let rescaled = fixed::rescale_affine(steps, b, &sums, three_parameters(), signed);
-                steps.narrow_all(b, &rescaled, encoding.clamp)
+            Form::Rescale { method, encoding, element } => {
+                let steps = machine.fixed_point(sums[0].ty().lanes);
+                let rescaled = method.rescale(steps, b, &sums, parameters, encoding.zero_point);
+                if element == Element::I8 {
+                    return steps.narrow_all(b, &rescaled, encoding.clamp);
+                }
+                rescaled.iter().map(|value| fixed::clamp_to(value, encoding.clamp, stored_type(element))).collect()
             }
-            Form::Stepwise { halves, encoding } => {
-                let rescale = |sum| {
-                    let rescaled = fixed::rescale_stepwise(steps, b, sum, three_parameters(), halves);
-                    b.bind("rescaled", rescaled + encoding.zero_point)
-                };
-                let rescaled: Vec<Expr> = sums.iter().map(rescale).collect();
-                steps.narrow_all(b, &rescaled, encoding.clamp)
+        }
+    }
+}
+
+impl Method {
+    /// The sums in the result's scale, with its zero point.
+    fn rescale(
+        self,
+        steps: &dyn FixedPoint,
+        b: &mut Builder,
+        sums: &[Expr],
+        parameters: &[Expr],
+        zero_point: i32,
+    ) -> Vec<Expr> {
+        let three_parameters = || [0, 1, 2].map(|index| &parameters[index]);
+        let mut for_each_sum = |rescale: &dyn Fn(&mut Builder, &Expr) -> Expr| {
+            let with_zero_point = |sum| {
+                let rescaled = rescale(b, sum);
+                b.bind("rescaled", rescaled + zero_point)
+            };
+            sums.iter().map(with_zero_point).collect()
+        };
+        match self {
+            Self::Stepwise(halves) => {
+                for_each_sum(&|b, sum| fixed::rescale_stepwise(steps, b, sum, three_parameters(), halves))
             }
-            Form::Long { rounding, encoding, element } => {
-                let rescale =
-                    |sum| fixed::rescale_long(sum, &parameters[0], &parameters[1], rounding) + encoding.zero_point;
-                sums.iter().map(|sum| fixed::clamp_to(&rescale(sum), encoding.clamp, stored_type(element))).collect()
-            }
+            Self::Once => for_each_sum(&|_, sum| fixed::rescale_once(sum, &parameters[0], &parameters[1])),
+            Self::Wide => for_each_sum(&|_, sum| fixed::rescale_wide(sum, &parameters[0], &parameters[1])),
+            Self::Affine { signed } => fixed::rescale_affine(steps, b, sums, three_parameters(), signed),
         }
     }
 }

@@ -59,7 +59,7 @@ impl Filter {
         };
         let zero_points = Some([input.zero_point(), weights.ty.zero_point()]);
         let numbers = Numbers { input: input.element, weights: weights.ty.element, accumulator, zero_points };
-        let mut epilogue = Epilogue::general(finish, &weights.ty, output);
+        let mut epilogue = Epilogue::general(machine, finish, &weights.ty, output);
         let biases = if stored_type(biases.ty.element) == accumulator && !epilogue.scales_sums() {
             Some(Column::Stored(biases))
         } else {
@@ -92,7 +92,7 @@ impl Filter {
                 let encoding = Encoding { zero_point: output.zero_point(), clamp: rescale.clamp };
                 let wants_affine = machine.profile.prefers_affine && !machine.saves_flash();
                 let requantizer = quant::requantizer(&mut channels, rescale, encoding, wants_affine)?;
-                Epilogue::int8(machine, requantizer, encoding)
+                Epilogue::requantizing(machine, requantizer, encoding, Element::I8)
             }
             Finish::Accumulator | Finish::Float { .. } => Epilogue::ACCUMULATORS,
         };

@@ -28,7 +28,7 @@ impl PortableTile {
 
     /// The parameters come before the weights, where a short offset reaches them.
     pub const LAYOUT: Layout = Layout {
-        sections: &[Section::Biases, Section::Parameters, Section::Weights, Section::Align(4)],
+        sections: &[Section::Biases, Section::Parameters, Section::Align(4), Section::Weights, Section::Align(4)],
         ..Layout::PLAIN
     };
 

@@ -32,10 +32,8 @@ pub fn requantizer(
     }
     let halves = if staircases.is_some_and(|all| all.iter().all(hides_negative_halves)) {
         NegativeHalves::None
-    } else if multipliers.iter().all(|multiplier| multiplier.exponent < 0) {
-        NegativeHalves::All
     } else {
-        NegativeHalves::ThoseThatShift
+        NegativeHalves::of(&multipliers)
     };
     has_steps.then_some(Requantizer::Stepwise(multipliers, halves))
 }
