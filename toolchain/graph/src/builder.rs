@@ -17,7 +17,7 @@ impl Builder {
         Self::default()
     }
 
-    /// What has been built so far. Its body is the region being built.
+    /// The graph so far. Its body is the region that is being built.
     pub fn graph(&self) -> &Graph {
         &self.graph
     }
@@ -26,7 +26,7 @@ impl Builder {
         &self.graph[id].ty
     }
 
-    /// Sets the origin of the nodes that follow, which is also the place of their errors.
+    /// Sets the origin of the nodes that follow. Errors in those nodes are reported under this name.
     pub fn set_origin(&mut self, origin: impl Into<String>) {
         self.origin = origin.into();
     }
@@ -36,7 +36,8 @@ impl Builder {
         self.caller = caller;
     }
 
-    /// The provenance of the node that computes a value, before any moves of its elements. A constant has none.
+    /// The provenance of the node that computes a value, looking through reshapes, transposes and slices. A constant
+    /// has none.
     pub fn provenance_mut(&mut self, mut id: ValueId) -> Option<&mut Provenance> {
         if self.graph[id].constant.is_some() {
             return None;
@@ -73,8 +74,8 @@ impl Builder {
         Ok(StateId(self.graph.states.len() - 1))
     }
 
-    /// The type that a pure operator would give. It has the element and the quantization of `like`, and the shape that
-    /// follows from the operands. A formula, a reshape and a slice take their shape from `like` too.
+    /// Infers a pure operator's result type. The element type and the quantization come from `like`, and the shape from
+    /// the operands. A formula, a reshape and a slice take their shape from `like` too.
     pub fn result_type(&self, op: &Op, inputs: &[ValueId], like: &TensorType) -> Result<TensorType, Error> {
         let shape = rules::result_shape(&self.graph, op, inputs, like).map_err(|problem| self.error(problem))?;
         let ty = like.with_shape(shape);
@@ -98,7 +99,7 @@ impl Builder {
         Ok(outputs)
     }
 
-    /// Adds all of a verified graph, with these values as its inputs, and gives its outputs.
+    /// Inlines a verified graph, with these values as its inputs, and returns its outputs.
     pub fn inline(&mut self, other: &Graph, inputs: &[ValueId]) -> Result<Vec<ValueId>, Error> {
         self.graph.inline(other.clone(), inputs, &self.origin).map_err(|problem| self.error(problem))
     }
@@ -111,12 +112,12 @@ impl Builder {
         Ok(Region { outputs: outputs?, ..inner })
     }
 
-    /// Goes on building another region, and gives back the one that was being built.
+    /// Makes `region` the one being built, and returns the previous one.
     pub fn swap_region(&mut self, region: Region) -> Region {
         mem::replace(&mut self.graph.body, region)
     }
 
-    /// The verified graph.
+    /// Sets the outputs, verifies the graph and returns it.
     pub fn finish(mut self, outputs: Vec<ValueId>) -> Result<Graph, Error> {
         self.graph.body.outputs = outputs;
         verify(&self.graph)?;

@@ -16,7 +16,7 @@ pub struct StateId(pub usize);
 #[derive(Clone, Debug, PartialEq)]
 pub struct Value {
     pub ty: TensorType,
-    /// As the model spells it, or empty.
+    /// The tensor's name in the model. It may be empty.
     pub name: String,
     pub constant: Option<Arc<[u8]>>,
 }
@@ -34,12 +34,12 @@ pub struct Node {
 /// What a profile needs to know of a node besides its origin. It changes no code.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Provenance {
-    /// The node of the model's main graph whose subgraph or function this one is from.
+    /// If this node comes from a subgraph or a function, the node of the model's main graph that calls it.
     pub caller: Option<String>,
-    /// The origins of other nodes whose work this one has taken over, wholly or in part.
+    /// The origins of other nodes that were fused into this one, wholly or in part.
     pub fused: BTreeSet<String>,
-    /// The multiply-accumulates of the model's operator, where they cannot be read from this node. A transposed
-    /// convolution, for one, becomes a plain one that also multiplies zeros.
+    /// The multiply-accumulates of the model's operator, if they cannot be derived from this node. For example, a
+    /// transposed convolution becomes a plain one that also multiplies zeros.
     pub macs: Option<u64>,
 }
 
@@ -48,12 +48,12 @@ impl Node {
         Self { op, inputs, outputs, origin: origin.to_owned(), provenance: Provenance::default() }
     }
 
-    /// Another node that does a part of this one's work.
+    /// Makes a node that does part of this one's work, and so has the same origin and provenance.
     pub fn part(&self, op: Op, inputs: Vec<ValueId>, outputs: Vec<ValueId>) -> Self {
         Self { op, inputs, outputs, origin: self.origin.clone(), provenance: self.provenance.clone() }
     }
 
-    /// Records that this node takes over the work of another, whose own record of that kind is `fused`.
+    /// Records that `other` was fused into this node. `fused` has the origins that were already fused into `other`.
     pub fn absorb(&mut self, other: &Node, mut fused: BTreeSet<String>) {
         let other_call = other.provenance.caller.clone().filter(|_| other.provenance.caller != self.provenance.caller);
         fused.extend(
@@ -73,7 +73,7 @@ impl Node {
     }
 }
 
-/// Nodes in an order that they can run in. They see constants and their own region's values.
+/// A list of nodes in execution order. They may read constants and the values of their own region.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Region {
     pub inputs: Vec<ValueId>,
@@ -123,7 +123,7 @@ impl Graph {
         value.constant.clone().map(|data| Tensor { ty: value.ty.clone(), data })
     }
 
-    /// Those that a run can end with, in order.
+    /// The faults that a run can end with, sorted and without duplicates.
     pub fn faults(&self) -> Vec<Fault> {
         let faults = self.body.all_nodes().into_iter().filter_map(|node| match node.op {
             Op::Require(fault) => Some(fault),

@@ -4,8 +4,8 @@ use crate::verify::{Check, ensure};
 use crate::{Graph, Node, Op, Region, ValueId};
 
 impl Graph {
-    /// Appends another graph's nodes and states, and gives its outputs. Its inputs are these values, under its own
-    /// quantization.
+    /// Appends another graph's nodes and states, and returns its outputs. `inputs` are reshaped to the other graph's
+    /// input types, so that its own quantization applies.
     pub(crate) fn inline(&mut self, mut other: Graph, inputs: &[ValueId], origin: &str) -> Check<Vec<ValueId>> {
         let count = other.body.inputs.len();
         ensure!(inputs.len() == count, "it has {count} inputs, but is given {}", inputs.len());

@@ -2,23 +2,23 @@
 
 pub const MAX_RANK: usize = 8;
 
-/// Of any tensor, and of the input of a convolution or a pool together with its padding.
+/// The largest size of a tensor. It also limits the padded input of a convolution or a pool.
 pub const MAX_TENSOR_BYTES: usize = 1 << 28;
 
-/// Of the elements that a pool or a reduction gathers into one. Their sum cannot overflow an int32.
+/// The most elements that a pool or a reduction may combine into one, so that their sum cannot overflow an int32.
 pub const MAX_SUMMED_ELEMENTS: usize = 1 << 23;
 
-/// Of an addition's left shift. Its operands and their sum cannot overflow an int32.
+/// The largest left shift of an addition, so that its operands and their sum cannot overflow an int32.
 pub const MAX_ADD_SHIFT: u32 = 20;
 
-/// Of the steps in one formula.
+/// The most steps in one formula.
 pub const MAX_FORMULA_STEPS: usize = 1 << 12;
 
-/// Of a formula's steps, times the copies of them that its schedule asks for.
+/// The most steps in a scheduled formula, counting every copy that unrolling and vectorising make.
 pub const MAX_COPIED_STEPS: usize = 1 << 14;
 
-/// Of operations on results of operations, in a formula that a user writes. Flattening recurses over them.
+/// The greatest depth of an expression tree that a user writes. Flattening recurses to this depth.
 pub const MAX_EXPRESSION_DEPTH: usize = 512;
 
-/// Of regions within regions, and of a formula's loops within loops.
+/// The deepest nesting of regions, and of a formula's loops.
 pub const MAX_NESTING: usize = 16;

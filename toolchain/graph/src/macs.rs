@@ -6,7 +6,7 @@ use crate::formula::{BinaryOp, Formula, Register, Scheduled, Step, Term, UnaryOp
 use crate::{Graph, Node, Op};
 
 impl Graph {
-    /// The products that a node sums each time it runs, without those of its regions. Taps in the padding count.
+    /// The MACs of one execution of a node, excluding those of its regions. Taps in the padding count.
     pub fn node_macs(&self, node: &Node) -> u64 {
         node.provenance.macs.unwrap_or_else(|| match &node.op {
             Op::Formula(formula) | Op::Scheduled(Scheduled { formula, .. }) => {
@@ -17,8 +17,8 @@ impl Graph {
         })
     }
 
-    /// The work of the tuned convolutions and matrix products, for estimates. A branch counts as its dearer side, and a
-    /// loop as one turn.
+    /// The MACs of the tuned convolutions and matrix products, for estimates. A branch counts as its costlier side, and
+    /// a loop as one iteration.
     pub fn tuned_macs(&self) -> u64 {
         self.sum_tuned_macs(&self.body.nodes)
     }
@@ -42,8 +42,8 @@ impl Graph {
 }
 
 impl Formula {
-    /// For one element: how often a fold adds a product of two values that are read from tensors. A sum of squares, as
-    /// in a normalisation, does not count.
+    /// The MACs for one element: how often a reduction adds a product of two values that are read from tensors. A sum
+    /// of squares, as in a normalisation, does not count.
     fn macs(&self) -> u64 {
         let mut is_read = Vec::new();
         for step in &self.steps {
@@ -69,7 +69,7 @@ impl Formula {
         summed.iter().filter(is_product).map(|term| repeats[term.0] as u64).fold(0, u64::saturating_add)
     }
 
-    /// A sum, and all the values that are added into it.
+    /// The register `sum` and all the registers that are added into it, through selections and conversions too.
     fn terms(&self, sum: Register) -> BTreeSet<Register> {
         let (mut terms, mut pending) = (BTreeSet::new(), vec![sum]);
         while let Some(term) = pending.pop() {

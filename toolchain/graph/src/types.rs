@@ -49,7 +49,7 @@ impl Element {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
-    /// What an integer or boolean element can hold, as far as an `i64` can too.
+    /// The range of an integer or boolean element type. That of `U64` is cut off at `i64::MAX`.
     pub fn range(self) -> Option<RangeInclusive<i64>> {
         let unused = 64 - 8 * self.bytes();
         match self {
@@ -60,7 +60,8 @@ impl Element {
         }
     }
 
-    /// An element's *word*: the low bits of a number, sign-extended for a signed integer and zero-extended otherwise.
+    /// Makes a *word*, the `i64` form of an element: the low bits of `bits`, sign-extended for a signed integer type
+    /// and zero-extended otherwise.
     pub fn word(self, bits: i64) -> i64 {
         let unused = if self == Self::Bool { 63 } else { 64 - 8 * self.bytes() };
         if self.is_signed() {
@@ -123,7 +124,7 @@ impl TensorType {
         }
     }
 
-    /// The scale, if one holds for the whole tensor.
+    /// The scale, if the quantization is per-tensor.
     pub fn scale(&self) -> Option<f32> {
         match self.quantization {
             Some(Quantization::PerTensor { scale, .. }) => Some(scale),
@@ -140,7 +141,7 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    /// From integers, booleans or [words](Element::word). Each keeps as many low bits as the type has.
+    /// Builds a tensor from integers, booleans or [words](Element::word), each truncated to the element type's width.
     pub fn from_integers(ty: TensorType, elements: impl IntoIterator<Item = impl Into<i64>>) -> Self {
         let width = ty.element.bytes();
         let data = elements.into_iter().flat_map(|element| element.into().to_le_bytes().into_iter().take(width));

@@ -1,4 +1,4 @@
-//! The verifier: after it, no stage needs to check a graph.
+//! The verifier. Later stages may assume that a verified graph is valid.
 
 use crate::limits::{MAX_NESTING, MAX_RANK, MAX_TENSOR_BYTES};
 use crate::{Element, Graph, Node, Quantization, Region, TensorType, ValueId, rules};
@@ -19,7 +19,7 @@ impl Error {
     }
 }
 
-/// The outcome of a check, with its problem in words.
+/// The outcome of a check. An error is a message that describes the problem.
 pub(crate) type Check<T = ()> = Result<T, String>;
 
 macro_rules! ensure {

@@ -1,4 +1,4 @@
-//! What can be known of a formula's coordinates without running it: their bounds, and how they follow the indices.
+//! Static analysis of a formula's integers: their bounds, and their affine forms in terms of the indices.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use super::{BinaryOp, Formula, Register, Scalar, Step, Term, UnaryOp};
 use crate::Element;
 
-/// A constant plus a multiple of each of some registers, with no overflow on the way.
+/// An affine expression: a constant plus a multiple of each of some registers. Computing it never overflows.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Affine {
     pub constant: i64,
-    /// No factor is 0.
+    /// The coefficient of each register. None is 0.
     pub factors: BTreeMap<Register, i64>,
 }
 
@@ -19,7 +19,7 @@ impl Affine {
         Self { constant: 0, factors: BTreeMap::from([(register, 1)]) }
     }
 
-    /// This, plus `times` the other.
+    /// Returns `self + times * other`.
     pub fn plus(mut self, times: i64, other: &Self) -> Self {
         self.constant += times * other.constant;
         for (&register, factor) in &other.factors {
@@ -34,14 +34,14 @@ impl Affine {
     }
 }
 
-/// Indexed by register.
+/// The bounds and the affine form of each register of a formula.
 pub struct Analysis {
     bounds: Vec<RangeInclusive<i64>>,
     forms: Vec<Affine>,
 }
 
 impl Analysis {
-    /// Of a verified formula whose indices run over `domain`.
+    /// Analyses a verified formula whose indices run over `domain`.
     pub fn new(formula: &Formula, domain: &[usize]) -> Self {
         let mut analysis = Self { bounds: Vec::new(), forms: Vec::new() };
         for (at, step) in formula.steps.iter().enumerate() {
@@ -52,7 +52,7 @@ impl Analysis {
                 Step::Compute(_, term) if is_narrow => analysis.term_bounds(formula, term, domain),
                 Step::Compute(..) | Step::Carry { .. } => None,
             };
-            // Bounds that pass the element's own mean that it may wrap.
+            // If the bounds exceed the element type's range, the value may wrap, so they are dropped.
             let bounds = bounds.filter(|bounds| whole.contains(bounds.start()) && whole.contains(bounds.end()));
             let form = match (step, &bounds) {
                 (_, Some(bounds)) if bounds.start() == bounds.end() => {
@@ -67,7 +67,7 @@ impl Analysis {
         analysis
     }
 
-    /// Of an integer of at most 32 bits.
+    /// The values that a register can take. It must be an integer of at most 32 bits.
     pub fn bounds(&self, register: Register) -> RangeInclusive<i64> {
         self.bounds[register.0].clone()
     }
@@ -78,7 +78,8 @@ impl Analysis {
         *bounds.start() >= 0 && *bounds.end() < len as i64
     }
 
-    /// The coordinates of one of the formula's reads, from a tensor of this shape, as that read uses them.
+    /// Clamps the coordinates `at` to a tensor of this shape, as the read in register `read` does. A clamp is left out
+    /// where the bounds show that it has no effect.
     pub fn clamped(&self, formula: &Formula, read: Register, at: &[Scalar], shape: &[usize]) -> Vec<Scalar> {
         let Step::Compute(_, term) = &formula.steps[read.0] else { unreachable!("a read is computed") };
         let clamp = |((at, &register), &len): ((&Scalar, _), &usize)| match len {
@@ -89,7 +90,8 @@ impl Analysis {
         at.iter().zip(term.arguments()).zip(shape).map(clamp).collect()
     }
 
-    /// An int32 in terms of indices, counters and whatever else is not a sum or a multiple.
+    /// The affine form of an int32 register. Its variables are indices, loop counters and any other steps that are not
+    /// affine themselves.
     pub fn form(&self, register: Register) -> &Affine {
         &self.forms[register.0]
     }

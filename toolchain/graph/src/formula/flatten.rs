@@ -1,18 +1,19 @@
-//! From trees to a list of steps, and back.
+//! Converts expression trees to a formula's list of steps, and back.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::fold::Fold;
+use super::fold::Reduction;
 use super::scalar::{Kind, Tree, descend};
 use super::source::UPDATED;
 use super::{Formula, Register, Scalar, Step, Term};
 use crate::ValueId;
 
 impl Formula {
-    /// The formula that gives these results, and its operands in the order of their first reads. The tensor that an
-    /// update writes is operand 0. Equal terms are computed once, outside every loop that they do not depend on.
+    /// Flattens these results into a formula, and returns it with its operands in the order of their first reads. The
+    /// tensor that an update writes is operand 0. Common subexpressions are computed once, and loop invariants are
+    /// hoisted.
     pub fn new(results: &[Scalar], updated: Option<ValueId>) -> (Self, Vec<ValueId>) {
         let mut flattener = Flattener { blocks: vec![Block::default()], ..Flattener::default() };
         flattener.operands.extend(updated.map(|_| UPDATED));
@@ -34,8 +35,8 @@ impl Formula {
         (formula, operands.into_iter().map(|id| updated.filter(|_| id == UPDATED).unwrap_or(ValueId(id))).collect())
     }
 
-    /// The results as trees again, at these indices, with `read` giving each read's value from its register, its
-    /// operand and its coordinates.
+    /// Rebuilds the results as expression trees, at these indices. `read` supplies the value of each read, given its
+    /// register, its operand and its coordinates.
     pub fn expand(
         &self,
         indices: &[Scalar],
@@ -47,14 +48,14 @@ impl Formula {
     }
 }
 
-/// The steps of the formula itself, or of an open loop.
+/// The steps at the formula's top level, or in the body of a loop that is still being flattened.
 #[derive(Default)]
 struct Block {
-    fold: Option<usize>,
+    reduction: Option<usize>,
     order: Vec<Register>,
 }
 
-/// Until their order is known, registers are labels: positions in `steps`.
+/// Flattens trees into steps. Until the steps' final order is known, a register is a label: a position in `steps`.
 #[derive(Default)]
 struct Flattener {
     steps: Vec<Step>,
@@ -62,8 +63,8 @@ struct Flattener {
     operands: Vec<usize>,
     trees: HashMap<*const Tree, Register>,
     terms: HashMap<Step, Register>,
-    /// Where each fold's carried values end.
-    folds: HashMap<usize, Vec<Register>>,
+    /// The registers that hold each reduction's results, by the reduction's id.
+    reductions: HashMap<usize, Vec<Register>>,
 }
 
 impl Flattener {
@@ -74,8 +75,8 @@ impl Flattener {
 
     /// The outermost open block that a tree can be computed in.
     fn depth(&self, tree: &Tree) -> usize {
-        let depth = self.blocks.iter().position(|block| block.fold == tree.folds.last().copied());
-        depth.expect("a fold's variables are used only within it")
+        let depth = self.blocks.iter().position(|block| block.reduction == tree.reductions.last().copied());
+        depth.expect("a reduction's variables are used only within it")
     }
 
     fn scalar(&mut self, scalar: &Scalar) -> Register {
@@ -85,12 +86,12 @@ impl Flattener {
         }
         let register = descend(|| match &tree.kind {
             Kind::Term(term) => self.term(tree, term),
-            Kind::Variable => panic!("a fold's variables are used only within it"),
-            Kind::Folded(fold, index) => {
-                if !self.folds.contains_key(&fold.id) {
-                    self.fold(fold, self.depth(tree));
+            Kind::Variable => panic!("a reduction's variables are used only within it"),
+            Kind::Reduced(reduction, index) => {
+                if !self.reductions.contains_key(&reduction.id) {
+                    self.reduction(reduction, self.depth(tree));
                 }
-                self.folds[&fold.id][*index]
+                self.reductions[&reduction.id][*index]
             }
         });
         self.trees.insert(tree, register);
@@ -115,32 +116,32 @@ impl Flattener {
         register
     }
 
-    fn fold(&mut self, fold: &Fold, depth: usize) {
+    fn reduction(&mut self, reduction: &Reduction, depth: usize) {
         let inner_blocks = self.blocks.split_off(depth + 1);
         let first_label = self.steps.len();
-        let counter = self.label(Step::Loop { count: fold.count, len: 0 });
-        self.trees.insert(Rc::as_ptr(&fold.counter.0), counter);
+        let counter = self.label(Step::Loop { count: reduction.count, len: 0 });
+        self.trees.insert(Rc::as_ptr(&reduction.counter.0), counter);
         let mut carried = Vec::new();
-        for [variable, initial, _] in &fold.carries {
+        for [variable, initial, _] in &reduction.carries {
             let initial = self.scalar(initial);
             carried.push(self.label(Step::Carry { element: variable.element(), initial, next: initial }));
             self.trees.insert(Rc::as_ptr(&variable.0), carried[carried.len() - 1]);
         }
 
-        self.blocks.push(Block { fold: Some(fold.id), order: carried.clone() });
-        for ([_, _, value], carry) in fold.carries.iter().zip(&carried) {
+        self.blocks.push(Block { reduction: Some(reduction.id), order: carried.clone() });
+        for ([_, _, value], carry) in reduction.carries.iter().zip(&carried) {
             let value = self.scalar(value);
             if let Step::Carry { next, .. } = &mut self.steps[carry.0] {
                 *next = value;
             }
         }
         let body = self.blocks.pop().expect("the loop's block is open").order;
-        // A carry's register holds another value after the loop, so what the body made of it cannot be used again.
+        // A carry's register holds another value after the loop, so terms from the body cannot be reused outside it.
         self.terms.retain(|_, register| register.0 < first_label || !body.contains(register));
-        self.steps[counter.0] = Step::Loop { count: fold.count, len: body.len() };
+        self.steps[counter.0] = Step::Loop { count: reduction.count, len: body.len() };
         self.blocks[depth].order.extend([counter].into_iter().chain(body));
         self.blocks.extend(inner_blocks);
-        self.folds.insert(fold.id, carried);
+        self.reductions.insert(reduction.id, carried);
     }
 }
 
@@ -175,8 +176,8 @@ impl Expander<'_> {
         let carries: Vec<[Register; 3]> = self.formula.carries(start).collect();
         let carried = start + 1..start + 1 + carries.len();
         let initial: Vec<Scalar> = carries.iter().map(|[_, initial, _]| self.values[initial.0].clone()).collect();
-        let ends = Scalar::fold_all(count, &initial, |turn, so_far| {
-            self.values[start] = turn.clone();
+        let ends = Scalar::fold_all(count, &initial, |iteration, so_far| {
+            self.values[start] = iteration.clone();
             self.values[carried.clone()].clone_from_slice(so_far);
             self.steps(start + 1..end);
             carries.iter().map(|[_, _, next]| self.values[next.0].clone()).collect()

@@ -1,4 +1,4 @@
-//! Folds: the loops of a formula, which carry values from turn to turn.
+//! Reductions: the loops of a formula, which carry values from one iteration to the next.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -7,38 +7,39 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::scalar::{Kind, Scalar, Tree};
 use crate::Element;
 
-/// Tells folds apart. An inner one has a higher number.
-static NEXT_FOLD: AtomicUsize = AtomicUsize::new(0);
+/// The source of unique ids for reductions. An inner reduction has a higher id than those around it.
+static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Debug)]
-pub(super) struct Fold {
+pub(super) struct Reduction {
     pub id: usize,
     pub count: usize,
     pub counter: Scalar,
-    /// Each variable, its initial value and its next.
+    /// For each carried value: its variable, its initial value and its value in the next iteration.
     pub carries: Vec<[Scalar; 3]>,
 }
 
-impl Fold {
-    /// What each carried value ends as.
-    fn ends(self) -> Vec<Scalar> {
+impl Reduction {
+    /// The final value of each carried variable.
+    fn results(self) -> Vec<Scalar> {
         let parts = self.carries.iter().flatten();
-        let folds: BTreeSet<usize> =
-            parts.flat_map(|part| &part.0.folds).copied().filter(|&id| id != self.id).collect();
-        let fold = Rc::new(self);
-        let end = |(index, [variable, ..]): (usize, &[Scalar; 3])| {
-            let kind = Kind::Folded(Rc::clone(&fold), index);
-            Scalar(Rc::new(Tree { element: variable.element(), kind, folds: folds.clone() }))
+        let reductions: BTreeSet<usize> =
+            parts.flat_map(|part| &part.0.reductions).copied().filter(|&id| id != self.id).collect();
+        let reduction = Rc::new(self);
+        let result = |(index, [variable, ..]): (usize, &[Scalar; 3])| {
+            let kind = Kind::Reduced(Rc::clone(&reduction), index);
+            Scalar(Rc::new(Tree { element: variable.element(), kind, reductions: reductions.clone() }))
         };
-        fold.carries.iter().enumerate().map(end).collect()
+        reduction.carries.iter().enumerate().map(result).collect()
     }
 }
 
-/// One turn of a fold: from its coordinates and the values so far, the next values.
-type Turn<'a> = dyn FnMut(&[Scalar], &[Scalar]) -> Vec<Scalar> + 'a;
+/// The body of a reduction. It maps the loop counters and the carried values to the next carried values.
+type LoopBody<'a> = dyn FnMut(&[Scalar], &[Scalar]) -> Vec<Scalar> + 'a;
 
 impl Scalar {
-    /// Carries values through `count` turns of `step`, which is given the turn and the values so far.
+    /// Builds a reduction that carries values through `count` iterations of `step`, which is given the loop counter and
+    /// the values so far.
     pub fn fold_all(
         count: usize,
         initial: &[Scalar],
@@ -49,51 +50,52 @@ impl Scalar {
             1 => return step(&Self::int(0), initial),
             _ => {}
         }
-        let id = NEXT_FOLD.fetch_add(1, Ordering::Relaxed);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let counter = Self::variable(id, Element::I32);
         let variables: Vec<Self> = initial.iter().map(|value| Self::variable(id, value.element())).collect();
         let next = step(&counter, &variables);
-        assert_eq!(next.len(), initial.len(), "a fold gives as many values as it takes");
+        assert_eq!(next.len(), initial.len(), "a reduction gives as many values as it takes");
         let carries = variables.into_iter().zip(initial).zip(next);
         let carries = carries.map(|((variable, initial), next)| [variable, initial.clone(), next]).collect();
-        Fold { id, count, counter, carries }.ends()
+        Reduction { id, count, counter, carries }.results()
     }
 
-    /// The sum of a term for each of `count` turns, which is at least 1. Its element need not be known beforehand.
+    /// Sums `term` over `count` iterations, where `count` is at least 1. The sum takes its element type from the term.
     pub fn try_sum<E>(count: usize, term: impl FnOnce(&Scalar) -> Result<Scalar, E>) -> Result<Self, E> {
-        let id = NEXT_FOLD.fetch_add(1, Ordering::Relaxed);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let counter = Self::variable(id, Element::I32);
         let term = term(&counter)?;
         let so_far = Self::variable(id, term.element());
         let carries = vec![[so_far.clone(), Self::of(term.element(), 0), so_far + term]];
-        Ok(Fold { id, count, counter, carries }.ends().remove(0))
+        Ok(Reduction { id, count, counter, carries }.results().remove(0))
     }
 
-    fn variable(fold: usize, element: Element) -> Self {
-        Self(Rc::new(Tree { element, kind: Kind::Variable, folds: BTreeSet::from([fold]) }))
+    fn variable(reduction: usize, element: Element) -> Self {
+        Self(Rc::new(Tree { element, kind: Kind::Variable, reductions: BTreeSet::from([reduction]) }))
     }
 
-    /// Whether it uses no variable of a fold from outside that fold.
+    /// Whether it has no free variables: every loop counter and carried value is used inside its own reduction.
     pub fn is_closed(&self) -> bool {
-        self.0.folds.is_empty()
+        self.0.reductions.is_empty()
     }
 
-    /// Carries this value through `count` turns.
+    /// Builds a reduction of `count` iterations, with this as the initial value.
     pub fn fold(&self, count: usize, step: impl FnOnce(&Scalar, &Scalar) -> Scalar) -> Self {
-        Self::fold_all(count, std::slice::from_ref(self), |turn, so_far| vec![step(turn, &so_far[0])]).remove(0)
+        Self::fold_all(count, std::slice::from_ref(self), |iteration, so_far| vec![step(iteration, &so_far[0])])
+            .remove(0)
     }
 
-    /// Carries values through every index of a shape, in row-major order.
-    pub fn fold_all_over(shape: &[usize], initial: &[Scalar], step: &mut Turn) -> Vec<Self> {
+    /// Builds nested reductions that carry values through every index of a shape, in row-major order.
+    pub fn fold_all_over(shape: &[usize], initial: &[Scalar], step: &mut LoopBody) -> Vec<Self> {
         let Some((&count, inner)) = shape.split_first() else { return step(&[], initial) };
-        Self::fold_all(count, initial, |turn, so_far| {
+        Self::fold_all(count, initial, |iteration, so_far| {
             Self::fold_all_over(inner, so_far, &mut |at, so_far| {
-                step(&[std::slice::from_ref(turn), at].concat(), so_far)
+                step(&[std::slice::from_ref(iteration), at].concat(), so_far)
             })
         })
     }
 
-    /// Carries this value through every index of a shape.
+    /// Builds nested reductions over every index of a shape, with this as the initial value.
     pub fn fold_over(&self, shape: &[usize], mut step: impl FnMut(&[Scalar], &Scalar) -> Scalar) -> Self {
         Self::fold_all_over(shape, std::slice::from_ref(self), &mut |at, so_far| vec![step(at, &so_far[0])]).remove(0)
     }

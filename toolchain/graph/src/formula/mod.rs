@@ -1,8 +1,9 @@
 //! Tensor expressions: each element of a result as a scalar expression of its indices.
 //!
-//! One is written as a tree of [`Scalar`]s and kept as a [`Formula`], a list of steps. Every step has a value for
-//! every input: a read clamps each coordinate to its axis, and no operation traps. So a formula can never leave its
-//! operands, and both sides of a selection may be computed. It sees stored numbers, and ignores their quantization.
+//! An expression is written as a tree of [`Scalar`]s and stored as a [`Formula`], a list of steps. Every step is
+//! defined for every input: a read clamps each coordinate to its axis, and no operation traps. So a formula never reads
+//! out of bounds, and both sides of a selection may be computed. A formula sees stored numbers, and ignores their
+//! quantization.
 
 mod analysis;
 mod flatten;
@@ -32,7 +33,7 @@ pub struct Register(pub usize);
 /// An operation on arguments of type `A`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Term<A> {
-    /// As [`Element::word`] gives it.
+    /// A constant, encoded as a [word](Element::word).
     Literal(i64),
     /// The int32 position, on this axis, of the element being computed.
     Index(usize),
@@ -70,13 +71,14 @@ impl<A> Term<A> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Compute(Element, Term<Register>),
-    /// Repeats the `len` steps that follow, with its own value counting from 0 up to `count`, which is at least 1.
+    /// Repeats the next `len` steps `count` times, where `count` is at least 1. Its own value is the loop counter, from
+    /// 0.
     Loop {
         count: usize,
         len: usize,
     },
-    /// Opens a loop's body. It holds `initial` in the first turn, and after each turn what `next` was at its end.
-    /// Of all in the body, only these can be used after the loop.
+    /// A loop-carried value. Carries come first in a loop's body. One holds `initial` in the first iteration, and takes
+    /// the value of `next` at the end of each. Only the carries of a body can be used after the loop.
     Carry {
         element: Element,
         initial: Register,
@@ -108,7 +110,7 @@ pub struct Update {
 }
 
 impl Formula {
-    /// The steps in a range that are not within one of its loops, each with the end of all that belongs to it.
+    /// Splits a range of steps into its top-level items. Each is a single step, or a loop together with its body.
     pub fn outermost(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> + '_ {
         let mut at = range.start;
         std::iter::from_fn(move || {
@@ -122,7 +124,7 @@ impl Formula {
         self.steps.iter().filter(|step| matches!(step, Step::Loop { .. })).count()
     }
 
-    /// What the loop at a position carries: each register, its initial value and its next.
+    /// The values that the loop at `position` carries, each as `[register, initial, next]`.
     pub fn carries(&self, position: usize) -> impl Iterator<Item = [Register; 3]> + '_ {
         let len = if let Step::Loop { len, .. } = self.steps[position] { len } else { 0 };
         (position + 1..=position + len).map_while(|at| match self.steps[at] {
@@ -139,7 +141,8 @@ impl Formula {
         })
     }
 
-    /// The operand of each read whose coordinates depend on another read, other than by way of a carried value.
+    /// The operand of each gather: a read whose coordinates depend on another read. Dependence through a carried value
+    /// does not count.
     pub fn gathers(&self) -> impl Iterator<Item = usize> + '_ {
         let mut is_read: Vec<bool> = Vec::new();
         self.steps.iter().filter_map(move |step| {
@@ -164,7 +167,7 @@ impl Formula {
         repeats
     }
 
-    /// The steps that run for one element.
+    /// The number of steps that run for one element.
     pub fn work(&self) -> usize {
         self.repeats().into_iter().fold(0, usize::saturating_add)
     }

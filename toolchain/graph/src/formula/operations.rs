@@ -1,4 +1,4 @@
-//! The operations on scalars, and the elements that each takes.
+//! The operations on scalars, and the element types that each accepts.
 //!
 //! Integer arithmetic wraps, and is signed or unsigned as its element is. Float arithmetic is IEEE 754's, on float32
 //! alone: the 16-bit floats are only stored, selected and converted.
@@ -22,14 +22,14 @@ macro_rules! named {
 }
 
 named!(UnaryOp {
-    /// To the step's element. Integers wrap. A float is rounded to the nearest float, or else truncated and saturated,
-    /// with NaN giving 0. All but zero is true.
+    /// Converts to the step's element type. Integer to integer wraps. Conversion to a float rounds to nearest. Float to
+    /// integer truncates and saturates, and NaN gives 0. Conversion to a boolean tests for nonzero.
     Convert "convert",
-    /// The same bits as another element of that size.
+    /// Reinterprets the bits as another element type of the same size.
     Bits "bits",
     Negate "negate",
     Abs "abs",
-    /// Of each bit.
+    /// Inverts every bit.
     Not "not",
     LeadingZeros "leading_zeros",
     CountOnes "count_ones",
@@ -54,11 +54,11 @@ named!(BinaryOp {
     Add "add",
     Sub "sub",
     Mul "mul",
-    /// Integers round towards zero. Dividing one by 0 sets every bit.
+    /// Integer division rounds towards zero. Integer division by 0 gives all ones.
     Div "div",
-    /// Has the dividend's sign. An integer's remainder by 0 is itself.
+    /// The result has the dividend's sign. For integers, `a % 0` is `a`.
     Rem "rem",
-    /// `b < a ? b : a`, so a NaN comes through from `a` alone.
+    /// `b < a ? b : a`, so a NaN propagates from `a` but not from `b`.
     Min "min",
     /// `a < b ? b : a`.
     Max "max",
@@ -79,7 +79,7 @@ named!(BinaryOp {
 });
 
 impl UnaryOp {
-    /// Whether it can take one element to another.
+    /// Whether the operation can take an argument of type `from` and give a result of type `to`.
     pub fn accepts(self, from: Element, to: Element) -> bool {
         let is_half = |element: Element| element.is_float() && element != Element::F32;
         match self {
@@ -101,7 +101,7 @@ impl UnaryOp {
 }
 
 impl BinaryOp {
-    /// Whether both arguments can be of this element.
+    /// Whether the operation accepts two arguments of this element type.
     pub fn accepts(self, element: Element) -> bool {
         match self {
             Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Rem => {
@@ -117,7 +117,7 @@ impl BinaryOp {
         }
     }
 
-    /// The result's element, given the arguments'.
+    /// The result's element type, given that of the arguments.
     pub fn result(self, element: Element) -> Element {
         if matches!(self, Self::Equal | Self::Less | Self::AtMost) { Element::Bool } else { element }
     }

@@ -1,15 +1,15 @@
-//! Formulas as they are written: trees, which simplify a little as they are built.
+//! Expression trees, in which formulas are written. Their constructors apply simple algebraic identities.
 //!
-//! Nothing is checked here. The verifier finds a mismatch of elements once the tree is a node's formula.
+//! Nothing is checked here. The verifier finds mismatched element types once the tree is a node's formula.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::fold::Fold;
+use super::fold::Reduction;
 use super::{BinaryOp, IntoScalar, Term, UnaryOp};
 use crate::{Element, Multiplier, TensorType};
 
-/// One element's worth of arithmetic. A clone is the same value, computed once.
+/// A scalar expression. A clone shares the tree, so its value is computed once.
 #[derive(Clone, Debug)]
 pub struct Scalar(pub(super) Rc<Tree>);
 
@@ -17,8 +17,8 @@ pub struct Scalar(pub(super) Rc<Tree>);
 pub(super) struct Tree {
     pub element: Element,
     pub kind: Kind,
-    /// The folds whose variables it depends on.
-    pub folds: BTreeSet<usize>,
+    /// The ids of the reductions whose variables it depends on.
+    pub reductions: BTreeSet<usize>,
 }
 
 impl Drop for Tree {
@@ -28,8 +28,8 @@ impl Drop for Tree {
     }
 }
 
-/// Takes a step down a tree, on a new stack if this one is nearly full. Nothing bounds a tree's depth until it has
-/// become a formula.
+/// Runs one level of a recursion over a tree, on a new stack if this one is nearly full. Nothing bounds a tree's depth
+/// until it has become a formula.
 pub(super) fn descend<T>(step: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(64 << 10, 1 << 20, step)
 }
@@ -37,28 +37,28 @@ pub(super) fn descend<T>(step: impl FnOnce() -> T) -> T {
 #[derive(Debug)]
 pub(super) enum Kind {
     Term(Term<Scalar>),
-    /// A fold's counter, or a value that it carries.
+    /// A reduction's loop counter, or a value that it carries.
     Variable,
-    /// What a fold's carried value ends as.
-    Folded(Rc<Fold>, usize),
+    /// The final value of a reduction's carried variable, given by its index.
+    Reduced(Rc<Reduction>, usize),
 }
 
 impl Scalar {
     pub(super) fn new(element: Element, term: Term<Scalar>) -> Self {
-        let folds = term.arguments().iter().flat_map(|argument| &argument.0.folds).copied().collect();
-        Self(Rc::new(Tree { element, kind: Kind::Term(term), folds }))
+        let reductions = term.arguments().iter().flat_map(|argument| &argument.0.reductions).copied().collect();
+        Self(Rc::new(Tree { element, kind: Kind::Term(term), reductions }))
     }
 
     pub fn element(&self) -> Element {
         self.0.element
     }
 
-    /// A literal, as [`Element::word`] gives it.
+    /// A literal, given as a [word](Element::word).
     pub fn literal(element: Element, word: i64) -> Self {
         Self::new(element, Term::Literal(element.word(word)))
     }
 
-    /// A number as a literal of an element.
+    /// A number as a literal of this element type.
     pub fn of(element: Element, number: impl IntoScalar) -> Self {
         number.beside(element)
     }
@@ -106,7 +106,7 @@ impl Scalar {
         }
     }
 
-    /// This boolean's choice between two values.
+    /// Gives `then` if this boolean is true, and `otherwise` if not.
     pub fn select(&self, then: &Scalar, otherwise: impl IntoScalar) -> Self {
         let otherwise = otherwise.beside(then.element());
         match self.as_literal().filter(|_| self.element() == Element::Bool && then.element() == otherwise.element()) {
@@ -116,7 +116,7 @@ impl Scalar {
         }
     }
 
-    /// See [`UnaryOp::Convert`]. A 16-bit float goes by way of float32.
+    /// Converts as [`UnaryOp::Convert`] does. A 16-bit float is converted through float32.
     pub fn to(&self, element: Element) -> Self {
         match self.as_literal() {
             _ if element == self.element() => self.clone(),
@@ -160,7 +160,7 @@ impl Scalar {
         (self << exponent.max(0)).high_multiply(mantissa).rounding_shift(-exponent.min(0))
     }
 
-    /// The float32 that this stored integer of a tensor with one scale stands for.
+    /// Dequantizes this stored integer to float32. `ty` must have a per-tensor scale.
     pub fn dequantized(&self, ty: &TensorType) -> Self {
         (self.to(Element::I32) - ty.zero_point()).to(Element::F32) * ty.scale().expect("it has one scale")
     }

@@ -1,4 +1,4 @@
-//! The loops that a formula's author chose for it. They change the order of the work, and never a result.
+//! Loop schedules that a formula's author chooses. A schedule changes the order of the work, but never a result.
 
 use super::{Formula, Step};
 use crate::limits::MAX_COPIED_STEPS;
@@ -8,17 +8,17 @@ use crate::verify::{Check, ensure};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scheduled {
     pub formula: Formula,
-    /// Outermost first. The first on an axis covers all of it, each later one covers a turn of the one before, and the
-    /// last has a step of 1.
+    /// The loop nest, outermost first. The first loop on an axis covers the whole axis, each later one covers one
+    /// iteration of the one before, and the last has a step of 1.
     pub loops: Vec<Loop>,
-    /// How many turns of each innermost fold are written out in a row.
+    /// The unroll factor of each innermost reduction.
     pub fold_unroll: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Loop {
     pub axis: usize,
-    /// The positions in a turn. The last turn has what is left.
+    /// The number of positions that one iteration covers. The last iteration covers the remainder.
     pub step: usize,
     pub kind: LoopKind,
 }
@@ -26,11 +26,12 @@ pub struct Loop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LoopKind {
     Serial,
-    /// Every turn is written out.
+    /// The loop is fully unrolled.
     Unrolled,
-    /// The turns are the lanes of vectors. It is the innermost loop.
+    /// The iterations are the lanes of vectors. It must be the innermost loop.
     Vector,
-    /// The turns may go to different cores. It is the outermost loop, and each turn writes one run of bytes.
+    /// The iterations may run on different cores. It must be the outermost loop, and each iteration writes one
+    /// contiguous range of bytes.
     Parallel,
 }
 
@@ -48,11 +49,11 @@ impl LoopKind {
 }
 
 impl Scheduled {
-    /// The rule for the loops, over a result of this shape.
+    /// Checks that the loop nest is valid for a result of this shape.
     pub(super) fn check(&self, shape: &[usize]) -> Check {
         ensure!(self.fold_unroll > 0, "a reduction cannot be unrolled 0 times");
         let mut extents = shape.to_vec();
-        let mut copies = self.fold_copies();
+        let mut copies = self.reduction_copies();
         for (depth, &Loop { axis, step, kind }) in self.loops.iter().enumerate() {
             ensure!(axis < shape.len(), "there is no axis {axis} to loop over");
             ensure!(step > 0, "a loop cannot have a step of 0");
@@ -68,10 +69,10 @@ impl Scheduled {
                     "parallel turns must be equal, but {step} does not divide {extent}"
                 );
             }
-            // Any of the loops around this one may hand it a short last turn.
+            // An enclosing loop's last iteration may be short, and then this loop needs a copy for the remainder.
             let is_even = [shape[axis], extent].iter().all(|len| len.is_multiple_of(extents[axis].max(1)));
-            let turns = if matches!(kind, LoopKind::Unrolled | LoopKind::Vector) { extent / step } else { 1 };
-            copies = copies.saturating_mul(turns.max(1) + usize::from(!is_even));
+            let iterations = if matches!(kind, LoopKind::Unrolled | LoopKind::Vector) { extent / step } else { 1 };
+            copies = copies.saturating_mul(iterations.max(1) + usize::from(!is_even));
         }
         if let Some(axis) = extents.iter().position(|&extent| extent > 1) {
             return Err(format!("no loop takes axis {axis} a position at a time"));
@@ -85,7 +86,7 @@ impl Scheduled {
         Ok(())
     }
 
-    fn fold_copies(&self) -> usize {
+    fn reduction_copies(&self) -> usize {
         let copies = |step: &Step| match *step {
             Step::Loop { count, .. } => count.min(self.fold_unroll.saturating_add(count % self.fold_unroll)),
             Step::Compute(..) | Step::Carry { .. } => 1,

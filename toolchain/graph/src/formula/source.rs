@@ -3,7 +3,7 @@
 use super::{Scalar, Term};
 use crate::{Element, Graph, TensorType, ValueId};
 
-/// Stands, in a read, for the tensor that an update is writing. Any other number is a [`ValueId`].
+/// The operand id by which a read refers to the tensor that an update is writing. Any other id is a [`ValueId`].
 pub(super) const UPDATED: usize = usize::MAX;
 
 /// A tensor that a formula can read.
@@ -23,7 +23,8 @@ impl Source {
         Self { id: UPDATED, ty }
     }
 
-    /// The element at the last of these coordinates, each clamped to its axis. So a tensor broadcasts as in NumPy.
+    /// Reads the element at these coordinates, each clamped to its axis. Surplus leading coordinates are ignored, so a
+    /// tensor broadcasts as in NumPy.
     pub fn read(&self, at: &[Scalar]) -> Scalar {
         let at = &at[at.len().saturating_sub(self.ty.shape.len())..];
         let coordinate = |(at, &len): (&Scalar, &usize)| if len == 1 { Scalar::int(0) } else { at.clone() };

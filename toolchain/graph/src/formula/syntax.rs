@@ -5,7 +5,7 @@ use std::ops;
 use super::{BinaryOp, Scalar, UnaryOp};
 use crate::Element;
 
-/// A scalar, or a number that takes the element of the scalar beside it.
+/// A scalar, or a Rust number that takes the element type of the other operand.
 pub trait IntoScalar {
     fn beside(self, element: Element) -> Scalar;
 }

@@ -19,7 +19,7 @@ impl Fault {
     pub const ALL: [Self; 5] =
         [Self::IndexOutOfRange, Self::DivisionByZero, Self::InvalidValue, Self::ExternalFailed, Self::NotReady];
 
-    /// What `run` returns. Firmware depends on these numbers.
+    /// The status that `run` returns. Firmware depends on these numbers.
     pub fn status(self) -> i32 {
         match self {
             Self::IndexOutOfRange => 1,
@@ -34,7 +34,7 @@ impl Fault {
         Self::ALL.into_iter().find(|fault| fault.status() == status)
     }
 
-    /// As the text form and the header spell it.
+    /// The fault's name in the text form and in the header.
     pub fn name(self) -> &'static str {
         match self {
             Self::IndexOutOfRange => "index_out_of_range",

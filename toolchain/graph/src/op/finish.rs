@@ -1,4 +1,4 @@
-//! How a sum becomes a stored result: multipliers, their roundings, and clamps.
+//! The epilogue that turns an accumulator into a stored result: multipliers, rounding modes and clamps.
 
 use std::ops::RangeInclusive;
 
@@ -6,7 +6,7 @@ use crate::Element;
 
 /// The real number `mantissa * 2^(exponent - 31)`, with `mantissa >= 0` and `exponent` in `-31..=30`.
 ///
-/// It applies with [`Rounding::Twice`], unless an operator says otherwise.
+/// It is applied with [`Rounding::Twice`], unless an operator says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Multiplier {
     pub mantissa: i32,
@@ -21,25 +21,25 @@ pub struct Clamp {
 }
 
 impl Clamp {
-    /// All of int8: no fused activation.
+    /// The whole range of int8, which means no fused activation.
     pub const INT8: Self = Self { min: i8::MIN as i32, max: i8::MAX as i32 };
 
-    /// All of an integer element, as far as an int32 reaches.
+    /// The whole range of an integer element type, limited to that of int32.
     pub fn of(element: Element) -> Self {
         let (min, max) = element.range().map_or((i64::MIN, i64::MAX), RangeInclusive::into_inner);
         Self { min: min.try_into().unwrap_or(i32::MIN), max: max.try_into().unwrap_or(i32::MAX) }
     }
 }
 
-/// What becomes of a sum of products and its bias, and so which elements take part.
+/// The epilogue of a convolution or a matrix product. It also decides which element types the operands may have.
 ///
-/// Integer inputs and weights count less their zero points. The weights are int8, and the sum wraps as the bias's
-/// element does: int32, or for int16 inputs int64 too.
+/// Integer inputs and weights have their zero points subtracted. The weights are int8. The accumulator wraps, and has
+/// the bias's element type: int32, or optionally int64 for int16 inputs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finish {
-    /// Gives the input's element, int8 or int16.
+    /// Requantizes to the input's element type, int8 or int16.
     Rescale(Rescale),
-    /// Gives the sum itself.
+    /// Gives the raw accumulator.
     Accumulator,
     /// Clamps a float32. The weights are float32, or int8 with a scale for each output channel. The products are
     /// summed in any order. A `min` of +0 turns -0 into +0.
@@ -50,14 +50,14 @@ impl Finish {
     pub const FLOAT: Self = Self::Float { min: f32::NEG_INFINITY, max: f32::INFINITY };
 }
 
-/// How a [`Multiplier`] applies.
+/// How the product with a [`Multiplier`] is rounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
-    /// As in TFLite: the product's high half with halves upwards, then the shift with halves away from zero.
+    /// TFLite's double rounding: the product's high half rounds ties up, then the shift rounds ties away from zero.
     Twice,
-    /// As in TFLite for a 64-bit sum: the mantissa is rounded to 16 bits, and the product with halves upwards.
+    /// TFLite's rounding for a 64-bit accumulator: the mantissa is rounded to 16 bits, and the product rounds ties up.
     Wide,
-    /// As in ONNX: the exact product, with halves to even.
+    /// ONNX's single rounding: the exact product is rounded with ties to even.
     Once,
 }
 
@@ -73,10 +73,10 @@ impl Rounding {
     }
 }
 
-/// Takes an accumulator to the result's type: multiply, add the zero point, clamp.
+/// Requantizes an accumulator to the result's type: it multiplies, adds the zero point and clamps.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rescale {
-    /// One for each output channel.
+    /// There is one for each output channel.
     pub multipliers: Vec<Multiplier>,
     pub rounding: Rounding,
     pub clamp: Clamp,

@@ -20,33 +20,33 @@ pub enum Op {
     Conv(Conv),
     /// Input `[M, K]`, constant weights `[O, K]`, constant bias `[O]`; gives `[M, O]`.
     MatMul(Finish),
-    /// Input `[N, H, W, C]`. Padding takes no part, not even in an average's divisor.
+    /// Input `[N, H, W, C]`. Padding is ignored, even in an average's divisor.
     Pool(Pool),
     Reduce(Reduce),
     /// Two inputs of one rank; an axis of size 1 broadcasts.
     Add(Add),
     /// An 8-bit input and a constant table of 256 one-byte results, indexed by the input's bits read as unsigned.
     Lookup,
-    /// From float32 to int8, rounding halves away from zero and saturating.
+    /// Converts float32 to int8, rounding halves away from zero and saturating.
     Quantize,
-    /// From int8, uint8 or int16 to float32.
+    /// Converts int8, uint8 or int16 to float32.
     Dequantize,
-    /// Along the last axis, from int8 to int8 or int16.
+    /// Works along the last axis. It takes int8 and gives int8 or int16.
     Softmax(Softmax),
-    /// Any operands, or none. The result may have any shape, and has the formula's element.
+    /// Takes any number of operands. The result may have any shape, and has the formula's element type.
     Formula(Formula),
     Scheduled(Scheduled),
     Update(Update),
-    /// The same elements, of any type, under another shape or quantization.
+    /// Reinterprets a tensor of any element type under another shape or quantization.
     Reshape,
-    /// Of any element. Adds `(before, after)` elements on each axis, which hold the result's zero point. That must be 0
-    /// unless an element is one byte.
+    /// Adds `(before, after)` elements on each axis, which hold the result's zero point. It takes any element type, but
+    /// the zero point must be 0 for types wider than a byte.
     Pad(Vec<(usize, usize)>),
-    /// Of any element.
+    /// Takes a strided slice of a tensor of any element type.
     Slice(Slice),
-    /// Of any element. For each of the result's axes, the input's that it is.
+    /// Output axis `i` is input axis `order[i]`, where `order` is this list. It takes any element type.
     Transpose(Vec<usize>),
-    /// Joins inputs of any one element along an axis, copying their bytes.
+    /// Joins inputs along an axis by copying their bytes. They may have any element type, but all the same one.
     Concat(usize),
     /// No inputs; gives what the state holds.
     ReadState(StateId),
@@ -54,9 +54,9 @@ pub enum Op {
     WriteState(StateId),
     /// A boolean scalar, no outputs. If it is false, the run goes on and then reports the fault.
     Require(Fault),
-    /// Any operands and results. Such calls keep their order.
+    /// Calls a user's function, with any operands and results. These calls are never reordered.
     External(External),
-    /// A boolean scalar, then the inputs of both regions.
+    /// The first operand is a boolean scalar, the condition. The rest are the inputs of either region.
     If {
         then: Region,
         otherwise: Region,
@@ -69,7 +69,7 @@ pub enum Op {
 }
 
 impl Op {
-    /// As the text form spells it.
+    /// The operator's name in the text form.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Conv(_) => "conv",
@@ -112,7 +112,7 @@ impl Op {
         )
     }
 
-    /// Of a convolution or a matrix product.
+    /// The epilogue, if this is a convolution or a matrix product.
     pub fn finish(&self) -> Option<&Finish> {
         if let Self::Conv(Conv { finish, .. }) | Self::MatMul(finish) = self { Some(finish) } else { None }
     }
@@ -138,12 +138,12 @@ impl Op {
     }
 }
 
-/// A C function of the user's.
+/// A C function that the user supplies.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct External {
-    /// An identifier.
+    /// The function's name, which must be a C identifier.
     pub symbol: String,
-    /// Passed on as they are.
+    /// Opaque bytes that are passed to the function.
     pub options: Vec<u8>,
 }
 
@@ -157,7 +157,7 @@ pub struct Conv {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PoolKind {
-    /// Of the stored integers, rounding halves away from zero.
+    /// Averages the stored integers, rounding halves away from zero.
     Average,
     Max,
 }
@@ -172,7 +172,7 @@ pub struct Pool {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReduceKind {
-    /// The sum of the elements less their zero point, rescaled. A mean has its divisor in the multiplier.
+    /// Subtracts the zero point from each element, sums and rescales. A mean has its divisor in the multiplier.
     Sum(Multiplier),
 }
 
@@ -180,11 +180,11 @@ pub enum ReduceKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reduce {
     pub kind: ReduceKind,
-    /// Ascending.
+    /// The axes to reduce, in ascending order.
     pub axes: Vec<usize>,
 }
 
-/// Each input, less its zero point, is shifted left and multiplied; their sum is rescaled.
+/// Each input has its zero point subtracted, and is shifted left and multiplied. Their sum is then rescaled.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Add {
     pub left_shift: u32,
@@ -195,14 +195,14 @@ pub struct Add {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Softmax {
-    /// Takes an element's distance from its row's maximum to the exponent, with 26 fractional bits.
+    /// Scales an element's distance below its row's maximum to the argument of `exp`, with 26 fractional bits.
     pub multiplier: Multiplier,
     /// Elements further than this below the maximum count as 0.
     pub radius: i32,
 }
 
 impl Softmax {
-    /// The furthest distance that a multiplier of this exponent is sure to scale to at most 31.
+    /// The largest distance that any multiplier with this exponent scales to at most 31.
     pub fn widest_radius(multiplier: Multiplier) -> i32 {
         (31 << 26) >> multiplier.exponent
     }

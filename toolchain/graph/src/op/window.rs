@@ -13,7 +13,7 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// A window of one element that visits them all.
+    /// A window of size 1 and stride 1, without padding.
     pub const POINT: Self = Self { size: 1, stride: 1, dilation: 1, pad_before: 0, pad_after: 0 };
 
     /// The distance from the first tap to the last, inclusive.
@@ -25,26 +25,27 @@ impl Axis {
         (self.pad_before + input_len + self.pad_after).checked_sub(self.span()).map_or(0, |room| room / self.stride + 1)
     }
 
-    /// With the least padding that gives `input_len / stride` outputs, rounded up. An odd element goes after.
+    /// Applies SAME padding: the least that gives `ceil(input_len / stride)` outputs. If the total is odd, the extra
+    /// element goes at the end.
     pub fn padded_same(self, input_len: usize) -> Self {
         let covered = (input_len.div_ceil(self.stride) - 1) * self.stride + self.span();
         let padding = covered.saturating_sub(input_len);
         Self { pad_before: padding / 2, pad_after: padding.div_ceil(2), ..self }
     }
 
-    /// The same taps, with a stride or a dilation that is never taken made as small as it can be. Neither then
-    /// exceeds the padded input, as the verifier asks.
+    /// An equivalent axis in which a stride or a dilation that has no effect is as small as possible. Neither then
+    /// exceeds the padded input, as the verifier requires.
     pub fn normalized(self, input_len: usize) -> Self {
         let positions = Self { stride: 1, ..self }.output_len(input_len).max(1);
         Self { stride: self.stride.min(positions), dilation: if self.size > 1 { self.dilation } else { 1 }, ..self }
     }
 
-    /// Whether a [`Pool`](crate::Pool) can have it: the taps are adjacent, and every window holds one of the input.
+    /// Whether a [`Pool`](crate::Pool) can use this axis: it has no dilation, and no window lies wholly in the padding.
     pub fn suits_pool(&self) -> bool {
         self.dilation == 1 && self.pad_before.max(self.pad_after) < self.size
     }
 
-    /// Where a tap of an output's window falls, or `None` in the padding.
+    /// The input position that a tap of an output's window reads, or `None` if that is in the padding.
     pub fn source(&self, output: usize, tap: usize, input_len: usize) -> Option<usize> {
         (output * self.stride + tap * self.dilation).checked_sub(self.pad_before).filter(|&at| at < input_len)
     }

@@ -32,7 +32,7 @@ pub(super) fn matmul(finish: &Finish, operands: Operands, result: &TensorType) -
     Ok(vec![rows, channels])
 }
 
-/// Checks all that the two share.
+/// Checks the rules that convolutions and matrix products share, and returns the shape of the weights.
 fn weights_shape<const RANK: usize>(finish: &Finish, operands: Operands, result: &TensorType) -> Check<[usize; RANK]> {
     let [input, weights, bias] = operands;
     let shape: [usize; RANK] = constant("the weight tensor", weights)?;

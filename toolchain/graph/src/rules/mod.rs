@@ -158,7 +158,7 @@ fn clamp(Clamp { min, max }: Clamp, element: Element) -> Check {
     Ok(())
 }
 
-/// The input's length with its padding.
+/// Checks a window's axis, and returns the input's length including its padding.
 fn padded_len(what: &str, axis: &Axis, len: usize) -> Check<usize> {
     let Axis { size, stride, dilation, pad_before, pad_after } = *axis;
     ensure!(size.min(stride).min(dilation) >= 1, "the window's size, stride and dilation must be at least 1");

@@ -7,10 +7,10 @@ use crate::verify::{Check, ensure};
 const PUNCTUATION: &str = "()[]{},:=";
 
 pub(super) struct Lexer<'a> {
-    /// Each with its line.
+    /// Each token, with its line number.
     tokens: Vec<(&'a str, usize)>,
     position: usize,
-    /// Of the token last looked at.
+    /// The line number of the token that was taken last.
     line: usize,
 }
 

@@ -35,7 +35,7 @@ fn label(token: &str) -> Option<usize> {
 
 pub(super) struct Parser<'a> {
     pub lexer: Lexer<'a>,
-    /// Ascending. A label's place here is its value's id.
+    /// Every label in the text, in ascending order. A label's index here is its value's id.
     labels: Vec<usize>,
     values: Vec<Option<Value>>,
 }
@@ -56,7 +56,7 @@ impl Parser<'_> {
         }
         let body = self.field("graph", |parser| parser.region(0))?;
         self.lexer.expect("")?;
-        // A label is either defined or refused where it is first read, so none is left out.
+        // Each label was either defined or rejected at its first use, so `flatten` drops no value.
         Ok(Graph { values: self.values.drain(..).flatten().collect(), states, body })
     }
 
@@ -260,7 +260,7 @@ impl Parser<'_> {
         self.until(close, item)
     }
 
-    /// Items between commas, up to and including `close`.
+    /// Parses comma-separated items, up to and including `close`.
     fn until<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Check<T>) -> Check<Vec<T>> {
         let mut items = Vec::new();
         while !self.lexer.eat(close) {

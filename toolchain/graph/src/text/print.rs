@@ -102,7 +102,7 @@ fn contents(tensor: &Tensor) -> impl Display {
     })
 }
 
-/// In quotes, with `\u{..}` for all that is not printable ASCII or would end the string.
+/// Quotes a string. Quotes, backslashes and anything but printable ASCII are escaped as `\u{..}`.
 fn quoted(text: &str) -> impl Display {
     from_fn(move |f| {
         f.write_str("\"")?;
