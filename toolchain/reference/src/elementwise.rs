@@ -1,11 +1,11 @@
-//! Operators that work on each element alone.
+//! Elementwise operators.
 
 use tinsmith_graph::{Add, Tensor, TensorType};
 
 use crate::fixed;
 use crate::index::{indices, int8, offset};
 
-/// The sum of two elements, each less its zero point, before the result's zero point and clamp.
+/// Adds two elements whose zero points have been subtracted. The result's zero point and clamp are not yet applied.
 pub fn add_element(add: &Add, a: i32, b: i32) -> i32 {
     let [a, b] = [(a, add.inputs[0]), (b, add.inputs[1])].map(|(x, m)| fixed::multiply(x << add.left_shift, m));
     fixed::multiply(a + b, add.output)

@@ -11,7 +11,7 @@ pub fn multiplier(real: f64) -> Option<Multiplier> {
     if !real.is_normal() {
         return Some(ZERO);
     }
-    // The 53-bit significand, rounded to 31 bits. Rounding may carry into a 32nd.
+    // This rounds the 53-bit significand to 31 bits, which may carry into a 32nd.
     let bits = real.to_bits();
     let rounded = ((bits & ((1 << 52) - 1) | 1 << 52) + (1 << 21)) >> 22;
     let carry = (rounded >> 31) as i32;
@@ -27,7 +27,7 @@ pub fn multiply(x: i32, m: Multiplier) -> i32 {
     rounding_shift(high_multiply(x << m.exponent.max(0), m.mantissa), m.exponent.min(0).unsigned_abs())
 }
 
-/// An accumulator times a multiplier. Rounding once saturates, well short of where adding a zero point would wrap.
+/// Multiplies an accumulator. [`Rounding::Once`] saturates at 2^30, so that adding a zero point cannot wrap.
 pub fn rescale(accumulator: i64, m: Multiplier, rounding: Rounding) -> i32 {
     match rounding {
         Rounding::Twice => multiply(accumulator as i32, m),
@@ -111,7 +111,7 @@ pub fn reciprocal_of_one_plus(x: i32) -> i32 {
     saturating_shift_left(two_over_one_plus(x), 1)
 }
 
-/// In Q2.29: three steps of Newton's method on half the divisor.
+/// `2 / (1 + x)` in Q2.29, by three steps of Newton's method on half the divisor.
 fn two_over_one_plus(x: i32) -> i32 {
     const ONE: i32 = 1 << 29;
     let half_divisor = x / 2 + (1 << 30);
@@ -123,7 +123,7 @@ fn two_over_one_plus(x: i32) -> i32 {
     estimate
 }
 
-/// In Q0.31, for `x` in Q4.27 and above `i32::MIN`: `2 / (1 + e^-2x) - 1`.
+/// `tanh(x)` in Q0.31, for `x` in Q4.27 and above `i32::MIN`. It is computed as `2 / (1 + e^-2x) - 1`.
 pub fn tanh(x: i32) -> i32 {
     x.signum() * saturating_shift_left(two_over_one_plus(exp(-x.abs(), 26)) - (1 << 29), 2)
 }

@@ -7,10 +7,11 @@ use tinsmith_graph::{Graph, Op, Region, Tensor, TensorType};
 
 use crate::evaluate;
 
-/// Of the [costs](folding_cost) of a graph's nodes together.
+/// The limit on the total [cost](folding_cost) of folding a graph's constants.
 pub const MAX_FOLDING_COST: usize = 1 << 28;
 
-/// Of the bytes that are filled or broadcast. They end up in the library, so this many alone cost the whole limit.
+/// The limit on the bytes that folding creates by filling or broadcasting. They end up in the library, so this many
+/// cost all of [`MAX_FOLDING_COST`].
 pub const MAX_INVENTED_BYTES: usize = 1 << 24;
 
 /// Replaces each pure node whose operands are all constants by its result. The graph must be verified. A node that
@@ -47,7 +48,7 @@ pub fn folding_cost(op: &Op, operands: &[Tensor], result: &TensorType) -> usize 
         Op::Update(update) => (update.domain.iter().product(), update.formula.work()),
         _ => (result.bytes(), 1),
     };
-    // Converting the operands makes them a few times larger. Anything beyond is made from nothing.
+    // A conversion makes its operands at most 8 times larger. Any bytes beyond that come from a fill or a broadcast.
     let invented = result.bytes().saturating_sub(8 * read);
     count.saturating_mul(each).saturating_add(read).max(invented * (MAX_FOLDING_COST / MAX_INVENTED_BYTES))
 }

@@ -1,4 +1,4 @@
-//! Formulas and updates: every step, for every index.
+//! Interprets formulas and updates, by running every step for every index.
 
 use std::ops::Range;
 
@@ -75,8 +75,8 @@ impl<'a> Machine<'a> {
         let formula = self.formula;
         let mut values: Vec<i64> = formula.carries(start).map(|[_, initial, _]| self.registers[initial.0]).collect();
         let carried = start + 1..start + 1 + values.len();
-        for turn in 0..count {
-            self.registers[start] = turn as i64;
+        for iteration in 0..count {
+            self.registers[start] = iteration as i64;
             self.registers[carried.clone()].copy_from_slice(&values);
             self.run(carried.end..end, index);
             for (value, [_, _, next]) in values.iter_mut().zip(formula.carries(start)) {

@@ -18,7 +18,7 @@ pub(crate) fn indices(shape: &[usize]) -> impl Iterator<Item = Index> {
     })
 }
 
-/// Where an element is. An axis of size 1 ignores its position, which is how a tensor broadcasts.
+/// The row-major offset of an element. An axis of size 1 ignores its index, so that a tensor broadcasts.
 pub(crate) fn offset(shape: &[usize], index: &[usize]) -> usize {
     shape.iter().zip(index).fold(0, |offset, (&len, &at)| if len == 1 { offset } else { offset * len + at })
 }
@@ -28,8 +28,8 @@ pub(crate) fn int8(tensor: &Tensor, offset: usize) -> i32 {
     tensor.data[offset].cast_signed().into()
 }
 
-/// The taps of one output pixel's window that fall inside an `[N, H, W, C]` input: each one's number within the window,
-/// and the offset of its pixel.
+/// The taps of one output pixel's window that fall inside an `[N, H, W, C]` input. Each is given as its index within
+/// the window and the offset of its input pixel.
 pub(crate) fn taps(window: Window, shape: &[usize], [batch, y, x]: [usize; 3]) -> impl Iterator<Item = (usize, usize)> {
     let Window { rows, columns } = window;
     (0..rows.size).filter_map(move |row| Some((row, rows.source(y, row, shape[1])?))).flat_map(

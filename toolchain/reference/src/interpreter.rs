@@ -8,7 +8,7 @@ use tinsmith_graph::{Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId
 
 use crate::{elementwise, formula, linear, movement, reduce, softmax};
 
-/// A loop that turns more often than this is taken to be endless.
+/// A loop with more iterations than this is taken to be endless.
 pub const MAX_TURNS: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -51,7 +51,7 @@ impl<'a> Interpreter<'a> {
         self.graph
     }
 
-    /// Gives every state its first contents again.
+    /// Resets every state to its initial value.
     pub fn reset(&mut self) {
         self.states = Self::new(self.graph).states;
     }
@@ -61,7 +61,7 @@ impl<'a> Interpreter<'a> {
         self.run_observed(inputs, &mut |_| {})
     }
 
-    /// As [`Self::run`], but tells `observe` of each node that starts.
+    /// Runs as [`Self::run`] does, but calls `observe` before each node.
     pub(crate) fn run_observed(&mut self, inputs: &[Tensor], observe: &mut Observer) -> Result<Vec<Tensor>, Error> {
         let body = &self.graph.body;
         if inputs.len() != body.inputs.len() {

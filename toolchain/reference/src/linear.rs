@@ -11,7 +11,7 @@ use crate::index::{Index, indices, taps};
 pub(crate) fn conv(conv: &Conv, [input, weights, bias]: [&Tensor; 3], result: &TensorType) -> Tensor {
     let shapes = [&input.ty, &weights.ty, result].map(|ty| &ty.shape[..]);
     let centred = |tensor: &Tensor| Vec::from_iter(tensor.integers().map(|x| x - i64::from(tensor.ty.zero_point())));
-    // The bias's element is the accumulator's.
+    // The accumulator wraps to the bias's element type.
     let accumulators = || {
         let sums = sums(conv, shapes, &centred(input), &centred(weights)).into_iter();
         let biases = Vec::from_iter(bias.integers()).into_iter().cycle();
@@ -41,7 +41,7 @@ pub(crate) fn conv(conv: &Conv, [input, weights, bias]: [&Tensor; 3], result: &T
     }
 }
 
-/// A convolution over an image that is one pixel wide.
+/// Computes a matrix product as a 1x1 convolution over a batch of single pixels.
 pub(crate) fn matmul(finish: &Finish, [input, weights, bias]: [&Tensor; 3], result: &TensorType) -> Tensor {
     let point = Conv { window: Window { rows: Axis::POINT, columns: Axis::POINT }, groups: 1, finish: finish.clone() };
     let column = |ty: &TensorType| ty.with_shape([ty.shape[0], 1, 1, ty.shape[1]]);

@@ -1,4 +1,5 @@
-//! Counts the multiply-accumulates (MACs) of a whole run: over every turn of a loop, and in the branch that is taken.
+//! Counts the multiply-accumulates (MACs) of a whole run: over every iteration of a loop, and in the branch that is
+//! taken.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -8,10 +9,11 @@ use tinsmith_graph::{Graph, Node, Op, Region, Tensor, ValueId};
 
 use crate::{Error, Interpreter, MAX_TURNS, evaluate, folding_cost};
 
-/// A loop's counter and its test are cheap to fold. A node that costs more is taken to depend on the data.
+/// The highest cost of a node that is evaluated while counting. It is enough for a loop's counter and condition. A
+/// costlier node is taken to depend on the data.
 const MAX_COUNTER_COST: usize = 1 << 10;
 
-/// After so many visits to nodes, the loops that are left count as if their turns depended on the data.
+/// After this many visits to nodes, the remaining loops are counted as if their trip counts depended on the data.
 const MAX_VISITS: usize = 1 << 24;
 
 /// The MACs of one run, for each node that the run needs.
@@ -23,14 +25,14 @@ pub struct Macs<'a> {
 pub struct NodeMacs<'a> {
     /// The branches and loops around the node, outermost first, and then the node.
     pub path: Vec<&'a Node>,
-    /// Without those of its regions.
+    /// The node's own MACs, excluding those of its regions.
     pub macs: u64,
-    /// False if the count depends on the data. A loop then counts as one turn, and a branch as its dearer side.
+    /// False if the count depends on the data. A loop then counts as one iteration, and a branch as its costlier side.
     pub is_exact: bool,
 }
 
 impl<'a> Macs<'a> {
-    /// Counts without a sample, by following the values that depend on constants alone.
+    /// Counts statically, by evaluating the values that depend only on constants.
     pub fn of(graph: &'a Graph) -> Self {
         let mut counter = Counter { graph, nodes: Vec::new(), visits: 0 };
         let body = counter.list(&graph.body, &[]);
@@ -68,7 +70,7 @@ fn sum(counts: impl Iterator<Item = u64>) -> u64 {
     counts.fold(0, u64::saturating_add)
 }
 
-/// A region, without the nodes that nothing needs.
+/// A region without its dead nodes.
 struct Block<'a> {
     region: &'a Region,
     entries: Vec<Entry<'a>>,
@@ -78,14 +80,14 @@ struct Entry<'a> {
     node: &'a Node,
     /// The positions in [`Macs::nodes`] of the node, and then of those in its regions.
     span: Range<usize>,
-    /// For one run of the node itself.
+    /// The MACs of one execution of the node, excluding its regions.
     macs: u64,
     /// Whether it or any node in its regions has MACs.
     has_macs: bool,
     blocks: Vec<Block<'a>>,
 }
 
-/// Values, of which those that depend on the data are absent.
+/// A list of values, with `None` for each that depends on the data.
 type Known = Vec<Option<Tensor>>;
 
 struct Counter<'a> {
@@ -122,7 +124,7 @@ impl<'a> Counter<'a> {
         read(&values, &block.region.outputs)
     }
 
-    /// Gives no results at all if none is known.
+    /// Counts one execution of a node, and returns its results. The list may be empty if none is known.
     fn node(&mut self, entry: &Entry, mut operands: Known, is_certain: bool) -> Known {
         self.visits += 1;
         let count = &mut self.nodes[entry.span.start];
@@ -131,9 +133,9 @@ impl<'a> Counter<'a> {
         match (&entry.node.op, &entry.blocks[..]) {
             (Op::If { .. }, [then, otherwise]) => match operands.remove(0) {
                 Some(choice) => self.region(if choice.data[0] != 0 { then } else { otherwise }, operands, is_certain),
-                None => self.dearer_side(entry, &operands),
+                None => self.costlier_side(entry, &operands),
             },
-            (Op::While { .. }, [_, _]) if entry.has_macs => self.turns(entry, operands, is_certain),
+            (Op::While { .. }, [_, _]) if entry.has_macs => self.iterations(entry, operands, is_certain),
             (op, _) if op.is_pure() => {
                 let result = &self.graph[entry.node.outputs[0]].ty;
                 let operands = operands.into_iter().collect::<Option<Vec<_>>>();
@@ -152,19 +154,19 @@ impl<'a> Counter<'a> {
         self.nodes[entry.span.clone()].iter_mut().zip(counts).for_each(|(node, &macs)| node.macs = macs);
     }
 
-    fn dearer_side(&mut self, entry: &Entry, operands: &Known) -> Known {
+    fn costlier_side(&mut self, entry: &Entry, operands: &Known) -> Known {
         let before = self.counts(entry);
         let side = |block| {
             self.restore(entry, &before);
             self.region(block, operands.clone(), false);
             self.counts(entry)
         };
-        let dearer = entry.blocks.iter().map(side).max_by_key(|counts| sum(counts.iter().copied()));
-        self.restore(entry, &dearer.expect("a branch has two sides"));
+        let costlier = entry.blocks.iter().map(side).max_by_key(|counts| sum(counts.iter().copied()));
+        self.restore(entry, &costlier.expect("a branch has two sides"));
         Vec::new()
     }
 
-    fn turns(&mut self, entry: &Entry, operands: Known, is_certain: bool) -> Known {
+    fn iterations(&mut self, entry: &Entry, operands: Known, is_certain: bool) -> Known {
         let (condition, body, before) = (&entry.blocks[0], &entry.blocks[1], self.counts(entry));
         let mut values = operands.clone();
         for _ in 0..=MAX_TURNS {

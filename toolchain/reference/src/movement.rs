@@ -4,7 +4,7 @@ use tinsmith_graph::{Slice, Tensor, TensorType};
 
 use crate::index::{Index, indices, offset};
 
-/// The tensor whose every element comes from the input, at the index that `source` makes of its own.
+/// Builds a tensor whose element at each `index` is the input's at `source(index)`.
 fn rearrange(input: &Tensor, result: &TensorType, source: impl Fn(Index) -> Index) -> Tensor {
     let size = result.element.bytes();
     let mut data = Vec::with_capacity(result.bytes());

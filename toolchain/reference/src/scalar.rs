@@ -67,7 +67,7 @@ fn convert(from: Element, to: Element, a: i64) -> i64 {
     }
 }
 
-/// `element` is the arguments'.
+/// `element` is the type of the arguments.
 pub(crate) fn binary(op: BinaryOp, element: Element, a: i64, b: i64) -> i64 {
     if element == F32 {
         return float_binary(op, float(a), float(b));

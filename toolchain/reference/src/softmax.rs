@@ -29,7 +29,7 @@ pub(crate) fn softmax(softmax: &Softmax, input: &Tensor, result: &TensorType) ->
         let reciprocal = fixed::reciprocal_of_one_plus(sum << headroom & i32::MAX);
         let shift = SUM_BITS - headroom + 31 - bits;
         exps.map(move |exp| {
-            // A longer shift leaves less than half a step.
+            // With a shift above 31, the result rounds to 0.
             let share =
                 if shift <= 31 { fixed::rounding_shift(fixed::high_multiply(reciprocal, exp), shift) } else { 0 };
             share.min((1 << bits) - 1) + result.zero_point()

@@ -1,9 +1,9 @@
-//! Intervals, and what each operation demands of its arguments so that its result lies in one.
+//! Intervals, and their backward propagation: where an operation's arguments must lie for its result to lie in one.
 
 use tinsmith_graph::Element;
 use tinsmith_graph::formula::{BinaryOp, UnaryOp};
 
-/// The interval that a value should lie in. Both ends belong to it, and either may be infinite.
+/// The closed interval that a value should lie in. Either end may be infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Demand {
     pub low: f64,
@@ -27,7 +27,7 @@ impl Demand {
         self.low.is_finite() && self.high.is_finite()
     }
 
-    /// Intersects this with another, unless nothing would be left.
+    /// Intersects this with another interval, unless the intersection is empty.
     pub fn narrow(&mut self, other: Self) {
         let both = Self::new(self.low.max(other.low), self.high.min(other.high));
         if both.low <= both.high {
@@ -47,18 +47,18 @@ impl Demand {
         }
     }
 
-    /// The integers within it.
+    /// Rounds both ends inwards to integers.
     pub(super) fn whole(self) -> Self {
         // Multiplying by a reciprocal can leave an end just short of the integer that it stands for.
         const SLACK: f64 = 1e-6;
         Self::new((self.low - SLACK).ceil(), (self.high + SLACK).floor())
     }
 
-    /// The demand on the argument, of element `from`, of an operation that gives `to`.
+    /// Given this demand on the result, of type `to`, returns the demand on the argument, of type `from`.
     pub(super) fn before_unary(self, op: UnaryOp, from: Element, to: Element) -> Self {
         match op {
             UnaryOp::Convert if to == Element::Bool => Self::ANY,
-            // A quarter of a step away from zero keeps rounding errors from crossing an integer.
+            // Moving each end 0.25 away from zero keeps rounding errors from changing the truncated integer.
             UnaryOp::Convert if from.is_float() && !to.is_float() => {
                 let away = |end: f64| end + 0.25 * end.signum();
                 Self::new(away(self.low), away(self.high))
@@ -74,19 +74,19 @@ impl Demand {
         }
     }
 
-    /// The demands on two arguments of an element, of which one may be known. In a loop's condition, `turns` is how far
-    /// apart the two sides of a comparison may start.
+    /// Given this demand on the result, returns the demands on the two arguments, of which one may be known. In a
+    /// loop's condition, `iterations` is how far apart the two sides of a comparison may start.
     pub(super) fn before_binary(
         self,
         op: BinaryOp,
         element: Element,
         known: [Option<f64>; 2],
-        turns: Option<f64>,
+        iterations: Option<f64>,
     ) -> [Self; 2] {
         use BinaryOp::{Add, And, AtMost, Div, Equal, Less, Max, Min, Mul, Or, Rem, Shl, Shr, Sub};
         let Self { low, high } = self;
         let of_unknown = match (op, known) {
-            (Equal | Less | AtMost, _) => return self.before_comparison(op, element, known, turns),
+            (Equal | Less | AtMost, _) => return self.before_comparison(op, element, known, iterations),
             (And, _) if element == Element::Bool && self == Self::TRUE => self,
             (Or, _) if element == Element::Bool => self,
             (Add, [Some(number), _] | [_, Some(number)]) => self.plus(-number),
@@ -118,15 +118,15 @@ impl Demand {
         op: BinaryOp,
         element: Element,
         known: [Option<f64>; 2],
-        turns: Option<f64>,
+        iterations: Option<f64>,
     ) -> [Self; 2] {
-        let (holds, reach) = (self == Self::TRUE, turns.unwrap_or(f64::INFINITY));
+        let (holds, reach) = (self == Self::TRUE, iterations.unwrap_or(f64::INFINITY));
         let (Some(number), true) = (known[0].or(known[1]), holds || self == Self::FALSE) else {
             // Neither side is known, so one is the loop's counter and the other its limit.
-            let Some(turns) = turns.filter(|_| element.is_integer() && known == [None; 2]) else {
+            let Some(iterations) = iterations.filter(|_| element.is_integer() && known == [None; 2]) else {
                 return [Self::ANY; 2];
             };
-            let [start, limit] = [Self::new(0.0, 1.0), Self::new(1.0, turns - f64::from(op == BinaryOp::AtMost))];
+            let [start, limit] = [Self::new(0.0, 1.0), Self::new(1.0, iterations - f64::from(op == BinaryOp::AtMost))];
             return match op {
                 BinaryOp::Equal => [limit; 2],
                 _ if holds => [start, limit],

@@ -1,7 +1,7 @@
-//! Passes demands back through a formula, an element at a time.
+//! Propagates demands backwards through a formula, an element at a time.
 //!
-//! The steps that depend on indices and constants alone are computed, which tells what each read reaches. The demands
-//! then go backwards through the other steps.
+//! The steps that depend only on indices and constants are evaluated first, which shows the element that each read
+//! accesses. The demands then propagate backwards through the other steps.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -21,7 +21,7 @@ impl Search<'_> {
         formula: &Formula,
         domain: &[usize],
         wanted: &[Demand],
-        turns: Option<f64>,
+        iterations: Option<f64>,
     ) {
         let is_update = matches!(node.op, Op::Update(_));
         if wanted.is_empty() && !(self.follows_reads && (is_update || formula.gathers().next().is_some())) {
@@ -40,7 +40,7 @@ impl Search<'_> {
             search: self,
             node,
             formula,
-            turns,
+            iterations,
         };
         for (element, index) in indices(domain).enumerate() {
             walk.demands.fill(Demand::ANY);
@@ -58,13 +58,13 @@ struct Walk<'a, 'g> {
     search: &'a mut Search<'g>,
     node: &'a Node,
     formula: &'a Formula,
-    turns: Option<f64>,
+    iterations: Option<f64>,
     /// The words of each operand that is a constant.
     constants: Vec<Option<Vec<i64>>>,
     /// The word of each register that does not depend on the data.
     known: Vec<Option<i64>>,
     demands: Vec<Demand>,
-    /// The reads whose demand has gone to every element of their operand.
+    /// The reads at unknown coordinates whose demand has already been applied to every element of their operand.
     spread: HashSet<usize>,
 }
 
@@ -113,7 +113,7 @@ impl Walk<'_, '_> {
                 Step::Compute(element, term) if self.known[span.start].is_none() => {
                     self.invert(span.start, *element, term);
                 }
-                Step::Loop { count, .. } => self.fold(span, *count, index),
+                Step::Loop { count, .. } => self.reduction(span, *count, index),
                 Step::Compute(..) | Step::Carry { .. } => {}
             }
         }
@@ -139,12 +139,13 @@ impl Walk<'_, '_> {
             Term::Unary(op, a) => self.demand(a, demand.before_unary(op, self.element(a), element)),
             Term::Binary(op, [a, b]) => {
                 let [of_a, of_b] =
-                    demand.before_binary(op, self.element(a), [a, b].map(|x| self.number(x)), self.turns);
+                    demand.before_binary(op, self.element(a), [a, b].map(|x| self.number(x)), self.iterations);
                 self.demand(a, of_a);
                 self.demand(b, of_b);
             }
             Term::Select([condition, a, b]) => {
-                // The second side goes first. It is the plain one where a negative index counts from the end.
+                // The second side goes first, so it wins a conflict. Where a negative index counts from the end, that
+                // side is the unadjusted index.
                 for (side, is_first) in [(b, false), (a, true)] {
                     if self.known[condition.0].is_none_or(|word| (word != 0) == is_first) {
                         self.demand(side, demand);
@@ -168,17 +169,18 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// What is demanded of a carried value at the end is demanded after every turn, and a sum's terms share it evenly.
-    fn fold(&mut self, Range { start, end }: Range<usize>, count: usize, index: &Index) {
-        let of_each_turn = |[carried, _, next]: [Register; 3]| match self.formula.steps[next.0] {
+    /// The demand on a carried value's result is applied to every iteration. For a sum, it is divided evenly among the
+    /// terms.
+    fn reduction(&mut self, Range { start, end }: Range<usize>, count: usize, index: &Index) {
+        let of_each_iteration = |[carried, _, next]: [Register; 3]| match self.formula.steps[next.0] {
             Step::Compute(_, Term::Binary(BinaryOp::Add, [sum, term])) if sum == carried => {
                 (term, self.demands[carried.0].times((count as f64).recip()))
             }
             _ => (next, self.demands[carried.0]),
         };
-        let demands = Vec::from_iter(self.formula.carries(start).map(of_each_turn));
-        for turn in 0..count {
-            self.known[start] = Some(turn as i64);
+        let demands = Vec::from_iter(self.formula.carries(start).map(of_each_iteration));
+        for iteration in 0..count {
+            self.known[start] = Some(iteration as i64);
             self.demands[start..end].fill(Demand::ANY);
             demands.iter().for_each(|&(register, demand)| self.demand(register, demand));
             self.steps(start + 1..end, index);

@@ -1,8 +1,8 @@
 //! Finds the values that a graph's inputs should take: indices within their axes, divisors other than 0, and loop counts
 //! that are small.
 //!
-//! Each node passes what is demanded of its result's elements back to its operands' elements, as intervals. This is a
-//! guide and no proof: a demand is dropped where an operator cannot be inverted, or where it contradicts an earlier one.
+//! Each node propagates intervals backwards, from its result's elements to its operands' elements. This is a heuristic:
+//! a demand is dropped where an operator cannot be inverted, or where it contradicts an earlier one.
 
 mod demand;
 mod formula;
@@ -15,17 +15,17 @@ use tinsmith_graph::{Element, Graph, Node, Op, Region, Tensor, TensorType, Value
 pub use self::demand::Demand;
 use crate::evaluate;
 
-/// The most turns that a loop is given, if an input counts them.
-const FEW_TURNS: f64 = 8.0;
+/// The most iterations that a loop is given, if an input sets its trip count.
+const FEW_ITERATIONS: f64 = 8.0;
 
-/// For each input, a demand on each element's stored value, or none at all if the input is free.
+/// For each input, a demand on the stored value of each element. The list is empty if the input is unconstrained.
 pub fn input_domains(graph: &Graph) -> Vec<Vec<Demand>> {
     let mut search = Search { graph, demands: HashMap::new(), follows_reads: false };
     search.region(&graph.body, None);
     let mut required = Search { demands: std::mem::take(&mut search.demands), ..search };
 
-    // A read outside its tensor is clamped and is no fault, so those demands come second. A quantized input is spared
-    // them, since they would only keep it from the ends of an activation's table.
+    // A read outside its tensor is clamped and does not fault, so demands from reads have lower priority. They are not
+    // applied to a quantized input, where they would only keep it from the ends of an activation's table.
     search.follows_reads = true;
     search.region(&graph.body, None);
     for &input in graph.body.inputs.iter().filter(|&&input| graph[input].ty.quantization.is_none()) {
@@ -62,21 +62,21 @@ impl Search<'_> {
         from.iter().zip(to).for_each(|(&from, &to)| self.demand_each(to, self.of(from)));
     }
 
-    /// In a loop's condition, `turns` is the most turns that the loop should take.
-    fn region(&mut self, region: &Region, turns: Option<f64>) {
-        region.nodes.iter().rev().for_each(|node| self.node(node, turns));
+    /// In a loop's condition, `iterations` is the most iterations that the loop should run.
+    fn region(&mut self, region: &Region, iterations: Option<f64>) {
+        region.nodes.iter().rev().for_each(|node| self.node(node, iterations));
     }
 
-    fn node(&mut self, node: &Node, turns: Option<f64>) {
+    fn node(&mut self, node: &Node, iterations: Option<f64>) {
         let ty = |ids: &[ValueId]| &self.graph[ids[0]].ty;
         let quantization = |ty: &TensorType| (f64::from(ty.scale().unwrap_or(1.0)), f64::from(ty.zero_point()));
         let wanted = node.outputs.first().map(|&result| self.of(result)).unwrap_or_default();
         match &node.op {
             Op::Require(_) => self.demand(node.inputs[0], 0, Demand::TRUE),
             Op::Formula(formula) | Op::Scheduled(Scheduled { formula, .. }) => {
-                self.formula(node, formula, &ty(&node.outputs).shape, &wanted, turns);
+                self.formula(node, formula, &ty(&node.outputs).shape, &wanted, iterations);
             }
-            Op::Update(Update { domain, formula }) => self.formula(node, formula, domain, &[], turns),
+            Op::Update(Update { domain, formula }) => self.formula(node, formula, domain, &[], iterations),
             Op::Reshape => self.demand_each(node.inputs[0], wanted),
             Op::Slice(_) | Op::Transpose(_) | Op::Concat(_) | Op::Pad(_) if !wanted.is_empty() => {
                 self.undo_move(node, wanted);
@@ -93,7 +93,7 @@ impl Search<'_> {
             Op::If { then, otherwise } => {
                 for side in [then, otherwise] {
                     self.pass(&node.outputs, &side.outputs);
-                    self.region(side, turns);
+                    self.region(side, iterations);
                     self.pass(&side.inputs, &node.inputs[1..]);
                 }
             }
@@ -102,25 +102,26 @@ impl Search<'_> {
                 self.region(body, None);
                 self.pass(&body.inputs, &node.inputs);
                 self.demand(condition.outputs[0], 0, Demand::TRUE);
-                self.region(condition, Some(self.most_turns(body)));
+                self.region(condition, Some(self.most_iterations(body)));
                 self.pass(&condition.inputs, &node.inputs);
             }
             _ => {}
         }
     }
 
-    /// A counter that the body uses as an index must stay within its axis.
-    fn most_turns(&self, body: &Region) -> f64 {
+    /// The most iterations for a loop, given that a counter which the body uses as an index must stay within its axis.
+    fn most_iterations(&self, body: &Region) -> f64 {
         let changing = body.inputs.iter().zip(&body.outputs).filter(|(before, after)| before != after);
         let counters = changing.filter(|&(&id, _)| self.graph[id].ty.element.is_integer());
         let ends = counters.filter_map(|(id, _)| match self.demands.get(id)?[..] {
             [Demand { high, .. }] => Some(high + 1.0),
             _ => None,
         });
-        ends.fold(FEW_TURNS, f64::min).max(1.0)
+        ends.fold(FEW_ITERATIONS, f64::min).max(1.0)
     }
 
-    /// Applies the move to the operands' positions, counted from 1, which leaves 0 for padding.
+    /// Propagates demands back through a data movement by running it on the operands' positions. They count from 1, so
+    /// that 0 marks padding.
     fn undo_move(&mut self, node: &Node, wanted: Vec<Demand>) {
         let positions = |id: ValueId| TensorType::plain(Element::I64, &self.graph[id].ty.shape[..]);
         let numbered = node.inputs.iter().zip(0_i64..).map(|(&id, operand)| {
