@@ -1,6 +1,6 @@
 //! Splits a concatenation of very many parts into two levels or more.
 //!
-//! Each part is a parameter of the kernel, and LLVM's time grows with the square of those.
+//! Each part is a parameter of the kernel, and LLVM's compile time is quadratic in the number of parameters.
 
 use tinsmith_graph::{Graph, Node, Op, ValueId};
 

@@ -17,7 +17,7 @@ pub fn remove_nodes(region: &mut Region) {
     region.nodes.retain(|_| is_live.next() == Some(true));
 }
 
-/// Keeps the values that are mentioned, numbered in the order of their first mention.
+/// Drops the values that nothing refers to, and renumbers the rest in the order of their first reference.
 fn remove_values(graph: &mut Graph) {
     let Graph { values, body, .. } = graph;
     let old_values = mem::take(values);

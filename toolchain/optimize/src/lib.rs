@@ -1,6 +1,6 @@
-//! Passes that make a graph cheaper to run, without changing one bit of an integer result. A float convolution may take
-//! over the arithmetic that follows it, which moves the last bits. What is public beside [`optimize`] is for the
-//! quantizer, which runs some of the passes and has some of its own.
+//! Passes that make a graph cheaper to run, without changing one bit of an integer result. A float convolution may
+//! absorb the arithmetic that follows it, which changes the last bits. Every public item besides [`optimize`] is
+//! for the quantizer, which runs some of these passes and has some of its own.
 //!
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
@@ -20,9 +20,9 @@ use tinsmith_reference::{MAX_FOLDING_COST, fold_constants};
 
 pub type Pass = fn(&mut Graph);
 
-/// These leave each formula as its importer wrote it, for the quantizer to recognise.
+/// These passes do not fuse formulas with each other, so the quantizer can still recognise what an importer wrote.
 pub const SIMPLIFY: &[(&str, Pass)] = &[
-    // An importer has folded its own within a limit, so these are what a Rust program asked for.
+    // Importers fold their own constants, within a limit. Any that remain come from a Rust program, and have none.
     ("fold constants", |graph| fold_constants(graph, usize::MAX)),
     ("merge reshapes", reshapes::merge),
     ("shrink constants", formulas::shrink_constants),
@@ -37,7 +37,7 @@ const SPECIALISE: &[(&str, Pass)] = &[
     ("fuse formulas", formulas::fuse),
     ("tabulate", formulas::tabulate),
     ("fold new constants", |graph| fold_constants(graph, MAX_FOLDING_COST)),
-    ("fold pads", pads::fold),
+    ("absorb pads", pads::absorb),
     ("make time the row axis", time::make_row_axis),
     ("merge new reshapes", reshapes::merge),
     ("remove dead code", dead::remove),

@@ -1,12 +1,12 @@
-//! Folds a pad of rows and columns into the convolution that reads it, which saves a copy of the tensor.
+//! Fuses a pad of rows and columns into the convolution that reads it, which saves a copy of the tensor.
 //!
-//! A pool cannot take a pad over, since its own padding takes no part in its result.
+//! A pool cannot absorb a pad, since it ignores its own padding.
 
 use tinsmith_graph::{Graph, Node, Op, ValueId};
 
 use crate::rewrite::{Rewriter, carry_axes, each_node};
 
-pub fn fold(graph: &mut Graph) {
+pub fn absorb(graph: &mut Graph) {
     each_node(graph, |rewriter, mut node| {
         while let Op::Conv(conv) = &mut node.op
             && let Some((unpadded, amounts)) = spatial_pad(rewriter, node.inputs[0])
@@ -26,7 +26,8 @@ pub fn fold(graph: &mut Graph) {
     });
 }
 
-/// If `image` is another value with its zero point around the rows and columns: that value, and the two amounts.
+/// If `image` is another value padded with its zero point in rows and columns only, returns that value and the padding
+/// of the two axes.
 ///
 /// Reshapes may lie between, since a 1-D network pads `[N, T, C]` and then adds the fourth axis.
 fn spatial_pad(rewriter: &Rewriter, image: ValueId) -> Option<(ValueId, [(usize, usize); 2])> {

@@ -4,7 +4,7 @@ use tinsmith_graph::{Graph, Op};
 
 use crate::rewrite::each_node;
 
-/// Only operands are redirected. A region's outputs stay the values that they were, and so keep their names.
+/// Only operands are redirected. A region's outputs stay the same values, so that they keep their names.
 pub fn merge(graph: &mut Graph) {
     each_node(graph, |rewriter, mut node| {
         for input in &mut node.inputs {

@@ -18,7 +18,7 @@ pub(crate) fn each_region(graph: &mut Graph, mut visit: impl FnMut(&mut Graph, &
     graph.body = body;
 }
 
-/// Hands each node in turn to `rule`, which emits it or the nodes that replace it.
+/// Passes each node in order to `rule`, which emits either the node or its replacements.
 pub fn each_node(graph: &mut Graph, mut rule: impl FnMut(&mut Rewriter, Node)) {
     each_region(graph, |graph, region| {
         let mut readers: HashMap<ValueId, usize> = region.outputs.iter().map(|&id| (id, 1)).collect();
@@ -61,14 +61,15 @@ impl Rewriter<'_> {
         id
     }
 
-    /// Whether one node alone reads a value, and likewise each value back along its chain of reshapes.
+    /// Whether a value has only one reader, and so has each earlier value in its chain of reshapes.
     pub fn has_one_reader(&self, id: ValueId) -> bool {
         let earlier =
             |&id: &ValueId| self.producer(id).filter(|node| node.op == Op::Reshape).map(|node| node.inputs[0]);
         std::iter::successors(Some(id), earlier).all(|id| self.readers.get(&id).is_none_or(|&count| count == 1))
     }
 
-    /// Notes that one node is to be replaced by another. A pure node that loses its last reader reads nothing more.
+    /// Updates the reader counts for `new` replacing `old`. A pure node that loses its last reader no longer counts as
+    /// a reader.
     pub fn recount(&mut self, old: &Node, new: &Node) {
         distinct_inputs(new).into_iter().for_each(|id| *self.readers.entry(id).or_default() += 1);
         let mut released = Vec::from_iter(distinct_inputs(old));
@@ -82,8 +83,7 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Records, for profiles, that `node` takes over the work of the node that makes `operand`. It must come before
-    /// [`Self::recount`].
+    /// Records, for profiles, that the producer of `operand` is fused into `node`. Call it before [`Self::recount`].
     pub fn note_fusion(&mut self, node: &mut Node, operand: ValueId) {
         let (is_last_reader, at) = (self.has_one_reader(operand), self.producers[&self.before_reshapes(operand)]);
         let fused = &mut self.nodes[at].provenance.fused;
@@ -105,7 +105,7 @@ impl Rewriter<'_> {
     }
 }
 
-/// A type under another shape. Scales along an axis are dropped if that axis moves, so their user must not need them.
+/// A type with another shape. Per-axis scales are dropped if their axis moves, so the reader must not need them.
 pub(crate) fn reshaped(ty: &TensorType, shape: impl Into<Vec<usize>>) -> TensorType {
     let shape = shape.into();
     match ty.quantization {
@@ -116,9 +116,10 @@ pub(crate) fn reshaped(ty: &TensorType, shape: impl Into<Vec<usize>>) -> TensorT
     }
 }
 
-/// Carries an item for each axis of `from` over to the axes of `to`, a shape that differs only in axes of size 1.
+/// Maps a list with an item for each axis of `from` to the axes of `to`, a shape that differs only in axes of size 1.
 ///
-/// Such axes get `neutral`. Gives `None` if one of them had anything else, or if the shapes differ otherwise.
+/// Axes of size 1 get `neutral`. Returns `None` if one of them had another item, or if the shapes differ in any other
+/// way.
 pub(crate) fn carry_axes<T: Copy + PartialEq>(items: &[T], from: &[usize], to: &[usize], neutral: T) -> Option<Vec<T>> {
     let mut axes = from.iter().zip(items).filter(|&(&len, &item)| len > 1 || item != neutral);
     let carry = |len: &usize| match len {

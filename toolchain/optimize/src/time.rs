@@ -1,7 +1,8 @@
 //! Makes time the row axis of a 1-D network.
 //!
-//! Kernels and schedules divide their work by rows, and `[N, 1, T, C]` is one row. `[N, T, 1, C]` has the same bytes, so
-//! each layer is rewritten to that shape between reshapes. Those that lie between two such layers then cancel.
+//! Kernels and schedules divide their work by rows, and `[N, 1, T, C]` has only one row. `[N, T, 1, C]` has the same
+//! bytes, so each layer is rewritten to that shape, between two reshapes. The reshapes between neighbouring layers then
+//! cancel.
 
 use tinsmith_graph::{Axis, Conv, Graph, Node, Op, Pool, Tensor, Window};
 
@@ -16,7 +17,7 @@ struct Shapes {
 pub(crate) fn make_row_axis(graph: &mut Graph) {
     each_node(graph, |rewriter, mut node| {
         let shapes = match node.op {
-            Op::Conv(_) | Op::Pool(_) => turn_window(rewriter, &mut node),
+            Op::Conv(_) | Op::Pool(_) => transpose_window(rewriter, &mut node),
             Op::Add(_) => follow_operands(rewriter, &node, 2),
             Op::Lookup | Op::Quantize | Op::Dequantize => follow_operands(rewriter, &node, 1),
             _ => None,
@@ -29,20 +30,23 @@ pub(crate) fn make_row_axis(graph: &mut Graph) {
 }
 
 /// Makes a window that moves along a single row move down a single column.
-fn turn_window(rewriter: &Rewriter, node: &mut Node) -> Option<Shapes> {
+fn transpose_window(rewriter: &Rewriter, node: &mut Node) -> Option<Shapes> {
     let (Op::Conv(Conv { window, .. }) | Op::Pool(Pool { window, .. })) = &mut node.op else { return None };
     let [_, 1, (2..), _] = rewriter.ty(node.inputs[0]).shape[..] else { return None };
     if window.rows != Axis::POINT {
         return None;
     }
     *window = Window { rows: window.columns, columns: Axis::POINT };
-    let turned = |&id| {
+    let transposed = |&id| {
         let mut shape = rewriter.ty(id).shape.clone();
         shape.swap(1, 2);
         shape
     };
-    // A convolution's weights turn with its input.
-    Some(Shapes { operands: node.inputs.iter().take(2).map(turned).collect(), result: turned(&node.outputs[0]) })
+    // A convolution's weights have their rows and columns swapped too.
+    Some(Shapes {
+        operands: node.inputs.iter().take(2).map(transposed).collect(),
+        result: transposed(&node.outputs[0]),
+    })
 }
 
 /// Moves an elementwise node to the shape `[N, T, 1, C]`, if one of its first `count` operands is reshaped from that.

@@ -1,7 +1,7 @@
 //! Moves transposes towards the outputs until they meet and cancel.
 //!
-//! A channels-first model is imported with a transpose on each side of every convolution. What lies between two of
-//! those can work on channels-last tensors as well.
+//! A channels-first model is imported with a transpose on each side of every convolution. The nodes between two
+//! convolutions can work on channels-last tensors just as well.
 
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Graph, Node, Op, Provenance, Slice, ValueId};
@@ -36,8 +36,8 @@ pub(crate) fn sink(graph: &mut Graph) {
     });
 }
 
-/// Records, for profiles, that a node now does the transposes that it read: those of the model, and not the nodes that
-/// they have been moved past.
+/// Records, for profiles, that the transposes which a node read are now fused into it. It names the model's own
+/// transposes, not the nodes that they have been moved past.
 fn inherit_transposes(rewriter: &Rewriter, node: &mut Node) {
     let producers = node.inputs.iter().filter_map(|&id| rewriter.producer(id));
     let transposes = producers.filter(|earlier| matches!(earlier.op, Op::Transpose(_)));
@@ -45,7 +45,7 @@ fn inherit_transposes(rewriter: &Rewriter, node: &mut Node) {
     node.provenance.fused.remove(&node.origin);
 }
 
-/// A transpose that moves only axes of size 1 moves no byte.
+/// Replaces a transpose with a reshape if it moves only axes of size 1.
 pub(crate) fn remove_idle(graph: &mut Graph) {
     each_node(graph, |rewriter, mut node| {
         if let Op::Transpose(order) = &node.op
@@ -67,13 +67,14 @@ fn inverse(order: &[usize]) -> Vec<usize> {
     inverse
 }
 
-/// The value that this one is a transpose of, and the order.
+/// If a transpose produces this value, returns that transpose's input and order.
 fn transposed(rewriter: &Rewriter, id: ValueId) -> Option<(ValueId, Vec<usize>)> {
     let Node { op: Op::Transpose(order), inputs, .. } = rewriter.producer(id)? else { return None };
     Some((inputs[0], order.clone()))
 }
 
-/// An order, and a node whose result gives this node's when it is transposed so.
+/// Sinks a transpose from a node's operands to its result. Returns the order, and a new node whose result, transposed
+/// in that order, equals this node's.
 fn before_transpose(rewriter: &mut Rewriter, node: &Node) -> Option<(Vec<usize>, Node)> {
     let shape = rewriter.ty(*node.outputs.first()?).shape.clone();
     let variables = || node.inputs.iter().copied().filter(|&id| rewriter.graph[id].constant.is_none());

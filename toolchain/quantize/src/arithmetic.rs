@@ -1,4 +1,4 @@
-//! Writes a float formula again in fixed point, if it only adds, multiplies, compares and selects.
+//! Translates a float formula to fixed point, if it only adds, multiplies, compares and selects.
 
 use std::ops::Range;
 
@@ -9,10 +9,11 @@ use super::encoding::Encoding;
 use super::fixed::{Fixed, MOST_STEPS};
 use super::patterns::Pattern;
 
-/// An integer that may be larger than this says too little of its real size to become a fixed-point number.
+/// An integer whose bound is above this is not converted to fixed point, since so loose a bound says too little about
+/// its real size.
 const LARGEST_INTEGER: i64 = 1 << 16;
 
-/// The result, given the operands with each float one quantized.
+/// Translates the formula's result. In `operands`, each float operand has been replaced by a quantized one.
 pub(super) fn translate(pattern: Pattern, operands: &[Source]) -> Option<Fixed> {
     let (formula, shape) = (pattern.formula, pattern.shape());
     let mut translator = Translator {
@@ -29,12 +30,12 @@ pub(super) fn translate(pattern: Pattern, operands: &[Source]) -> Option<Fixed> 
 
 #[derive(Clone)]
 enum Value {
-    /// No float, so as it was.
+    /// An integer or a boolean, which needs no translation.
     Exact(Scalar),
     Real(Fixed),
-    /// A total that a loop carries. It takes the scale of the terms that it meets by this operation.
+    /// A loop's accumulator, and the operation that combines it with each term. It takes the scale of those terms.
     Running(Scalar, BinaryOp),
-    /// Such a total, with a term more.
+    /// An accumulator after a term has been combined with it.
     Total(Fixed),
 }
 
@@ -44,7 +45,8 @@ struct Translator<'a> {
     indices: Vec<Scalar>,
     analysis: Analysis,
     repeats: Vec<usize>,
-    /// `None` for what has no fixed-point form, which matters only if it is used.
+    /// Each register's translation. It is `None` if there is no fixed-point form, which matters only if the register is
+    /// used.
     values: Vec<Option<Value>>,
 }
 
@@ -90,7 +92,7 @@ impl Translator<'_> {
             Term::Unary(UnaryOp::Convert, a) => self.exact(a)?.to(element),
             Term::Unary(UnaryOp::Bits, a) => self.exact(a)?.bits_as(element),
             Term::Unary(op, a) => self.exact(a)?.unary(op),
-            // Which of two numbers is less survives rounding, near enough. Whether they are equal does not.
+            // An ordering comparison survives rounding well enough, but a test for equality does not.
             Term::Binary(op @ (BinaryOp::Less | BinaryOp::AtMost), [a, b]) if let Some([a, b]) = self.aligned(a, b) => {
                 a.steps.binary(op, b.steps)
             }
@@ -110,7 +112,7 @@ impl Translator<'_> {
                 let a = self.real(a)?;
                 Fixed { steps: a.steps.unary(op), ..a }
             }
-            // A total is used up by its one term, since another might have another scale.
+            // An accumulator may take only one term in each iteration, since a second might have another scale.
             Term::Binary(op, [a, b])
                 if let Some(Value::Running(so_far, own)) =
                     self.values[a.0].take_if(|a| matches!(a, Value::Running(..))) =>
@@ -160,7 +162,7 @@ impl Translator<'_> {
         }
     }
 
-    /// A loop that carries one sum, maximum or minimum.
+    /// Translates a loop that carries one sum, maximum or minimum.
     fn repeat(&mut self, Range { start, end }: Range<usize>, count: usize) -> Option<()> {
         let [[carry, initial, next]] = Vec::from_iter(self.pattern.formula.carries(start))[..] else { return None };
         (self.pattern.formula.steps[carry.0].element() == Element::F32).then_some(())?;
@@ -172,8 +174,8 @@ impl Translator<'_> {
             _ => return None,
         };
         let mut total = None;
-        let steps = first.fold(count, |turn, so_far| {
-            self.values[start] = Some(Value::Exact(turn.clone()));
+        let steps = first.fold(count, |iteration, so_far| {
+            self.values[start] = Some(Value::Exact(iteration.clone()));
             self.values[carry.0] = Some(Value::Running(so_far.clone(), op));
             if let (Some(()), None, Some(Value::Total(found))) =
                 (self.steps(start + 1..end), &self.values[carry.0], &self.values[next.0])

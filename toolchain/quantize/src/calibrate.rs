@@ -1,4 +1,4 @@
-//! Runs the float network on samples, and sums up what each tensor held.
+//! Calibration: runs the float network on samples, and collects statistics of each tensor.
 
 use std::collections::HashMap;
 
@@ -11,11 +11,11 @@ use super::{Runner, with_outputs};
 /// All that quantizing needs to know of one tensor.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Statistics {
-    /// Where it comes from, in the model's own terms. No two have the same.
+    /// The tensor's origin, in the model's own terms. It is unique.
     pub name: String,
-    /// Its least and greatest values, or 0 if that is further out.
+    /// The least and the greatest value, widened to include 0.
     pub extremes: [f32; 2],
-    /// What 8 bits should cover.
+    /// The range that an 8-bit encoding should cover.
     pub range: [f32; 2],
     /// If a convolution or a matrix product makes it, the mean of each channel of that layer's input.
     pub input_means: Vec<f32>,
@@ -25,7 +25,7 @@ pub struct Statistics {
 pub(super) struct Observed {
     pub id: ValueId,
     pub name: String,
-    /// The input of the convolution or matrix product that makes it.
+    /// The input of the convolution or matrix product that produces it, whose channel means are measured.
     pub averaged: Option<ValueId>,
 }
 
@@ -65,7 +65,7 @@ pub(super) fn measure<R: Runner>(graph: &Graph, runner: &R) -> Result<Vec<Statis
     Ok(observed.into_iter().zip(histograms).map(statistics).collect())
 }
 
-/// Of each position on the last axis.
+/// Accumulates the mean of each channel, which is a position on the last axis.
 struct Means {
     sums: Vec<f64>,
     count: usize,

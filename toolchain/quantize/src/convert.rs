@@ -14,10 +14,10 @@ use super::ranges::Ranges;
 pub(super) struct Converter<'a> {
     pub original: &'a Graph,
     pub ranges: &'a Ranges<'a>,
-    /// Of the activations.
+    /// The element type of the quantized activations.
     pub element: Element,
     pub graph: Graph,
-    /// The quantized twin of each float tensor that has one so far.
+    /// Maps a float tensor to its *twin*, the quantized version of it, once that exists.
     twins: HashMap<ValueId, ValueId>,
     /// The float tensors that exist only as their twins so far.
     missing: HashSet<ValueId>,
@@ -40,7 +40,7 @@ impl<'a> Converter<'a> {
         }
     }
 
-    /// Makes a float input an integer one.
+    /// Replaces a float input of the graph with an integer one.
     pub fn quantize_input(&mut self, position: usize, element: Element) -> Option<()> {
         let id = self.graph.body.inputs[position];
         let twin = self.graph.add_value(self.ranges.encoding(id, element)?.ty(self.shape(id)));
@@ -53,7 +53,7 @@ impl<'a> Converter<'a> {
         self.source = (node.origin.clone(), node.provenance.clone());
     }
 
-    /// Adds a node's integer form and gives its result, if it has one for the ranges at hand.
+    /// Adds a node's integer form and returns its result, or `None` if the measured ranges rule that form out.
     pub fn quantize(&mut self, node: &Node, form: &Form) -> Option<ValueId> {
         self.add_for(node);
         self.layer(node, form)
@@ -66,14 +66,14 @@ impl<'a> Converter<'a> {
         self.graph.body.nodes.push(node.clone());
     }
 
-    /// From now on, a float tensor is what its twin stands for.
+    /// Makes `twin` the definition of a float tensor, which is dequantized from it only when needed.
     pub fn replace(&mut self, id: ValueId, twin: ValueId) {
         self.graph[twin].name = self.graph[id].name.clone();
         self.twins.insert(id, twin);
         self.missing.insert(id);
     }
 
-    /// An output as float32, or as integers of another element.
+    /// Returns a graph output, converted to this element type if it is a float32 tensor.
     pub fn output(&mut self, id: ValueId, element: Element) -> Option<ValueId> {
         if let Some(node) = self.original.body.nodes.iter().find(|node| node.outputs.contains(&id)) {
             self.add_for(node);
@@ -93,12 +93,12 @@ impl<'a> Converter<'a> {
         }
     }
 
-    /// The twin of a tensor that was made as integers.
+    /// The twin of a float tensor, if the tensor was computed as integers.
     pub fn twin(&self, id: ValueId) -> Option<ValueId> {
         self.missing.get(&id).map(|id| self.twins[id])
     }
 
-    /// A float tensor as integers of this element, in whichever encoding is at hand.
+    /// A float tensor as integers of this element type. An existing twin is reused, whatever its encoding.
     pub fn integers(&mut self, id: ValueId, element: Element) -> Option<ValueId> {
         match self.twins.get(&id) {
             Some(&twin) if self.graph[twin].ty.element == element => Some(twin),
@@ -134,7 +134,7 @@ impl<'a> Converter<'a> {
         Encoding::of(&self.graph[twin].ty)
     }
 
-    /// Of a tensor of the float graph.
+    /// The shape of a tensor of the float graph.
     pub fn shape(&self, id: ValueId) -> &'a [usize] {
         &self.original[id].ty.shape
     }

@@ -12,7 +12,7 @@ pub(super) struct Encoding {
 }
 
 impl Encoding {
-    /// The finest that holds a range, and 0 exactly. A range that is not finite has none.
+    /// The finest encoding that covers a range and represents 0 exactly. Returns `None` if the range is not finite.
     pub fn covering(element: Element, [low, high]: [f32; 2]) -> Option<Self> {
         (high - low).is_finite().then_some(())?;
         let (low, high, Clamp { min, max }) = (low.min(0.0), high.max(0.0), Clamp::of(element));
@@ -23,7 +23,7 @@ impl Encoding {
         Some(Self { element, scale, zero_point })
     }
 
-    /// Of a type that an encoding made.
+    /// The encoding of a type that has a per-tensor scale.
     pub fn of(ty: &TensorType) -> Self {
         Self { element: ty.element, scale: ty.scale().expect("it is quantized"), zero_point: ty.zero_point() }
     }
@@ -50,14 +50,14 @@ impl Encoding {
         Clamp { min: self.encode(min), max: self.encode(max) }
     }
 
-    /// An int32 count of steps from 0, as it is stored.
+    /// Turns an int32 number of quantization steps into a stored value: adds the zero point, clamps and narrows.
     pub fn store(self, steps: &Scalar) -> Scalar {
         let Clamp { min, max } = Clamp::of(self.element);
         (steps + self.zero_point).clamp(min, max).to(self.element)
     }
 }
 
-/// The least and the greatest of some numbers and those so far. NaN makes both infinite.
+/// Widens `[least, greatest]` to include some numbers. A NaN makes both ends infinite.
 pub(super) fn extremes(so_far: [f32; 2], numbers: impl Iterator<Item = f32>) -> [f32; 2] {
     numbers.fold(so_far, |[low, high], x| if x.is_nan() { UNBOUNDED } else { [low.min(x), high.max(x)] })
 }

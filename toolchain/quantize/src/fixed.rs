@@ -6,19 +6,19 @@ use tinsmith_reference::fixed::multiplier;
 
 use super::encoding::Encoding;
 
-/// No number has more steps than this, so that rescaling can double it.
+/// The largest magnitude of a number's integer part, `steps`. It leaves room for rescaling to double it.
 pub(super) const MOST_STEPS: f64 = (1 << 29) as f64;
 
 #[derive(Clone)]
 pub(super) struct Fixed {
     pub steps: Scalar,
     pub scale: f64,
-    /// The most steps that it can be from 0.
+    /// An upper bound on the magnitude of `steps`.
     pub bound: f64,
 }
 
 impl Fixed {
-    /// The scale carries the magnitude, so a product with it costs nothing.
+    /// A constant. Its magnitude goes into the scale, so multiplying by it costs nothing at run time.
     pub fn number(number: f32) -> Self {
         let (sign, scale) = if number == 0.0 { (0, 1.0) } else { (number.signum() as i32, f64::from(number.abs())) };
         Self { steps: Scalar::int(sign), scale, bound: sign.abs().into() }
@@ -31,7 +31,8 @@ impl Fixed {
     }
 
     pub fn store(&self, encoding: Encoding) -> Option<Scalar> {
-        // What lies far outside the encoding saturates, and must not overflow on the way.
+        // A value far outside the encoding's range saturates, so it is clamped first to keep the rescaling from
+        // overflowing.
         let scale = f64::from(encoding.scale);
         let most = (MOST_STEPS * scale / self.scale).floor();
         let within = if self.bound > most { self.steps.clamp(-most as i32, most as i32) } else { self.steps.clone() };
@@ -52,12 +53,12 @@ impl Fixed {
         Some(Self { steps, scale, bound: (self.bound * ratio).ceil() })
     }
 
-    /// The same number, in steps that are coarse enough to keep it within a bound.
+    /// The same number, rescaled if necessary so that the magnitude of `steps` is at most `bound`.
     pub fn within(&self, bound: f64) -> Option<Self> {
         if self.bound <= bound { Some(self.clone()) } else { self.at_scale(self.magnitude() / bound) }
     }
 
-    /// Two numbers at one scale, with room for their sum.
+    /// Rescales two numbers to a common scale that leaves room for their sum.
     pub fn aligned(&self, other: &Self) -> Option<[Self; 2]> {
         let scale = match (self, other) {
             (Self { bound: 0.0, .. }, only) | (only, Self { bound: 0.0, .. }) => only.scale,
@@ -73,7 +74,7 @@ impl Fixed {
         Some(Self { steps: a.steps * b.steps, scale: a.scale * b.scale, bound: a.bound * b.bound })
     }
 
-    /// The quotient by a whole number. Dividing by more than 2^13 leaves it fewer than 16 bits.
+    /// Divides by an integer. A divisor above 2^13 leaves the quotient fewer than 16 bits.
     pub fn over(&self, count: &Scalar) -> Option<Self> {
         let fine = self.at_scale(self.magnitude() / MOST_STEPS)?;
         Some(Self { steps: &fine.steps / count, ..fine })

@@ -1,4 +1,4 @@
-//! Which integer form each node has, and which formulas to join before they are quantized.
+//! Chooses each node's integer form, and which formulas to fuse before they are quantized.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use super::patterns::{Addition, Pattern, Softmax};
 use super::reductions::{Pooling, Reduction, Sum};
 
 pub(super) enum Form {
-    /// It moves elements, in whichever type they come.
+    /// The node only moves elements, so it works on any element type.
     Move,
     Concat,
     /// A convolution or a matrix product.
@@ -20,24 +20,26 @@ pub(super) enum Form {
     Sum(Sum),
     Pooling(Pooling),
     Softmax(Softmax),
-    /// Of one element, as a formula over a vector. It becomes a table.
+    /// A unary elementwise function, as a formula over a vector. It becomes a lookup table.
     Function(Formula),
     /// It becomes a formula in fixed point.
     Arithmetic,
-    /// It has one that its values rule out, and stays as it is.
+    /// The node has an integer form, but that would lose too much accuracy, so it stays in float.
     Fragile,
-    /// It has none, and stays as it is.
+    /// The node has no integer form, and stays as it is.
     Float,
 }
 
-/// For each node of the body, with activations of this element. Those from the `kept` origins stay float.
+/// Chooses a form for each node of the body, for activations of type `element`. Nodes whose origin is in `kept` stay in
+/// float.
 pub(super) fn choose(graph: &Graph, element: Element, kept: &HashSet<&str>) -> Vec<Form> {
     let nodes = &graph.body.nodes;
     let mut forms: Vec<Form> = nodes.iter().map(|node| form(graph, node, element)).collect();
     // Rounding between the steps of one operator, such as a normalisation, would cost accuracy and gain nothing.
     let floats = nodes.iter().zip(&forms).filter(|(node, form)| matches!(form, Form::Float) && is_float(graph, node));
     let floats: HashSet<&str> = floats.map(|(node, _)| node.origin.as_str()).collect();
-    // The steps that lead up to a softmax are not read, unless its range keeps it in float.
+    // A recognised softmax bypasses the steps that lead up to it, so they are unread unless its range keeps it in
+    // float.
     let mut read: HashSet<ValueId> = graph.body.outputs.iter().copied().collect();
     for (node, form) in nodes.iter().zip(&mut forms).rev() {
         let is_unread = node.op.is_pure() && !read.contains(&node.outputs[0]);
@@ -83,7 +85,7 @@ fn formula_form(pattern: Pattern, element: Element) -> Option<Form> {
         arithmetic::translate(pattern, &Vec::from_iter(operands)).map(|_| Form::Arithmetic)
     };
     if element == Element::I16 {
-        // There are no tuned kernels, and a table only comes close: its straight lines cannot follow a jump.
+        // int16 has no tuned kernels, and its tables interpolate linearly, so they cannot follow a discontinuity.
         use UnaryOp::{Ceil, Floor, RoundAway, RoundEven};
         let jumps =
             |step: &Step| matches!(step, Step::Compute(_, Term::Unary(Ceil | Floor | RoundAway | RoundEven, _)));
@@ -100,7 +102,7 @@ fn formula_form(pattern: Pattern, element: Element) -> Option<Form> {
         .or_else(arithmetic)
 }
 
-/// Joining two formulas saves a rounding, but must not cost both their tuned kernels, or either its integer form.
+/// Fusing two formulas saves a rounding, but must not cost both their tuned kernels, or either one its integer form.
 pub(super) fn is_worth_fusing(graph: &Graph, [producer, reader, fused]: [&Node; 3]) -> bool {
     let is_tuned = |node| !matches!(form(graph, node, Element::I8), Form::Arithmetic | Form::Float);
     let (Op::Formula(inner), Op::Formula(outer)) = (&producer.op, &reader.op) else { return false };

@@ -1,6 +1,6 @@
-//! Finds the layers that have an integer form, but whose result it would ruin.
+//! Finds the fragile layers: those that have an integer form, but would lose too much accuracy in it.
 //!
-//! It goes by the ranges alone, so that a file of them gives the same graph as the samples do.
+//! It looks only at the ranges, so that a file of ranges gives the same graph as the samples do.
 
 use std::collections::HashSet;
 
@@ -13,23 +13,23 @@ use super::forms::Form;
 use super::layers::SEGMENT_BITS;
 use super::ranges::Ranges;
 
-/// A step of this size in an exponent is already an error of up to 13%.
+/// A quantization step of this size in the argument of `exp` already causes an error of up to 13%.
 const COARSEST_EXPONENT: f32 = 0.25;
 
-/// A range this many times as wide as another leaves it five of eight bits.
+/// A tensor that is encoded for a range this many times as wide as its own keeps only five of its eight bits.
 const FAR_APART: f32 = 8.0;
 
-/// The share of a function's range that one step of its operand may cross.
+/// The largest fraction of a function's output range that one quantization step of its operand may span.
 const STEEPEST: f32 = 0.25;
 
-/// The int8 softmax has steps of 1/256, so in a longer row the mean is under two steps.
+/// The int8 softmax has steps of 1/256, so in a longer row than this the mean probability is under two steps.
 const LONGEST_FLAT_ROW: usize = 128;
 
-/// Gives each such layer the form that says so.
+/// Sets the form of each fragile layer to [`Form::Fragile`].
 pub(super) fn mark(graph: &Graph, ranges: &Ranges, element: Element, forms: &mut [Form]) {
     let (nodes, judge) = (&graph.body.nodes, Judge { graph, ranges, element });
     let (masked, raw) = (judge.masked(forms), judge.raw());
-    // What a later layer computes with, and what it needs unrounded.
+    // `used` has the tensors that a later layer computes with, and `exact` those that it needs unrounded.
     let (mut used, mut exact) = (HashSet::<ValueId>::new(), HashSet::<ValueId>::new());
     for (node, form) in nodes.iter().zip(forms).rev() {
         let Some(&result) = node.outputs.first() else { continue };
@@ -63,7 +63,7 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// The tensors on their way to a softmax whose range a mask has stretched far below the values that count.
+    /// The tensors that lead to a softmax, and whose range a mask has stretched far below the values that matter.
     fn masked(&self, forms: &[Form]) -> HashSet<ValueId> {
         let is_stretched = |&id: &ValueId| {
             self.ranges.extremes(id).is_some_and(|[low, high]| -low > FAR_APART * high)
@@ -84,7 +84,7 @@ impl Judge<'_> {
         masked
     }
 
-    /// The inputs, and what comes of them by moves and elementwise arithmetic.
+    /// The graph's inputs, and the tensors derived from them only by data movement and elementwise arithmetic.
     fn raw(&self) -> HashSet<ValueId> {
         let mut raw: HashSet<ValueId> = self.graph.body.inputs.iter().copied().collect();
         for node in &self.graph.body.nodes {
@@ -99,8 +99,8 @@ impl Judge<'_> {
         raw
     }
 
-    /// Whether one int8 step of an operand is many of the result, as when features of unlike scale are normalised.
-    /// Such constants are too far apart for 16 bits as well.
+    /// Whether one int8 step of an operand moves the result by many steps, as when features of very different scales
+    /// are normalised. The constants of such a layer are too far apart for 16 bits as well.
     fn magnifies(&self, node: &Node) -> bool {
         let result = node.outputs[0];
         let after = |steps: f32| {
@@ -120,22 +120,24 @@ impl Judge<'_> {
         from.floats().zip(to.floats()).any(|(from, to)| (to - from).abs() > FAR_APART * output.scale)
     }
 
-    /// Whether rounding the operand loses much of the result, as near the pole of a logarithm. A jump loses nothing.
+    /// Whether rounding the operand loses much of the result, as near the pole of a logarithm. A step function loses
+    /// nothing.
     fn is_steep(&self, node: &Node, function: &Formula) -> bool {
         self.any_span(node, function, 1, |[from, middle, to], share| {
             middle != from && middle != to && (share(to) - share(from)).abs() > STEEPEST
         })
     }
 
-    /// Whether the straight lines of an int16 table stray by more than a step of int8.
+    /// Whether the linear interpolation of an int16 table errs by more than one int8 step.
     fn bends(&self, node: &Node, function: &Formula) -> bool {
         self.any_span(node, function, 1 << SEGMENT_BITS, |[from, middle, to], share| {
             (share(from).midpoint(share(to)) - share(middle)).abs() > 1.0 / 256.0
         })
     }
 
-    /// Cuts the operand's values into spans of so many steps. `test` gets the function at the start, middle and end of
-    /// each, and a measure of a result as a share of the results' range.
+    /// Whether `test` holds for any span of the operand's range, each `steps` quantization steps wide. `test` gets the
+    /// function's values at the span's start, middle and end, and a function that normalises a value by the result's
+    /// range.
     fn any_span(
         &self,
         node: &Node,
@@ -163,13 +165,15 @@ impl Judge<'_> {
         low < high && Vec::from_iter(results.floats()).as_chunks().0.iter().any(|&span| test(span, &share))
     }
 
-    /// Whether a softmax spreads too thin. An output with clear winners may lose the rest.
+    /// Whether a softmax's probabilities are too small for int8. A graph output with a clear winner may lose the small
+    /// ones.
     fn is_flat(&self, result: ValueId, is_used: bool) -> bool {
         self.graph[result].ty.shape.last().is_some_and(|&len| len > LONGEST_FLAT_ROW)
             && (is_used || self.ranges.extremes(result).is_some_and(|[_, high]| high < 0.5))
     }
 
-    /// Whether a concatenation's range would leave a part few steps, as a detector's boxes do to its scores.
+    /// Whether a concatenation's shared range would leave one part few quantization steps, as a detector's boxes do to
+    /// its scores.
     fn swamps_a_part(&self, node: &Node) -> bool {
         let width = |id| self.ranges.extremes(id).map(|[low, high]| high - low).filter(|&width| width > 0.0);
         let narrowest = node.inputs.iter().filter_map(|&part| width(part)).reduce(f32::min);

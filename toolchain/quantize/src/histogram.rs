@@ -1,4 +1,4 @@
-//! The values that a tensor takes, and the 8-bit range that loses least of them.
+//! A histogram of a tensor's values, and the 8-bit range that quantizes them with the least error.
 
 use tinsmith_graph::Tensor;
 
@@ -8,7 +8,7 @@ use super::encoding::extremes;
 /// filled before the extremes are known.
 const IGNORED_BITS: u32 = 16;
 
-/// Each end of a range is tried at this many shares of its extreme.
+/// Each end of a range is tried at this many evenly spaced fractions of its extreme value.
 const CANDIDATES: u32 = 200;
 
 pub(super) struct Histogram {
@@ -22,13 +22,13 @@ impl Histogram {
     }
 
     pub fn add(&mut self, tensor: &Tensor) {
-        // Every range holds 0 exactly.
+        // Every encoding represents 0 exactly, so zeros add no error.
         let values = tensor.floats().filter(|&x| x != 0.0);
         let counted = values.inspect(|x| self.counts[(x.to_bits() >> IGNORED_BITS) as usize] += 1);
         self.extremes = extremes(self.extremes, counted);
     }
 
-    /// A narrower range has finer steps, but clips more. This one has the least squared error.
+    /// The range with the least squared error. A narrower range has finer steps, but clips more.
     pub fn best_range(&self) -> [f32; 2] {
         let [low, high] = self.extremes;
         if !(high - low).is_finite() {
@@ -70,7 +70,8 @@ mod tests {
     fn an_even_spread_is_kept_whole_and_an_outlier_is_clipped() {
         assert_eq!(best_range((0..=255).map(|x| x as f32).collect()), [0.0, 255.0]);
         let many = (0..780_000).map(|x| (x % 1000) as f32 / 1000.0);
-        // One error of (8 - high)^2 balances 780,000 of (high / 255)^2 / 12 halfway.
+        // One clipping error of (8 - high)^2 and 780,000 rounding errors of (high / 255)^2 / 12 have their least sum at
+        // high = 4.
         let [low, high] = best_range(many.chain([8.0]).collect());
         assert!(low == 0.0 && (high - 4.0).abs() < 0.1, "{low} to {high}");
     }

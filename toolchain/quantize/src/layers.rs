@@ -17,7 +17,7 @@ use super::{arithmetic, linear};
 /// activations have.
 const SMALL_CONSTANT: usize = 1024;
 
-/// A table for int16 has an entry at every `2^SEGMENT_BITS` steps, and straight lines between.
+/// A table for int16 has an entry at every `2^SEGMENT_BITS` steps, and is interpolated linearly between them.
 pub(super) const SEGMENT_BITS: i32 = 7;
 
 impl Converter<'_> {
@@ -78,7 +78,7 @@ impl Converter<'_> {
             let slice = Slice { starts: vec![0; corner.len()], steps: vec![1; corner.len()] };
             input = self.apply(Op::Slice(slice), &[input], encoding.ty(corner));
         }
-        // Steps that are finer than the sum's own tell no more, and could overflow.
+        // An output scale finer than the accumulator's adds no precision, and could overflow.
         let step = encoding.scale * factor;
         let output = Encoding { scale: output.scale.max(step), ..output };
         let kind = ReduceKind::Sum(fixed::multiplier(f64::from(step) / f64::from(output.scale))?);
@@ -126,7 +126,7 @@ impl Converter<'_> {
     }
 
     fn arithmetic(&mut self, pattern: Pattern) -> Option<ValueId> {
-        // What only picks elements keeps their encoding.
+        // A formula that only selects elements of an operand keeps that operand's encoding.
         let picked =
             if let Some(&Term::Read(operand, _)) = pattern.term(pattern.result()) { Some(operand) } else { None };
         let operand = |&id: &ValueId| {

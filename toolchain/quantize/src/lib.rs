@@ -33,26 +33,28 @@ use self::ranges::Ranges;
 const PREPARE: &[(&str, Pass)] = &[
     ("make formulas plain", plain::simplify),
     ("fuse formulas of one integer form", |graph| formulas::fuse_where(graph, forms::is_worth_fusing)),
-    ("fold pads", pads::fold),
+    ("absorb pads", pads::absorb),
     ("merge new reshapes", reshapes::merge),
     ("remove dead code", dead::remove),
 ];
 
-/// Holds the samples.
+/// Runs graphs on the calibration samples, which it holds.
 pub trait Runner {
     type Error;
 
-    /// Runs a graph that has the float network's inputs on each sample in turn, and hands over its outputs.
+    /// Runs a graph on each sample in order, and passes the outputs to `observe`. The graph has the float network's
+    /// inputs.
     fn run(&self, graph: &Graph, observe: &mut dyn FnMut(&[Tensor])) -> Result<(), Self::Error>;
 }
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// Int8 or int16. The weights are int8.
+    /// The activations' element type: int8 or int16. The weights are always int8.
     pub activations: Element,
     /// What the float32 inputs and outputs become: float32, int8 or int16.
     pub ports: Element,
-    /// Layers, each by its origin, by the number in that, or by its result's name.
+    /// The layers that stay in float. Each is named by its origin, by the number in its origin, or by its result's
+    /// name.
     pub keep_float: Vec<String>,
 }
 
@@ -79,11 +81,11 @@ pub struct Quantized {
 pub enum Reason {
     Asked,
     NoIntegerForm,
-    /// Its values are not finite, or too far apart.
+    /// Its values are not finite, or span too wide a range.
     Range,
 }
 
-/// A float graph whose nodes each have one integer form, or none.
+/// A float graph, prepared so that each node has at most one integer form.
 pub struct Network {
     graph: Graph,
 }
@@ -97,7 +99,7 @@ impl Network {
         if has_floats { Ok(Self { graph }) } else { Err(Error::NoFloats) }
     }
 
-    /// The result suits any settings.
+    /// Measures each tensor on the samples. The statistics do not depend on the [`Settings`].
     pub fn calibrate<R: Runner>(&self, runner: &R) -> Result<Vec<Statistics>, R::Error> {
         calibrate::measure(&self.graph, runner)
     }
@@ -116,7 +118,7 @@ impl Network {
         let mut origins = HashSet::new();
         for name in names {
             let is_named = |node: &&&Node| {
-                // An origin is as in `node 3 (Conv)` or `line 3, column 9 (stablehlo.add)`.
+                // An origin looks like `node 3 (Conv)` or `line 3, column 9 (stablehlo.add)`.
                 let place = Vec::from_iter(node.origin.split([' ', ',']).take(2));
                 node.origin == *name
                     || place.get(1) == Some(&name.as_str())
@@ -144,12 +146,12 @@ pub struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    /// The inputs and outputs keep their order and names.
+    /// Builds the integer graph. The inputs and outputs keep their order and names.
     pub fn quantize(&self) -> Result<Quantized, Error> {
         self.with_ports(self.settings.ports)
     }
 
-    /// As if the inputs and outputs stayed float32.
+    /// Measures the quantization noise, with the inputs and outputs left as float32.
     pub fn noise<R: Runner>(&self, runner: &R) -> Result<Noise, R::Error> {
         let quantized = self.with_ports(Element::F32).expect("only an integer port can fail").graph;
         noise::measure(self.converter(), &self.forms, &quantized, runner)
@@ -187,7 +189,7 @@ impl Plan<'_> {
             converter.graph.body.outputs.push(output);
         }
 
-        // The steps that led up to a softmax have lost their reader.
+        // The float steps that led up to a quantized softmax are now dead.
         let mut graph = converter.graph;
         dead::remove_nodes(&mut graph.body);
         let mut seen = HashSet::new();

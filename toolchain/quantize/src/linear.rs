@@ -9,7 +9,8 @@ use super::encoding::{Encoding, extremes};
 
 const LARGEST_WEIGHT: f32 = 127.0;
 
-/// A quarter of an int32. Even in an int64, a much larger one might need a multiplier that is too small to write.
+/// The largest quantized bias is a quarter of int32's range. Even in an int64, a much larger one might need a
+/// multiplier that is too small to represent.
 const LARGEST_BIAS: f32 = (1 << 29) as f32;
 
 pub(super) struct Linear {
@@ -31,7 +32,8 @@ pub(super) fn quantize(
     let (weights, bias) = (graph.constant(node.inputs[1])?, graph.constant(node.inputs[2])?);
     let (reals, channels) = (real_weights(&weights), weights.ty.shape[0]);
     reals.iter().copied().chain(bias.floats()).all(f32::is_finite).then_some(())?;
-    // With the weights' sum of magnitudes within this, the products fill at most a quarter of the accumulator.
+    // If a filter's absolute weights sum to at most `largest_sum`, its products fill at most a quarter of the
+    // accumulator.
     let (accumulator, rounding, largest_sum) = match input.element {
         Element::I8 => (Element::I32, Rounding::Twice, 2_f32.powi(21)),
         _ => (Element::I64, Rounding::Wide, 2_f32.powi(30)),
@@ -45,7 +47,7 @@ pub(super) fn quantize(
         let least = [high.max(-low) / LARGEST_WEIGHT, sum / largest_sum, bias.abs() / input.scale / LARGEST_BIAS];
         let scale = least.into_iter().fold(f32::MIN_POSITIVE, f32::max);
         let rounded = filter.iter().map(|weight| (weight / scale).round());
-        // Rounding the weights shifts the mean of the sum, and the bias takes that back.
+        // Bias correction: rounding the weights shifts the mean of the sum, so the shift is subtracted from the bias.
         let errors = rounded.clone().zip(filter).map(|(steps, weight)| f64::from(steps * scale - weight));
         let shift: f64 = errors.zip(means.of_filter(channel)).map(|(error, mean)| error * mean).sum();
         biases.push(((f64::from(bias) - shift) / (f64::from(input.scale) * f64::from(scale))).round() as i64);
@@ -53,7 +55,7 @@ pub(super) fn quantize(
         scales.push(scale);
     }
 
-    // Steps that are finer than the sum's own tell no more, and could overflow.
+    // An output scale finer than the accumulator's adds no precision, and could overflow.
     let output =
         Encoding { scale: scales.iter().fold(output.scale, |least, scale| least.max(scale * input.scale)), ..output };
     let multipliers = scales.iter().map(|&scale| scales::product(input.scale, scale, output.scale));
@@ -83,7 +85,7 @@ fn real_weights(weights: &Tensor) -> Vec<f32> {
 /// The mean of what each weight is multiplied by.
 struct Means<'a> {
     channels: &'a [f32],
-    /// For each tap, the share of the outputs for which it is not in the padding.
+    /// For each tap, the fraction of the outputs for which it is not in the padding.
     taps: Vec<f64>,
     filters_per_group: usize,
     depth: usize,

@@ -12,9 +12,9 @@ use super::{Runner, with_outputs};
 /// Signal-to-noise ratios, in decibels.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Noise {
-    /// Of each quantized layer when it is given exact inputs, so that it answers for no other's noise. Worst first.
+    /// The ratio of each quantized layer, worst first. A layer is given exact inputs, so the noise is all its own.
     pub layers: Vec<(String, f64)>,
-    /// Of each float output of the whole network, by its position.
+    /// The ratio of each float output of the whole network, with the output's position.
     pub outputs: Vec<(usize, f64)>,
 }
 
@@ -44,7 +44,7 @@ pub(super) fn measure<R: Runner>(
     quantized: &Graph,
     runner: &R,
 ) -> Result<Noise, R::Error> {
-    // The float network, with the integer form of each layer beside it.
+    // This builds the float network with each layer's integer form beside it.
     let float = converter.original;
     let (mut origins, mut pairs) = (Vec::new(), Vec::new());
     for (node, form) in float.body.nodes.iter().zip(forms) {
@@ -72,7 +72,7 @@ pub(super) fn measure<R: Runner>(
 
     let mut layers: Vec<_> = origins.into_iter().zip(layers.into_iter().map(Energies::decibels)).collect();
     layers.sort_by(|a, b| a.1.total_cmp(&b.1));
-    // An operator of several nodes is as bad as the worst of them.
+    // An operator that became several nodes is reported once, with its worst ratio.
     let mut seen = HashSet::new();
     layers.retain(|(origin, _)| seen.insert(origin.clone()));
     Ok(Noise { layers, outputs: outputs.into_iter().map(|(at, energies)| (at, energies.decibels())).collect() })

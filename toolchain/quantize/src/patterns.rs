@@ -6,7 +6,7 @@ use tinsmith_graph::{Element, Graph, Node, Op, ValueId};
 use super::encoding::UNBOUNDED;
 use super::reductions::Reduction;
 
-/// A node that is a formula.
+/// A float32 formula node, with methods that match patterns in its steps.
 #[derive(Clone, Copy)]
 pub(super) struct Pattern<'a> {
     pub graph: &'a Graph,
@@ -20,13 +20,13 @@ pub(super) struct Broadcast {
     pub shape: Vec<usize>,
 }
 
-/// Of two tensors, then clamped.
+/// The clamped sum of two tensors.
 pub(super) struct Addition {
     pub operands: [Broadcast; 2],
     pub clamp: [f32; 2],
 }
 
-/// Of `beta` times a tensor, along its last axis.
+/// The softmax of `beta * input` along the last axis.
 pub(super) struct Softmax {
     pub input: ValueId,
     pub beta: f32,
@@ -57,7 +57,7 @@ impl<'a> Pattern<'a> {
         })
     }
 
-    /// The value of a float32 that is written out.
+    /// The value of a float32 register, if it is a literal or an int32 literal converted to float.
     pub fn number(self, register: Register) -> Option<f32> {
         match *self.term(register)? {
             Term::Literal(bits) => Some(f32::from_bits(bits as u32)),
@@ -69,13 +69,13 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    /// The other argument of an operation with a number on either side.
+    /// Matches `x op number` or `number op x`, and returns `x` and the number.
     fn with_number(self, register: Register, op: BinaryOp) -> Option<(Register, f32)> {
         let [a, b] = self.arguments(register, op)?;
         self.number(b).map(|number| (a, number)).or_else(|| Some((b, self.number(a)?)))
     }
 
-    /// What a register clamps, and its bounds.
+    /// Strips any minimums and maximums with constants from a register. Returns the inner value and the clamp's bounds.
     pub fn unclamped(self, register: Register) -> (Register, [f32; 2]) {
         let bound = |op, apply: fn(f32, f32) -> f32| {
             let (inner, number) = self.with_number(register, op)?;
@@ -85,7 +85,7 @@ impl<'a> Pattern<'a> {
         bound(BinaryOp::Max, f32::max).or_else(|| bound(BinaryOp::Min, f32::min)).unwrap_or((register, UNBOUNDED))
     }
 
-    /// What a register is a multiple of, and the factor.
+    /// Strips any multiplications and divisions by constants from a register. Returns the inner value and the factor.
     pub fn unscaled(self, register: Register) -> (Register, f32) {
         let quotient = || self.arguments(register, BinaryOp::Div).and_then(|[a, b]| Some((a, self.number(b)?.recip())));
         self.with_number(register, BinaryOp::Mul).or_else(quotient).map_or((register, 1.0), |(inner, factor)| {
@@ -94,7 +94,7 @@ impl<'a> Pattern<'a> {
         })
     }
 
-    /// What a register reads, if that is no constant, and its axes are some of the result's in their order.
+    /// Matches a broadcasting read of a tensor that is not a constant. Its axes must be some of the result's, in order.
     pub fn broadcast(self, register: Register) -> Option<Broadcast> {
         let Term::Read(operand, at) = self.term(register)? else { return None };
         let (id, mut shape, mut next) = (self.node.inputs[*operand], vec![1; self.shape().len()], 0);
@@ -106,7 +106,7 @@ impl<'a> Pattern<'a> {
         self.graph[id].constant.is_none().then_some(Broadcast { id, shape })
     }
 
-    /// The operands of an operation on two tensors that together have the result's shape.
+    /// Matches an elementwise `op` on two tensors that broadcast to the result's shape.
     fn elementwise(self, register: Register, op: BinaryOp) -> Option<[Broadcast; 2]> {
         let [a, b] = self.arguments(register, op)?;
         let [a, b] = [self.broadcast(a)?, self.broadcast(b)?];
@@ -118,7 +118,7 @@ impl<'a> Pattern<'a> {
         Some(Addition { operands: self.elementwise(sum, BinaryOp::Add)?, clamp })
     }
 
-    /// This node is the division that ends it.
+    /// Matches a softmax, given that this node is its final division.
     pub fn softmax(self) -> Option<Softmax> {
         let exps = self.with_total_of_row(self.result(), BinaryOp::Div, BinaryOp::Add)?;
         let mut step = self.maker(exps)?;
@@ -132,11 +132,11 @@ impl<'a> Pattern<'a> {
         (step.shape() == self.shape()).then_some(Softmax { input, beta })
     }
 
-    /// The tensor whose elements each meet, in `op`, what `fold` makes of their own row.
-    fn with_total_of_row(self, register: Register, op: BinaryOp, fold: BinaryOp) -> Option<ValueId> {
+    /// Matches `x op reduce(x)`, where the reduction combines each row of `x` with `combiner`, and returns `x`.
+    fn with_total_of_row(self, register: Register, op: BinaryOp, combiner: BinaryOp) -> Option<ValueId> {
         let ([rows, totals], (&len, outer)) = (self.elementwise(register, op)?, self.shape().split_last()?);
         let reducer = self.maker(totals.id)?;
-        let is_total = Reduction::find(reducer)?.is_along_rows(fold, len)
+        let is_total = Reduction::find(reducer)?.is_along_rows(combiner, len)
             && self.before_reshapes(reducer.node.inputs[0]) == self.before_reshapes(rows.id);
         (is_total && rows.shape == self.shape() && totals.shape == [outer, &[1]].concat()).then_some(rows.id)
     }

@@ -1,4 +1,5 @@
-//! Takes out of formulas what fixed point could not follow and does not need: care for NaN and -0, and work on constants.
+//! Simplifies formulas for translation to fixed point: removes the handling of NaN and -0, and precomputes functions of
+//! constants.
 
 use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term, UnaryOp};
 use tinsmith_graph::{Element, Graph, Op, Tensor, TensorType, ValueId};
@@ -10,12 +11,12 @@ pub(super) fn simplify(graph: &mut Graph) {
     each_node(graph, |rewriter, mut node| {
         if let Op::Formula(formula) = &node.op {
             let (graph, mut formula) = (&mut *rewriter.graph, formula.clone());
-            // Backwards, to meet each guard before what it guards has changed.
+            // Going backwards matches each guard before the steps that it guards have changed.
             (0..formula.steps.len()).rev().for_each(|at| drop_guards(&mut formula.steps, at));
             for at in 0..formula.steps.len() {
                 precompute(graph, &mut formula, &mut node.inputs, at);
             }
-            // This drops the steps that have lost their use.
+            // Rebuilding the formula drops its dead steps.
             let indices = Scalar::indices(&graph[node.outputs[0]].ty.shape);
             node = rewritten(graph, &node, &formula, &indices, |_, id, at| graph.source(id).read(at));
         }
@@ -23,8 +24,8 @@ pub(super) fn simplify(graph: &mut Graph) {
     });
 }
 
-/// StableHLO's extremes put +0 above -0 and pass a NaN on from either side. JAX's softmax takes a maximum with minus
-/// infinity.
+/// Removes guards around a minimum or a maximum. StableHLO's order +0 above -0 and propagate a NaN from either side,
+/// and JAX's softmax takes a maximum with minus infinity.
 fn drop_guards(steps: &mut [Step], at: usize) {
     let term = |steps: &[Step], register: Register| match &steps[register.0] {
         Step::Compute(_, term) => Some(term.clone()),
@@ -48,7 +49,7 @@ fn drop_guards(steps: &mut [Step], at: usize) {
     }
 }
 
-/// The maximum or minimum that a register equals, if it only sets the sign of that one's zero.
+/// If a register only corrects the sign of zero in a maximum or a minimum, returns that maximum or minimum.
 fn before_sign_of_zero(steps: &[Step], register: Register) -> Option<Register> {
     let term = |register: Register| if let Step::Compute(_, term) = &steps[register.0] { Some(term) } else { None };
     let unary = |register, op| match *term(register)? {
@@ -78,7 +79,7 @@ fn before_sign_of_zero(steps: &[Step], register: Register) -> Option<Register> {
         .or_else(|| with_sign(BinaryOp::Min, [BinaryOp::Or, BinaryOp::And], i32::MIN))
 }
 
-/// A function of a constant becomes another constant, and a quotient by one becomes a product.
+/// Folds a function of a constant tensor into a new constant, and turns division by a constant into multiplication.
 fn precompute(graph: &mut Graph, formula: &mut Formula, operands: &mut Vec<ValueId>, at: usize) -> Option<()> {
     let steps = formula.steps.clone();
     let mut read_of = |read: Register, function: &dyn Fn(Scalar) -> Scalar| {
@@ -111,7 +112,7 @@ fn precompute(graph: &mut Graph, formula: &mut Formula, operands: &mut Vec<Value
     Some(())
 }
 
-/// A function of each element of a constant, if all the results are finite.
+/// Applies a function to each element of a constant. Returns `None` unless all the results are finite.
 fn mapped(graph: &Graph, id: ValueId, function: &dyn Fn(Scalar) -> Scalar) -> Option<Tensor> {
     let constant = graph.constant(id)?;
     let ty = TensorType::plain(Element::F32, &constant.ty.shape[..]);

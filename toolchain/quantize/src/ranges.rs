@@ -10,13 +10,14 @@ use super::calibrate::{Observed, Statistics, observed};
 use super::encoding::{Encoding, extremes};
 use super::forms::Form;
 
-/// Sixteen bits can spare one for values beyond those of the samples.
+/// An int16 range is widened by this factor, since 16 bits can spare one for values beyond those of the samples.
 const INT16_HEADROOM: f32 = 2.0;
 
 pub(super) struct Ranges<'a> {
     graph: &'a Graph,
     statistics: HashMap<ValueId, &'a Statistics>,
-    /// The concatenation that each tensor goes into. If they have one encoding, it only copies.
+    /// The concatenation whose range each tensor shares. With one encoding for all its parts, a concatenation only
+    /// copies.
     wholes: HashMap<ValueId, ValueId>,
 }
 
@@ -53,7 +54,7 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    /// Of a float32 tensor that is no constant.
+    /// The least and the greatest value of a float32 tensor that is not a constant.
     pub fn extremes(&self, id: ValueId) -> Option<[f32; 2]> {
         self.statistics.get(&id).map(|statistics| statistics.extremes)
     }
@@ -62,7 +63,7 @@ impl<'a> Ranges<'a> {
         &self.statistics[&result].input_means
     }
 
-    /// Of a float32 tensor. One that has held an infinity or NaN has none.
+    /// The encoding for a float32 tensor, or `None` if the tensor has held an infinity or a NaN.
     pub fn encoding(&self, id: ValueId, element: Element) -> Option<Encoding> {
         if let Some(constant) = self.graph.constant(id) {
             return Encoding::covering(element, extremes([0.0; 2], constant.floats()));

@@ -7,34 +7,35 @@ use tinsmith_reference::evaluate;
 use super::encoding::UNBOUNDED;
 use super::patterns::Pattern;
 
-/// A formula that folds a window of its one operand.
+/// A formula that reduces a window of its only operand.
 pub(super) struct Reduction<'a> {
     pattern: Pattern<'a>,
     input: &'a [usize],
     /// The result's shape, with a 1 for each axis that it drops.
     output: Vec<usize>,
     op: BinaryOp,
-    /// One for each of the operand's axes.
+    /// The window along each of the operand's axes.
     window: Vec<Axis>,
-    /// Whether it starts from the operation's identity, takes each element as it is, and ends with a factor at most.
+    /// Whether it starts from the operation's identity, masks no element, and divides by nothing but a constant.
     is_plain: bool,
     factor: f32,
-    /// The result, before it is clamped.
+    /// The register that holds the result before it is clamped.
     unclamped: Register,
     clamp: [f32; 2],
 }
 
 /// A multiple of the sum along some axes.
 pub(super) struct Sum {
-    /// The corner of the operand that takes part. A pool with one window may leave the last rows out.
+    /// The shape of the part of the operand that is summed, from index 0. A pool with one window may leave out the last
+    /// rows.
     pub corner: Vec<usize>,
     pub axes: Vec<usize>,
-    /// The result's, with the axes kept.
+    /// The result's shape, with size 1 on the summed axes.
     pub shape: Vec<usize>,
     pub factor: f32,
 }
 
-/// A pool, once the operand and the result are seen as images of these shapes.
+/// A pool, with the `[N, H, W, C]` shapes that its operand and its result are reshaped to.
 pub(super) struct Pooling {
     pub kind: PoolKind,
     pub window: Window,
@@ -81,13 +82,14 @@ impl<'a> Reduction<'a> {
         })
     }
 
-    /// The axes that the window does not just pass along.
+    /// The axes along which the window is not the identity.
     fn axes(&self) -> Vec<usize> {
         let is_passed = |axis: usize| self.window[axis] == Axis::POINT && self.input[axis] == self.output[axis];
         (0..self.input.len()).filter(|&axis| !is_passed(axis)).collect()
     }
 
-    /// What the window covers, if it stays at the start of each axis that it folds, and nothing is clamped.
+    /// The shape that the window covers, if this is a plain, unclamped reduction by `op` with a single window at index
+    /// 0 of each reduced axis.
     fn corner(&self, op: BinaryOp) -> Option<Vec<usize>> {
         let mut corner = self.input.to_vec();
         for axis in self.axes() {
@@ -132,8 +134,9 @@ impl<'a> Reduction<'a> {
         Some(Pooling { kind, window, shapes, clamp: self.clamp }).filter(|pooling| self.agrees_with(pooling))
     }
 
-    /// Formats spell padding and divisors in many ways. These hang on the place alone, so trying the two shows whether
-    /// they mean the same: on a constant below zero for the divisor and the padding, and on a sawtooth for the taps.
+    /// Tests the formula against the pool, since formats spell padding and divisors in many ways. Those depend only on
+    /// position, so two inputs are enough: a negative constant checks the divisor and the padding, and a sawtooth the
+    /// taps.
     fn agrees_with(&self, Pooling { kind, window, shapes, .. }: &Pooling) -> bool {
         let formula = Op::Formula(Formula { steps: self.pattern.formula.steps.clone(), results: vec![self.unclamped] });
         let pool = Op::Pool(Pool { kind: *kind, window: *window, clamp: Clamp::INT8 });
@@ -150,8 +153,8 @@ impl<'a> Reduction<'a> {
     }
 }
 
-/// The window that a read's coordinates follow, and the shape that it gives. Each axis has a loop of its own or none,
-/// and they take the result's indices in order.
+/// Recovers a sliding window and its output shape from a read's coordinates. Each axis may use one loop of its own, and
+/// the axes must use the result's indices in order.
 fn window(pattern: Pattern, at: &[Register], input: &[usize]) -> Option<(Vec<Axis>, Vec<usize>)> {
     let (analysis, shape, mut loops) = (Analysis::new(pattern.formula, pattern.shape()), pattern.shape(), Vec::new());
     let mut indices = (0..shape.len()).filter(|&index| shape[index] > 1);
@@ -172,7 +175,8 @@ fn window(pattern: Pattern, at: &[Register], input: &[usize]) -> Option<(Vec<Axi
             }
         }
         if outputs == 1 {
-            // The stride does not show, but leaves no room for a second window.
+            // With one output the coordinates do not show the stride, so it is set to leave no room for a second
+            // window.
             axis.stride = axis.output_len(len).max(1);
         }
         let covered = (outputs - 1) * axis.stride + axis.span();

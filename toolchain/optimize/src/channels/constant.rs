@@ -1,4 +1,4 @@
-//! Clears the weights that cannot matter, because what they read or what they give is the same for every input.
+//! Folds constant channels: clears the weights whose input channel or output channel is the same for every input.
 
 use tinsmith_graph::Graph;
 
@@ -7,7 +7,7 @@ use super::filters::Filters;
 use super::intervals::Intervals;
 use crate::rewrite::each_region;
 
-/// No value changes, so the intervals hold throughout.
+/// This changes no tensor's value, so the intervals stay valid throughout.
 pub(super) fn fold(graph: &mut Graph) {
     each_region(graph, |graph, region| {
         let intervals = Intervals::of(graph, region);
@@ -18,7 +18,7 @@ pub(super) fn fold(graph: &mut Graph) {
                 (0..channel_count(graph, input)).map(|at| intervals.centred(graph, input, at).single()).collect();
             for (filter, sums) in intervals.accumulators(graph, input, &filters).into_iter().enumerate() {
                 if intervals.channel(node.outputs[0], filter).single().is_some() {
-                    // All of these sums give the same result, and a small one asks least of the kernels.
+                    // Every sum in the interval gives the same result, and the one nearest 0 needs the fewest bits.
                     filters.clear(filter, 0.clamp(sums.min, sums.max) as i32);
                 } else {
                     fold_inputs(&mut filters, filter, &constants);
@@ -29,9 +29,9 @@ pub(super) fn fold(graph: &mut Graph) {
     });
 }
 
-/// Moves a filter's products with constant channels, given less their zero point, into its bias.
+/// Folds a filter's products with constant input channels into its bias. `constants` have their zero point subtracted.
 fn fold_inputs(filters: &mut Filters, filter: usize, constants: &[Option<i64>]) {
-    // Padding counts as 0. Any other constant adds less at the border than inside, which no bias can express.
+    // Padding counts as 0. Any other constant adds less at the border than in the interior, which no bias can express.
     let foldable: Vec<_> = filters
         .terms(filter)
         .filter_map(|term| {

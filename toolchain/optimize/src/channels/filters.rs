@@ -1,4 +1,4 @@
-//! One view of a convolution's or a matrix product's constants.
+//! A common view of the weights and biases of a convolution or a matrix product.
 
 use std::sync::Arc;
 
@@ -9,15 +9,15 @@ pub(super) struct Filters {
     pub weights: Vec<i8>,
     pub biases: Vec<i32>,
     pub groups: usize,
-    /// The input channels that each filter reads.
+    /// The number of input channels that each filter reads.
     depth: usize,
     /// For each tap of the window, whether it ever falls in the padding.
     padded_taps: Vec<bool>,
 }
 
-/// What one weight multiplies.
+/// A weight, and the input channel that it multiplies.
 pub(super) struct Term {
-    /// Into [`Filters::weights`].
+    /// The weight's index in [`Filters::weights`].
     pub index: usize,
     pub input_channel: usize,
     /// Whether, for some outputs, it multiplies the padding instead.
@@ -25,7 +25,7 @@ pub(super) struct Term {
 }
 
 impl Filters {
-    /// Only of a node that takes int8 to int8 with symmetric weights.
+    /// Returns `None` unless the node takes int8 to int8 with symmetric weights.
     pub fn of(graph: &Graph, node: &Node) -> Option<Self> {
         let Finish::Rescale(_) = node.op.finish()? else { return None };
         if graph[node.inputs[0]].ty.element != Element::I8 || graph[node.inputs[1]].ty.zero_point() != 0 {
@@ -63,7 +63,7 @@ impl Filters {
         })
     }
 
-    /// Makes a filter read nothing, so that its accumulator is always `bias`.
+    /// Zeroes a filter's weights, so that its accumulator is always `bias`.
     pub fn clear(&mut self, filter: usize, bias: i32) {
         let len = self.weights.len() / self.count();
         self.weights[filter * len..][..len].fill(0);

@@ -1,6 +1,6 @@
-//! Bounds on each channel of each int8 value, which hold for every input.
+//! Interval analysis: bounds on each channel of each int8 value, which hold for every input.
 //!
-//! The arithmetic of every operator is monotone until something wraps, so it is enough to evaluate it at the ends.
+//! The arithmetic of every operator is monotone unless it wraps, so it is enough to evaluate it at an interval's ends.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,7 @@ use tinsmith_reference::{add_element, fixed};
 use super::filters::Filters;
 use super::{channel_count, channelwise_operands};
 
-/// Inclusive, and wide enough to show where 32 bits would wrap.
+/// A closed interval. It has 64 bits, so that it shows where 32 bits would wrap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Interval {
     pub min: i64,
@@ -40,7 +40,7 @@ impl Interval {
         Self { min: self.min + other.min, max: self.max + other.max }
     }
 
-    /// Through a function that only rises or only falls.
+    /// The interval's image under a monotone function.
     fn map(self, function: impl Fn(i64) -> i64) -> Self {
         Self::point(function(self.min)).hull(Self::point(function(self.max)))
     }
@@ -49,7 +49,7 @@ impl Interval {
         self.hull(Self::INT32) == Self::INT32
     }
 
-    /// What an int32 holds after a sum that lies in this interval.
+    /// The interval after wrapping to int32: unchanged if it fits, and otherwise all of int32.
     fn wrapped(self) -> Self {
         if self.fits_int32() { self } else { Self::INT32 }
     }
@@ -58,12 +58,12 @@ impl Interval {
         self.map(|x| x.clamp(clamp.min.into(), clamp.max.into()))
     }
 
-    /// As [`fixed::store`].
+    /// The interval's image under [`fixed::store`].
     fn stored(self, zero_point: i32, clamp: Clamp) -> Self {
         self.plus(Self::point(zero_point)).wrapped().clamped(clamp)
     }
 
-    /// As [`fixed::multiply`], for an interval within int32.
+    /// The interval's image under [`fixed::multiply`]. It must lie within int32.
     fn multiplied(self, multiplier: Multiplier) -> Self {
         let shifted = self.map(|x| x << multiplier.exponent.max(0)).wrapped();
         let rest = Multiplier { exponent: multiplier.exponent.min(0), ..multiplier };
@@ -89,17 +89,17 @@ impl Intervals {
         intervals
     }
 
-    /// A value of one channel answers for any, as it broadcasts.
+    /// The bounds of one channel. A value with a single channel broadcasts, so any `channel` is valid for it.
     pub fn channel(&self, id: ValueId, channel: usize) -> Interval {
         self.0.get(&id).map_or(Interval::INT8, |channels| channels[channel % channels.len()])
     }
 
-    /// Less the value's zero point.
+    /// The bounds of one channel, minus the value's zero point.
     pub fn centred(&self, graph: &Graph, id: ValueId, channel: usize) -> Interval {
         self.channel(id, channel).plus(Interval::point(-graph[id].ty.zero_point()))
     }
 
-    /// Of each filter's int32 accumulator, with its bias.
+    /// The bounds of each filter's int32 accumulator, including its bias.
     pub fn accumulators(&self, graph: &Graph, input: ValueId, filters: &Filters) -> Vec<Interval> {
         let inputs: Vec<_> = (0..channel_count(graph, input)).map(|at| self.centred(graph, input, at)).collect();
         let accumulator = |filter| {
@@ -145,7 +145,8 @@ impl Intervals {
                 let table = graph.constant(node.inputs[1])?.data;
                 let entry = |x: i64| Interval::point(table[usize::from(x as u8)].cast_signed());
                 let image = |Interval { min, max }| (min..=max).map(entry).fold(entry(min), Interval::hull);
-                // A flat tensor has as many channels as elements, so those that may hold anything share one scan.
+                // A flat tensor has as many channels as elements, so all unbounded channels share one scan of the
+                // table.
                 let of_any = image(Interval::INT8);
                 each_channel(&|at| {
                     if self.channel(input, at) == Interval::INT8 { of_any } else { image(self.channel(input, at)) }

@@ -1,8 +1,8 @@
-//! Chooses the channels that stay, such that the shapes of neighbouring values still agree.
+//! Chooses the channels to keep, such that the shapes of neighbouring values still agree.
 //!
-//! A dense layer lets its input and its result shrink apart. Other nodes tie theirs into one *family*, which shrinks as a
-//! whole. Each member's channels divide into the same number of *slots*, and a slot stays or goes in all of them. It is
-//! one channel, unless a convolution has groups of several.
+//! The input and the result of a dense layer can shrink independently. Other nodes tie their operands and result into
+//! one *family*, which shrinks as a whole. Each member's channels divide into the same number of *slots*, and a slot is
+//! kept or removed in all members. A slot is one channel, unless a convolution has groups of several.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -11,7 +11,7 @@ use tinsmith_graph::{Conv, Graph, Op, Region, ValueId};
 use super::filters::Filters;
 use super::{channel_count, channelwise_operands};
 
-/// Kernels work on this many channels at once, so a count that is a multiple of it remains one.
+/// Kernels work on this many channels at once, so a channel count that is a multiple of it is kept a multiple.
 const CHANNEL_BLOCK: usize = 4;
 
 /// A flag for each channel of some values.
@@ -20,7 +20,7 @@ pub(super) type Masks = HashMap<ValueId, Vec<bool>>;
 /// The channels to keep, for the values that lose any. `read` has an entry for each value that is not read whole.
 pub(super) fn kept_channels(graph: &Graph, region: &Region, read: &Masks) -> Masks {
     let mut ties: BTreeMap<ValueId, Vec<Tie>> = BTreeMap::new();
-    // The values whose channels can be left out where they are made.
+    // These are the values whose producer can leave channels out.
     let mut shrinkable = HashSet::new();
     for node in &region.nodes {
         let (tied, slots) = match node.op {
@@ -53,7 +53,7 @@ pub(super) fn kept_channels(graph: &Graph, region: &Region, read: &Masks) -> Mas
 
 struct Tie {
     other: ValueId,
-    /// The finest division of both values' channels into parts that can go one by one.
+    /// The most slots that both values' channels can be divided into, such that each slot can be removed alone.
     slots: usize,
 }
 

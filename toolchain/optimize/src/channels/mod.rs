@@ -1,8 +1,8 @@
 //! Removes channels that training left useless. A value's channels are the indices of its last axis.
 //!
-//! A sweep forwards bounds each channel, and [`fold_constant`] moves those that hold one number into their readers'
-//! biases. That leaves them unread. A sweep backwards then finds all that is unread, and [`remove_unread`] cuts it out.
-//! Neither changes a channel that is still read, so the bounds need no second sweep.
+//! A forward sweep bounds each channel, and [`fold_constant`] folds the constant ones into their readers' biases, which
+//! leaves them unread. A backward sweep then finds every unread channel, and [`remove_unread`] removes it. Neither
+//! changes a channel that is still read, so the bounds need no second sweep.
 
 mod constant;
 mod filters;
@@ -12,7 +12,8 @@ mod unread;
 
 use tinsmith_graph::{Graph, Node, Op, ValueId};
 
-/// Of all a graph's values together. A flat tensor has as many as it has elements, and each gets a bound and a flag.
+/// These passes skip a graph whose values have more channels than this in all. Each channel needs a bound and a flag,
+/// and a flat tensor has as many channels as elements.
 const MAX_CHANNELS: usize = 1 << 24;
 
 pub(crate) fn fold_constant(graph: &mut Graph) {
@@ -36,7 +37,7 @@ pub fn channel_count(graph: &Graph, id: ValueId) -> usize {
     graph[id].ty.shape.last().copied().unwrap_or(1)
 }
 
-/// The operands whose channel `c` goes into the result's channel `c` and no other, if the node works so.
+/// The operands whose channel `c` affects only the result's channel `c`.
 fn channelwise_operands(graph: &Graph, node: &Node) -> Vec<ValueId> {
     let is_channel_axis = |axis: usize| axis + 1 == graph[node.outputs[0]].ty.shape.len();
     let operands = match &node.op {

@@ -10,7 +10,8 @@ use super::{channel_count, channelwise_operands};
 use crate::rewrite::each_region;
 
 pub(super) fn remove(graph: &mut Graph) {
-    // A convolution that is left with one group no longer ties its input to its result, so more may then go.
+    // A convolution that is left with one group no longer ties its input to its result, so another round may remove
+    // more.
     each_region(graph, |graph, region| while shrink(graph, region) {});
 }
 
@@ -30,7 +31,7 @@ fn shrink(graph: &mut Graph, region: &mut Region) -> bool {
     !kept.is_empty()
 }
 
-/// The channels that matter. A value has no entry if some reader needs it whole, in the shape that it has.
+/// Marks the channels that are read. A value has no entry if some reader needs all of it, in its present shape.
 fn read_channels(graph: &Graph, region: &Region) -> Masks {
     let mut read = Masks::new();
     let mut whole: HashSet<ValueId> = region.outputs.iter().copied().collect();
@@ -60,7 +61,8 @@ fn read_channels(graph: &Graph, region: &Region) -> Masks {
     read
 }
 
-/// Some unread channels stay, to fill a block or because a neighbour needs the slot. Their filters become zeros.
+/// Zeroes the filters of unread channels. Some of those are kept, to fill a block or because a tied value needs the
+/// slot.
 fn clear_unread_filters(graph: &mut Graph, node: &mut Node, read: &Masks) {
     if let Some(mut filters) = Filters::of(graph, node)
         && let Some(read) = read.get(&node.outputs[0])

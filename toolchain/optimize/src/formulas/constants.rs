@@ -1,4 +1,5 @@
-//! Undoes broadcasting in the constants that formulas read. A read clamps, so an axis of equal slices needs only one.
+//! Undoes broadcasting in the constants that formulas read. Reads clamp their coordinates, so an axis whose slices are
+//! all equal can shrink to size 1.
 
 use std::collections::HashMap;
 

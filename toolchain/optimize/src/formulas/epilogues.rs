@@ -1,6 +1,7 @@
-//! Moves a scale, a shift and a clamp for each channel into the float convolution or matrix product before them.
+//! Fuses a per-channel scale and shift, and a clamp, into the float convolution or matrix product before them.
 //!
-//! That covers a bias, batch normalisation and ReLU. Scaling the weights in place of the sum moves a result's last bits.
+//! That covers a bias, batch normalisation and ReLU. Scaling the weights instead of the sum changes a result's last
+//! bits.
 
 use tinsmith_graph::formula::{BinaryOp, Formula, Register, Scalar, Step, Term, UnaryOp};
 use tinsmith_graph::{Element, Finish, Graph, Node, Op, Tensor, TensorType, ValueId};
@@ -25,12 +26,12 @@ pub(crate) fn absorb_epilogues(graph: &mut Graph) {
 
 /// One operation of an epilogue.
 enum Link {
-    /// With a number for each channel.
+    /// The right operand is a constant, with a number for each channel.
     Binary(BinaryOp, Vec<f32>),
     Abs,
 }
 
-/// A layer's constants, while they change.
+/// A layer's weights, bias and clamp, while an epilogue is being absorbed into them.
 struct Linear {
     weights: Tensor,
     bias: Vec<f32>,
@@ -38,7 +39,7 @@ struct Linear {
 }
 
 impl Linear {
-    /// Appends an operation with a number for each channel, if the layer can take it over.
+    /// Absorbs an operation whose right operand has a number for each channel. Returns `None` if the layer cannot.
     fn then(&mut self, op: BinaryOp, numbers: &[f32]) -> Option<()> {
         let is_open =
             self.clamp == [f32::NEG_INFINITY, f32::INFINITY] && numbers.iter().all(|number| number.is_finite());
@@ -72,7 +73,7 @@ impl Linear {
         Some(())
     }
 
-    /// Appends an absolute value, which after a ReLU only turns -0 into +0. A lower bound of +0 does that too.
+    /// Absorbs an absolute value, which after a ReLU only turns -0 into +0. A lower bound of +0 does that too.
     fn then_abs(&mut self) -> Option<()> {
         (self.clamp[0] >= 0.0).then(|| self.clamp = self.clamp.map(f32::abs))
     }
@@ -84,7 +85,8 @@ impl Linear {
     }
 }
 
-/// The layer that makes `operand`, with the constants that would make it give what `node` does.
+/// If `node` is an epilogue of the layer that produces `operand`, returns that layer and its constants after absorbing
+/// it.
 fn absorbed(rewriter: &Rewriter, node: &Node, operand: ValueId) -> Option<(Node, Linear)> {
     let (graph, Op::Formula(formula)) = (&*rewriter.graph, &node.op) else { return None };
     let layer = rewriter.producer(rewriter.before_reshapes(operand)).filter(|_| rewriter.has_one_reader(operand))?;
@@ -136,7 +138,7 @@ struct Channels<'a> {
 }
 
 impl Channels<'_> {
-    /// A register's value for each channel, if it depends on nothing else but constants.
+    /// A register's value for each channel, if it depends only on the channel and on constants.
     fn numbers(&self, register: Register) -> Option<Vec<f32>> {
         let [channel, elsewhere] = Scalar::indices(&[2, 2]).try_into().expect("two axes");
         let index = |axis| if axis == self.axis && self.count > 1 { channel.clone() } else { elsewhere.clone() };

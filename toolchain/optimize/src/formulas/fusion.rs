@@ -1,4 +1,4 @@
-//! Computes a formula's result, or a move's, within the formula that reads it, so that it is never stored.
+//! Fuses a formula, a slice or a transpose into the formula that reads it, so that its result is never stored.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use super::gathers::after_gather;
 use super::{formula_of, rewritten};
 use crate::rewrite::{Rewriter, each_node};
 
-/// Beyond these, a loop no longer fits in the registers or in a small cache.
+/// These limit a fused formula. A larger one no longer fits in the registers or in a small cache.
 const MAX_STEPS: usize = 320;
 const MAX_OPERANDS: usize = 12;
 const MAX_LOOPS: usize = 8;
@@ -47,7 +47,7 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filt
     let is_base = |&id: &ValueId| rewriter.before_reshapes(id) == rewriter.before_reshapes(node.inputs[0]);
     let is_updated =
         matches!(node.op, Op::Update(_)) && (node.inputs[0] == operand || producer.inputs.iter().any(is_base));
-    // A slice alone is a view, or copies whole words.
+    // An unfused slice is already cheap: it is a view, or copies whole words.
     if is_updated || matches!(producer.op, Op::Update(_)) || (matches!(node.op, Op::Slice(_)) && is_move(producer)) {
         return None;
     }
@@ -77,7 +77,7 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filt
         known.entry(register).or_insert_with(value).clone()
     });
     let formula = formula_of(graph, &fused)?.0;
-    // A gather is free too where the reader has its indices already, as with a table's rows and their scales.
+    // Fusing a gather is also free if the reader already computes its indices, as with a table's rows and their scales.
     if !is_free && formula.work() > outer.work() {
         return None;
     }
@@ -86,7 +86,8 @@ fn fuse_operand(rewriter: &Rewriter, node: &Node, operand: ValueId, filter: Filt
     (fits && filter(graph, [producer, node, &fused])).then_some(fused)
 }
 
-/// For each axis of `to`, the run of the axes of `from` that it is split into, if it is a reshape of that kind.
+/// If `from` is `to` with some axes split, returns for each axis of `to` the range of axes of `from` that it splits
+/// into.
 fn split_axes(from: &[usize], to: &[usize]) -> Option<Vec<Range<usize>>> {
     let mut end = 0;
     let run = |&len: &usize| {
@@ -100,7 +101,7 @@ fn split_axes(from: &[usize], to: &[usize]) -> Option<Vec<Range<usize>>> {
     to.iter().map(run).collect()
 }
 
-/// Whether a formula is one read, at coordinates that cost nothing to follow.
+/// Whether a formula is a single read whose coordinates are affine in the indices.
 fn only_moves(formula: &Formula, shape: &[usize]) -> bool {
     let analysis = Analysis::new(formula, shape);
     let is_index =

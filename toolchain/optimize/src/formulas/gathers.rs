@@ -1,11 +1,12 @@
-//! Lets the tuned operators that follow a gather join it as formulas, so that the gathered rows are never stored.
+//! Rewrites a dequantize or a sum that follows a gather as a formula, so that the two fuse and the gathered rows are
+//! never stored.
 
 use tinsmith_graph::formula::{Formula, Scalar};
 use tinsmith_graph::{Element, Node, Op, Reduce, ReduceKind};
 
 use crate::rewrite::Rewriter;
 
-/// The node as a formula, if it has a kernel of its own but reads what a gather gives.
+/// The node as a formula, if it is a dequantize or a sum of a gather's result.
 pub(super) fn after_gather(rewriter: &Rewriter, node: &Node) -> Option<Node> {
     let Op::Formula(before) = &rewriter.producer(rewriter.before_reshapes(*node.inputs.first()?))?.op else {
         return None;
@@ -18,8 +19,8 @@ pub(super) fn after_gather(rewriter: &Rewriter, node: &Node) -> Option<Node> {
         Op::Reduce(Reduce { axes, kind: ReduceKind::Sum(multiplier) }) => {
             let lens: Vec<usize> = axes.iter().map(|&axis| input.ty.shape[axis]).collect();
             let offset = -i64::from(input.ty.zero_point()) * lens.iter().product::<usize>() as i64;
-            let sum = Scalar::int(offset).fold_over(&lens, |turns, sum| {
-                axes.iter().zip(turns).for_each(|(&axis, turn)| at[axis] = turn.clone());
+            let sum = Scalar::int(offset).fold_over(&lens, |counters, sum| {
+                axes.iter().zip(counters).for_each(|(&axis, counter)| at[axis] = counter.clone());
                 sum + input.read(&at).to(Element::I32)
             });
             (sum.multiplied(*multiplier) + result.zero_point()).clamp(-128, 127).to(Element::I8)

@@ -1,4 +1,4 @@
-//! Passes over formulas: joining them, shrinking their constants, and handing them to cheaper kernels.
+//! Passes over formulas: fusing them, shrinking their constants, and replacing them with cheaper operators.
 
 mod constants;
 mod epilogues;
@@ -16,7 +16,7 @@ pub use self::fusion::fuse_where;
 pub(crate) use self::tables::tabulate;
 pub use self::tables::{function_of, sample};
 
-/// A node's formula with the shape that its indices run over, if it has one or is a move that could be one.
+/// A node's formula and its iteration domain. A transpose or a slice is expressed as a formula too.
 pub(crate) fn formula_of(graph: &Graph, node: &Node) -> Option<(Formula, Vec<usize>)> {
     let shape = &graph[*node.outputs.first()?].ty.shape;
     let indices = Scalar::indices(shape);
@@ -35,8 +35,8 @@ pub(crate) fn formula_of(graph: &Graph, node: &Node) -> Option<(Formula, Vec<usi
     Some((Formula::new(&[graph.source(node.inputs[0]).read(&at)], None).0, shape.clone()))
 }
 
-/// A node with its formula written anew at these indices. `read` gives the value of each read, from its register, its
-/// operand and its coordinates, except for those of what an update is writing.
+/// Rebuilds a node's formula at these indices. `read` supplies the value of each read, given its register, its operand
+/// and its coordinates. It is not called for reads of the tensor that an update is writing.
 pub fn rewritten(
     graph: &Graph,
     node: &Node,
@@ -57,7 +57,7 @@ pub fn rewritten(
     node.part(op, inputs, node.outputs.clone())
 }
 
-/// Whether a read takes, from an operand of the result's shape, the element at the result's own index.
+/// Whether a read is elementwise: its operand has the result's shape, and is read at the result's own index.
 fn reads_own_place(formula: &Formula, shape: &[usize], operand: &[usize], at: &[Register]) -> bool {
     let is_index = |(axis, at): (usize, &Register)| {
         shape[axis] == 1 || matches!(formula.steps[at.0], Step::Compute(_, Term::Index(own)) if own == axis)

@@ -32,12 +32,12 @@ fn table_of(graph: &Graph, node: &Node) -> Option<Tensor> {
     Some(evaluate(&Op::Formula(function_of(graph, node)?), &[all_bytes(from)], &TensorType::plain(to, [256])))
 }
 
-/// A node's formula over a vector of any length, if each element of its result is a function of the operand's alone.
+/// If a node is a unary elementwise function, returns its formula over a vector of any length.
 pub fn function_of(graph: &Graph, node: &Node) -> Option<Formula> {
     let (Op::Formula(formula), &[input]) = (&node.op, &node.inputs[..]) else { return None };
     let (from, to) = (&graph[input].ty, &graph[node.outputs[0]].ty);
     formula.reads().all(|(_, _, at)| reads_own_place(formula, &to.shape, &from.shape, at)).then_some(())?;
-    // An index that is still there once the reads have gone shows that the place matters too.
+    // If an index is still used once the reads are replaced, the result also depends on the element's position.
     let element = Source::new(ValueId(0), TensorType::plain(from.element, [2])).read(&Scalar::indices(&[2]));
     let elsewhere = Scalar::indices(&[2, 2]).remove(1);
     let results = formula.expand(&vec![elsewhere; to.shape.len()], &mut |_, _, _| element.clone());
@@ -46,7 +46,7 @@ pub fn function_of(graph: &Graph, node: &Node) -> Option<Formula> {
     (!depends_on_place && function.work() < 1 << 16).then_some(function)
 }
 
-/// What a float32 function that [`function_of`] gave makes of each of these numbers.
+/// Evaluates a float32 function from [`function_of`] at each of these points.
 pub fn sample(function: &Formula, points: Vec<f32>) -> Tensor {
     let vector = TensorType::plain(Element::F32, [points.len()]);
     evaluate(&Op::Formula(function.clone()), &[Tensor::from_floats(vector.clone(), points)], &vector)
