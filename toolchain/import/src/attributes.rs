@@ -1,4 +1,4 @@
-//! The rule for attributes in every format: one that a file gives is honoured, or the node is refused by its name.
+//! The rule for attributes in every format: each attribute in a file is honoured, or the node is refused with its name.
 //!
 //! An importer puts a node's attributes into an [`Attributes`], reads them only through it, and calls
 //! [`Attributes::finish`] after the node's import.
@@ -40,10 +40,10 @@ impl Refusal {
 
 /// The attributes that a file gives one node, and which of them have been read. `V` is the format's own value.
 ///
-/// The fields of a nested attribute go in as attributes of their own, so that each must be read.
+/// The fields of a nested attribute are entered as separate attributes, so that each must be read.
 pub(crate) struct Attributes<V> {
     given: BTreeMap<String, Given<V>>,
-    /// Names that were asked for and not given, of which a misspelt attribute may be one.
+    /// The names that were asked for but not given. They are the suggestions for a misspelt attribute.
     absent: RefCell<BTreeSet<String>>,
 }
 
@@ -78,7 +78,7 @@ impl<V> Attributes<V> {
         self.get(name).ok_or_else(|| Refusal::Missing(name.to_owned()))
     }
 
-    /// Accepts without reading them the attributes that cannot change this node's result.
+    /// Marks as read the attributes that cannot change this node's result.
     pub fn ignore(&self, is_harmless: impl Fn(&str) -> bool) {
         self.given.iter().filter(|(name, _)| is_harmless(name)).for_each(|(_, given)| given.is_read.set(true));
     }

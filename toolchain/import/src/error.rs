@@ -16,7 +16,7 @@ pub enum Error {
     Foreign(Foreign),
     #[error("the file is damaged or cut short: {0}. Download or export it again")]
     Damaged(String),
-    /// Everything in the model that has no import, in the order of first use.
+    /// Everything in the model that cannot be imported, in the order of first use.
     #[error("the model uses what is not supported:{}\nThe manual's page on operators lists what is.", lines(.found))]
     Unsupported { found: Vec<Unsupported> },
     /// A node, or an input or output, that is malformed or cannot be compiled exactly.
@@ -37,7 +37,7 @@ fn lines(found: &[Unsupported]) -> String {
 /// An operator that is not supported, or not on the types that the model gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unsupported {
-    /// As in `UNIQUE`, or `COS on int8 (it takes float32)`.
+    /// A description such as `UNIQUE`, or `COS on int8 (it takes float32)`.
     pub what: String,
     pub nodes: Vec<NodeIndex>,
 }

@@ -8,10 +8,10 @@ use std::marker::PhantomData;
 use crate::error::{Error, Result};
 use crate::limits::{Total, Totals};
 
-/// What reading a table counts as, since callers make something of about this size from each.
+/// The bytes that reading a table counts against the limit, since callers allocate about this much for each.
 const TABLE_BYTES: usize = 64;
 
-/// A file's bytes. Any number of offsets may lead to the same ones, so what is read of them is counted.
+/// A file's bytes. Many offsets may point to the same bytes, so every read is counted against a limit.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct File<'a> {
     bytes: &'a [u8],
@@ -36,7 +36,7 @@ impl<'a> File<'a> {
 
 /// What a table's field or a vector's element can be.
 pub(crate) trait Field<'a>: Sized {
-    /// In place: for a table or a vector, the size of the offset to it.
+    /// The field's inline size. For a table or a vector, that is the size of the offset to it.
     const BYTES: usize;
 
     fn read(file: File<'a>, at: usize) -> Result<Self>;
@@ -61,7 +61,7 @@ fn follow(file: File, at: usize) -> Result<usize> {
     Ok(at.saturating_add(u32::read(file, at)? as usize))
 }
 
-/// The default table has no fields.
+/// A FlatBuffers table. The default one has no fields.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Table<'a> {
     file: File<'a>,
@@ -145,7 +145,7 @@ impl<'a, T: Field<'a>> Vector<'a, T> {
         self.len
     }
 
-    /// The element that the file refers to by `index`, as one of `what`.
+    /// The element at `index`, which comes from the file. `what` names the kind of element in the error.
     pub fn get(&self, what: &str, index: i64) -> Result<T> {
         match usize::try_from(index) {
             Ok(index) if index < self.len => T::read(self.file, self.at + index * T::BYTES),

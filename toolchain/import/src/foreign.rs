@@ -1,10 +1,10 @@
-//! Recognises what users bring in place of the file that they meant, so as to say what it is and what to do.
+//! Recognises files that users often give by mistake, so that the error can say what the file is and what to do.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-/// How much of each end of a file is searched for a telling name.
+/// How many bytes at each end of a file are searched for a name that identifies it.
 const SEARCHED_BYTES: usize = 8 << 10;
 
 const FROM_KERAS: &str = "Convert it to TFLite with tf.lite.TFLiteConverter.from_keras_model";
@@ -23,21 +23,22 @@ impl Foreign {
         advice: "Convert its folder to TFLite with tf.lite.TFLiteConverter.from_saved_model",
     };
 
-    /// What a file is, if a clone or a download left it in place of another, of any kind.
+    /// Recognises a placeholder that a clone or a download left instead of the real file: a Git LFS pointer or a web
+    /// page.
     pub fn of_download(path: &Path) -> Option<Self> {
         let mut head = Vec::new();
         File::open(path).and_then(|file| file.take(SEARCHED_BYTES as u64).read_to_end(&mut head)).ok()?;
         stand_in(&head)
     }
 
-    /// What a folder that was given as a model is.
+    /// Describes a folder that was given as a model.
     pub fn of_folder(folder: &Path) -> Self {
         let plain = Self { what: "a folder", advice: "Give the .tflite, .onnx or .mlir file in it" };
         if folder.join("saved_model.pb").is_file() { Self::SAVED_MODEL } else { plain }
     }
 }
 
-/// What a file is, if it is known to be no model of our formats.
+/// Identifies a file that is known not to be a model in one of our formats.
 pub(crate) fn identify(file: &[u8]) -> Option<Foreign> {
     let (head, tail) = (&file[..file.len().min(SEARCHED_BYTES)], &file[file.len().saturating_sub(SEARCHED_BYTES)..]);
     let mentions = |name: &[u8]| contains(head, name) || contains(tail, name);
@@ -50,7 +51,7 @@ pub(crate) fn identify(file: &[u8]) -> Option<Foreign> {
         [b'P', b'K', 3, 4, ..] => ("a zip archive", "Unpack it, and give the model's file within"),
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => ("a NumPy array", "Give the model's own file here"),
         [0x89, b'H', b'D', b'F', ..] => ("an HDF5 file, as Keras saves a model or its weights", FROM_KERAS),
-        // The length of a JSON header, and its start.
+        // A safetensors file starts with the length of a JSON header, and then that header.
         [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => ("a safetensors file, of weights alone", FROM_PYTORCH),
         [0x80, 2..=5, ..] => ("a Python pickle, as PyTorch saves a model or a checkpoint", FROM_PYTORCH),
         // ONNX starts alike, but with a later version and then its producer's name, which is short.
@@ -69,7 +70,7 @@ pub(crate) fn identify(file: &[u8]) -> Option<Foreign> {
     Some(Foreign { what, advice })
 }
 
-/// The openings are long enough that raw weights never have one by chance.
+/// Recognises a Git LFS pointer or a web page. The prefixes are long enough that raw weights never match by chance.
 fn stand_in(head: &[u8]) -> Option<Foreign> {
     let text = text_start(head).to_ascii_lowercase();
     let (what, advice) = if text.starts_with(b"version https://git-lfs") {
@@ -87,14 +88,14 @@ pub(crate) fn text_start(file: &[u8]) -> &[u8] {
     file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii_start()
 }
 
-/// By gzip, bzip2, xz, Zstandard, 7-Zip, RAR or tar.
+/// Whether the file has the signature of gzip, bzip2, xz, Zstandard, 7-Zip, RAR or tar.
 fn is_compressed(file: &[u8]) -> bool {
     const SIGNATURES: [&[u8]; 6] = [b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"];
     let is_tar = matches!(file.get(257..263), Some(b"ustar\0" | b"ustar ")) && file[99] == 0;
     is_tar || SIGNATURES.iter().any(|signature| file.starts_with(signature))
 }
 
-/// From a pipe, `xxd -i` writes the numbers alone.
+/// Recognises the output of `xxd -i`, which has no declaration around the numbers if its input was a pipe.
 fn is_c_array(head: &[u8]) -> bool {
     let is_text = head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
     let packed: Vec<u8> = head.iter().filter(|byte| !byte.is_ascii_whitespace()).map(u8::to_ascii_lowercase).collect();

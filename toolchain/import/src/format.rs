@@ -1,4 +1,4 @@
-//! Tells the formats apart by a file's first bytes. Its name plays no part.
+//! Detects a model's format from the file's first bytes. The file's name is ignored.
 
 use crate::error::{Error, Result};
 use crate::{foreign, onnx, stablehlo, tflite};
@@ -11,12 +11,12 @@ pub enum Format {
 }
 
 impl Format {
-    /// For any other file, the error says what it is.
+    /// Detects the format. If it is none of ours, the error says what the file is.
     pub fn of(file: &[u8]) -> Result<Self> {
         if tflite::is_model(file) {
             return Ok(Self::Tflite);
         }
-        // The other two have no signature, and some foreign files start as they do.
+        // ONNX and StableHLO have no signature, and some foreign files start as they do, so those are ruled out first.
         match foreign::identify(file) {
             Some(foreign) => Err(Error::Foreign(foreign)),
             None if file.is_empty() => Err(Error::Empty),

@@ -30,7 +30,7 @@ pub fn import(bytes: &[u8]) -> Result<Graph, Error> {
     import_with(bytes, &Options::default())
 }
 
-/// As [`import`], for a file that leaves something open.
+/// As [`import`], with options for what the file does not specify.
 pub fn import_with(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
     let (mut graph, encodings) = match Format::of(bytes)? {
         Format::Tflite => (tflite::import(bytes, options)?, Vec::new()),

@@ -1,40 +1,41 @@
-//! How much a file may ask of its import. Calls, shared tables and broadcasts let a small one ask for any amount.
+//! Limits on the work that importing a file may take. Calls, shared tables and broadcasts would let a small file demand
+//! any amount.
 //!
 //! The limits on a single tensor or node are the [graph's](tinsmith_graph::limits).
 
 use std::cell::Cell;
 
-/// Of a model's own operators, each counted for every call of its function or subgraph.
+/// The most operators in a model, each counted once for every call of its function or subgraph.
 pub const MAX_OPERATORS: usize = 1 << 18;
 
-/// Of the nodes, operands, results and formula steps that those operators become.
+/// The most nodes, operands, results and formula steps that those operators may become, in total.
 pub const MAX_GRAPH_PARTS: usize = 1 << 23;
 
-/// Of the bytes copied and the operations done to make a model's constants.
+/// The most bytes copied and operations done to make a model's constants.
 pub const MAX_CONSTANT_STEPS: usize = tinsmith_reference::MAX_FOLDING_COST;
 
-/// Of a file's bytes, each counted for every time that it is read.
+/// The most bytes read from a file, each counted every time that it is read.
 pub const MAX_READ_BYTES: usize = 1 << 30;
 
-/// Of the points of a Fourier transform.
+/// The most points in a Fourier transform.
 pub const MAX_TRANSFORM_LEN: usize = 1 << 20;
 
-/// Of ONNX's operators that take any number. They become one formula.
+/// The most inputs of a variadic ONNX operator. They all go into one formula.
 pub const MAX_VARIADIC_INPUTS: usize = 256;
 
-/// Of ONNX's subgraphs and functions within each other. A function may call itself.
+/// The deepest nesting of ONNX's subgraphs and functions. It also stops a function that calls itself.
 pub const MAX_ONNX_DEPTH: usize = 32;
 
-/// Of StableHLO's calls and regions within each other.
+/// The deepest nesting of StableHLO's calls and regions.
 pub const MAX_STABLEHLO_DEPTH: usize = 64;
 
-/// Of a StableHLO region that becomes part of a formula, with its calls inlined.
+/// The most operations in a StableHLO region that becomes part of a formula, with its calls inlined.
 pub const MAX_REGION_OPERATIONS: usize = 512;
 
-/// Of brackets and regions within each other in StableHLO's text, which the parser follows by recursion.
+/// The deepest nesting of brackets and regions in StableHLO's text, which the parser follows by recursion.
 pub const MAX_BRACKET_DEPTH: usize = 48;
 
-/// What adds up over an import.
+/// The quantities that are summed over a whole import, each against its limit.
 #[derive(Clone, Copy)]
 pub(crate) enum Total {
     Operators,
@@ -47,7 +48,7 @@ pub(crate) enum Total {
 pub(crate) struct Totals([Cell<usize>; 4]);
 
 impl Totals {
-    /// The error names the limit that this passes.
+    /// Adds to a total. If that exceeds its limit, the error names the limit.
     pub fn add(&self, total: Total, amount: usize) -> Result<(), String> {
         let (subject, limit, unit) = match total {
             Total::Operators => ("the model is", MAX_OPERATORS, "operators, with its calls inlined"),

@@ -11,11 +11,11 @@ use crate::Error;
 pub struct Outline {
     pub inputs: Vec<OutlineTensor>,
     pub outputs: Vec<OutlineTensor>,
-    /// Those of the main graph, in the file's order.
+    /// The nodes of the main graph, in the file's order.
     pub nodes: Vec<OutlineNode>,
     /// For each output, the node that writes it, if one does.
     pub output_nodes: Vec<Option<usize>>,
-    /// The constants that the nodes read, each counted once.
+    /// The size of the constants that the nodes read, each counted once.
     pub weight_bytes: u64,
     /// Why the model cannot be imported.
     pub refusal: Option<Error>,
@@ -33,18 +33,18 @@ pub struct OutlineTensor {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutlineNode {
-    /// As the graph's nodes have it.
+    /// The origin that the imported graph's nodes have for it.
     pub origin: String,
     pub operator: String,
     /// The earlier nodes, and the model's inputs, whose tensors it reads.
     pub source_nodes: Vec<usize>,
     pub source_inputs: Vec<usize>,
     pub outputs: Vec<OutlineTensor>,
-    /// Unknown for an unsupported operator, other than a convolution or a matrix product.
+    /// The MACs. They are unknown for an unsupported operator, unless it is a convolution or a matrix product.
     pub macs: Option<u64>,
-    /// False if the MACs depend on the data. A loop then counts as one turn, and a branch as its dearer side.
+    /// False if the MACs depend on the data. A loop then counts as one iteration, and a branch as its costlier side.
     pub macs_are_exact: bool,
-    /// Of all its constant operands.
+    /// The total size of its constant operands.
     pub weight_bytes: u64,
     /// False for the nodes that the refusal names.
     pub supported: bool,

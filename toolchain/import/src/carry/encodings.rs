@@ -1,4 +1,4 @@
-//! Finds how a carried value is quantized when its type does not say: from the operators that read and write its bytes.
+//! Infers the quantization of a carried value whose type has none, from the operators that read and write it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -63,10 +63,10 @@ impl Encoding {
     }
 }
 
-/// For each tensor, those that it is linked with, and whether every element keeps its position on the way.
+/// For each tensor, its neighbours in the data flow, and whether every element keeps its position between the two.
 type Links = HashMap<ValueId, Vec<(ValueId, bool)>>;
 
-/// Where integers go unchanged, within a run and from one run to the next.
+/// The paths along which integers flow unchanged, within a run and from one run to the next.
 pub(super) struct Flow<'a> {
     encodings: &'a [Encoding],
     carried: HashSet<ValueId>,
@@ -75,7 +75,7 @@ pub(super) struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    /// Each pair is a carried output and its input.
+    /// Builds the flow graph. Each of `pairs` is a carried output and its input.
     pub fn new(graph: &Graph, encodings: &'a [Encoding], pairs: &[[ValueId; 2]]) -> Self {
         let carried = pairs.iter().map(|pair| pair[1]).collect();
         let mut flow = Self { encodings, carried, onward: Links::new(), back: Links::new() };
@@ -94,7 +94,7 @@ impl<'a> Flow<'a> {
         flow
     }
 
-    /// The stored numbers that stand for 0 in a carried input, if any operator says: one for all elements, or one each.
+    /// The zero points of a carried input, if any operator states them: either one for all elements, or one for each.
     pub fn zero_points(&self, input: ValueId) -> Result<Option<&'a [f64]>, String> {
         let (reads, writes) = (self.reached(input, Access::Read)?, self.reached(input, Access::Write)?);
         for (these, others) in [(&writes, &reads), (&reads, &writes)] {
@@ -107,7 +107,8 @@ impl<'a> Flow<'a> {
         let Some(first) = deciding.first() else { return Ok(None) };
         let zero_points = |encoding: &'a Encoding| match &encoding.zero_point {
             Parameter::Known(numbers) => Ok(&numbers[..]),
-            // A carried zero point starts at 0 too, and a value that nothing reads as quantized has no other meaning.
+            // A carried zero point itself starts at 0. If nothing reads the value as quantized, a plain 0 will do as
+            // well.
             Parameter::Computed(id) if self.carried.contains(id) || encoding.access == Access::Write => Ok(&[0.0][..]),
             _ => Err(format!("no one value to start from stands for 0, since {}", encoding.describe())),
         };
@@ -144,7 +145,7 @@ impl<'a> Flow<'a> {
     }
 }
 
-/// Pairs of a tensor and one that a node gives some of its elements to.
+/// The pairs `[from, to]` of tensors between which a node copies elements unchanged.
 fn moves(node: &Node) -> Vec<[ValueId; 2]> {
     let zip = |from: &[ValueId], to: &[ValueId]| Vec::from_iter(from.iter().zip(to).map(|(&from, &to)| [from, to]));
     let operands = match &node.op {

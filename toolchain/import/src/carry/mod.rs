@@ -8,8 +8,9 @@ use self::encodings::Flow;
 pub(crate) use self::encodings::{Access, Encoding, Parameter};
 use crate::error::{Error, Result};
 
-/// Each pair is an output and the input that takes its value in the next run, by name or by position. Both leave the
-/// graph's interface. A reset makes the value a real 0, by its type or by the encodings that the model's nodes state.
+/// Turns each pair into a state. A pair is an output and the input that takes its value in the next run, each by name
+/// or by position. Both leave the graph's interface. A reset sets the state to its zero point, which comes from its
+/// type or from `encodings`.
 pub(crate) fn carry(graph: &mut Graph, pairs: &[(String, String)], encodings: &[Encoding]) -> Result<()> {
     if pairs.is_empty() {
         return Ok(());
@@ -54,7 +55,7 @@ fn real_zeros(ty: &TensorType, stated: Option<&[f64]>) -> std::result::Result<Te
     Ok(Tensor::from_integers(ty.clone(), zero_points.into_iter().cycle().take(ty.element_count())))
 }
 
-/// A position may be written as the header does, as in `input2`.
+/// Finds an input or an output by name or by position. A position may be written as in the header, such as `input2`.
 fn find(graph: &Graph, kind: &str, values: &[ValueId], wanted: &str) -> std::result::Result<usize, String> {
     let position = || wanted.strip_prefix(kind).unwrap_or(wanted).parse().ok().filter(|&at| at < values.len());
     values.iter().position(|&value| graph[value].name == wanted).or_else(position).ok_or_else(|| {

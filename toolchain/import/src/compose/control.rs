@@ -1,4 +1,4 @@
-//! Loops that turn a known number of times, as recurrent layers do.
+//! Loops with a known trip count, as recurrent layers have.
 
 use tinsmith_graph::{Element, Op, TensorType, ValueId};
 
@@ -6,8 +6,9 @@ use super::Composer;
 use crate::error::Result;
 
 impl Composer {
-    /// Carries values through `count` turns, and gives what they end as. `body` gets the turn as an int32 scalar, and
-    /// the values so far. One that it gives back unchanged costs nothing, which is how it can read what lies outside.
+    /// Carries values through `count` iterations, and returns their final values. `body` gets the loop counter as an
+    /// int32 scalar, and the values so far. A value that it returns unchanged costs nothing, which is how a body reads
+    /// outer values.
     pub fn repeat(
         &mut self,
         count: usize,
@@ -22,13 +23,13 @@ impl Composer {
         let types = self.types(&operands);
 
         let (outer, inputs) = (self.open_region(), self.inputs(&types)?);
-        let goes_on = self.map(&inputs[..1], |turn| turn[0].less_than(count))?;
+        let goes_on = self.map(&inputs[..1], |iteration| iteration[0].less_than(count))?;
         let condition = self.close_region(outer, vec![goes_on]);
 
         let (outer, inputs) = (self.open_region(), self.inputs(&types)?);
         let next = body(self, inputs[0], &inputs[1..])?;
-        let next_turn = self.map(&inputs[..1], |turn| &turn[0] + 1)?;
-        let body = self.close_region(outer, [vec![next_turn], next].concat());
+        let next_iteration = self.map(&inputs[..1], |iteration| &iteration[0] + 1)?;
+        let body = self.close_region(outer, [vec![next_iteration], next].concat());
         Ok(self.node(Op::While { condition, body }, &operands, types)?.split_off(1))
     }
 

@@ -29,13 +29,13 @@ impl Composer {
         self.ty(value).shape.clone()
     }
 
-    /// An axis as a file gives it, where a negative one counts from the end.
+    /// Resolves an axis as a file gives it, where a negative one counts from the end.
     pub fn axis(&self, axis: i64, rank: usize) -> Result<usize> {
         let resolved = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis });
         resolved.ok().filter(|&at| at < rank).ok_or_else(|| self.error(format!("there is no axis {axis} among {rank}")))
     }
 
-    /// The tensor of this type whose element at each index is what `element` makes of that index.
+    /// Builds a tensor of this type whose element at each `index` is `element(index)`.
     pub fn formula(&mut self, ty: &TensorType, element: impl FnOnce(&[Scalar]) -> Scalar) -> Result<ValueId> {
         let (formula, operands) = Formula::new(&[element(&Scalar::indices(&ty.shape))], None);
         self.apply(Op::Formula(formula), &operands, ty)
@@ -105,7 +105,7 @@ impl Composer {
         if self.ty(value).element == element { Ok(value) } else { self.map(&[value], |x| x[0].to(element)) }
     }
 
-    /// A constant of one stored number.
+    /// A constant whose elements all hold one stored number.
     pub fn fill(&mut self, ty: &TensorType, number: impl IntoScalar) -> Result<ValueId> {
         self.formula(ty, |_| Scalar::of(ty.element, number))
     }
@@ -122,7 +122,8 @@ impl Composer {
         self.constant(Tensor::from_floats(TensorType::plain(Element::F32, [numbers.len()]), numbers))
     }
 
-    /// `base`, after a write for each index of `domain` in turn. `write` can read what has been written so far.
+    /// Updates `base` with one write for each index of `domain`, in row-major order. `write` can read the earlier
+    /// writes.
     pub fn update(
         &mut self,
         base: ValueId,
@@ -135,7 +136,8 @@ impl Composer {
         self.apply(Op::Update(Update { domain: domain.to_vec(), formula }), &operands, &ty)
     }
 
-    /// Makes the run fail unless a condition holds at every index of a shape. One that is known to fail is refused.
+    /// Makes the run fault unless a condition holds at every index of a shape. If it is known to fail, the import
+    /// fails.
     pub fn require(&mut self, fault: Fault, shape: &[usize], mut holds: impl FnMut(&[Scalar]) -> Scalar) -> Result<()> {
         debug_assert!(shape.len() <= MAX_RANK);
         let all =

@@ -20,7 +20,7 @@ pub(crate) fn thresholded_relu(x: &Scalar, threshold: f32) -> Scalar {
     x.greater_than(threshold).select(x, 0)
 }
 
-/// In a form that cannot overflow.
+/// `log(1 + e^x)`, in a form that cannot overflow.
 pub(crate) fn softplus(x: &Scalar) -> Scalar {
     x.max(0) + (-x.abs()).exp().log1p()
 }
@@ -41,7 +41,7 @@ pub(crate) fn gelu(x: &Scalar) -> Scalar {
     x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1.0)
 }
 
-/// The approximation by `tanh`.
+/// The `tanh` approximation of GELU.
 pub(crate) fn approximate_gelu(x: &Scalar) -> Scalar {
     x * 0.5 * (((x + x * x * x * 0.044_715) * (FRAC_2_SQRT_PI * FRAC_1_SQRT_2)).tanh() + 1.0)
 }
@@ -68,7 +68,7 @@ fn rounds_up(remainder: &Scalar, divisor: &Scalar) -> Scalar {
     remainder.differs_from(0) & (remainder.less_than(0) ^ divisor.less_than(0))
 }
 
-/// An integer power wraps, and is worked out by squaring, a bit of the exponent at a time.
+/// Raises `base` to a power. An integer power wraps, and is computed by repeated squaring.
 pub(crate) fn power(base: &Scalar, exponent: &Scalar) -> Scalar {
     if base.element().is_float() {
         return base.pow(exponent);
@@ -81,7 +81,7 @@ pub(crate) fn power(base: &Scalar, exponent: &Scalar) -> Scalar {
     Scalar::fold_all(8 * exponent.element().bytes(), &start, step).remove(0)
 }
 
-/// An integer's [`power`], given for an exponent of either sign. A reciprocal rounds to 0, except that of 1 or -1.
+/// Corrects an integer [`power`] for a negative exponent. The result then truncates to 0, unless the base is 1 or -1.
 pub(crate) fn truncated_power(power: &Scalar, base: &Scalar, exponent: &Scalar) -> Scalar {
     (exponent.at_least(0) | base.abs().equals(1)).select(power, 0)
 }

@@ -1,4 +1,5 @@
-//! Moves of elements whose places may be known only at run time. An index outside its axis is a fault.
+//! Data movement whose positions may be known only at run time, such as gathers and scatters. An index outside its axis
+//! is a fault.
 
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Element, Fault, ValueId};
@@ -14,14 +15,14 @@ pub(crate) enum Negative {
 }
 
 impl Negative {
-    /// An index of any integer element as a coordinate, which is outside the axis if the index is.
+    /// Converts an index of any integer type to an int32 coordinate. An index that is out of range stays out of range.
     pub fn coordinate(self, index: &Scalar, len: usize) -> Scalar {
         let index = narrow(index);
         if self == Self::FromEnd { index.less_than(0).select(&(&index + len), &index) } else { index }
     }
 }
 
-/// An integer as the nearest int32.
+/// Converts an integer to int32, saturating.
 pub(crate) fn narrow(index: &Scalar) -> Scalar {
     match index.element() {
         Element::I64 => index.clamp(i32::MIN, i32::MAX),
@@ -31,7 +32,7 @@ pub(crate) fn narrow(index: &Scalar) -> Scalar {
     .to(Element::I32)
 }
 
-/// The coordinates that the last axis of `indices` holds at a place, for axes of these lengths.
+/// Reads the index tuple at `place` from the last axis of `indices`, as coordinates on axes of these lengths.
 fn tuple(indices: &Source, place: &[Scalar], lens: &[usize], negative: Negative) -> Vec<Scalar> {
     let coordinate = |(at, &len)| negative.coordinate(&indices.read(&[place, &[Scalar::int(at)]].concat()), len);
     lens.iter().enumerate().map(coordinate).collect()
@@ -45,7 +46,7 @@ impl Composer {
         }
     }
 
-    /// Indices into one axis, with the check that they are within it.
+    /// Adds a check that indices are within an axis of length `len`, and returns them as a source.
     pub fn checked_indices(&mut self, indices: ValueId, len: usize, negative: Negative) -> Result<Source> {
         let indices = self.index_source(indices)?;
         let is_within = |at: &[Scalar]| negative.coordinate(&indices.read(at), len).is_within(len);
@@ -53,7 +54,8 @@ impl Composer {
         Ok(indices)
     }
 
-    /// Tuples of indices into the leading axes of `shape`, with the check. Also gives the lengths of those axes.
+    /// Adds a check that index tuples are within the leading axes of `shape`. Returns them, and the lengths of those
+    /// axes.
     fn checked_tuples<'a>(
         &mut self,
         indices: ValueId,
@@ -80,7 +82,7 @@ impl Composer {
         Ok(())
     }
 
-    /// Replaces an axis by those of `indices`, less the batch axes that both start with.
+    /// Gathers along `axis`. In the result, that axis is replaced by the axes of `indices` that follow the batch axes.
     pub fn gather(
         &mut self,
         data: ValueId,
@@ -109,7 +111,7 @@ impl Composer {
         })
     }
 
-    /// The slices that the tuples along the last axis of `indices` name.
+    /// Gathers the slices that the tuples along the last axis of `indices` select.
     pub fn gather_nd(
         &mut self,
         data: ValueId,
@@ -128,7 +130,8 @@ impl Composer {
         })
     }
 
-    /// `base`, with each slice that a tuple of `indices` names combined, in order, with one of `updates`.
+    /// Scatters into `base`: each slice that a tuple of `indices` selects is combined with a slice of `updates`, in
+    /// order.
     pub fn scatter_nd(
         &mut self,
         [base, indices, updates]: [ValueId; 3],

@@ -6,7 +6,7 @@ use tinsmith_graph::{Axis, Clamp, Conv, Element, Finish, Op, TensorType, ValueId
 use super::{Composer, tap};
 use crate::error::Result;
 
-/// A layer's constants, with the output channels first, and what it gives.
+/// A layer's constants, with the output channels first, and its epilogue.
 #[derive(Clone)]
 pub(crate) struct Layer {
     pub weights: ValueId,
@@ -40,7 +40,7 @@ impl Composer {
         ranges
     }
 
-    /// A layer that gives the plain sums: of floats, or of integers less their zero points as int32.
+    /// A layer with no bias or activation. It gives float sums, or int32 sums of integers minus their zero points.
     pub fn plain_layer(&mut self, weights: ValueId) -> Result<Layer> {
         let (finish, element) = match self.ty(weights).element {
             Element::F32 => (Finish::FLOAT, Element::F32),
@@ -59,7 +59,7 @@ impl Composer {
             || matches!(layer.finish, Finish::Rescale(_))
     }
 
-    /// `[.., K]` by weights `[O, K]` gives `[.., O]`.
+    /// A fully connected layer: input `[.., K]` and weights `[O, K]` give `[.., O]`.
     pub fn dense(&mut self, input: ValueId, layer: Layer) -> Result<ValueId> {
         let (mut shape, weights) = (self.shape(input), self.shape(layer.weights));
         let (Some(depth), &[channels, _]) = (shape.pop(), &weights[..]) else {
@@ -74,7 +74,8 @@ impl Composer {
         self.reshape(product, [shape, vec![channels]].concat())
     }
 
-    /// `[N, spatial.., C]` by weights `[O, window.., C / groups]`, with an [`Axis`] for each spatial axis.
+    /// Convolves `[N, spatial.., C]` with weights `[O, window.., C / groups]`. `window` has an [`Axis`] for each
+    /// spatial axis.
     pub fn convolve(&mut self, input: ValueId, layer: Layer, window: &[Axis], groups: usize) -> Result<ValueId> {
         let (shape, filters) = (self.shape(input), self.shape(layer.weights));
         let whole = [&[Axis::POINT], window, &[Axis::POINT]].concat();
@@ -136,8 +137,8 @@ impl Composer {
         Ok(self.with_macs(sums, &[&shape, &filters[1..]]))
     }
 
-    /// `[.., M, K]` by `[.., K, N]`, with the leading axes broadcast. Each counts less its zero point, and the sums
-    /// are of `element`.
+    /// Multiplies `[.., M, K]` by `[.., K, N]`, broadcasting the leading axes. Zero points are subtracted, and the sums
+    /// have type `element`.
     pub fn matmul(&mut self, left: ValueId, right: ValueId, element: Element) -> Result<ValueId> {
         let [a, b] = [left, right].map(|value| self.source(value));
         let (Some((a_batch, &[rows, depth])), Some((b_batch, &[b_depth, columns]))) =
@@ -165,11 +166,11 @@ impl Composer {
             let product = self.dense(left, layer)?;
             return self.reshape(product, shape);
         }
-        // One row of weights is a weighted sum. As a formula it needs no transpose, and joins a gather before it.
+        // A single row of weights is left as a formula, which needs no transpose and can fuse with a gather before it.
         if is_tunable && rows > 1 && is_matrix(left, a_batch) && a.ty.element == b.ty.element {
             let (weights, rank) = (self.reshape(left, vec![rows, depth])?, b.ty.shape.len());
-            let (layer, turned) = (self.plain_layer(weights)?, self.move_axis(right, rank - 2, rank - 1)?);
-            let product = self.dense(turned, layer)?;
+            let (layer, transposed) = (self.plain_layer(weights)?, self.move_axis(right, rank - 2, rank - 1)?);
+            let product = self.dense(transposed, layer)?;
             let product = self.move_axis(product, rank - 2, rank - 1)?;
             return self.reshape(product, shape);
         }

@@ -62,8 +62,8 @@ impl Composer {
         }
     }
 
-    /// Gives back a sum of products, whose MACs are the product of these sizes whatever its node looks like. A sum
-    /// of one product, for one, has no fold to recognise.
+    /// Records the product of `sizes` as the MACs of the node that computes `value`, and returns `value`. The count
+    /// cannot always be derived from the node: a sum of one product, for example, has no reduction to recognise.
     pub fn with_macs(&mut self, value: ValueId, sizes: &[&[usize]]) -> ValueId {
         if let Some(provenance) = self.builder.provenance_mut(value) {
             provenance.macs = Some(sizes.concat().into_iter().fold(1, |macs, size| macs.saturating_mul(size as u64)));
@@ -79,7 +79,7 @@ impl Composer {
         Error::Invalid { place: self.place.clone(), problem: problem.to_string() }
     }
 
-    /// What has been built so far. Its body is the region being built.
+    /// The graph so far. Its body is the region that is being built.
     pub fn graph(&self) -> &Graph {
         self.builder.graph()
     }
@@ -166,7 +166,7 @@ impl Composer {
         if ty == self.ty(value) { Ok(value) } else { self.apply(Op::Reshape, &[value], ty) }
     }
 
-    /// The verified graph.
+    /// Sets the outputs, verifies the graph and returns it.
     pub fn finish(self, outputs: Vec<ValueId>) -> Result<Graph> {
         Ok(self.builder.finish(outputs)?)
     }

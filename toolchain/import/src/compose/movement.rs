@@ -1,4 +1,5 @@
-//! Moves of elements whose places are known at compile time. Each keeps its operand's element and quantization.
+//! Data movement whose positions are known at compile time. Each result keeps its operand's element type and
+//! quantization.
 
 use std::ops::Range;
 
@@ -10,7 +11,7 @@ use crate::error::Result;
 
 /// What lies beyond a tensor's edges, shown for `a b c`.
 pub(crate) enum Padding {
-    /// A tensor of one element, or else the zero point.
+    /// The value of a one-element tensor, or the zero point if there is none.
     Constant(Option<ValueId>),
     /// `a a | a b c | c c`
     Edge,
@@ -23,7 +24,7 @@ pub(crate) enum Padding {
 }
 
 impl Composer {
-    /// `order` gives, for each of the result's axes, the input's that it is.
+    /// Output axis `i` is input axis `order[i]`.
     pub fn transpose(&mut self, value: ValueId, order: &[usize]) -> Result<ValueId> {
         if order.iter().copied().eq(0..self.ty(value).shape.len()) {
             return Ok(value);
@@ -40,7 +41,7 @@ impl Composer {
         self.transpose(value, &order)
     }
 
-    /// On each axis, `shape` elements from `starts` on, `steps` apart.
+    /// Takes `shape` elements on each axis, from `starts` on and `steps` apart.
     pub fn slice(&mut self, value: ValueId, starts: &[usize], steps: &[isize], shape: &[usize]) -> Result<ValueId> {
         let steps: Vec<isize> = steps.iter().zip(shape).map(|(&step, &len)| if len == 1 { 1 } else { step }).collect();
         let ty = self.ty(value).with_shape(shape);
@@ -65,7 +66,7 @@ impl Composer {
         self.slice(value, &starts, &steps, &shape)
     }
 
-    /// Consecutive parts of these sizes, which must fill the axis.
+    /// Splits an axis into consecutive parts of these sizes, which must add up to its length.
     pub fn split(&mut self, value: ValueId, axis: usize, sizes: &[usize]) -> Result<Vec<ValueId>> {
         let len = self.ty(value).shape[self.axis(axis as i64, self.ty(value).shape.len())?];
         if sizes.iter().try_fold(0_usize, |sum, &size| sum.checked_add(size)) != Some(len) {
@@ -158,7 +159,7 @@ impl Composer {
         })
     }
 
-    /// The amounts of an [`Op::Pad`] that does the same, if there is one. A convolution can take that over.
+    /// The amounts for an equivalent [`Op::Pad`], if there is one. It is preferred since a convolution can absorb it.
     fn plain_padding(&self, value: ValueId, amounts: &[(i64, i64)], padding: &Padding) -> Option<Vec<(usize, usize)>> {
         let (ty, Padding::Constant(filler)) = (self.ty(value), padding) else { return None };
         let is_zero_point = match filler {
@@ -171,7 +172,8 @@ impl Composer {
 }
 
 impl Padding {
-    /// The position on an axis that stands for one from `-before` on. A read clamps what this leaves outside.
+    /// Maps a position on the padded axis, from `-before` on, to the one that it copies. The read clamps any that is
+    /// still outside.
     fn source(&self, at: Scalar, len: usize, before: i64) -> Scalar {
         let periodic = |period: usize| (&at + (before.max(0) as usize).next_multiple_of(period)) % period;
         let mirrored = |period: usize, last: usize| periodic(period).min(Scalar::int(last) - periodic(period));

@@ -11,9 +11,9 @@ use crate::error::Result;
 pub(crate) enum Reducer {
     Sum,
     Product,
-    /// Of booleans, whether any is true.
+    /// On booleans, this is "any".
     Max,
-    /// Of booleans, whether all are.
+    /// On booleans, this is "all".
     Min,
 }
 
@@ -38,11 +38,13 @@ impl Reducer {
         }
     }
 
-    /// Combines `term` of each element along some axes, at one place on the others.
+    /// Reduces `term` of each element along `axes`, with the other coordinates taken from `at`.
     pub fn along(self, source: &Source, axes: &[usize], at: &[Scalar], term: impl Fn(Scalar) -> Scalar) -> Scalar {
         let lens: Vec<usize> = axes.iter().map(|&axis| source.ty.shape[axis]).collect();
         let identity = self.identity(term(source.read(at)).element());
-        identity.fold_over(&lens, |turns, so_far| self.combine(so_far, &term(source.read(&replaced(at, axes, turns)))))
+        identity.fold_over(&lens, |counters, so_far| {
+            self.combine(so_far, &term(source.read(&replaced(at, axes, counters))))
+        })
     }
 }
 
@@ -54,7 +56,7 @@ pub(crate) fn replaced(at: &[Scalar], axes: &[usize], others: &[Scalar]) -> Vec<
 }
 
 impl Composer {
-    /// The shape that is left. Axes must be distinct.
+    /// The shape after reducing these axes, which must be distinct.
     pub fn reduced_shape(&self, value: ValueId, axes: &[usize]) -> Result<Vec<usize>> {
         let mut shape = self.shape(value);
         for (position, &axis) in axes.iter().enumerate() {
@@ -66,7 +68,7 @@ impl Composer {
         Ok(shape)
     }
 
-    /// Of the stored numbers, in row-major order if the axes ascend. The result keeps the quantization.
+    /// Reduces the stored numbers, in row-major order if the axes ascend. The result keeps the quantization.
     pub fn reduce(&mut self, value: ValueId, axes: &[usize], reducer: Reducer) -> Result<ValueId> {
         let source = self.source(value);
         let ty = source.ty.with_shape(self.reduced_shape(value, axes)?);
@@ -84,7 +86,7 @@ impl Composer {
         self.map(&[sum], |sum| &sum[0] / count)
     }
 
-    /// The position of the element that is best along an axis. `beats` says whether one replaces the best before it.
+    /// A general argmax along an axis. `beats` says whether a candidate replaces the best element so far.
     pub fn position_of_best(
         &mut self,
         value: ValueId,
@@ -94,17 +96,18 @@ impl Composer {
     ) -> Result<ValueId> {
         let (source, shape) = (self.source(value), self.reduced_shape(value, &[axis])?);
         self.tensor(&shape, |at| {
-            let best = Scalar::fold_all(source.ty.shape[axis] - 1, &[Scalar::int(0), source.read(at)], |turn, best| {
-                let position = turn + 1;
-                let candidate = source.read(&replaced(at, &[axis], std::slice::from_ref(&position)));
-                let wins = beats(&candidate, &best[1]);
-                vec![wins.select(&position, &best[0]), wins.select(&candidate, &best[1])]
-            });
+            let best =
+                Scalar::fold_all(source.ty.shape[axis] - 1, &[Scalar::int(0), source.read(at)], |iteration, best| {
+                    let position = iteration + 1;
+                    let candidate = source.read(&replaced(at, &[axis], std::slice::from_ref(&position)));
+                    let wins = beats(&candidate, &best[1]);
+                    vec![wins.select(&position, &best[0]), wins.select(&candidate, &best[1])]
+                });
             best[0].to(element)
         })
     }
 
-    /// Each element combined with all before it on an axis. `exclusive` leaves the element itself out.
+    /// A scan: combines each element with all those before it on an axis. `exclusive` leaves the element itself out.
     pub fn cumulative(
         &mut self,
         value: ValueId,
@@ -118,7 +121,9 @@ impl Composer {
         let last = ty.shape[self.axis(axis as i64, ty.shape.len())?] - 1;
         let identity = reducer.identity(ty.element);
         self.update(value, &ty.shape, |at, so_far| {
-            let place = |turn: Scalar| replaced(at, &[axis], &[if reverse { Scalar::int(last) - turn } else { turn }]);
+            let place = |iteration: Scalar| {
+                replaced(at, &[axis], &[if reverse { Scalar::int(last) - iteration } else { iteration }])
+            };
             let (here, before) = (place(at[axis].clone()), place(&at[axis] - 1));
             let (first, next) =
                 if exclusive { (identity, source.read(&before)) } else { (so_far.read(&here), so_far.read(&here)) };
@@ -126,7 +131,7 @@ impl Composer {
         })
     }
 
-    /// Of `beta` times a float32 tensor, over some axes together.
+    /// The softmax of `beta` times a float32 tensor, over all of `axes` together.
     pub fn softmax(&mut self, value: ValueId, axes: &[usize], beta: f32) -> Result<ValueId> {
         let max = self.reduce(value, axes, Reducer::Max)?;
         let exps =

@@ -1,4 +1,4 @@
-//! Orders along an axis, as int32 positions. All are stable: elements that tie keep their order.
+//! Sorting along an axis, which gives int32 positions. Every sort is stable: elements that tie keep their order.
 
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Element, TensorType, ValueId};
@@ -13,7 +13,8 @@ pub(crate) enum Direction {
 }
 
 impl Direction {
-    /// An integer that ascends in this direction. The two zeros tie, and every NaN counts as the greatest number.
+    /// An integer sort key that ascends in this direction. The two zeros tie, and every NaN counts as the greatest
+    /// number.
     pub fn key(self, x: &Scalar) -> Scalar {
         let ascending = if x.element().is_float() {
             let bits = x.to(Element::F32).bits_as(Element::I32);
@@ -27,7 +28,8 @@ impl Direction {
     }
 }
 
-/// The lines of a tensor along one axis, counted in row-major order, so that a sort's own rank is fixed.
+/// The 1-D lines of a tensor along one axis. They are numbered in row-major order, so that a sort's buffer has a fixed
+/// rank.
 struct Lines<'a> {
     shape: &'a [usize],
     axis: usize,
@@ -55,14 +57,14 @@ impl Lines<'_> {
     }
 }
 
-/// Of a merge sort.
+/// The number of passes that a merge sort of `len` elements takes.
 fn passes(len: usize) -> usize {
     len.next_power_of_two().ilog2() as usize
 }
 
 impl Composer {
-    /// The positions along an axis, in order. `precedes` is given the coordinates of two elements of one line, and says
-    /// whether the first must come before the second. Whatever it says, the result is a permutation.
+    /// An argsort along an axis. `precedes` is given the coordinates of two elements of one line, and says whether the
+    /// first must come before the second. The result is a permutation even if `precedes` is inconsistent.
     pub fn sort_order(
         &mut self,
         shape: &[usize],
@@ -95,7 +97,7 @@ impl Composer {
         self.tensor(shape, |at| buffer.read(&[lines.line_of(at), Scalar::int(passes(len) % 2), at[axis].clone()]))
     }
 
-    /// The elements that an order names along an axis.
+    /// Gathers elements along an axis, at the positions in `order`.
     pub fn reorder(&mut self, value: ValueId, axis: usize, order: ValueId) -> Result<ValueId> {
         let (source, order) = (self.source(value), self.source(order));
         let ty = source.ty.with_shape(&order.ty.shape[..]);
@@ -121,7 +123,8 @@ impl Composer {
         Ok([self.reorder(value, axis, order)?, order])
     }
 
-    /// Scans the line once for each place, for the first element after the one before. It needs no buffer.
+    /// A selection sort: for each rank, it scans the line for the element that follows the previous one. It needs no
+    /// buffer.
     fn scanned_order(&mut self, source: &Source, axis: usize, count: usize, direction: Direction) -> Result<ValueId> {
         let mut shape = source.ty.shape.clone();
         let len = std::mem::replace(&mut shape[axis], count);

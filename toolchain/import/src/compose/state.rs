@@ -6,7 +6,7 @@ use super::Composer;
 use crate::error::Result;
 
 impl Composer {
-    /// A new state whose every element starts as one stored number.
+    /// Adds a state whose elements all start as the stored number `first`.
     pub fn filled_state(&mut self, ty: &TensorType, first: i32) -> Result<StateId> {
         let filled = self.fill(ty, first)?;
         self.state(self.graph().constant(filled).expect("a fill is a constant"))
@@ -20,7 +20,8 @@ impl Composer {
         Ok(self.node(Op::ReadState(state), &[], vec![self.state_type(state)])?[0])
     }
 
-    /// The value may have another shape or quantization than the state, but has its element and its size.
+    /// Writes a state. The value must have the state's element type and size, but may have another shape or
+    /// quantization.
     pub fn write_state(&mut self, state: StateId, value: ValueId) -> Result<()> {
         let value = self.retype(value, &self.state_type(state))?;
         self.node(Op::WriteState(state), &[value], Vec::new()).map(drop)

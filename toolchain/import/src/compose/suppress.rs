@@ -10,9 +10,9 @@ use crate::error::Result;
 pub(crate) struct Suppression {
     /// float32 `[boxes, 4]`: the lower corner, then the upper.
     pub boxes: ValueId,
-    /// `[boxes, classes]`, of any element. Of candidates that tie, the one with the lower number is better.
+    /// The scores, `[boxes, classes]`, of any element type. In a tie, the candidate with the lower number wins.
     pub scores: ValueId,
-    /// Booleans of the same shape: which take part.
+    /// A boolean mask with the shape of `scores`, which marks the candidates that take part.
     pub candidates: ValueId,
     /// One float32: the greatest intersection over union that two boxes of a class may have.
     pub most_overlap: ValueId,
@@ -21,7 +21,7 @@ pub(crate) struct Suppression {
 }
 
 impl Composer {
-    /// The numbers of the candidates that are kept, best first, as int32 `[most]` padded with -1. Then their count.
+    /// Returns the numbers of the kept candidates, best first, as int32 `[most]` padded with -1, and their count.
     pub fn suppress(&mut self, suppression: &Suppression) -> Result<[ValueId; 2]> {
         let &Suppression { boxes, scores, candidates, most_overlap, most_per_class, most } = suppression;
         let (shape, corners) = (self.shape(scores), self.shape(boxes));
@@ -31,7 +31,8 @@ impl Composer {
         let kept = self.fill(&TensorType::plain(Element::I32, [most]), -1)?;
         let count = self.fill(&TensorType::plain(Element::I32, []), 0)?;
         let goes_on = self.fill(&TensorType::plain(Element::Bool, []), most_per_class > 0)?;
-        // Each class has its leader, so that a turn scans only the class that it changed.
+        // The best candidate of each class, its leader, is cached, so that an iteration rescans only the class that it
+        // changed.
         let [score, is_candidate] = [scores, candidates].map(|value| self.source(value));
         let leaders = self.tensor(&shape[1..], |at| leader(&score, &is_candidate, &at[0]))?;
         let initial = [goes_on, kept, count, leaders, candidates, boxes, scores, most_overlap];
@@ -46,7 +47,7 @@ impl Composer {
         Ok([results[1], results[2]])
     }
 
-    /// One turn of the loop. If no candidate is left, it keeps -1 and is the last.
+    /// One iteration of the loop. If no candidate is left, it records -1 and ends the loop.
     fn keep_best(&mut self, carried: [ValueId; 8], most_per_class: usize) -> Result<[ValueId; 8]> {
         let [_, kept, count, leaders, candidates, boxes, scores, most_overlap] = carried;
         let [heads, corners, score, limit] = [leaders, boxes, scores, most_overlap].map(|value| self.source(value));
@@ -63,8 +64,9 @@ impl Composer {
         let mut is_full = Scalar::of(Element::Bool, false);
         if most_per_class < most {
             let numbers = self.source(kept);
-            let is_of_class = |turn: &Scalar| (numbers.read(std::slice::from_ref(turn)) - &class * len).is_within(len);
-            let of_class = Scalar::int(0).fold(most, |turn, sum| sum + is_of_class(turn).to(Element::I32));
+            let is_of_class =
+                |iteration: &Scalar| (numbers.read(std::slice::from_ref(iteration)) - &class * len).is_within(len);
+            let of_class = Scalar::int(0).fold(most, |iteration, sum| sum + is_of_class(iteration).to(Element::I32));
             is_full = of_class.at_least(most_per_class);
         }
         let limit = limit.read(&Scalar::indices(&limit.ty.shape));

@@ -1,7 +1,7 @@
 //! Keeps a table narrow when a model widens all of it and then gathers a few rows.
 //!
-//! Folding would leave the wide table in flash. So each folded constant remembers how it was made, and a formula that
-//! gathers from one does that arithmetic on the elements that it reads.
+//! Constant folding would leave the wide table in flash. So each folded constant remembers its *recipe*, the formula
+//! that made it, and a gather from that constant applies the recipe only to the elements that it reads.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,7 +9,7 @@ use tinsmith_graph::formula::{Analysis, BinaryOp, Formula, Scalar, Step, Term};
 use tinsmith_graph::limits::MAX_FORMULA_STEPS;
 use tinsmith_graph::{Graph, Op, ValueId};
 
-/// Enough for a conversion, a zero point and a scale, with their coordinates.
+/// The most steps in a recipe. It is enough for a conversion, a zero point and a scale, with their coordinates.
 const MAX_STEPS: usize = 32;
 
 /// For each constant that is cheap to make from others: a formula, and its operands, which have no recipe themselves.
@@ -35,7 +35,8 @@ impl Recipes {
         }
     }
 
-    /// A formula and its operands, with each table that it gathers from in its smaller form, if any has one.
+    /// Rewrites a formula to gather through the recipe of each table whose operands are smaller than it. Returns `None`
+    /// if there is no such table.
     pub fn narrow(&self, graph: &Graph, op: &Op, operands: &[ValueId], shape: &[usize]) -> Option<(Op, Vec<ValueId>)> {
         let Op::Formula(formula) = op else { return None };
         let bytes = |&id: &ValueId| graph[id].ty.bytes();
@@ -68,7 +69,7 @@ impl Recipes {
         formula.expand(&Scalar::indices(shape), &mut read).remove(0)
     }
 
-    /// The coordinates are within the constant.
+    /// Reads a constant, through its recipe if it has one. The coordinates must be in bounds.
     fn read(&self, graph: &Graph, constant: ValueId, at: &[Scalar]) -> Scalar {
         let Some((recipe, parts)) = self.0.get(&constant) else { return graph.source(constant).read(at) };
         recipe.expand(at, &mut |_, part, at| graph.source(parts[part]).read(at)).remove(0)
@@ -76,11 +77,11 @@ impl Recipes {
 }
 
 fn is_cheap(formula: &Formula) -> bool {
-    let is_dear = |step: &Step| match step {
+    let is_costly = |step: &Step| match step {
         Step::Compute(_, Term::Unary(op, _)) => op.is_transcendental(),
         Step::Compute(_, Term::Binary(op, _)) => *op == BinaryOp::Pow,
         Step::Compute(..) => false,
         Step::Loop { .. } | Step::Carry { .. } => true,
     };
-    formula.steps.len() <= MAX_STEPS && !formula.steps.iter().any(is_dear)
+    formula.steps.len() <= MAX_STEPS && !formula.steps.iter().any(is_costly)
 }

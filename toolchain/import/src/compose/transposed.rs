@@ -10,8 +10,9 @@ impl Composer {
     /// The transpose of a convolution of one group with this window, whose input would have the spatial sizes `lens`.
     /// The weights are `[O, window.., C]`, and each window's `pad_after` plays no part.
     ///
-    /// Outputs that lie a stride apart meet the same taps. So each such *phase* is a set of channels of one plain
-    /// convolution, whose results are then interleaved, and no product is with an inserted zero.
+    /// Outputs that lie a stride apart use the same taps. So each such *phase* becomes a set of output channels of one
+    /// plain convolution, whose results are then interleaved (sub-pixel convolution). No zeros are inserted into the
+    /// input.
     pub fn convolve_transposed(
         &mut self,
         input: ValueId,
@@ -59,7 +60,7 @@ impl Composer {
         };
         let layer = Layer { weights, bias: self.tile(layer.bias, &[phases])?, finish, like: layer.like };
 
-        // On each axis, the strides that hold the wanted outputs.
+        // On each axis, this is the number of strides that cover the wanted outputs.
         let counts: Vec<usize> =
             window.iter().zip(lens).map(|(axis, len)| (axis.pad_before + len).div_ceil(axis.stride)).collect();
         let spare = |index: usize| counts[index] as i64 - shape[index + 1] as i64;

@@ -1,4 +1,4 @@
-//! Integer results that fit their element, though the sums on the way to them do not.
+//! Integer operations whose results fit their element type, but whose intermediate sums do not.
 
 use tinsmith_graph::Element::{self, F32, I32, I64, U64};
 use tinsmith_graph::formula::{Scalar, Source};
@@ -8,7 +8,8 @@ use super::{Reducer, replaced};
 
 const LOW_HALF: i64 = 0xffff_ffff;
 
-/// An integer as `high * 2^32 + low`, each an int64. The halves of all of a tensor's elements add up without overflow.
+/// Splits an integer into `high * 2^32 + low`, each an int64. Either half can be summed over a whole tensor without
+/// overflow.
 pub(crate) fn halves(x: &Scalar) -> [Scalar; 2] {
     let x = if x.element() == U64 { x.clone() } else { x.to(I64) };
     [(&x >> 32).to(I64), (&x & LOW_HALF).to(I64)]
@@ -61,11 +62,11 @@ fn add(a: &[Scalar], b: &[Scalar]) -> [Scalar; 2] {
     [&a[0] + &b[0] + low.less_than(&b[1]).to(U64), low]
 }
 
-/// The largest number of an element whose square is at most these 128 bits. It is found a bit at a time.
+/// The integer square root of a 128-bit number, as this element type. It is found a bit at a time.
 fn root(number: &[Scalar], element: Element) -> Scalar {
     let bits = 8 * element.bytes() - usize::from(element.is_signed());
-    Scalar::of(element, 0).fold(bits, |turn, root| {
-        let larger = root | (Scalar::of(element, 1) << (Scalar::int(bits - 1) - turn).to(element));
+    Scalar::of(element, 0).fold(bits, |iteration, root| {
+        let larger = root | (Scalar::of(element, 1) << (Scalar::int(bits - 1) - iteration).to(element));
         let [high, low] = square(&larger);
         (high.less_than(&number[0]) | (high.equals(&number[0]) & low.at_most(&number[1]))).select(&larger, root)
     })
@@ -79,8 +80,8 @@ pub(crate) fn square_root(x: &Scalar) -> Scalar {
 /// The square root of the sum of squares along some axes, rounded down.
 pub(crate) fn euclidean_norm(source: &Source, axes: &[usize], at: &[Scalar]) -> Scalar {
     let (lens, zero) = (Vec::from_iter(axes.iter().map(|&axis| source.ty.shape[axis])), Scalar::of(U64, 0));
-    let sum = Scalar::fold_all_over(&lens, &[zero.clone(), zero], &mut |turns, sum| {
-        add(sum, &square(&source.read(&replaced(at, axes, turns)))).into()
+    let sum = Scalar::fold_all_over(&lens, &[zero.clone(), zero], &mut |counters, sum| {
+        add(sum, &square(&source.read(&replaced(at, axes, counters)))).into()
     });
     root(&sum, source.ty.element)
 }

@@ -7,8 +7,8 @@ use super::{Composer, Reducer};
 use crate::error::Result;
 
 impl Reducer {
-    /// Combines `term` of each element in the window of one output, with an [`Axis`] for each of the input's. `term`
-    /// is also told whether the element is in the input, and not in the padding.
+    /// Reduces `term` of each element in one output's window. `window` has an [`Axis`] for each of the input's axes.
+    /// `term` is also told whether the element is inside the input, rather than in the padding.
     pub fn within(
         self,
         source: &Source,
@@ -26,7 +26,7 @@ impl Reducer {
 }
 
 impl Composer {
-    /// The shape that a window gives, with an [`Axis`] for each of the value's.
+    /// The output shape of a window, which has an [`Axis`] for each of the value's axes.
     pub fn windowed_shape(&self, value: ValueId, window: &[Axis]) -> Result<Vec<usize>> {
         const LONGEST: usize = 1 << 28;
         let shape = &self.ty(value).shape;
@@ -40,18 +40,19 @@ impl Composer {
         Ok(window.iter().zip(shape).map(|(axis, &len)| axis.output_len(len)).collect())
     }
 
-    /// Combines the elements of each window. Padding takes no part. The result keeps the quantization.
+    /// Reduces each window, ignoring padding. The result keeps the quantization.
     pub fn pool(&mut self, value: ValueId, window: &[Axis], reducer: Reducer) -> Result<ValueId> {
         let source = self.source(value);
         let ty = source.ty.with_shape(self.windowed_shape(value, window)?);
-        // A clamped read then repeats an element of the same window, which changes no extreme.
+        // A clamped read in the padding then repeats an element of the same window, which changes no maximum or
+        // minimum.
         let may_repeat = matches!(reducer, Reducer::Max | Reducer::Min) && window.iter().all(Axis::suits_pool);
         let term =
             |x: Scalar, inside: Scalar| if may_repeat { x } else { inside.select(&x, reducer.identity(ty.element)) };
         self.formula(&ty, |at| reducer.within(&source, window, at, term))
     }
 
-    /// The float32 mean of each window. Padding takes no part, not even in the divisor.
+    /// The float32 mean of each window. Padding is ignored, even in the divisor.
     pub fn average_pool(&mut self, value: ValueId, window: &[Axis]) -> Result<ValueId> {
         let (lens, sum) = (self.shape(value), self.pool(value, window, Reducer::Sum)?);
         let sum = self.source(sum);

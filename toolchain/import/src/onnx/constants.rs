@@ -19,7 +19,7 @@ type Result<T> = std::result::Result<T, String>;
 
 /// A tensor as a file holds it. It may have no elements.
 pub(super) struct Constant {
-    /// The elements of a float64 tensor are here as the uint64 of their bits.
+    /// A float64 tensor is held here as uint64, with the same bits.
     pub tensor: Tensor,
     pub is_float64: bool,
 }
@@ -35,7 +35,7 @@ impl Constant {
     }
 }
 
-/// A shape whose sizes may be 0, and that a tensor of this many bytes to an element can have.
+/// Checks a shape from the file, for a tensor with `width` bytes in each element. Sizes may be 0.
 pub(super) fn checked_shape(sizes: &[i64], width: usize) -> Result<Vec<usize>> {
     let shape: Option<Vec<usize>> = sizes.iter().map(|&size| size.try_into().ok()).collect();
     let shape = shape.ok_or_else(|| format!("shape {sizes:?} has a negative size"))?;
@@ -45,7 +45,7 @@ pub(super) fn checked_shape(sizes: &[i64], width: usize) -> Result<Vec<usize>> {
     Ok(shape)
 }
 
-/// `folder` is the model's.
+/// Reads a dense tensor. `folder` is the model's folder, where any external data is.
 pub(super) fn dense(stored: &proto::Tensor, folder: Option<&Path>) -> Result<Constant> {
     let is_float64 = stored.element == FLOAT64;
     let element = if is_float64 { Element::U64 } else { elements::element(stored.element)? };
@@ -71,7 +71,7 @@ pub(super) fn dense(stored: &proto::Tensor, folder: Option<&Path>) -> Result<Con
     Ok(Constant { tensor, is_float64 })
 }
 
-/// Each value has either a position in row-major order, or a coordinate for each axis.
+/// Reads a sparse tensor. Each value has either a position in row-major order, or a coordinate for each axis.
 pub(super) fn sparse(stored: &proto::SparseTensor, folder: Option<&Path>) -> Result<Constant> {
     let Constant { tensor: values, is_float64 } = dense(&stored.values, folder)?;
     let indices = dense(&stored.indices, folder)?.tensor;
@@ -101,7 +101,8 @@ fn unreadable(location: &str, error: &io::Error) -> String {
     format!("its data is in {location:?}, beside the model, which cannot be read: {error}")
 }
 
-/// The file that holds a tensor's data. A model must not be able to put any other file of a machine into a library.
+/// The file that holds a tensor's data. It must be within the model's folder, so that a model cannot copy arbitrary
+/// files into a library.
 pub(super) fn external_file(stored: &proto::Tensor, folder: Option<&Path>) -> Result<PathBuf> {
     let location = entry(stored, "location").ok_or("its data is in another file, which the model does not name")?;
     let folder = folder.ok_or_else(|| format!("its data is in {location:?}, but the model was given with no path"))?;
@@ -124,7 +125,7 @@ fn external(stored: &proto::Tensor, bytes: usize, folder: Option<&Path>) -> Resu
     if length != bytes {
         return Err(format!("its data in {location:?} is {length} bytes long, but its shape takes {bytes}"));
     }
-    // Nothing else would show that these are not the weights.
+    // A Git LFS pointer or a web page would otherwise be read as weights without any error.
     if let Some(foreign) = Foreign::of_download(&path) {
         return Err(format!("its data is in {location:?}, but {foreign}"));
     }

@@ -5,7 +5,7 @@ use tinsmith_graph::Element::{self, Bf16, Bool, F16, F32, I8, I16, I32, I64, U8,
 /// Only constants can have this type. Exporters use it to work out sizes and tables.
 pub(super) const FLOAT64: i32 = 11;
 
-/// By code, from 1.
+/// ONNX's element types, in the order of their codes, which start at 1.
 const ELEMENTS: &[(&str, Option<Element>)] = &[
     ("float32", Some(F32)),
     ("uint8", Some(U8)),
@@ -47,7 +47,7 @@ pub(super) fn code(element: Element) -> i64 {
     ELEMENTS.iter().position(|row| row.1 == Some(element)).expect("ONNX has every element") as i64 + 1
 }
 
-/// The element, or why there is none.
+/// The element type for a code, or a message that it is not supported.
 pub(super) fn element(code: impl Into<i64> + Copy) -> Result<Element, String> {
     row(code.into()).and_then(|row| row.1).ok_or_else(|| {
         format!("{} is not supported; floats of 16 or 32 bits, integers of 8 to 64 bits and bool are", name(code))

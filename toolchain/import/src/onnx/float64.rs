@@ -16,7 +16,7 @@ pub(super) struct Float64 {
     pub shape: Vec<usize>,
     /// The elements in row-major order, or the table that `picks` chooses from.
     pub numbers: Rc<[f64]>,
-    /// The int32 position of each element in the table, if a move chooses it at run time.
+    /// If the elements are gathered at run time, the int32 position of each in `numbers`.
     pub picks: Option<ValueId>,
 }
 
@@ -25,7 +25,7 @@ impl Float64 {
         Self { shape, numbers: numbers.into_iter().collect(), picks: None }
     }
 
-    /// Each number of a constant of another element, as the nearest float64.
+    /// Converts a constant of another element type to the nearest float64 values.
     pub fn of(tensor: &Tensor) -> Self {
         let shape = tensor.ty.shape.clone();
         match tensor.ty.element {
@@ -61,7 +61,8 @@ impl From<Float64> for Value {
     }
 }
 
-/// The float32 that rounds to the same 16-bit float as a float64 does. The nearest one may be a tie that was not there.
+/// Rounds to float32 with round-to-odd, so that a second rounding to a 16-bit float is correct. Rounding to nearest
+/// could create a false tie.
 fn rounded_to_odd(x: f64) -> f32 {
     match x as f32 {
         nearest if nearest.to_bits() & 1 == 1 => nearest,

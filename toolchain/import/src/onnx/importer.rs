@@ -29,16 +29,16 @@ pub(super) struct Importer<'m> {
     pub model: &'m proto::Model,
     pub functions: proto::Functions<'m>,
     pub folder: Option<&'m Path>,
-    /// The version of ONNX's own operators, in the graph or function at hand.
+    /// The version of ONNX's own operators in the current graph or function.
     pub opset: i64,
     pub shortcuts: HashMap<ValueId, Shortcut>,
-    /// Tensors that are another less a statistic such as its mean, with those two.
+    /// For each tensor of the form `x - statistic`, such as `x` minus its mean: `[x, statistic]`.
     pub centred: HashMap<ValueId, [ValueId; 2]>,
-    /// The element's code and the shape of each value that the main graph has made so far.
+    /// The element type's code and the shape of each value that the main graph has made so far.
     pub types: HashMap<String, (i64, Vec<usize>)>,
     /// How nodes read and write quantized integers. Only `--carry` needs to know.
     pub encodings: Option<Vec<Encoding>>,
-    /// The innermost is last.
+    /// The open scopes, with the innermost last.
     scopes: Vec<Scope>,
     depth: usize,
 }
@@ -47,7 +47,7 @@ pub(super) fn origin(index: usize, node: &proto::Node) -> String {
     format!("node {index} ({})", node.operator.escape_debug())
 }
 
-/// What follows a node's origin in those of the nodes within it.
+/// The separator between a node's origin and that of a node nested within it.
 pub(super) const WITHIN: &str = " > ";
 
 impl<'m> Importer<'m> {
@@ -109,7 +109,7 @@ impl<'m> Importer<'m> {
         Ok(())
     }
 
-    /// `body` is given what the origins of its nodes start with.
+    /// Runs `body` in a nested scope. `body` is given the prefix for its nodes' origins.
     fn enter<T>(&mut self, scope: Scope, body: impl FnOnce(&mut Self, &str) -> Result<T>) -> Result<T> {
         let place = self.composer.place().to_owned();
         if self.depth == MAX_ONNX_DEPTH {
@@ -145,7 +145,8 @@ impl<'m> Importer<'m> {
             self.composer.set_place(format!("{prefix}{}", origin(index, node)));
             self.composer.count(Total::Operators, 1)?;
             self.node(node)?;
-            // A shortcut does its operator's work again, which is a waste if the floats are read as well.
+            // A shortcut repeats its operator's work in integers, which is wasted if another node reads the floats as
+            // well.
             for name in node.outputs.iter().filter(|name| readers.get(name.as_str()) > Some(&1)) {
                 if let Some(&Value::Tensor(real)) = self.find(name) {
                     self.shortcuts.remove(&real);
@@ -217,7 +218,7 @@ impl<'m> Importer<'m> {
         given.finish().map(|()| arguments)
     }
 
-    /// Puts a call's attributes into a function's nodes, and leaves out the inputs that the call does.
+    /// Substitutes a call's attributes into a function's nodes, and clears the inputs that the call omits.
     fn bind(&self, nodes: &mut [proto::Node], attributes: &Arguments, absent: &HashSet<&String>) -> Result<()> {
         for node in nodes {
             node.inputs.iter_mut().filter(|name| absent.contains(&**name)).for_each(String::clear);

@@ -39,7 +39,7 @@ pub(crate) fn is_model(file: &[u8]) -> bool {
 
 fn read(file: &[u8]) -> Result<(proto::Model, proto::Graph)> {
     let mut model = proto::Model::decode(file).map_err(|error| match error.to_string() {
-        // The decoder's own limit is just past ours.
+        // The decoder's recursion limit is just above our own limit on nesting.
         text if text.ends_with("recursion limit reached") => Error::Invalid {
             place: "the file".to_owned(),
             problem: format!("subgraphs nest more than {MAX_ONNX_DEPTH} deep"),
@@ -54,7 +54,7 @@ fn read(file: &[u8]) -> Result<(proto::Model, proto::Graph)> {
     Ok((model, graph))
 }
 
-/// Also gives how the model's nodes quantize its plain integers, if any value is to be carried.
+/// Imports a model. If any value is to be carried, it also returns how the model's nodes quantize its plain integers.
 pub(crate) fn import(file: &[u8], options: &Options) -> Result<(Graph, Vec<Encoding>)> {
     let (model, graph) = read(file)?;
     let mut importer = Importer::new(&model, options.folder.as_deref());
@@ -83,7 +83,7 @@ fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Re
         return refuse("the model", format!("its opset is {opset}; export it at {NEWEST_OPSET} or below"));
     }
     let scope = ports::declare_inputs(&mut importer.composer, graph, options)?;
-    // An unsupported operator does no harm in a branch that is never taken, so the survey waits for a failure.
+    // An unsupported operator does no harm in a branch that is never taken, so the survey runs only after a failure.
     let outputs = importer.graph(graph, scope).map_err(|error| survey::widen(error, importer.model, graph));
     let outputs = outputs.and_then(|outputs| ports::name_outputs(&mut importer.composer, graph, &outputs));
     let outputs = outputs.map_err(|error| ports::with_sizes(error, options))?;
@@ -92,7 +92,7 @@ fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Re
     Ok(graph)
 }
 
-/// Drops the float forms of quantized operators, so that nothing counts or runs them.
+/// Removes dead nodes, such as the float forms of quantized operators, so that nothing counts or runs them.
 fn drop_unread(region: &mut Region) {
     let mut read: HashSet<_> = region.outputs.iter().copied().collect();
     region.nodes.reverse();

@@ -16,7 +16,7 @@ use crate::attributes::{Attributes, Refusal};
 use crate::compose::Composer;
 use crate::error::{Error, Result};
 
-/// Also builds, as the [`Composer`] that it dereferences to.
+/// The node that is being imported. It dereferences to the [`Composer`], so it can also add to the graph.
 pub(super) struct Node<'a, 'm> {
     pub importer: &'a mut Importer<'m>,
     pub proto: &'a proto::Node,
@@ -53,7 +53,7 @@ impl Node<'_, '_> {
         self.operands.get(index).cloned().flatten().ok_or_else(|| self.error(format!("input {index} is missing")))
     }
 
-    /// All operands, of which there must be one at least.
+    /// All the operands. There must be at least one.
     pub fn values(&self) -> Result<Vec<Value>> {
         (0..self.operands.len().max(1)).map(|index| self.value(index)).collect()
     }
@@ -165,7 +165,7 @@ impl<'a> Node<'a, '_> {
         self.error(Refusal::contradiction(name, value, other))
     }
 
-    /// The element that an attribute names, unless it is absent or 0.
+    /// The element type that an attribute names, or `None` if it is absent or 0.
     pub fn element(&self, name: &str) -> Result<Option<Element>> {
         let element = |code| elements::element(code).map_err(|problem| self.error(format!("in `{name}`, {problem}")));
         Some(self.int(name, 0)).filter(|&code| code != 0).map(element).transpose()
@@ -195,7 +195,7 @@ impl<'a> Node<'a, '_> {
         self.attribute(name).map(|attribute| attribute.integers.clone())
     }
 
-    /// What a text attribute names among some choices, of which the first is the default.
+    /// Looks up a text attribute's value among `choices`. The first choice is the default.
     pub fn choice<T>(&self, name: &str, choices: impl IntoIterator<Item = (&'static str, T)>) -> Result<T> {
         let text = self.attribute(name).map(|attribute| String::from_utf8_lossy(&attribute.text));
         let (names, mut meanings): (Vec<&str>, Vec<T>) = choices.into_iter().unzip();
@@ -206,7 +206,7 @@ impl<'a> Node<'a, '_> {
         }
     }
 
-    /// Before opset 7, training is the default.
+    /// Refuses a node in training mode, which is the default before opset 7.
     pub fn refuse_training(&self, is_training: bool) -> Result<()> {
         if is_training || (self.opset() < 7 && !self.flag("is_test", false)) {
             return Err(self.error("it is in training mode; export the model in evaluation mode"));
@@ -214,7 +214,7 @@ impl<'a> Node<'a, '_> {
         Ok(())
     }
 
-    /// The attribute `axis`, among this many.
+    /// The attribute `axis`, resolved for a tensor of this rank.
     pub fn own_axis(&self, default: i64, rank: usize) -> Result<usize> {
         self.axis(self.int("axis", default), rank)
     }
@@ -222,7 +222,7 @@ impl<'a> Node<'a, '_> {
 
 /// Checks of numbers that a file gives.
 impl Node<'_, '_> {
-    /// In the order given.
+    /// Resolves a list of axes, which must be distinct. They keep their order.
     pub fn distinct_axes(&self, given: &[i64], rank: usize) -> Result<Vec<usize>> {
         let mut axes = Vec::new();
         for &axis in given {
@@ -234,7 +234,7 @@ impl Node<'_, '_> {
         Ok(axes)
     }
 
-    /// A size or a step.
+    /// Checks that a size or a step is at least `least`, and not too large.
     pub fn at_least(&self, least: usize, what: &str, number: i64) -> Result<usize> {
         const MOST: usize = 1 << 28;
         let valid = usize::try_from(number).ok().filter(|number| (least..=MOST).contains(number));

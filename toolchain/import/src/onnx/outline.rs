@@ -70,7 +70,7 @@ fn outermost(origin: &str) -> &str {
     origin.split_once(WITHIN).map_or(origin, |(outer, _)| outer)
 }
 
-/// As far as a file can hold them, whatever its shapes say.
+/// A stored tensor's size in bytes. It saturates, since a shape in a file may be anything.
 fn bytes(stored: &proto::Tensor) -> u64 {
     let width = elements::element(stored.element).map_or(1, |element| element.bytes() as u32);
     let size = |&size: &i64| size.clamp(0, u32::MAX.into()) as u32;

@@ -11,13 +11,13 @@ use crate::Options;
 use crate::compose::Composer;
 use crate::error::{Error, Result};
 
-/// Older files list their constants as inputs too.
+/// The graph's real inputs. Older files list their constants as inputs too.
 pub(super) fn inputs(graph: &proto::Graph) -> Vec<&proto::Port> {
     let constants: HashSet<&str> = graph.initializer_names().collect();
     graph.inputs.iter().filter(|port| !constants.contains(&*port.name)).collect()
 }
 
-/// Each size of a port, or the name that `--dim` has for it. One with no name of its own is `PORT:AXIS`.
+/// Each size of a port, or if it is still open, its name for `--dim`. A size with no name of its own is `PORT:AXIS`.
 pub(super) fn sizes(port: &proto::Port, options: &Options) -> Vec<std::result::Result<usize, String>> {
     let size = |(axis, size): (usize, &proto::Size)| {
         let name = if size.symbol.is_empty() { format!("{}:{axis}", port.name) } else { size.symbol.clone() };

@@ -48,7 +48,7 @@ pub(super) struct Function {
     pub inputs: Vec<String>,
     #[prost(string, repeated, tag = "5")]
     pub outputs: Vec<String>,
-    /// The names of those that have no default.
+    /// The names of the attributes that have no default.
     #[prost(string, repeated, tag = "6")]
     pub attributes: Vec<String>,
     #[prost(message, repeated, tag = "7")]
@@ -118,7 +118,7 @@ pub(super) struct Tensor {
     pub element: i32,
     #[prost(float, repeated, tag = "4")]
     pub floats: Vec<f32>,
-    /// Also holds narrower integers, booleans and the bits of 16-bit floats.
+    /// This field also holds narrower integers, booleans and the bits of 16-bit floats.
     #[prost(int32, repeated, tag = "5")]
     pub int32s: Vec<i32>,
     #[prost(int64, repeated, tag = "7")]
@@ -129,7 +129,7 @@ pub(super) struct Tensor {
     pub raw: Bytes,
     #[prost(double, repeated, tag = "10")]
     pub doubles: Vec<f64>,
-    /// Also holds uint32.
+    /// This field also holds uint32.
     #[prost(uint64, repeated, tag = "11")]
     pub uint64s: Vec<u64>,
     #[prost(message, repeated, tag = "13")]
@@ -167,7 +167,7 @@ pub(super) struct Port {
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Type {
-    /// Absent for a sequence, a map or an optional.
+    /// This is absent for a sequence, a map or an optional.
     #[prost(message, optional, tag = "1")]
     pub tensor: Option<TensorType>,
 }
@@ -229,13 +229,13 @@ impl Graph {
         self.initializers.iter().chain(sparse).map(|tensor| tensor.name.as_str())
     }
 
-    /// All that it stores, at any depth.
+    /// Every tensor that the graph stores, at any depth.
     pub fn tensors(&self) -> Vec<&Tensor> {
         let sparse = self.sparse_initializers.iter().flat_map(SparseTensor::parts);
         self.initializers.iter().chain(sparse).chain(self.nodes.iter().flat_map(Node::tensors)).collect()
     }
 
-    /// Each name that it reads, at any depth, with repeats.
+    /// Every name that the graph reads, at any depth, with duplicates.
     pub fn reads(&self) -> Vec<&str> {
         self.nodes.iter().flat_map(Node::reads).chain(self.outputs.iter().map(|port| port.name.as_str())).collect()
     }
@@ -246,7 +246,7 @@ impl Node {
         is_standard(&self.domain)
     }
 
-    /// The operator, after its domain unless that is ONNX's own.
+    /// The operator's name, prefixed with its domain unless that is ONNX's own.
     pub fn full_name(&self) -> String {
         if self.is_standard() { self.operator.clone() } else { format!("{}.{}", self.domain, self.operator) }
     }
@@ -255,7 +255,7 @@ impl Node {
         self.attributes.iter().filter_map(|attribute| attribute.graph.as_deref())
     }
 
-    /// Those in its attributes and subgraphs.
+    /// The tensors in the node's attributes and subgraphs.
     pub fn tensors(&self) -> Vec<&Tensor> {
         let dense = self.attributes.iter().filter_map(|attribute| attribute.tensor.as_deref());
         let sparse = self.attributes.iter().filter_map(|attribute| attribute.sparse_tensor.as_deref());

@@ -1,4 +1,4 @@
-//! The attributes and the number of inputs that each operator has in each opset. A test holds them to ONNX's own.
+//! The attributes and the number of inputs that each operator has in each opset. A test compares them with ONNX's own.
 
 use std::ops::RangeInclusive;
 
@@ -69,7 +69,7 @@ pub(super) struct Definition {
     pub kind: Kind,
     first: i64,
     last: i64,
-    /// Whether no value of it can change a result that we compute.
+    /// Whether it has no effect on any result that we compute, whatever its value.
     is_harmless: bool,
 }
 
@@ -107,7 +107,7 @@ const ATTRIBUTES: &[(&str, &[Definition])] = &[
         &[of("axis", Int).until(6), of("broadcast", Int).until(6).harmless()],
     ),
     ("Cast", &[of("to", Int)]),
-    // Both concern 8-bit floats alone.
+    // Both attributes affect only 8-bit floats.
     ("Cast CastLike", &[of("saturate", Flag).since(19).harmless(), of("round_mode", Text).since(24)]),
     ("Mod", &[of("fmod", Flag)]),
     ("IsInf", &[of("detect_negative", Flag), of("detect_positive", Flag)]),
@@ -177,7 +177,7 @@ const ATTRIBUTES: &[(&str, &[Definition])] = &[
     ("NonMaxSuppression", &[of("center_point_box", Flag)]),
     (REDUCTIONS, &[of("axes", Ints).until(17), of("keepdims", Flag), of("noop_with_empty_axes", Flag).since(18)]),
     ("ReduceSum", &[of("axes", Ints).until(12), of("keepdims", Flag), of("noop_with_empty_axes", Flag).since(13)]),
-    // A sorted result is also one of the orders that an unsorted one may have.
+    // `sorted` is harmless, since an unsorted result may be in any order, including the sorted one.
     ("TopK", &[of("k", Int).until(9), of("largest", Flag).since(11), of("sorted", Flag).since(11).harmless()]),
     ("Constant ConstantOfShape", &[of("value", Tensor)]),
     (
@@ -250,11 +250,12 @@ const ATTRIBUTES: &[(&str, &[Definition])] = &[
     ("com.microsoft.QLinearSoftmax", &[of("opset", Int)]),
 ];
 
-/// All but `ReduceSum`, whose axes became an input earlier.
+/// Every reduction except `ReduceSum`, whose axes became an input in an earlier opset.
 const REDUCTIONS: &str =
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare";
 
-/// Operators, an opset, and the most inputs that they take from then on. Until its first row, an operator takes one.
+/// Each row has some operators, an opset, and the most inputs that they take from that opset on. Before its first row,
+/// an operator takes one.
 const INPUTS: &[(&str, i64, usize)] = &[
     ("Constant", 1, 0),
     (
@@ -309,7 +310,7 @@ pub(super) fn most_inputs(operator: &str, opset: i64) -> usize {
     INPUTS.iter().rfind(|&&(operators, since, _)| since <= opset && names(operators, operator)).map_or(1, |row| row.2)
 }
 
-/// Attributes by name. ONNX leaves the names that start with `__` to tools, for their own notes.
+/// Indexes attributes by name. Names that start with `__` are ignored, since ONNX reserves them for tools' own notes.
 pub(super) fn listed(given: &[proto::Attribute]) -> Result<Attributes<&proto::Attribute>, Refusal> {
     let attributes = Attributes::new(given.iter().map(|given| (&given.name, given)))?;
     attributes.ignore(|name| name.starts_with("__"));

@@ -6,7 +6,8 @@ use super::importer::UNSUPPORTED;
 use super::{operators, proto};
 use crate::error::{Error, NodeIndex, Unsupported};
 
-/// From the refusal of one unsupported operator, that of them all. Subgraphs are numbered as they are found.
+/// Extends the error for one unsupported operator to list them all. Subgraphs are numbered in the order that they are
+/// found.
 pub(super) fn widen(error: Error, model: &proto::Model, main: &proto::Graph) -> Error {
     if !matches!(&error, Error::Invalid { problem, .. } if problem == UNSUPPORTED) {
         return error;

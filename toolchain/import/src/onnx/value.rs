@@ -10,16 +10,17 @@ use super::quantized::{self, Scaled};
 use crate::compose::Composer;
 use crate::error::Result;
 
-/// `Unsigned` and `Scaled` keep quantized data as int8 until an operator needs it otherwise.
+/// A value of the ONNX graph. `Unsigned` and `Scaled` keep quantized data as int8 until an operator needs another form.
 #[derive(Clone)]
 pub(super) enum Value {
-    /// Has no quantization.
+    /// A plain tensor, with no quantization.
     Tensor(ValueId),
-    /// Has no elements, which the graph does not allow. It occurs in shape arithmetic, and as an absent input.
+    /// A tensor with no elements, which our graph does not allow. It occurs in shape arithmetic, and as an absent
+    /// input.
     Empty(TensorType),
-    /// uint8, held as int8 less 128.
+    /// A uint8 tensor, held as int8 by subtracting 128.
     Unsigned(ValueId),
-    /// float32, held as the integers that it is dequantized from.
+    /// A float32 tensor, held as the integers that it is dequantized from.
     Scaled(Rc<Scaled>),
     Float64(Float64),
 }
@@ -40,7 +41,7 @@ impl Value {
         if ty.shape.contains(&0) { Ok(Self::Empty(ty.clone())) } else { build().map(Self::Tensor) }
     }
 
-    /// As the model sees it, except that float64 shows as float32.
+    /// The value's type as the model sees it, except that float64 appears as float32.
     pub fn ty(&self, composer: &Composer) -> TensorType {
         match self {
             Self::Tensor(id) => composer.ty(*id).clone(),
@@ -51,7 +52,7 @@ impl Value {
         }
     }
 
-    /// ONNX's code for its element.
+    /// ONNX's code for the value's element type.
     pub fn element_code(&self, composer: &Composer) -> i64 {
         if let Self::Float64(_) = self { FLOAT64.into() } else { elements::code(self.ty(composer).element) }
     }
@@ -71,7 +72,8 @@ impl Value {
         self.held().is_none_or(|id| composer.graph()[id].constant.is_some())
     }
 
-    /// Each reader gets a conversion of its own, which the optimiser can then fuse with it.
+    /// Converts the value to a plain tensor. Each reader gets a conversion of its own, which the optimiser can then
+    /// fuse into it.
     pub fn tensor(&self, composer: &mut Composer) -> Result<ValueId> {
         match self {
             Self::Tensor(id) => Ok(*id),
@@ -82,7 +84,8 @@ impl Value {
         }
     }
 
-    /// The value that `stored` holds, if that came from moving the elements of [`Self::held`] or picking among them.
+    /// Wraps `stored` in this value's representation. `stored` must come from moving or selecting the elements of
+    /// [`Self::held`].
     pub fn moved_to(&self, composer: &Composer, stored: Self) -> Self {
         match (self, stored) {
             (Self::Unsigned(_), Self::Tensor(id)) => Self::Unsigned(id),

@@ -7,7 +7,7 @@ use super::syntax::Attribute;
 use crate::attributes::Refusal;
 use crate::error::Result;
 
-/// Each part of a constant. One whose elements are all alike is given as a scalar.
+/// Each part of a constant. A splat, whose elements are all equal, is returned as a scalar.
 pub(super) fn parts(node: &Node) -> Result<Vec<Tensor>> {
     let Attribute::Dense(contents, written) = node.required("value")? else {
         return Err(

@@ -24,7 +24,8 @@ pub(super) struct Importer<'a> {
     pub symbols: Symbols,
     module: &'a Module<'a>,
     values: Vec<Parts>,
-    /// For a broadcast constant, the small one that it repeats, and the axis that each of its axes became.
+    /// Maps a broadcast constant to the small constant that it repeats, and the result's axis for each of that one's
+    /// axes.
     pub broadcasts: HashMap<ValueId, (ValueId, Vec<usize>)>,
     depth: usize,
 }
@@ -124,7 +125,7 @@ impl<'a> Importer<'a> {
         literal.map_or_else(|| Part::Tensor(self.composer.source(value), axes), Part::Literal)
     }
 
-    /// The value of this type whose element at each index is what `element` makes of that index.
+    /// Builds a value of this type whose element at each `index` is `element(index)`.
     pub fn tensor(&mut self, ty: &Type, element: impl FnOnce(&[Scalar]) -> Number) -> Result<Parts> {
         let number = element(&Scalar::indices(&ty.shape()));
         self.tensors(&ty.shape(), &[number])
@@ -146,12 +147,12 @@ pub(super) struct Reader {
 #[derive(Clone)]
 enum Part {
     Literal(Scalar),
-    /// With the coordinates that it is read at.
+    /// A tensor, and the axes whose coordinates it is read at.
     Tensor(Source, Vec<usize>),
 }
 
 impl Reader {
-    /// At a coordinate for each axis. A scalar takes any.
+    /// Reads the element at these coordinates, one for each axis. A scalar ignores them.
     pub fn read(&self, at: &[Scalar]) -> Number {
         let read = |part: &Part| match part {
             Part::Literal(literal) => literal.clone(),

@@ -8,7 +8,7 @@ use super::syntax::Type;
 use crate::compose::Composer;
 use crate::error::Result;
 
-/// The tensors within a type that hold anything. The other functions here take only these.
+/// The non-empty tensors within a type. The other functions here accept only such types.
 pub(super) fn tensors<'t, 'a>(ty: &'t Type<'a>) -> Vec<&'t Type<'a>> {
     match ty {
         Type::Tuple(members) => members.iter().flat_map(tensors).collect(),
@@ -23,7 +23,7 @@ pub(super) fn stored_type(ty: &Type) -> TensorType {
     stored
 }
 
-/// Takes as many parts as the type has.
+/// Takes the type's parts from `parts`, and interleaves them into one tensor.
 pub(super) fn join(composer: &mut Composer, ty: &Type, parts: &mut impl Iterator<Item = ValueId>) -> Result<ValueId> {
     match Vec::from_iter(parts.take(ty.parts().len()))[..] {
         [only] => Ok(only),

@@ -56,7 +56,7 @@ pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
     for (index, &result) in main.body.returned.iter().enumerate() {
         for ty in interleave::tensors(&module[result].ty) {
             let mut output = interleave::join(&mut composer, ty, &mut parts)?;
-            // A value has one name, so one that is returned again needs another.
+            // A value has one name, so a value that is returned again needs a copy.
             if !named.insert(output) {
                 output = composer.node(Op::Reshape, &[output], vec![interleave::stored_type(ty)])?[0];
             }

@@ -7,7 +7,7 @@ use super::syntax::{Attribute, Block, Function, Module, Operation, Type, Variabl
 use crate::attributes::{Attributes, Refusal};
 use crate::error::{Error, Result};
 
-/// Of the size of any integer in an attribute. Sums and products of a few then cannot overflow.
+/// The largest magnitude of an integer in an attribute, so that sums and products of a few cannot overflow.
 const LARGEST: i64 = 1 << 28;
 
 /// The attributes with which a composite or a custom call wraps another operator.
@@ -42,7 +42,7 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// An attribute's text, or else an empty one. This only looks ahead: an import reads through a [`Node`].
+    /// An attribute's text, or `""` if it has none. This does not mark it as read: an import reads through a [`Node`].
     pub fn text(&self, name: &str) -> &'a str {
         self.attributes.get(name).and_then(Attribute::text).unwrap_or_default()
     }
@@ -137,7 +137,7 @@ impl<'a> Node<'a> {
 
     /// The function that a call or a composite runs.
     pub fn callee(&self) -> Result<&'a Function<'a>> {
-        // A composite means what its decomposition does, whatever it says of itself.
+        // A composite is defined by its decomposition, so its other attributes do not matter.
         self.ignore(match self.operation.name {
             "stablehlo.composite" => &["name", "version", "composite_attributes"],
             _ => &["no_inline", "arg_attrs", "res_attrs"],
@@ -159,7 +159,8 @@ impl<'a> Node<'a> {
         self.attribute(name).ok_or_else(|| self.missing(name))
     }
 
-    /// A missing attribute is often a misspelt one, which is the better thing to name.
+    /// The error for a missing attribute. If a similar one is unread, that is probably a misspelling, and is named
+    /// instead.
     fn missing(&self, name: &str) -> Error {
         match self.attributes.finish() {
             Err(misspelt @ Refusal::Unread { nearest: Some(_), .. }) => self.error(misspelt),
@@ -174,7 +175,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// One of the cases of an enumeration.
+    /// Reads an attribute that must be one of `cases`.
     pub fn choice(&self, name: &str, cases: &[&str]) -> Result<&'a str> {
         let text = self.text(name)?;
         if cases.contains(&text) {
@@ -222,7 +223,7 @@ impl<'a> Node<'a> {
         self.items(name, &format!("integers from 0 to {LARGEST}"), |word| integer(word)?.try_into().ok())
     }
 
-    /// A list in a struct, which MLIR leaves out if it is empty.
+    /// Reads a list that is a field of a struct, where MLIR omits an empty one.
     pub fn sizes_or_none(&self, name: &str) -> Result<Vec<usize>> {
         if self.has(name) { self.sizes(name) } else { Ok(Vec::new()) }
     }
@@ -240,7 +241,7 @@ impl<'a> Node<'a> {
         if self.has(name) { self.size(name) } else { Ok(default) }
     }
 
-    /// Refuses a list that only repeats what the types say, if it says something else.
+    /// Checks a list attribute that only repeats what the types say, and refuses it if it differs.
     pub fn agrees(&self, name: &str, expected: &[usize]) -> Result<()> {
         match self.sizes(name)? {
             given if given == expected => Ok(()),
@@ -258,7 +259,7 @@ impl<'a> Node<'a> {
         Ok(axes)
     }
 
-    /// Exactly `count` numbers.
+    /// Reads a list of exactly `count` integers.
     pub fn each(&self, name: &str, count: usize) -> Result<Vec<i64>> {
         let numbers = self.integers(name)?;
         self.ensure(numbers.len() == count, &format!("{name} {numbers:?}"))?;

@@ -1,4 +1,4 @@
-//! Lists a module's main function without judging it.
+//! Lists a module's main function, even if it cannot be imported.
 
 use std::collections::{BTreeSet, HashMap};
 

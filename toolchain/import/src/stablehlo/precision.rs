@@ -8,7 +8,7 @@ use super::scalar::reduce_precision;
 use super::syntax::Attribute;
 use crate::error::Result;
 
-/// Products are in float32, which meets every level.
+/// Checks `precision_config`. Products are computed in float32, which meets every level.
 pub(super) fn check_config(node: &Node) -> Result<()> {
     let is_level = |level: &Attribute| matches!(level.text(), Some("DEFAULT" | "HIGH" | "HIGHEST"));
     match node.attribute("precision_config") {
@@ -35,7 +35,7 @@ pub(super) fn roundings(node: &Node) -> Result<[Option<Rounding>; 2]> {
             return Err(refusal(field, node.text(field)?, supported));
         }
     }
-    // This permits less precision, and does not ask for it.
+    // This flag allows less precision, but does not require it.
     node.flag("allow_imprecise_accumulation", false)?;
     let is_real_float =
         |&value| !node.ty(value).is_complex() && node.ty(value).element().is_some_and(Element::is_float);
@@ -54,8 +54,8 @@ pub(super) fn roundings(node: &Node) -> Result<[Option<Rounding>; 2]> {
     Ok([rounding("lhs_precision_type")?, rounding("rhs_precision_type")?])
 }
 
-/// The most units in the last place that a function is from the true result: `docs/arithmetic.md`'s bound, which is
-/// from the correctly rounded result, and one more.
+/// A function's largest error from the true result, in ULPs. It is one more than the bound in `docs/arithmetic.md`,
+/// which is measured from the correctly rounded result.
 fn error_in_ulps(function: &str) -> Option<usize> {
     match function {
         "sqrt" => Some(1),

@@ -1,4 +1,4 @@
-//! Finds all that a module uses and that cannot be imported, so that one error names the whole of it.
+//! Finds everything in a module that cannot be imported, so that one error lists it all.
 
 use std::collections::HashSet;
 
@@ -8,11 +8,12 @@ use super::syntax::{Attribute, Function, Module, Operation, Position};
 use crate::Options;
 use crate::error::{Error, Result};
 
-/// Of the lines in one error.
+/// The most problems that one error lists.
 const SHOWN: usize = 16;
 
 pub(super) fn check(module: &Module, main: &Function, options: &Options) -> Result<()> {
-    // Dynamic shapes bring operators of their own, which would only hide the cause.
+    // Types are checked first. Dynamic shapes bring unsupported operators of their own, which would only hide the
+    // cause.
     if let Some((position, problem)) =
         module.definitions.iter().find_map(|each| Some((each.position, each.ty.refusal()?)))
     {

@@ -9,9 +9,10 @@ use crate::Options;
 pub(super) struct Symbols {
     by_target: HashMap<String, String>,
     chosen: HashSet<String>,
-    /// With those that are spoken for, so that a target which needs no cleaning keeps its spelling.
+    /// The symbols in use. It starts with every target's own name, so that a target which needs no cleaning keeps its
+    /// spelling.
     taken: HashSet<String>,
-    /// The last that each cleaned name was given.
+    /// The last numeric suffix that each cleaned name was given.
     numbers: HashMap<String, usize>,
 }
 
@@ -30,7 +31,8 @@ impl Symbols {
         self.chosen.contains(target)
     }
 
-    /// The user's choice, or else the target with `_` for what C does not allow, and a number if that is taken.
+    /// The symbol for a target: the user's choice, or else the target with `_` for each character that C does not
+    /// allow, and a numeric suffix if that name is taken.
     pub fn of(&mut self, target: &str) -> String {
         let cleaned = || {
             let stem = target.replace(|c: char| !c.is_ascii_alphanumeric(), "_");

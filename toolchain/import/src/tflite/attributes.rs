@@ -45,7 +45,7 @@ impl Node<'_, '_> {
         self.optional_attribute(name)?.ok_or_else(|| self.error(Refusal::Missing(name.to_owned())))
     }
 
-    /// One that is missing is false.
+    /// Reads a boolean attribute, which is false if it is missing.
     pub fn flag_attribute(&self, name: &str) -> Result<bool> {
         Ok(self.optional_attribute(name)?.is_some_and(|flag| flag != 0.0))
     }
@@ -73,7 +73,7 @@ impl Node<'_, '_> {
         if let Some(Value::Text(text)) = self.attributes.get(name) { text } else { "" }
     }
 
-    /// A whole number in a range, and within an int32.
+    /// Reads an attribute that must be a whole number within `range`, and within an int32.
     pub fn count_attribute(&self, name: &str, range: RangeInclusive<usize>) -> Result<usize> {
         let (number, least, most) = (self.attribute(name)?, *range.start(), (*range.end()).min(i32::MAX as usize));
         if !(least as f64..=most as f64).contains(&number) {
@@ -85,7 +85,7 @@ impl Node<'_, '_> {
         Ok(number as usize)
     }
 
-    /// Refuses an attribute that repeats how many operands or results there are, and disagrees.
+    /// Checks an attribute that repeats the number of operands or results, and refuses it if it differs.
     pub fn check_count(&self, name: &str, count: usize, what: &str) -> Result<()> {
         match self.optional_attribute(name)? {
             Some(given) if given != count as f64 => Err(self.contradiction(name, given, format!("its {count} {what}"))),
@@ -93,7 +93,7 @@ impl Node<'_, '_> {
         }
     }
 
-    /// Refuses an attribute that repeats the result's element, and disagrees.
+    /// Checks an attribute that repeats the result's element type, and refuses it if it differs.
     pub fn check_element(&self, name: &str) -> Result<()> {
         let element = self.outputs[0].element;
         match self.optional_attribute(name)?.map(|code| ElementCode(code as i8)) {

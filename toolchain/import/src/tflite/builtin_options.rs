@@ -24,7 +24,7 @@ enum Field {
 
 struct Layout {
     tag: u8,
-    /// The operators that take this table, between spaces.
+    /// The operators that take this table, separated by spaces.
     operators: &'static str,
     /// The fields in the order of their slots.
     fields: &'static [Field],
@@ -44,11 +44,11 @@ const BIAS_TYPE: Field = Byte("quantized_bias_type");
 const ASYMMETRIC: Field = Byte("asymmetric_quantize_inputs");
 const ALIGN_CORNERS: Field = Byte("align_corners");
 const HALF_PIXEL_CENTERS: Field = Byte("half_pixel_centers");
-/// It chooses between two of LiteRT's kernels for the same sum.
+/// This field only chooses between two of LiteRT's kernels for the same sum.
 const POT_SCALE_INT16: Field = Harmless;
-/// No runtime reads a deprecated field, nor the types of a cast, which its tensors give.
+/// This marks deprecated fields, which no runtime reads, and a cast's types, which come from its tensors.
 const UNUSED: Field = Harmless;
-/// It bounds a projection, which is refused.
+/// This field clips an LSTM's projection, and projections are refused.
 const PROJ_CLIP: Field = Harmless;
 /// The field is for a hybrid SVDF, which is refused.
 const SVDF_ASYMMETRIC: Field = Harmless;
@@ -160,7 +160,7 @@ pub(super) fn given(operator: &Operator) -> Result<Vec<(String, Value)>> {
 }
 
 impl Field {
-    /// Gives `None` for a default, which a writer may store or leave out.
+    /// Returns `None` for a default value, which a writer may either store or omit.
     fn read(self, table: Table, slot: usize) -> Result<Option<(&'static str, Value)>> {
         let number = |name, number: f64, default| (number != default).then_some((name, Value::Number(number)));
         Ok(match self {

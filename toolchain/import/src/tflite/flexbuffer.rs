@@ -9,7 +9,7 @@ const FLOAT: u8 = 3;
 const MAP: u8 = 9;
 const BOOL: u8 = 26;
 
-/// No operator has more options, or longer names for them. The limits bound the work on a damaged file.
+/// No operator has more options than this, or longer names for them. The limits bound the work on a damaged file.
 const MAX_ENTRIES: usize = 256;
 const MAX_KEY_BYTES: usize = 256;
 

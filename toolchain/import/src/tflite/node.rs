@@ -18,7 +18,7 @@ pub(super) struct Node<'a, 'i> {
     pub operator: &'i Operator<'a>,
     pub attributes: Attributes<Value>,
     pub outputs: Vec<schema::Tensor<'a>>,
-    /// The first result's element and quantization, with no shape.
+    /// The first result's element type and quantization, with no shape.
     pub result: TensorType,
     /// Whether quantized operands are given to the import as float32.
     dequantizes: bool,
@@ -79,14 +79,14 @@ impl<'a, 'i> Node<'a, 'i> {
         }
     }
 
-    /// A result's shape in the file, unless that is empty. A size of -1 is left open.
+    /// A result's shape in the file, unless that is empty. A size of -1 means that it is not fixed.
     pub fn declared_shape(&self, position: usize) -> Option<Vec<i64>> {
         let shape = self.outputs.get(position)?.open_shape();
         // Old writers give a scalar the shape [0].
         (!matches!(shape[..], [] | [0])).then(|| shape.into_iter().map(i64::from).collect())
     }
 
-    /// A result's shape in the file, where nothing else can tell it.
+    /// A result's shape in the file, for when it cannot be inferred. Every size must be fixed.
     pub fn fixed_shape(&self, position: usize) -> Result<Vec<usize>> {
         let output = self.outputs.get(position).ok_or_else(|| self.error(format!("output {position} is missing")))?;
         if output.open_shape().contains(&-1) {
@@ -98,12 +98,13 @@ impl<'a, 'i> Node<'a, 'i> {
         self.sizes(output)
     }
 
-    /// The result's shape: what `derive` makes of an operand's numbers if they are known, and else the file's.
+    /// The result's shape: `derive` of an operand's numbers if they are constant, and otherwise the shape in the file.
     pub fn shape_from(&self, position: usize, derive: impl FnOnce(Vec<usize>) -> Vec<usize>) -> Result<Vec<usize>> {
         if self.is_known(position)? { Ok(derive(self.counts(position)?)) } else { self.fixed_shape(0) }
     }
 
-    /// Imports the operator's float form between conversions, for quantizations that its integer form cannot take.
+    /// Imports the operator in float32, between a dequantize and a quantize, for quantizations that its integer form
+    /// cannot take.
     pub fn in_floats(&mut self, import: impl FnOnce(&mut Self) -> Result<ValueId>) -> Result<ValueId> {
         let result = std::mem::replace(&mut self.result, TensorType::plain(Element::F32, []));
         self.dequantizes = true;
@@ -112,7 +113,7 @@ impl<'a, 'i> Node<'a, 'i> {
         self.quantize(real)
     }
 
-    /// Whether the result has, to within rounding, the quantization that an integer kernel takes for granted.
+    /// Whether the result has, to within rounding, the quantization that an integer kernel assumes.
     pub fn has_result(&self, scale: f32, zero_point: i32) -> Result<bool> {
         self.result_scale()?;
         Ok(can_copy(&TensorType::quantized(self.result.element, [], scale, zero_point), &self.result))
@@ -136,12 +137,12 @@ impl<'a, 'i> Node<'a, 'i> {
         Ok(self.is_constant(&self.described(position)?))
     }
 
-    /// Whether the file has the first operand as uint8, which rounds otherwise in places.
+    /// Whether the first operand is uint8 in the file. Some of the runtimes' uint8 kernels round differently.
     pub fn is_unsigned(&self) -> Result<bool> {
         Ok(!self.dequantizes && self.described(0)?.element == ElementCode::UINT8)
     }
 
-    /// Whether TFLite Micro's kernel is the one to equal. It has none for uint8.
+    /// Whether the results must match TFLite Micro's kernel. It has no kernels for uint8.
     pub fn follows_micro(&self) -> Result<bool> {
         Ok(self.is_for_micro && !self.is_unsigned()?)
     }
@@ -187,7 +188,7 @@ impl<'a, 'i> Node<'a, 'i> {
         }
     }
 
-    /// As [`Self::integers`], where none may be negative.
+    /// As [`Self::integers`], but refuses negative numbers.
     pub fn counts(&self, position: usize) -> Result<Vec<usize>> {
         let found = self.integers(position)?;
         let counts: Option<_> = found.iter().map(|&count| i32::try_from(count).ok()?.try_into().ok()).collect();

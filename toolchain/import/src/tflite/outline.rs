@@ -1,4 +1,4 @@
-//! Lists a model's main graph without judging it.
+//! Lists a model's main graph, even if it cannot be imported.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -21,7 +21,7 @@ pub(crate) fn outline(file: &[u8], options: &Options, imported: Result<Graph>) -
         let operands: BTreeSet<i32> = operator.inputs.iter().copied().filter(|&tensor| tensor != -1).collect();
         let mut weight_bytes = 0;
         for &operand in &operands {
-            // Tensors may share a buffer, which its address shows.
+            // Tensors may share a buffer, so buffers are counted by address.
             let data = subgraph.tensor(operand)?.data;
             constants.insert(data.as_ptr_range(), data.len() as u64);
             weight_bytes += data.len() as u64;
@@ -69,11 +69,11 @@ fn tensors(subgraph: &Subgraph, indices: &[i32]) -> Result<Vec<OutlineTensor>> {
     indices.iter().map(|&index| subgraph.tensor(index).map(describe)).collect()
 }
 
-/// From the shapes that the file declares.
+/// An operator's MACs, from the shapes that the file declares.
 fn macs(subgraph: &Subgraph, operator: &Operator) -> Option<u64> {
     let shape = |tensors: &[i32], position: usize| Some(subgraph.tensor(*tensors.get(position)?).ok()?.shape);
     let count = |sizes: &[i32]| sizes.iter().try_fold(1_u64, |count, &size| count.checked_mul(size.try_into().ok()?));
-    // Each element of one tensor meets the weights along some axes.
+    // The MACs are one tensor's element count, times the number of weights that each of its elements takes.
     let (tensor, weights) = (shape(&operator.outputs, 0), shape(&operator.inputs, 1));
     let (tensor, depth) = match operator.name.as_str() {
         "CONV_2D" | "FULLY_CONNECTED" => (tensor?, count(weights?.get(1..)?)?),
@@ -85,7 +85,8 @@ fn macs(subgraph: &Subgraph, operator: &Operator) -> Option<u64> {
     count(&tensor).filter(|_| !tensor.is_empty())?.checked_mul(depth)
 }
 
-/// A file may leave shapes out, and nodes over constants cost nothing.
+/// Corrects an outline from the imported graph, since a file may omit shapes, and nodes with only constant operands
+/// cost nothing.
 fn correct_from_graph(outline: &mut Outline, graph: &Graph) {
     outline.count_macs(graph);
     let shape = |id| graph[id].ty.shape.iter().map(|&size| size as i64).collect::<Vec<_>>();

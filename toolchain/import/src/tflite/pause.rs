@@ -9,7 +9,7 @@ use super::importer::{Binding, Importer};
 use crate::error::Result;
 
 impl Importer<'_> {
-    /// Imports the operators from `first` on into a branch. A run that does not take it reports so, and outputs zeros.
+    /// Imports the operators from `first` on into a branch. A run that skips it reports `NotReady`, and outputs zeros.
     pub(super) fn operators_if(&mut self, goes_on: ValueId, first: usize) -> Result<()> {
         self.pauses += 1;
         if self.pauses >= MAX_NESTING {

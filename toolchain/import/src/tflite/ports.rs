@@ -18,7 +18,7 @@ pub(super) fn entry(model: &Model, options: &Options) -> Result<usize> {
     })
 }
 
-/// TFLite's open sizes have no names, so each has one from its place. The first axis of every input is the batch.
+/// The name for `--dim` of an open size, which TFLite leaves unnamed. The first axis of every input is the batch.
 fn dim_name(input: usize, axis: usize) -> String {
     if axis == 0 { "batch".to_owned() } else { format!("input{input}.{axis}") }
 }
@@ -27,7 +27,8 @@ fn dim_name(input: usize, axis: usize) -> String {
 pub(super) struct DefaultSizes(Vec<(String, i32)>);
 
 impl DefaultSizes {
-    /// A default of 1 often cannot work, and the node that finds that out does not know where the size came from.
+    /// Adds the defaulted sizes to an error. A default of 1 often cannot work, and the node that fails does not know
+    /// where its size came from.
     pub fn mention_in(&self, error: Error) -> Error {
         match error {
             Error::Invalid { place, problem } if !self.0.is_empty() => {

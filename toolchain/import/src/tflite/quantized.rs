@@ -26,7 +26,7 @@ impl Node<'_, '_> {
         matches!(self.result.element, Element::I8 | Element::I16)
     }
 
-    /// The error for scales that fixed-point arithmetic cannot bridge.
+    /// The error for scales whose ratio fixed-point arithmetic cannot express.
     pub fn scales_error(&self, inputs: &[f32]) -> Error {
         let output = self.result.scale().unwrap_or_default();
         self.error(format!("input scales {inputs:?} and output scale {output:?} are too far apart for fixed point"))
@@ -45,7 +45,7 @@ impl Node<'_, '_> {
         multiplier.ok_or_else(|| self.error(format!("the scales give a factor of {real}, but it must be below 1")))
     }
 
-    /// A float32 value in the result's element and quantization.
+    /// Quantizes a float32 value to the result's type.
     pub fn quantize(&mut self, real: ValueId) -> Result<ValueId> {
         let (scale, result) = (self.result_scale()?, self.result.clone());
         if result.element == I8 {
@@ -85,20 +85,20 @@ impl Node<'_, '_> {
     }
 }
 
-/// A quotient of products of scales. Both runtimes' packages work it out in double precision.
+/// A quotient of products of scales. The packaged builds of both runtimes compute it in double precision.
 pub(super) fn quotient(over: &[f32], under: &[f32]) -> f64 {
     let product = |factors: &[f32]| factors.iter().copied().map(f64::from).product::<f64>();
     product(over) / product(under)
 }
 
-/// A float or a plain integer, within the bounds of a fused activation.
+/// Clamps a float or a plain integer to the bounds of a fused activation.
 pub(super) fn activated(x: Scalar, [low, high]: [f32; 2]) -> Scalar {
     let bound = |real: f32| Scalar::of(x.element(), real as i32);
     let raised = if low.is_finite() { x.max(bound(low)) } else { x.clone() };
     if high.is_finite() { raised.min(bound(high)) } else { raised }
 }
 
-/// A stored number less its zero point, as an int32 unless that may overflow.
+/// A stored number minus its zero point. It is an int32, or an int64 if that could overflow.
 pub(super) fn centred(x: &Scalar, ty: &TensorType) -> Scalar {
     x.to(if ty.element == I32 && ty.zero_point() != 0 { I64 } else { I32 }) - ty.zero_point()
 }
@@ -126,7 +126,7 @@ fn saturating_shift(x: &Scalar, bits: impl IntoScalar) -> Scalar {
     (x.to(I64) << Scalar::int(bits).to(I64)).clamp(i32::MIN, i32::MAX).to(I32)
 }
 
-/// As [`fixed::reciprocal_of_one_plus`].
+/// The formula for [`fixed::reciprocal_of_one_plus`].
 pub(super) fn reciprocal_of_one_plus(x: &Scalar) -> Scalar {
     let half_divisor = x / 2 + (1 << 30);
     let [intercept, slope] = fixed::RECIPROCAL_GUESS;
@@ -137,7 +137,7 @@ pub(super) fn reciprocal_of_one_plus(x: &Scalar) -> Scalar {
     saturating_shift(&estimate, 1)
 }
 
-/// The mantissa and the exponent of `1 / sqrt(x)`, for an int32: five of Newton's steps in Q3.28.
+/// The mantissa and the exponent of `1 / sqrt(x)` for an int32, by five Newton steps in Q3.28.
 pub(super) fn inverse_root(x: &Scalar) -> [Scalar; 2] {
     const HALF_ROOT_TWO: i32 = 1_518_500_250;
     // An even shift brings the number between 2^27 and 2^29.
@@ -153,11 +153,12 @@ pub(super) fn inverse_root(x: &Scalar) -> [Scalar; 2] {
     [is_tiny.select(&Scalar::int(i32::MAX), mantissa), is_tiny.select(&Scalar::int(0), exponent.min(0))]
 }
 
-/// The logarithm in Q5.26 of a Q12.19 number of at least 1: a quarter's multiple of ln(2), and a rational function.
+/// The natural logarithm, in Q5.26, of a Q12.19 number of at least 1. It is a multiple of ln(2) / 4 plus a rational
+/// function.
 pub(super) fn logarithm(x: &Scalar) -> Scalar {
     let q31 = |real: f64| (real * 2_f64.powi(31)).round() as i32;
     let (root, root_half) = (2_f64.sqrt().sqrt(), q31(0.5_f64.sqrt()));
-    // The number is normalised in two ways that are half a power of 2 apart, and the smaller serves.
+    // The number is normalised in two ways that are a factor of sqrt(2) apart, and the smaller result is used.
     let (zeros, other_zeros) = (x.leading_zeros(), x.high_multiply(root_half).leading_zeros() - 1);
     let r = saturating_shift(&(x << (&zeros - 1)).high_multiply(root_half), 1).min(saturating_shift(x, &other_zeros));
     let power = |zeros: &Scalar, quarters: i32| ((Scalar::int(12) - zeros) << 25) + (quarters << 23);

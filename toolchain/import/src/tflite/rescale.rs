@@ -1,7 +1,7 @@
 //! Multiplies integers by a real factor, with TFLite's rounding and without its overflow.
 //!
-//! The runtimes work in 32 bits and wrap. Each function here is given a *bound* on its operand's magnitude, and takes
-//! 64 bits only where that bound shows a need. So it gives the runtimes' bits wherever those did not wrap.
+//! The runtimes work in 32 bits and wrap. Each function here is given a *bound* on its operand's magnitude, and uses 64
+//! bits only if that bound requires it. So it matches the runtimes bit for bit wherever they do not wrap.
 
 use tinsmith_graph::Element::{I32, I64};
 use tinsmith_graph::formula::Scalar;
@@ -15,7 +15,7 @@ const LARGEST_WIDE_SUM: i64 = 1 << 47;
 /// With a larger exponent, [`Rounding::Wide`] has no bits left to round.
 const LARGEST_WIDE_EXPONENT: i32 = 14;
 
-/// The largest magnitude of a stored number less its zero point.
+/// The largest magnitude of a stored number minus its zero point.
 pub(super) fn bound(ty: &TensorType) -> i64 {
     let (Clamp { min, max }, zero_point) = (Clamp::of(ty.element), i64::from(ty.zero_point()));
     (i64::from(max) - zero_point).max(zero_point - i64::from(min))
@@ -58,7 +58,8 @@ pub(super) fn rescaled(sum: &Scalar, bound: i64, multiplier: Multiplier, roundin
     }
 }
 
-/// The rounding that formulas use for these multipliers: [`Rounding::Wide`] where it is defined, or else twice.
+/// The rounding that formulas use for these multipliers: [`Rounding::Wide`] if it is asked for and defined, and
+/// otherwise [`Rounding::Twice`].
 pub(super) fn effective(rounding: Rounding, multipliers: impl IntoIterator<Item = Multiplier>) -> Rounding {
     let is_defined = multipliers.into_iter().all(|multiplier| multiplier.exponent <= LARGEST_WIDE_EXPONENT);
     if rounding == Rounding::Wide && is_defined { Rounding::Wide } else { Rounding::Twice }
@@ -73,7 +74,7 @@ pub(super) fn in_64_bits(sum: &Scalar, mantissa: &Scalar, exponent: &Scalar, rou
         return (sum.clamp(-LARGEST_WIDE_SUM, LARGEST_WIDE_SUM) * short_mantissa + half(&shift)) >> shift;
     }
     let (left, right) = (exponent.max(0), (-&exponent).max(0));
-    // What this clamps would saturate any result.
+    // A sum beyond this bound would saturate any result, so clamping it changes nothing.
     let largest = of(1 << 61) >> &left;
     let shifted = sum.clamp(-&largest, &largest) << left;
     // The product has up to 92 bits, so it is taken in two parts.
@@ -93,7 +94,7 @@ mod tests {
     use super::*;
     use crate::compose::Composer;
 
-    /// The formula's results, which the composer folds.
+    /// Evaluates a formula on these sums, by letting the composer fold it as a constant.
     fn evaluate(sums: &[i64], formula: impl FnOnce(&Scalar) -> Scalar) -> Vec<i64> {
         let mut composer = Composer::default();
         let sums = composer.integers(I64, sums.iter().copied()).unwrap();

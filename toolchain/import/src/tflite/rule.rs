@@ -18,21 +18,24 @@ pub(super) enum Import {
 pub(super) struct Rule {
     pub name: &'static str,
     pub operands: RangeInclusive<usize>,
-    /// Between spaces, as in `f32 i16*i8 i8>bool`: the data's element, any other among the data after `*`, and the
-    /// first result's after `>` if it differs. None at all means that any are taken.
+    /// The supported types, separated by spaces, as in `f32 i16*i8 i8>bool`. Each has the data's element type, any
+    /// other type among the data after `*`, and the first result's type after `>` if it differs. An empty string allows
+    /// any types.
     pub types: &'static str,
-    /// The operands that hold data or weights, or none if all do. The rest are biases, sizes and positions.
+    /// The positions of the operands that hold data or weights, or empty if all do. The rest are biases, sizes and
+    /// indices.
     pub data: &'static [usize],
-    /// Whether the result's element is the model's to choose, and no part of `types`.
+    /// Whether the model may choose the result's element type, which is then not part of `types`.
     pub gives_any: bool,
-    /// Those of `types` that only LiteRT has, and that make a model follow it where the two runtimes differ.
+    /// The entries of `types` that only LiteRT supports. A model that uses one follows LiteRT where the two runtimes
+    /// differ.
     pub beyond_micro: &'static str,
-    /// For the manual.
+    /// A note for the manual's table.
     pub note: &'static str,
     pub import: Import,
 }
 
-/// As many operands as there may be.
+/// The upper bound of a count that has no limit.
 pub(super) const MANY: usize = usize::MAX;
 
 pub(super) const fn rule(
@@ -44,7 +47,7 @@ pub(super) const fn rule(
     Rule::new(name, operands, types, Import::One(import))
 }
 
-/// For an operator with several outputs, or none.
+/// Makes a rule for an operator with several outputs, or none.
 pub(super) const fn rule_of_many(
     name: &'static str,
     operands: RangeInclusive<usize>,

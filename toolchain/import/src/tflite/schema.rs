@@ -36,7 +36,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// Each one's name, and its subgraph.
+    /// The name and the subgraph of each signature.
     pub fn signatures(&self) -> Result<Vec<(String, usize)>> {
         self.signatures
             .iter()
@@ -55,10 +55,10 @@ impl<'a> Model<'a> {
         })
     }
 
-    /// Also tells whether the operator is a custom one.
+    /// An operator's name, and whether it is a custom one.
     fn operator_name(&self, index: u32) -> Result<(String, bool)> {
         let table = self.operator_codes.get("operator code", index.into())?;
-        // Old files set only the first field, and new ones hold it at 127 for the codes that it cannot hold.
+        // Old files set only the first field, an int8. New ones set it to 127 for codes that do not fit.
         let name = names::operator(i32::from(table.get::<i8>(0)?).max(table.get(3)?));
         Ok(if name == "CUSTOM" { (table.string(1)?, true) } else { (name, false) })
     }
@@ -168,19 +168,19 @@ impl<'a> Operator<'a> {
 
 pub(super) struct Tensor<'a> {
     pub index: i32,
-    /// Empty for a scalar, and also where the writer left the shape out.
+    /// The shape, which is empty for a scalar, and also where the writer left it out.
     pub shape: Vec<i32>,
-    /// Empty, or the shape with -1 for each size that may change.
+    /// The shape with -1 for each size that may change. It may be empty.
     signature: Vec<i32>,
     pub is_variable: bool,
     pub element: ElementCode,
-    /// Empty unless the tensor is a constant.
+    /// The contents, which are empty unless the tensor is a constant.
     pub data: &'a [u8],
     pub name: String,
     pub scales: Vec<f32>,
     pub zero_points: Vec<i64>,
     pub quantized_axis: i32,
-    /// Completes "the tensor is ...".
+    /// A feature that we cannot import, as a phrase that completes "the tensor is ...".
     pub unsupported_feature: Option<&'static str>,
 }
 
@@ -222,12 +222,12 @@ impl ElementCode {
         names::element(self.0)
     }
 
-    /// As the table of operators has it.
+    /// The type's name as the table of operators spells it.
     pub fn short_name(self) -> String {
         self.name().replace("float", "f").replace("uint", "u").replace("int", "i")
     }
 
-    /// Int4 is unpacked as it is read.
+    /// The graph's element type for this code. Int4 is unpacked to int8 as it is read.
     pub fn element(self) -> Option<Element> {
         match self {
             Self::FLOAT32 => Some(Element::F32),

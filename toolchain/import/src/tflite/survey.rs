@@ -94,7 +94,7 @@ fn objection(subgraph: &Subgraph, operator: &Operator) -> Result<Option<String>>
             None => format!("custom operator {name:?} (give a C function for it with --custom-op)"),
         }));
     };
-    // A missing operand is a fault of the one node, which its import reports.
+    // A missing operand is an error in that one node, which its import reports.
     let Some(found) = types(subgraph, operator, rule)?.filter(|_| !rule.types.is_empty()) else { return Ok(None) };
     if rule.types.split(' ').any(|taken| taken == found) {
         return Ok(None);
@@ -125,7 +125,7 @@ pub fn supported_types() -> BTreeSet<String> {
     operators::rules().flat_map(|rule| rule.types.split(' ').map(|types| format!("{} {types}", rule.name))).collect()
 }
 
-/// Those of [`supported_types`] that a model uses.
+/// The entries of [`supported_types`] that a model uses.
 pub fn used_types(file: &[u8]) -> std::result::Result<BTreeSet<String>, Error> {
     let mut used = BTreeSet::new();
     each_operator(&Model::read(file, &Totals::default())?, 0, |subgraph, _, operator| {

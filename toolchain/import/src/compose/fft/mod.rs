@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::limits::MAX_TRANSFORM_LEN;
 
 impl Composer {
-    /// `[.., n, 2]` to the same.
+    /// The complex FFT, from `[.., n, 2]` to the same shape.
     pub fn fft(&mut self, value: ValueId) -> Result<ValueId> {
         let (rows, _) = self.signal_rows(value, &[2])?;
         let bins = self.transform(rows, false)?;
@@ -31,14 +31,15 @@ impl Composer {
         self.reshape(signal, self.shape(value))
     }
 
-    /// `[.., n]` to `[.., n / 2 + 1, 2]`.
+    /// The FFT of a real signal, from `[.., n]` to `[.., n / 2 + 1, 2]`.
     pub fn real_fft(&mut self, value: ValueId) -> Result<ValueId> {
         let (rows, leading) = self.signal_rows(value, &[])?;
         let signal = self.source(rows);
         let [count, len] = [0, 1].map(|axis| signal.ty.shape[axis]);
         let half = len / 2;
         let spectrum = if len.is_multiple_of(2) {
-            // Half the work: the even samples are taken as real parts and the odd as imaginary, then told apart.
+            // Packing even samples as real parts and odd ones as imaginary halves the work. The two spectra are then
+            // separated.
             let pairs = self.reshape(rows, vec![count, half, 2])?;
             let (mixed, twiddles) = (self.transform(pairs, false)?, self.twiddles(half + 1, len, false)?);
             self.tensor(&[count, half + 1, 2], |at| {
@@ -80,7 +81,7 @@ impl Composer {
         Err(self.error(format!("the transform's length is {len}, but must be from 1 to {MAX_TRANSFORM_LEN}")))
     }
 
-    /// `[.., n, parts..]` as `[rows, n, parts..]`, and the axes that the rows stand for.
+    /// Flattens `[.., n, parts..]` to `[rows, n, parts..]`. Also returns the leading axes that were flattened.
     fn signal_rows(&mut self, value: ValueId, parts: &[usize]) -> Result<(ValueId, Vec<usize>)> {
         let ty = self.ty(value).clone();
         let split = ty.shape.strip_suffix(parts).and_then(<[usize]>::split_last);
@@ -92,7 +93,7 @@ impl Composer {
         Ok((self.reshape(value, [&[leading.iter().product(), len], parts].concat())?, leading.to_vec()))
     }
 
-    /// The first `count` powers of the root of a transform of this length.
+    /// The twiddle factors: the first `count` powers of the `len`th root of unity.
     fn twiddles(&mut self, count: usize, len: usize, is_inverse: bool) -> Result<Source> {
         let circle = if is_inverse { TAU } else { -TAU };
         let powers = (0..count).map(|power| (circle * power as f64 / len as f64).sin_cos());
@@ -101,25 +102,25 @@ impl Composer {
         Ok(self.source(table))
     }
 
-    /// Of `[rows, n, 2]`, unscaled.
+    /// The unscaled transform of a `[rows, n, 2]` tensor.
     fn transform(&mut self, value: ValueId, is_inverse: bool) -> Result<Bins> {
         let len = self.ty(value).shape[1];
         let twiddles = self.twiddles(len, len, is_inverse)?;
         self.fft_stages(value, &radices(len), |butterfly @ Butterfly { radix, power, output, .. }| {
-            let turned = |index, power| butterfly.input(index).times(&Complex::read(&twiddles, &[power]));
+            let twiddled = |index, power| butterfly.input(index).times(&Complex::read(&twiddles, &[power]));
             let first = butterfly.input(Scalar::int(0));
             if radix.is_power_of_two() {
-                // The first stage turns nothing.
+                // In the first stage, every twiddle factor is 1.
                 let term = |index: usize| match power.as_literal() {
                     Some(0) => butterfly.input(Scalar::int(index)),
-                    _ => turned(Scalar::int(index), power * index),
+                    _ => twiddled(Scalar::int(index), power * index),
                 };
                 let terms = Vec::from_iter([first].into_iter().chain((1..*radix).map(term)));
                 return butterfly.pick(sums_and_differences(&terms, is_inverse));
             }
             let step = power + output * (len / radix);
-            let sums = Scalar::fold_all(radix - 1, &[first.re, first.im, step.clone()], |turn, so_far| {
-                let (term, next) = (turned(turn + 1, so_far[2].clone()), &so_far[2] + &step);
+            let sums = Scalar::fold_all(radix - 1, &[first.re, first.im, step.clone()], |iteration, so_far| {
+                let (term, next) = (twiddled(iteration + 1, so_far[2].clone()), &so_far[2] + &step);
                 vec![&so_far[0] + term.re, &so_far[1] + term.im, next.less_than(len).select(&next, &next - len)]
             });
             Complex { re: sums[0].clone(), im: sums[1].clone() }

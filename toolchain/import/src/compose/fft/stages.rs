@@ -15,7 +15,7 @@ pub(crate) struct Complex {
 }
 
 impl Complex {
-    /// From the last axis.
+    /// Reads the real and the imaginary part from the last axis.
     pub fn read(source: &Source, at: &[Scalar]) -> Self {
         let [re, im] = [0, 1].map(|part| source.read(&[at, &[Scalar::int(part)]].concat()));
         Self { re, im }
@@ -41,7 +41,7 @@ impl Complex {
         Self { re: condition.select(&then.re, &otherwise.re), im: condition.select(&then.im, &otherwise.im) }
     }
 
-    /// This plus `i` times the other, and this minus it.
+    /// Returns `[self + i * other, self - i * other]`.
     pub fn plus_and_minus_i(&self, other: &Self) -> [Self; 2] {
         [
             Self { re: &self.re - &other.im, im: &self.im + &other.re },
@@ -79,7 +79,7 @@ pub(crate) fn radices(mut len: usize) -> Vec<usize> {
     radices
 }
 
-/// The transform of two or four terms, which takes no multiplication.
+/// The radix-2 or radix-4 butterfly, which needs no multiplication.
 pub(crate) fn sums_and_differences(terms: &[Complex], is_inverse: bool) -> Vec<Complex> {
     let [a, b, c, d] = terms else { return vec![&terms[0] + &terms[1], &terms[0] - &terms[1]] };
     let (even, odd, [plus, minus]) = (a + c, b + d, (a - c).plus_and_minus_i(&(b - d)));
@@ -90,7 +90,7 @@ pub(crate) fn sums_and_differences(terms: &[Complex], is_inverse: bool) -> Vec<C
 /// Merges one bin of each of `radix` short transforms into as many bins of a longer one.
 pub(crate) struct Butterfly<'a> {
     pub radix: usize,
-    /// Input `j` is to be turned by this power of the whole transform's root, `j` times.
+    /// The twiddle factor of input `j` is the whole transform's root of unity raised to `j * power`.
     pub power: Scalar,
     /// Which of the outputs is wanted.
     pub output: Scalar,
@@ -102,7 +102,7 @@ impl Butterfly<'_> {
         (self.read)(index)
     }
 
-    /// The wanted one of all the outputs. They are computed once, as the outputs are the innermost loop.
+    /// Selects the wanted output. All the outputs are computed only once, since the loop over them is the innermost.
     pub fn pick(&self, outputs: Vec<Complex>) -> Complex {
         let choose =
             |rest, (index, output): (usize, &Complex)| Complex::select(&self.output.equals(index), output, &rest);
@@ -110,7 +110,7 @@ impl Butterfly<'_> {
     }
 }
 
-/// Transforms as the last stage leaves them: `[rows, len / radix, radix, 2]`.
+/// Spectra in the layout that the last stage leaves: `[rows, len / radix, radix, 2]`.
 pub(crate) struct Bins(Source);
 
 impl Bins {
@@ -121,7 +121,7 @@ impl Bins {
 }
 
 impl Composer {
-    /// Transforms `[rows, len, 2]` by decimation in time, in Stockham's order, which needs no reversal of digits.
+    /// Transforms `[rows, len, 2]` with Stockham's decimation-in-time algorithm, which needs no digit reversal.
     pub fn fft_stages(
         &mut self,
         mut value: ValueId,

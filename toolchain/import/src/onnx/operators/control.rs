@@ -12,7 +12,7 @@ use crate::onnx::node::Node;
 use crate::onnx::proto;
 use crate::onnx::value::Value;
 
-/// What a node's subgraphs read from around them, other than constants, which every region sees.
+/// The outer values that a node's subgraphs read. Constants are left out, since every region sees them.
 struct Captures(BTreeMap<String, Value>);
 
 impl Captures {
@@ -27,7 +27,7 @@ impl Captures {
         self.0.values().filter_map(Value::held).collect()
     }
 
-    /// The same names within a region, whose inputs for them these are.
+    /// Binds the captured names within a region, to the region's inputs that pass them in.
     fn scope(&self, composer: &Composer, inputs: &[ValueId]) -> Scope {
         self.0
             .iter()
@@ -78,33 +78,33 @@ pub(super) fn branch(node: &mut Node) -> Result<Vec<Value>> {
     Ok(results.into_iter().map(Value::Tensor).collect())
 }
 
-/// What `Loop` and `Scan` share.
-struct Iteration {
-    /// An int32 scalar: the most turns.
+/// A loop, as both `Loop` and `Scan` describe it.
+struct Loop {
+    /// The maximum trip count, as an int32 scalar.
     limit: ValueId,
-    /// A boolean scalar: whether to take the first turn.
+    /// Whether the first iteration runs, as a boolean scalar.
     goes_on: ValueId,
-    /// What each turn gives to the next.
+    /// The initial values that each iteration passes to the next.
     carried: Vec<ValueId>,
-    /// What each turn can read.
+    /// The values that every iteration can read, and that do not change.
     shared: Vec<ValueId>,
 }
 
-/// What one turn gives.
-struct Turn {
+/// The results of one iteration.
+struct Iteration {
     goes_on: ValueId,
-    /// What it carries on, and then what is collected from every turn.
+    /// The carried values, followed by the scan outputs, which are collected from every iteration.
     results: Vec<ValueId>,
 }
 
-impl Iteration {
-    /// Gives what was carried, and then what was collected, with the turns on a new first axis. `turn` is given the
-    /// turn's number, the carried values, the shared ones and the captured names.
+impl Loop {
+    /// Builds the loop. Returns the final carried values, and then the scan outputs, stacked on a new first axis.
+    /// `iterate` is given the iteration's number, the carried values, the shared ones and the captured names.
     fn run(
         self,
         node: &mut Node,
         is_reversed: impl Fn(usize) -> bool,
-        turn: impl FnOnce(&mut Node, ValueId, [&[ValueId]; 2], Scope) -> Result<Turn>,
+        iterate: impl FnOnce(&mut Node, ValueId, [&[ValueId]; 2], Scope) -> Result<Iteration>,
     ) -> Result<Vec<ValueId>> {
         let (captures, first) = (Captures::of(node), node.fill(&TensorType::plain(Element::I32, []), 0)?);
         let mut operands =
@@ -114,7 +114,7 @@ impl Iteration {
         let (outer, mut next) = (node.open_region(), node.inputs(&known_types)?);
         let (number, (shared, captured)) = (next[0], next[carried.end..].split_at(self.shared.len()));
         let scope = captures.scope(node, captured);
-        let Turn { goes_on, mut results } = turn(node, number, [&next[carried.clone()], shared], scope)?;
+        let Iteration { goes_on, mut results } = iterate(node, number, [&next[carried.clone()], shared], scope)?;
         let collected = results.split_off(results.len().min(carried.len()));
         if node.types(&results) != known_types[carried.clone()] {
             let (before, after) = (list(&known_types[carried]), list(&node.types(&results)));
@@ -141,7 +141,7 @@ impl Iteration {
         Ok([&results[carried], &results[known_types.len()..]].concat())
     }
 
-    /// The number of turns, which what is collected needs for its shape.
+    /// The trip count, which must be known since it is part of the scan outputs' shapes.
     fn count(&self, composer: &Composer, goes_on: ValueId) -> Result<usize> {
         let known = |value| composer.graph().constant(value).and_then(|tensor| tensor.words().next());
         match [self.limit, self.goes_on, goes_on].map(known) {
@@ -151,7 +151,7 @@ impl Iteration {
     }
 }
 
-/// The index that a turn works on.
+/// The position in a sequence that an iteration works on.
 fn position(composer: &Composer, number: ValueId, count: usize, is_reversed: bool) -> Scalar {
     let number = composer.source(number).read(&[]);
     if is_reversed { Scalar::int(count - 1) - number } else { number }
@@ -181,20 +181,20 @@ pub(super) fn repeat(node: &mut Node) -> Result<Vec<Value>> {
         return Err(node.error("it has neither a trip count nor a condition, and so never ends"));
     }
     let has_condition = condition.is_some();
-    let iteration = Iteration {
+    let repetition = Loop {
         limit: node.tensor(&[], |_| limit.map_or(Scalar::int(i32::MAX), |limit| narrow(&limit)))?,
         goes_on: condition.map_or(Ok(always), |condition| node.tensor(&[], |_| condition))?,
         carried: operands_from(node, 2)?,
         shared: Vec::new(),
     };
-    let turn = |node: &mut Node, number, [carried, _]: [&[ValueId]; 2], scope| {
+    let iterate = |node: &mut Node, number, [carried, _]: [&[ValueId]; 2], scope| {
         let number = node.cast(number, Element::I64)?;
         let outputs = run_body(node, scope, &[&[number, always], carried].concat())?;
         let (&condition, results) = outputs.split_first().ok_or_else(|| node.error("the body gives no condition"))?;
         let goes_on = if has_condition { node.reshape(condition, Vec::new())? } else { always };
-        Ok(Turn { goes_on, results: results.to_vec() })
+        Ok(Iteration { goes_on, results: results.to_vec() })
     };
-    Ok(iteration.run(node, |_| false, turn)?.into_iter().map(Value::Tensor).collect())
+    Ok(repetition.run(node, |_| false, iterate)?.into_iter().map(Value::Tensor).collect())
 }
 
 pub(super) fn scan(node: &mut Node) -> Result<Vec<Value>> {
@@ -256,17 +256,17 @@ fn scan_over(node: &mut Node, mut carried: Vec<ValueId>, directions: &str) -> Re
         return Err(node.error("the scanned inputs differ in length"));
     }
     let (limit, goes_on) = (node.fill(&TensorType::plain(Element::I32, []), count)?, truth(node)?);
-    let turn = |node: &mut Node, number, [carried, shared]: [&[ValueId]; 2], scope| {
+    let iterate = |node: &mut Node, number, [carried, shared]: [&[ValueId]; 2], scope| {
         let mut arguments = carried.to_vec();
         for (index, &sequence) in shared.iter().enumerate() {
             let (sequence, first) =
                 (node.source(sequence), [position(node, number, count, input_directions(index) != 0)]);
             arguments.push(node.tensor(&sequence.ty.shape[1..], |at| sequence.read(&[&first, at].concat()))?);
         }
-        Ok(Turn { goes_on, results: run_body(node, scope, &arguments)? })
+        Ok(Iteration { goes_on, results: run_body(node, scope, &arguments)? })
     };
     let mut results =
-        Iteration { limit, goes_on, carried, shared }.run(node, |index| output_directions(index) != 0, turn)?;
+        Loop { limit, goes_on, carried, shared }.run(node, |index| output_directions(index) != 0, iterate)?;
     for (index, collected) in results[states..].iter_mut().enumerate() {
         let axis = node.axis(output_axes(index), node.ty(*collected).shape.len())?;
         *collected = node.move_axis(*collected, 0, axis)?;

@@ -1,5 +1,5 @@
-//! Convolutions. The kernels have their channels last, so each sits between two transposes. Those between
-//! two layers later cancel.
+//! Convolutions. Our kernels are channels-last, so each is placed between two transposes. The transposes between two
+//! layers cancel in a later pass.
 
 use std::rc::Rc;
 
@@ -66,8 +66,8 @@ pub(super) fn conv_transpose(node: &mut Node) -> Result<ValueId> {
     let (window, lens) = transposed_window(node, &sizes, channels)?;
     let run = move |composer: &mut Composer, input, layer: Layer| {
         let grouped = composer.reshape(layer.weights, [&[groups, depth], &filters[1..]].concat())?;
-        let turned = composer.move_axis(grouped, 1, last + 1)?;
-        let weights = composer.reshape(turned, [&[channels], &sizes[..], &[depth]].concat())?;
+        let transposed = composer.move_axis(grouped, 1, last + 1)?;
+        let weights = composer.reshape(transposed, [&[channels], &sizes[..], &[depth]].concat())?;
         let (input, layer) = (composer.move_axis(input, 1, last)?, Layer { weights, ..layer });
         let result = if groups == 1 && window.len() <= 2 && window.iter().any(|axis| axis.stride > 1) {
             composer.convolve_transposed(input, layer, &window, &lens)?
@@ -91,7 +91,8 @@ fn output_shape(node: &Node, rank: usize, channels: usize) -> Result<Option<Vec<
     Ok(Some(lens))
 }
 
-/// The window, in which `pad_before` is what is cut from the start of the output, and the output's sizes.
+/// Returns the window and the output's spatial sizes. The window's `pad_before` is the amount cropped from the start of
+/// the output.
 fn transposed_window(node: &Node, sizes: &[usize], channels: usize) -> Result<(Vec<Axis>, Vec<usize>)> {
     let (mut window, auto_pad, mut lens) = (explicit(node, sizes)?, AutoPad::of(node)?, spatial(node, 0)?);
     let (extra, stated) =
@@ -128,7 +129,8 @@ fn transposed_window(node: &Node, sizes: &[usize], channels: usize) -> Result<(V
     Ok((window, lens))
 }
 
-/// A transposed convolution as a plain one: of the input spread out by the strides, with the weights reversed.
+/// Computes a transposed convolution as a plain one, by inserting zeros between the input's elements and reversing the
+/// weights.
 fn convolve_spread(
     composer: &mut Composer,
     mut input: ValueId,

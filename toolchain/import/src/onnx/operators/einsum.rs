@@ -9,7 +9,7 @@ use crate::compose::Composer;
 use crate::error::Result;
 use crate::onnx::node::Node;
 
-/// In the order that a result has them if the equation does not say.
+/// The label of an axis. Labels sort in the order that the result's axes have if the equation does not give one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Label {
     /// One of the axes that `...` stands for, counted back from its last, which is -1.
@@ -23,7 +23,7 @@ struct Term {
     labels: Vec<Label>,
 }
 
-/// `hidden` is how many axes `...` stands for.
+/// Parses the labels of one term. `hidden` is the number of axes that `...` stands for.
 fn labels(text: &str, hidden: usize) -> Option<Vec<Label>> {
     let letters = |text: &str| {
         text.chars().map(|c| c.is_ascii_alphabetic().then_some(Label::Letter(c))).collect::<Option<Vec<_>>>()
@@ -83,18 +83,18 @@ pub(super) fn lens<'a>(
 fn contract(composer: &mut Composer, terms: &[Term], kept: Vec<Label>) -> Result<Term> {
     let lens = lens(composer, terms.iter().map(|term| (&term.labels, &composer.ty(term.value).shape)))?;
     let summed: Vec<Label> = lens.keys().copied().filter(|label| !kept.contains(label)).collect();
-    let [shape, turns] = [&kept, &summed].map(|labels| Vec::from_iter(labels.iter().map(|label| lens[label])));
+    let [shape, summed_lens] = [&kept, &summed].map(|labels| Vec::from_iter(labels.iter().map(|label| lens[label])));
     let sources: Vec<_> = terms.iter().map(|term| composer.source(term.value)).collect();
     let value = composer.tensor(&shape, |at| {
-        Scalar::of(sources[0].ty.element, 0).fold_over(&turns, |turn, sum| {
-            let index: BTreeMap<_, _> = kept.iter().zip(at).chain(summed.iter().zip(turn)).collect();
+        Scalar::of(sources[0].ty.element, 0).fold_over(&summed_lens, |counters, sum| {
+            let index: BTreeMap<_, _> = kept.iter().zip(at).chain(summed.iter().zip(counters)).collect();
             let factors = terms.iter().zip(&sources).map(|(term, source)| {
                 source.read(&Vec::from_iter(term.labels.iter().map(|label| index[label].clone())))
             });
             sum + factors.reduce(|a, b| a * b).expect("there is a term")
         })
     })?;
-    let value = if terms.len() > 1 { composer.with_macs(value, &[&shape, &turns]) } else { value };
+    let value = if terms.len() > 1 { composer.with_macs(value, &[&shape, &summed_lens]) } else { value };
     Ok(Term { value, labels: kept })
 }
 

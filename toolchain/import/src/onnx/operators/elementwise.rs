@@ -1,4 +1,4 @@
-//! Operators that work on each element alone, with their operands broadcast.
+//! Elementwise operators, with their operands broadcast.
 
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Element, Fault, TensorType, ValueId};
@@ -32,8 +32,8 @@ fn map(node: &mut Node, count: usize, function: impl FnOnce(&[Scalar]) -> Scalar
     node.map(&operands, function).map(Value::Tensor)
 }
 
-/// A layer normalisation that is spelled out reads its centred input twice. Each reader gets a subtraction of its own
-/// to fuse with, so that the difference is never stored.
+/// Returns an operand, recomputing it if it is `x - mean`. A spelled-out layer normalisation reads that difference
+/// twice, and with a subtraction of its own each reader can fuse it, so that it is never stored.
 fn operand(node: &mut Node, index: usize) -> Result<ValueId> {
     let input = node.input(index)?;
     node.importer.centred.get(&input).copied().map_or(Ok(input), |terms| node.map(&terms, |x| &x[0] - &x[1]))
@@ -47,7 +47,7 @@ pub(super) fn binary(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) ->
     map(node, 2, |x| function(&x[0], &x[1]))
 }
 
-/// Combines any number of operands, and gives `finish` of that and their number.
+/// Combines any number of operands. `finish` is then given the result and the number of operands.
 fn variadic(
     node: &mut Node,
     combine: impl Fn(&Scalar, &Scalar) -> Scalar,
@@ -119,7 +119,7 @@ pub(super) fn modulo(node: &mut Node) -> Result<Value> {
     let truncates = node.flag("fmod", false);
     divide(node, |a, b| match (truncates, functions::floor_mod(a, b)) {
         (true, _) => a % b,
-        // A zero has the divisor's sign too.
+        // A zero remainder takes the divisor's sign too.
         (false, rest) if a.element().is_float() => {
             rest.equals(0).select(&b.less_than(0).select(&Scalar::float(-0.0), 0), &rest)
         }
@@ -137,7 +137,7 @@ fn known_number(node: &mut Node, index: usize) -> Result<Option<f64>> {
 pub(super) fn pow(node: &mut Node) -> Result<Value> {
     let known = known_number(node, 1)?;
     binary(node, |base, exponent| match known {
-        // Exporters spell a variance and GELU's cube so.
+        // Exporters write a variance's square and GELU's cube as `Pow`.
         Some(1.0) => base.clone(),
         Some(2.0) => base * base,
         Some(3.0) => base * base * base,
@@ -229,9 +229,9 @@ pub(super) fn is_inf(node: &mut Node) -> Result<Value> {
     })
 }
 
-/// To the element with this code.
+/// Converts the first operand to the element type with this code.
 fn convert(node: &mut Node, code: i64) -> Result<Value> {
-    // Only an 8-bit float is rounded by it.
+    // `round_mode` is checked but unused, since it affects only 8-bit floats.
     node.choice("round_mode", [("up", ()), ("down", ()), ("nearest", ())])?;
     let value = node.value(0)?;
     if value.element_code(node) == code {

@@ -23,7 +23,7 @@ pub(super) fn gather_nd(node: &mut Node) -> Result<ValueId> {
     node.gather_nd(data, indices, batch_axes, Negative::FromEnd)
 }
 
-/// Indices that each replace one coordinate of their own position.
+/// The indices of `GatherElements` or `ScatterElements`. Each replaces the coordinate on `axis` of its own position.
 struct ElementIndices {
     indices: Source,
     axis: usize,
@@ -51,7 +51,7 @@ pub(super) fn gather_elements(node: &mut Node) -> Result<ValueId> {
     node.formula(&data.ty.with_shape(&picks.indices.ty.shape[..]), |at| data.read(&picks.place(at)))
 }
 
-/// `write` combines updates into a base, or replaces its elements if there is no reducer.
+/// Imports a scatter. `write` combines updates into a base, or overwrites its elements if there is no reducer.
 fn scatter(
     node: &mut Node,
     write: impl Fn(&mut Composer, ValueId, ValueId, Option<Reducer>) -> Result<ValueId>,

@@ -21,18 +21,18 @@ pub(super) fn multiply(composer: &mut Composer, left: ValueId, right: ValueId, e
     composer.remove_axes(product, &Vec::from_iter(added.into_iter().flatten()))
 }
 
-/// With its last two axes swapped, if it is to be turned and has them.
-fn turned(composer: &mut Composer, value: ValueId, is_turned: bool) -> Result<ValueId> {
+/// Swaps a value's last two axes, if `is_transposed` and it has at least two.
+fn transposed(composer: &mut Composer, value: ValueId, is_transposed: bool) -> Result<ValueId> {
     match composer.ty(value).shape.len() {
-        rank @ 2.. if is_turned => composer.move_axis(value, rank - 2, rank - 1),
+        rank @ 2.. if is_transposed => composer.move_axis(value, rank - 2, rank - 1),
         _ => Ok(value),
     }
 }
 
 /// A product with a matrix of weights, whose output channels are along `weights_axis`.
-fn dense(channels: usize, weights_axis: usize, turns_input: bool) -> Product {
+fn dense(channels: usize, weights_axis: usize, transposes_input: bool) -> Product {
     let run = move |composer: &mut Composer, input, layer: Layer| {
-        let input = turned(composer, input, turns_input)?;
+        let input = transposed(composer, input, transposes_input)?;
         let weights = composer.move_axis(layer.weights, weights_axis, 0)?;
         composer.dense(input, Layer { weights, ..layer })
     };
@@ -61,15 +61,15 @@ pub(super) fn gemm(node: &mut Node) -> Result<ValueId> {
 }
 
 pub(super) fn scaled_gemm(node: &mut Node, alpha: f32, beta: f32) -> Result<ValueId> {
-    let (turns_left, turns_right) = (node.flag("transA", false), node.flag("transB", false));
-    let weights_axis = usize::from(!turns_right);
+    let (transposes_left, transposes_right) = (node.flag("transA", false), node.flag("transB", false));
+    let weights_axis = usize::from(!transposes_right);
     let channels = node.sizes::<2>(1)?[weights_axis];
     let (left, right) = (node.value(0)?, node.value(1)?);
     let addend = (node.has(2) && beta != 0.0).then(|| node.value(2)).transpose()?;
     let element = left.ty(node).element;
 
     let product = if element == Element::F32 && right.is_constant(node) {
-        let product = dense(channels, weights_axis, turns_left);
+        let product = dense(channels, weights_axis, transposes_left);
         if let (Some(addend), 1.0, 1.0) = (&addend, alpha, beta)
             && let Some(bias) = as_bias(node, addend, channels)?
         {
@@ -77,9 +77,9 @@ pub(super) fn scaled_gemm(node: &mut Node, alpha: f32, beta: f32) -> Result<Valu
         }
         product.apply(node, &left, &right, None)?
     } else {
-        let [left, right] = [(0, turns_left), (1, turns_right)].map(|(index, is_turned)| {
+        let [left, right] = [(0, transposes_left), (1, transposes_right)].map(|(index, is_transposed)| {
             let matrix = node.input(index)?;
-            turned(node, matrix, is_turned)
+            transposed(node, matrix, is_transposed)
         });
         multiply(node, left?, right?, element)?
     };
@@ -98,7 +98,7 @@ fn times(composer: &mut Composer, value: ValueId, gain: f32) -> Result<ValueId> 
     }
 }
 
-/// A constant row as a vector.
+/// Reshapes an addend to a bias vector, if it is a constant row.
 fn as_bias(node: &mut Node, addend: &Value, channels: usize) -> Result<Option<Value>> {
     let is_row = matches!(addend.ty(node).shape[..], [len] | [1, len] if len == channels) && addend.is_constant(node);
     let Some(held) = addend.held().filter(|_| is_row) else { return Ok(None) };

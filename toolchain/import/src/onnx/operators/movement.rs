@@ -1,4 +1,4 @@
-//! Moves of elements whose places are known at compile time.
+//! Data movement whose positions are known at compile time.
 
 use std::rc::Rc;
 
@@ -153,7 +153,7 @@ pub(super) fn pad(node: &mut Node) -> Result<Value> {
     let padding = node.choice("mode", [("constant", Padding::Constant(filler))].into_iter().chain(others))?;
     let stored = quantized::as_int8(node, &value).filter(|_| filler.is_none()).map(|(stored, _)| stored);
     let mut padded = stored.map_or_else(|| node.input(0), Ok)?;
-    // What is removed goes first, and so is neither reflected nor wrapped around.
+    // Negative padding is applied first, so that removed elements are neither reflected nor wrapped around.
     for part in [i64::min, i64::max] {
         let amounts = Vec::from_iter(amounts.iter().map(|&(before, after)| (part(before, 0), part(after, 0))));
         padded = node.pad(padded, &amounts, &padding)?;

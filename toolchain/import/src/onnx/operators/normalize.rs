@@ -25,7 +25,7 @@ fn per_channel(node: &mut Node, index: usize, shape: &[usize]) -> Result<ValueId
     node.reshape(vector, [vec![shape[1]], vec![1; shape.len() - 2]].concat())
 }
 
-/// A multiplication and an addition, which a convolution before them can take over.
+/// Batch normalisation becomes a multiplication and an addition, which a preceding convolution can absorb.
 pub(super) fn batch(node: &mut Node) -> Result<ValueId> {
     node.refuse_training(node.flag("training_mode", false))?;
     let (shape, epsilon, is_spatial) = (channelled(node)?, epsilon(node), node.flag("spatial", true));
@@ -56,7 +56,8 @@ fn inverse_spread(
     })
 }
 
-/// The tensor with mean 0 and variance 1 over some axes, its mean, and the reciprocal of its standard deviation.
+/// Normalises a tensor to mean 0 and variance 1 over some axes. Also returns the mean and the reciprocal of the
+/// standard deviation.
 fn standardize(node: &mut Node, input: ValueId, axes: &[usize]) -> Result<[ValueId; 3]> {
     let (mean, epsilon) = (node.mean(input, axes)?, epsilon(node));
     let inverse = inverse_spread(node, input, Some(mean), axes, epsilon)?;
@@ -68,7 +69,7 @@ fn affine(node: &mut Node, input: ValueId, gain: ValueId, bias: Option<ValueId>)
     node.map(&operands, |x| x[2..].iter().fold(&x[0] * &x[1], |scaled, bias| scaled + bias))
 }
 
-/// Those from the attribute `axis` on.
+/// The axes from the attribute `axis` to the last.
 fn trailing_axes(node: &Node) -> Result<Vec<usize>> {
     let rank = node.input_type(0)?.shape.len();
     Ok((node.own_axis(-1, rank)?..rank).collect())

@@ -15,7 +15,7 @@ use crate::onnx::value::Value;
 #[derive(Clone)]
 struct Pooling {
     window: Vec<Axis>,
-    /// Whether `ceil_mode` adds padding to what the model asks for.
+    /// Whether `ceil_mode` needs more padding than the model states.
     overhangs: bool,
 }
 
@@ -24,7 +24,7 @@ impl Pooling {
         let lens = spatial(node, 0)?;
         node.required("kernel_shape")?;
         let stated = window(node, &numbers(node, "kernel_shape", lens.len(), 1)?)?;
-        // Exporters write zeros beside a pool's `auto_pad`, and ONNX Runtime takes them for no `pads` at all.
+        // Exporters write zero `pads` beside a pool's `auto_pad`, and ONNX Runtime ignores them.
         if node.ints("pads").is_some_and(|pads| pads.iter().any(|&amount| amount != 0)) {
             check_pads(node, &stated)?;
         }
@@ -49,8 +49,8 @@ impl Pooling {
         pool: impl FnOnce(&mut Composer, ValueId) -> Result<ValueId>,
     ) -> Result<ValueId> {
         let last = self.window.len() - 1;
-        let turned = composer.move_axis(input, 1, last)?;
-        let pooled = pool(composer, turned)?;
+        let transposed = composer.move_axis(input, 1, last)?;
+        let pooled = pool(composer, transposed)?;
         composer.move_axis(pooled, last, 1)
     }
 

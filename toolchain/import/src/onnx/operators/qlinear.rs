@@ -20,8 +20,8 @@ pub(super) fn matmul_integer(node: &mut Node) -> Result<ValueId> {
     linear::multiply(node, left, right, Element::I32)
 }
 
-/// Runs a float operator on other operands, and stores its result by the scale and zero point at `result`, if any.
-/// `first` is where the first integers are.
+/// Runs a float operator on dequantized `operands`, and quantizes its result with the scale and zero point at operand
+/// `result`, if there are any. `first` is the index of the first integer operand.
 fn between<R: Into<Value>>(
     node: &mut Node,
     operands: Vec<Value>,
@@ -38,7 +38,8 @@ fn between<R: Into<Value>>(
     quantized(node, &real, result, element, Granularity::along(1), Element::F32)
 }
 
-/// The operator has this many inputs, each with its scale and zero point, and then the result's.
+/// Imports an operator that has this many inputs, each followed by its scale and zero point, and then those of the
+/// result.
 pub(super) fn of<R: Into<Value>>(
     node: &mut Node,
     inputs: usize,
@@ -49,7 +50,7 @@ pub(super) fn of<R: Into<Value>>(
     between(node, operands, [0, 3 * inputs], operator)
 }
 
-/// The input, the weights, and the int32 bias at `bias`, whose scale is the product of theirs.
+/// Dequantizes the input, the weights, and the int32 bias at index `bias`, whose scale is the product of theirs.
 fn layer_operands(node: &mut Node, [input_axis, weights_axis]: [i64; 2], bias: usize) -> Result<Vec<Value>> {
     let input = dequantized(node, 0, Granularity::along(input_axis))?;
     let mut operands = vec![input, dequantized(node, 3, Granularity::along(weights_axis))?];
@@ -104,13 +105,13 @@ pub(super) fn pool(node: &mut Node, pool: fn(&mut Node) -> Result<ValueId>) -> R
         return of(node, 1, pool);
     }
     let last = node.input_type(0)?.shape.len().saturating_sub(1);
-    let turned = |node: &mut Node, value: Value, from: usize, to: usize| {
+    let transposed = |node: &mut Node, value: Value, from: usize, to: usize| {
         let held = value.held().ok_or_else(|| node.error("the input has no elements"))?;
         let moved = node.move_axis(held, from, to)?;
         Ok(value.moved_to(node, moved.into()))
     };
     let input = node.value(0)?;
-    node.operands[0] = Some(turned(node, input, last, 1)?);
+    node.operands[0] = Some(transposed(node, input, last, 1)?);
     let pooled = of(node, 1, pool)?;
-    turned(node, pooled, 1, last)
+    transposed(node, pooled, 1, last)
 }

@@ -18,7 +18,7 @@ use crate::onnx::value::Value;
 #[derive(Clone, Copy)]
 pub(super) struct Granularity {
     axis: i64,
-    /// 0 if a scale holds for a whole index of the axis.
+    /// The number of indices of the axis that share a scale, or 0 for per-axis quantization.
     block: usize,
 }
 
@@ -40,7 +40,7 @@ struct Parameter {
 }
 
 impl Parameter {
-    /// For a tensor of this shape.
+    /// Reads operand `index` as a parameter for a tensor of this shape.
     fn new(node: &mut Node, index: usize, shape: &[usize], granularity: Granularity) -> Result<Self> {
         let (input, block) = (node.input(index)?, granularity.block);
         if node.ty(input).element_count() == 1 {
@@ -70,7 +70,7 @@ impl Parameter {
     }
 }
 
-/// A tensor's element less its zero point, as int32.
+/// A tensor's element minus its zero point, as int32.
 fn centred(stored: &Source, zero_point: Option<&Parameter>, at: &[Scalar]) -> Scalar {
     stored.read(at).to(Element::I32) - zero_point.map_or(Scalar::int(0), |zero| zero.read(at).to(Element::I32))
 }
@@ -117,7 +117,8 @@ fn known_zero_points(node: &mut Node, index: usize) -> Result<Option<Vec<f32>>> 
     if node.has(index) { known(node, index) } else { Ok(Some(vec![0.0])) }
 }
 
-/// An operand as integers with these scales, if the integer kernels can use it so. Its zero point is two further on.
+/// An operand as a [`Scaled`] value, if the integer kernels can use it in that form. Its zero point is operand
+/// `data + 2`.
 fn scaled(node: &mut Node, data: usize, scales: Vec<f32>, axis: i64) -> Result<Option<Scaled>> {
     let (value, ty) = (node.value(data)?, node.input_type(data)?);
     let Some(zero_points) = known_zero_points(node, data + 2)? else { return Ok(None) };
@@ -145,7 +146,7 @@ fn scaled(node: &mut Node, data: usize, scales: Vec<f32>, axis: i64) -> Result<O
     Ok(Some(Scaled { stored, scales, zero_points, axis }))
 }
 
-/// The real numbers of the operand at `data`, whose scale and zero point follow it.
+/// Dequantizes operand `data`. The next two operands are its scale and zero point.
 pub(super) fn dequantized(node: &mut Node, data: usize, granularity: Granularity) -> Result<Value> {
     let stored = node.value(data)?;
     note_encoding(node, Access::Read, &stored, (Some(data + 1), data + 2), granularity)?;
@@ -165,8 +166,8 @@ pub(super) fn dequantized(node: &mut Node, data: usize, granularity: Granularity
     node.tensor(shape, real).map(Value::Tensor)
 }
 
-/// A real value as integers, by the scale at `first` and the zero point after it. `element` is for when that is absent.
-/// `precision` is the float that the division is done in.
+/// Quantizes a value with the scale at operand `first` and the zero point after it. `element` is the result's type if
+/// there is no zero point. `precision` is the float type in which the division is done.
 pub(super) fn quantized(
     node: &mut Node,
     real: &Value,
@@ -217,7 +218,7 @@ fn stored_steps(
     stored.map(Value::Tensor)
 }
 
-/// An operand of `ConvInteger` or `MatMulInteger`, as integers that count less their type's zero point.
+/// An operand of `ConvInteger` or `MatMulInteger`. Its zero point is either in its type, or already subtracted.
 pub(super) fn integer_operand(node: &mut Node, data: usize, axis: i64) -> Result<ValueId> {
     let stored = node.value(data)?;
     note_encoding(node, Access::Read, &stored, (None, data + 2), Granularity::along(axis))?;
@@ -234,7 +235,7 @@ pub(super) fn integer_operand(node: &mut Node, data: usize, axis: i64) -> Result
     node.tensor(&stored.ty.shape, |at| centred(&stored, zero_point.as_ref(), at).to(Element::I16))
 }
 
-/// The element that `QuantizeLinear` divides in. Before opset 23 that is left open, and runtimes use float32.
+/// The float type in which `QuantizeLinear` divides. Before opset 23 that is unspecified, and runtimes use float32.
 fn precision(node: &Node) -> Result<Element> {
     let by_default =
         if node.opset() < 23 || !node.proto.is_standard() { Element::F32 } else { node.input_type(1)?.element };

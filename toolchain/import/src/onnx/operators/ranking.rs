@@ -51,7 +51,7 @@ pub(super) fn non_max_suppression(node: &mut Node) -> Result<Value> {
                 node.suppress(&Suppression { boxes, scores, candidates, most_overlap, most_per_class, most })?[0],
             );
         }
-        // Each batch's are in the order of their scores, and ONNX has them by batch and class first.
+        // Each batch's boxes are in order of score, but ONNX orders them by batch and class first.
         let kept = node.concat(&kept, 0)?;
         let kept = node.source(kept);
         let keys = node.tensor(&kept.ty.shape, |at| {

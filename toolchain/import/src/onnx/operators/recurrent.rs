@@ -1,4 +1,4 @@
-//! Recurrent layers. One product takes the inputs of all steps to their gates, and a loop does the rest.
+//! Recurrent layers. One matrix product projects the inputs of all time steps to the gates, and a loop does the rest.
 
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Element, Fault, Finish, TensorType, ValueId};
@@ -17,7 +17,7 @@ pub(super) enum Cell {
 }
 
 impl Cell {
-    /// Its number of gates, and of states, and its default activations.
+    /// The cell's number of gates, its number of states and its default activations.
     fn parts(self) -> (usize, usize, &'static [&'static str]) {
         match self {
             Self::Rnn => (1, 1, &["Tanh"]),
@@ -29,7 +29,7 @@ impl Cell {
 
 type Activation = Box<dyn Fn(&Scalar) -> Scalar>;
 
-/// Each takes the next `activation_alpha` and `activation_beta`, if it has a use for one.
+/// The activation functions. Each takes the next `activation_alpha` and `activation_beta`, if it uses one.
 fn activations(node: &Node, defaults: &[&str], directions: usize) -> Result<Vec<Activation>> {
     let names: Vec<String> = match node.attribute("activations") {
         Some(given) => given.texts.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect(),
@@ -80,14 +80,14 @@ struct Pass<'a> {
     /// An LSTM's `input_forget`.
     couples_gates: bool,
     is_reversed: bool,
-    /// The steps, the batch and the hidden size.
+    /// The number of time steps, the batch size and the hidden size.
     sizes: [usize; 3],
 }
 
-/// What every step reads.
+/// The tensors that every time step reads.
 #[derive(Clone, Copy)]
 struct Shared {
-    /// `[steps, batch, gates * hidden]`
+    /// The projected inputs of all steps, as `[steps, batch, gates * hidden]`.
     projected: ValueId,
     weights: ValueId,
     bias: ValueId,
@@ -111,17 +111,18 @@ impl Pass<'_> {
         let varies = |composer: &Composer, value: ValueId| composer.graph()[value].constant.is_none();
         carried.push(composer.fill(&TensorType::plain(Element::F32, self.sizes), 0)?);
         carried.extend(shared.all().map(|value| *value).filter(|&value| varies(composer, value)));
-        let mut results = composer.repeat(steps, &carried, |composer, turn, carried| {
+        let mut results = composer.repeat(steps, &carried, |composer, iteration, carried| {
             let (old, rest) = carried.split_at(states);
             shared
                 .all()
                 .filter(|value| varies(composer, **value))
                 .zip(&rest[1..])
                 .for_each(|(value, &own)| *value = own);
-            let (turn, lengths) = (composer.source(turn).read(&[]), shared.lengths.map(|id| composer.source(id)));
+            let (iteration, lengths) =
+                (composer.source(iteration).read(&[]), shared.lengths.map(|id| composer.source(id)));
             let length =
                 |at: &[Scalar]| lengths.as_ref().map_or(Scalar::int(steps), |lengths| narrow(&lengths.read(&at[..1])));
-            let time = |at: &[Scalar]| if self.is_reversed { length(at) - 1 - &turn } else { turn.clone() };
+            let time = |at: &[Scalar]| if self.is_reversed { length(at) - 1 - &iteration } else { iteration.clone() };
 
             let mut new = self.step(composer, shared, old, &time)?;
             let latest = composer.source(new[0]);
@@ -129,7 +130,7 @@ impl Pass<'_> {
                 composer.insert_axis(new[0], 0)?
             } else {
                 let write = |at: &[Scalar]| Write {
-                    when: turn.less_than(length(at)),
+                    when: iteration.less_than(length(at)),
                     value: latest.read(at),
                     at: [&[time(at)], at].concat(),
                 };
@@ -138,7 +139,7 @@ impl Pass<'_> {
             for (new, &old) in new.iter_mut().zip(old).filter(|_| lengths.is_some()) {
                 let [running, ended] = [*new, old].map(|id| composer.source(id));
                 *new = composer.tensor(&[batch, hidden], |at| {
-                    turn.less_than(length(at)).select(&running.read(at), ended.read(at))
+                    iteration.less_than(length(at)).select(&running.read(at), ended.read(at))
                 })?;
             }
             Ok([&new[..], &[all], &rest[1..]].concat())
@@ -147,7 +148,7 @@ impl Pass<'_> {
         Ok(results)
     }
 
-    /// The next states. `time` gives the step that a row of the batch is at.
+    /// Computes the next states. `time` gives the time step that a row of the batch is at.
     fn step(
         &self,
         composer: &mut Composer,

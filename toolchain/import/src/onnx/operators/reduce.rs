@@ -9,7 +9,7 @@ use crate::onnx::node::Node;
 use crate::onnx::quantized::shortcuts;
 use crate::onnx::value::Value;
 
-/// The axes to reduce, ascending, and whether they stay.
+/// The axes to reduce, in ascending order, and whether the result keeps them.
 pub(super) fn axes(node: &mut Node) -> Result<(Vec<usize>, bool)> {
     let (given, rank) = (node.list("axes", 1)?.unwrap_or_default(), node.input_type(0)?.shape.len());
     let takes_all = !node.flag("noop_with_empty_axes", false) && given.is_empty();
@@ -27,7 +27,8 @@ pub(super) fn result_shape(shape: &[usize], axes: &[usize], keeps_axes: bool) ->
     shape.iter().enumerate().filter_map(kept).collect()
 }
 
-/// `along` reduces some axes at one place on the others. `of_nothing` is the result where those axes have no elements.
+/// Imports a reduction. `along` reduces the axes at one position of the others. `of_nothing` gives the result if the
+/// axes are empty.
 fn reduce_by(
     node: &mut Node,
     of_nothing: impl FnOnce(Element) -> Scalar,
@@ -99,7 +100,7 @@ pub(super) fn log_sum_exp(node: &mut Node) -> Result<ValueId> {
         if element.is_integer() {
             return integer_log_sum_exp(&input, &axes, at, &max.read(at));
         }
-        // An infinite maximum must not be taken from itself.
+        // The shift is kept finite, since subtracting an infinite maximum from itself would give NaN.
         let shift = max.read(at).clamp(f32::MIN, f32::MAX);
         Reducer::Sum.along(&input, &axes, at, |x| (x - &shift).exp()).log() + shift
     })?;
@@ -114,7 +115,7 @@ fn integer_log_sum_exp(input: &Source, axes: &[usize], at: &[Scalar], max: &Scal
     (max.less_than(0) & down.less_than(0)).select(&up, down)
 }
 
-/// `precedes` says whether its first argument is strictly the better.
+/// Imports `ArgMax` or `ArgMin`. `precedes` says whether its first argument is strictly better than its second.
 pub(super) fn position(node: &mut Node, precedes: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
     let input = node.input(0)?;
     let (axis, takes_last) = (node.own_axis(0, node.ty(input).shape.len())?, node.flag("select_last_index", false));
@@ -131,7 +132,7 @@ pub(super) fn cumulative_sum(node: &mut Node) -> Result<ValueId> {
     node.cumulative(input, axis, Reducer::Sum, exclusive, reverse)
 }
 
-/// Before opset 13, all axes from `axis` on count together.
+/// The axes that a softmax normalises over. Before opset 13, those are all the axes from `axis` on.
 fn softmax_axes(node: &Node, opset: i64, default: i64) -> Result<Vec<usize>> {
     let shape = node.input_type(0)?.shape;
     let axis = node.own_axis(default, shape.len())?;

@@ -16,11 +16,11 @@ struct Stretch {
     from: usize,
     to: usize,
     scale: f64,
-    /// The part of the input to take, from 0 to 1.
+    /// The region of interest: the start and the end of the part of the input to take, as fractions of the axis.
     region: [f64; 2],
 }
 
-/// From an output's index to its place on the input's axis.
+/// Maps an output's index to a real coordinate on the input's axis.
 type Transform = fn(&Stretch, f64) -> f64;
 
 impl Stretch {
@@ -42,7 +42,8 @@ impl Stretch {
     }
 }
 
-/// The transform, and whether it crops, so that a place outside the input takes the extrapolation value.
+/// The coordinate transform, and whether it crops. If it does, a coordinate outside the input takes the extrapolation
+/// value.
 fn transform(node: &Node) -> Result<(Transform, bool)> {
     let transforms: [(_, Transform); 6] = [
         ("half_pixel", Stretch::half_pixel),
@@ -62,7 +63,7 @@ fn transform(node: &Node) -> Result<(Transform, bool)> {
     )
 }
 
-/// Of the axes that change.
+/// A [`Stretch`] for each axis that changes.
 fn stretches(node: &mut Node, crops: bool) -> Result<Vec<Stretch>> {
     let shape = node.input_type(0)?.shape;
     let axes = node
@@ -114,7 +115,7 @@ fn stretches(node: &mut Node, crops: bool) -> Result<Vec<Stretch>> {
 
 type Table = Box<dyn Fn(&Scalar) -> Scalar>;
 
-/// A function of an index, from its value at each.
+/// Makes a function that maps each index to its entry: a division if that is equivalent, and otherwise a table lookup.
 fn table(composer: &mut Composer, entries: &[i32]) -> Result<Table> {
     let repeats = entries.iter().take_while(|&&entry| entry == 0).count();
     if repeats > 0 && entries.iter().enumerate().all(|(at, &entry)| entry as usize == at / repeats) {
@@ -146,7 +147,7 @@ fn nearest(node: &mut Node, input: ValueId, places: &[(Stretch, Vec<f64>)], chos
             _ if stretch.scale < 1.0 => f32::ceil,
             _ => f32::floor,
         };
-        // A scale is a float32, so a place that should be whole or a half is only that near to it.
+        // Scales are float32, so a coordinate that should be whole or a half is only exact after rounding to float32.
         let index = |&place: &f64| (round(place as f32) as i32).clamp(0, stretch.from as i32 - 1);
         tables.push((stretch.axis, table(node, &Vec::from_iter(places.iter().map(index)))?));
         shape[stretch.axis] = stretch.to;
@@ -158,7 +159,7 @@ fn nearest(node: &mut Node, input: ValueId, places: &[(Stretch, Vec<f64>)], chos
     })
 }
 
-/// One axis of a linear filter, whose `reach` is 1, or of a cubic one, whose `reach` is 2.
+/// Interpolates along one axis. `reach` is the filter's radius: 1 for linear and 2 for cubic.
 fn interpolate(node: &mut Node, input: ValueId, stretch: &Stretch, places: &[f64], reach: f64) -> Result<ValueId> {
     let (a, excludes_outside) = (f64::from(node.float("cubic_coeff_a", -0.75)), node.flag("exclude_outside", false));
     let filter = |x: f64| match x {
@@ -211,7 +212,7 @@ pub(super) fn resize(node: &mut Node) -> Result<Value> {
     let reach =
         node.choice("mode", [("nearest", None), ("linear", Some(1.0)), ("bilinear", Some(1.0)), ("cubic", Some(2.0))])?;
     let ((transform, crops), value, _) = (transform(node)?, node.value(0)?, node.input(0)?);
-    // Each of these concerns only some modes, and only an axis that changes. Where one matters, it is read.
+    // These affect only some modes, and only an axis that changes. Each is read where it matters.
     node.attributes
         .ignore(|name| matches!(name, "antialias" | "cubic_coeff_a" | "exclude_outside" | "extrapolation_value"));
     let (round, mut places) = (rounding(node)?, Vec::new());

@@ -1,4 +1,4 @@
-//! A row of the table of operators, and what is done alike for all rows.
+//! A row of the table of operators, and the steps that importing any operator shares.
 
 use tinsmith_graph::{Element, ValueId};
 
@@ -17,20 +17,21 @@ enum Import {
 /// How an operator is given its operands.
 #[derive(Clone, Copy)]
 enum Operands {
-    /// With 16-bit floats as float32. This many of its results are rounded back.
+    /// 16-bit floats are widened to float32. This many of the results are rounded back.
     Widened(usize),
-    /// With the first as the integers that hold it, if it is quantized. Its results are held in the same way.
+    /// If the first operand is quantized, the operator gets its stored integers. The results have the same
+    /// quantization.
     Moved,
     Untouched,
 }
 
 #[derive(Clone, Copy)]
 pub(in crate::onnx) struct Rule {
-    /// After its domain, unless that is ONNX's own.
+    /// The operator's name, prefixed with its domain unless that is ONNX's own.
     pub name: &'static str,
-    /// For the manual.
+    /// A note for the manual's table.
     pub note: &'static str,
-    /// The first opset in which it means what it does today.
+    /// The oldest supported opset: the first in which the operator has its present meaning.
     pub since: i64,
     operands: Operands,
     import: Import,

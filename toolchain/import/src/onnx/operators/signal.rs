@@ -6,7 +6,7 @@ use crate::compose::{Composer, Padding};
 use crate::error::Result;
 use crate::onnx::node::Node;
 
-/// Cuts the last two axes, or pads them with zeros.
+/// Truncates or zero-pads the last two axes to these sizes.
 fn fitted(composer: &mut Composer, signal: ValueId, sizes: [usize; 2]) -> Result<ValueId> {
     let shape = composer.shape(signal);
     let wanted = shape[..shape.len() - 2].iter().chain(&sizes);
@@ -14,7 +14,7 @@ fn fitted(composer: &mut Composer, signal: ValueId, sizes: [usize; 2]) -> Result
     composer.pad(signal, &amounts, &Padding::Constant(None))
 }
 
-/// Of `[.., n, parts]`, over `len` samples.
+/// The transform of length `len` of a `[.., n, parts]` signal.
 fn transform(
     composer: &mut Composer,
     signal: ValueId,

@@ -9,7 +9,7 @@ use crate::onnx::node::Node;
 pub(super) enum AutoPad {
     Explicit,
     Valid,
-    /// An odd element of padding goes after.
+    /// If the total padding is odd, the extra element goes at the end.
     SameUpper,
     SameLower,
 }
@@ -39,7 +39,7 @@ pub(super) fn spatial(node: &Node, index: usize) -> Result<Vec<usize>> {
     Ok(shape[2..].to_vec())
 }
 
-/// A list of `count` numbers, each of them `least` by default.
+/// Reads an attribute that lists `count` numbers. `least` is both their minimum and their default.
 pub(super) fn numbers(node: &Node, name: &str, count: usize, least: usize) -> Result<Vec<usize>> {
     let Some(given) = node.ints(name) else { return Ok(vec![least; count]) };
     if given.len() != count {
@@ -67,7 +67,7 @@ pub(super) fn explicit(node: &Node, sizes: &[usize]) -> Result<Vec<Axis>> {
     Ok((0..rank).map(axis).collect())
 }
 
-/// Refuses `pads` that differ from what `auto_pad` made of a window.
+/// Refuses `pads` that differ from the padding that `auto_pad` gave the window.
 pub(super) fn check_pads(node: &Node, window: &[Axis]) -> Result<()> {
     let (before, after) = (window.iter().map(|axis| axis.pad_before), window.iter().map(|axis| axis.pad_after));
     let own = Vec::from_iter(before.chain(after).map(|amount| amount as i64));

@@ -21,11 +21,11 @@ use crate::error::Result;
 /// Integers that stand for `scale * (stored - zero_point)`.
 #[derive(Clone)]
 pub(super) struct Scaled {
-    /// Never uint8. If it is int8 with one scale, its type has that quantization too.
+    /// The integers, which are never uint8. If they are int8 with one scale, their type has that quantization too.
     pub stored: ValueId,
-    /// One, or for a constant, one for each index of `axis`. Each is finite and above 0.
+    /// One scale, or for a constant, one for each index of `axis`. Each is finite and above 0.
     pub scales: Vec<f32>,
-    /// As many as there are scales.
+    /// There is one for each scale.
     pub zero_points: Vec<i32>,
     pub axis: usize,
 }
@@ -52,7 +52,7 @@ pub(super) fn as_int8(composer: &Composer, value: &Value) -> Option<(ValueId, f3
     Some((scaled.stored, composer.ty(scaled.stored).scale()?))
 }
 
-/// Between uint8 and int8 less 128, either way.
+/// Converts uint8 to int8 by subtracting 128, or the reverse. Both flip the top bit.
 pub(super) fn flip_sign(composer: &mut Composer, value: ValueId) -> Result<ValueId> {
     let other = if composer.ty(value).element == Element::U8 { Element::I8 } else { Element::U8 };
     composer.map(&[value], |x| x[0].to(other) ^ 0x80)
@@ -71,7 +71,7 @@ impl Encoding {
         TensorType::quantized(Element::I8, [], self.scale, self.zero_point)
     }
 
-    /// With real bounds that apply before its own.
+    /// Narrows the clamp, as if the result were first clamped to these real bounds.
     fn bounded(self, bounds: [f32; 2]) -> Self {
         let stored = |real: f32| ((real / self.scale).round_ties_even() + self.zero_point as f32) as i32;
         let [min, max] = bounds.map(|real| stored(real).clamp(self.clamp.min, self.clamp.max));
@@ -91,11 +91,12 @@ impl Encoding {
     }
 }
 
-/// Makes a float32 value anew, as int8 and with no floats. It gives nothing for scales that integers cannot express.
+/// Computes a float32 value directly as int8 in a given encoding, with no floats. It returns `None` for scales that
+/// fixed point cannot express.
 pub(super) type Shortcut = Rc<dyn Fn(&mut Composer, Encoding) -> Result<Option<ValueId>>>;
 
 impl Node<'_, '_> {
-    /// The shortcut's nodes have this node as their origin.
+    /// Registers a shortcut for `real`. The shortcut's nodes will have this node as their origin.
     fn offer(&mut self, real: ValueId, build: impl Fn(&mut Composer, Encoding) -> Result<Option<ValueId>> + 'static) {
         let origin = self.place().to_owned();
         let shortcut = move |composer: &mut Composer, encoding| {
@@ -108,7 +109,7 @@ impl Node<'_, '_> {
         self.importer.shortcuts.insert(real, Rc::new(shortcut));
     }
 
-    /// How to have a value as int8 without floats, if there is a way.
+    /// A way to compute a value as int8 without floats, if there is one.
     fn shortcut(&self, value: &Value) -> Option<Shortcut> {
         if let Value::Tensor(id) = value {
             return self.importer.shortcuts.get(id).cloned();
@@ -119,13 +120,13 @@ impl Node<'_, '_> {
             if (scale, zero_point, Clamp::INT8) == (to.scale, to.zero_point, to.clamp) {
                 return Ok(Some(stored));
             }
-            // This becomes a table.
+            // A later pass turns this formula into a lookup table.
             let real = |x: &Scalar| (x.to(Element::I32) - zero_point).to(Element::F32) * scale;
             composer.map_to(&to.ty(), &[stored], |x| to.store(&(real(&x[0]) / to.scale).round_even())).map(Some)
         }))
     }
 
-    /// The result's type has the encoding's quantization.
+    /// Quantizes a value, by its shortcut if it has one. The result's type has the encoding's quantization.
     pub fn quantize(&mut self, value: &Value, to: Encoding) -> Result<ValueId> {
         if let Some(shortcut) = self.shortcut(value)
             && let Some(stored) = shortcut(self, to)?

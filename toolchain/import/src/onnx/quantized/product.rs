@@ -11,12 +11,12 @@ use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::value::Value;
 
-/// The most that rounding a bias to the sums' steps may move a quantized result, in the result's steps.
+/// The largest error that rounding a bias to the accumulator's scale may cause, in quantization steps of the result.
 const BIAS_ERROR: f64 = 1.0 / 16.0;
 
 type Run = dyn Fn(&mut Composer, ValueId, Layer) -> Result<ValueId>;
 
-/// A linear operator, whatever its elements.
+/// A convolution or a matrix product, independent of its element types.
 pub(in crate::onnx) struct Product {
     pub channels: usize,
     /// The axis of the weights that the output channels run along, once for each group.
@@ -28,7 +28,7 @@ pub(in crate::onnx) struct Product {
 }
 
 impl Product {
-    /// The plain sums, of floats or of integers less their zero points.
+    /// The raw sums of products: of floats, or of integers minus their zero points.
     pub fn sums(
         &self,
         composer: &mut Composer,
@@ -63,7 +63,7 @@ impl Product {
             let rests = by_channel(node, &rests)?;
             real = node.map(&[real, rests], |x| &x[0] + &x[1])?;
         }
-        // The kernels that rescale have two spatial axes at most.
+        // The requantizing kernels support at most two spatial axes.
         if self.inner_axes <= 2 {
             node.offer(real, move |composer, to| {
                 if largest_rest > BIAS_ERROR * f64::from(to.scale) {
@@ -114,13 +114,13 @@ struct Integers {
     input: ValueId,
     weights: ValueId,
     bias: ValueId,
-    /// For each channel, the real number that its bias lost in becoming an integer.
+    /// For each channel, the bias's rounding error, as a real number.
     rests: Vec<f64>,
-    /// For each channel, the real number that 1 in its sum stands for.
+    /// For each channel, the scale of the accumulator.
     steps: Vec<f64>,
 }
 
-/// Constant weights as int8 with one zero point, which is 0 where it can be.
+/// Constant weights as int8 with one zero point, which is made 0 if the weights then still fit.
 pub(in crate::onnx) fn centred_weights(composer: &mut Composer, scaled: &Scaled) -> Result<Option<ValueId>> {
     let Some(stored) = composer.graph().constant(scaled.stored).filter(|stored| stored.ty.element == Element::I8)
     else {
@@ -137,14 +137,14 @@ pub(in crate::onnx) fn centred_weights(composer: &mut Composer, scaled: &Scaled)
     Ok(stored.ty.scale().map(|_| scaled.stored))
 }
 
-/// A constant bias in the units of the sums, if it leaves them room in an int32.
+/// A constant bias in units of the accumulator's scale, if it leaves room for the sums in an int32.
 fn bias_in_steps(composer: &Composer, bias: &Value, steps: &[f64]) -> Option<Vec<f64>> {
     let stored = composer.graph().constant(bias.held()?)?;
     let counts: Vec<f64> = match bias {
         Value::Scaled(scaled) => {
             let encodings = scaled.scales.iter().zip(&scaled.zero_points).cycle();
             let count = |((stored, (&scale, &zero_point)), &step): ((i64, (&f32, &i32)), &f64)| {
-                // The usual bias has the sums' own scale, but for its rounding to float32.
+                // A bias usually has the accumulator's scale, rounded to float32.
                 let ratio = if scale == step as f32 { 1.0 } else { f64::from(scale) / step };
                 (stored - i64::from(zero_point)) as f64 * ratio
             };

@@ -15,13 +15,13 @@ fn int8_operand(node: &Node, index: usize) -> Option<(ValueId, f32)> {
     as_int8(node, node.operands.get(index)?.as_ref()?)
 }
 
-/// An int8 tensor less its zero point, as int32.
+/// An int8 tensor minus its zero point, as int32.
 fn centred(composer: &mut Composer, stored: ValueId) -> Result<ValueId> {
     let zero_point = composer.ty(stored).zero_point();
     composer.map(&[stored], |x| x[0].to(Element::I32) - zero_point)
 }
 
-/// `real` is `counts` times `step`.
+/// Offers a shortcut for `real`, which equals `counts * step`.
 fn offer_counts(node: &mut Node, real: ValueId, counts: ValueId, step: f64) {
     node.offer(real, move |composer, to| {
         let multiplier = fixed::multiplier(step / f64::from(to.scale));
@@ -29,7 +29,7 @@ fn offer_counts(node: &mut Node, real: ValueId, counts: ValueId, step: f64) {
     });
 }
 
-/// The bounds become those of the kernel before.
+/// Offers a shortcut that fuses the clamp into the kernel before it.
 pub(in crate::onnx) fn clamp(node: &mut Node, real: ValueId, bounds: [f32; 2]) -> Result<()> {
     if let Some(inner) = node.shortcut(&node.value(0)?) {
         node.offer(real, move |composer, to| {
@@ -39,7 +39,7 @@ pub(in crate::onnx) fn clamp(node: &mut Node, real: ValueId, bounds: [f32; 2]) -
     Ok(())
 }
 
-/// Of a move or a maximum, which does not care whether it comes before rounding or after.
+/// Offers a shortcut for an operator that commutes with quantization, such as a data movement or a maximum.
 pub(in crate::onnx) fn commute(
     node: &mut Node,
     real: ValueId,
@@ -90,7 +90,7 @@ pub(in crate::onnx) fn multiply(node: &mut Node, real: ValueId) -> Result<()> {
     })
 }
 
-/// Of means of `count` elements of the first operand.
+/// Offers a shortcut for means of `count` elements of the first operand.
 pub(in crate::onnx) fn average(
     node: &mut Node,
     real: ValueId,
@@ -112,7 +112,8 @@ pub(in crate::onnx) fn concat(node: &mut Node, real: ValueId, parts: &[Value], a
     });
 }
 
-/// Along one axis. The kernel gives steps of 2^-8, or of 2^-16 for any other encoding to be made from.
+/// Offers a shortcut for a softmax along one axis. The kernel's output has a scale of 2^-8, or of 2^-16 if it must be
+/// requantized to another encoding.
 pub(in crate::onnx) fn softmax(node: &mut Node, real: ValueId, axis: usize) {
     const FINE: f64 = 1.0 / 65536.0;
     /// The kernel's sum of a longer row could overflow.

@@ -37,7 +37,7 @@ fn it_starts_at_the_zero_point_of_its_readers_or_else_of_its_writers() {
              next = Concat old new axis=0; y = DequantizeLinear next s z",
             [128; 4],
         ),
-        // Here it is a count, which is added to quantized numbers and is not one of them.
+        // Here `h` is a plain count: it is added to quantized numbers, but is not one itself.
         ("sum = Add h w; y = DequantizeLinear sum s z; next = Identity h", [0; 4]),
     ];
     for (nodes, expected) in cases {

@@ -19,7 +19,7 @@ fn a_cut_file_is_never_taken_for_another_model() {
         for len in (2..file.len()).rev().step_by(37) {
             match import_with(&file[..len], &options) {
                 Err(Error::Damaged(_)) => {}
-                // Functions come last, and a file that lost them whole still decodes.
+                // Functions come last, so a file that is cut just before them still decodes.
                 Err(Error::Unsupported { .. }) if name == "functions" => {}
                 other => panic!("{name}, cut to {len} bytes: {other:?}"),
             }

@@ -29,7 +29,7 @@ fn fixtures_give_their_recorded_outputs() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-/// ONNX Runtime cannot run these, or rounds on the way.
+/// These cases have no fixture, since ONNX Runtime cannot run them, or rounds an intermediate value.
 #[test]
 fn constants_keep_all_their_bits() {
     let cases: [(&str, &[i64]); 5] = [

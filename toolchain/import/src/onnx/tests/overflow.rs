@@ -1,4 +1,4 @@
-//! A quantized product whose sum passes an int32 still gives its real value.
+//! A quantized product whose sum overflows an int32 still gives its real value.
 
 use tinsmith_graph::Tensor;
 use tinsmith_reference::Interpreter;

@@ -40,7 +40,7 @@ fn list<T: std::str::FromStr>(text: &str) -> Option<Vec<T>> {
     text.split(',').map(|number| number.parse().ok()).collect()
 }
 
-/// The decoder reads only the field that suits the element.
+/// Fills every field, since the decoder reads only the one that suits the element type.
 fn constant(name: &str, element: i32, shape: Vec<i64>, numbers: &str) -> proto::Tensor {
     proto::Tensor {
         name: name.to_owned(),

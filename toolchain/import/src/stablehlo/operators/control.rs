@@ -1,4 +1,4 @@
-//! Calls, branches and loops. The graph's regions see nothing outside, so what a block captures becomes an input.
+//! Calls, branches and loops. The graph's regions cannot read outer values, so what a block captures becomes an input.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ fn captures(blocks: &[&Block]) -> Vec<Variable> {
     Vec::from_iter(blocks.iter().flat_map(|block| block.captures()).collect::<BTreeSet<_>>())
 }
 
-/// Values that cross into regions. A constant that never changes needs no input, and so stays a constant within.
+/// The values that are passed into regions. A constant that never changes is not passed, so it stays a constant inside.
 struct Crossing {
     /// Each value outside, and whether it is passed in. The captured variables' parts come last.
     values: Vec<(ValueId, bool)>,
@@ -26,7 +26,7 @@ struct Crossing {
 }
 
 impl Crossing {
-    /// `own` are the values beside the captured ones, each with whether it changes.
+    /// `own` has the values other than the captured ones, each with whether it changes.
     fn new(importer: &Importer, own: Vec<(ValueId, bool)>, blocks: &[&Block]) -> Self {
         let (captured, own_count) = (captures(blocks), own.len());
         let values = own.into_iter().chain(importer.parts(&captured).into_iter().map(|part| (part, false)));
@@ -37,7 +37,7 @@ impl Crossing {
         }
     }
 
-    /// Of a stand-in for each value, those that are passed.
+    /// Given a replacement for each of `self.values`, keeps those of the values that are passed in.
     fn passed(&self, values: impl IntoIterator<Item = ValueId>) -> Parts {
         values.into_iter().zip(&self.values).filter(|(_, (_, is_passed))| *is_passed).map(|(value, _)| value).collect()
     }
@@ -46,7 +46,7 @@ impl Crossing {
         self.passed(self.values.iter().map(|(value, _)| *value))
     }
 
-    /// `build` is given what stands for each value within the region.
+    /// Builds a region. `build` is given each value's counterpart inside the region.
     fn region<'a>(
         &self,
         importer: &mut Importer<'a>,
@@ -70,7 +70,7 @@ pub(super) fn branch<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result
     choose(importer, node, choice, &[otherwise, then], 0)
 }
 
-/// An index that names no branch takes the last.
+/// An index that is out of range selects the last branch.
 pub(super) fn case<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<Parts> {
     let (choice, branches) = (selector(importer, node)?, Vec::from_iter(&node.operation.regions));
     node.ensure(!branches.is_empty(), "no branches")?;
@@ -83,7 +83,7 @@ fn selector(importer: &Importer, node: &Node) -> Result<ValueId> {
     Ok(parts[0])
 }
 
-/// Halves the branches, which are numbered from `first`, until one is left.
+/// Builds a binary tree of `If`s over the branches, which are numbered from `first`.
 fn choose<'a>(
     importer: &mut Importer<'a>,
     node: &Node<'a>,

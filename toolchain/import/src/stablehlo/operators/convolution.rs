@@ -29,7 +29,7 @@ fn group_count(node: &Node, name: &str) -> Result<usize> {
 }
 
 struct Convolution {
-    /// Of the input, the kernel and the result.
+    /// The axis orders of the input, the kernel and the result.
     layouts: [Vec<usize>; 3],
     sweeps: Vec<Sweep>,
     is_reversed: Vec<bool>,
@@ -71,8 +71,8 @@ pub(super) fn convolution(importer: &mut Importer, node: &Node) -> Result<Parts>
     let parts = importer.tensor(result, |at| {
         let at = pick(at, &conv.layouts[2]);
         let group = |count: usize| if count == 1 { Scalar::int(0) } else { &at[last] / (filters[0] / count) };
-        sum_of_products(result, &filters[1..], |turn| {
-            let (taps, channel) = (&turn[..last - 1], &turn[last - 1]);
+        sum_of_products(result, &filters[1..], |counters| {
+            let (taps, channel) = (&counters[..last - 1], &counters[last - 1]);
             let (pixel, exists) = Sweep::tap(&conv.sweeps, &at[1..last], taps);
             let from = [
                 vec![group(conv.batch_groups) * shape[0] + &at[0]],
@@ -98,14 +98,14 @@ pub(super) fn convolution(importer: &mut Importer, node: &Node) -> Result<Parts>
             )
         })
     })?;
-    // Where the input is spread out, each of its elements meets the taps, and the zeros between them do not count.
+    // For a dilated input, the MACs are counted by input element, so that the inserted zeros do not count.
     let places =
         conv.sweeps.iter().map(|sweep| if sweep.input.step > 1 { sweep.input.len } else { sweep.output_len() });
     Ok(with_macs(importer, parts, &[&shape[..1], &Vec::from_iter(places), &filters]))
 }
 
 impl Convolution {
-    /// By the tuned kernels, as a plain convolution or a transposed one, if it is either.
+    /// Imports it for the tuned kernels, if it is a plain convolution or a transposed one.
     fn tuned(
         &self,
         importer: &mut Importer,
@@ -138,7 +138,7 @@ impl Convolution {
     }
 }
 
-/// A window over an input that is spread out is a transposed convolution with its taps in reverse.
+/// A window over a dilated input is a transposed convolution with its taps reversed.
 fn transposed_axis(sweep: &Sweep) -> Option<Axis> {
     let pad_before = usize::try_from(sweep.span() - 1 - sweep.input.before).ok().filter(|_| sweep.stride == 1)?;
     Some(Axis {

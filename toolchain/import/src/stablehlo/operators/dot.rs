@@ -45,7 +45,7 @@ impl Factor {
     }
 }
 
-/// The two operands, if a tuned kernel takes their elements. One of them must also be a constant.
+/// The two operands, if a tuned kernel takes their element types. The caller must also check that one is a constant.
 pub(super) fn tunable(importer: &Importer, node: &Node) -> Option<[ValueId; 2]> {
     let operands: [ValueId; 2] = importer.parts(&node.operation.operands).try_into().ok()?;
     let ([a, b], result) = (operands.map(|value| importer.composer.ty(value).element), node.result().ok()?);
@@ -57,24 +57,24 @@ pub(super) fn tunable(importer: &Importer, node: &Node) -> Option<[ValueId; 2]> 
     (is_real && is_known).then_some(operands)
 }
 
-/// An element of a result: the sum of products over some turns. A 16-bit float is rounded only at the end.
+/// One element of a result: a sum of products over every index of `lens`. A 16-bit float is rounded only at the end.
 pub(super) fn sum_of_products(
     result: &Type,
-    turns: &[usize],
+    lens: &[usize],
     factors: impl Fn(&[Scalar]) -> ([Number; 2], Scalar),
 ) -> Number {
     let (element, is_complex) = (result.element().unwrap_or(Element::F32), result.is_complex());
     let wide = if element.is_float() { Element::F32 } else { element };
     let zero = Number::from(Scalar::literal(wide, 0)).to(wide, is_complex);
-    let sum = Number::fold(turns, &[zero], |turn, sum| {
-        let (factors, counts) = factors(turn);
+    let sum = Number::reduce(lens, &[zero], |counters, sum| {
+        let (factors, counts) = factors(counters);
         let [a, b] = factors.map(|factor| factor.to(wide, is_complex));
         vec![Number::select(&counts, &sum[0].plus(&a.times(&b)), &sum[0])]
     });
     sum[0].to(element, is_complex)
 }
 
-/// Gives back a result of so many products. Each part of a complex result takes two real ones for each.
+/// Records the MACs of a result. Each part of a complex result takes two real products for each complex one.
 pub(super) fn with_macs(importer: &mut Importer, parts: Parts, sizes: &[&[usize]]) -> Parts {
     parts.iter().map(|&part| importer.composer.with_macs(part, &[&sizes.concat(), &[parts.len()]])).collect()
 }
@@ -121,8 +121,8 @@ fn product(importer: &mut Importer, node: &Node, left: &Factor, right: &Factor) 
     let parts = importer.tensor(result, |at| {
         let (batch, free) = at.split_at(batches.len());
         let (row, column) = free.split_at(left.free.len());
-        sum_of_products(result, &depths, |turn| {
-            ([left.read(batch, row, turn), right.read(batch, column, turn)], Scalar::of(Element::Bool, true))
+        sum_of_products(result, &depths, |counters| {
+            ([left.read(batch, row, counters), right.read(batch, column, counters)], Scalar::of(Element::Bool, true))
         })
     })?;
     Ok(with_macs(importer, parts, &[&shape, &depths]))

@@ -53,7 +53,8 @@ fn apply(importer: &mut Importer, node: &Node, function: impl FnOnce(&[Number]) 
     importer.tensor(result, |at| function(&Vec::from_iter(operands.iter().map(|operand| operand.read(at)))))
 }
 
-/// Between elements of two sizes. The narrow ones lie along an extra last axis, lowest first.
+/// A bitcast between element types of different sizes. The narrow elements lie along an extra last axis, least
+/// significant first.
 fn regroup_bits(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let (operand, result) = (importer.reader(node.operands::<1>()?[0])?, node.result()?);
     let (from, to, shape) = (operand.element, result.element().unwrap_or(Element::Bool), result.shape());

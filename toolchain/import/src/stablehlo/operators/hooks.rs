@@ -12,9 +12,9 @@ use crate::stablehlo::syntax::Attribute;
 
 pub(super) fn custom_call(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let target = node.text("call_target_name")?;
-    // Every hook is called, in one way, and has outputs of its own to write.
+    // These do not matter: a hook is always called, has one calling convention, and gets separate output buffers.
     node.ignore(&["has_side_effect", "api_version", "output_operand_aliases"]);
-    // A hook cannot call the module's functions. One that the user chose for this target does their work itself.
+    // A hook cannot call the module's functions. If the user chose the hook, it is trusted to do their work itself.
     if importer.symbols.is_chosen(target) {
         node.ignore(&["called_computations"]);
     }

@@ -1,5 +1,5 @@
-//! Moves of elements whose places are known only at run time. A slice that would stick out is moved inside, and a
-//! scatter skips what falls outside, so none can fail.
+//! Data movement whose positions are known only at run time. None can fault: an out-of-bounds slice is clamped, and a
+//! scatter skips out-of-bounds updates.
 
 use tinsmith_graph::Element;
 use tinsmith_graph::formula::Scalar;
@@ -40,13 +40,14 @@ pub(super) fn dynamic_update_slice(importer: &mut Importer, node: &Node) -> Resu
 struct Windows {
     indices: Reader,
     index_axis: usize,
-    /// Of the windowed tensor: the axes within a window, and those that say which window.
+    /// The windowed tensor's axes: `inner` are those within a window, and `outer` those that select the window.
     inner: Vec<usize>,
     outer: Vec<usize>,
-    /// Of the operand: the axes that a window spans, and those that an index starts it on.
+    /// The operand's axes: `spanned` are those that a window covers, and `indexed` those on which an index gives its
+    /// start.
     spanned: Vec<usize>,
     indexed: Vec<usize>,
-    /// Each axis of the operand that goes with an axis of the indices.
+    /// The batching axes, each as an axis of the operand and the matching axis of the indices.
     batches: Vec<(usize, usize)>,
     rank: usize,
 }
@@ -54,9 +55,9 @@ struct Windows {
 impl Windows {
     /// `names` are those of the attributes for the inner, dropped and indexed axes, and for the two lists of batches.
     fn new(node: &Node, names: [&str; 5], indices: Reader, rank: usize, windowed: &[usize]) -> Result<Self> {
-        // This promises an order, which nothing here relies on.
+        // This flag only promises an order, which nothing here relies on.
         node.flag("indices_are_sorted", false)?;
-        // MLIR leaves out of a struct each list that is empty and each number that is 0.
+        // MLIR omits a struct's field if it is an empty list or 0.
         let axes = |name, rank| if node.has(name) { node.axes(name, rank) } else { Ok(Vec::new()) };
         let (inner, dropped, indexed) = (axes(names[0], windowed.len())?, axes(names[1], rank)?, axes(names[2], rank)?);
         let (own_batches, index_batches) = (axes(names[3], rank)?, axes(names[4], indices.rank())?);
@@ -116,7 +117,7 @@ pub(super) fn scatter<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Resul
         "input_batching_dims",
         "scatter_indices_batching_dims",
     ];
-    // The updates are applied one by one, whether or not they meet.
+    // This flag does not matter, since the updates are applied one by one whether or not they collide.
     node.flag("unique_indices", false)?;
     let operands = &node.operation.operands;
     node.ensure(operands.len() >= 3 && operands.len() % 2 == 1, "its operands")?;
@@ -134,7 +135,7 @@ pub(super) fn scatter<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Resul
     let combine = |old: &[Number], at: &[Scalar]| {
         body.call(&Vec::from_iter(old.iter().cloned().chain(updates.iter().map(|update| update.read(at)))))
     };
-    // As in XLA, a window that sticks out is skipped whole.
+    // As in XLA, a window that is partly out of bounds is skipped entirely.
     let target = |at: &[Scalar]| {
         let mut fits = Scalar::of(Element::Bool, true);
         let to = windows.coordinates(at, |axis, start| {
@@ -152,11 +153,12 @@ pub(super) fn scatter<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Resul
             let (to, when) = target(at);
             Write { when, value: combine(&[so_far.read(&to).into()], at).remove(0).real, at: to }
         })?]),
-        // An update writes one tensor. Where several depend on each other, each element looks for its own updates.
+        // An update can write only one tensor. With several that depend on each other, each element scans the updates
+        // for its own.
         _ => {
             let here = Scalar::indices(shape);
             let results =
-                Number::fold(domain, &Vec::from_iter(bases.iter().map(|base| base.read(&here))), |at, old| {
+                Number::reduce(domain, &Vec::from_iter(bases.iter().map(|base| base.read(&here))), |at, old| {
                     let (to, fits) = target(at);
                     let is_here = to.iter().zip(&here).fold(fits, |all, (to, here)| all & to.equals(here));
                     combine(old, at).iter().zip(old).map(|(new, old)| Number::select(&is_here, new, old)).collect()

@@ -19,10 +19,10 @@ use crate::error::Result;
 
 type Import = for<'a> fn(&mut Importer<'a>, &Node<'a>) -> Result<Parts>;
 
-/// Names are in the `stablehlo` dialect unless they give another.
+/// A row of the table. Names are in the `stablehlo` dialect unless they have a prefix.
 type Row = (&'static [&'static str], Import);
 
-/// Those that do something even if their results hold nothing.
+/// The operators that may have side effects, and so are imported even if their results are empty.
 const EFFECTFUL: &[Row] = &[
     (&["call", "func.call", "composite"], control::call),
     (&["sdy.manual_computation"], devices::manual_computation),

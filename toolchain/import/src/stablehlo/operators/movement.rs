@@ -1,4 +1,4 @@
-//! Moves of elements whose places are known at compile time. A complex tensor's two parts move alike.
+//! Data movement whose positions are known at compile time. A complex tensor's two parts move alike.
 
 use tinsmith_graph::ValueId;
 
@@ -30,7 +30,7 @@ pub(super) fn member(importer: &mut Importer, node: &Node) -> Result<Parts> {
     Ok(importer.parts(&[tuple]).into_iter().skip(start).take(members[index].parts().len()).collect())
 }
 
-/// Repeats a value to fill a shape, in which `axes` are its own.
+/// Broadcasts a value to a shape. The value's axis `i` becomes axis `axes[i]`.
 pub(super) fn spread(importer: &mut Importer, value: ValueId, axes: &[usize], shape: &[usize]) -> Result<ValueId> {
     let source = importer.composer.source(value);
     let ty = source.ty.with_shape(shape);

@@ -38,10 +38,11 @@ impl Reduction {
         Ok(Self { inputs, initial, body })
     }
 
-    /// `place` gives the coordinates for each turn, and whether an element is there.
-    fn over(&self, turns: &[usize], place: impl Fn(&[Scalar]) -> (Vec<Scalar>, Scalar)) -> Vec<Number> {
-        Number::fold(turns, &self.initial, |turn, so_far| {
-            let (from, exists) = place(turn);
+    /// Reduces over every index of `lens`. `place` maps an index to the input's coordinates, and says whether an
+    /// element is there.
+    fn over(&self, lens: &[usize], place: impl Fn(&[Scalar]) -> (Vec<Scalar>, Scalar)) -> Vec<Number> {
+        Number::reduce(lens, &self.initial, |counters, so_far| {
+            let (from, exists) = place(counters);
             let next = self.inputs.iter().zip(&self.initial).map(|(input, initial)| {
                 Number::select(&exists, &input.read(&from).map(|part| part.to(initial.real.element())), initial)
             });
@@ -58,8 +59,8 @@ pub(super) fn reduce<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result
     let kept = other_axes(lens.len(), &axes);
     let shape = pick(lens, &kept);
     let at = replaced(&vec![Scalar::int(0); lens.len()], &kept, &Scalar::indices(&shape));
-    let totals =
-        reduction.over(&pick(lens, &axes), |turn| (replaced(&at, &axes, turn), Scalar::of(Element::Bool, true)));
+    let totals = reduction
+        .over(&pick(lens, &axes), |counters| (replaced(&at, &axes, counters), Scalar::of(Element::Bool, true)));
     importer.tensors(&shape, &totals)
 }
 
@@ -79,7 +80,7 @@ pub(super) fn reduce_window<'a>(importer: &mut Importer<'a>, node: &Node<'a>) ->
     importer.tensors(&shape, &reduction.over(&sizes, |taps| Sweep::tap(&sweeps, &at, taps)))
 }
 
-/// Of a plain sum or product.
+/// The reducer, if the region is a plain sum or product that starts from its identity.
 fn plain_reducer(node: &Node, reduction: &Reduction) -> Option<Reducer> {
     let (block, element) = (node.operation.regions.first()?, reduction.inputs[0].element);
     let [only] = &block.operations[..] else { return None };
@@ -96,7 +97,8 @@ fn plain_reducer(node: &Node, reduction: &Reduction) -> Option<Reducer> {
     (is_plain && reduction.initial[0].real.as_literal() == Some(identity)).then_some(reducer)
 }
 
-/// JAX writes a running sum as a window over all of an axis, which would take quadratic time.
+/// Recognises a cumulative reduction, and returns its axis and whether it is reversed. JAX writes one as a window over
+/// a whole axis, which would take quadratic time.
 fn running_axis(sweeps: &[Sweep]) -> Option<(usize, bool)> {
     let mut moving = sweeps.iter().enumerate().filter(|(_, sweep)| sweep.axis() != Some(Axis::POINT));
     let ((axis, sweep), None) = (moving.next()?, moving.next()) else { return None };
@@ -121,7 +123,7 @@ pub(super) fn select_and_scatter<'a>(importer: &mut Importer<'a>, node: &Node<'a
         return Ok(vec![base]);
     }
     let scattered = importer.composer.update(base, &source.shape, |at, so_far| {
-        // Whether there is a choice yet, its value, and its coordinates.
+        // The carried values are whether an element has been chosen yet, its value, and its coordinates.
         let none =
             [vec![Scalar::of(Element::Bool, false), Scalar::literal(input.element, 0)], vec![Scalar::int(0); at.len()]]
                 .concat();

@@ -10,7 +10,7 @@ use crate::stablehlo::node::Node;
 use crate::stablehlo::scalar::{Body, total_order};
 use crate::stablehlo::syntax::Type;
 
-/// Always stable.
+/// The sort is always stable, whatever `is_stable` says.
 pub(super) fn sort<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<Parts> {
     let (operands, shape) = (&node.operation.operands, node.result()?.shape());
     let pairs = Vec::from_iter(operands.iter().flat_map(|&operand| [operand; 2]));
@@ -43,7 +43,7 @@ pub(super) fn top_k(importer: &mut Importer, node: &Node) -> Result<Parts> {
     Ok(vec![composer.reorder(input, last, order)?, order])
 }
 
-/// Over the last axes, one at a time.
+/// Transforms the last axes, one at a time.
 pub(super) fn fft(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let ([operand], result) = (node.operands()?, node.result()?);
     let kind = node.choice("fft_type", &["FFT", "IFFT", "RFFT", "IRFFT"])?;
@@ -66,8 +66,8 @@ pub(super) fn fft(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let transform: fn(&mut Composer, ValueId) -> Result<ValueId> =
         if kind.starts_with('I') { Composer::inverse_fft } else { Composer::fft };
     for axis in rank - lens.len()..rank - usize::from(is_complex.contains(&false)) {
-        let turned = composer.move_axis(value, axis, rank - 1)?;
-        let transformed = transform(composer, turned)?;
+        let transposed = composer.move_axis(value, axis, rank - 1)?;
+        let transformed = transform(composer, transposed)?;
         value = composer.move_axis(transformed, rank - 1, axis)?;
     }
     if kind == "IRFFT" {

@@ -1,4 +1,4 @@
-//! Windows over an input that is first spread out and padded, as in convolutions and windowed reductions.
+//! Windows over an input that is first dilated and padded, as in convolutions and windowed reductions.
 
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Axis, Element};
@@ -6,7 +6,7 @@ use tinsmith_graph::{Axis, Element};
 use crate::error::Result;
 use crate::stablehlo::node::Node;
 
-/// An axis whose elements are put `step` apart, with room before and after. A negative amount cuts.
+/// A dilated and padded axis: its elements are `step` apart, with padding before and after. Negative padding crops.
 #[derive(Clone, Copy)]
 pub(super) struct Spacing {
     pub len: usize,
@@ -47,7 +47,8 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    /// From a node's strides and padding, and the attributes that dilate its input and its window.
+    /// Builds a sweep for each axis from a node's strides and padding, and the attributes that dilate its input and its
+    /// window.
     pub fn all(node: &Node, lens: &[usize], sizes: &[usize], dilations: [&str; 2]) -> Result<Vec<Self>> {
         let rank = lens.len();
         let (strides, padding) = (node.each_or("window_strides", rank, 1)?, node.each_or("padding", 2 * rank, 0)?);
@@ -78,7 +79,7 @@ impl Sweep {
         usize::try_from(self.input.padded_len() - self.span()).map_or(0, |room| room / self.stride + 1)
     }
 
-    /// As the graph's own, unless the input is spread out or cut.
+    /// The equivalent [`Axis`], unless the input is dilated or cropped.
     pub fn axis(&self) -> Option<Axis> {
         let Self { input: Spacing { step: 1, before, after, .. }, size, stride, dilation } = *self else { return None };
         Some(Axis { size, stride, dilation, pad_before: before.try_into().ok()?, pad_after: after.try_into().ok()? })

@@ -12,7 +12,8 @@ use crate::stablehlo::importer::Importer;
 use crate::stablehlo::node::Node;
 use crate::stablehlo::syntax::{Block, Type, Variable};
 
-/// The arguments fill the first slots, and each step the next one, from those that it names.
+/// A region as a list of steps over numbered slots. The arguments fill the first slots, and each step computes the next
+/// slot from those that it names.
 pub(in crate::stablehlo) struct Body {
     steps: Vec<(Function, Vec<usize>)>,
     results: Vec<usize>,
@@ -21,7 +22,8 @@ pub(in crate::stablehlo) struct Body {
 }
 
 impl Body {
-    /// One that takes an element of each of `arguments`, and gives numbers that are complex where `results` are.
+    /// Converts a block that takes one element of each of `arguments`. Its results must be complex exactly where
+    /// `results` are.
     pub fn new<'a>(
         importer: &Importer,
         node: &Node<'a>,

@@ -5,7 +5,7 @@ use tinsmith_graph::formula::Scalar;
 use super::special::{atan2, cosh, sinh, with_sign_of};
 use super::{Function, Number};
 
-/// A function, after the number of its operands.
+/// Looks up a function by name, and returns its number of operands and the function.
 pub(super) fn function(name: &str) -> Option<(usize, Function)> {
     let (arity, function): (usize, fn(&[Number]) -> Number) = match name {
         "add" => (2, |z| z[0].plus(&z[1])),
@@ -40,7 +40,7 @@ fn conjugate(z: &Number) -> Number {
     Number::complex(a, -b)
 }
 
-/// Scaled by the larger part, whose square could overflow.
+/// The absolute value. It is scaled by the larger part, whose square could overflow.
 fn magnitude(z: &Number) -> Scalar {
     let (a, b) = z.map(Scalar::abs).pair();
     let (large, small) = (a.max(&b), a.min(&b));

@@ -18,14 +18,14 @@ use super::precision;
 use crate::attributes::Refusal;
 use crate::error::Result;
 
-/// From an element of each operand to one of the result.
+/// Maps one element of each operand to one element of the result.
 pub(super) type Function = Box<dyn Fn(&[Number]) -> Number>;
 
-/// Those that are not plain functions of one or two real numbers.
+/// The elementwise operators that are not plain functions of one or two real numbers.
 const IRREGULAR: [&str; 8] =
     ["compare", "select", "convert", "bitcast_convert", "reduce_precision", "clamp", "complex", "next_after"];
 
-/// Those that may have a `result_accuracy`.
+/// The operators that may have a `result_accuracy`.
 const APPROXIMATE: [&str; 12] = [
     "cbrt",
     "cosine",
@@ -41,7 +41,7 @@ const APPROXIMATE: [&str; 12] = [
     "tanh",
 ];
 
-/// Its name in any of the dialects, which agree on these.
+/// An operator's name without its dialect. The dialects agree on the elementwise operators.
 fn short_name(operator: &str) -> &str {
     ["stablehlo.", "chlo.", "mhlo."].into_iter().find_map(|dialect| operator.strip_prefix(dialect)).unwrap_or_default()
 }
@@ -115,7 +115,7 @@ fn comparison(node: &Node, is_complex: bool) -> Result<Function> {
     Ok(Box::new(move |x| compare(&key(&x[0].real), &key(&x[1].real)).into()))
 }
 
-/// Any other `compare_type` only repeats what the operands' type says.
+/// Whether `compare_type` is `TOTALORDER`. Any other value only repeats what the operands' type says.
 fn is_total_order(node: &Node) -> Result<bool> {
     if !node.has("compare_type") {
         return Ok(false);
@@ -133,7 +133,7 @@ fn is_total_order(node: &Node) -> Result<bool> {
     if fits { Ok(given == "TOTALORDER") } else { Err(node.error(Refusal::contradiction("compare_type", given, ty))) }
 }
 
-/// What sorts as IEEE 754's total order does: -NaN first, -0 before 0, and NaN last.
+/// An integer key that sorts as IEEE 754's total order does: -NaN first, -0 before 0, and NaN last.
 pub(super) fn total_order(x: &Scalar) -> Scalar {
     let (bits, last) = (x.bits_as(integers(x.element())[0]), 8 * x.element().bytes() - 1);
     &bits ^ ((&bits >> last) & ((1_i64 << last) - 1))

@@ -36,8 +36,12 @@ impl Number {
         like.iter().map(|like| Self { real: next(), imaginary: like.imaginary.as_ref().map(|_| next()) }).collect()
     }
 
-    /// Carries numbers through every index of a shape. `step` keeps each real or complex.
-    pub fn fold(shape: &[usize], initial: &[Self], mut step: impl FnMut(&[Scalar], &[Self]) -> Vec<Self>) -> Vec<Self> {
+    /// Builds a reduction over every index of a shape. `step` must keep real numbers real, and complex ones complex.
+    pub fn reduce(
+        shape: &[usize],
+        initial: &[Self],
+        mut step: impl FnMut(&[Scalar], &[Self]) -> Vec<Self>,
+    ) -> Vec<Self> {
         let mut on_parts = |at: &[Scalar], so_far: &[Scalar]| Self::flatten(&step(at, &Self::regroup(so_far, initial)));
         Self::regroup(&Scalar::fold_all_over(shape, &Self::flatten(initial), &mut on_parts), initial)
     }
@@ -46,7 +50,7 @@ impl Number {
         Self { real: function(&self.real), imaginary: self.imaginary.as_ref().map(&function) }
     }
 
-    /// Part by part. The result is complex if this number is.
+    /// Combines two numbers part by part. The result is complex if this number is.
     pub fn zip(&self, other: &Self, function: impl Fn(&Scalar, &Scalar) -> Scalar) -> Self {
         let imaginary = self.imaginary.as_ref().map(|imaginary| function(imaginary, &other.pair().1));
         Self { real: function(&self.real, &other.real), imaginary }

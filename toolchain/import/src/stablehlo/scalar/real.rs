@@ -97,10 +97,10 @@ pub(super) fn multiply(a: &Scalar, b: &Scalar) -> Scalar {
     if a.element() == Element::Bool { a & b } else { a * b }
 }
 
-/// IEEE 754's: a NaN on either side comes through, and +0 is above -0.
+/// IEEE 754's maximum: a NaN on either side propagates, and +0 is above -0.
 ///
-/// The graph's own keeps its first argument unless the second is greater. The quantizer and the pass that absorbs
-/// epilogues know the forms that make up the difference.
+/// The graph's `Max` keeps its first argument unless the second is greater. The extra steps here make up the
+/// difference, and the quantizer and the pass that absorbs epilogues recognise them.
 pub(super) fn maximum(a: &Scalar, b: &Scalar) -> Scalar {
     match with_number(a, b) {
         _ if !a.element().is_float() => a.max(b),
@@ -122,7 +122,7 @@ pub(super) fn minimum(a: &Scalar, b: &Scalar) -> Scalar {
     }
 }
 
-/// If one of two floats is a literal other than NaN: the other, and that number.
+/// If one of two floats is a literal other than NaN, returns the other float and that literal.
 fn with_number<'a>(a: &'a Scalar, b: &'a Scalar) -> Option<(&'a Scalar, f32)> {
     let number = |x: &Scalar| x.as_literal().map(|bits| f32::from_bits(bits as u32)).filter(|number| !number.is_nan());
     number(b).map(|number| (a, number)).or_else(|| Some((b, number(a)?)))

@@ -1,4 +1,4 @@
-//! Functions of a float32 that the graph lacks, from those that it has.
+//! Functions of a float32 that the graph lacks, built from those that it has.
 
 use std::f32::consts::{FRAC_2_SQRT_PI, FRAC_PI_4, LN_2, PI, TAU};
 
@@ -8,17 +8,17 @@ use tinsmith_graph::formula::Scalar;
 use super::real::integers;
 use super::widen;
 
-/// Above this, a square's neighbours are the square itself.
+/// Above this, the 1 in `x² ± 1` is within the rounding error of a float32.
 const LARGE: f32 = 4096.0;
 
-/// How far the gamma functions step up, to where their asymptotic series hold.
+/// How far the gamma functions shift their argument up, to where their asymptotic series are accurate.
 const GAMMA_STEPS: usize = 4;
 
 fn float(number: f32) -> Scalar {
     Scalar::float(number)
 }
 
-/// From the highest power down.
+/// Evaluates a polynomial by Horner's rule. The coefficients start with that of the highest power.
 fn polynomial(x: &Scalar, coefficients: &[f32]) -> Scalar {
     coefficients[1..].iter().fold(float(coefficients[0]), |sum, &coefficient| sum * x + coefficient)
 }
@@ -42,7 +42,7 @@ pub(super) fn atan2(y: &Scalar, x: &Scalar) -> Scalar {
 pub(super) fn cbrt(x: &Scalar) -> Scalar {
     let size = x.abs();
     let root = size.pow(1.0 / 3.0);
-    // A third is not a float, and one of Newton's steps makes up for it.
+    // 1/3 is not exact in float32, and one Newton step corrects the error.
     let better = &root + (&size / (&root * &root) - &root) / 3.0;
     with_sign_of(&better.equals(&better).select(&better, &root), x)
 }
@@ -72,11 +72,11 @@ pub(super) fn acosh(x: &Scalar) -> Scalar {
 pub(super) fn erfc(x: &Scalar) -> Scalar {
     // Where `1 - erf` would cancel, Laplace's continued fraction has converged.
     const TERMS: usize = 32;
-    let fraction = x.fold(TERMS, |turn, rest| x + (Scalar::int(TERMS) - turn).to(F32) * 0.5 / rest);
+    let fraction = x.fold(TERMS, |iteration, rest| x + (Scalar::int(TERMS) - iteration).to(F32) * 0.5 / rest);
     x.less_than(1.25).select(&(float(1.0) - x.erf()), (-(x * x)).exp() * (FRAC_2_SQRT_PI / 2.0) / fraction)
 }
 
-/// By the two polynomials of Giles's approximation.
+/// The inverse error function, by the two polynomials of Giles's approximation.
 pub(super) fn erf_inv(x: &Scalar) -> Scalar {
     const CENTRE: [f32; 9] = [
         2.810_226_4e-8,
@@ -105,7 +105,8 @@ pub(super) fn erf_inv(x: &Scalar) -> Scalar {
     x * x.abs().equals(1).select(&float(f32::INFINITY), factor)
 }
 
-/// The argument reflected to a half or more, whether it had to be, and π times its distance from an integer.
+/// The terms of the reflection formula: `x` reflected to 0.5 or more, whether it was reflected, and
+/// `π * (x - round(x))`.
 fn reflected(x: &Scalar) -> [Scalar; 3] {
     let is_low = x.less_than(0.5);
     [is_low.select(&(float(1.0) - x), x), is_low, (x - x.round_even()) * PI]
@@ -116,7 +117,7 @@ pub(super) fn lgamma(x: &Scalar) -> Scalar {
     let z = &y + GAMMA_STEPS;
     let inverse = float(1.0) / &z;
     let series = polynomial(&(&inverse * &inverse), &[1.0 / 1260.0, -1.0 / 360.0, 1.0 / 12.0]) * &inverse;
-    // Each step is divided by z, so that their product cannot overflow.
+    // Each factor is divided by z, so that their product cannot overflow.
     let steps = (0..GAMMA_STEPS).fold(float(1.0), |product, step| product * ((&y + step) * &inverse));
     let high = (&y - 0.5) * z.log() - &z + TAU.ln() / 2.0 + series - steps.log();
     let value = is_low.select(&(float(PI.ln()) - angle.sin().abs().log() - &high), &high);
@@ -132,7 +133,7 @@ pub(super) fn digamma(x: &Scalar) -> Scalar {
     is_low.select(&low, &high)
 }
 
-/// Of floats of any width.
+/// C's `nextafter`, for floats of any width.
 pub(super) fn next_after(x: &Scalar, toward: &Scalar) -> Scalar {
     let (integer, from, to) = (integers(x.element())[0], widen(x), widen(toward));
     let (bits, one) = (x.bits_as(integer), Scalar::of(integer, 1));

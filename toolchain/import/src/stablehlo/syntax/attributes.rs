@@ -16,7 +16,7 @@ const STRUCTS: [(&str, &str); 6] = [
 
 /// Whether an attribute is a note for some other tool, such as a sharding or a layout, and so changes no result.
 ///
-/// MLIR lets any pass discard an attribute that has a dialect's prefix. XLA gives a few a meaning nonetheless.
+/// MLIR lets any pass discard an attribute that has a dialect's prefix. A few of those still have a meaning in XLA.
 pub(in crate::stablehlo) fn is_annotation(name: &str) -> bool {
     match name.split_once('.') {
         Some(("stablehlo" | "chlo", _) | ("mhlo", "attributes" | "backend_config" | "literal")) => false,
@@ -29,13 +29,13 @@ pub(in crate::stablehlo) fn is_annotation(name: &str) -> bool {
 pub(in crate::stablehlo) enum Attribute<'a> {
     /// A number, a keyword, a symbol, a case of an enumeration, or the text of what no operator reads.
     Word(&'a str),
-    /// With its escapes as they are.
+    /// A string, with its escapes still encoded.
     String(&'a str),
     /// An array, or the rows of a dense tensor, or the two parts of a complex number.
     List(Vec<Attribute<'a>>),
-    /// With its text.
+    /// A dictionary's entries, and its source text.
     Dictionary(Attributes<'a>, &'a str),
-    /// With its kind.
+    /// A struct's kind, and its fields.
     Struct(&'a str, Attributes<'a>),
     /// The contents of `dense<..>`, and their type.
     Dense(Box<Attribute<'a>>, Type<'a>),
@@ -168,7 +168,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// As in `[b, 0, f]x[0, i, o]->[b, 0, f]`.
+    /// Parses a convolution's dimension numbers, as in `[b, 0, f]x[0, i, o]->[b, 0, f]`.
     pub fn convolution_layouts(&mut self) -> Result<Attribute<'a>> {
         let input = self.literal()?;
         self.expect("x")?;

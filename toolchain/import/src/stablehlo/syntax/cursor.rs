@@ -1,4 +1,4 @@
-//! A place in the text. MLIR's tokens depend on their context, so the parser asks for the kind that it expects.
+//! A cursor over the text. MLIR's tokens depend on their context, so the parser asks for the kind that it expects.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -27,7 +27,7 @@ impl Display for Position {
     }
 }
 
-/// Always rests on a token, past any space and comments.
+/// A position in the text. It is always at a token, past any whitespace and comments.
 #[derive(Clone)]
 pub(super) struct Cursor<'a> {
     pub rest: &'a str,
@@ -64,7 +64,7 @@ impl<'a> Cursor<'a> {
         self.take(self.rest.find(|c| !belongs(c)).unwrap_or(self.rest.len()))
     }
 
-    /// All that was passed since an earlier cursor.
+    /// The text consumed since an earlier cursor.
     pub fn since(&self, earlier: &Self) -> &'a str {
         earlier.rest[..earlier.rest.len() - self.rest.len()].trim_end()
     }
@@ -99,7 +99,7 @@ impl<'a> Cursor<'a> {
         self.take_while(|c| c.is_ascii_digit()).parse().map_err(|_| start.expected("a whole number"))
     }
 
-    /// What lies between quotes, with its escapes as they are.
+    /// Consumes a string, and returns the text between its quotes with the escapes still encoded.
     pub fn string(&mut self) -> Result<&'a str> {
         let mut is_escaped = false;
         let mut ends = |c: char| {
@@ -118,7 +118,7 @@ impl<'a> Cursor<'a> {
         if self.is_at("\"") { self.string() } else { self.word() }
     }
 
-    /// Passes an opening bracket and all up to its partner, and gives what lies between.
+    /// Consumes everything from an opening bracket to the matching one, and returns the text between them.
     pub fn bracketed(&mut self) -> Result<&'a str> {
         let (start, mut open) = (self.clone(), 0_usize);
         loop {

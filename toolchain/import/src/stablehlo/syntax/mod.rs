@@ -1,4 +1,4 @@
-//! MLIR's text as a tree. Whichever form an operation is written in, it has the generic form's attributes here.
+//! The syntax tree of MLIR's text. An operation has the generic form's attributes, whichever form it was written in.
 
 mod attributes;
 mod cursor;
@@ -20,7 +20,7 @@ pub(super) struct Variable(pub usize);
 
 pub(super) struct Definition<'a> {
     pub ty: Type<'a>,
-    /// An argument's name in its debug location, or else the value's own.
+    /// The name in an argument's debug location, or else the value's SSA name.
     pub name: &'a str,
     pub position: Position,
 }
@@ -45,10 +45,10 @@ impl Operation<'_> {
 
 pub(super) struct Block<'a> {
     pub arguments: Vec<Variable>,
-    /// Without the one that returns.
+    /// The operations, excluding the terminator.
     pub operations: Vec<Operation<'a>>,
     pub returned: Vec<Variable>,
-    /// Any lower variable is defined outside.
+    /// The first variable that the block defines. Any lower one is defined outside it.
     first: Variable,
 }
 
@@ -63,7 +63,7 @@ impl<'a> Block<'a> {
         operation.regions.iter().flat_map(Self::all_operations)
     }
 
-    /// What it uses of the blocks around it.
+    /// The variables of enclosing blocks that this block uses.
     pub fn captures(&self) -> BTreeSet<Variable> {
         let operands = self.operations.iter().flat_map(|operation| {
             operation.operands.iter().copied().chain(operation.regions.iter().flat_map(Self::captures))

@@ -1,4 +1,4 @@
-//! Modules, functions, blocks and the generic form of operations. Names are resolved to variables on the way.
+//! Parses modules, functions, blocks and the generic form of operations, and resolves names to variables.
 
 use std::collections::HashMap;
 
@@ -80,7 +80,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// What comes before the region of a generic module or function. Gives its properties.
+    /// Parses what comes before the region of a generic module or function, and returns its properties.
     fn generic_opening(&mut self) -> Result<Attributes<'a>> {
         self.operands()?;
         let properties = self.properties()?;
@@ -155,7 +155,7 @@ impl<'a> Parser<'a> {
         location(&mut self.text)
     }
 
-    /// A region. Its label gives the arguments, unless its operation's own syntax already has.
+    /// Parses a region. Its label declares the arguments, unless the operation's own syntax already has.
     pub fn block(&mut self, mut arguments: Vec<Argument<'a>>) -> Result<Block<'a>> {
         self.text.expect("{")?;
         self.text.descend()?;
@@ -223,7 +223,7 @@ impl<'a> Parser<'a> {
         operation.bytes = self.text.since(&start).len();
         self.location()?;
 
-        // A short form lists only the types that do not follow from others, and the results' come last.
+        // A short form lists only the types that cannot be inferred, and the results' types come last.
         let count = names.iter().fold(0_usize, |sum, (_, count)| sum.saturating_add(*count));
         let Some(skipped) = types.len().checked_sub(count) else {
             return Err(position.error(format!("{name} has {count} results, but {} types for them", types.len())));
@@ -258,7 +258,8 @@ impl<'a> Parser<'a> {
         Ok(properties)
     }
 
-    /// What follows an operation's colon: the types after the arrow, or all of them if there is none.
+    /// Parses what follows an operation's colon. Returns the types after the arrow, or all of them if there is no
+    /// arrow.
     pub fn signature(&mut self) -> Result<Vec<Type<'a>>> {
         self.text.expect(":")?;
         let mut types = self.text.types()?;
@@ -284,7 +285,7 @@ impl<'a> Operation<'a> {
     }
 }
 
-/// The dictionary, if one follows, of something that has no attribute to honour.
+/// Parses an optional dictionary, which may hold only annotations and the `harmless` attributes.
 fn annotations<'a>(text: &mut Cursor<'a>, harmless: &[&str]) -> Result<Attributes<'a>> {
     let (position, attributes) = (text.position, text.dictionary()?);
     refuse_unread(&attributes, harmless, position)?;
@@ -316,7 +317,7 @@ fn operand(text: &mut Cursor, scopes: &[HashMap<&str, Vec<Variable>>]) -> Result
     variable.copied().ok_or_else(|| start.position.error(format!("{} is not defined", text.since(&start))))
 }
 
-/// Passes a debug location, if one follows. Gives it if it is a plain name.
+/// Consumes a debug location, if one follows, and returns it if it is a plain name.
 fn location<'a>(text: &mut Cursor<'a>) -> Result<Option<&'a str>> {
     if !text.eat("loc") {
         return Ok(None);

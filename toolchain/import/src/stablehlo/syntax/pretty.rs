@@ -32,7 +32,7 @@ fn generic_name<'a>(operation: &str, name: &'a str) -> &'a str {
     }
 }
 
-/// The attribute that a value with no name stands for, given those before it.
+/// The name of the attribute that an unnamed value sets, given the attributes parsed so far.
 fn implied_name(operation: &Operation) -> Option<&'static str> {
     Some(match operation.name {
         "call" | "func.call" => "callee",
@@ -60,7 +60,8 @@ impl<'a> Parser<'a> {
             _ if is_return(name) && !self.text.is_at("%") => Vec::new(),
             _ => {
                 while !self.text.is_at(":") {
-                    // Only a few forms take a second line, so an operation that lacks its types is reported itself.
+                    // Few forms take a second line, so an operation that lacks its types is reported here, and not at
+                    // the next operation.
                     if !self.text.position.is_on_line_of(position) && self.is_at_next_operation() {
                         return Err(position.error(format!("syntax error: {name} ends without `:` and its types")));
                     }
@@ -139,7 +140,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// As in `[0:4:2, 1:3]`.
+    /// Parses a slice's ranges, as in `[0:4:2, 1:3]`.
     fn ranges(&mut self, attributes: &mut Attributes<'a>) -> Result<()> {
         let ranges = self.text.list(["[", "]"], |text| {
             let start = text.literal()?;
@@ -204,7 +205,8 @@ impl<'a> Parser<'a> {
         let body = if let Some((position, name)) = applied {
             self.applying(name, position, initial[0])
         } else {
-            // Each operand's pair is written together, but the block takes all the first ones first.
+            // The text pairs up each operand's two arguments, but the block takes the first of every pair, and then the
+            // second.
             self.text.expect("reducer")?;
             let (mut firsts, mut seconds): (Vec<Argument>, Vec<Argument>) = Default::default();
             while self.text.is_at("(") {

@@ -23,7 +23,7 @@ pub(in crate::stablehlo) enum Type<'a> {
 }
 
 impl Type<'_> {
-    /// Empty unless it is a tensor.
+    /// The sizes of a tensor's axes. It is empty for any other type.
     pub fn shape(&self) -> Vec<usize> {
         if let Self::Tensor { sizes, .. } = self {
             sizes.iter().map(|size| size.unwrap_or(1)).collect()
@@ -56,7 +56,8 @@ impl Type<'_> {
         })
     }
 
-    /// The tensors that hold it: the real and imaginary parts of a complex one, and none for a token or an empty one.
+    /// The graph's tensors that hold a value of this type. A complex tensor has two, and a token or an empty tensor has
+    /// none.
     pub fn parts(&self) -> Vec<TensorType> {
         match (self, self.element(), self.shape()) {
             (Self::Tuple(members), ..) => members.iter().flat_map(Self::parts).collect(),
@@ -67,7 +68,7 @@ impl Type<'_> {
         }
     }
 
-    /// Why no value can have this type.
+    /// Why this type is not supported, or `None` if it is.
     pub fn refusal(&self) -> Option<String> {
         let count = self.shape().into_iter().fold(1_usize, |count, len| count.saturating_mul(len.max(1)));
         Some(match self {

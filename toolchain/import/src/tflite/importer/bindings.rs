@@ -12,14 +12,15 @@ pub(in crate::tflite) enum Binding {
     Value(ValueId),
     /// A resource variable, by its name.
     Resource(String),
-    /// A slice whose size is known only at run time: its input, its starts and its sizes.
+    /// A slice whose size is known only at run time, held as its input, its starts and its sizes.
     Unsized([ValueId; 3]),
     /// A slice with no elements, as arithmetic on shapes often has. Only a concatenation takes it.
     Empty,
 }
 
 impl Importer<'_> {
-    /// Records what a tensor stands for from here on. A value is converted to the tensor's quantization, and takes its name.
+    /// Records what a tensor stands for from here on. A value is converted to the tensor's quantization, and takes the
+    /// tensor's name.
     pub fn bind(&mut self, tensor: &schema::Tensor, mut binding: Binding) -> Result<()> {
         if let Binding::Value(value) = &mut binding {
             let ty = self.tensor_type(tensor, self.shape(*value))?;
@@ -46,7 +47,7 @@ impl Importer<'_> {
         self.scopes.last_mut().expect("the entry's scope stays").bindings.insert(index, binding);
     }
 
-    /// A tensor's value, if it has been written and is no constant.
+    /// A tensor's value, if it has been written and is not a constant.
     pub fn computed(&self, index: i32) -> Option<ValueId> {
         let Binding::Value(value) = *self.scope().bindings.get(&index)? else { return None };
         self.graph()[value].constant.is_none().then_some(value)

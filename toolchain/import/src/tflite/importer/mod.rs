@@ -25,7 +25,7 @@ use crate::limits::Total;
 struct Scope<'a> {
     index: usize,
     subgraph: Subgraph<'a>,
-    /// By tensor index. A constant is added when it is first read.
+    /// The bindings, by tensor index. A constant is added when it is first read.
     bindings: HashMap<i32, Binding>,
 }
 
@@ -33,18 +33,19 @@ pub(super) struct Importer<'a> {
     pub composer: Composer,
     pub options: &'a Options,
     model: Model<'a>,
-    /// The innermost is last.
+    /// The open scopes, with the innermost last.
     scopes: Vec<Scope<'a>>,
     /// The values that have a tensor's name.
     named: HashSet<ValueId>,
     states: States,
-    /// Whether an assignment gives a variable its first contents, in place of changing it.
+    /// Whether an assignment sets a variable's initial value, as within `CALL_ONCE`, instead of changing it at run
+    /// time.
     pub is_initialising: bool,
-    /// Set by an operator that may end the run: the boolean that says whether those after it run.
+    /// An operator that may end the run early sets this to the boolean that says whether the later operators run.
     pub goes_on: Option<ValueId>,
-    /// How many such operators there have been.
+    /// The number of operators so far that may end the run early.
     pub pauses: usize,
-    /// Which runtime to follow where the two differ.
+    /// Whether to follow TFLite Micro, rather than LiteRT, where the two differ.
     pub is_for_micro: bool,
 }
 

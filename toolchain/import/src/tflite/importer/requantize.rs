@@ -11,7 +11,8 @@ use crate::error::Result;
 use crate::tflite::quantized::{centred, quotient, stored};
 use crate::tflite::rescale::{bound, multiplied};
 
-/// A copy that is off by less than this many steps is at most one step from the nearest number.
+/// If copying errs by fewer quantization steps than this, the result is at most one step from the correctly rounded
+/// one.
 const COPY_ERROR: f64 = 1.5;
 /// With a factor this large, every number but 0 saturates.
 const SATURATING_FACTOR: f64 = 131_072.0;
@@ -29,7 +30,8 @@ pub(in crate::tflite) fn can_copy(from: &TensorType, to: &TensorType) -> bool {
 }
 
 impl Importer<'_> {
-    /// The same real numbers in the quantization of `like`. A value of another element stays as it is.
+    /// Converts a value to the quantization of `like`, keeping its real numbers. A value of another element type is
+    /// unchanged.
     pub fn requantized(&mut self, value: ValueId, like: &TensorType) -> Result<ValueId> {
         let from = self.ty(value).clone();
         match (real_scale(&from), real_scale(like)) {

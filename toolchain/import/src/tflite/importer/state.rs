@@ -25,7 +25,7 @@ impl Importer<'_> {
         self.named_state(&format!("tensor {} of subgraph {}", tensor.index, self.scope().index), |_| Ok(ty))
     }
 
-    /// Gives a resource variable its first contents, which must be a constant.
+    /// Sets a resource variable's initial value, which must be a constant.
     pub fn initialise(&mut self, name: String, initial: ValueId) -> Result<()> {
         if self.graph()[initial].constant.is_none() {
             return Err(self.error("a variable's first contents must be a constant"));
@@ -38,9 +38,10 @@ impl Importer<'_> {
         self.states.initial.get(name).copied()
     }
 
-    /// The state of this name. A new one has the type of its first use, and starts from its first contents or a real 0.
+    /// Finds or creates the state with this name. A new one has the type of its first use, and starts at its initial
+    /// value, or else at its zero point.
     ///
-    /// The first contents do not choose the quantization, since a converter gives a constant of zeros a tiny range.
+    /// The initial value does not decide the quantization, since a converter gives a constant of zeros a tiny range.
     pub fn named_state(&mut self, name: &str, ty: impl FnOnce(&Self) -> Result<TensorType>) -> Result<StateId> {
         if let Some(&state) = self.states.by_name.get(name) {
             return Ok(state);

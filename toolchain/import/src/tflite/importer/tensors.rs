@@ -1,7 +1,7 @@
 //! The types and the contents of the file's tensors.
 //!
-//! A quantized uint8 tensor is held as int8, with its numbers and its zero point less 128, so that one set of kernels
-//! serves both.
+//! A quantized uint8 tensor is held as int8, with 128 subtracted from its numbers and its zero point, so that one set
+//! of kernels serves both.
 
 use tinsmith_graph::{Element, Tensor, TensorType, ValueId};
 
@@ -37,7 +37,7 @@ impl<'a> Importer<'a> {
         match (&tensor.scales[..], &tensor.zero_points[..]) {
             _ if !element.is_integer() => Ok(TensorType::plain(element, shape)),
             ([], _) | (_, []) => Ok(TensorType::plain(element, shape)),
-            // Converters mark sizes and indices so.
+            // Converters give tensors of sizes and indices a scale of 0.
             ([0.0], _) if element.bytes() >= 4 => Ok(TensorType::plain(element, shape)),
             (&[scale], &[zero_point, ..]) => match i32::try_from(zero_point) {
                 Ok(narrow) if element.word(zero_point) == zero_point => {
@@ -54,7 +54,7 @@ impl<'a> Importer<'a> {
         Ok(signed_type(&self.stored_type(tensor, shape)?))
     }
 
-    /// A value as the graph holds it, from one as the file stores it.
+    /// Converts a value from the file's representation to the graph's, in which quantized uint8 is int8.
     pub fn signed(&mut self, value: ValueId) -> Result<ValueId> {
         self.flip_sign(value, &signed_type(self.ty(value)))
     }

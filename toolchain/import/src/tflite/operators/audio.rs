@@ -1,4 +1,4 @@
-//! TensorFlow's float front end for speech. LiteRT computes it in float64, and we in float32.
+//! TensorFlow's float front end for speech. LiteRT computes it in float64, but we use float32.
 
 use std::f64::consts::{PI, TAU};
 
@@ -21,7 +21,7 @@ pub(super) const RULES: &[Rule] = &[
 /// Keeps the logarithm of a silent band finite.
 const LEAST_BAND: f32 = 1e-12;
 
-/// A constant, from each element's row and column.
+/// Builds a constant matrix from a function of the row and the column.
 fn table(node: &mut Node, [rows, columns]: [usize; 2], element: impl Fn(usize, usize) -> f64) -> Result<Source> {
     node.spend(rows.saturating_mul(columns).saturating_mul(size_of::<f64>()))?;
     let table = node.floats((0..rows * columns).map(|at| element(at / columns, at % columns) as f32))?;
@@ -29,7 +29,7 @@ fn table(node: &mut Node, [rows, columns]: [usize; 2], element: impl Fn(usize, u
     Ok(node.source(table))
 }
 
-/// `[samples, channels]` to `[channels, frames, bins]`, under a Hann window.
+/// Takes `[samples, channels]` to a spectrogram `[channels, frames, bins]`, with a Hann window.
 fn spectrogram(node: &mut Node) -> Result<ValueId> {
     let (input, ty) = node.operand(0)?;
     let [samples, channels] = ty.shape[..] else {
@@ -41,7 +41,8 @@ fn spectrogram(node: &mut Node) -> Result<ValueId> {
     let (input, window) =
         (node.source(input), table(node, [1, size], |_, at| 0.5 - 0.5 * (TAU * at as f64 / size as f64).cos())?);
     let sample = |at: &[Scalar], position: &Scalar| input.read(&[&at[1] * stride + position, at[0].clone()]);
-    // In float32, the rounding of a constant offset would drown its own leakage, so the offset's share is added apart.
+    // In float32, the rounding error of a DC offset would swamp its spectral leakage. So each frame's mean is
+    // subtracted here, and its spectrum is added back afterwards.
     let offsets = node.composer.tensor(&[channels, frames, 1], |at| {
         Scalar::float(0.0).fold(size, |position, sum| sum + sample(at, position)) / size
     })?;
@@ -60,19 +61,20 @@ fn spectrogram(node: &mut Node) -> Result<ValueId> {
     })
 }
 
-/// A bin of the transform of a Hann window that is padded to `len`. The window is a sum of three complex waves.
+/// One bin of the transform of a Hann window that is zero-padded to `len`. The window is a sum of three complex
+/// exponentials.
 fn hann_spectrum(size: usize, len: usize, bin: usize) -> [f64; 2] {
     [(-1.0, -0.25), (0.0, 0.5), (1.0, -0.25)].into_iter().fold([0.0; 2], |[re, im], (cycles, weight)| {
         let size = size as f64;
-        let turns = bin as f64 / len as f64 + cycles / size;
-        let half_angle = PI * turns.fract();
+        let frequency = bin as f64 / len as f64 + cycles / size;
+        let half_angle = PI * frequency.fract();
         let gain = if half_angle == 0.0 { size } else { (size * half_angle).sin() / half_angle.sin() };
         let (sin, cos) = ((1.0 - size) * half_angle).sin_cos();
         [re + weight * gain * cos, im + weight * gain * sin]
     })
 }
 
-/// Squared magnitudes, `[channels, frames, bins]`, to the cosine transform of the logarithms of their mel bands.
+/// Takes squared magnitudes, `[channels, frames, bins]`, to the cosine transform of the logarithms of their mel bands.
 fn mfcc(node: &mut Node) -> Result<ValueId> {
     let ((input, ty), rates) = (node.operand(0)?, node.counts(1)?);
     let (&[channels, frames, bins @ 2..=usize::MAX], &[rate @ 1..=usize::MAX]) = (&ty.shape[..], &rates[..]) else {
@@ -82,7 +84,7 @@ fn mfcc(node: &mut Node) -> Result<ValueId> {
     };
     let bands = node.count_attribute("filterbank_channel_count", 1..=MANY)?;
     let coefficients = node.count_attribute("dct_coefficient_count", 1..=bands)?;
-    // LiteRT takes whole hertz.
+    // LiteRT truncates the limits to whole hertz.
     let [lowest, highest] =
         [node.attribute("lower_frequency_limit")?.trunc(), node.attribute("upper_frequency_limit")?.trunc()];
     if !(0.0..highest).contains(&lowest) {
@@ -114,16 +116,16 @@ fn mfcc(node: &mut Node) -> Result<ValueId> {
     node.formula(&ty, |at| weighted_sum(&cosines, &logarithms, at, &Scalar::int(0)))
 }
 
-/// The row of `weights` that the last coordinate names, times a frame's elements from `start` on.
+/// The dot product of row `at[2]` of `weights` with a frame's elements from `start` on.
 fn weighted_sum(weights: &Source, frames: &Source, at: &[Scalar], start: &Scalar) -> Scalar {
     Scalar::float(0.0).fold(weights.ty.shape[1], |tap, sum| {
         sum + weights.read(&[at[2].clone(), tap.clone()]) * frames.read(&[at[0].clone(), at[1].clone(), start + tap])
     })
 }
 
-/// Triangles that are evenly spaced on the mel scale. Band `n` rises from edge `n` and falls to edge `n + 2`.
+/// Triangular filters that are evenly spaced on the mel scale. Band `n` rises from edge `n` and falls to edge `n + 2`.
 struct MelBank {
-    /// In hertz, as is the width.
+    /// The lowest frequency. It, `highest` and `bin_width` are in hertz.
     lowest: f64,
     highest: f64,
     bin_width: f64,
@@ -131,7 +133,7 @@ struct MelBank {
 }
 
 impl MelBank {
-    /// Where the mel scale turns from linear to logarithmic.
+    /// The frequency at which the mel scale changes from linear to logarithmic.
     const KNEE: f64 = 700.0;
 
     fn first_bin(&self) -> usize {
@@ -142,7 +144,7 @@ impl MelBank {
         (self.highest / self.bin_width) as usize
     }
 
-    /// How far above the lowest frequency another is, in proportion to mels.
+    /// A frequency's distance above the lowest one, in units that are proportional to mels.
     fn pitch(&self, hertz: f64) -> f64 {
         ((Self::KNEE + hertz) / (Self::KNEE + self.lowest)).ln()
     }

@@ -1,4 +1,4 @@
-//! Functions of several tensors' elements, which broadcast.
+//! Elementwise operators with several operands, which broadcast.
 
 use tinsmith_graph::Element::{F32, I8, I16};
 use tinsmith_graph::formula::Scalar;
@@ -52,7 +52,7 @@ fn plain(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) -> Scalar) -> 
     node.each(&operands, |x| function(&x[0], &x[1]))
 }
 
-/// A function that gives one of its two arguments.
+/// Imports a function that returns one of its two arguments, such as a maximum.
 fn choose(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
     let operands = [node.operand_as_result(0)?, node.operand_as_result(1)?];
     node.each(&operands, |x| function(&x[0], &x[1]))
@@ -68,19 +68,20 @@ fn scales(node: &mut Node) -> Result<[f32; 3]> {
     Ok([node.scale(&a)?, node.scale(&b)?, node.result_scale()?])
 }
 
-/// `function` takes the operands less their zero points to the result less its own, which is then clamped.
+/// Imports a quantized operator. `function` is given the operands minus their zero points. The result's zero point is
+/// added to what it returns, which is then clamped.
 fn integer(node: &mut Node, clamp: Clamp, function: impl FnOnce(Scalar, Scalar) -> Scalar) -> Result<ValueId> {
     let ([first, second], result) = (types(node)?, node.result.clone());
     plain(node, |a, b| stored_within(function(centred(a, &first), centred(b, &second)), &result, clamp))
 }
 
-/// The multipliers that bring two scales to twice the larger, and that scale.
+/// The multipliers that convert two scales to a common one, twice the larger, and that common scale.
 fn common_scale(node: &Node, a: f32, b: f32) -> Result<([Multiplier; 2], f64)> {
     let common = 2.0 * f64::from(a.max(b));
     Ok(([node.fraction(f64::from(a) / common)?, node.fraction(f64::from(b) / common)?], common))
 }
 
-/// `sign` is that of the second operand.
+/// Imports an addition if `sign` is 1, or a subtraction if it is -1.
 fn add(node: &mut Node, sign: i32) -> Result<ValueId> {
     if !node.is_quantized() {
         let bounds = node.bounds()?;
@@ -121,7 +122,7 @@ fn add_n(node: &mut Node) -> Result<ValueId> {
     if ty.element == F32 { Ok(sum) } else { requantize_sum(node, sum, &ty, count) }
 }
 
-/// Takes a sum of up to `count` int8 elements to the result, as an addition would.
+/// Requantizes a sum of up to `count` int8 elements to the result's type, as an addition would.
 pub(super) fn requantize_sum(node: &mut Node, sum: ValueId, input: &TensorType, count: usize) -> Result<ValueId> {
     const SHIFT: i32 = 19;
     let real = f64::from(node.scale(input)?) / (f64::from(1 << SHIFT) * f64::from(node.result_scale()?));
@@ -130,7 +131,7 @@ pub(super) fn requantize_sum(node: &mut Node, sum: ValueId, input: &TensorType, 
     node.each(&[sum], |sum| stored(multiplied(&(sum[0].to(holding(bound)) << SHIFT), bound, multiplier), &result))
 }
 
-/// The product of two operands less their zero points, times a multiplier.
+/// The product of two operands, whose zero points have been subtracted, times a multiplier.
 fn product(a: &Scalar, b: &Scalar, bound: i64, multiplier: Multiplier) -> Scalar {
     multiplied(&(a.to(holding(bound)) * b.to(holding(bound))), bound, multiplier)
 }
@@ -171,10 +172,11 @@ fn div(node: &mut Node) -> Result<ValueId> {
     divide(node, |a, b| {
         let (a, b) = (centred(a, &first), centred(b, &second));
         let (a, b) = (b.less_than(0).select(&-&a, a), b.abs());
-        // Both are shifted up as far as they go, and the divisor's reciprocal is then a multiplier.
+        // Both are normalised by shifting left as far as possible, and the divisor's reciprocal is then used as a
+        // multiplier.
         let (headroom, zeros) = ((&a ^ (&a >> 31)).leading_zeros() - 1, b.leading_zeros());
         let quotient = (a << &headroom).high_multiply(reciprocal_of_one_plus(&((b << &zeros) & i32::MAX)));
-        // The quotient fills 29 bits or more, so with a larger exponent it saturates all the same.
+        // The quotient has 29 bits or more, so capping the exponent does not change a result that would saturate.
         let exponent = (zeros - headroom + (exponent - 31)).min(-1);
         stored_within(times(&quotient, mantissa, &exponent), &result, clamp)
     })
@@ -206,8 +208,8 @@ fn squared_difference(node: &mut Node) -> Result<ValueId> {
     }
     let ([a, b, to], clamp) = (scales(node)?, Clamp::of(node.result.element));
     let ([first, second], common) = common_scale(node, a, b)?;
-    // The runtimes round both operands to the common scale with few further bits, or on int16 with none. More are
-    // taken where that could move a result by more steps than rounding explains.
+    // The runtimes round both operands to the common scale with 7 extra bits, or none on int16. We use more where that
+    // could move a result by more steps than rounding explains.
     let (shifts, steps) = if node.result.element == I8 { (&[7][..], 1.0) } else { (&[0, 7][..], 16.0) };
     let largest_difference = (f64::from(clamp.max - node.result.zero_point()) * f64::from(to)).sqrt();
     let is_enough = |&shift: &i32| {
@@ -225,7 +227,8 @@ fn squared_difference(node: &mut Node) -> Result<ValueId> {
 }
 
 fn compare(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<ValueId> {
-    /// The runtimes round both operands to this step, which loses nothing of an operand whose own step is no finer.
+    /// The runtimes round both operands to this step, which is lossless for an operand whose scale is at least as
+    /// large.
     const STEP: f32 = 1.0 / 256.0;
     let [first, second] = types(node)?;
     if real_scale(&first).or(real_scale(&second)).is_none() || first.quantization == second.quantization {
@@ -245,9 +248,10 @@ fn compare(node: &mut Node, function: fn(&Scalar, &Scalar) -> Scalar) -> Result<
     })
 }
 
-/// Integers that order products with 17-bit numbers exactly as two scales do.
+/// Integer factors that stand in for two scales: multiplying 17-bit numbers by them gives the same order.
 ///
-/// Both are exact unless one scale is over 2^20 times the other, and then only the sign of the finer number counts.
+/// Their ratio is exact unless one scale is over 2^20 times the other, and then only the sign of the finer number
+/// matters.
 fn whole_factors(scales: [f32; 2]) -> [i64; 2] {
     let (_, exponent) = libm::frexpf(scales[0].max(scales[1]));
     let factors = scales.map(|scale| (libm::ldexp(scale.into(), 45 - exponent) as i64).max(1));
@@ -257,7 +261,7 @@ fn whole_factors(scales: [f32; 2]) -> [i64; 2] {
 fn select(node: &mut Node) -> Result<ValueId> {
     let ([mut condition], then, otherwise) = (node.operands()?, node.operand_as_result(1)?, node.operand_as_result(2)?);
     let (mut shape, rank) = (node.shape(condition), node.ty(then).shape.len());
-    // The older operator's condition may pick whole rows.
+    // For `SELECT`, unlike `SELECT_V2`, a 1-D condition picks whole rows.
     if node.operator.name == "SELECT" && shape.len() == 1 && rank > 1 {
         shape.resize(rank, 1);
         condition = node.reshape(condition, shape)?;

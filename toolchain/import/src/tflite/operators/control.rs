@@ -31,7 +31,7 @@ fn subgraph_attributes(operator: &Operator) -> &'static [&'static str] {
     }
 }
 
-/// For a survey of the model, before any import.
+/// The subgraphs that an operator calls. The survey needs them before anything is imported.
 pub(in crate::tflite) fn called_subgraphs(operator: &Operator) -> Result<Vec<i32>> {
     let index = |&wanted: &&str| match builtin_options::given(operator)?.into_iter().find(|(name, _)| name == wanted) {
         Some((_, Value::Number(index))) => Ok(index as i32),
@@ -97,11 +97,11 @@ fn call_once(node: &mut Node) -> Result<Vec<Binding>> {
     Ok(Vec::new())
 }
 
-/// The operands of a branch or a loop. Constants and variables' handles that it does not change go straight into its
-/// regions, so that a layer's weights stay constant there.
+/// The operands of a branch or a loop. Constants and variables' handles that it does not change are used directly
+/// inside its regions, so that a layer's weights stay constant there.
 struct Arguments {
     all: Vec<Binding>,
-    /// The others: each one's position, and its value.
+    /// The position and the value of each operand that is passed as a region's input.
     passed: Vec<(usize, ValueId)>,
 }
 
@@ -127,7 +127,7 @@ impl Arguments {
         self.passed.iter().map(|&(_, value)| node.ty(value).clone()).collect()
     }
 
-    /// All of them, with these values in place of those that are passed.
+    /// All the arguments, with `values` in place of those that are passed.
     fn with(&self, values: &[ValueId]) -> Vec<Binding> {
         let mut all = self.all.clone();
         self.passed.iter().zip(values).for_each(|(&(position, _), &value)| all[position] = Binding::Value(value));
@@ -149,7 +149,7 @@ impl Arguments {
     }
 }
 
-/// A subgraph's output under a type, or else as it is.
+/// A subgraph's output, converted to `ty` if that is given.
 fn output(node: &mut Node, binding: Option<&Binding>, ty: Option<&TensorType>) -> Result<ValueId> {
     match (binding, ty) {
         (Some(&Binding::Value(value)), None) => Ok(value),
@@ -192,7 +192,7 @@ fn repeat(node: &mut Node) -> Result<Vec<Binding>> {
     let ports = node.other_subgraph(subgraphs[1])?;
     let is_unchanged = |position: usize| ports.inputs.get(position) == ports.outputs.get(position);
     let mut arguments = Arguments::new(node, 0, is_unchanged)?;
-    // The values are carried in the body's quantization, since the first ones may have a narrower range.
+    // The values are carried in the body's quantization, since the initial values may have a narrower range.
     for (position, value) in &mut arguments.passed {
         if let Some(&port) = ports.inputs.get(*position) {
             let carried = node.tensor_type(&ports.tensor(port)?, Vec::new())?;

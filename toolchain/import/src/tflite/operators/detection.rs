@@ -18,9 +18,9 @@ const DETECTIONS_PER_CLASS: usize = 100;
 
 /// What suppression found, with a row for each detection.
 struct Found {
-    /// The box of each, or a negative number.
+    /// The index of each detection's box, or a negative number for an unused row.
     boxes: ValueId,
-    /// `[detections, labels]`: the columns of the scores that each reports.
+    /// For each detection, the columns of the scores that it reports, as `[detections, labels]`.
     columns: ValueId,
     count: ValueId,
 }
@@ -33,7 +33,7 @@ fn post_process(node: &mut Node) -> Result<Vec<Binding>> {
         [&[1, a, 4..=usize::MAX], &[1, len, columns], &[b, 4]] if a == len && b == len => (len, columns),
         _ => return Err(node.error(format!("shapes {shapes:?} must be [1, n, 4 or more], [1, n, classes] and [n, 4]"))),
     };
-    // The first column may be the background's.
+    // The first column of scores may be for the background class.
     let background = columns - node.count_attribute("num_classes", (columns - 1).max(1)..=columns)?;
     let most = node.count_attribute("max_detections", 1..=MANY)?;
     let labels = node.count_attribute("max_classes_per_detection", 1..=MANY)?;
@@ -72,7 +72,7 @@ fn real(source: &Source, at: &[Scalar]) -> Scalar {
     source.ty.scale().map_or(stored.to(F32), |scale| centred(&stored, &source.ty).to(F32) * scale)
 }
 
-/// From centres and sizes, relative to the anchors', to `[n, 4]` corners.
+/// Decodes centres and sizes, which are relative to the anchors, into `[n, 4]` corners.
 fn decode(node: &mut Node, encodings: ValueId, anchors: ValueId) -> Result<ValueId> {
     let (encodings, anchors) = (node.source(encodings), node.source(anchors));
     let scales =
@@ -95,7 +95,7 @@ fn decode(node: &mut Node, encodings: ValueId, anchors: ValueId) -> Result<Value
     node.reshape(corners, vec![len, 4])
 }
 
-/// Among the columns from `first` on.
+/// Runs non-maximum suppression on the columns of `scores` from `first` on.
 fn suppress(
     node: &mut Node,
     [boxes, scores]: [ValueId; 2],
@@ -114,7 +114,7 @@ fn suppress(
     node.suppress(&Suppression { boxes, scores, candidates, most_overlap, most_per_class, most })
 }
 
-/// A box competes in every class, but only with boxes of that class.
+/// Regular suppression: a box competes in every class, but only with boxes of that class.
 fn in_each_class(
     node: &mut Node,
     boxes: ValueId,
@@ -129,7 +129,7 @@ fn in_each_class(
     Ok(Found { boxes, columns: node.insert_axis(columns, 1)?, count })
 }
 
-/// A box competes with all others by its best score, and reports its best classes.
+/// Class-agnostic suppression: a box competes with all others by its best score, and reports its best classes.
 fn across_classes(
     node: &mut Node,
     boxes: ValueId,

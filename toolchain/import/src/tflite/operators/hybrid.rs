@@ -1,4 +1,5 @@
-//! Layers with int8 weights and float activations. LiteRT quantizes their inputs afresh in each run.
+//! Hybrid layers, which have int8 weights and float activations. LiteRT quantizes their inputs dynamically, in each
+//! run.
 
 use tinsmith_graph::ValueId;
 use tinsmith_graph::formula::Scalar;
@@ -7,12 +8,12 @@ use crate::compose::{Composer, Reducer};
 use crate::error::Result;
 use crate::tflite::node::Node;
 
-/// Which 8-bit levels a part of an input is rounded to.
+/// How a part of an input is dynamically quantized to 8 bits.
 #[derive(Clone, Copy)]
 pub(super) enum Levels {
-    /// From minus its largest magnitude to plus that.
+    /// The range is `-m..=m`, where `m` is the part's largest magnitude.
     Symmetric,
-    /// From its least element to its greatest, with 0 among them.
+    /// The range is from the part's least element to its greatest, widened to include 0.
     Asymmetric,
 }
 
@@ -26,13 +27,13 @@ impl Levels {
         node.flag_attribute("asymmetric_quantize_inputs").map(Self::new)
     }
 
-    /// The floats that the levels stand for. Each part spans the last `axes` axes.
+    /// Quantizes and then dequantizes the input. Each part that shares a scale spans the last `axes` axes.
     pub fn round(self, composer: &mut Composer, input: ValueId, axes: usize) -> Result<ValueId> {
         let rank = composer.ty(input).shape.len();
         let axes = Vec::from_iter(rank.saturating_sub(axes)..rank);
         let [low, high] = [Reducer::Min, Reducer::Max].map(|reducer| composer.reduce(input, &axes, reducer));
         let ends = [low?, high?];
-        // Any step serves a part that is all zeros.
+        // A part that is all zeros gets the smallest normal step, since any step will do.
         let step = composer.map(&ends, |end| {
             let step = match self {
                 Self::Symmetric => end[1].max(-&end[0]) / 127.0,

@@ -1,4 +1,4 @@
-//! Operators that follow indices.
+//! Gathers, scatters and other operators that take indices.
 
 use tinsmith_graph::Element::{Bool, F32};
 use tinsmith_graph::ValueId;
@@ -69,7 +69,7 @@ fn one_hot(node: &mut Node) -> Result<ValueId> {
     })
 }
 
-/// Updates of one place add up.
+/// Updates to the same position are summed.
 fn scatter_nd(node: &mut Node) -> Result<ValueId> {
     let [indices, mut updates] = node.operands()?;
     let from = node.ty(updates).clone();

@@ -83,7 +83,8 @@ fn transpose_conv(node: &mut Node) -> Result<ValueId> {
     let [_, height, width, _] = image_shape(node, &node.shape_from(0, |shape| shape)?)?;
     let (size, shape) = ([filters[1] as i64, filters[2] as i64], [batch, height, width, filters[0]]);
     let (window, [row_stride, column_stride]) = (window(node, &shape, size, [1, 1])?, strides(node)?);
-    // A stride that the forward convolution would never take still spreads the inputs.
+    // `window` reduces a stride that the forward convolution would never take, but here the full stride still spreads
+    // the inputs.
     let axes = [(window.rows, row_stride), (window.columns, column_stride)];
     let axes = axes.map(|(axis, stride)| Axis { stride: stride as usize, ..axis });
     // TFLite Micro sums these in 64 bits whatever the option says, and the width changes only the rounding.

@@ -28,7 +28,7 @@ pub(super) use self::custom::USERS_OWN;
 use super::rule::Rule;
 use super::schema::Operator;
 
-/// Every element that operators which only move elements take.
+/// The element types that a pure data movement accepts.
 const ANY: &str = "f32 i8 u8 i16 i32 i64 bool";
 const NUMBERS: &str = "f32 i8 u8 i16 i32 i64";
 
@@ -56,7 +56,8 @@ pub(super) fn rules() -> impl Iterator<Item = &'static Rule> {
     .flatten()
 }
 
-/// The names of custom operators have small letters, but for one, and those of builtin operators have none.
+/// Finds an operator's rule. Custom operators' names have lower-case letters, except `CIRCULAR_BUFFER`, and builtin
+/// ones have none.
 pub(super) fn find(operator: &Operator) -> Option<&'static Rule> {
     let is_custom = |name: &str| name.contains(char::is_lowercase) || name == "CIRCULAR_BUFFER";
     rules().find(|rule| rule.name == operator.name && is_custom(rule.name) == operator.is_custom)

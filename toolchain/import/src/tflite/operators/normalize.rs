@@ -1,4 +1,4 @@
-//! Operators that scale each row of the last axis by something of the whole row.
+//! Operators that normalise each row of the last axis by a statistic of that row.
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::formula::Scalar;
@@ -22,7 +22,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("SOFTMAX", 1..=1, "f32 i8 u8 i16 i8>i16", softmax),
 ];
 
-/// The sum of an int8 softmax's exponentials is in Q12.19, which holds this many ones.
+/// An int8 softmax sums its exponentials in Q12.19, which can hold the sum of this many ones.
 const LONGEST_ROW: usize = 4095;
 /// No exponential of an int16 softmax is below 2/32767, so a row this long can lose 1/16 of its largest result.
 const LONGEST_INT16_ROW: usize = 1024;
@@ -92,7 +92,7 @@ fn softmax(node: &mut Node) -> Result<ValueId> {
     let has_integer_form = match (ty.element, node.result.element) {
         (F32, _) => return node.softmax(input, &axis, beta),
         (I16, _) => node.has_result(1.0 / 32768.0, 0)? && len <= LONGEST_INT16_ROW,
-        // Where the sum saturates, every share rounds to 0 in 8 bits, but not in 16.
+        // If a long row's sum saturates, every probability rounds to 0 anyway in 8 bits, but not in 16.
         (_, I8) => node.has_result(1.0 / 256.0, -128)?,
         _ => node.has_result(1.0 / 65536.0, -32768)? && len <= LONGEST_ROW,
     };
@@ -126,7 +126,7 @@ fn int16_softmax(node: &mut Node, beta: f32) -> Result<ValueId> {
     })
 }
 
-/// Distances from the row's maximum, and the logarithm of the sum, are in Q5.26.
+/// The distances from the row's maximum, and the logarithm of the sum, are computed in Q5.26.
 fn log_softmax(node: &mut Node) -> Result<ValueId> {
     let (input, ty, axis) = rows(node)?;
     if ty.element == F32 {
@@ -143,7 +143,7 @@ fn log_softmax(node: &mut Node) -> Result<ValueId> {
     let element = if ty.shape[axis[0]] <= LONGEST_ROW { I32 } else { I64 };
     let sums = row_sums(node, &[input, max], &axis, |x| exps.read(&[x[1].to(I32) - x[0].to(I32)]).to(element))?;
     let logs = node.map(&[sums], |sum| if element == I32 { logarithm(&sum[0]) } else { long_logarithm(&sum[0]) })?;
-    // The result saturates at -16, so both terms stop there. Past the radius, the runtimes saturate too early.
+    // The result saturates at -16, so both terms are clamped there. Beyond the radius, the runtimes saturate too early.
     let distances = (0..256).map(|distance| -f64::from(distance) * f64::from(ty.scale().unwrap_or_default()));
     let distances = distances.zip(0..).map(|(real, steps)| match real {
         _ if steps <= softmax.radius => fixed::multiply(-steps, softmax.multiplier).max(-1 << 30),

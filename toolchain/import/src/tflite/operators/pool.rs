@@ -63,7 +63,7 @@ fn pool(node: &mut Node, kind: PoolKind) -> Result<ValueId> {
         return node.in_floats(|node| pool(node, kind));
     }
     let input = if can_copy(&ty, &node.result) { input } else { node.operand_as_result(0)? };
-    // The mean of uint8 rounds its halves up, which for the int8 that stands for it is not away from zero.
+    // A uint8 mean rounds halves up. The int8 pool rounds them away from zero, so uint8 needs its offset back.
     let (clamp, offset) = (node.clamp()?, if node.is_unsigned()? && kind == PoolKind::Average { 128 } else { 0 });
     if ty.element == I8 && offset == 0 {
         return node

@@ -25,7 +25,7 @@ pub(super) const RULES: &[Rule] = &[
         .note("With all four gates and tanh, and no peephole, projection or layer normalisation."),
 ];
 
-/// A variable operand's state, and what it holds under a shape.
+/// Reads a variable operand. Returns its state, and its contents in this shape.
 fn memory(node: &mut Node, position: usize, shape: Vec<usize>) -> Result<(StateId, ValueId)> {
     let described = node.described(position)?;
     let state = node.variable(&described)?;
@@ -33,7 +33,7 @@ fn memory(node: &mut Node, position: usize, shape: Vec<usize>) -> Result<(StateI
     Ok((state, node.reshape(value, shape)?))
 }
 
-/// Each filter's newest response joins its earlier ones, which are then weighted by their age and summed.
+/// SVDF appends each filter's newest response to its earlier ones, and then sums them with a weight for each age.
 fn svdf(node: &mut Node) -> Result<ValueId> {
     const RELU: i32 = 1;
     let ((input, ty), result) = (node.operand(0)?, node.result.clone());
@@ -75,7 +75,7 @@ fn svdf(node: &mut Node) -> Result<ValueId> {
         bias = in_scale(node, 3, bias, &[scale], step)?;
         let bound = sum_bounds(node, &kept, time, bias).into_iter().max().unwrap_or(0);
         bias = node.cast(bias, holding(bound))?;
-        // LiteRT takes no integer SVDF that does not say RELU, so that says nothing of the model.
+        // LiteRT requires RELU on every integer SVDF, so the option says nothing about the model.
         let is_relu = node.int_attribute("fused_activation_function")? == RELU;
         let clamp = if is_relu { Clamp::INT8 } else { node.clamp()? };
         rescaling = Some((bound, node.multiplier(scale / f64::from(step))?, clamp));
@@ -101,12 +101,12 @@ const FORGET: usize = 1;
 const CANDIDATE: usize = 2;
 const OUTPUT: usize = 3;
 
-/// The arithmetic of an integer LSTM. Gates are Q3.12 going in and Q0.15 coming out.
+/// The arithmetic of an integer LSTM. A gate's activation takes Q3.12 and gives Q0.15.
 struct Fixed {
     sigmoid: Sigmoid,
-    /// For the input's sums and for the hidden state's: a multiplier for each gate.
+    /// A multiplier for each gate: first for the input's sums, then for the hidden state's.
     gates: [Vec<Multiplier>; 2],
-    /// For the same two sides: the largest magnitude of a sum.
+    /// The largest magnitude of the input's sums, and of the hidden state's.
     bounds: [i64; 2],
     rounding: Rounding,
     cell: CellScale,
@@ -115,10 +115,10 @@ struct Fixed {
     hidden: Multiplier,
 }
 
-/// What takes the cell to the argument of tanh, which is three times Q3.12.
+/// How the cell state is scaled to the argument of tanh, in which 1 is `3 * 4096`.
 #[derive(Clone, Copy)]
 enum CellScale {
-    /// The runtimes take the cell's scale for a power of two, and converters make it one.
+    /// The scale is 2^-12 times this power of two. The runtimes assume a power of two, and converters choose one.
     Doublings(i32),
     Other(Multiplier),
 }
@@ -136,7 +136,7 @@ impl CellScale {
 }
 
 struct Lstm {
-    /// For the input and for the hidden state, with the four gates one after another.
+    /// The layers for the input and for the hidden state, each with the four gates' weights concatenated.
     layers: [Layer; 2],
     fixed: Option<Fixed>,
     hybrid: Option<Levels>,
@@ -298,9 +298,9 @@ fn lstm(node: &mut Node) -> Result<ValueId> {
 
     let one_step = |len: usize| if time_axis == 0 { [1, batch, len] } else { [batch, 1, len] };
     let sequence = node.fill(&hidden_ty.with_shape([ty.shape[0], ty.shape[1], units]), 0)?;
-    let ends = node.repeat(steps, &[input, hidden, cell, sequence], |composer, turn, values| {
+    let ends = node.repeat(steps, &[input, hidden, cell, sequence], |composer, iteration, values| {
         let mut starts = vec![Scalar::int(0); 3];
-        starts[time_axis] = composer.source(turn).read(&[]);
+        starts[time_axis] = composer.source(iteration).read(&[]);
         let row = composer.dynamic_slice(values[0], &starts, &one_step(depth))?;
         let row = composer.reshape(row, vec![batch, depth])?;
         let [hidden, cell] = layer.step(composer, row, values[1], values[2])?;

@@ -25,7 +25,8 @@ struct Stretch {
 }
 
 impl Stretch {
-    /// The distance that the input's pixels span, and the same in the output's.
+    /// The lengths of the input and of the output whose ratio is the scale. With aligned corners, each is one pixel
+    /// shorter.
     fn spans(self) -> [usize; 2] {
         [self.from, self.to].map(|len| len - usize::from(self.aligns_corners && self.to > 1))
     }
@@ -65,10 +66,11 @@ fn nearest(node: &mut Node) -> Result<ValueId> {
     })
 }
 
-/// Int8 and int16 have weights with 10 fractional bits. Uint8 is interpolated in float32.
+/// Int8 and int16 are interpolated with weights of 10 fractional bits, and uint8 in float32.
 fn bilinear(node: &mut Node) -> Result<ValueId> {
     const ONE: i64 = 1 << 10;
-    /// A sixteenth of a pixel. The runtimes round the step between pixels, and that error adds up along an axis.
+    /// The most drift that is tolerated, a sixteenth of a pixel. The runtimes round the step between pixels, and that
+    /// error adds up along an axis.
     const MOST_DRIFT: f64 = ONE as f64 / 16.0;
     let (input, result, stretches) = stretches(node)?;
     if stretches[0].aligns_corners && stretches[0].centres_pixels {
@@ -98,7 +100,7 @@ fn bilinear(node: &mut Node) -> Result<ValueId> {
         tables.push(node.source(table));
     }
     node.formula(&result, |at| {
-        // On each axis: the two neighbours, each with its weight.
+        // Each axis has two neighbours, each with its weight.
         let [rows, columns] = [0, 1].map(|axis| {
             let [low, high, share] =
                 [0, 1, 2].map(|field| tables[axis].read(&[at[axis + 1].clone(), Scalar::int(field)]));

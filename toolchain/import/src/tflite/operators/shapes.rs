@@ -1,4 +1,4 @@
-//! Operators that change a shape, tell one, or fill one.
+//! Operators that change a shape, report one, or fill one.
 
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Element, Fault, TensorType, ValueId};
@@ -35,10 +35,11 @@ fn resolve_shape(node: &Node, sizes: &[i64], count: usize) -> Result<Vec<usize>>
     Err(node.error(format!("shape {sizes:?} cannot hold the {count} elements that there are")))
 }
 
-/// Gives a value the result's shape in the file, or else the one that `derive` gives from the options and operands.
+/// Reshapes a value to the result's shape in the file, or else to the one that `derive` infers from the options and
+/// operands.
 ///
-/// TFLite Micro takes the first and LiteRT the second, so a file in which they differ is refused. `source` names what
-/// the second comes from.
+/// TFLite Micro uses the declared shape and LiteRT the inferred one, so a file in which they differ is refused.
+/// `source` names what the inferred shape comes from.
 pub(super) fn reshape_as_declared(
     node: &mut Node,
     value: ValueId,

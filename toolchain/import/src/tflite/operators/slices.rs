@@ -34,7 +34,7 @@ fn dynamic_update_slice(node: &mut Node) -> Result<ValueId> {
     node.update_slice(base, part, &starts)
 }
 
-/// A constant operand with an entry for each of some axes. Entries past 32 bits are as good as infinite.
+/// A constant operand with an entry for each of `count` axes. Entries are clamped to int32, which changes no slice.
 fn per_axis(node: &Node, position: usize, count: usize) -> Result<Vec<i64>> {
     let entries = node.integers(position)?;
     if entries.len() != count {
@@ -94,8 +94,9 @@ fn slice(node: &mut Node) -> Result<Vec<Binding>> {
     Ok(vec![Binding::Value(take_at(node, input, &starts, &vec![1; lens.len()], &shape)?)])
 }
 
-/// A concatenation of all of a tensor before some place, a new part, and all of the tensor after that part. This is
-/// how Keras writes a loop's results. The sizes are checked at run time, since only then are they known.
+/// Recognises a dynamic slice update that is written as a concatenation: the part of a tensor before some position, a
+/// new part, and the rest of the tensor. Keras writes a loop's results this way. The sizes are checked at run time,
+/// since only then are they known.
 pub(super) fn dynamic_concatenation(node: &mut Node, axis: i64) -> Result<Option<ValueId>> {
     let is_unsized = |node: &mut Node, position| -> Result<bool> {
         Ok(!node.is_known(position)? && matches!(node.operand_binding(position)?, Binding::Unsized(_)))
@@ -141,7 +142,7 @@ pub(super) fn dynamic_concatenation(node: &mut Node, axis: i64) -> Result<Option
 /// What a strided slice does to one axis of its input, or where it adds one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Spec {
-    /// By the position of its entries.
+    /// Takes a range. The number is the index of its entries in the begin, end and stride operands.
     Range(usize),
     /// Takes one element, and drops the axis.
     Pick(usize),
@@ -178,7 +179,7 @@ fn strided_slice(node: &mut Node) -> Result<Vec<Binding>> {
     let axes: Vec<(Spec, i64)> =
         specs.iter().copied().filter(|&spec| spec != Spec::New).zip(ty.shape.iter().map(|&len| len as i64)).collect();
     let step = |spec: Spec| if let Spec::Range(at) = spec { steps[at] } else { 1 };
-    // The first position, and the one past the last, in the direction of the step.
+    // This gives the first position, and the one past the last, in the direction of the step.
     let ends = |spec: Spec, len: i64| if step(spec) > 0 { [0, len] } else { [len - 1, -1] };
 
     let sliced = if node.is_known(1)? && node.is_known(2)? {

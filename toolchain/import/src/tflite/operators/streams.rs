@@ -31,7 +31,7 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    /// Each signal spans this many of the last axes.
+    /// Flattens the first operand into signals that each span its last `axes` axes.
     pub fn new(node: &mut Node, axes: usize) -> Result<Self> {
         let (input, ty) = node.operand(0)?;
         let (leading, own) = ty.shape.split_at(node.axis(-(axes as i64), ty.shape.len())?);
@@ -39,12 +39,13 @@ impl Rows {
         Ok(Self { value: node.reshape(input, vec![count, len])?, count, len, leading: leading.to_vec() })
     }
 
-    /// Gives a result the operand's leading axes, and then these.
+    /// Reshapes a result to the operand's leading axes, followed by `shape`.
     pub fn restore(&self, node: &mut Node, result: ValueId, shape: &[usize]) -> Result<ValueId> {
         node.reshape(result, [&self.leading, shape].concat())
     }
 
-    /// Each signal after the `kept` samples that came before it, which at first are the stored number `silence`.
+    /// Prefixes each signal with the `kept` samples that came before it. At the start of a stream, those are the stored
+    /// number `silence`.
     fn with_history(&self, node: &mut Node, kept: usize, silence: i32) -> Result<ValueId> {
         if kept == 0 {
             return Ok(self.value);
@@ -59,7 +60,7 @@ impl Rows {
     }
 }
 
-/// An int32 that is `first` in the first run, and in each other what `next` makes of the one before.
+/// An int32 counter in the state. It is `first` in the first run, and `next` of its previous value in each later one.
 fn counter(node: &mut Node, first: usize, next: impl FnOnce(&Scalar) -> Scalar) -> Result<Scalar> {
     let state = node.filled_state(&TensorType::plain(I32, []), first as i32)?;
     let count = node.read_state(state)?;
@@ -68,7 +69,7 @@ fn counter(node: &mut Node, first: usize, next: impl FnOnce(&Scalar) -> Scalar) 
     Ok(node.source(count).read(&[]))
 }
 
-/// True in the run of number `first`, from 0, and then once in each period.
+/// A boolean that is true in run number `first`, counting from 0, and then once in every `period` runs.
 fn is_due(node: &mut Node, first: usize, period: usize) -> Result<Scalar> {
     if (first, period) == (0, 1) {
         return Ok(Scalar::of(Bool, true));
@@ -84,7 +85,7 @@ fn circular_buffer(node: &mut Node) -> Result<ValueId> {
             return Err(node.error(format!("shapes {input:?} and {shape:?} must be [1, 1, w, c] and [1, slots, w, c]")));
         }
     };
-    // Older files give no period, and TFLite Micro then tells it from the shape, or for one shape from a global count.
+    // Older files give no period. TFLite Micro then infers it from the shape, or for one shape from a global counter.
     let period = match node.optional_attribute("cycles_max")? {
         Some(1.0..) => node.count_attribute("cycles_max", 1..=MANY)?,
         _ if matches!(slots, 5 | 13 | 25) => 1,
@@ -109,7 +110,7 @@ fn delay(node: &mut Node) -> Result<ValueId> {
     rows.restore(node, delayed, &[rows.len])
 }
 
-/// Gives a frame for each step, and whether there have been samples enough for all of them.
+/// Returns a frame for each step, and whether enough samples have arrived for all of them.
 fn framer(node: &mut Node) -> Result<Vec<Binding>> {
     let (rows, is_prefilled) = (Rows::new(node, 1)?, node.flag_attribute("prefill")?);
     let step = node.count_attribute("frame_step", 1..=MANY)?;
@@ -131,7 +132,8 @@ fn framer(node: &mut Node) -> Result<Vec<Binding>> {
     Ok(vec![Binding::Value(rows.restore(node, frames, &shape[1..])?), Binding::Value(is_valid)])
 }
 
-/// Gives a frame between its neighbours, and whether such a stack is due. The first frame stands for those before it.
+/// Returns a frame stacked with its neighbours, and whether such a stack is due. The first frame is repeated for those
+/// before it.
 fn stacker(node: &mut Node) -> Result<Vec<Binding>> {
     let (frame, len) = vector(node, 0, I16)?;
     node.count_attribute("num_channels", len..=len)?;

@@ -7,13 +7,14 @@ use crate::compose::Composer;
 use crate::error::Result;
 use crate::tflite::node::Node;
 
-/// Biases and bounds are held to this magnitude, which saturates any result and leaves an int64 room for the products.
+/// Biases are clamped to this magnitude, which still saturates any result, but leaves room in an int64 for the
+/// products.
 const LARGEST_BIAS: i64 = 1 << 61;
 
-/// A bias in the scales of the products that it joins: one scale, or one for each channel.
+/// Converts a bias to the scales of the products that it is added to: one scale, or one for each channel.
 ///
-/// The runtimes take that for granted. A bias with another scale is converted to an int64, unless the difference is
-/// within `step`, the scale of the result.
+/// The runtimes assume that it already has them. A bias with another scale is converted to an int64, unless the
+/// difference is within `step`, the scale of the result.
 pub(super) fn in_scale(node: &mut Node, position: usize, bias: ValueId, scales: &[f64], step: f32) -> Result<ValueId> {
     /// A converter rounds the product of two scales to a float32, or to six digits.
     const TOLERANCE: f64 = 1e-5;
@@ -23,7 +24,7 @@ pub(super) fn in_scale(node: &mut Node, position: usize, bias: ValueId, scales: 
     if described.zero_points.iter().any(|&zero_point| zero_point != 0) {
         return Err(node.error(format!("the bias, {}, must have a zero point of 0", described.label())));
     }
-    // A writer that knows the scales to be implied may leave them out, or give one placeholder or a 0.
+    // The scales are implied, so a writer may omit them, or give a single placeholder or a 0.
     let own = Vec::from_iter(described.scales.iter().copied().map(f64::from));
     let differs = |(&own, &scale): (&f64, &f64)| own > 0.0 && (own - scale).abs() > TOLERANCE * scale;
     if own.len() < scales.len() || !own.iter().zip(scales.iter().cycle()).any(differs) {
@@ -62,7 +63,7 @@ pub(super) fn sum_bounds(node: &Node, input: &TensorType, weights: ValueId, bias
     }
 }
 
-/// An input that a layer can sum in this element. Only int16 has sums of 64 bits.
+/// Widens an int8 input to int16 if its sums need 64 bits, since only int16 layers have such sums.
 pub(super) fn widened(composer: &mut Composer, input: ValueId, sum: Element) -> Result<ValueId> {
     let ty = composer.ty(input).clone();
     if (ty.element, sum) != (I8, I64) {

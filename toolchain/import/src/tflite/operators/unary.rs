@@ -1,4 +1,4 @@
-//! Functions of one element. Those of one byte end up as tables.
+//! Unary elementwise operators. Those on 8-bit inputs become lookup tables.
 
 use tinsmith_graph::Element::{F32, I8, I16, I32};
 use tinsmith_graph::formula::Scalar;
@@ -63,13 +63,14 @@ fn plain(node: &mut Node, function: impl FnOnce(&Scalar) -> Scalar) -> Result<Va
     node.each(&input, |x| function(&x[0]))
 }
 
-/// `function` takes the input less its zero point to the result less its own, which is then clamped.
+/// Imports a quantized operator. `function` is given the input minus its zero point. The result's zero point is added
+/// to what it returns, which is then clamped.
 fn integer(node: &mut Node, clamp: Clamp, function: impl FnOnce(Scalar) -> Scalar) -> Result<ValueId> {
     let (ty, result) = (node.operand(0)?.1, node.result.clone());
     plain(node, |x| stored_within(function(centred(x, &ty)), &result, clamp))
 }
 
-/// What takes the input less its zero point, times a slope, to the result's scale.
+/// A function that multiplies the input, minus its zero point, by `slope`, and converts it to the result's scale.
 fn rescaling(node: &mut Node, slope: f32) -> Result<impl Fn(&Scalar) -> Scalar + use<>> {
     let ([from, to], bound) = (scales(node)?, bound(&node.operand(0)?.1));
     let multiplier = node.multiplier(quotient(&[from, slope], &[to]))?;
@@ -87,7 +88,8 @@ fn lookup(node: &mut Node, table: Tensor) -> Result<ValueId> {
     node.give(Op::Lookup, &[input, table])
 }
 
-/// A function of floats, which for integers is worked out in float32 and then quantized into a table.
+/// Imports a real function. Float32 uses `formula`. For integers, `function` is evaluated in float32 and quantized into
+/// a table.
 fn real(node: &mut Node, formula: impl FnOnce(&Scalar) -> Scalar, function: impl Fn(f32) -> f32) -> Result<ValueId> {
     if node.result.element == F32 {
         return plain(node, formula);
@@ -147,7 +149,7 @@ fn gelu(node: &mut Node) -> Result<ValueId> {
     real(node, functions::gelu, |x| 0.5 * x * libm::erfc((x * -FRAC_1_SQRT_2).into()) as f32)
 }
 
-/// In 16 bits: the input times a ramp from 0 at -3 to 1 at 3.
+/// The quantized form multiplies the input by a ramp from 0 at -3 to 1 at 3, in 16-bit fixed point.
 fn hard_swish(node: &mut Node) -> Result<ValueId> {
     if node.result.element == F32 {
         return plain(node, functions::hard_swish);
@@ -197,7 +199,7 @@ fn relu6(node: &mut Node) -> Result<ValueId> {
     plain(node, |x| x.clamp(ty.zero_point(), six))
 }
 
-/// Where there is no logarithm, the result is the least that can be stored.
+/// A quantized input of 0 or less gives the least result that can be stored.
 fn log(node: &mut Node) -> Result<ValueId> {
     let least = match node.result.scale() {
         Some(scale) => (Clamp::of(node.result.element).min - node.result.zero_point()) as f32 * scale,
@@ -259,7 +261,8 @@ fn tanh(node: &mut Node) -> Result<ValueId> {
     }
 }
 
-/// TFLite Micro's results on int8, if they are the ones to give. Its kernel has one scale and zero point for them.
+/// TFLite Micro's table for int8, if the model follows that runtime and the result has the one quantization that its
+/// kernel supports.
 fn micro_table(
     node: &mut Node,
     (scale, zero_point): (f32, i32),
@@ -269,7 +272,8 @@ fn micro_table(
     Ok(if applies { table(&node.operand(0)?.1) } else { None })
 }
 
-/// An input scale within a thousandth of an octave of 2^-12, or of up to `doublings` times twice that, counts as it.
+/// Imports the logistic function or tanh on int16. An input scale within a thousandth of an octave of `2^(n - 12)`, for
+/// `n` from 0 to `doublings`, is treated as exactly that.
 fn sigmoid_16(node: &mut Node, doublings: i32, function: fn(&Sigmoid, &Scalar) -> Scalar) -> Result<ValueId> {
     let ([from, to], ty) = (scales(node)?, node.operand(0)?.1);
     let is_power = |scale: f32, exponent: i32| (libm::log2f(scale) - exponent as f32).abs() < 1e-3;

@@ -1,4 +1,4 @@
-//! The weights and the bias of a layer, and what they make of its sums.
+//! The weights and the bias of a layer, and the requantization of its sums.
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::{Element, Finish, Multiplier, Quantization, Rescale, Rounding, Tensor, TensorType, ValueId};
@@ -13,13 +13,13 @@ use crate::tflite::rescale::{effective, holding, in_64_bits, is_safe, rescaled};
 use crate::tflite::schema::ElementCode;
 
 pub(super) struct Weights {
-    /// With the output channels first. Integers are int8, and have only their zero point.
+    /// The weights, with the output channels first. Integer ones are int8, and their scales are kept in `scales`.
     pub value: ValueId,
-    /// One, or one for each output channel, or none for floats.
+    /// One scale, or one for each output channel, or none for floats.
     pub scales: Vec<f32>,
 }
 
-/// How an operator differs from the others.
+/// What differs between the operators that share [`Weights::run`].
 #[derive(Default)]
 pub(super) struct Recipe {
     pub bias: usize,
@@ -29,7 +29,7 @@ pub(super) struct Recipe {
 }
 
 impl Weights {
-    /// `channel_axis` is where the file has the output channels. They change places with the first axis.
+    /// Reads the weights. `channel_axis` is the file's axis of output channels, which is swapped with the first axis.
     pub fn read(node: &mut Node, position: usize, rank: usize, channel_axis: usize) -> Result<Self> {
         let described = node.described(position)?;
         let (count, axis) = (described.scales.len(), described.quantized_axis);
@@ -61,7 +61,7 @@ impl Weights {
         if let Some(scale) = described.scales.iter().find(|scale| !is_float && (!scale.is_finite() || **scale < 0.0)) {
             return refuse(format!("have scale {scale}, but it must be finite and not negative"));
         }
-        // Only these kernels heed a zero point.
+        // Only these kernels support a zero point for the weights.
         let heeds = count == 1
             && (described.element == ElementCode::UINT8
                 || (node.operator.name == "FULLY_CONNECTED" && node.result.element == I8));
@@ -163,7 +163,7 @@ impl Weights {
     }
 }
 
-/// An operand whose quantization plays no part, so that a constant may have any number of scales.
+/// An operand's stored numbers. Its quantization is ignored, so a constant may have any number of scales.
 fn numbers(node: &mut Node, position: usize) -> Result<ValueId> {
     match node.is_known(position)? {
         true => node.constant_operand(position).and_then(|contents| node.constant(contents)),
@@ -171,7 +171,8 @@ fn numbers(node: &mut Node, position: usize) -> Result<ValueId> {
     }
 }
 
-/// An operand's stored numbers, and the scale of each: one for all, or in a constant one for each index of an axis.
+/// An operand's stored numbers, and their scales in a shape that broadcasts: one for all, or in a constant one for each
+/// index of an axis.
 pub(super) fn scales_by_element(node: &mut Node, position: usize) -> Result<[ValueId; 2]> {
     let (described, stored) = (node.described(position)?, numbers(node, position)?);
     let sizes = node.shape(stored);
@@ -190,7 +191,7 @@ pub(super) fn scales_by_element(node: &mut Node, position: usize) -> Result<[Val
     Ok([stored, node.reshape(scales, shape)?])
 }
 
-/// Such an operand as float32.
+/// Dequantizes an operand to float32, with the scales from [`scales_by_element`].
 pub(super) fn dequantized(node: &mut Node, position: usize) -> Result<ValueId> {
     let operands = scales_by_element(node, position)?;
     node.map(&operands, |x| x[0].to(F32) * &x[1])

@@ -13,12 +13,12 @@ pub(super) fn image_shape(node: &Node, shape: &[usize]) -> Result<[usize; 4]> {
     image.ok_or_else(|| node.error(format!("an image has shape {shape:?}, but must have 4 axes and some elements")))
 }
 
-/// The pairs are rows, then columns.
+/// The strides, as `[rows, columns]`.
 pub(super) fn strides(node: &Node) -> Result<[i32; 2]> {
     Ok([node.int_attribute("stride_h")?, node.int_attribute("stride_w")?])
 }
 
-/// The pairs are rows, then columns.
+/// The window over an image of this shape. `size` and `dilation` are `[rows, columns]`.
 pub(super) fn window(node: &Node, shape: &[usize], size: [i64; 2], dilation: [i32; 2]) -> Result<Window> {
     let [_, height, width, _] = image_shape(node, shape)?;
     let (padding, strides) = (node.int_attribute("padding")?, strides(node)?);

@@ -9,7 +9,7 @@ use crate::onnx::node::Node;
 use crate::onnx::operators::elementwise::{refuse_axis, sought_infinities};
 use crate::onnx::value::Value;
 
-/// Gives nothing for another operator.
+/// Constant-folds an elementwise operator. Returns `None` for any other operator.
 pub(super) fn fold(node: &mut Node, operator: &str) -> Option<Result<Value>> {
     if let Some(function) = unary(operator) {
         return Some(map(node, 1, |x| function(x[0])).map(Value::from));
@@ -121,7 +121,7 @@ fn clip(node: &mut Node) -> Result<Value> {
     map(node, 1, |x| min(max(x[0], low), high)).map(Value::from)
 }
 
-/// The result has the base's element.
+/// The result has the base's element type.
 fn pow(node: &mut Node) -> Result<Value> {
     let (power, element) = (map(node, 2, |x| libm::pow(x[0], x[1]))?, node.input_type(0)?.element);
     if float64(node, 0).is_some() { Ok(power.into()) } else { power.to(node, element) }
@@ -134,6 +134,6 @@ fn range(node: &mut Node) -> Result<Value> {
         return Err(node.error("the step is 0"));
     }
     let shape = node.checked_type(Element::U64, &[((limit - start) / delta).ceil().max(0.0) as i64])?.shape;
-    let turns = offsets(node, &shape, &[1])?;
-    Ok(Float64::new(shape, turns.into_iter().map(|turn| start + turn as f64 * delta)).into())
+    let positions = offsets(node, &shape, &[1])?;
+    Ok(Float64::new(shape, positions.into_iter().map(|position| start + position as f64 * delta)).into())
 }

@@ -1,4 +1,5 @@
-//! Folds the operators that have a float64 operand. Any other operator refuses such an operand when it reads it.
+//! Constant-folds the operators that have a float64 operand. Any other operator refuses such an operand when it reads
+//! it.
 
 mod elementwise;
 mod sums;
@@ -18,7 +19,7 @@ fn float64(node: &Node, index: usize) -> Option<Float64> {
     if let Some(Some(Value::Float64(tensor))) = node.operands.get(index) { Some(tensor.clone()) } else { None }
 }
 
-/// `import` is the operator's usual one.
+/// Imports a node that has a float64 operand. `import` is the operator's usual import function.
 pub(super) fn apply(node: &mut Node, import: impl FnOnce(&mut Node) -> Result<Vec<Value>>) -> Result<Vec<Value>> {
     let operator = node.proto.full_name();
     // These operands may be float64 though the result is not. They are rounded as the result will be.
@@ -45,7 +46,8 @@ pub(super) fn apply(node: &mut Node, import: impl FnOnce(&mut Node) -> Result<Ve
     }
 }
 
-/// Moves the positions of the operands' elements in one table, whose first entry is the zero that padding makes.
+/// Imports a data movement by running it on int32 positions in one table of all the operands' numbers. The table's
+/// first entry is the zero that padding produces.
 fn moved(node: &mut Node, import: impl FnOnce(&mut Node) -> Result<Vec<Value>>) -> Result<Vec<Value>> {
     let combines = node.attribute("reduction").is_some_and(|reduction| reduction.text != b"none");
     let (mut table, filler) = (vec![0.0], node.float("value", 0.0));
@@ -59,7 +61,7 @@ fn moved(node: &mut Node, import: impl FnOnce(&mut Node) -> Result<Vec<Value>>) 
         "Pad" | "Scatter" | "ScatterElements" | "ScatterND" => vec![0, 2],
         _ => Vec::new(),
     };
-    // Another operand's numbers would be taken for positions.
+    // An operand that is not float64 would have its numbers mistaken for positions.
     if data.into_iter().any(|index| node.has(index) && float64(node, index).is_none()) {
         return Err(node.error("its operands mix float64 with another element"));
     }

@@ -9,7 +9,7 @@ use crate::onnx::node::Node;
 use crate::onnx::operators::{einsum, reduce};
 use crate::onnx::value::Value;
 
-/// Gives nothing for another operator.
+/// Constant-folds a reduction, a running sum or a product. Returns `None` for any other operator.
 pub(super) fn fold(node: &mut Node, operator: &str) -> Option<Result<Value>> {
     let combine: fn(&[f64]) -> f64 = match operator {
         "ReduceL1" => |row| sum(row, f64::abs),
@@ -86,7 +86,7 @@ fn cumulative_sum(node: &mut Node) -> Result<Value> {
 
 fn matmul(node: &mut Node) -> Result<Value> {
     let (left, right) = (node.input_type(0)?.shape, node.input_type(1)?.shape);
-    // An equation would broadcast a depth of 1.
+    // This is checked here since an einsum equation would broadcast a depth of 1.
     if left.last() != right.get(right.len().saturating_sub(2)) {
         return Err(node.error(format!("a matrix of shape {left:?} cannot multiply one of {right:?}")));
     }

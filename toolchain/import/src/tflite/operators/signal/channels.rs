@@ -12,7 +12,7 @@ use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
 use crate::tflite::rule::MANY;
 
-/// Neighbouring channels share a band: one takes it by its weights, and the next by its unweights.
+/// Neighbouring channels share a band: one sums it with the `weights`, and the next with the `unweights`.
 pub(super) fn filter_bank(node: &mut Node) -> Result<ValueId> {
     let channels = node.count_attribute("num_channels", 1..=MANY)?;
     let (energies, bins) = vector(node, 0, U32)?;
@@ -32,9 +32,9 @@ pub(super) fn filter_bank(node: &mut Node) -> Result<ValueId> {
     let bands = [vector(node, 3, I16)?.0, vector(node, 4, I16)?.0, vector(node, 5, I16)?.0];
     let weighed = |band: Scalar, weights: &Source| {
         let [bin, weight, width] = bands.each_ref().map(|table| table.read(std::slice::from_ref(&band)).to(I32));
-        Scalar::of(I64, 0).fold(widest, |turn, sum| {
-            let weight = turn.less_than(width).select(&weights.read(&[weight + turn]), 0);
-            sum + weight.to(I64) * energies.read(&[bin + turn]).to(I64)
+        Scalar::of(I64, 0).fold(widest, |iteration, sum| {
+            let weight = iteration.less_than(width).select(&weights.read(&[weight + iteration]), 0);
+            sum + weight.to(I64) * energies.read(&[bin + iteration]).to(I64)
         })
     };
     node.composer.tensor(&[channels], |at| (weighed(at[0].clone(), &unweights) + weighed(&at[0] + 1, &weights)).to(U64))
@@ -48,13 +48,14 @@ pub(super) fn square_root(node: &mut Node) -> Result<ValueId> {
     let shift = node.source(shift).read(&Scalar::indices(&ty.shape));
     node.composer.tensor(&[len], |at| {
         let sum = sums.read(at);
-        // Rounding up never makes a root wider than half of its number's width.
+        // The root is capped, so that rounding up never takes it past 16 bits for a 32-bit number, or past 32 bits
+        // otherwise.
         let most = (&sum >> 32).equals(0).select(&Scalar::of(U64, 0xffff), u32::MAX);
         nearest_root(sum).min(most).to(U32) >> shift.to(U32)
     })
 }
 
-/// Of a uint64, a bit at a time.
+/// The square root of a uint64, rounded to nearest. It is computed a bit at a time.
 fn nearest_root(number: Scalar) -> Scalar {
     let ends = Scalar::fold_all(32, &[number, Scalar::of(U64, 0), Scalar::of(U64, 1_i64 << 62)], |_, so_far| {
         let [rest, root, bit] = [0, 1, 2].map(|at| &so_far[at]);
@@ -64,7 +65,7 @@ fn nearest_root(number: Scalar) -> Scalar {
     &ends[1] + ends[0].greater_than(&ends[1]).to(U64)
 }
 
-/// Gives the channels less a running estimate of their noise, and that estimate.
+/// Spectral subtraction. Returns the channels minus a running estimate of their noise, and that estimate.
 pub(super) fn subtract_noise(node: &mut Node) -> Result<Vec<Binding>> {
     let (signal, len) = vector(node, 0, U32)?;
     node.count_attribute("num_channels", len..=len)?;
@@ -99,7 +100,8 @@ pub(super) fn subtract_noise(node: &mut Node) -> Result<Vec<Binding>> {
 
 /// Per-channel amplitude normalization: a gain that falls with the noise, then a soft threshold.
 pub(super) fn normalize_gain(node: &mut Node) -> Result<ValueId> {
-    /// The gains at 0, 1 and 2, within a parabola's three terms and a spare for each width from 2 to 32 bits.
+    /// The table has the gains at 0, 1 and 2, and a quadratic's three terms and a spare entry for each bit width from 2
+    /// to 32.
     const TABLE_LEN: usize = 125;
     let [(signal, len), (noise, noise_len)] = [vector(node, 0, U32)?, vector(node, 1, U32)?];
     let ((table, table_len), shift) = (vector(node, 2, I16)?, node.count_attribute("snr_shift", 0..=63)?);
@@ -126,7 +128,7 @@ pub(super) fn logarithm(node: &mut Node) -> Result<ValueId> {
     let (signal, len) = vector(node, 0, U32)?;
     let correction = node.count_attribute("input_correction_bits", 0..=31)?;
     let scale = node.count_attribute("output_scale", 0..=MANY)?;
-    // How far the binary logarithm lies above a straight line, over one octave.
+    // This is how far the binary logarithm lies above a straight line, over one octave.
     let bulge = |segment: u32| {
         let x = f64::from(segment) / f64::from(SEGMENTS);
         (((1.0 + x).log2() - x) * ONE).round() as u16
@@ -144,7 +146,7 @@ pub(super) fn logarithm(node: &mut Node) -> Result<ValueId> {
     })
 }
 
-/// The place of a uint32's top bit, and the `bits` that follow it, as int32.
+/// The position of a uint32's highest set bit, and the next `bits` bits below it, both as int32.
 fn octave(number: &Scalar, bits: usize) -> (Scalar, Scalar) {
     let zeros = number.leading_zeros();
     (Scalar::int(31) - zeros.to(I32), (((number << zeros) << 1) >> (32 - bits)).to(I32))
@@ -154,7 +156,7 @@ fn wide_product(a: &Scalar, b: &Scalar) -> Scalar {
     a.to(U64) * b.to(U64)
 }
 
-/// Times a factor with 16 bits of fraction, rounded, in an element where the product may wrap.
+/// Multiplies by a factor with 16 fractional bits, and rounds. The product is computed in `element`, and may wrap.
 fn scaled(number: &Scalar, element: Element, factor: impl IntoScalar) -> Scalar {
     (number.to(element) * factor + (1 << 15)) >> 16
 }

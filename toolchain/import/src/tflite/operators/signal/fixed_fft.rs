@@ -1,7 +1,7 @@
 //! Real transforms of int16 and int32, bit for bit as the Signal library gives them.
 //!
-//! Numbers are fractions of their element's range. Every stage divides by its radix, every product is rounded, and
-//! sums wrap. So the order of the stages and the grouping of the terms are part of the result.
+//! Numbers are fixed-point fractions in [-1, 1). Every stage divides by its radix, every product is rounded, and sums
+//! wrap. So the result depends on the order of the stages and on the grouping of the terms.
 
 use std::f64::consts::{PI, TAU};
 
@@ -12,32 +12,33 @@ use crate::compose::Composer;
 use crate::compose::fft::stages::{Bins, Complex, radices, sums_and_differences};
 use crate::error::Result;
 
-/// `[rows, len]` to `[rows, len / 2 + 1, 2]`.
+/// The real FFT, from `[rows, len]` to `[rows, len / 2 + 1, 2]`.
 pub(super) fn forward(composer: &mut Composer, signal: ValueId) -> Result<ValueId> {
     let [rows, len] = [0, 1].map(|axis| composer.ty(signal).shape[axis]);
     let plan = Plan::new(composer, composer.ty(signal).element, len, false)?;
     let pairs = composer.reshape(signal, vec![rows, plan.half, 2])?;
     let mixed = plan.transform(composer, pairs)?;
     composer.tensor(&[rows, plan.half + 1, 2], |at| {
-        let (bin, is_mirror) = plan.folded(&at[1]);
-        let [sum, turned] = plan.untangled(&bin, |bin| mixed.read(&at[0], bin)).map(|z| z.map(|x| x.to(Element::I32)));
-        let twice = Complex::select(&is_mirror, &(&sum - &turned).conjugate(), &(&sum + &turned));
+        let (bin, is_mirror) = plan.lower_mirror(&at[1]);
+        let [sum, twiddled] =
+            plan.untangled(&bin, |bin| mixed.read(&at[0], bin)).map(|z| z.map(|x| x.to(Element::I32)));
+        let twice = Complex::select(&is_mirror, &(&sum - &twiddled).conjugate(), &(&sum + &twiddled));
         let first = divided(&mixed.read(&at[0], &bin), 2);
         let edge = is_mirror.select(&(&first.re - &first.im), &first.re + &first.im);
         bin.equals(0).select(&at[2].equals(0).select(&edge, 0), (twice.part(&at[2]) >> 1).to(plan.element))
     })
 }
 
-/// `[rows, len / 2 + 1, 2]` to `[rows, len / 2, 2]`, the samples in pairs.
+/// The inverse real FFT, from `[rows, len / 2 + 1, 2]` to `[rows, len / 2, 2]`, which holds the samples in pairs.
 pub(super) fn inverse(composer: &mut Composer, spectrum: ValueId, len: usize) -> Result<ValueId> {
     let spectrum = composer.source(spectrum);
     let plan = Plan::new(composer, spectrum.ty.element, len, true)?;
     let shape = [spectrum.ty.shape[0], plan.half, 2];
     let mixed = composer.tensor(&shape, |at| {
         let read = |bin: &Scalar| Complex::read(&spectrum, &[at[0].clone(), bin.clone()]);
-        let (bin, is_mirror) = plan.folded(&at[1]);
-        let [sum, turned] = plan.untangled(&bin, read);
-        let inner = Complex::select(&is_mirror, &(&sum - &turned).conjugate(), &(&sum + &turned));
+        let (bin, is_mirror) = plan.lower_mirror(&at[1]);
+        let [sum, twiddled] = plan.untangled(&bin, read);
+        let inner = Complex::select(&is_mirror, &(&sum - &twiddled).conjugate(), &(&sum + &twiddled));
         let [first, last] = [0, plan.half].map(|bin| read(&Scalar::int(bin)).re);
         let edge = divided(&Complex { re: &first + &last, im: first - last }, 2);
         Complex::select(&bin.equals(0), &edge, &inner).part(&at[2])
@@ -51,9 +52,9 @@ struct Plan {
     element: Element,
     half: usize,
     is_inverse: bool,
-    /// The powers of the complex transform's root.
+    /// The twiddle factors of the complex transform.
     twiddles: Source,
-    /// For each bin up to a quarter of the length, what turns its odd samples' share.
+    /// For each bin up to a quarter of the length, the twiddle factor of the odd samples' contribution.
     mixers: Source,
 }
 
@@ -79,11 +80,12 @@ impl Plan {
     }
 
     /// The lower of a bin and its mirror image, and whether the bin counts as the image.
-    fn folded(&self, bin: &Scalar) -> (Scalar, Scalar) {
+    fn lower_mirror(&self, bin: &Scalar) -> (Scalar, Scalar) {
         (bin.min(Scalar::int(self.half) - bin), (bin * 2).at_least(self.half))
     }
 
-    /// The sum of a bin and its conjugate image, and their turned difference, both halved.
+    /// The sum of a bin and the conjugate of its mirror image, and their difference times a twiddle factor. Both are
+    /// halved.
     fn untangled(&self, bin: &Scalar, read: impl Fn(&Scalar) -> Complex) -> [Complex; 2] {
         let [own, image] = [read(bin), read(&(Scalar::int(self.half) - bin)).conjugate()].map(|z| divided(&z, 2));
         [&own + &image, product(&(&own - &image), &Complex::read(&self.mixers, std::slice::from_ref(bin)))]
@@ -125,7 +127,7 @@ fn five_points([a, b, c, d, e]: [&Complex; 5], [once, twice]: [&Complex; 2]) -> 
     vec![a + &(&outer + &inner), second, third, fourth, fifth]
 }
 
-/// The fraction nearest to 1.
+/// The fixed-point fraction nearest to 1.
 fn one(element: Element) -> i64 {
     (1 << (8 * element.bytes() - 1)) - 1
 }

@@ -1,4 +1,5 @@
-//! From samples to the energy of each frequency, and back. Complex numbers are pairs along the last axis.
+//! Operators that take samples to the energy of each frequency, and back. Complex numbers are pairs along the last
+//! axis.
 
 use tinsmith_graph::Element::{F32, I16, I32};
 use tinsmith_graph::ValueId;
@@ -28,8 +29,8 @@ pub(super) fn auto_scale(node: &mut Node) -> Result<Vec<Binding>> {
     let (samples, len) = vector(node, 0, I16)?;
     let shift = node.composer.tensor(&[], |_| {
         // The magnitude of -32768 wraps, and the next sample then replaces it.
-        let peak = Scalar::int(0).fold(len, |turn, peak| {
-            let sample = samples.read(std::slice::from_ref(turn)).to(I32);
+        let peak = Scalar::int(0).fold(len, |iteration, peak| {
+            let sample = samples.read(std::slice::from_ref(iteration)).to(I32);
             sample.greater_than(peak).select(&sample, (-&sample).max(peak).to(I16).to(I32))
         });
         peak.greater_than(0).select(&(peak.leading_zeros() - 17), 0)
