@@ -29,9 +29,9 @@ pub enum MemberError {
 }
 
 impl Bundle {
-    /// Adds an object for the same target. Its name is made from `stem`, and differs from the others'.
+    /// Adds an object that was compiled for the same target. The member's name is made from `stem`, and is unique.
     ///
-    /// It is paired with this build, since it can only have been compiled with an earlier header.
+    /// The object is sealed with this build's fingerprint, since it can only have been compiled with an earlier header.
     pub fn add_member(&mut self, stem: &str, mut bytes: Vec<u8>) -> Result<(), MemberError> {
         if !bytes.starts_with(goblin::elf::header::ELFMAG) {
             return Err(MemberError::NotElf);
@@ -40,7 +40,7 @@ impl Bundle {
         check_machine(&elf, self.target.architecture)?;
         check_abi(elf.header.e_flags, &self.target)?;
         write(&[(stem.to_owned(), &bytes)])?;
-        // A linker would take whichever it met first, and say nothing.
+        // Given two definitions of a symbol, a linker would silently take the first.
         let (mut own, pairing) = (strong_definitions(&elf), self.pairing());
         let conflict_symbol = pairing.conflict_symbol();
         own.retain(|&symbol| symbol != conflict_symbol);
@@ -58,12 +58,12 @@ impl Bundle {
         Ok(())
     }
 
-    /// A GNU archive with a symbol index, and with no time or owner in it.
+    /// A GNU archive with a symbol index. It records no timestamps or owners.
     pub fn archive(&self) -> Vec<u8> {
         write(&self.objects()).expect("checked objects can be archived in memory")
     }
 
-    /// What the archive needs and does not define, in order of name.
+    /// The symbols that the archive refers to and does not define, sorted by name.
     pub fn undefined_symbols(&self) -> Vec<String> {
         let (defined, needed): (Vec<_>, Vec<_>) =
             self.objects().iter().map(|(_, bytes)| global_symbols(&parse(bytes))).unzip();

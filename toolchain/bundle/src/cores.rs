@@ -1,8 +1,8 @@
-//! What a library for several cores adds: its hook's declaration and, under an operating system, a definition.
+//! What a multi-core library adds: the declaration of `parallel_for` and, on a hosted target, a pthreads definition.
 
 use crate::{Bundle, File};
 
-/// The same text that the Linux boards run.
+/// The Linux boards use this same source.
 const PTHREADS: &str = include_str!("pthreads.h");
 
 impl Bundle {

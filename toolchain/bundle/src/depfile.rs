@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{File, Name};
 
-/// Stands for a path that cannot be spelled. No such file exists, so what depends on it is always out of date.
+/// Replaces a path that a depfile cannot express. No such file exists, so whatever depends on it is always out of date.
 const UNSPELLABLE: &str = "tinsmith-cannot-spell-this-path";
 
 /// Paths are written as given, as a C compiler writes them. The archive is the only target, because Ninja refuses
@@ -40,7 +40,8 @@ enum Role {
 }
 
 fn spell(path: &Path, role: Role) -> Option<String> {
-    // Make takes a `~` there for a home folder, a `)` for an archive's member and a `&` for a group of targets.
+    // Make reads a leading `~` as a home folder, a trailing `)` as an archive member and a trailing `&` as grouped
+    // targets.
     let path = path.to_str().filter(|path| !path.starts_with('~') && !path.ends_with([')', '&', ' ']))?;
     if is_word_of_make(path) {
         return None;
@@ -50,7 +51,7 @@ fn spell(path: &Path, role: Role) -> Option<String> {
         match character {
             '$' => text.push('$'),
             ' ' | '#' => text.push('\\'),
-            // Only Make knows these escapes. The others find no such file, and so build again.
+            // Only Make knows these escapes. Ninja and CMake find no such file, and so rebuild.
             '*' | '?' | '[' => text.push('\\'),
             '%' if role == Role::Target => text.push('\\'),
             // Make has no escape for most of these, and CMake undoes the one for `:`.
@@ -63,7 +64,8 @@ fn spell(path: &Path, role: Role) -> Option<String> {
     Some(text)
 }
 
-/// A directive that may follow a rule's colon, or a special target such as `.IGNORE`. Make drops a leading `./`.
+/// Whether Make would read the path as a directive, or as a special target such as `.IGNORE`. Make drops a leading
+/// `./`.
 fn is_word_of_make(path: &str) -> bool {
     let is_special =
         |name: &str| name.starts_with('.') && name[1..].chars().all(|c| c.is_ascii_uppercase() || c == '_');

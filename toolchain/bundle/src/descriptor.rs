@@ -4,10 +4,11 @@ use tinsmith_graph::Element;
 
 use crate::element_name;
 
-/// As in `descriptor.h`. It changes with any of the types' layouts.
+/// The version of the descriptor's layout, as in `descriptor.h`. It changes whenever the layout of any of its types
+/// does.
 pub const DESCRIPTOR_FORMAT: u32 = 1;
 
-/// In the order of their codes, which programs rely on.
+/// An element type's code is its index here. Programs rely on these codes.
 const ELEMENTS: [Element; 12] = {
     use Element::{Bf16, Bool, F16, F32, I8, I16, I32, I64, U8, U16, U32, U64};
     [Bool, I8, U8, I16, U16, I32, U32, I64, U64, F16, Bf16, F32]

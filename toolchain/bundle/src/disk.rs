@@ -1,9 +1,9 @@
-//! Writes every output, so that no file of the user's is lost, and no failure, kill or other build leaves those of two
-//! builds side by side.
+//! Writes every output safely. No file of the user's is lost, and neither a failure, a kill nor a concurrent build
+//! leaves files from two builds side by side.
 //!
-//! A writer takes the folder's [`lock`], and asks the [`rule`] about each file that is in its way. It then writes every
-//! file under a temporary name ([`staging`]), and only then exchanges the old files for the new ([`swap`]). A [`stamp`]
-//! beside the files tells the next writer which they are.
+//! A writer takes the folder's [`lock`], and asks the [`rule`] whether it may replace each existing file. It then
+//! writes every file under a temporary name ([`staging`]), and only then exchanges the old files for the new
+//! ([`swap`]). A [`stamp`] beside the files lists them for the next writer.
 
 mod lock;
 mod named;
@@ -35,19 +35,19 @@ pub enum WriteError {
 }
 
 impl WriteError {
-    /// The message with its remedy. `elsewhere` says how to write to another place.
+    /// The message, followed by a remedy. `elsewhere` tells the user how to write to another place.
     pub fn advise(&self, elsewhere: &str) -> String {
         let move_it = if matches!(self, Self::Foreign { .. }) { "move it away, or " } else { "" };
         format!("{self}; {move_it}{elsewhere}")
     }
 }
 
-/// What a write did to spare a file, which the user should be told.
+/// Something that a write did to preserve a file, and that the user should be told.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
     /// The file was replaced, and its old contents are in the copy.
     KeptCopy { path: PathBuf, copy: PathBuf },
-    /// An earlier build wrote the file, and this one does not.
+    /// An earlier build wrote the file and this one does not, but it was kept since it may have been edited.
     LeftStale { path: PathBuf },
 }
 

@@ -13,7 +13,7 @@ use crate::name::distinct_suffixes;
 use crate::pairing::Fingerprint;
 use crate::{Bundle, ExternalWeights, Pairing, Port, descriptor};
 
-/// Changes when a name in the header goes or changes its meaning.
+/// The header's format version. It changes when a name in the header is removed or changes its meaning.
 const FORMAT: u32 = 1;
 
 impl Bundle {
@@ -25,9 +25,10 @@ impl Bundle {
         Header::new(self, self.pairing(), flags).to_string()
     }
 
-    /// Its fingerprint covers the whole header, and so all that a program can depend on.
+    /// This build's pairing symbols. The fingerprint covers the whole header, and so all that a program can depend on.
     pub fn pairing(&self) -> Pairing<'_> {
-        // A target counts by what it says and not by its name, so that renaming its file does not change the library.
+        // The fingerprint covers the target's fields but not its name, so that renaming its file does not change the
+        // library.
         let target_name = &format!("{} {} {}", self.target.triple, self.target.cpu, self.target.features.join(","));
         let header = Header { target_name, ..Header::new(self, Pairing::placeholder(&self.name), Flags::Partial) };
         Pairing { name: &self.name, fingerprint: Fingerprint::of(&header.to_string()) }
@@ -42,7 +43,7 @@ impl Bundle {
 
 struct Header<'a> {
     bundle: &'a Bundle,
-    /// What macros start with.
+    /// The bundle's name in capitals, which prefixes each macro.
     upper: String,
     target_name: &'a str,
     pairing: Pairing<'a>,
@@ -264,7 +265,8 @@ fn float_literal(value: &f32) -> String {
     format!("{value:?}f")
 }
 
-/// Escapes are octal because those end after three digits. `?` could start a trigraph.
+/// Quotes text for C. Escapes are octal because those end after three digits. `?` is escaped since it could start a
+/// trigraph.
 fn string_literal(text: &str) -> String {
     let escape = |byte: u8| match byte {
         b' '..=b'~' if !b"\"\\?".contains(&byte) => char::from(byte).to_string(),

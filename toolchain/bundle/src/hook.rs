@@ -1,12 +1,13 @@
-//! The names of the functions that a model calls and the program defines. They come from the model, and are not cleaned.
+//! Checks the names of hooks: functions that a model calls and the program defines. The names come from the model, and
+//! are used unchanged.
 
 use crate::{Name, runtime};
 
-/// Beyond C99's plain keywords, which the graph's verifier refuses.
+/// Names reserved in C, besides C99's plain keywords, which the graph's verifier already refuses.
 const C_WORDS: &str = "_Alignas _Alignof _Atomic _Bool _Complex _Generic _Imaginary _Noreturn _Pragma _Static_assert \
     _Thread_local NULL __cplusplus asm main typeof";
 
-/// Those that are names in C. Its next standard takes a few of them too.
+/// The C++ keywords that are valid identifiers in C99. Later C standards reserve a few of them too.
 const CPP_KEYWORDS: &str = "alignas alignof and and_eq bitand bitor catch char8_t char16_t char32_t class co_await \
     co_return co_yield compl concept const_cast consteval constexpr constinit decltype delete dynamic_cast explicit \
     export friend mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public \

@@ -1,5 +1,5 @@
-//! What a user is handed: the archive, the C header, the JSON manifest and the files for build systems. Also the last
-//! check of the object code.
+//! The files that a user receives: the archive, the C header, the JSON manifest and the files for build systems. This
+//! crate also makes the last check of the object code.
 //!
 //! It does not know how the code or the memory plan was made. Internal to Tinsmith: its API may change in any release.
 

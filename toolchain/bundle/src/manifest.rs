@@ -5,7 +5,7 @@ use tinsmith_graph as graph;
 
 use crate::{Buffer, Bundle, element_name};
 
-/// Changes when a key goes or changes its meaning, but not when one is added.
+/// The manifest's format version. It changes when a key is removed or changes its meaning, but not when one is added.
 const FORMAT: u32 = 1;
 
 #[derive(Serialize)]
@@ -114,7 +114,7 @@ impl Bundle {
     }
 }
 
-/// As the manifest gives it.
+/// A type's quantization, in the form that the manifest uses.
 pub fn quantization(ty: &graph::TensorType) -> Option<Quantization<'_>> {
     ty.quantization.as_ref().map(|quantization| match *quantization {
         graph::Quantization::PerTensor { scale, zero_point } => Quantization::PerTensor { scale, zero_point },

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-/// Leaves room for a prefix and an extension in any file system's names.
+/// The longest name. It leaves room for a prefix and an extension within any file system's limit.
 const MAX_LEN: usize = 100;
 
 /// A bundle's name, which starts its files' names and all its identifiers.
@@ -34,13 +34,14 @@ impl Name {
         Self(name)
     }
 
-    /// With `_NUMBER` at its end, for which it is cut short if need be.
+    /// This name with `_NUMBER` appended, truncated first if the result would be too long.
     pub fn numbered(&self, number: usize) -> Self {
         let end = format!("_{number}");
         Self(format!("{:.room$}{end}", self.0, room = MAX_LEN - end.len()))
     }
 
-    /// Macros are in capitals, and some file systems ignore case.
+    /// Whether two names differ at most in case. They would clash, since macros are in capitals and some file systems
+    /// ignore case.
     pub fn clashes_with(&self, other: &Self) -> bool {
         self.0.eq_ignore_ascii_case(&other.0)
     }
@@ -82,9 +83,9 @@ fn clean(text: &str) -> String {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
-/// A distinct end of an identifier for each name that is not empty.
+/// Makes a unique identifier suffix from each name that is not empty.
 ///
-/// A name that needs no cleaning keeps its spelling. One whose spelling is taken gains its index.
+/// A name that needs no cleaning keeps its spelling. If a suffix is already taken, the name's index is appended.
 pub(crate) fn distinct_suffixes(names: &[&str]) -> Vec<Option<String>> {
     let mut order: Vec<usize> = (0..names.len()).filter(|&index| !names[index].is_empty()).collect();
     order.sort_by_key(|&index| !is_identifier_tail(names[index]));

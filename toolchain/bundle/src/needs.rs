@@ -1,4 +1,4 @@
-//! What a library needs of the core that runs it, by its target's LLVM features.
+//! The features that a library needs of the core that runs it, derived from its target's LLVM features.
 //!
 //! The header and each package turn these into the checks that their own build system can make.
 
@@ -7,12 +7,12 @@ use tinsmith_target::{Architecture, Core};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Need {
     Arm(Arm),
-    /// An optional part of AArch64.
+    /// An optional feature of AArch64.
     AArch64(AArch64),
     RiscV(RiscV),
 }
 
-/// A part of 32-bit Arm.
+/// A feature of 32-bit Arm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Arm {
     /// At least this major version of the architecture.
@@ -35,7 +35,7 @@ pub(crate) enum Arm {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct AArch64 {
-    /// LLVM's name.
+    /// LLVM's name for the feature.
     pub feature: &'static str,
     pub description: &'static str,
     /// The macro that the Arm C Language Extensions define for it.
@@ -56,7 +56,7 @@ pub(crate) enum RiscV {
     VectorLength(usize),
 }
 
-/// The optional parts that LLVM may use in our code. A CPU's others, such as cryptography, go unused.
+/// The optional features that LLVM may use in our code. Others, such as cryptography, are never used.
 const AARCH64_PARTS: [AArch64; 8] = [
     AArch64 { feature: "neon", description: "Neon", acle_macro: "__ARM_NEON" },
     AArch64 { feature: "rdm", description: "Armv8.1-A", acle_macro: "__ARM_FEATURE_QRDMX" },
@@ -68,13 +68,14 @@ const AARCH64_PARTS: [AArch64; 8] = [
     AArch64 { feature: "cssc", description: "the CSSC extension", acle_macro: "__ARM_FEATURE_CSSC" },
 ];
 
-/// Likewise for RISC-V's standard extensions. Every vendor's extension counts too.
+/// The standard RISC-V extensions that LLVM may use in our code. Every vendor extension counts too.
 const RISCV_EXTENSIONS: &str = "v zba zbb zbkb zbs zcb zclsd zcmp zcmt zdinx zfa zfinx zicond zilsd zvbb zvkb";
 
 /// Subsets of a one-letter extension, which matter only where the target lacks the whole.
 const RISCV_SUBSETS: [(&str, &str); 2] = [("m", "zmmul"), ("v", "zve32x zve32f zve64x zve64f zve64d")];
 
-/// x86 has none: programs are built for its baseline, whatever they will run on.
+/// The features that a library for this core needs. x86 has none, since programs are built for its baseline whatever
+/// they run on.
 pub(crate) fn needs(core: &Core) -> Vec<Need> {
     match core.architecture {
         Architecture::Thumb | Architecture::Arm => arm_needs(core).map(Need::Arm).collect(),
@@ -98,13 +99,13 @@ fn arm_needs(core: &Core) -> impl Iterator<Item = Arm> {
         (Arm::V8_1M, core.has("v8.1m.main")),
         (Arm::ApplicationProfile, !is_microcontroller),
         (Arm::Thumb2, core.has("thumb2")),
-        // On a Cortex-M, the version implies it.
+        // On a Cortex-M, the architecture's version already implies division.
         (Arm::Divide, core.has("hwdiv") && !is_microcontroller),
         (Arm::Dsp, core.has("dsp")),
         (Arm::Fpu, core.has("vfp2sp")),
         (Arm::DoublePrecision, core.has("vfp2sp") && core.has("fp64")),
         (Arm::FusedMultiplyAdd, core.has("vfp4d16sp") && !is_microcontroller),
-        // Armv8 has no older FPU.
+        // Every Armv8 FPU is at least FPv5, so the version already implies it.
         (Arm::FpV5, core.has("fp-armv8d16sp") && version < 8),
         (Arm::Helium, core.has("mve")),
         (Arm::HeliumFloat, core.has("mve.fp")),
@@ -127,13 +128,14 @@ fn riscv_needs(core: &Core) -> Vec<RiscV> {
     needs
 }
 
-/// Whether the code may touch registers that are off at reset. Even an integer model's may, to copy or to spill.
+/// Whether the code may use FPU registers, which are disabled at reset. Even an integer model may, for copies or
+/// spills.
 pub(crate) fn uses_fpu(core: &Core) -> bool {
     ["fpregs", "fp-armv8", "f"].iter().any(|feature| core.has(feature))
 }
 
 impl Need {
-    /// Follows "needs" in a message. It has no character that C, CMake or Rust would need escaped.
+    /// The phrase that follows "needs" in a message. It has no character that C, CMake or Rust would need escaped.
     pub fn description(&self) -> String {
         match self {
             Self::Arm(Arm::Version(version)) => format!("Armv{version} or later"),

@@ -56,7 +56,8 @@ pub enum ObjectError {
 }
 
 impl Object {
-    /// It may call the `provided` functions, which the program defines.
+    /// Checks and measures an object. Besides runtime routines, it may call the `provided` functions, which the program
+    /// defines.
     pub fn check(bytes: Vec<u8>, name: &Name, target: &Target, provided: &[String]) -> Result<Self, ObjectError> {
         let elf = Elf::parse(&bytes)?;
         check_machine(&elf, target.architecture)?;
@@ -86,7 +87,7 @@ impl Object {
         self.flash
     }
 
-    /// In order of name.
+    /// The symbols that the object refers to and does not define, sorted by name.
     pub fn undefined_symbols(&self) -> &[String] {
         &self.undefined_symbols
     }
@@ -136,7 +137,7 @@ fn check_read_only(elf: &Elf) -> Result<(), ObjectError> {
     writable.map_or(Ok(()), |name| Err(ObjectError::Writable(name.to_owned())))
 }
 
-/// Those that it defines and those that it needs, each in order of name.
+/// The global symbols that an object defines, and those that it leaves undefined. Both lists are sorted.
 pub(crate) fn global_symbols(elf: &Elf) -> (Vec<String>, Vec<String>) {
     let (mut defined, mut undefined) = (Vec::new(), Vec::new());
     for symbol in elf.syms.iter().filter(|symbol| symbol.st_bind() != STB_LOCAL) {
@@ -158,7 +159,7 @@ fn check_exports(exports: &[String], name: &Name) -> Result<(), ObjectError> {
     missing.map_or(Ok(()), |choices| Err(ObjectError::Missing(format!("{prefix}{}", choices[0]))))
 }
 
-/// The most that these sections take when laid end to end, wherever they start.
+/// An upper bound on the size of these sections when laid end to end with their alignment, wherever they start.
 fn linked_size<'a>(sections: impl Iterator<Item = &'a SectionHeader>) -> usize {
     let (mut end, mut greatest_align) = (0_u64, 1);
     for section in sections.filter(|section| section.sh_size > 0) {

@@ -23,7 +23,7 @@ pub enum Format {
     Rust,
 }
 
-/// A format that is known to serve a target.
+/// A package format that has been checked to support a target.
 #[derive(Clone, Debug)]
 pub struct Package {
     format: Format,
@@ -76,17 +76,17 @@ impl Package {
     }
 }
 
-/// One line with no character that any of the formats would need escaped.
+/// A one-line description, with no character that any of the formats would need escaped.
 fn description(bundle: &Bundle) -> String {
     format!("The neural network {}, compiled by Tinsmith for {}", bundle.name, plain_target(bundle))
 }
 
-/// A target's name is a file's stem, which may hold anything.
+/// The target's name, made safe to quote. It is a file's stem, so it may hold any character.
 fn plain_target(bundle: &Bundle) -> String {
     plain_text(&bundle.target.name)
 }
 
-/// Whether a bare-metal RV32 chip with these extensions, between spaces, and this ABI can run and link a target's code.
+/// Whether a bare-metal RV32 chip with these space-separated extensions and this ABI can link and run a target's code.
 fn runs_on_rv32(target: &Target, core: &Core, extensions: &str, abi: &str) -> bool {
     // These are parts of the one-letter extensions, or else every chip has them.
     const IMPLIED: [&str; 8] = ["i", "zaamo", "zalrsc", "zca", "zcf", "zicsr", "zifencei", "zmmul"];

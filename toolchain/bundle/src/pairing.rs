@@ -19,8 +19,8 @@ use crate::Name;
 
 const DIGITS: usize = 16;
 
-/// Ends each alias, for whoever reads the linker's error. It also keeps the fingerprint away from the end of the name,
-/// which a string table may share with a shorter name.
+/// The suffix of each alias, which explains the linker's error to the user. It also keeps the fingerprint away from the
+/// end of the name, which a string table may share with a shorter name.
 const ALIAS_END: &str = "_needs_the_library_built_with_this_header";
 
 /// The header defines the alias of this name as a weak function, whose assembly makes the COMDAT group.
@@ -51,7 +51,8 @@ pub struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    /// For compiling objects, which [`crate::Bundle::seal`] and [`crate::Bundle::add_member`] then seal.
+    /// The pairing that objects are compiled with. [`crate::Bundle::seal`] and [`crate::Bundle::add_member`] then seal
+    /// them.
     pub fn placeholder(name: &'a Name) -> Self {
         Self { name, fingerprint: Fingerprint::PLACEHOLDER }
     }
@@ -85,7 +86,8 @@ impl<'a> Pairing<'a> {
         format!("{}_header_and_library_are_from_different_builds", self.name)
     }
 
-    /// Lines of assembly. The section is empty, and a stock linker script places it.
+    /// The assembly that defines the COMDAT group. Its section is empty, and is named so that a stock linker script
+    /// places it.
     fn group(&self) -> [String; 4] {
         let (name, group, conflict) = (self.name, self.alias(MARKER), self.conflict_symbol());
         [
@@ -147,10 +149,10 @@ extern const char {conflict} __attribute__((__alias__("{marker}")));
         )
     }
 
-    /// Gives this fingerprint to each of the bundle's aliases that a checked object defines or refers to.
+    /// Patches this fingerprint into each of the bundle's aliases that a checked object defines or refers to.
     pub(crate) fn seal_object(&self, object: &mut [u8]) {
         let elf = Elf::parse(object).expect("the object was checked");
-        // Each name is a slice of the object.
+        // Each name is a slice of `object`, so its address gives its offset.
         let place = |name: &str| Some(name.as_ptr().addr() - object.as_ptr().addr() + self.fingerprint_offset(name)?);
         for start in Vec::from_iter(elf.syms.iter().filter_map(|symbol| place(elf.strtab.get_at(symbol.st_name)?))) {
             object[start..start + DIGITS].copy_from_slice(self.fingerprint.to_string().as_bytes());

@@ -3,10 +3,10 @@
 use crate::pairing::{Fingerprint, Pairing};
 use crate::{File, Name};
 
-/// Changes when a name in the header goes or changes its meaning.
+/// The header's format version. It changes when a name in the header is removed or changes its meaning.
 const FORMAT: u32 = 1;
 
-/// What one of the bundles in the header's folder needs of the arena.
+/// The arena size and alignment that one of a project's bundles needs.
 #[derive(Clone, Debug)]
 pub struct Tenant {
     pub name: Name,

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::depfile::is_depfile;
 use crate::{Name, Origin, OutputSet};
 
-/// The ends of the names of the files that only some builds have.
+/// The suffixes of the files that only some builds write.
 const OPTIONAL_ENDS: [&str; 6] = [".weights", ".graph", ".loops", ".ll", ".s", "_pthreads.c"];
 
 /// Each package's folder, and its files. `@` stands for the bundle's name.
@@ -34,7 +34,8 @@ impl BundleFiles {
             .collect()
     }
 
-    /// Judges one of the intermediate forms, which firmware has too.
+    /// Whether this is one of the bundle's intermediate forms: the graph, loop IR, LLVM IR or assembly. Firmware builds
+    /// write these too.
     pub fn is_form(&self, file: &str, contents: &[u8]) -> bool {
         let (name, text) = (&self.0, String::from_utf8_lossy(contents));
         let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
@@ -58,8 +59,8 @@ impl BundleFiles {
         }
     }
 
-    /// A build writes its files between its depfile and its library. If those times still stand in the order of one
-    /// build, they show which files have been written to since.
+    /// Judges a file by its modification time. A build writes its depfile first and its library last, so if those times
+    /// are still in order, they show which files have been modified since.
     fn origin_by_time(&self, folder: &Path, file: &str) -> Option<Origin> {
         let time = |file: &str| fs::metadata(folder.join(file)).and_then(|file| file.modified()).ok();
         let name = &self.0;
@@ -95,13 +96,13 @@ impl OutputSet for BundleFiles {
         };
         match origin {
             Origin::Marked if is_copy_of(format!("lib{name}.a")) || is_copy_of(format!("{name}.h")) => Origin::Intact,
-            // A stale archive would still be linked, and only tools write one.
+            // An archive counts as unedited by default: only tools write one, and a stale one would still be linked.
             Origin::Marked if base.ends_with(".a") => self.origin_by_time(folder, file).unwrap_or(Origin::Intact),
-            // Firmware writes this one too, at a time of its own.
+            // A firmware build writes this file too, so a later time does not show an edit.
             Origin::Marked if file.ends_with(".loops") && folder.join(format!("{name}.elf")).exists() => {
                 self.origin_by_time(folder, file).filter(|&by_time| by_time == Origin::Intact).unwrap_or(origin)
             }
-            // Away from its bundle, it is likely a copy that the user has made their own.
+            // With no manifest beside it, the file is probably a copy that the user has adopted.
             Origin::Marked if !folder.join(format!("{name}.json")).exists() => Origin::Edited,
             Origin::Marked => self.origin_by_time(folder, file).unwrap_or(origin),
             _ => origin,
@@ -126,7 +127,7 @@ impl OutputSet for BundleFiles {
     }
 }
 
-/// Whether the text starts as each generated source does. A formatter may have broken the line.
+/// Whether the text starts with the banner of a generated file, even if a formatter has wrapped the line.
 pub fn has_banner(contents: &[u8]) -> bool {
     let start = String::from_utf8_lossy(&contents[..contents.len().min(512)]);
     let words = Vec::from_iter(start.split_whitespace().filter(|word| !["*", "//", "#"].contains(word))).join(" ");
@@ -135,16 +136,16 @@ pub fn has_banner(contents: &[u8]) -> bool {
     })
 }
 
-/// Only ours has the descriptor as a member of its own. A damaged one still counts.
+/// Whether this is our archive, which alone has the descriptor as a separate member. A damaged one still counts.
 fn is_archive(name: &Name, contents: &[u8]) -> bool {
     let member = Name::from_text(&format!("{name}_descriptor"));
-    // The longest name is cut short to that of the model's own member, and so gains an underscore.
+    // At the maximum length, the name is truncated to that of the model's own member, and so gains an underscore.
     let member = format!("{member}{}.o/", if member == *name { "_" } else { "" });
     contents.starts_with(b"!<arch>\n") && contents.windows(member.len()).any(|bytes| bytes == member.as_bytes())
 }
 
-/// The file starts and ends with a header that has a part of the digest of what lies between. `docs/linking.md`
-/// describes it.
+/// Judges a weights file. It starts and ends with a header that holds part of the digest of the bytes between, as
+/// `docs/linking.md` describes.
 fn weights_origin(contents: &[u8]) -> Origin {
     let Some((header, rest)) = contents.split_first_chunk::<32>().filter(|_| contents.starts_with(b"TinsmithWgts"))
     else {

@@ -2,7 +2,7 @@
 
 use tinsmith_target::Architecture;
 
-/// Symbols that are linked together, and a bound on their bytes, with all that they pull in.
+/// Symbols that are linked together, and an upper bound on their size in bytes, including all that they pull in.
 type Group = (&'static str, usize);
 
 /// The sizes are those of byte loops, as in a C library that is built for size.
@@ -16,7 +16,7 @@ const C_LIBRARY_AEABI: &[Group] = &[
 /// Position-independent code refers to it, and the linker defines it.
 const LINKER: &[Group] = &[("_GLOBAL_OFFSET_TABLE_", 0)];
 
-/// The greatest over GCC 12's builds for the M profile. It lacks half-float conversions, so they are not here.
+/// Each size is the greatest among GCC 12's libgcc builds for the M profile. Those have no half-float conversions.
 const LIBGCC_ARM: &[Group] = &[
     ("__aeabi_idiv __aeabi_idivmod", 472),
     ("__aeabi_uidiv __aeabi_uidivmod", 280),
@@ -53,7 +53,7 @@ const LIBGCC_ARM: &[Group] = &[
     ("__aeabi_ul2d", 3360),
 ];
 
-/// The greatest over GCC 12's builds for RV32I and RV32IM.
+/// Each size is the greatest among GCC 12's libgcc builds for RV32I and RV32IM.
 const LIBGCC_RISCV: &[Group] = &[
     ("__mulsi3", 36),
     ("__muldi3", 176),
@@ -101,7 +101,7 @@ fn defines((names, _): &Group, symbol: &str) -> bool {
     names.split(' ').any(|name| name == symbol)
 }
 
-/// A bound on the flash that these symbols pull in, or else those of them that a library must not need.
+/// An upper bound on the flash that these symbols pull in. The error lists those that a library must not call.
 pub(crate) fn flash_bound(architecture: Architecture, symbols: &[String]) -> Result<usize, Vec<String>> {
     let tables: &[&[Group]] = match architecture {
         Architecture::Thumb | Architecture::Arm => &[LINKER, C_LIBRARY, C_LIBRARY_AEABI, LIBGCC_ARM],

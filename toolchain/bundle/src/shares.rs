@@ -14,8 +14,8 @@ pub struct Share {
 }
 
 impl Object {
-    /// For each list of symbols, the sections that they are in or refer to. A section that several lists reach is
-    /// divided evenly among them, so no byte counts twice.
+    /// For each list of symbols, the size of the sections that hold them or that they reach through relocations. A
+    /// section that several lists reach is divided evenly among them, so no byte counts twice.
     pub fn shares(&self, users: &[Vec<&str>]) -> Vec<Share> {
         let elf = Elf::parse(self.bytes()).expect("the object was checked");
         let homes: HashMap<&str, usize> =
@@ -24,7 +24,7 @@ impl Object {
 
         let mut users_of = vec![Vec::new(); elf.section_headers.len()];
         for (user, symbols) in users.iter().enumerate() {
-            // LLVM has dropped the constants that nothing reads.
+            // A symbol may be missing, since LLVM drops the constants that nothing reads.
             let mut pending: Vec<usize> = symbols.iter().filter_map(|symbol| homes.get(symbol).copied()).collect();
             let mut seen = BTreeSet::new();
             while let Some(section) = pending.pop() {

@@ -1,4 +1,5 @@
-//! Makes the writers of a folder take turns. The system releases a lock when its process ends, even by a kill.
+//! A lock that serialises the writers of a folder. The system releases it when its process ends, even if that is
+//! killed.
 
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
@@ -8,10 +9,11 @@ use std::{io, mem};
 
 use super::{WriteError, cannot_write};
 
-/// The folder itself would do, but NFS does not share a folder's lock, and a user's `flock` may be holding it.
+/// The lock file's name. The folder itself is not locked, since NFS does not share a folder's lock, and a user's
+/// `flock` may be holding it.
 const NAME: &str = ".tinsmith-lock";
 
-/// Each [`Lock`] of this process holds a share.
+/// Each [`Lock`] of this process holds a read guard, so that [`stop_writing`] can wait for them all.
 static WRITERS: RwLock<()> = RwLock::new(());
 
 /// Waits for the writes under way, and lets no other begin. It is for a process that is about to end.
@@ -19,7 +21,7 @@ pub fn stop_writing() {
     mem::forget(WRITERS.write());
 }
 
-/// A thread holds one at a time.
+/// The lock on one folder. A thread may hold only one at a time.
 pub struct Lock {
     path: PathBuf,
     _file: File,
@@ -27,7 +29,7 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// Makes the folder if need be, and waits for its turn.
+    /// Creates the folder if necessary, and blocks until it has the lock.
     pub fn take(folder: &Path) -> Result<Self, WriteError> {
         fs::create_dir_all(folder).map_err(|cause| WriteError::Folder { path: folder.to_owned(), cause })?;
         Self::wait_for(folder.join(NAME)).map_err(cannot_write(folder))
@@ -36,12 +38,12 @@ impl Lock {
     fn wait_for(path: PathBuf) -> io::Result<Self> {
         loop {
             let writer = WRITERS.read().unwrap_or_else(PoisonError::into_inner);
-            // Another user's can only be read, which is enough on a local disk.
+            // Another user's lock file can only be opened for reading, which is enough to lock it on a local disk.
             let writable = File::options().append(true).create(true).open(&path);
             let file = writable.or_else(|error| File::open(&path).map_err(|_| error))?;
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => {
-                    // A signal need not wait for another process's write.
+                    // The guard is dropped so that `stop_writing` need not wait for another process's write.
                     drop(writer);
                     file.lock()?;
                     continue;
@@ -58,14 +60,14 @@ impl Lock {
     }
 }
 
-/// Some network file systems have none. A build there goes on without taking turns.
+/// Some network file systems do not support locks. A build there goes on without one.
 fn has_no_locks(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::Unsupported || error.raw_os_error() == Some(libc::ENOLCK)
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // If it stays, the next writer takes it over.
+        // If the file cannot be removed, the next writer reuses it.
         let _ = fs::remove_file(&self.path);
     }
 }

@@ -13,17 +13,17 @@ pub struct NamedFile<'a> {
     pub path: &'a Path,
     /// The files that the command reads.
     pub inputs: &'a [PathBuf],
-    /// Judges the contents of a file that is in the way.
+    /// Decides from an existing file's contents whether Tinsmith wrote it.
     pub recognise: &'a dyn Fn(&[u8]) -> Origin,
 }
 
 impl NamedFile<'_> {
-    /// Refuses now what [`Self::write`] would, and changes nothing.
+    /// Fails if [`Self::write`] would refuse the path, but changes nothing.
     pub fn check(&self) -> Result<(), WriteError> {
         self.permit().map(drop)
     }
 
-    /// Replaces the file, or the one that it links to. A terminal, a pipe or a link to nothing is only written to.
+    /// Replaces the file, or the one that it links to. A terminal, a pipe or a dangling link is written to in place.
     pub fn write(&self, contents: &[u8]) -> Result<Option<Notice>, WriteError> {
         let path = self.path;
         if self.is_log() {
@@ -34,7 +34,7 @@ impl NamedFile<'_> {
             self.check()?;
             return fs::write(path, contents).map(|()| None).map_err(cannot_write(path));
         };
-        let _turn = Lock::take(folder_of(&real))?;
+        let _lock = Lock::take(folder_of(&real))?;
         let copy = self.permit()?;
         let mut staging = Staging::default();
         let staged = staging.write(&real, contents, false).map_err(cannot_write(path))?;
@@ -46,7 +46,8 @@ impl NamedFile<'_> {
         Ok(copy.map(|copy| Notice::KeptCopy { path: path.to_owned(), copy }))
     }
 
-    /// Whether the path leads to standard output, and that is a file with text in it, which is then added to.
+    /// Whether the path links to standard output, and that is redirected to a non-empty file. Such a file is appended
+    /// to.
     fn is_log(&self) -> bool {
         let is_output = |file: fs::Metadata| file.len() > 0 && rule::is_among(&file, &["/dev/stdout".into()]);
         self.path.is_symlink() && fs::metadata(self.path).is_ok_and(is_output)

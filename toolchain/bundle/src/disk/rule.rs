@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{WriteError, cannot_write};
 
-/// A larger file is not read to look for a mark.
+/// A larger file is taken to be foreign without being read.
 const MAX_MARKED_BYTES: u64 = 1 << 30;
 
 /// What is known of where a file came from.
@@ -19,7 +19,7 @@ pub enum Origin {
     Edited,
     /// Tinsmith wrote it, and nothing shows whether it has changed.
     Marked,
-    /// It is as Tinsmith wrote it.
+    /// Tinsmith wrote it, and it has not changed.
     Intact,
 }
 
@@ -29,8 +29,8 @@ impl Origin {
     }
 }
 
-/// Refuses to replace what is at `place` unless nothing would be lost. An edited file must first be moved to the path
-/// that this gives. `new` is what would be written, if that is known yet.
+/// Fails if replacing the file at `place` could lose data. If the file was edited, returns the path that it must first
+/// be moved to. `new` is the contents to be written, if they are known yet.
 pub fn permit(
     place: &Path,
     new: Option<&[u8]>,
@@ -58,7 +58,7 @@ pub fn permit(
     }
 }
 
-/// Compares the files themselves, so no link or spelling of a path hides one.
+/// Whether `file` is one of `paths`. It compares inodes, so links and other spellings of a path match too.
 pub fn is_among(file: &Metadata, paths: &[PathBuf]) -> bool {
     paths.iter().flat_map(fs::metadata).any(|other| (other.dev(), other.ino()) == (file.dev(), file.ino()))
 }
@@ -73,7 +73,7 @@ pub fn holds(place: &Path, contents: &[u8]) -> bool {
         && fs::read(place).is_ok_and(|old| old == contents)
 }
 
-/// The first numbered name that is free, or that an equal copy has.
+/// The first `.edited-N` name that is free, or that already holds the same contents.
 fn name_for_copy(place: &Path) -> PathBuf {
     let contents = fs::read(place);
     let is_equal = |copy: &Path| contents.as_ref().is_ok_and(|contents| holds(copy, contents));

@@ -11,12 +11,12 @@ use super::swap::Swap;
 use super::{Notice, Origin, WriteError, cannot_write, folder_of, rule};
 use crate::File;
 
-/// What one kind of output knows of its own files. Their stamp may be absent, as after `cp DIR/*`.
+/// Describes one kind of output, so that its files can be recognised even without their stamp, as after `cp DIR/*`.
 pub trait OutputSet {
-    /// Names the stamp. Sets with different keys can share a folder.
+    /// The key in the stamp's file name. Sets with different keys can share a folder.
     fn key(&self) -> String;
 
-    /// Judges a file by its contents and its siblings.
+    /// Decides whether Tinsmith wrote a file, from its contents and the files beside it.
     fn recognise(&self, folder: &Path, name: &str, contents: &[u8]) -> Origin;
 
     /// The names that an earlier write may have used.
@@ -24,7 +24,8 @@ pub trait OutputSet {
         Vec::new()
     }
 
-    /// A file that holds paths is left out, so that the stamp does not depend on them.
+    /// Whether the stamp lists this file. One that contains paths is left out, so that the stamp does not depend on
+    /// them.
     fn is_stamped(&self, _name: &str) -> bool {
         true
     }
@@ -38,7 +39,7 @@ pub struct Destination<'a> {
     pub inputs: &'a [PathBuf],
 }
 
-/// What becomes of the files that are there.
+/// What a write will do with the files that are already in the folder.
 #[derive(Default)]
 struct Plan {
     outdated: Vec<PathBuf>,
@@ -50,21 +51,22 @@ struct Plan {
 }
 
 impl Destination<'_> {
-    /// Refuses now what [`Self::write`] would for files of these names, and changes nothing.
+    /// Fails if [`Self::write`] would refuse files with these names, but changes nothing.
     pub fn check(&self, names: &[String]) -> Result<(), WriteError> {
         let check = || {
             let claims = Claims::read(self.folder, &self.set.key());
             names.iter().try_for_each(|name| self.permit(&claims, name, None).map(drop))
         };
-        // Another build may be half way through its write.
-        check().or_else(|refusal| Lock::take(self.folder).map_or(Err(refusal), |_turn| check()))
+        // Another build may be half way through its write, so a refusal is checked again under the lock.
+        check().or_else(|refusal| Lock::take(self.folder).map_or(Err(refusal), |_lock| check()))
     }
 
-    /// Replaces the set's files with these, and removes the others that are as an earlier write left them.
+    /// Replaces the set's files with these, and removes any other unedited files that an earlier write left.
     ///
-    /// The first file goes first and comes back last, so a build system that finds it has nothing to repair.
+    /// The first file is removed first and installed last, so a build system that finds it knows that the set is
+    /// complete.
     pub fn write(&self, mut files: Vec<File>, notes: Notes) -> Result<Vec<Notice>, WriteError> {
-        let _turn = Lock::take(self.folder)?;
+        let _lock = Lock::take(self.folder)?;
         let mut plan = self.plan(&files)?;
         let stamped = files.iter().filter(|file| self.set.is_stamped(&file.name));
         let outputs = Vec::from_iter(stamped.map(|file| (file.name.clone(), stamp::digest(&file.contents))));
@@ -74,14 +76,14 @@ impl Destination<'_> {
         let place = self.folder.join(&stamp.name);
         let origin = || Ok(Stamp::read(self.folder, &self.set.key()).map_or(Origin::Edited, |_| Origin::Intact));
         plan.keep(&place, rule::permit(&place, None, self.inputs, origin)?);
-        // As the last file, the stamp is there whenever one that it lists is.
+        // The stamp is last in the list, so it is present whenever a file that it lists is.
         files.push(stamp);
         self.carry_out(&files, plan)
     }
 
     /// Removes the set's files that nobody has edited, and its stamp.
     pub fn remove(&self) -> Result<Vec<Notice>, WriteError> {
-        let _turn = Lock::take(self.folder)?;
+        let _lock = Lock::take(self.folder)?;
         let mut plan = self.plan(&[])?;
         plan.outdated.extend(Some(self.folder.join(stamp::file_name(&self.set.key()))).filter(|path| path.exists()));
         self.carry_out(&[], plan)
@@ -103,7 +105,7 @@ impl Destination<'_> {
             Origin::Foreign => Origin::Foreign,
             // Two sets can have a file in common, as a bundle and its firmware have with `-g`.
             _ if claims.others.contains(&now) => Origin::Intact,
-            // A copy of another of the set's files, such as an archive for one more Arduino core.
+            // This is a copy of another of the set's files, such as an archive for one more Arduino core.
             _ if own.iter().any(|(_, digest)| *digest == now.1) => Origin::Intact,
             _ => Origin::Edited,
         })
@@ -164,17 +166,17 @@ impl Destination<'_> {
             places.iter().for_each(|place| self.remove_empty_folders(place));
         }
         if outcome.is_ok() || !follows_a_kill {
-            // If it stays, the next writer takes it over.
+            // If the journal cannot be removed, the next writer reuses it.
             let _ = fs::remove_file(journal_place);
         }
         outcome.map(|()| notices)
     }
 
     fn remove_empty_folders(&self, place: &Path) {
-        // A killed write may have set the file aside there.
+        // A killed write may have left temporary files there.
         staging::sweep(folder_of(place));
         let mut folders = place.ancestors().skip(1).take_while(|&folder| folder != self.folder);
-        // The first that holds anything stops it.
+        // This removes folders upwards, and stops at the first that is not empty.
         folders.find(|folder| fs::remove_dir(folder).is_err() && folder.exists());
     }
 }

@@ -1,4 +1,4 @@
-//! Temporary files, each beside the place that it is for, since a rename cannot cross from one disk to another.
+//! Temporary files. Each is in the folder of its destination, since a rename cannot cross file systems.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -10,7 +10,7 @@ use super::folder_of;
 
 const PREFIX: &str = ".tinsmith-staged-";
 
-/// Only for the holder of a lock. What is still under a temporary name when this is dropped is removed.
+/// A set of temporary files, to be used only while the folder's lock is held. Dropping it removes those that remain.
 #[derive(Default)]
 pub struct Staging {
     count: usize,
@@ -20,18 +20,18 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// A name that nothing has.
+    /// An unused temporary name in the same folder as `place`.
     pub fn name_beside(&mut self, place: &Path) -> PathBuf {
         let folder = folder_of(place);
         if self.folders.insert(folder.to_owned()) {
-            // What a killed build left may be what fills the disk.
+            // Files left by a killed build are removed first, since they may be what fills the disk.
             sweep(folder);
         }
         self.count += 1;
         folder.join(format!("{PREFIX}{}-{}", std::process::id(), self.count))
     }
 
-    /// Gives the file's path once its contents are on the disk.
+    /// Writes and syncs a temporary file beside `place`, and returns its path.
     pub fn write(&mut self, place: &Path, contents: &[u8], is_executable: bool) -> io::Result<PathBuf> {
         if place.is_dir() {
             return Err(io::ErrorKind::IsADirectory.into());
@@ -51,13 +51,13 @@ impl Drop for Staging {
     fn drop(&mut self) {
         self.folders.iter().for_each(|folder| sweep(folder));
         for folder in self.made.iter().rev() {
-            // It goes only if it is empty.
+            // This removes the folder only if it is empty.
             let _ = fs::remove_dir(folder);
         }
     }
 }
 
-/// What cannot be removed does no harm, and is tried again by the next writer.
+/// Removes a folder's temporary files. One that cannot be removed does no harm, and the next writer tries again.
 pub fn sweep(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()) {

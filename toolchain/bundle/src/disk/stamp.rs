@@ -42,7 +42,7 @@ impl Stamp {
         keys.filter_map(|key| Self::read(folder, &key).map(|stamp| (key, stamp))).collect()
     }
 
-    /// Whether each of its files is as it was written.
+    /// Whether every file that it lists is unchanged.
     pub fn is_intact(&self, folder: &Path) -> bool {
         self.outputs.iter().all(|(name, digest)| {
             let path = folder.join(name);
@@ -59,13 +59,13 @@ pub fn file_name(key: &str) -> String {
     format!(".{key}.stamp")
 }
 
-/// The key of the stamp that lists a set's files while they are being replaced. After a kill it still shows that
-/// those which remain are ours.
+/// The key of the journal: a stamp that lists a set's files while they are being replaced. After a kill, it still shows
+/// that the remaining files are ours.
 pub fn journal_key(key: &str) -> String {
     format!("tinsmith-replacing-{key}")
 }
 
-/// What the stamps of a folder say, as one set sees it.
+/// The files that a folder's stamps list, divided into one set's own and those of other sets.
 #[derive(Default)]
 pub struct Claims {
     /// The set's own files, with their digests. It is `None` if the set has no stamp.

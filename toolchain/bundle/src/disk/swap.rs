@@ -1,7 +1,7 @@
 //! Exchanges a folder's files for staged ones.
 //!
-//! No system call replaces several files. So every old file is set aside before any new one takes its place, and the
-//! folder always holds some of one build's files and none of the other's. A file that both builds have stays throughout.
+//! No system call replaces several files atomically. So every old file is set aside before any new one is installed,
+//! and the folder never holds files from both builds. A file that is equal in both builds stays in place throughout.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -23,18 +23,18 @@ struct Step {
     temporary: PathBuf,
 }
 
-/// In the order that they are done.
+/// The kinds of step, in the order that they run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Action {
     SetAside,
     Install,
-    /// Installs over a file that was not set aside. Even if they are equal, Make must see a new time.
+    /// Installs over an equal file, which was not set aside, so that Make sees a new modification time.
     Overwrite,
 }
 
 impl Swap {
-    /// Files are set aside in order, and installed in the reverse order. One that has a path in `copies` is set aside
-    /// to there, and so is kept.
+    /// Stages the files and plans the renames. Files are set aside in order, and installed in reverse order. A file
+    /// that has a path in `copies` is moved there, and so is kept.
     pub fn prepare(
         folder: &Path,
         files: &[File],
@@ -46,7 +46,7 @@ impl Swap {
         let differs = |(file, place): (&File, &PathBuf)| exists(place) && !rule::holds(place, &file.contents);
         let mut leaves: Vec<bool> = files.iter().zip(&places).map(differs).collect();
         if let Some(first) = places.first() {
-            // It stands for the whole set.
+            // The first file stands for the whole set, so it is set aside if anything changes.
             let changes = leaves.contains(&true) || !outdated.is_empty() || !places.iter().all(|place| exists(place));
             leaves[0] = exists(first) && changes;
         }
@@ -74,7 +74,7 @@ impl Swap {
             let [from, to] = step.ends();
             if let Err(cause) = fs::rename(from, to) {
                 let undone = self.steps[..done].iter().rev().filter(|step| step.action != Action::Overwrite);
-                // To go on past a failure here would mix the builds.
+                // Undoing stops at its first failure, since going on would mix the two builds.
                 let _ = undone.map(Step::ends).try_for_each(|[from, to]| fs::rename(to, from));
                 return Err(cannot_write(&step.place)(cause));
             }
@@ -102,7 +102,7 @@ pub mod tests {
         pub static RENAMES_BEFORE_KILL: Cell<Option<usize>> = const { Cell::new(None) };
     }
 
-    /// A panic undoes no rename, just as a kill does not.
+    /// Simulates a kill with a panic, which likewise undoes no rename.
     pub(super) fn maybe_kill(renames: usize) {
         assert_ne!(RENAMES_BEFORE_KILL.get(), Some(renames), "killed on purpose");
     }
@@ -135,7 +135,7 @@ pub mod tests {
             .collect()
     }
 
-    /// Gives the test each step of replacing the old build with this one, in a folder of its own.
+    /// Calls `test` for each step of replacing the old build with `new`, each time in a fresh folder.
     fn at_each_step(new: Build, test: impl Fn(&Path, Swap, usize)) {
         for step in 0.. {
             let folder = TempDir::new().unwrap();

@@ -1,7 +1,8 @@
-//! The part of the header that refuses a program for a lesser core than the library's.
+//! The part of the header that fails to compile if the program's core lacks a feature that the library needs.
 //!
-//! No linker does: Arm's and RISC-V's merge the objects' attributes and keep the greatest. So the header reads the macros
-//! of the Arm C Language Extensions and of the RISC-V C API. An undefined macro is never evaluated, for `-Wundef`.
+//! No linker checks this: Arm's and RISC-V's merge the objects' attributes and keep the greatest. So the header reads
+//! the macros of the Arm C Language Extensions and of the RISC-V C API. It never evaluates an undefined macro, because
+//! of `-Wundef`.
 
 use tinsmith_target::Architecture;
 
@@ -12,36 +13,37 @@ use crate::needs::{Arm, Need, RiscV, needs};
 /// How much a program's flags say about its core.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flags {
-    /// They may leave out parts that the core has, as `-mfloat-abi=soft` and a plain `-march=rv32imac` do.
+    /// The flags may leave out features that the core has, as `-mfloat-abi=soft` and a plain `-march=rv32imac` do.
     Partial,
-    /// They name all that may be used, as an Arduino board's do.
+    /// The flags name every feature that may be used, as an Arduino board's do.
     Complete,
 }
 
-/// `-mfloat-abi=soft` hides the macros of the FPU and of the vector unit.
+/// Holds if the flags describe the FPU. `-mfloat-abi=soft` hides the macros of the FPU and of the vector unit.
 const ARM_SHOWS_FPU: &str = "(defined(__ARM_FP) || defined(__ARM_FEATURE_MVE))";
 
-/// Linux programs are built for Armv7-A with VFPv3-D16, whatever they will run on.
+/// Holds if the flags describe the real core. Linux programs are built for Armv7-A with VFPv3-D16, whatever they run
+/// on.
 const ARM_NAMES_CORE: &str = "(!defined(__linux__) || defined(__ARM_FEATURE_IDIV) || defined(__ARM_NEON))";
 
-/// Every AArch64 core has CRC32, but the plain triple does not.
+/// Holds if the flags describe the real core. Every AArch64 core has CRC32, but the plain triple does not enable it.
 const AARCH64_NAMES_CORE: &str = "defined(__ARM_FEATURE_CRC32)";
 
-/// Toolchains ship libraries for few values of `-march`, so programs for greater cores are often built as plain
-/// `rv32imac`, `rv32gc` or `rv64gc`. Any other value is taken at its word.
+/// Holds if the flags describe the real core. Toolchains ship libraries for few values of `-march`, so programs for
+/// more capable cores are often built as plain `rv32imac`, `rv32gc` or `rv64gc`. Any other value is trusted.
 const RISCV_NAMES_CORE: &str = "(!defined(__riscv_atomic) || (defined(__riscv_flen) && __riscv_flen != 64) || \\
     defined(__riscv_zba) || defined(__riscv_zbb) || defined(__riscv_zbs) || defined(__riscv_vector))";
 
 /// How the header finds that a program lacks something.
 struct Check {
-    /// A condition for `#if`, which holds if the program plainly lacks it.
+    /// A condition for `#if`, which holds if the program's flags clearly lack the feature.
     lacks: String,
     probe: Option<Probe>,
 }
 
 /// An instruction for GCC's assembler to accept or refuse, where GCC has no macro.
 struct Probe {
-    /// A condition for `#if`.
+    /// The `#if` condition under which the probe is compiled.
     when: &'static str,
     /// The instruction without its last operand.
     instruction: &'static str,
@@ -49,7 +51,7 @@ struct Probe {
 }
 
 pub fn core_check(bundle: &Bundle, target_name: &str, flags: Flags) -> String {
-    // A compiler for another architecture is building a tool that only reads the constants, or else its link fails.
+    // The check is skipped for another architecture: such a program either only reads the constants, or fails to link.
     let same_architecture = match bundle.core.architecture {
         Architecture::Thumb | Architecture::Arm => "defined(__ARM_ARCH) && !defined(__ARM_64BIT_STATE)",
         Architecture::AArch64 => "defined(__aarch64__)",
@@ -114,7 +116,8 @@ fn check(need: &Need, flags: Flags) -> Check {
     Check { lacks: [&[lacks.as_str()], &only_if[..]].concat().join(" && "), probe }
 }
 
-/// A condition that holds if the flags lack something, and further conditions without which partial flags prove nothing.
+/// A condition that holds if the flags lack a feature, and further conditions that must also hold if the flags are
+/// partial.
 type Lack = (String, Vec<&'static str>);
 
 fn arm_lacks(need: Arm) -> Lack {
@@ -136,7 +139,7 @@ fn arm_lacks(need: Arm) -> Lack {
     }
 }
 
-/// For the letters, the older macros are the ones that every compiler has.
+/// One-letter extensions are tested by their older macros, which every compiler has.
 fn riscv_lacks(need: &RiscV) -> Lack {
     match need {
         RiscV::M => ("!defined(__riscv_mul) || !defined(__riscv_div)".into(), vec![]),

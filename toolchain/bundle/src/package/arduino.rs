@@ -43,8 +43,9 @@ precompiled=true
     files
 }
 
-/// Arduino looks in `MCU/FPU-ABI`, and then in `MCU`. IDE 1.8.12 stops at the former. From 1.5.1, arduino-cli names the
-/// former after two properties that hold whole flags on most boards, or skips it, so it relies on the latter.
+/// The folders that need a copy of the archive. Arduino looks in `MCU/FPU-ABI`, and then in `MCU`. IDE 1.8.12 looks
+/// only in the first. From 1.5.1, arduino-cli skips the first, or names it after two properties that hold whole flags
+/// on most boards, so it relies on the second.
 fn archive_folders(target: &Target, core: &Core) -> Vec<String> {
     if target.hosted || !core.has("mclass") {
         // This is what arduino-pico calls the RISC-V side of a Pico 2.

@@ -278,7 +278,7 @@ fn accessors(side: Side, ports: &[Port]) -> String {
 
 fn rust_type(element: Element) -> &'static str {
     match element {
-        // An arena may hold any byte, which a `bool` may not.
+        // Booleans are exposed as `u8`, since an arena may hold any byte and a `bool` may not.
         Element::Bool | Element::U8 => "u8",
         Element::I8 => "i8",
         Element::I16 => "i16",

@@ -73,11 +73,11 @@ endif()
     ]
 }
 
-/// A configuration in which the library would link, and then fault.
+/// A check for a configuration in which the library would link, but then fault.
 struct Rule {
     /// A condition for CMake's `if`.
     refuses: String,
-    /// Follows "needs" in the message.
+    /// The phrase that follows "needs" in the message.
     needs: String,
 }
 
@@ -124,7 +124,7 @@ fn cortex_m_rule(need: Arm) -> Option<Rule> {
         ),
         Arm::V8_1M => Rule::on("ARMV8_1_M_MAINLINE"),
         Arm::Thumb2 => Rule::on("ARMV7_M_ARMV8_M_MAINLINE"),
-        // Armv7-M has no option for it: the Cortex-M4 and M7 have it, and the M3 does not.
+        // Armv7-M has no Kconfig option for DSP: the Cortex-M4 and M7 have the extension, and the M3 does not.
         Arm::Dsp => Rule::new(
             "CONFIG_CPU_CORTEX_M3 OR (CONFIG_ARMV8_M_MAINLINE AND NOT CONFIG_ARMV8_M_DSP)",
             "a Cortex-M4 or M7, or CONFIG_ARMV8_M_DSP=y",

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::disk::swap::tests::{RENAMES_BEFORE_KILL, found};
 
-/// Its files have no mark. `index` lists the others, which it thereby vouches for.
+/// An output set whose files have no mark. They are recognised by being listed in the file `index`.
 struct Indexed;
 
 impl OutputSet for Indexed {
@@ -71,7 +71,7 @@ fn writers_of_one_folder_take_turns() {
             scope.spawn(move || {
                 for _ in 0..10 {
                     write(folder, "a b c/d", writer).unwrap();
-                    let _turn = Lock::take(folder).unwrap();
+                    let _lock = Lock::take(folder).unwrap();
                     let [a, b, d] = ["a", "b", "c/d"].map(|name| fs::read(folder.join(name)).unwrap());
                     assert!(a == b && b == d);
                 }

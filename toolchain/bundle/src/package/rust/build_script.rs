@@ -59,7 +59,8 @@ fn has_extension(target: &str, letter: &str) -> bool {{
     )
 }
 
-/// What cargo's target can be seen to lack: an expression that holds if it does, and a description.
+/// The features that the build script can check. Each is a Rust expression that holds if cargo's target lacks it, and a
+/// description.
 fn core_rules(bundle: &Bundle) -> Vec<(String, String)> {
     // Stable Rust does not report a 32-bit Arm target's features, so only its name tells.
     let starts = |starts: &[&str]| Some(format!("starts_with_any(&target, &{starts:?})"));
