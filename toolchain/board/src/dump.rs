@@ -6,14 +6,14 @@ use crate::{Error, Firmware, RunOptions};
 
 const PIECE_HEADER_SIZE: usize = 16;
 
-/// The bytes of a run's tensors, by the layer's number and the output's.
+/// The bytes of each tensor in one run, keyed by layer number and output index.
 pub type Dump = BTreeMap<(usize, usize), Vec<u8>>;
 
 impl Firmware {
     /// As [`Firmware::run`], on a library that calls the hooks. A run that returns a fault is dumped too.
     pub fn dump(&mut self, samples: &[Vec<u8>], options: &RunOptions) -> Result<Vec<Dump>, Error> {
         let (results, finished) = self.launch(samples, options, 0)?;
-        // Every run takes the same steps.
+        // Every run takes the same steps, and so writes the same number of bytes.
         let run_size = results.len() / samples.len().max(1);
         let dump = |run: &[u8]| assemble(&run[..run_size.checked_sub(self.result_size())?]);
         let dumps: Option<Vec<_>> = results.chunks_exact(run_size.max(1)).map(dump).collect();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tinsmith_graph::Fault;
 
-/// Samples count from 0.
+/// A failure to build or run firmware. Sample numbers count from 0.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(

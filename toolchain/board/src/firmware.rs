@@ -17,8 +17,8 @@ const LINK_TIME_LIMIT: Duration = Duration::from_secs(300);
 /// How far past the header's bound the stack is painted, in bytes.
 const STACK_MARGIN: usize = 1024;
 
-/// The most RAM and flash that the start-up code and the harness add to a library's, in bytes. The RAM is the margin
-/// above, the harness's frames, and the guards with their alignment.
+/// The most RAM and flash that the start-up code and the harness add to a library's, in bytes. The RAM covers
+/// [`STACK_MARGIN`], the harness's stack frames, and the guards with their alignment.
 const OWN_RAM: u64 = 3 << 10;
 const OWN_FLASH: u64 = 8 << 10;
 
@@ -41,13 +41,13 @@ const COMPILER_FLAGS: &[&str] = &[
 /// A bundle, as far as firmware needs to know it.
 #[derive(Clone, Debug)]
 pub struct Library<'a> {
-    /// A C identifier.
+    /// The bundle's name, which is a C identifier.
     pub name: &'a str,
     pub header: &'a str,
     pub archive: &'a [u8],
     /// The file of weights, if they are external.
     pub weights: Option<&'a [u8]>,
-    /// The bytes of each input.
+    /// The size of each input, in bytes.
     pub input_sizes: Vec<usize>,
     pub output_sizes: Vec<usize>,
 }
@@ -62,7 +62,7 @@ pub struct Firmware {
 }
 
 impl Board {
-    /// The RAM that the firmware leaves for a library, unless the board has no memory map.
+    /// The RAM that the firmware leaves for a library, or `None` if the board has no memory map.
     pub fn ram_limit(&self) -> Option<usize> {
         self.room("ram", OWN_RAM)
     }
@@ -78,7 +78,7 @@ impl Board {
 }
 
 impl Firmware {
-    /// Links for the board's stand-in, if it has one.
+    /// Links the test harness for the board, or for its stand-in if it has one.
     pub fn link(board: &Board, library: Library) -> Result<Self, Error> {
         let board = board.runner()?;
         let folder = link(&board, &library, Program::Harness)?;
@@ -102,7 +102,7 @@ pub(crate) enum Program<'a> {
     Standalone { samples: &'a [Vec<u8>] },
 }
 
-/// Gives the folder that holds [`IMAGE`].
+/// Compiles and links the firmware, and returns the folder that holds [`IMAGE`].
 pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result<Scratch, Error> {
     let (samples, unused) = match program {
         Program::Harness => (&[][..], "standalone.c"),
@@ -133,7 +133,7 @@ pub(crate) fn link(board: &Board, library: &Library, program: Program) -> Result
     let Build { compiler, link, packages, .. } = &board.build;
     let sources = files.keys().filter(|name| [".c", ".S", ".s"].iter().any(|extension| name.ends_with(extension)));
     let mut command = Command::new(&compiler[0]);
-    // The compiler's own temporary files hold the samples too.
+    // The compiler's temporary files contain the samples too, so they go in the folder that is cleaned up.
     command.env("TMPDIR", folder.path());
     command.current_dir(folder.path()).args(&compiler[1..]).args(COMPILER_FLAGS);
     command.args(sources.map(|name| format!("./{name}"))).arg("bundle.a").args(link).args(["-o", IMAGE]);
@@ -165,7 +165,7 @@ fn config_header(library: &Library, program: Program) -> String {
     let indices = each("", &library.output_sizes);
     let run = if library.weights.is_some() { "run_with(arena, state, external_weights)" } else { "run(arena, state)" };
     let counts = u8::from(matches!(program, Program::Harness));
-    // A bundle named `painted` has a PAINTED_STACK_SIZE of its own.
+    // PAINTED_STACK_SIZE is undefined first, since the header of a bundle named `painted` defines it too.
     format!(
         "#pragma once\n\
          #include \"bundle.h\"\n\

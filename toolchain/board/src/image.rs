@@ -1,4 +1,4 @@
-//! An image that needs no files at run time: its forms, and flashing it.
+//! Standalone images, which need no files at run time: their file formats, and flashing them.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -19,7 +19,7 @@ const HEX_RECORD_BYTES: u64 = 16;
 #[derive(Clone, Debug)]
 pub struct Image {
     pub elf: Vec<u8>,
-    /// For each region of the board's memory that the image is loaded into, the bytes from the first that it sets.
+    /// The image's contents in each memory region that it loads into, from the first address that it sets.
     pub regions: BTreeMap<String, Span>,
 }
 
@@ -60,7 +60,7 @@ impl Image {
     }
 }
 
-/// The bytes to load, in order of address. It goes by sections, since a segment may also hold the file's own headers.
+/// The bytes to load, sorted by load address. It uses sections, since a segment may also hold the file's own headers.
 pub(crate) fn sections(file: &[u8]) -> Result<Vec<(u64, &[u8])>, Error> {
     let elf = Elf::parse(file).map_err(|cause| Error::Layout(format!("it is not an ELF file: {cause}")))?;
     let mut sections = Vec::new();
@@ -99,7 +99,7 @@ impl Board {
     /// Has probe-rs write an ELF file to the board and run it to its end. The board's console is this process's.
     pub fn flash(&self, elf: &Path, time_limit: Duration) -> Result<(), Error> {
         let mut command = Command::new("probe-rs");
-        // No path is taken for a flag.
+        // The `./` keeps a relative path from being read as a flag.
         command.args(["run", "--chip", self.chip()?]).arg(Path::new(".").join(elf));
         let status = supervise(&mut command, time_limit)?;
         if status.success() { Ok(()) } else { Err(Error::Flash { status }) }

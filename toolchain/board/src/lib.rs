@@ -1,6 +1,6 @@
 //! Boards: links a bundle into firmware, runs it on QEMU or on this computer, and flashes it.
 //!
-//! It sees a bundle as a C programmer does, through a header and an archive, and knows of a graph only what its statuses
+//! It sees a bundle as a C programmer does, through a header and an archive. Of a graph it knows only what the statuses
 //! mean. Internal to Tinsmith: its API may change in any release.
 
 mod board;

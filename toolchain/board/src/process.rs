@@ -10,12 +10,12 @@ use wait_timeout::ChildExt;
 use crate::Error;
 use crate::watchdog::Group;
 
-/// Enough for any diagnosis, however much a stray program prints.
+/// The most bytes of a program's output that are kept. It is enough for any diagnosis.
 const LOG_LIMIT: u64 = 8 << 10;
 
 pub(crate) struct Finished {
     pub success: bool,
-    /// What it printed, or else how it ended.
+    /// What the program printed, or its exit status if it printed nothing.
     pub log: String,
 }
 
@@ -27,7 +27,7 @@ pub(crate) fn supervise(command: &mut Command, limit: Duration) -> Result<ExitSt
     let mut child = command.spawn().map_err(|cause| start_error(program.clone(), cause))?;
     let status = child.wait_timeout(limit);
     drop(group);
-    // In case it has left the group.
+    // The child is also killed directly, in case it has left the group.
     child.kill()?;
     child.wait()?;
     status?.ok_or(Error::TimeLimit { program, limit })
@@ -43,7 +43,7 @@ pub(crate) fn execute(command: &mut Command, limit: Duration) -> Result<Finished
     log_file.rewind()?;
     log_file.take(LOG_LIMIT).read_to_end(&mut log)?;
     let log = String::from_utf8_lossy(&log);
-    // QEMU warns that a board's built-in network card is not connected, which is as we want it.
+    // QEMU warns that a board's built-in network card is not connected, which is intended.
     let lines: Vec<_> = log.lines().filter(|line| !line.ends_with("has no peer")).collect();
     let log = if lines.is_empty() { status.to_string() } else { lines.join("\n") };
     Ok(Finished { success: status.success(), log })

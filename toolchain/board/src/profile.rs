@@ -10,9 +10,9 @@ const STEP_SIZE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step {
-    /// The number that the hooks were given, or none for a move.
+    /// The layer number that the hooks were given, or `None` for a step that only moves data.
     pub layer: Option<usize>,
-    /// Without the hooks' own.
+    /// The step's instructions, excluding those of the hooks.
     pub instructions: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Tells the files of an [`Image`] from other firmware.
+//! Distinguishes the files of an [`Image`] from other firmware.
 
 use ihex::{Reader, Record};
 
@@ -9,8 +9,8 @@ use crate::image::sections;
 const MESSAGE: &[u8] = b": the library returned status ";
 
 impl Image {
-    /// Whether this is an image of the named bundle in any of its forms. Of one whose board has a `standalone.c` of its
-    /// own, only the ELF file can be told.
+    /// Whether this is an image of the named bundle, in any file format. If its board has a `standalone.c` of its own,
+    /// only the ELF file can be recognised.
     pub fn has_mark(file: &[u8], name: &str) -> bool {
         let has_own_main = file.starts_with(goblin::elf::header::ELFMAG)
             && contains(file, b"standalone.c\0")
@@ -19,7 +19,7 @@ impl Image {
         has_own_main || contains(file, MESSAGE) || contains(&decoded(), MESSAGE)
     }
 
-    /// Whether this is a binary of one region of the ELF file, or Intel HEX of them all.
+    /// Whether `file` was derived from `elf`: as a raw binary of one region, or as Intel HEX of all regions.
     pub fn is_form_of(file: &[u8], elf: &[u8]) -> bool {
         let Ok(sections) = sections(elf) else { return false };
         let is_loaded_at = |address: u64, bytes: &[u8]| {

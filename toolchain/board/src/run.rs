@@ -21,11 +21,11 @@ const RECORD_SIZE: usize = 24;
 
 #[derive(Clone, Debug)]
 pub struct RunOptions {
-    /// Follow the board's own arguments.
+    /// Extra arguments for QEMU, which follow the board's own.
     pub qemu_arguments: Vec<String>,
-    /// For all the samples together.
+    /// The time limit for all the samples together.
     pub time_limit: Duration,
-    /// Otherwise the state carries over from one sample to the next.
+    /// Whether the state is reset before each sample. Otherwise it carries over from one sample to the next.
     pub resets_each_sample: bool,
 }
 
@@ -39,14 +39,14 @@ impl Default for RunOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub outputs: Vec<Vec<u8>>,
-    /// How deep the painted stack was disturbed, in bytes.
+    /// The stack's high-water mark in bytes, measured by painting it.
     pub stack_used: usize,
-    /// Right to within a few dozen. Only QEMU's system emulator counts them.
+    /// The instruction count, accurate to within a few dozen. Only QEMU's system emulator provides it.
     pub instructions: Option<u64>,
 }
 
 impl Qemu {
-    /// The nearest count that would advance the timer so far.
+    /// Converts timer ticks to the nearest number of instructions.
     pub(crate) fn instructions(&self, ticks: u64, shift: u32) -> u64 {
         let nanoseconds = u128::from(ticks) * 1_000_000_000 / u128::from(self.timer_hz);
         ((nanoseconds + (1 << shift) / 2) >> shift) as u64
@@ -83,12 +83,12 @@ impl Firmware {
         Ok(outcomes)
     }
 
-    /// The bytes that the harness writes for a sample.
+    /// The number of bytes that the harness writes for each sample.
     pub(crate) fn result_size(&self) -> usize {
         RECORD_SIZE + self.output_sizes.iter().sum::<usize>()
     }
 
-    /// Gives all that the firmware wrote, and how it ended.
+    /// Runs the firmware, and returns the contents of its results file and how it ended.
     pub(crate) fn launch(
         &self,
         samples: &[Vec<u8>],

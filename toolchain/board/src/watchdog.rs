@@ -17,7 +17,7 @@ use crate::Error;
 
 const SHELL: &str = "/bin/sh";
 
-/// The watchdogs that are waiting, in the order of their starts.
+/// The watchdogs that are waiting, in the order that they were started.
 type Waiting = BTreeMap<usize, Child>;
 
 static WAITING: Mutex<Waiting> = Mutex::new(BTreeMap::new());
@@ -26,21 +26,21 @@ fn waiting() -> MutexGuard<'static, Waiting> {
     WAITING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Ends the programs that were started, and removes the temporary folders, before it returns. It is for a process that
-/// is about to end: a thread that goes on to use either waits for ever.
+/// Kills the child programs and removes the temporary folders before it returns. It is for a process that is about to
+/// end: any thread that then starts a program or makes a folder blocks for ever.
 pub fn clean_up() {
     let mut waiting = waiting();
-    // A program ends before its folder goes.
+    // The reverse order ends each program before its folder is removed.
     waiting.values_mut().rev().for_each(finish);
     mem::forget(waiting);
 }
 
-/// Waiting closes the pipe first. It fails only if the shell has gone already.
+/// Triggers a watchdog and waits for it. `wait` closes the pipe first, and fails only if the shell has already gone.
 fn finish(shell: &mut Child) {
     let _ = shell.wait();
 }
 
-/// Runs its script when it is dropped, at the latest.
+/// A shell that runs its script when this value is dropped, or when the process ends.
 #[derive(Debug)]
 struct Watchdog(usize);
 
@@ -64,7 +64,7 @@ impl Drop for Watchdog {
     }
 }
 
-/// A process group that ends when this value does.
+/// A process group that is killed when this value is dropped.
 pub(crate) struct Group {
     pub id: i32,
     _leader: Watchdog,
@@ -78,7 +78,7 @@ impl Group {
     }
 }
 
-/// A temporary folder that goes when this value does.
+/// A temporary folder that is removed when this value is dropped.
 #[derive(Debug)]
 pub(crate) struct Scratch {
     folder: TempDir,
