@@ -44,7 +44,8 @@ impl Core {
         self.features.contains(feature)
     }
 
-    /// Whether a Cortex-A53 may run this core's code. It runs any for Armv8.0-A, and often shares a chip with a larger core.
+    /// Whether a Cortex-A53 may run this core's code. It can run any code for Armv8.0-A, and often shares a chip with a
+    /// larger core.
     pub fn may_be_cortex_a53(&self) -> bool {
         self.architecture == Architecture::AArch64 && !self.has("v8.1a") && !self.has("v8r")
     }

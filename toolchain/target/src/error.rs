@@ -19,7 +19,7 @@ pub enum Error {
     Field { origin: String, key: &'static str, problem: String },
 }
 
-/// What is wrong with a TOML file, with the nearest key to an unknown one.
+/// Describes an error in a TOML file. For an unknown key, it suggests the nearest known one.
 pub fn explain(error: &toml::de::Error) -> String {
     // Serde has only this text: "unknown field `a`, expected one of `b`, `c`".
     let names = error.message().strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected "));
@@ -28,10 +28,10 @@ pub fn explain(error: &toml::de::Error) -> String {
     format!("{}{advice}", error.to_string().trim_end())
 }
 
-/// The known name that a wrong one most resembles, unless none is much like it.
+/// The known name that most resembles `name`, if any is close enough.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
-    // Jaro's measure misses a single slip in a very short name.
+    // Jaro-Winkler similarity misses a single typo in a very short name.
     let one_slip = |candidate| if strsim::osa_distance(&name, candidate) == 1 { 0.9 } else { 0.0 };
     known
         .into_iter()

@@ -7,7 +7,7 @@ use crate::{Architecture, CodeModel, Error, FloatAbi, HOST, RelocationModel, Tar
 
 const FORMAT: i64 = 1;
 
-/// Read before the rest, so that a newer file is refused for its version and not for a new key.
+/// The format version. It is read first, so that a newer file is refused for its version and not for a new key.
 #[derive(Deserialize)]
 struct Version {
     format: Option<i64>,
@@ -110,7 +110,7 @@ fn triple(spelling: &str) -> Result<(Triple, Architecture), String> {
     Err(format!("`{spelling}` is not supported: the triple must {need}"))
 }
 
-/// `None` where the triple is not one of Arm's EABI.
+/// Returns `None` if the triple does not name an Arm EABI.
 fn arm_passes_floats_in_registers(triple: &Triple) -> Option<bool> {
     match triple.environment {
         Environment::Eabi | Environment::Gnueabi | Environment::Musleabi => Some(false),

@@ -11,7 +11,7 @@ use crate::{Architecture, Error, file, nearest};
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/targets");
 
-/// As a triple or a CPU, that of the machine that runs the compiler.
+/// As a triple or a CPU, this name means the machine that runs the compiler.
 pub const HOST: &str = "host";
 
 const MAX_FILE_BYTES: u64 = 64 * 1024;
@@ -57,7 +57,7 @@ pub struct Target {
     pub architecture: Architecture,
     /// Whether the code runs under an operating system.
     pub hosted: bool,
-    /// LLVM's name for it, or [`HOST`].
+    /// LLVM's name for the CPU, or [`HOST`].
     pub cpu: String,
     /// Changes to the CPU's features, each with its `+` or `-`.
     pub features: Vec<String>,
@@ -86,7 +86,7 @@ impl Target {
         name_or_path.contains(|c| c == '.' || std::path::is_separator(c))
     }
 
-    /// The shipped targets, by name. `host` is left out on a machine that we cannot compile for.
+    /// The shipped targets, sorted by name. `host` is left out on a machine that we cannot compile for.
     pub fn builtins() -> Vec<Self> {
         let mut targets: Vec<Self> = shipped().filter_map(|(name, text)| Self::parse(name, text).ok()).collect();
         targets.sort_by(|a, b| a.name.cmp(&b.name));
@@ -104,7 +104,7 @@ impl Target {
         file::parse(name, name, text)
     }
 
-    /// A refusal of one of this target's fields.
+    /// Makes an error that rejects one of this target's fields.
     pub fn refuse(&self, key: &'static str, problem: impl Into<String>) -> Error {
         Error::Field { origin: self.origin.clone(), key, problem: problem.into() }
     }
