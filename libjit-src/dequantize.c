@@ -1,4 +1,4 @@
-/* Integers of 8 or 16 bits to floats. */
+/* Converts integers of 8 or 16 bits to floats. */
 #include "libjit.h"
 
 struct dequantize_parameters {
@@ -14,7 +14,7 @@ static inline int32_t load_element(const struct dequantize_parameters *p, const 
     return p->is_signed ? ((const int16_t *)array)[index] : ((const uint16_t *)array)[index];
 }
 
-/* Works upwards. TFLite Micro multiplies as doubles, which is exact here, so both round once and agree. */
+/* It works in ascending order. TFLite Micro multiplies as doubles, which is exact here, so both round only once. */
 void dequantize(const struct dequantize_parameters *p, const void *in, float *out, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         out[i] = p->scale * (float)(load_element(p, in, i) - p->zero_point);

@@ -29,13 +29,13 @@ static inline float with_sign_of(float positive, float sign) {
     return from_bits(bits_of(positive) | (bits_of(sign) & SIGN_BIT));
 }
 
-/* For an exponent of -126 to 127. */
+/* The exponent must be from -126 to 127. */
 static inline float power_of_two(int32_t exponent) { return from_bits((uint32_t)(exponent + 127) << 23); }
 
-/* The leading 12 bits. The product of two such numbers is exact. */
+/* Keeps the leading 12 bits of the significand. The product of two such numbers is exact. */
 static inline float leading_part(float x) { return from_bits(bits_of(x) & 0xfffff000u); }
 
-/* The coefficients start with the constant. */
+/* Evaluates a polynomial by Horner's rule. The coefficients start with the constant term. */
 static inline float polynomial(float x, const float *coefficients, int32_t count) {
     float sum = coefficients[count - 1];
 #pragma clang loop unroll(full)
@@ -45,7 +45,7 @@ static inline float polynomial(float x, const float *coefficients, int32_t count
 
 #define POLYNOMIAL(x, ...) polynomial(x, (const float[]){__VA_ARGS__}, sizeof((const float[]){__VA_ARGS__}) / sizeof(float))
 
-/* A finite magnitude above 0, as a significand with bit 23 set, times 2^(*exponent - 23). */
+/* Returns the significand, with bit 23 set, of a finite nonzero x, such that |x| = significand * 2^(*exponent - 23). */
 static inline uint32_t unpack(float x, int32_t *exponent) {
     uint32_t significand = bits_of(x) & (HIDDEN_BIT - 1);
     *exponent = (int32_t)(bits_of(x) >> 23 & 0xff) - 127;
@@ -54,7 +54,7 @@ static inline uint32_t unpack(float x, int32_t *exponent) {
     return significand;
 }
 
-/* In two steps, since the power itself may be out of range. */
+/* Multiplies by 2^exponent in two steps, since that power itself may be out of range. */
 static inline float scaled(float x, int32_t exponent) {
     return x * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
 }
@@ -77,7 +77,7 @@ float float_round_away(float x) {
     return with_sign_of(magnitude(x) - whole >= 0.5f ? whole + 1 : whole, x);
 }
 
-/* A bit at a time, with one more to round by. A root is never a tie. */
+/* Computes the root a bit at a time, with one extra bit for rounding. A root is never a tie. */
 float float_sqrt(float x) {
     if (!(x > 0 && x < INFINITE)) return x < 0 ? NOT_A_NUMBER : x;
     int32_t exponent;
@@ -92,7 +92,7 @@ float float_sqrt(float x) {
     return from_bits(((uint32_t)((exponent >> 1) + 126) << 23) + ((root + 1) >> 1));
 }
 
-/* Long division, which is exact. */
+/* The remainder comes from long division, so it is exact. */
 float float_remainder(float x, float y) {
     if (!(magnitude(x) < INFINITE && magnitude(y) > 0)) return NOT_A_NUMBER;
     if (magnitude(x) < magnitude(y)) return x;
@@ -105,7 +105,7 @@ float float_remainder(float x, float y) {
     }
 }
 
-/* e^(high + low) is 2^*exponent times one more than the result. Taylor's series, within ln(2) / 2 of 0. */
+/* Range reduction gives e^(high + low) = 2^*exponent * (1 + result). A Taylor series covers |r| <= ln(2) / 2. */
 static inline float reduced_expm1(float high, float low, int32_t *exponent) {
     const float doublings = (high + low) * 1.442695041f + 0x1.8p23f - 0x1.8p23f;
     const float r = (high - doublings * LN2_HIGH) + (low - doublings * LN2_LOW);
@@ -123,7 +123,7 @@ static inline float exp_of_sum(float high, float low) {
 /* Adding -0 changes nothing, so it folds away. */
 float float_exp(float x) { return exp_of_sum(x, -0.f); }
 
-/* For a magnitude below 20. */
+/* Computes e^x - 1 for |x| < 20. */
 static inline float moderate_expm1(float x) {
     int32_t exponent;
     const float fraction = reduced_expm1(x, -0.f, &exponent), power = power_of_two(exponent);
@@ -138,7 +138,7 @@ float float_tanh(float x) {
     return with_sign_of(less_one / (less_one + 2), x);
 }
 
-/* A finite number above 0, as 2^*doublings times a result within a factor of sqrt(2) of 1. */
+/* Splits a finite x above 0 into 2^*doublings times the result, which is within a factor of sqrt(2) of 1. */
 static inline float near_one(float x, float *doublings) {
     int32_t exponent;
     const uint32_t significand = unpack(x, &exponent), is_high = significand > 0xb504f3;
@@ -156,14 +156,14 @@ float float_log(float x) {
     return doublings * LN2_HIGH + (f - (s * (f - log_tail(s)) - doublings * LN2_LOW));
 }
 
-/* What the sum loses in rounding comes back by the first derivative. */
+/* A first-order term corrects for the rounding error of 1 + x. */
 float float_log1p(float x) {
     const float sum = 1 + x;
     if (sum == 1) return x;
     return float_log(sum) + (sum > 0 && sum < 0x1p23f ? (x - (sum - 1)) / sum : 0);
 }
 
-/* For a finite x above 0. The logarithm is carried in two parts, since y magnifies its error. */
+/* x must be finite and above 0. The logarithm is carried in two parts, since y magnifies its error. */
 static inline float positive_pow(float x, float y) {
     float doublings;
     const float m = near_one(x, &doublings), s = (m - 1) / (m + 1);
@@ -194,7 +194,7 @@ float float_pow(float x, float y) {
     return is_odd ? with_sign_of(power, x) : power;
 }
 
-/* A finite magnitude of at least 1/2, as *quarters right angles plus a result within half of one.
+/* Reduces a finite x >= 1/2 to within pi/4 of 0, and adds the multiples of pi/2 that it removed to *quarters.
  * Only the bits of 2/pi that can reach the product's fraction, or its last two whole bits, are multiplied. */
 static inline float reduced_angle(float x, uint32_t *quarters) {
     static const uint32_t TWO_OVER_PI[] = {0,          0xa2f9836e, 0x4e441529, 0xfc2757d1,
@@ -211,7 +211,7 @@ static inline float reduced_angle(float x, uint32_t *quarters) {
     return (high + low * 0x1p-31f) * (HALF_PI * 0x1p-24f);
 }
 
-/* Of a magnitude plus some right angles. */
+/* Computes sin(x + quarters * pi/2) for x >= 0. */
 static inline float sine(float x, uint32_t quarters) {
     if (!(x < INFINITE)) return NOT_A_NUMBER;
     const float r = x < HALF_PI / 2 ? x : reduced_angle(x, &quarters), z = r * r;
@@ -224,7 +224,7 @@ float float_sin(float x) { return sine(magnitude(x), bits_of(x) >> 31 << 1); }
 
 float float_cos(float x) { return sine(magnitude(x), 1); }
 
-/* Turns by 0, 1 or 2 eighths of a circle, which leaves a tangent below 0.42 for Taylor's series. */
+/* Reduces the angle by 0, pi/4 or pi/2, which leaves a tangent below 0.42 for a Taylor series. */
 float float_atan(float x) {
     const float a = magnitude(x);
     const int32_t eighths = (a > 0.414213562f) + (a > 2.414213562f);
@@ -233,7 +233,7 @@ float float_atan(float x) {
     return with_sign_of((float)eighths * (HALF_PI / 2) + (t + t * z * tail), x);
 }
 
-/* Below 1, Taylor's series. From there, a least-squares fit of erfc(x) e^(x^2) as a polynomial in 1/x. */
+/* Below 1 it uses a Taylor series, and from there a least-squares fit of erfc(x) e^(x^2) as a polynomial in 1/x. */
 float float_erf(float x) {
     const float a = magnitude(x), z = x * x;
     if (a >= 4) return with_sign_of(1, x);
@@ -243,7 +243,7 @@ float float_erf(float x) {
     return x + x * (0.1283791671f + 1.128379167f * z * tail);
 }
 
-/* The 16-bit floats travel as their bits, in the low half of a word. Narrowing rounds to the nearest, then to even. */
+/* The 16-bit floats are passed as their bits, in the low half of a word. Narrowing rounds to nearest, ties to even. */
 
 float float_from_f16(int32_t half) {
     const uint32_t rest = (uint32_t)half & 0x7fff, sign = (uint32_t)half << 16 & SIGN_BIT;

@@ -13,12 +13,12 @@ enum { SUM_INTEGER_BITS = 12 };
 /* a * b / 2^31, with halves rounded up. */
 static inline int32_t multiply(int32_t a, int32_t b) { return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31); }
 
-/* For a value below 2^31 and a shift from 1 to 31. Halves are rounded up. */
+/* Shifts right, rounding halves up. The value must be below 2^31, and the shift from 1 to 31. */
 static inline uint32_t shift_rounding(uint32_t value, int32_t shift) { return ((value >> (shift - 1)) + 1) >> 1; }
 
 /* 1 / (2 * half) in Q0.31, for `half` in [0.5, 1) in Q0.31.
  *
- * Three Newton steps in Q2.29 from the line 48/17 - 32/17 * half. The result's last bits depend on exactly these.
+ * It takes three Newton steps in Q2.29 from the guess 48/17 - 32/17 * half. The last bits depend on these exact steps.
  */
 static inline int32_t reciprocal_of_twice(int32_t half) {
     const int32_t one = 1 << 29;
@@ -60,7 +60,7 @@ void softmax(const struct softmax_parameters *p, const int32_t *exps, const int8
         int32_t scale = reciprocal_of_twice((int32_t)(sum << (zeros - 1)));
         int32_t shift = SUM_INTEGER_BITS - zeros + 31 - bits;
         if (shift > 31) {
-            /* Every share is under half a step. */
+            /* Every probability rounds to 0. */
             scale = 0;
             shift = 31;
         }
