@@ -30,7 +30,7 @@ fn a_refusal_gives_its_place_and_cause() {
         ("%0 = call @main(%x) : (T) -> T", "line 2, column 6 (call): calls nest more than 64 deep"),
         (
             "%0 = stablehlo.constant dense<[1.0, 2.0, 3.0]> : T",
-            "line 2, column 6 (stablehlo.constant): 3 numbers do not suit",
+            "line 2, column 6 (stablehlo.constant): the types () -> (tensor<2xf32>) do not suit 3 numbers",
         ),
         (
             "%0 = stablehlo.constant dense_resource<__elided__> : T",
