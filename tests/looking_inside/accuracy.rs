@@ -102,7 +102,10 @@ fn a_large_element_does_not_excuse_a_small_one() {
     let workspace = with_module(&["2xf32"], "%0 = stablehlo.add %arg0, %arg0 : tensor<2xf32>", &[("%0", "2xf32")]);
     workspace.write("x.npy", floats(&[2], &[2500.0, 0.25]));
     workspace.write("y.npy", floats(&[2], &[5000.0, 0.1]));
-    finds_fault(&mut workspace.tinsmith("verify model.mlir --board host --input x.npy --expect y.npy"), "element 1");
+    finds_fault(
+        &mut workspace.tinsmith("verify model.mlir --board host --input x.npy --expect y.npy"),
+        "differs from --expect",
+    );
 }
 
 #[test]

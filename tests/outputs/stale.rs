@@ -137,6 +137,7 @@ fn an_archive_that_was_copied_for_another_arduino_core_goes() {
     let workspace = Workspace::new();
     let build = |flags: &str| warnings(&workspace, &format!("{BUILD} --package arduino {flags}"));
     build("");
+    fs::create_dir(workspace.path("out/arduino/digits/src/other")).unwrap();
     workspace.write("out/arduino/digits/src/other/libdigits.a", fs::read(workspace.path("out/libdigits.a")).unwrap());
     assert_eq!(build("--optimize flash"), "");
     assert!(!workspace.path("out/arduino/digits/src/other").exists());
@@ -147,6 +148,7 @@ fn a_signed_image_is_kept_even_away_from_its_elf_file() {
     let workspace = Workspace::new();
     succeeds(&mut workspace.tinsmith("firmware digits.tflite --board pico -o out"));
     let signed = [fs::read(workspace.path("out/digits.bin")).unwrap(), b"signature".into()].concat();
+    fs::create_dir(workspace.path("release")).unwrap();
     workspace.write("release/digits.bin", &signed);
     assert!(warnings(&workspace, "firmware digits.tflite --board pico -o release").contains("digits.bin.edited-1"));
     assert!(fs::read(workspace.path("release/digits.bin.edited-1")).unwrap() == signed);
