@@ -13,5 +13,5 @@ def describe(operators: set[str]) -> Iterator[str]:
     for schema in sorted(schemas, key=lambda schema: (schema.domain, schema.name, schema.since_version)):
         name = f"{schema.domain}.{schema.name}".lstrip(".")
         if name in operators:
-            attributes = [f"{key}:{each.type.value}" for key, each in sorted(schema.attributes.items())]
+            attributes = [f"{key}:{int(each.type)}" for key, each in sorted(schema.attributes.items())]
             yield " ".join([name, str(schema.since_version), str(schema.max_input), *attributes]) + "\n"
