@@ -3,25 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, include_dir};
+use include_dir::Dir;
 use serde::Deserialize;
-use tinsmith_target::{Target, explain, nearest};
+use tinsmith_target::{Target, nearest};
 
 use crate::Error;
-use crate::folder::{self, Files};
-
-static BOARDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/boards");
-
-const DESCRIPTION: &str = "board.toml";
-
-/// The version of `board.toml`.
-const FORMAT: i64 = 1;
-
-/// Read before the rest, so that a newer file is refused for its version and not for a new key.
-#[derive(Deserialize)]
-struct Version {
-    format: i64,
-}
+use crate::folder::{self, BOARDS, DESCRIPTION, Files, Folder};
+use crate::lineage::Lineage;
 
 /// A board's `board.toml`. `docs/your-own-board.md` explains the keys.
 #[derive(Clone, Debug, Deserialize)]
@@ -29,12 +17,14 @@ struct Version {
 pub struct Board {
     #[serde(rename = "format")]
     _format: i64,
+    #[serde(rename = "extends")]
+    _extends: Option<String>,
     /// The name of its folder.
     #[serde(skip)]
     pub name: String,
-    /// The path of its description, unless it is built in.
+    /// The paths of its `board.toml` and those of its bases. A built-in board has no path.
     #[serde(skip)]
-    pub file: Option<PathBuf>,
+    pub toml_files: Vec<PathBuf>,
     #[serde(default)]
     pub description: String,
     /// The name or the path of the target that its libraries are built for.
@@ -48,9 +38,11 @@ pub struct Board {
     pub(crate) qemu: Option<Qemu>,
     pub(crate) qemu_user: Option<QemuUser>,
     pub(crate) probe_rs: Option<ProbeRs>,
-    /// The files of its folder.
+    /// The files of its folder, and those of its bases that they do not replace.
     #[serde(skip)]
     own_files: Files,
+    #[serde(skip)]
+    sources: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -96,11 +88,7 @@ pub(crate) struct ProbeRs {
 impl Board {
     /// The boards inside the binary, in the order of their names.
     pub fn builtins() -> Vec<Self> {
-        let folders = BOARDS.dirs().filter(|folder| folder.contains(folder.path().join(DESCRIPTION)));
-        let parse = |folder: &Dir| Self::parse(folder.path().display().to_string(), folder::embedded(folder));
-        let mut boards: Vec<_> = folders.map(|folder| parse(folder).expect("a built-in board is valid")).collect();
-        boards.sort_by(|a, b| a.name.cmp(&b.name));
-        boards
+        Folder::builtins().into_iter().map(|folder| Self::load(folder).expect("a built-in board is valid")).collect()
     }
 
     /// Reads a folder if this is spelled as a path, and otherwise gives the built-in board of this name.
@@ -119,19 +107,8 @@ impl Board {
         })
     }
 
-    /// Takes the folder, or the description in it.
     fn read(path: &Path) -> Result<Self, String> {
-        let folder = if path.ends_with(DESCRIPTION) { path.with_file_name(".") } else { path.to_owned() };
-        let folder = folder.canonicalize().map_err(|cause| format!("cannot read the folder: {cause}"))?;
-        if !folder.join(DESCRIPTION).is_file() {
-            return Err(format!("expected a folder with a {DESCRIPTION} in it"));
-        }
-        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut board = Self::parse(name, folder::read(&folder)?)?;
-        board.file = Some(folder.join(DESCRIPTION));
-        if Target::is_path(&board.target) {
-            board.target = folder.join(&board.target).display().to_string();
-        }
+        let board = Self::load(Folder::read(path)?)?;
         if let Some(name) = &board.stand_in {
             let is_emulated = |other: &Self| other.qemu.is_some() || other.qemu_user.is_some();
             let emulated: Vec<_> = Self::builtins().into_iter().filter(is_emulated).map(|other| other.name).collect();
@@ -142,17 +119,15 @@ impl Board {
         Ok(board)
     }
 
-    fn parse(name: String, own_files: Files) -> Result<Self, String> {
-        let syntax = |cause| explain(&cause);
-        let text = &own_files[DESCRIPTION];
-        let Version { format } = toml::from_slice(text).map_err(syntax)?;
-        if format != FORMAT {
-            return Err(format!("`format`: found {format}, but this release reads format {FORMAT}"));
-        }
-        let board = toml::from_slice(text).map_err(syntax)?;
-        let board = Self { name, own_files, ..board };
-        board.check_memory()?;
-        board.check_tools()?;
+    fn load(folder: Folder) -> Result<Self, String> {
+        let lineage = Lineage::of(folder)?;
+        let mut board = lineage.parse(|board: &Self| board.check_memory().and_then(|()| board.check_tools()))?;
+        let folders = lineage.into_folders();
+        board.name = folders[0].name.clone();
+        board.target = folders[0].locate(&board.target);
+        board.toml_files = folders.iter().filter_map(|folder| Some(folder.path.as_ref()?.join(DESCRIPTION))).collect();
+        board.sources = folders.iter().flat_map(Folder::sources).chain(board.toml_files.clone()).collect();
+        board.own_files = folders.into_iter().rev().flat_map(|folder| folder.files).collect();
         Ok(board)
     }
 
@@ -203,12 +178,9 @@ impl Board {
         &self.build.compiler
     }
 
-    /// The files of its folder that go into firmware. Outputs may lie beside them.
+    /// The files on disk that its firmware is made from. Outputs may lie beside them.
     pub fn sources(&self) -> Vec<PathBuf> {
-        let is_source = |name: &&String| [".c", ".S", ".s", ".h", ".ld"].iter().any(|end| name.ends_with(end));
-        let Some(description) = &self.file else { return Vec::new() };
-        let sources = self.own_files.keys().filter(is_source).map(|name| description.with_file_name(name));
-        sources.chain([description.clone()]).collect()
+        self.sources.clone()
     }
 
     /// Its name, and what takes its place in a run.

@@ -9,6 +9,7 @@ mod error;
 mod firmware;
 mod folder;
 mod image;
+mod lineage;
 mod process;
 mod profile;
 mod recognise;

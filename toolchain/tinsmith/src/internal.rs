@@ -162,7 +162,7 @@ pub fn compile_for_board(model: &Model, board: &Board, options: Options) -> Resu
             )),
             _ => error,
         })?;
-    bundle.sources.extend(board.file.clone());
+    bundle.sources.extend(board.toml_files.clone());
     Ok(bundle)
 }
 

@@ -117,7 +117,7 @@ impl Recipe {
     /// The files that a bundle of this model is made from, but for those that the model's own refers to.
     pub fn sources(&self, model: &Path) -> Vec<PathBuf> {
         let mut sources = internal::sources(model, &self.target);
-        sources.extend(self.board.as_ref().and_then(|board| board.file.clone()));
+        sources.extend(self.board.iter().flat_map(|board| board.toml_files.clone()));
         sources.extend(self.options.objects.iter().cloned());
         sources.extend(self.quantizing.sources());
         sources

@@ -1,3 +1,0 @@
-INCLUDE memory.ld
-REGION_ALIAS("BOOT", ITCM);
-INCLUDE sections.ld
