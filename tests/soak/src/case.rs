@@ -10,8 +10,12 @@
 //!
 //! A sample is each input's bytes in hexadecimal. The samples run in order, after one reset.
 
+use std::path::Path;
+
 use clap::Parser;
+use tinsmith::{Model, internal};
 use tinsmith_graph::{Graph, Tensor};
+use tinsmith_testkit::recorded::Recording;
 use tinsmith_testkit::{random_graph, random_inputs};
 
 use crate::Result;
@@ -31,6 +35,13 @@ impl Case {
         let graph = random_graph(seed);
         let samples = [0, 6, 1, 7, 2, 3].map(|kind| random_inputs(&graph, 8 * seed + kind)).into();
         Self { graph, samples, tolerance: 0.0 }
+    }
+
+    /// The model in a folder, with its recorded inputs. Also gives the recorded outputs.
+    pub fn recorded(folder: &Path) -> Result<(Self, Vec<Vec<Tensor>>)> {
+        let graph = internal::graph(&Model::read(folder.join("model").with_extension(format_in(folder)))?).clone();
+        let Recording { inputs, expected, tolerance } = Recording::read(folder, &graph);
+        Ok((Self { graph, samples: inputs, tolerance }, expected))
     }
 
     pub fn text(&self, way: &Way) -> String {
@@ -55,6 +66,11 @@ impl Case {
     }
 }
 
+/// The extension of the model in a folder.
+pub fn format_in(folder: &Path) -> &'static str {
+    if folder.join("model.onnx").exists() { "onnx" } else { "tflite" }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -62,7 +78,7 @@ mod tests {
     #[test]
     fn a_text_test_reads_back() {
         for seed in 0..100 {
-            let (case, way) = (Case::random(seed), Way::host().variations(seed).pop().unwrap());
+            let (case, way) = (Case::random(seed), Way::on(crate::way::HOST).variations(seed).pop().unwrap());
             let (read, read_way) = Case::parse(&case.text(&way)).unwrap();
             assert_eq!((read.text(&read_way), read.samples), (case.text(&way), case.samples), "seed {seed}");
         }

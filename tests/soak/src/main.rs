@@ -1,13 +1,15 @@
 //! Looks for miscompiles: compares the interpreter with the passes, with compiled code and with recorded outputs, and
 //! shrinks each failure to a text test. `docs/testing.md` says how to use it.
 //!
-//! It knows nothing of how the compiler works, and is not shipped.
+//! Only the planted faults know anything of how the compiler works. It is not shipped.
 
 mod case;
 mod guarded;
 mod host;
+mod hunt;
 mod isolate;
 mod loader;
+mod planted;
 mod shrink;
 mod trial;
 mod way;
@@ -20,11 +22,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tinsmith::{Model, Target, internal};
-use tinsmith_testkit::recorded::Recording;
+use tinsmith::Target;
 
 use case::Case;
 use isolate::isolated;
+use planted::{FAULTS, Fault};
 use trial::Verdict;
 use way::Way;
 
@@ -64,6 +66,14 @@ enum Source {
     },
     /// Text tests, each in the way that it once failed
     Replay { files: Vec<PathBuf> },
+    /// Plants each fault in turn, and fails unless a random graph or a model catches it
+    Planted {
+        /// Plants only the faults whose names have one of these texts
+        only: Vec<String>,
+        /// A folder as for `models`, for the fault that only a recording catches
+        #[arg(long, value_name = "FOLDER")]
+        models: Option<PathBuf>,
+    },
 }
 
 fn range(text: &str) -> Result<Range<u64>, Box<dyn Error + Send + Sync>> {
@@ -83,6 +93,10 @@ fn main() -> Result<ExitCode> {
             soak.each(numbered_folders(folder)?, |soak, (seed, folder)| soak.model(seed, &folder, *no_compile))?
         }
         Source::Replay { files } => soak.each(files, |soak, file| soak.replay(file))?,
+        Source::Planted { only, models } => {
+            let models = models.as_deref().map(numbered_folders).transpose()?.unwrap_or_default();
+            soak.each(faults_named(only)?, |soak, fault| soak.planted(fault, &models))?
+        }
     }
     for (what, count) in &soak.counts {
         println!("count {count} {what}");
@@ -96,6 +110,13 @@ fn numbered_folders(parent: &Path) -> Result<BTreeMap<u64, PathBuf>> {
         Ok((entry.file_name().to_string_lossy().parse()?, entry.path()))
     };
     fs::read_dir(parent)?.map(numbered).collect()
+}
+
+fn faults_named(texts: &[String]) -> Result<Vec<&'static Fault>> {
+    if let Some(text) = texts.iter().find(|&text| !FAULTS.iter().any(|fault| fault.name.contains(text))) {
+        return Err(format!("no fault has `{text}` in its name").into());
+    }
+    Ok(FAULTS.iter().filter(|fault| texts.is_empty() || texts.iter().any(|text| fault.name.contains(text))).collect())
 }
 
 const FAILED: &str = "failed";
@@ -134,12 +155,7 @@ impl Soak<'_> {
     }
 
     fn model(&mut self, seed: u64, folder: &Path, no_compile: bool) -> Result {
-        let format = if folder.join("model.onnx").exists() { "onnx" } else { "tflite" };
-        let read = || {
-            let graph = internal::graph(&Model::read(folder.join("model").with_extension(format))?).clone();
-            let Recording { inputs, expected, tolerance } = Recording::read(folder, &graph);
-            Result::<_>::Ok((Case { graph, samples: inputs, tolerance }, expected))
-        };
+        let (format, read) = (case::format_in(folder), || Case::recorded(folder));
         let against_recording = || read().and_then(|(case, recorded)| trial::recording(&case, &recorded));
         match isolated(against_recording)? {
             Ok(_) if no_compile => self.count("passed in the interpreter"),
@@ -159,12 +175,24 @@ impl Soak<'_> {
         Ok(())
     }
 
-    /// On this computer, and on an emulator if it is this seed's turn.
+    fn planted(&mut self, fault: &Fault, models: &BTreeMap<u64, PathBuf>) -> Result {
+        match hunt::first_catch(fault, models) {
+            Ok(Some(catch)) => {
+                println!("{}\n    {}", fault.name, catch.lines().next().unwrap_or_default());
+                self.count("caught");
+            }
+            Ok(None) => self.fail(fault.name, "no case caught it"),
+            Err(problem) => self.fail(fault.name, &problem.to_string()),
+        }
+        Ok(())
+    }
+
+    /// Checks a case on this computer, and for some seeds on an emulator too.
     fn check(&mut self, name: &str, seed: u64, case: Case) -> Result {
         let every = self.arguments.emulate_every;
         let emulator = (every > 0 && seed.is_multiple_of(every))
             .then(|| self.emulators[(seed / every) as usize % self.emulators.len()].clone());
-        for place in [Way::host()].into_iter().chain(emulator) {
+        for place in [Way::on(way::HOST)].into_iter().chain(emulator) {
             let ways = place.variations(seed);
             match isolated(|| trial::all(&case, &ways))? {
                 Ok(Verdict::Passed) => self.count(format!("passed on {}", place.place)),

@@ -10,6 +10,7 @@ use tinsmith_testkit::recorded::mismatch;
 
 use crate::case::Case;
 use crate::guarded::Edge;
+use crate::planted::{Change, changed};
 use crate::way::{HOST, PASSES, Way};
 use crate::{Result, host};
 
@@ -48,7 +49,19 @@ pub fn recording(case: &Case, recorded: &[Vec<Tensor>]) -> Result<Verdict> {
 }
 
 pub fn all(case: &Case, ways: &[Way]) -> Result<Verdict> {
-    let mut trial = Trial { case, expected: interpret(&case.graph, &case.samples)?, tried: HashSet::new() };
+    with_fault(case, ways, None)
+}
+
+/// Compiles with a planted fault, and runs nothing.
+pub fn compiles(case: &Case, ways: &[Way], fault: Change) -> Result<Verdict> {
+    for way in ways {
+        compile(&case.graph, &Board::find(&way.place)?, way, Some(fault))?;
+    }
+    Ok(Verdict::Passed)
+}
+
+pub fn with_fault(case: &Case, ways: &[Way], fault: Option<Change>) -> Result<Verdict> {
+    let mut trial = Trial { case, fault, expected: interpret(&case.graph, &case.samples)?, tried: HashSet::new() };
     for way in ways {
         if trial.one(way)? == Verdict::TooLarge {
             return Ok(Verdict::TooLarge);
@@ -59,6 +72,7 @@ pub fn all(case: &Case, ways: &[Way]) -> Result<Verdict> {
 
 struct Trial<'a> {
     case: &'a Case,
+    fault: Option<Change>,
     expected: Results<Tensor>,
     /// Two goals often give the same bundle, which need not run twice.
     tried: HashSet<Vec<Vec<u8>>>,
@@ -73,7 +87,7 @@ impl Trial<'_> {
             return Ok(Verdict::Passed);
         }
         let board = Board::find(&way.place)?;
-        let Some(bundle) = compile(graph, &board, way)? else { return Ok(Verdict::TooLarge) };
+        let Some(bundle) = compile(graph, &board, way, self.fault)? else { return Ok(Verdict::TooLarge) };
         let contents = internal::contents(&bundle);
         let weights = contents.weights.iter().map(|weights| weights.file.clone());
         if !self.tried.insert([contents.archive(), contents.header().into()].into_iter().chain(weights).collect()) {
@@ -89,11 +103,15 @@ impl Trial<'_> {
 }
 
 /// Gives nothing if it does not fit the board.
-fn compile(graph: &Graph, board: &Board, way: &Way) -> Result<Option<Bundle>> {
-    let (model, (target, mut options)) =
-        (internal::model_from_graph(graph.clone()), internal::configure(board, way.options())?);
+fn compile(graph: &Graph, board: &Board, way: &Way, fault: Option<Change>) -> Result<Option<Bundle>> {
+    let faulty = if let Some(Change::Graph(change)) = fault { changed(graph, change) } else { None };
+    let model = internal::model_from_graph(faulty.unwrap_or_else(|| graph.clone()));
+    let (target, mut options) = internal::configure(board, way.options())?;
     let fitted = |options: &_| match tinsmith::compile(&model, &target, options) {
         Err(error) if internal::is_over_limit(&error) => Ok(None),
+        Ok(bundle) if let Some(Change::Lowered(change)) = fault => {
+            internal::compile_changed(&model, &target, &bundle, |lowered| change(lowered, graph)).map(Some)
+        }
         other => other.map(Some),
     };
     let loose = fitted(&options)?;

@@ -48,12 +48,12 @@ pub fn emulators(names: &[String]) -> Result<Vec<Way>> {
         _ => names.iter().map(|name| Board::find(name)).collect::<Result<_, _>>()?,
     };
     let emulated = boards.into_iter().filter(|board| board.stand_in.is_none() && board.name != HOST);
-    Ok(emulated.map(|board| Way { place: board.name, ..Way::default() }).collect())
+    Ok(emulated.map(|board| Way::on(&board.name)).collect())
 }
 
 impl Way {
-    pub fn host() -> Self {
-        Self { place: HOST.to_owned(), ..Self::default() }
+    pub fn on(place: &str) -> Self {
+        Self { place: place.to_owned(), ..Self::default() }
     }
 
     /// This place under each goal, and for some seeds with other options too. The host's start with the passes alone.
@@ -66,7 +66,7 @@ impl Way {
             vector_bits: (long_vectors && self.place.ends_with("gcv")).then_some(512),
             ..self.clone()
         };
-        let passes = (self.place == HOST).then(|| Self { place: PASSES.to_owned(), ..Self::default() });
+        let passes = (self.place == HOST).then(|| Self::on(PASSES));
         let goals = Goal::value_variants().iter().map(|&optimize| Self { optimize, ..varied.clone() });
         passes.into_iter().chain(goals).chain(squeeze.then(|| Self { squeeze, ..varied.clone() })).collect()
     }

@@ -37,6 +37,14 @@ fn graphs_on_every_board() {
     }
 }
 
+/// The test of TFLite models plants the last kind, since it has the recordings.
+#[test]
+fn a_planted_fault_of_each_kind_is_caught() {
+    let faults = ["rounds once", "padding moves", "a store writes", "buffer overlaps", "last zeros"];
+    let printed = succeeds(soak("planted").args(faults));
+    assert!(printed.ends_with("count 5 caught\n"), "{printed}");
+}
+
 fn random_models(script: &str, seeds: &str) -> TempDir {
     let folder = TempDir::new().unwrap();
     // `scripts/setup --linters` has installed the runtimes there.
@@ -50,6 +58,9 @@ fn models_against_tflite_micro() {
     let folder = random_models("tests/generators/make_random_models.py", "0..60");
     let printed = succeeds(soak("--emulate-every 5 models").arg(folder.path()));
     assert!(printed.contains("count 60 passed on host\n"), "{printed}");
+
+    let printed = succeeds(soak("planted recording --models").arg(folder.path()));
+    assert!(printed.ends_with("count 1 caught\n"), "{printed}");
 }
 
 #[test]

@@ -78,6 +78,16 @@ pub fn compile_like(model: &Model, target: &Target, bundle: &Bundle) -> Result<B
     pipeline::compile_like(model, target, bundle, Hooks::None)
 }
 
+/// The bundle again, but with a change to its loop IR or its memory plan. The soak plants faults with this.
+pub fn compile_changed(
+    model: &Model,
+    target: &Target,
+    bundle: &Bundle,
+    change: impl FnOnce(&mut tinsmith_lower::Lowered),
+) -> Result<Bundle, Error> {
+    pipeline::compile_changed(model, target, bundle, Hooks::None, change)
+}
+
 /// The files that a bundle of this model is made from.
 pub fn sources(model: &Path, target: &Target) -> Vec<PathBuf> {
     [model.to_owned()].into_iter().chain(target.path()).collect()

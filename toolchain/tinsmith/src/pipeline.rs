@@ -23,7 +23,7 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
     let job = Job { model, target, options, packages, name, hooks };
 
     let graph = job.optimize()?;
-    let fitted = limits::fit(options, |plan| job.build(&graph, plan), Usage::of)?;
+    let fitted = limits::fit(options, |plan| job.build(&graph, plan, |_| {}), Usage::of)?;
     let bundle = fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall })?;
     linking::add_members(bundle, model, target)
 }
@@ -37,6 +37,17 @@ pub(crate) fn bundle_name(model: &Path, options: &Options) -> Result<Name, Error
 
 /// Compiles a model with the name, the options and the request to the planner that made `like`, whatever the result's size.
 pub(crate) fn compile_like(model: &Model, target: &Target, like: &Bundle, hooks: Hooks) -> Result<Bundle, Error> {
+    compile_changed(model, target, like, hooks, |_| {})
+}
+
+/// As [`compile_like`], with a change to what lowering gives.
+pub(crate) fn compile_changed(
+    model: &Model,
+    target: &Target,
+    like: &Bundle,
+    hooks: Hooks,
+    change: impl FnOnce(&mut Lowered),
+) -> Result<Bundle, Error> {
     let job = Job {
         model,
         target,
@@ -45,7 +56,7 @@ pub(crate) fn compile_like(model: &Model, target: &Target, like: &Bundle, hooks:
         packages: Vec::new(),
         hooks,
     };
-    linking::add_members(job.build(&job.optimize()?, like.plan)?, model, target)
+    linking::add_members(job.build(&job.optimize()?, like.plan, change)?, model, target)
 }
 
 /// What `run` calls around each step.
@@ -87,8 +98,9 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn build(&self, graph: &Graph, plan: Plan) -> Result<Bundle, Error> {
-        let lowered = self.lower(graph, plan)?;
+    fn build(&self, graph: &Graph, plan: Plan, change: impl FnOnce(&mut Lowered)) -> Result<Bundle, Error> {
+        let mut lowered = self.lower(graph, plan)?;
+        change(&mut lowered);
         let provided = self.provided(graph);
         linking::check_sections(self.options, &lowered, &provided)?;
         let compiled = self.generate_code(&lowered, plan)?;
