@@ -11,7 +11,8 @@ const AWKWARD: &str = "my #1 $(HOME) $x é";
 const ONLY_FOR_MAKE: &str = "[2] *? 50% it's";
 const UNSPELLABLE: &str = "a;touch injected;b\nc:=|\\";
 
-/// Has a model and a target file in a folder, and a script `compile` that builds from them and counts its runs.
+/// A workspace with a model and a target file in a folder, and a script `compile` that builds from them and
+/// counts its runs.
 struct Project {
     workspace: Workspace,
     sources: [String; 2],

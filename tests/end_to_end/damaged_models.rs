@@ -10,7 +10,7 @@ use tinsmith_testkit::recorded;
 
 use crate::support::{Workspace, repository};
 
-/// The time is the processor's, so that a busy machine fails nothing.
+/// The limit is on processor time, so that a busy machine fails no test.
 const WITHIN_CAPS: &str = r#"ulimit -t 30 && ulimit -v 4194304 && exec "$@""#;
 
 /// A crash exits with 1 too, and says one of these.

@@ -11,10 +11,10 @@ use crate::support::{compare, repository};
 const BAGS: usize = 2;
 const TABLE: [usize; 2] = [40, 16];
 
-/// The outputs that come from a float table. The others' are int8.
+/// The number of outputs that come from a float table. The other outputs' tables are int8.
 const FROM_FLOATS: usize = 4;
 
-/// Each output is one loop, but for `scale_passes` that pick out one scale for each index.
+/// Each output must be one loop, apart from `scale_passes` loops that pick out one scale for each index.
 fn check_format(extension: &str, scale_passes: usize) {
     let folder = repository().join("tests/fixtures/embeddings").join(extension);
     let model = Model::read(folder.join(format!("model.{extension}"))).unwrap();
@@ -51,7 +51,7 @@ fn onnx() {
     check_format("onnx", 0);
 }
 
-/// JAX wraps negative indices anew for each gather, so it does not show that rows and scales share theirs.
+/// JAX wraps negative indices anew for each gather, so its graph does not show that rows and scales share indices.
 #[test]
 fn stablehlo() {
     check_format("mlir", 4);

@@ -25,7 +25,7 @@ impl Example {
         Self { workspace, folder: format!("examples/{name}") }
     }
 
-    /// With our `tinsmith` on the path, and a limit in case the firmware hangs.
+    /// Makes a command with our `tinsmith` on the path, and a time limit in case the firmware hangs.
     fn command(&self, line: &str) -> Command {
         let ours = Path::new(env!("CARGO_BIN_EXE_tinsmith")).parent().unwrap();
         let mut command = Command::new("timeout");
@@ -89,7 +89,7 @@ fn rust() {
     let cargo = |line: &str| {
         let mut command = example.command(&format!("cargo --offline {line}"));
         command.env_remove("RUSTFLAGS").env_remove("CARGO_TARGET_DIR");
-        // `scripts/setup` makes it where the toolchain lacks the target.
+        // `scripts/setup` makes this sysroot where the toolchain lacks the target.
         let sysroot = repository().join("target/rust-sysroot");
         if sysroot.exists() {
             let flags = serde_json::json!(["--sysroot", sysroot]);

@@ -11,7 +11,7 @@ use tinsmith_testkit::recorded::{Recording, folders};
 
 use crate::support::{Workspace, fails, fixture, joined, npy, succeeds};
 
-/// Each input in turn is wild while the others are as recorded, so that no check hides behind an earlier one.
+/// One input at a time gets extreme values while the others are as recorded, so that no check hides behind another.
 #[test]
 fn wild_indices_and_divisors_give_their_status() {
     let (board, mut met) = (Board::find("host").unwrap(), BTreeSet::new());

@@ -44,7 +44,7 @@ fn all_functions() -> Graph {
     format!("version 1 graph (%0: {ty}, %1: {ty}) {{ {nodes} return ({outputs}) }}").parse().unwrap()
 }
 
-/// Sample 0 pairs special values. Of the others, half are spread over all floats, and half over everyday ones.
+/// Sample 0 pairs special values. Half of the other samples are spread over all floats, and half over everyday ones.
 fn operands(sample: usize) -> [Tensor; 2] {
     let special = [0.0, 1e-40, 0.5, 1.0, 2.5, 3.0, f32::INFINITY, f32::NAN].map(|x| [x, -x]).concat();
     [(1, 0x9e37_79b9_u32), (special.len(), 0x85eb_ca6b)].map(|(period, step)| {

@@ -40,7 +40,7 @@ impl Assembly {
         Self::for_target(workspace.path("chip.toml").to_str().unwrap())
     }
 
-    /// Without suffixes, so `vmlava.s8` gives `vmlava`.
+    /// Gives the mnemonics without their suffixes, so `vmlava.s8` gives `vmlava`.
     fn mnemonics(&self) -> BTreeSet<&str> {
         self.0.lines().filter_map(|line| line.split_whitespace().next()?.split('.').next()).collect()
     }

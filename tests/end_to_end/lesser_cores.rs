@@ -9,7 +9,7 @@ use crate::support::{Workspace, fails, repository, succeeds};
 
 const GRAPH: &str = "version 1 graph (%0: i8[4]) { return (%0) }";
 
-/// Has a bundle for each of some targets, named after it.
+/// A workspace with a bundle for each of some targets, named after the target.
 struct Bundles {
     workspace: Workspace,
     targets: Vec<String>,
@@ -136,7 +136,7 @@ fn risc_v() {
         ("-march=rv32gc_zbb", "imc imac imafc zbb"),
         ("-march=rv32gcv", "imc imac imafc gcv"),
         ("-march=rv32gcv_zvl256b", "imc imac imafc gcv wide"),
-        // These two stand for any core with more.
+        // These two cores stand for any core with more features.
         ("-march=rv32imac", "imc imac zbb hazard3"),
         ("-march=rv32imafdc", "imc imac imafc zbb hazard3 gcv wide"),
     ];

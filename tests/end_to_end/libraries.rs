@@ -1,4 +1,4 @@
-//! What holds of any library, beyond its outputs.
+//! Properties that every library has, beyond its outputs.
 
 use tinsmith::{Emit, Model, Options, Target, internal};
 use tinsmith_board::Board;

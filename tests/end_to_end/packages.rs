@@ -67,7 +67,7 @@ fn a_zephyr_module_refuses_a_lesser_board() {
     const M33: &str = "ARM ARMV7_M_ARMV8_M_MAINLINE ARMV8_M_MAINLINE FPU";
     const RV32: &str = "RISCV RISCV_ISA_EXT_M RISCV_ISA_EXT_C";
     let m55 = format!("{M33} ARMV8_M_DSP ARMV8_1_M_MAINLINE ARMV8_1_M_MVEI");
-    // Each has a target, a board, what that lacks, and the options that would make it suit.
+    // Each row has a target, a board, what the board lacks, and the options that would make it suit.
     for (target, board, lacks, remedy) in [
         ("cortex-m4", "ARM ARMV7_M_ARMV8_M_MAINLINE CPU_CORTEX_M3", "DSP", "TINSMITH_DIGITS_ALLOW_LESSER_CORE"),
         ("cortex-m33", M33, "CONFIG_ARMV8_M_DSP=y", "ARMV8_M_DSP"),

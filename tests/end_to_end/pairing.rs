@@ -38,7 +38,7 @@ fn compile(graph: &str, target: &str, change: impl FnOnce(&mut Options)) -> tins
     tinsmith::compile(&model, &Target::find(target).unwrap(), &options).unwrap()
 }
 
-/// Has a build in `old`, and one with a larger arena in `new`.
+/// Makes a workspace with a build in `old`, and one with a larger arena in `new`.
 fn two_builds(target: &str, change: impl Fn(&mut Options)) -> Workspace {
     let workspace = Workspace::new();
     for (folder, inputs) in [("old", 4), ("new", 64)] {

@@ -12,7 +12,7 @@ use crate::support::{Workspace, check, fails, json, npy, succeeds};
 const BUILD: &str = "build net.mlir --target cortex-m4f";
 const SHAPE: [usize; 3] = [20, 4, 3];
 
-/// Spread evenly from -1 to 1, in no order.
+/// Gives numbers that are spread evenly from -1 to 1, in no order.
 fn numbers(count: usize, seed: usize) -> Vec<f32> {
     (seed..seed + count).map(|at| (at * at * 7919 % 2001) as f32 / 1000.0 - 1.0).collect()
 }

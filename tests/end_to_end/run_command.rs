@@ -12,9 +12,9 @@ use crate::support::{Workspace, fails, npy, succeeds};
 struct Case {
     workspace: Workspace,
     input: TensorType,
-    /// Of all the samples.
+    /// The input bytes of all the samples.
     inputs: Vec<u8>,
-    /// As the command prints them.
+    /// The expected outputs, as the command prints them.
     expected: Vec<String>,
 }
 

@@ -103,7 +103,7 @@ fn the_arena_grows_rather_than_move_every_tensor_at_every_layer() {
     assert!(memory.arena_size < 48 * LAYERS * 5 / 4, "{} bytes", memory.arena_size);
 }
 
-/// A formula in which each step is of the one before.
+/// A formula in which each step reads the one before.
 fn chain(steps: usize) -> Result<Graph, tinsmith_graph::Error> {
     let (mut builder, ty) = (Builder::new(), TensorType::plain(Element::I32, [3]));
     let input = builder.input(ty.clone())?;
@@ -122,7 +122,7 @@ fn deep_formulas_fit_a_threads_default_stack() {
     thread::Builder::new().stack_size(2 << 20).spawn(deep).unwrap().join().unwrap();
 }
 
-/// The command must fail so, alone and in a project, and leave the outputs of an earlier build as they are.
+/// A build must fail with this phrase, alone and in a project, and leave an earlier build's outputs as they are.
 #[track_caller]
 fn assert_stopped(workspace: &Workspace, limit: &str, model: &str, target: &str, phrase: &str) {
     workspace.write("tinsmith.toml", format!("targets = [\"{target}\"]\n[models.m]\npath = \"{model}\"\n"));
@@ -152,7 +152,7 @@ fn a_fatal_error_in_llvm_is_a_message() {
 fn running_out_of_memory_is_a_message() {
     let workspace = Workspace::new();
     workspace.write("chip.toml", "triple = \"thumbv6m-none-eabi\"\ncpu = \"cortex-m0\"\n");
-    // It is within the limit on files, and takes no room on the disk.
+    // The file is within the limit on size, and takes no room on the disk.
     std::fs::File::create(workspace.path("huge.onnx")).unwrap().set_len(500 << 20).unwrap();
     assert_stopped(&workspace, "600000", "huge.onnx", "chip.toml", "out of memory");
 }

@@ -72,7 +72,7 @@ fn cases() -> Vec<Case> {
     ]
 }
 
-/// Every pair of the numbers.
+/// The two operands together hold every pair of [`NUMBERS`].
 fn operands() -> [Tensor; 2] {
     [8, 1].map(|step| {
         Tensor::from_floats(TensorType::plain(Element::F32, [64]), (0..64).map(|at| NUMBERS[at / step % 8]))
@@ -145,7 +145,7 @@ fn run_on(board: &str, model: &Model, inputs: &[Tensor]) -> Vec<Vec<u8>> {
     internal::link(&bundle, &board).unwrap().run(&[joined(inputs)], &RunOptions::default()).unwrap().remove(0).outputs
 }
 
-/// One for each way of computing floats.
+/// There is one board for each way of computing floats.
 const BOARDS: [&str; 7] =
     ["host", "mps2-an385", "mps2-an386", "mps3-an547", "virt-cortex-a53", "virt-rv32imafc", "virt-rv32gcv"];
 

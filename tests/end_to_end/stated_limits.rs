@@ -8,7 +8,7 @@ use tinsmith_import::limits as import;
 
 use crate::support::{Workspace, fails, repository};
 
-/// For each row of the tables of limits, what it is of and its figure.
+/// Gives the subject and the figure of each row in the tables of limits.
 fn stated() -> BTreeMap<String, String> {
     let page = fs::read_to_string(repository().join("docs/limits.md")).unwrap();
     let tables = page.split("\n\n").filter_map(|block| block.strip_prefix("| What | At most |\n|---|---|\n"));
@@ -51,7 +51,7 @@ fn every_stated_limit_is_true() {
         assert_eq!(number(&take(row)), limit, "{row}");
     }
 
-    // The rest are private to their readers, so each is passed and must be named.
+    // The other limits are private to their readers, so a file exceeds each one and the refusal must name it.
     let workspace = Workspace::new();
     fs::create_dir(workspace.path("board")).unwrap();
     fs::copy(repository().join("tests/fixtures/onnx/network/model.onnx"), workspace.path("float.onnx")).unwrap();

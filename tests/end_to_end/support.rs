@@ -14,7 +14,7 @@ use tinsmith_testkit::recorded::{Recording, mismatch};
 
 pub const GOALS: [Optimize; 3] = [Optimize::Speed, Optimize::Ram, Optimize::Flash];
 
-/// Enough to see state carry over, and a run start on the arena that another left.
+/// Three samples show that state carries over, and that a run can start on the arena that another left.
 const SAMPLES: u64 = 3;
 
 pub fn options(optimize: Optimize) -> Options {

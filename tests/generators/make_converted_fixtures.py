@@ -62,7 +62,7 @@ def branches() -> bytes:
 
 
 def halving() -> bytes:
-    """The number of turns depends on the input, and each has a branch."""
+    """The number of iterations depends on the input, and each has a branch."""
 
     def turn(count: tf.Tensor, x: tf.Tensor) -> object:
         return count + 1, tf.cond(x[0] > x[1], lambda: x * 0.5, lambda: tf.reverse(x, [0]) * 0.75)

@@ -340,9 +340,9 @@ def right_subgraphs(folder: Path) -> None:
 
     The runtimes copy the stored numbers. Here the loop doubles a real number twice, and the branch passes it on.
     """
-    x, flag, turns = case.tensor("i8", 5).scaled(0.25, 4).within(-4, 12), case.tensor("bool"), case.constant(2)
+    x, flag, iterations = case.tensor("i8", 5).scaled(0.25, 4).within(-4, 12), case.tensor("bool"), case.constant(2)
     carried, doubled, y = (x.scaled(*each).as_result() for each in ((0.125, -3), (0.25, 9), (0.125, 20)))
-    counter, left, goes_on = turns.as_result(), turns.as_result(), flag.as_result()
+    counter, left, goes_on = iterations.as_result(), iterations.as_result(), flag.as_result()
     test = Body([counter, carried], [case.Case("GREATER", [counter, case.constant(0)], [goes_on])], [goes_on])
     steps = [case.Case("ADD", [carried, carried], [doubled]), case.Case("SUB", [counter, case.constant(1)], [left])]
     loop: dict[str, object] = {"condSubgraphIndex": test}
@@ -353,7 +353,7 @@ def right_subgraphs(folder: Path) -> None:
     }
     outputs = [y, y.as_result()]
     nodes = [
-        case.Case("WHILE", [turns, x], [turns.as_result(), outputs[0]], "While", loop),
+        case.Case("WHILE", [iterations, x], [iterations.as_result(), outputs[0]], "While", loop),
         case.Case("IF", [flag, x], outputs[1:], "If", dict(branches)),
     ]
     random = np.random.default_rng(0)

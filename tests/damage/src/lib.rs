@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 
 type Random = rand_chacha::ChaCha8Rng;
 
-/// The file with one thing changed, or now and then a few. It may be any bytes, and may stay the same.
+/// Changes one thing in a file, or now and then a few. The file may be any bytes, and may come back unchanged.
 pub fn damaged(file: &[u8], seed: u64) -> Vec<u8> {
     let (mut file, random) = (file.to_vec(), &mut Random::seed_from_u64(seed));
     for _ in 0..pick(random, &[1, 1, 1, 2, 3]) {
@@ -29,7 +29,7 @@ fn pick<T: Copy>(random: &mut Random, choices: &[T]) -> T {
     choices[random.random_range(0..choices.len())]
 }
 
-/// A number to stand in for another: a neighbour, a small one, a large one, or one at the end of a type's range.
+/// Picks a number to replace another: a neighbour, a small one, a large one, or one at the end of a type's range.
 fn integer(old: i64, random: &mut Random) -> i64 {
     match random.random_range(0..5) {
         0 => old.wrapping_add(pick(random, &[-1, 1])),

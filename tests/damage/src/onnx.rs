@@ -16,13 +16,13 @@ enum Field {
     Message(Message),
 }
 
-/// Each field with its key.
+/// A message's fields, each with its key.
 type Message = Vec<(u64, Field)>;
 
 pub(super) fn damaged(file: &[u8], random: &mut Random) -> Option<Vec<u8>> {
     let mut model = decode(file, 0)?;
     let mut leaves = leaves(&mut model);
-    // Names far outnumber the rest.
+    // Names far outnumber the other fields.
     let wants_name = random.random_ratio(1, 4);
     leaves.retain(|(_, field)| matches!(field, Field::Bytes(bytes) if is_name(bytes)) == wants_name);
     let key = leaves.choose(random)?.0;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::support::{Workspace, fails, succeeds};
 
 fn script(workspace: &Workspace, name: &str, body: &str) {
-    // Written by another process, so that no other test's child holds it open when it is run.
+    // Another process writes the script, so that no other test's child holds it open when it is run.
     let mut write = workspace.command("sh");
     succeeds(write.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" > "$0""#, name, body]));
     fs::set_permissions(workspace.path(name), fs::Permissions::from_mode(0o755)).unwrap();

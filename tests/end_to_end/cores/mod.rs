@@ -39,7 +39,7 @@ fn image_network() -> Graph {
     network.finish([mean])
 }
 
-/// Three rows, then one. No count of channels is a whole number of tiles.
+/// The layers have three rows, then one. No count of channels is a whole number of tiles.
 fn few_rows() -> Graph {
     let mut network = Network::new(2);
     let image = network.input([1, 3, 3, 10]);
@@ -182,7 +182,7 @@ fn a_count_out_of_range_is_refused() {
     assert_eq!(refusal.unwrap().to_string(), "`cores` is 0, but must be from 1 to 64");
 }
 
-/// However small the operator, since its author asked.
+/// The hook is called however small the operator is, since its author asked for that.
 #[test]
 fn a_parallel_schedule_calls_the_hook() -> Result<(), tinsmith::Error> {
     use tinsmith::graph::{Element, Graph, Schedule};

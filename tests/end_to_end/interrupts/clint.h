@@ -11,7 +11,7 @@
 #define FOR_EACH_GROUP(move) ".irp group, v0, v8, v16, v24; " move " \\group, (%0); addi %0, %0, 128; .endr"
 
 static void timer_interrupt_after(uint32_t ticks) {
-    /* The handler needs a few to return. */
+    /* The handler needs a few ticks to return. */
     MTIMECMP = MTIME + ticks + 6;
 }
 

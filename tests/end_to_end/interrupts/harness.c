@@ -47,12 +47,12 @@ static void on_timer(const char *interrupted);
 
 static void on_timer(const char *interrupted) {
     static struct instance second, *self = &second;
-    static uint32_t turn, noise;
+    static uint32_t run_count, noise;
     static const char *last;
-    /* One counts only if the first instance is in mid-run, and has moved on. */
+    /* An interrupt counts only if the first instance is in mid-run, and has moved on. */
     interrupts_in_library += interrupted >= __start_model_code && interrupted < __stop_model_code && interrupted != last;
     last = interrupted;
-    uint32_t sample = turn++ % sample_count;
+    uint32_t sample = run_count++ % sample_count;
     run(self, sample);
     FOR_EACH_OUTPUT(COMPARE)
     /* Uneven delays reach every instruction of a loop. */

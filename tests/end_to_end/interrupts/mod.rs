@@ -83,7 +83,7 @@ fn risc_v_with_and_without_vectors() {
     }
 }
 
-/// So the test can fail, and the manual is right that a handler must save them.
+/// This shows that the test can fail, and that the manual is right that a handler must save the vector registers.
 #[test]
 #[should_panic = "the firmware stopped"]
 fn a_handler_that_forgets_the_vectors_is_caught() {

@@ -8,7 +8,7 @@
 static void timer_interrupt_after(uint32_t ticks) {
     SYST_CSR = 0;
     ICSR = ICSR_PENDSTCLR;
-    /* The handler needs a few to return. */
+    /* The handler needs a few ticks to return. */
     SYST_RVR = ticks + 4;
     SYST_CVR = 0;
     SYST_CSR = SYST_ENABLE | SYST_TICKINT | SYST_CORE_CLOCK;

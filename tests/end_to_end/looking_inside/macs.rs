@@ -6,14 +6,14 @@ use super::{floats, json, module, with_fixture, with_module};
 use crate::support::{Workspace, npy, succeeds};
 
 /// A loop that squares the 8 by 8 matrix `%arg1` so many times, as `%0#1`.
-pub fn squaring(turns: &str) -> String {
+pub fn squaring(iterations: &str) -> String {
     format!(
         "%zero = stablehlo.constant dense<0> : tensor<i32>
         %one = stablehlo.constant dense<1> : tensor<i32>
         %seven = stablehlo.constant dense<7> : tensor<i32>
         %0:2 = stablehlo.while(%i = %zero, %x = %arg1) : tensor<i32>, tensor<8x8xf32>
         cond {{
-          %goes_on = stablehlo.compare LT, %i, {turns}, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
+          %goes_on = stablehlo.compare LT, %i, {iterations}, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
           stablehlo.return %goes_on : tensor<i1>
         }} do {{
           %next = stablehlo.add %i, %one : tensor<i32>
@@ -23,7 +23,7 @@ pub fn squaring(turns: &str) -> String {
     )
 }
 
-/// The total and whether it is exact.
+/// Gives the total count of multiply-accumulates, and whether it is exact.
 fn macs(workspace: &Workspace, command: &str) -> Value {
     let found = json(&mut workspace.tinsmith(command));
     assert_eq!(found["macs"], super::of_layers(&found, "/macs").iter().sum::<u64>());
@@ -82,13 +82,13 @@ fn an_svdf_counts_its_time_weights() {
 }
 
 #[test]
-fn a_loop_counts_all_its_turns_or_is_marked() {
-    let with_turns = |turns| with_module(&["i32", "8x8xf32"], &squaring(turns), &[("%0#1", "8x8xf32")]);
-    let fixed = with_turns("%seven");
+fn a_loop_counts_all_its_iterations_or_is_marked() {
+    let with_iterations = |iterations| with_module(&["i32", "8x8xf32"], &squaring(iterations), &[("%0#1", "8x8xf32")]);
+    let fixed = with_iterations("%seven");
     assert_eq!(macs(&fixed, "inspect model.mlir"), json!([7 * 512, true]));
     assert_eq!(json(&mut fixed.tinsmith("build model.mlir --target cortex-m4f -o out"))["bundles"][0]["macs"], 7 * 512);
 
-    let open = with_turns("%arg0");
+    let open = with_iterations("%arg0");
     assert_eq!(macs(&open, "inspect model.mlir"), json!([512, false]));
     assert_eq!(macs(&open, "report model.mlir --target cortex-m4f"), json!([512, false]));
     assert!(succeeds(&mut open.tinsmith("inspect model.mlir")).contains("~512"));

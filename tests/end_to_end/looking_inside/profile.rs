@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::{additions, floats, integers, json, of_layers, with_fixture, with_module};
 use crate::support::{Workspace, fails, succeeds};
 
-/// The steps are counted in one image and the total in another, so nothing but accuracy makes them agree.
+/// The steps are counted in one image and the total in another, so they agree only if both counts are accurate.
 #[track_caller]
 fn assert_steps_make_the_total(profile: &Value) {
     let steps =
@@ -82,9 +82,9 @@ fn a_fused_node_and_its_host_name_each_other() {
 #[test]
 fn the_layers_inside_a_loop_have_rows_that_add_up() {
     let workspace = with_module(&["i32", "8x8xf32"], &super::macs::squaring("%arg0"), &[("%0#1", "8x8xf32")]);
-    workspace.write("turns.npy", integers(&[], &[5]));
+    workspace.write("iterations.npy", integers(&[], &[5]));
     workspace.write("x.npy", floats(&[8, 8], &[0.1; 64]));
-    let command = "profile model.mlir --board mps2-an386 --input turns.npy --input x.npy";
+    let command = "profile model.mlir --board mps2-an386 --input iterations.npy --input x.npy";
     let profile = json(&mut workspace.tinsmith(&format!("{command} --trace trace.json")));
     assert_steps_make_the_total(&profile);
     let (whole, number) = (find(&profile["layers"], "while"), |value: &Value| value.as_u64().unwrap());

@@ -56,7 +56,7 @@ fn a_start_that_would_only_be_clamped_is_kept_in_range_too() {
 }
 
 #[test]
-fn a_loop_takes_a_few_turns() {
+fn a_loop_takes_a_few_iterations() {
     let workspace = with_module(&["i32", "8x8xf32"], &super::macs::squaring("%arg0"), &[("%0#1", "8x8xf32")]);
     assert_eq!(domains(&workspace, "model.mlir"), [vec![Demand::new(1.0, 8.0)], vec![]]);
     assert_eq!(json(&mut workspace.tinsmith("verify model.mlir --board host"))["compared_samples"], 8);
@@ -86,8 +86,8 @@ fn a_streaming_model_passes_once_it_has_given_an_output() {
 #[test]
 fn the_interpreter_keeps_to_the_time_limit() {
     let workspace = with_module(&["i32", "8x8xf32"], &super::macs::squaring("%arg0"), &[("%0#1", "8x8xf32")]);
-    workspace.write("turns.npy", super::integers(&[100], &[1_000_000_000; 100]));
+    workspace.write("iterations.npy", super::integers(&[100], &[1_000_000_000; 100]));
     workspace.write("x.npy", super::floats(&[100, 8, 8], &[0.0; 6400]));
-    let command = "verify model.mlir --board host --input turns.npy --input x.npy --time-limit 1";
+    let command = "verify model.mlir --board host --input iterations.npy --input x.npy --time-limit 1";
     crate::support::fails(&mut workspace.tinsmith(command), 1, &["the interpreter was stopped", "--time-limit"]);
 }

@@ -13,7 +13,7 @@ fn open_in_browser(workspace: &Workspace) -> [Value; 2] {
     chromium.args(["120", "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
     chromium.args(["--disable-background-networking", "--disable-component-update", "--disable-sync"]);
     chromium.arg(format!("--user-data-dir={}", workspace.path("browser").display()));
-    // As root, it does not start otherwise.
+    // As root, the browser does not start with its sandbox.
     if fs::metadata(workspace.path("browser.html")).unwrap().uid() == 0 {
         chromium.arg("--no-sandbox");
     }

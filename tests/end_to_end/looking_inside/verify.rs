@@ -23,7 +23,7 @@ fi
 exec arm-none-eabi-gcc "$@"
 "#;
 
-/// `weights` counts the layers that have any, from 1.
+/// `weights` picks a layer, counting from 1 among those that have weights.
 fn with_fault(workspace: &Workspace, weights: usize, arguments: &str) -> Command {
     workspace.write("arm-none-eabi-gcc", FAULTY_COMPILER);
     fs::set_permissions(workspace.path("arm-none-eabi-gcc"), fs::Permissions::from_mode(0o755)).unwrap();

@@ -1,4 +1,4 @@
-//! What holds of every file that we write.
+//! Properties of every file that we write.
 
 mod names;
 mod replacing;
@@ -26,7 +26,7 @@ fn tree(root: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
     tree
 }
 
-/// Also has the float model `net.mlir`, and its sample `x.npy`.
+/// Makes a workspace that also has the float model `net.mlir`, and its sample `x.npy`.
 fn float_model() -> Workspace {
     let workspace = Workspace::new();
     let module = "func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {

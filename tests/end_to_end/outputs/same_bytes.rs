@@ -8,7 +8,7 @@ use tinsmith::{Emit, Model, Options, Target, internal};
 use super::{ALL_FORMS, tree};
 use crate::support::{Workspace, fixture, npy, repository, succeeds};
 
-/// Has a model of each format, and samples for the last.
+/// Makes a workspace with a model of each format, and samples for the last.
 fn models() -> Workspace {
     let workspace = Workspace::new();
     fs::copy(fixture("network_float_ends"), workspace.path("a.tflite")).unwrap();

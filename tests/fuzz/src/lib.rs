@@ -1,4 +1,4 @@
-//! What the fuzz targets share. A finding is a panic, a hang or memory past the cap. A refusal is none.
+//! What the fuzz targets share. A panic, a hang or memory past the cap is a finding. A refusal is not.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use tinsmith_import::Format;
 use tinsmith_lower::Arena;
 use tinsmith_target::{Architecture, Core};
 
-/// One for each family of kernels, with the features that lowering asks about.
+/// There is one core for each family of kernels, with the features that lowering asks about.
 const CORES: [(Architecture, &str); 7] = [
     (Architecture::Thumb, "v6 strict-align"),
     (Architecture::Thumb, "v6 thumb2 dsp vfp2sp"),
@@ -24,12 +24,13 @@ const CORES: [(Architecture, &str); 7] = [
 /// The stages after the import take far longer, so only one model in this many goes on to them.
 const LOWERED_ONE_IN: usize = 16;
 
-/// Reads a model, and takes some through every stage before LLVM. Its bytes choose which, and the core and the plan.
+/// Reads a model, and takes some models through every stage before LLVM. A model's bytes decide whether it goes on,
+/// and with which core and plan.
 pub fn compile(format: Format, file: &[u8]) -> Corpus {
     if Format::of(file) != Ok(format) {
         return Corpus::Reject;
     }
-    // This imports and verifies it, and then reads on past any refusal.
+    // The outline imports and verifies the model, and then reads on past any refusal.
     let outline = tinsmith_import::outline(file, &Default::default());
     let choice = BuildHasherDefault::<DefaultHasher>::new().hash_one(file) as usize;
     if outline.is_ok_and(|outline| outline.refusal.is_none()) && choice.is_multiple_of(LOWERED_ONE_IN) {

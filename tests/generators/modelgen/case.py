@@ -24,7 +24,7 @@ class Operand:
     zero_point: int = 0
     axis: int = 0
     bounds: tuple[float, float] | None = None
-    """Of the stored numbers. By default, all of a quantized type, or else -4 to 4."""
+    """The range of the stored numbers. By default it is all of a quantized type, or else -4 to 4."""
     contents: Array | None = None
     """Those of a constant, or of every sample of an input."""
     role: str = "input"

@@ -190,21 +190,23 @@ def recurrence(g: Graph) -> None:
 
 @case
 def control_flow(g: Graph) -> None:
-    x, rows, turns = g.input(3), g.input(3, 4), g.integer_input([], 0, 5)
+    x, rows, iterations = g.input(3), g.input(3, 4), g.integer_input([], 0, 5)
     then, otherwise = g.subgraph([], lambda: [g.op("Exp", x)]), g.subgraph([], lambda: [g.op("Identity", g.normal(3))])
     g.out("If", g.op("Greater", g.op("Gather", x, [0]), 0.0), then_branch=then, else_branch=otherwise)
 
-    def accumulate(turn: str, goes_on: str, total: str) -> list[str]:
-        total = g.op("Add", total, g.op("Mul", x, g.op("Cast", turn, to=FLOAT)))
+    def accumulate(iteration: str, goes_on: str, total: str) -> list[str]:
+        total = g.op("Add", total, g.op("Mul", x, g.op("Cast", iteration, to=FLOAT)))
         return [g.op("Identity", goes_on), total, g.op("Neg", total)]
 
-    def double(_turn: str, _goes_on: str, total: str) -> list[str]:
+    def double(_iteration: str, _goes_on: str, total: str) -> list[str]:
         total = g.op("Add", total, total)
         return [g.op("Less", g.op("ReduceL1", total, keepdims=0), 20.0), total]
 
     carried: list[tuple[int, list[int]]] = [(INT64, []), (BOOL, []), (FLOAT, [3])]
     g.output(*g.many(2, "Loop", 4, np.array(True), x, body=g.subgraph(carried, accumulate)))
-    g.output(*(g.op("Loop", limit, np.array(True), x, body=g.subgraph(carried, double)) for limit in (turns, None)))
+    g.output(
+        *(g.op("Loop", limit, np.array(True), x, body=g.subgraph(carried, double)) for limit in (iterations, None))
+    )
     body = g.subgraph([(FLOAT, [3])] * 2, lambda total, row: [g.op("Add", total, row), g.op("Mul", total, x)])
     backwards = {"scan_input_directions": [1], "scan_output_directions": [1]}
     g.output(*g.many(2, "Scan", x, rows, body=body, num_scan_inputs=1, scan_input_axes=[1], **backwards))

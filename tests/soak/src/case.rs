@@ -25,12 +25,12 @@ use crate::way::Way;
 pub struct Case {
     pub graph: Graph,
     pub samples: Vec<Vec<Tensor>>,
-    /// Beyond the usual, for floats.
+    /// Floats may differ by this much more than usual.
     pub tolerance: f32,
 }
 
 impl Case {
-    /// With noise, awkward numbers and each kind of saturated input.
+    /// Makes a random graph, with samples of noise, awkward numbers and each kind of saturated input.
     pub fn random(seed: u64) -> Self {
         let graph = random_graph(seed);
         let samples = [0, 6, 1, 7, 2, 3].map(|kind| random_inputs(&graph, 8 * seed + kind)).into();

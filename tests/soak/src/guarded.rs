@@ -7,15 +7,15 @@ use std::{io, ptr, slice};
 
 /// A multiple of any page size.
 const PAGE: usize = 1 << 16;
-/// Small enough for code in it to reach all of it.
+/// The space is small enough for code in it to reach every address in it.
 const SPACE: usize = 1 << 30;
 const PAINT: u8 = 0xD7;
 
-/// Which end of a block touches a guard page. One that is not a whole number of pages cannot touch at both.
+/// Which end of a block touches a guard page. Both can only if the block is a whole number of pages.
 #[derive(Clone, Copy, Debug)]
 pub enum Edge {
     Start,
-    /// As nearly as its alignment allows.
+    /// The block ends as near the guard page as its alignment allows.
     End,
 }
 
@@ -50,7 +50,7 @@ impl Space {
         let first = self.base.wrapping_add(self.used);
         self.used += len.next_multiple_of(PAGE) + PAGE;
         assert!(self.used <= SPACE, "the blocks fit their space");
-        // SAFETY: these pages are of our mapping, and in no other block.
+        // SAFETY: these pages belong to our mapping, and to no other block.
         let pages = unsafe {
             protect(first, len, libc::PROT_READ | libc::PROT_WRITE);
             slice::from_raw_parts_mut(first, len)
@@ -69,12 +69,12 @@ impl Block {
         &mut self.pages[self.range.clone()]
     }
 
-    /// Whether nothing has been written beside it, in the rest of its pages.
+    /// Whether the rest of the block's pages still hold their paint.
     pub fn is_intact(&self) -> bool {
         self.pages[..self.range.start].iter().chain(&self.pages[self.range.end..]).all(|&byte| byte == PAINT)
     }
 
-    /// From now on it can be read and run, but not written.
+    /// Makes the block readable and executable, but no longer writable.
     pub fn freeze(self) -> *const u8 {
         // SAFETY: the pages are this block's, which is gone.
         unsafe { protect(self.pages.as_mut_ptr(), self.pages.len(), libc::PROT_READ | libc::PROT_EXEC) };
@@ -85,6 +85,6 @@ impl Block {
 /// # Safety
 /// Nothing may use these pages in a way that is no longer allowed.
 unsafe fn protect(first: *mut u8, len: usize, access: i32) {
-    // SAFETY: the caller's.
+    // SAFETY: the caller promises that nothing needs the old access.
     assert!(unsafe { libc::mprotect(first.cast(), len, access) } == 0, "{}", io::Error::last_os_error());
 }

@@ -61,7 +61,7 @@ pub fn run(bundle: &Bundle, samples: &[Vec<Tensor>], edge: Edge) -> Result<Resul
     Ok(results)
 }
 
-/// The hook for several cores. Tasks may run in any order, and the boards take them forwards.
+/// The hook for several cores. Tasks may run in any order, so this runs them backwards, unlike the boards.
 extern "C" fn backwards(task: extern "C" fn(*mut c_void, c_int), context: *mut c_void, count: c_int) {
     (0..count).rev().for_each(|index| task(context, index));
 }

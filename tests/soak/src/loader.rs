@@ -22,7 +22,7 @@ use llvm_sys::prelude::LLVMBool;
 use crate::Result;
 use crate::guarded::{Block, Edge, Space};
 
-/// It is never unloaded.
+/// An object that is linked into this process. It is never unloaded.
 pub struct Library(LLVMOrcLLJITRef);
 
 /// What LLVM's callbacks are given.
@@ -98,7 +98,7 @@ extern "C" fn allocate(sections: *mut c_void, size: usize, align: c_uint, _: c_u
     unfinished.push_mut(space.block(size, align.max(1) as usize)).bytes().as_mut_ptr()
 }
 
-/// A library has nothing writable.
+/// Data is allocated like code, since a library has nothing writable.
 extern "C" fn allocate_data(
     sections: *mut c_void,
     size: usize,

@@ -8,13 +8,13 @@ use tinsmith_graph::{Element, Graph, Node, Op, Region, TensorType, ValueId, veri
 use crate::case::Case;
 use crate::trial::interpret;
 
-/// Each gives its candidate of a number, or nothing for a number that has none.
+/// Gives the smaller case that has this number, or `None` if there is no such case.
 type Cut = fn(&Case, usize) -> Option<Case>;
 
-/// How many numbers there are to try.
+/// Gives the number of candidates that a cut has for a case.
 type Count = fn(&Case) -> usize;
 
-/// The boldest first.
+/// The cuts that remove most come first.
 const CUTS: &[(Cut, Count)] = &[
     (only_sample, |case| case.samples.len()),
     (without_sample, |case| case.samples.len()),
@@ -77,7 +77,7 @@ fn without_output(case: &Case, number: usize) -> Option<Case> {
     (!outputs.is_empty()).then(|| with_outputs(case, outputs))
 }
 
-/// Its results become inputs, which hold what it gave.
+/// Removes a node. Its results become inputs, which hold what it gave.
 fn without_node(case: &Case, number: usize) -> Option<Case> {
     let results = case.graph.body.nodes[number].outputs.clone();
     let given = interpret(&with_outputs(case, results.clone()).graph, &case.samples).ok()?;
@@ -88,7 +88,7 @@ fn without_node(case: &Case, number: usize) -> Option<Case> {
     Some(case)
 }
 
-/// One side of a branch stands for it, or one turn of a loop.
+/// Replaces a branch with one of its sides, or a loop with one iteration.
 fn with_region_inlined(case: &Case, number: usize) -> Option<Case> {
     let (at, mut case) = (number / 2, case.clone());
     let body = &mut case.graph.body;
@@ -110,7 +110,7 @@ fn formula(node: &mut Node) -> Option<&mut Formula> {
     }
 }
 
-/// Of each formula outside a region: its node, and the step.
+/// Lists the node's index and the step's index for every step of the formulas outside regions.
 fn all_steps(case: &Case) -> Vec<(usize, usize)> {
     let count = |node: &Node| formula(&mut node.clone()).map_or(0, |formula| formula.steps.len());
     let nodes = case.graph.body.nodes.iter().enumerate();
@@ -121,7 +121,7 @@ fn steps(case: &Case) -> usize {
     all_steps(case).len()
 }
 
-/// The step's value is the only output.
+/// Makes one step's value the only output.
 fn ending_at_step(case: &Case, number: usize) -> Option<Case> {
     let (node, step) = all_steps(case)[number];
     let result = case.graph.body.nodes[node].outputs[0];
@@ -134,7 +134,7 @@ fn ending_at_step(case: &Case, number: usize) -> Option<Case> {
     Some(case)
 }
 
-/// The step is a 0, which brings in no subnormal number and no rounding.
+/// Replaces a step with 0, which brings in no subnormal number and no rounding.
 fn without_step(case: &Case, number: usize) -> Option<Case> {
     let ((node, step), mut case) = (all_steps(case)[number], case.clone());
     let Step::Compute(element, term) = &mut formula(&mut case.graph.body.nodes[node])?.steps[step] else { return None };
@@ -142,7 +142,7 @@ fn without_step(case: &Case, number: usize) -> Option<Case> {
     Some(case)
 }
 
-/// Without the steps, nodes, inputs and values that nothing needs. The passes would do it, but they are on trial.
+/// Removes the steps, nodes, inputs and values that nothing needs. The passes could, but they are under test.
 fn pruned(mut case: Case) -> Case {
     let mut live: HashSet<ValueId> = case.graph.body.outputs.iter().copied().collect();
     for mut node in std::mem::take(&mut case.graph.body.nodes).into_iter().rev() {

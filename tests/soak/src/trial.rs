@@ -1,4 +1,4 @@
-//! Compares what a way gives with what the interpreter gives for the graph as it came.
+//! Compares the outputs from each [`Way`] with the interpreter's outputs for the original graph.
 
 use std::collections::HashSet;
 
@@ -17,11 +17,11 @@ use crate::{Result, host};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Passed,
-    /// For the board's memory.
+    /// The library does not fit the board's memory.
     TooLarge,
 }
 
-/// The outputs of each sample up to the first that fails, and that one's status or else 0.
+/// The outputs of the samples before the first that fails, and the status of that sample, or 0 if none fails.
 #[derive(Debug, Default)]
 pub struct Results<T> {
     pub outputs: Vec<Vec<T>>,
@@ -102,7 +102,7 @@ impl Trial<'_> {
     }
 }
 
-/// Gives nothing if it does not fit the board.
+/// Gives `None` if the library does not fit the board.
 fn compile(graph: &Graph, board: &Board, way: &Way, fault: Option<Change>) -> Result<Option<Bundle>> {
     let faulty = if let Some(Change::Graph(change)) = fault { changed(graph, change) } else { None };
     let model = internal::model_from_graph(faulty.unwrap_or_else(|| graph.clone()));

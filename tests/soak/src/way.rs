@@ -9,12 +9,12 @@ use tinsmith_board::Board;
 
 use crate::Result;
 
-/// In this process, between guard pages.
+/// Compiled code runs in this process, between guard pages.
 pub const HOST: &str = "host";
-/// The interpreter, after the passes.
+/// The interpreter runs the graph that the passes give.
 pub const PASSES: &str = "passes";
 
-/// A text test spells it as it would a command line.
+/// Where a graph runs, and the options that it is compiled with. A text test spells these as a command line.
 #[derive(Clone, Debug, Default, PartialEq, Parser)]
 pub struct Way {
     /// A board, `host` or `passes`.
@@ -25,10 +25,10 @@ pub struct Way {
     cores: Option<usize>,
     #[arg(long)]
     external_weights: bool,
-    /// With a limit on RAM of three quarters of what it would take, if that can be met.
+    /// Limits RAM to three quarters of what the library would take, if that can be met.
     #[arg(long)]
     pub squeeze: bool,
-    /// For RISC-V, whose code must be right for any.
+    /// The length of RISC-V's vector registers. The code must be right for any length.
     #[arg(long)]
     pub vector_bits: Option<usize>,
 }
@@ -56,7 +56,8 @@ impl Way {
         Self { place: place.to_owned(), ..Self::default() }
     }
 
-    /// This place under each goal, and for some seeds with other options too. The host's start with the passes alone.
+    /// Gives this place under each goal, and for some seeds with other options too. For the host, the passes come
+    /// first.
     pub fn variations(&self, seed: u64) -> Vec<Self> {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
         let [cores, external_weights, squeeze, long_vectors] = [0.12, 0.12, 0.06, 0.5].map(|p| random.random_bool(p));

@@ -27,7 +27,7 @@ impl Goal {
     }
 }
 
-/// Often one of the ends of int8.
+/// Picks a zero point, which is often one of the ends of int8.
 pub(crate) fn any_zero_point(random: &mut Random) -> i32 {
     let anywhere = random.random_range(-128..=127);
     pick(random, &[-128, -128, 127, 0, anywhere, anywhere, anywhere, anywhere])
@@ -46,9 +46,9 @@ enum Kind {
     AboveOne,
     Tiny,
     Wrapping,
-    /// Constant, since all weights are 0.
+    /// The result is constant, since all weights are 0.
     Empty,
-    /// Constant, since the bias outweighs every sum.
+    /// The result is constant, since the bias outweighs every sum.
     Saturated,
 }
 
@@ -120,7 +120,7 @@ fn weights(random: &mut Random, kind: Kind, style: Weights, len: usize) -> Vec<i
     match (kind, style) {
         (Kind::Empty, _) => vec![0; len],
         (Kind::AboveOne, _) => {
-            // With any more, nearly every result would saturate.
+            // With more than one nonzero weight, nearly every result would saturate.
             let mut weights = vec![0; len];
             weights[random.random_range(0..len)] = pick(random, &[-1, 1]);
             weights

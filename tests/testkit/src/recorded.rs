@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tinsmith_graph::{Graph, Tensor, ValueId};
 use tinsmith_reference::Interpreter;
 
-/// A float passes within this much, plus this share of the expected one.
+/// A float may differ by `ABSOLUTE`, plus `RELATIVE` times the expected value.
 const ABSOLUTE: f32 = 1e-5;
 const RELATIVE: f32 = 1e-4;
 
@@ -16,7 +16,7 @@ pub fn folders() -> Vec<PathBuf> {
     holding("../fixtures/tflite", "model.tflite")
 }
 
-/// Those that hold an ONNX model, each with the sizes that the model leaves open.
+/// The folders that hold an ONNX model, each with the sizes that the model leaves open.
 pub fn onnx_folders() -> Vec<(PathBuf, BTreeMap<String, usize>)> {
     let with_dims = |folder: PathBuf| {
         let text = fs::read_to_string(folder.join("dims.txt")).unwrap_or_default();
@@ -36,10 +36,10 @@ fn holding(parent: &str, file: &str) -> Vec<PathBuf> {
 }
 
 pub struct Recording {
-    /// For each sample, in the order that they run after one reset.
+    /// The inputs of each sample, in the order that the samples run after one reset.
     pub inputs: Vec<Vec<Tensor>>,
     pub expected: Vec<Vec<Tensor>>,
-    /// Beyond the usual, for floats.
+    /// Floats may differ by this much more than usual.
     pub tolerance: f32,
 }
 
@@ -91,7 +91,7 @@ fn settle(graph: &Graph, inputs: &[Vec<Tensor>], expected: &mut [Vec<Tensor>], g
     }
 }
 
-/// How some bytes differ from a tensor, if they do: integers at all, and floats by more than the tolerances.
+/// Describes how some bytes differ from a tensor, if they do. Integers must be equal, and floats within the tolerances.
 pub fn mismatch(got: &[u8], expected: &Tensor, tolerance: f32) -> Option<String> {
     mismatch_within(got, expected, tolerance + ABSOLUTE, RELATIVE)
 }

@@ -32,7 +32,7 @@ pub(crate) fn input(random: &mut Random, max_elements: usize) -> Vec<usize> {
     shape
 }
 
-/// Of any rank, with a last axis that is often near the length of a vector.
+/// Picks a shape of any rank, with a last axis that is often near the length of a vector.
 pub(crate) fn any(random: &mut Random) -> Vec<usize> {
     let rank = pick(random, &[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5]);
     let mut room = 600;
@@ -48,7 +48,7 @@ pub(crate) fn any(random: &mut Random) -> Vec<usize> {
     shape
 }
 
-/// One that broadcasts to `shape`.
+/// Picks a shape that broadcasts to `shape`.
 pub(crate) fn narrowed(random: &mut Random, shape: &[usize]) -> Vec<usize> {
     let narrowing = pick(random, &[0.0, 0.5, 0.8]);
     shape.iter().map(|&len| if random.random_bool(narrowing) { 1 } else { len }).collect()

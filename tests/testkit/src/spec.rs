@@ -1,4 +1,4 @@
-//! What a test may choose of a layer. The seed chooses the rest.
+//! The properties of a layer that a test may choose. The seed chooses the rest.
 
 use tinsmith_graph::{Axis, Window};
 
@@ -24,10 +24,10 @@ pub enum Weights {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Multipliers {
-    /// One for each channel, which spreads its results over the clamp.
+    /// Each channel has its own multiplier, which spreads its results over the clamp.
     #[default]
     Ordinary,
-    /// The same for all channels.
+    /// All channels have the same multiplier.
     Shared,
     /// Some channels have a multiplier above 1, a tiny one with a huge bias, or an accumulator that wraps.
     Extreme,
@@ -45,22 +45,22 @@ pub struct Style {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConvSpec {
-    /// Of the result.
+    /// The number of output channels.
     pub channels: usize,
     pub window: Window,
-    /// The number of input channels, for a depthwise convolution.
+    /// A depthwise convolution has as many groups as input channels.
     pub groups: usize,
     pub style: Style,
 }
 
 impl ConvSpec {
-    /// One group, no padding and the default style.
+    /// Makes a square convolution with one group, no padding and the default style.
     pub fn square(channels: usize, size: usize, stride: usize) -> Self {
         let axis = Axis { size, stride, ..Axis::POINT };
         Self { channels, window: Window { rows: axis, columns: axis }, groups: 1, style: Style::default() }
     }
 
-    /// With TFLite's `SAME` padding for an input of this size.
+    /// Adds TFLite's `SAME` padding for an input of this size.
     pub fn padded_same(self, height: usize, width: usize) -> Self {
         let Window { rows, columns } = self.window;
         Self { window: Window { rows: rows.padded_same(height), columns: columns.padded_same(width) }, ..self }

@@ -47,7 +47,7 @@ class Form:
 
     operator: str
     kinds: tuple[str, ...]
-    """Of the data, and then of any weights that differ."""
+    """The element types of the data, and then of any weights that differ."""
     result: str
     generator: Generator
     runtime: Runtime

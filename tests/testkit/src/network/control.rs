@@ -6,7 +6,7 @@ use super::{Network, SAMPLES};
 use crate::inputs::{Fill, random_tensor};
 
 impl Network {
-    /// Adds a node with any operator, and a result like each of some values.
+    /// Adds a node with any operator. Its results take the types of the values in `like`.
     pub(crate) fn node(&mut self, op: Op, inputs: &[ValueId], like: &[ValueId]) -> Vec<ValueId> {
         self.name_next_node(&op);
         let types = like.iter().map(|&id| self.ty(id).clone()).collect();

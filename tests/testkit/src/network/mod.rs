@@ -75,7 +75,7 @@ impl Network {
         self.linear(x, &image, &spec, weights, |finish| Op::Conv(Conv { window, groups, finish }))
     }
 
-    /// From `[M, K]` to `[M, channels]`.
+    /// Adds a matrix product from `[M, K]` to `[M, channels]`.
     pub fn matmul(&mut self, x: ValueId, channels: usize, style: Style) -> ValueId {
         let [rows, depth] = self.ty(x).shape[..] else { panic!("a matrix has two axes") };
         let spec = ConvSpec { style, ..ConvSpec::square(channels, 1, 1) };
@@ -89,7 +89,7 @@ impl Network {
         self.apply(Op::Pool(pool), &[x], self.ty(x).clone())
     }
 
-    /// Axes of size 1 broadcast.
+    /// An operand's axes of size 1 broadcast.
     pub fn add(&mut self, a: ValueId, b: ValueId, activation: Activation) -> ValueId {
         let Goal { zero_point, clamp } = Goal::new(&mut self.random, activation);
         let ([a_low, a_high], [b_low, b_high]) = (self.real_range(a), self.real_range(b));
@@ -102,7 +102,7 @@ impl Network {
         self.apply(Op::Add(add), &[a, b], TensorType::quantized(I8, [], scale, zero_point))
     }
 
-    /// Over ascending axes, which stay with size 1.
+    /// Adds a mean over these axes, which must ascend. They stay in the result, with size 1.
     pub fn mean(&mut self, x: ValueId, axes: &[usize]) -> ValueId {
         let (ty, count) = (self.ty(x).clone(), axes.iter().map(|&axis| self.ty(x).shape[axis]).product());
         let input = self.scale(x);
@@ -132,7 +132,7 @@ impl Network {
         self.apply(Op::Reshape, &[x], self.ty(x).with_shape(shape))
     }
 
-    /// Through a seeded permutation, to int8 or uint8.
+    /// Adds a lookup in a seeded permutation. The result is int8 or uint8.
     pub fn lookup(&mut self, x: ValueId, element: Element) -> ValueId {
         let mut entries: Vec<u8> = (0..=u8::MAX).collect();
         entries.shuffle(&mut self.random);
@@ -141,7 +141,7 @@ impl Network {
         self.apply(Op::Lookup, &[x, table], ty)
     }
 
-    /// To int8 or int16.
+    /// Adds a softmax whose result is int8 or int16.
     pub fn softmax(&mut self, x: ValueId, element: Element) -> ValueId {
         let step = pick(&mut self.random, &[0.01, 0.02, 0.05, 0.3]) * self.random.random_range(1.0..2.0);
         let softmax = scales::softmax(self.scale(x), step / self.scale(x)).expect("the step is large enough");
@@ -237,7 +237,7 @@ impl Network {
         Window { rows: along(rows, 1), columns: along(columns, 2) }
     }
 
-    /// Quantized, if models quantize that element.
+    /// Makes a type, which is quantized if models quantize that element.
     pub(crate) fn any_type(&mut self, element: Element, shape: impl Into<Vec<usize>>) -> TensorType {
         if !matches!(element, I8 | U8 | I16) {
             return TensorType::plain(element, shape);

@@ -16,7 +16,7 @@ use crate::pick;
 const MAX_DEPTH: usize = 2;
 
 impl Generator {
-    /// Both sides give the types that the first happened to.
+    /// Adds a branch. Its second side gives the types that its first side happened to give.
     pub(super) fn branch(&mut self, x: ValueId) -> Option<ValueId> {
         let arguments = self.arguments(x)?;
         let condition = self.decision(x, |number| (number & 1).equals(0));
@@ -36,18 +36,18 @@ impl Generator {
         results.first().copied()
     }
 
-    /// Counts down from a number that is known or depends on `x`, and may be 0.
+    /// Adds a loop that counts down. The count is a constant or depends on `x`, and may be 0.
     pub(super) fn repeat(&mut self, x: ValueId) -> Option<ValueId> {
         let mut carried = self.arguments(x)?;
         let types = Vec::from_iter(carried.iter().map(|&id| self.network.ty(id).clone()));
-        let turns = if self.chance(0.5) {
+        let iterations = if self.chance(0.5) {
             self.decision(x, |number| number & 3)
         } else {
-            let turns = self.random().random_range(0..=3);
-            self.network.add_constant(Tensor::from_integers(TensorType::plain(I32, []), [turns]))
+            let iterations = self.random().random_range(0..=3);
+            self.network.add_constant(Tensor::from_integers(TensorType::plain(I32, []), [iterations]))
         };
         let place = self.random().random_range(0..=carried.len());
-        carried.insert(place, turns);
+        carried.insert(place, iterations);
         let condition =
             self.region(&carried, |this, inputs| vec![this.decision(inputs[place], |left| left.greater_than(0))]);
         let body = self.region(&carried, |this, inputs| {
@@ -101,7 +101,7 @@ impl Generator {
         })
     }
 
-    /// One that most inputs meet.
+    /// Adds a requirement that most inputs meet.
     pub(super) fn require(&mut self, x: ValueId) -> Option<ValueId> {
         let (rare, fault) = (self.random().random_range(0..16), pick(self.random(), &Fault::ALL));
         let holds = self.decision(x, |number| (number & 15).differs_from(rare));
@@ -126,7 +126,7 @@ impl Generator {
         self.add_formula(result, like)
     }
 
-    /// What a region is given: `x`, and perhaps others, or `x` again.
+    /// Picks a region's arguments: `x`, and perhaps other values, or `x` again.
     fn arguments(&mut self, x: ValueId) -> Option<Vec<ValueId>> {
         let mut arguments = (self.depth < MAX_DEPTH).then(|| vec![x])?;
         for _ in 0..self.random().random_range(0..=2) {
@@ -146,7 +146,7 @@ impl Generator {
         self.network.close_region(outer, outputs)
     }
 
-    /// Adds the layers within another.
+    /// Adds the few layers that lie inside another, such as a branch.
     fn grow_a_little(&mut self) {
         self.depth += 1;
         let most = if self.depth > MAX_DEPTH { 0 } else { 2 };

@@ -5,7 +5,7 @@ use tinsmith_graph::{Op, ValueId};
 use super::Generator;
 use Group::{Control, Formulas, Int8, Moves, Wide};
 
-/// Adds a layer that reads a value, unless it does not suit that value or the budget.
+/// Adds a layer that reads a value, unless the layer does not suit that value or the budget.
 pub(super) type Layer = fn(&mut Generator, ValueId) -> Option<ValueId>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,9 +20,9 @@ pub(super) enum Group {
 
 pub struct Family {
     pub name: &'static str,
-    /// Why no random graph has it.
+    /// The reason that no random graph has this family, if none does.
     pub opted_out: Option<&'static str>,
-    /// Each with its group, and how often it is tried.
+    /// The layers that make this family, each with its group and how often it is tried.
     layers: &'static [(Group, usize, Layer)],
 }
 
@@ -75,7 +75,7 @@ families! {
     Op::External(_) => [] because "the interpreter cannot call a user's function, so nothing says what is right";
 }
 
-/// Each as often as it is to be tried.
+/// Lists the layers of these groups, each repeated as often as it is to be tried.
 pub(super) fn layers(groups: &[Group]) -> Vec<Layer> {
     let rows = FAMILIES.iter().flat_map(|family| family.layers).filter(|(group, ..)| groups.contains(group));
     rows.flat_map(|&(_, weight, layer)| vec![layer; weight]).collect()

@@ -9,8 +9,8 @@ use super::scalars::{Operand, Whole, Writer, accumulated, converted, settled, wh
 use super::{EXACT, Generator, MAX_ELEMENTS, schedules};
 use crate::{pick, shapes};
 
-/// Of a formula's elements times the turns of its folds.
-const MAX_TURNS: usize = 4096;
+/// The limit on a formula's number of elements times the iterations of its folds.
+const MAX_ITERATIONS: usize = 4096;
 
 /// A formula as it is written: its result, its shape, and its bound if it gives whole floats.
 struct Draft {
@@ -28,7 +28,7 @@ impl Generator {
         (self.source(x), self.bounds.get(&x).copied())
     }
 
-    /// `x` and up to two more: values so far, or leaves that broadcast to its shape.
+    /// Picks `x` and up to two more operands: earlier values, or leaves that broadcast to its shape.
     fn operands(&mut self, x: ValueId) -> Vec<Operand> {
         let mut operands = vec![self.operand(x)];
         for _ in 0..pick(self.random(), &[0, 0, 1, 1, 2]) {
@@ -50,7 +50,7 @@ impl Generator {
         self.network.apply(Op::Formula(formula), &operands, like)
     }
 
-    /// Declines one whose samples are all alike, since it would hide what comes before it.
+    /// Adds a formula, unless its samples are all alike, since it would then hide an error in the layers before it.
     fn add_draft(&mut self, Draft { result, shape, bound }: Draft, op: impl FnOnce(Formula) -> Op) -> Option<ValueId> {
         let like = self.network.any_type(result.element(), shape);
         let (formula, operands) = Formula::new(&[result], None);
@@ -68,7 +68,7 @@ impl Generator {
         let (any, same, operands) = (self.any_element(), self.element(x), self.operands(x));
         let element = pick(self.random(), &[any, same]);
         let (depth, is_whole) = (pick(self.random(), &[1, 1, 2, 2, 3]), element == F32 && self.chance(0.4));
-        let mut writer = Writer::new(self.random(), operands, &shape, MAX_TURNS / shape.iter().product::<usize>());
+        let mut writer = Writer::new(self.random(), operands, &shape, MAX_ITERATIONS / shape.iter().product::<usize>());
         let (result, bound) = if is_whole {
             let (result, bound) = writer.whole(depth);
             (result, Some(bound))
@@ -83,7 +83,7 @@ impl Generator {
         self.add_draft(draft, Op::Formula)
     }
 
-    /// Many operations, on operands that lie side by side, which is what takes a kernel's vectors.
+    /// Adds a formula of many operations on contiguous operands, so that its kernel uses vectors.
     pub(super) fn elementwise(&mut self, x: ValueId) -> Option<ValueId> {
         let (shape, any, same) = (self.shape(x), self.any_element(), self.element(x));
         let y = self.partner(x, |other| other == shape, shape.clone());
@@ -105,16 +105,16 @@ impl Generator {
         self.add_draft(draft, |formula| Op::Scheduled(Scheduled { formula, loops, fold_unroll }))
     }
 
-    /// Over some whole axes, or the position of the greatest element along them.
+    /// Adds a reduction over some whole axes, or the position of the greatest element along them.
     pub(super) fn reduction(&mut self, x: ValueId) -> Option<ValueId> {
         let (source, bound) = self.operand(x);
         let axes = Vec::from_iter((0..source.ty.shape.len()).filter(|_| self.chance(0.4)));
         let lens = Vec::from_iter(axes.iter().map(|&axis| source.ty.shape[axis]));
         let mut shape = source.ty.shape.clone();
         axes.iter().for_each(|&axis| shape[axis] = 1);
-        let read = |turns: &[Scalar]| {
+        let read = |iterations: &[Scalar]| {
             let mut at = Scalar::indices(&shape);
-            axes.iter().zip(turns).for_each(|(&axis, turn)| at[axis] = turn.clone());
+            axes.iter().zip(iterations).for_each(|(&axis, iteration)| at[axis] = iteration.clone());
             source.read(&at)
         };
         let any = self.any_element();
@@ -148,10 +148,10 @@ impl Generator {
         self.add_draft(draft, Op::Formula)
     }
 
-    /// The last axis of `x` times a matrix that need not be a constant.
+    /// Multiplies the last axis of `x` by a matrix that need not be a constant.
     fn contraction_draft(&mut self, x: ValueId) -> Option<Draft> {
         let mut shape = self.shape(x);
-        let (depth, limit) = (shape.pop()?, (8 * MAX_TURNS / self.count(x)).min(24));
+        let (depth, limit) = (shape.pop()?, (8 * MAX_ITERATIONS / self.count(x)).min(24));
         let (columns, is_transposed) = (shapes::channels(self.random(), limit), self.chance(0.5));
         shape.push(columns);
         if shape.iter().product::<usize>().max(columns * depth) > MAX_ELEMENTS {
@@ -167,15 +167,15 @@ impl Generator {
         };
         let mut at = Scalar::indices(&shape);
         let column = at.pop()?;
-        let result = Scalar::of(sum, 0).fold(depth, |turn, so_far| {
-            let in_matrix = if is_transposed { [column, turn.clone()] } else { [turn.clone(), column] };
-            so_far + factor(&a, &[&at[..], std::slice::from_ref(turn)].concat()) * factor(&b, &in_matrix)
+        let result = Scalar::of(sum, 0).fold(depth, |iteration, so_far| {
+            let in_matrix = if is_transposed { [column, iteration.clone()] } else { [iteration.clone(), column] };
+            so_far + factor(&a, &[&at[..], std::slice::from_ref(iteration)].concat()) * factor(&b, &in_matrix)
         });
         let bound = (sum == F32).then(|| depth as f64 * a.1.unwrap_or(128.0) * b.1.unwrap_or(128.0));
         bound.is_none_or(|bound| bound <= EXACT).then_some(Draft { result, shape, bound })
     }
 
-    /// To a narrow integer, in one of the ways that importers do it.
+    /// Requantizes to a narrow integer, in one of the ways that importers do.
     pub(super) fn requantize(&mut self, x: ValueId) -> Option<ValueId> {
         let (shape, element) = (self.shape(x), pick(self.random(), &[I8, I8, I8, U8, I16]));
         let read = self.source(x).read(&Scalar::indices(&shape));
@@ -195,7 +195,7 @@ impl Generator {
         self.add_draft(Draft { result, shape, bound: None }, Op::Formula)
     }
 
-    /// What may follow a float convolution: a factor and an addend for each channel, and a clamp.
+    /// Adds what may follow a float convolution: a factor and an addend for each channel, and a clamp.
     pub(super) fn epilogue(&mut self, x: ValueId) -> Option<ValueId> {
         let shape = self.shape(x);
         let at = Scalar::indices(&shape);
@@ -218,7 +218,7 @@ impl Generator {
         (bound <= EXACT).then(|| self.add_draft(Draft { result, shape, bound: Some(bound) }, Op::Formula))?
     }
 
-    /// `x` as floats that are small whole numbers.
+    /// Converts `x` to floats that are small whole numbers.
     pub(super) fn as_whole(&mut self, x: ValueId) -> ValueId {
         let shape = self.shape(x);
         let (result, bound) = whole(self.source(x).read(&Scalar::indices(&shape)), None);
@@ -227,7 +227,7 @@ impl Generator {
         y
     }
 
-    /// `x`, or its elements converted.
+    /// Converts `x` to this element, unless it already has it.
     pub(super) fn as_element(&mut self, x: ValueId, element: Element) -> ValueId {
         if self.element(x) == element {
             return x;
@@ -236,7 +236,7 @@ impl Generator {
         self.add_formula(converted(&self.source(x).read(&Scalar::indices(&like.shape)), element), like)
     }
 
-    /// One that compiled code only approximates.
+    /// Adds a function that compiled code only approximates, such as `exp`.
     pub(super) fn function(&mut self, x: ValueId) -> Option<ValueId> {
         (self.depth == 0).then_some(())?;
         let (shape, operands) = (self.shape(x), self.operands(x));
@@ -258,14 +258,15 @@ impl Generator {
             1 => shapes::slice(self.random(), &ty.shape).1,
             _ => shapes::any(self.random()),
         };
-        // The first may be `x` as it was, which an update in place must not lose.
+        // The first operand may be `x` as it was, which an update in place must not lose.
         let mut operands = self.operands(x);
         if operands.len() > 1 && self.chance(0.7) {
             operands.remove(0);
         }
         let written = Source::updated(ty.clone());
         operands.extend(self.chance(0.4).then(|| (written.clone(), None)));
-        let mut writer = Writer::new(self.random(), operands, &domain, MAX_TURNS / domain.iter().product::<usize>());
+        let mut writer =
+            Writer::new(self.random(), operands, &domain, MAX_ITERATIONS / domain.iter().product::<usize>());
         let (value, (at, _)) = (writer.value(ty.element, 1), writer.coordinates(&ty.shape));
         let value = match writer.random.random_range(0..3) {
             0 => accumulated(writer.random, ty.element)(&written.read(&at), &value),

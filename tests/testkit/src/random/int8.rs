@@ -8,7 +8,7 @@ use super::{Generator, MAX_ELEMENTS, MAX_MACS};
 use crate::{Activation, ConvSpec, Multipliers, Style, Weights, pick, shapes};
 
 impl Generator {
-    /// Declines any other element, but for a few that it converts, lest a graph that has left int8 never come back.
+    /// Gives `x` if it is int8. Any other value is sometimes converted, so that a graph can come back to int8.
     fn int8(&mut self, x: ValueId) -> Option<ValueId> {
         (self.element(x) == I8 || self.chance(0.2)).then(|| self.as_element(x, I8))
     }
@@ -30,7 +30,7 @@ impl Generator {
         matches!(self.element(x), I8 | U8 | I16).then(|| self.network.dequantize(x))
     }
 
-    /// `x`, or now and then what a model makes of it to give an output.
+    /// Gives `x`, or now and then adds a layer that models end with, such as a softmax.
     pub(super) fn ending(&mut self, x: ValueId) -> ValueId {
         let y = match self.random().random_range(0..20) {
             0 => self.softmax(x).unwrap_or(x),
@@ -141,7 +141,7 @@ impl Generator {
         Some(self.network.matmul(matrix, channels, style))
     }
 
-    /// Also gives a count of channels that a product can afford.
+    /// Reshapes `x` to a matrix. Also gives a number of output channels that a product can afford.
     pub(super) fn as_matrix(&mut self, x: ValueId) -> Option<(ValueId, usize)> {
         let (shape, count) = (self.shape(x), self.count(x));
         let rows = pick(self.random(), &[*shape.first()?, shape[0], count / shape[shape.len() - 1]]);

@@ -35,7 +35,7 @@ const EXACT: f64 = (1 << 24) as f64;
 pub fn random_graph(seed: u64) -> Graph {
     use Group::{Control, Formulas, Int8, Moves, Wide};
     let mut network = Network::new(seed);
-    // A graph keeps to a few groups, or else two of a kind would seldom meet.
+    // A graph keeps to a few groups of layers, or else two layers of one kind would seldom meet.
     let themes: [&[Group]; 13] = [
         &[Int8, Moves],
         &[Int8, Moves],
@@ -55,7 +55,7 @@ pub fn random_graph(seed: u64) -> Graph {
     Generator::new(network, groups).graph()
 }
 
-/// As [`random_graph`], but only of the int8 layers that have tuned kernels, with no control flow and no state.
+/// As [`random_graph`], but with only the int8 layers that have tuned kernels, no control flow and no state.
 pub fn random_int8_graph(seed: u64) -> Graph {
     Generator::new(Network::new(seed), &[Group::Int8, Group::Moves]).graph()
 }
@@ -63,9 +63,9 @@ pub fn random_int8_graph(seed: u64) -> Graph {
 struct Generator {
     network: Network,
     groups: &'static [Group],
-    /// What a new layer may read, oldest first.
+    /// The values that a new layer may read, oldest first.
     values: Vec<ValueId>,
-    /// What no layer may read, and so are outputs.
+    /// The values that are only approximate. No layer may read them, so they are outputs.
     approximate: Vec<ValueId>,
     /// For each float tensor that holds only whole numbers, their greatest magnitude.
     bounds: HashMap<ValueId, f64>,

@@ -64,7 +64,7 @@ impl Generator {
         Some(self.moved(&[x], y))
     }
 
-    /// To another shape, or to another quantization.
+    /// Adds a reshape to another shape, or to another quantization.
     pub(super) fn reshape(&mut self, x: ValueId) -> Option<ValueId> {
         let shape = self.shape(x);
         let ty = if self.chance(0.3) {

@@ -19,21 +19,21 @@ pub(super) struct Writer<'a> {
     operands: Vec<Operand>,
     /// How many reads there have been. The first few take each operand in turn.
     reads: usize,
-    /// Where a read falls, unless it strays.
+    /// The coordinates that a read takes, unless it strays to another element.
     pub at: Vec<Scalar>,
     /// The indices, and the counters of the folds that are open.
     positions: Vec<Scalar>,
-    /// How many more times a step may be repeated by folds.
-    spare_turns: usize,
-    /// Whether a read may be of another element than the one being computed.
+    /// How many more iterations the folds around a step may have, multiplied together.
+    spare_iterations: usize,
+    /// Whether a read may stray to another element than the one being computed.
     pub may_stray: bool,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(random: &'a mut Random, operands: Vec<Operand>, shape: &[usize], spare_turns: usize) -> Self {
+    pub fn new(random: &'a mut Random, operands: Vec<Operand>, shape: &[usize], spare_iterations: usize) -> Self {
         let at = Scalar::indices(shape);
         let positions = if at.is_empty() { vec![Scalar::int(0)] } else { at.clone() };
-        Self { random, operands, reads: 0, at, positions, spare_turns, may_stray: true }
+        Self { random, operands, reads: 0, at, positions, spare_iterations, may_stray: true }
     }
 
     /// An expression whose every bit is settled, but for the sign of a zero and the payload of a NaN.
@@ -91,7 +91,7 @@ impl<'a> Writer<'a> {
         (if is_padded { source.contains(&at).select(&read, 0) } else { read }, bound)
     }
 
-    /// Also tells whether any may be outside its axis.
+    /// Picks the coordinates of a read. Also tells whether any may be outside its axis.
     pub fn coordinates(&mut self, shape: &[usize]) -> (Vec<Scalar>, bool) {
         let straying = if self.may_stray { pick(self.random, &[0.0, 0.0, 0.0, 0.3, 0.8]) } else { 0.0 };
         let coordinate = |(axis, &len): (usize, &usize)| {
@@ -155,13 +155,13 @@ impl<'a> Writer<'a> {
         if self.random.random_bool(0.85) { combined(op, &a, &b) } else { combined(op, &b, &a) }
     }
 
-    /// Mostly one that leaves something of the first argument.
+    /// Picks an operation's second argument, mostly so that the result still depends on the first.
     fn second(&mut self, op: BinaryOp, element: Element, depth: usize) -> Scalar {
         use BinaryOp::{Div, Rem, RoundingShift, Shl, Shr};
         let is_count = matches!(op, Shl | Shr | RoundingShift | Div | Rem) && element.is_integer();
         let width = 8 * element.bytes();
         match self.random.random_range(0..8) {
-            // Small ones make ties.
+            // Small shifts and divisors make ties.
             0 | 1 if is_count => Scalar::of(element, self.random.random_range(1..=4)),
             2 if is_count => Scalar::of(element, self.random.random_range(1..=width)),
             3..6 if is_count => self.value(element, depth) & (width - 1),
@@ -170,10 +170,10 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Runs `body` for a fold of so many turns, with its counter among the positions.
+    /// Runs `body` for a fold of `count` iterations, with the fold's counter among the positions.
     fn within<T>(&mut self, count: usize, counter: &Scalar, body: impl FnOnce(&mut Self) -> T) -> T {
-        let (spare_turns, at) = (self.spare_turns, self.at.clone());
-        self.spare_turns /= count;
+        let (spare_iterations, at) = (self.spare_iterations, self.at.clone());
+        self.spare_iterations /= count;
         self.positions.push(counter.clone());
         if !at.is_empty() && self.random.random_bool(0.7) {
             let axis = self.random.random_range(0..at.len());
@@ -181,17 +181,17 @@ impl<'a> Writer<'a> {
         }
         let result = body(self);
         self.positions.pop();
-        (self.spare_turns, self.at) = (spare_turns, at);
+        (self.spare_iterations, self.at) = (spare_iterations, at);
         result
     }
 
-    fn turns(&mut self) -> usize {
-        pick(self.random, &[2, 2, 3, 4, 5, 8, 9, 17]).min(self.spare_turns).max(1)
+    fn iterations(&mut self) -> usize {
+        pick(self.random, &[2, 2, 3, 4, 5, 8, 9, 17]).min(self.spare_iterations).max(1)
     }
 
-    /// Carries one value, or two that feed each other.
+    /// Makes a fold that carries one value, or two that feed each other.
     fn fold(&mut self, element: Element, depth: usize) -> Scalar {
-        let count = self.turns();
+        let count = self.iterations();
         let other = pick(self.random, &[None, None, Some(element), Some(I32)]);
         let initial = Vec::from_iter([element].into_iter().chain(other).map(|element| self.leaf(element)));
         let ends = Scalar::fold_all(count, &initial, |counter, so_far| {
@@ -210,7 +210,7 @@ impl<'a> Writer<'a> {
         ends[0].clone()
     }
 
-    /// Sums and products that give the same in any order, fused or not.
+    /// Makes sums and products of whole floats, which give the same result in any order, fused or not.
     pub fn whole(&mut self, depth: usize) -> Whole {
         let Some(depth) = depth.checked_sub(1) else { return self.whole_leaf() };
         let (a, a_bound) = self.whole(depth);
@@ -221,7 +221,7 @@ impl<'a> Writer<'a> {
             3..6 => (&a * b, a_bound * b_bound),
             6 => (a.binary(pick(self.random, &[BinaryOp::Min, BinaryOp::Max]), b), a_bound.max(b_bound)),
             _ => {
-                let (count, mut most) = (self.turns(), 0.0);
+                let (count, mut most) = (self.iterations(), 0.0);
                 let sum = a.fold(count, |counter, so_far| {
                     let (term, bound) = self.within(count, counter, |this| this.whole(depth));
                     most = bound;
@@ -242,12 +242,12 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// A read as it is, if it has a bound, and otherwise by way of a byte.
+/// Gives a read as it is if it has a bound. Otherwise it is converted to int8 and back, which bounds it.
 pub(super) fn whole(read: Scalar, bound: Option<f64>) -> Whole {
     bound.map_or_else(|| (converted(&read, I8).to(F32), 128.0), |bound| (read.clone(), bound))
 }
 
-/// A step of a reduction.
+/// Picks the operation with which a reduction takes in each element.
 pub(super) fn accumulated(random: &mut Random, element: Element) -> impl Fn(&Scalar, &Scalar) -> Scalar + use<> {
     use BinaryOp::{Add, And, Max, Min, Mul, Or, Sub, Xor};
     let ops = Vec::from_iter(
@@ -267,7 +267,7 @@ pub(super) fn combined(op: BinaryOp, a: &Scalar, b: &Scalar) -> Scalar {
     }
 }
 
-/// Of a float, with those of any NaN alike.
+/// Gives the bits of a float. Every NaN gives the same bits.
 fn bits(x: &Scalar, to: Element) -> Scalar {
     let float = settled(&x.to(F32));
     float.equals(&float).select(&float, 1).to(x.element()).bits_as(to)
@@ -277,7 +277,7 @@ pub(super) fn converted(x: &Scalar, to: Element) -> Scalar {
     if x.element() == Bf16 && to != Bf16 { settled(&x.to(F32)).to(to) } else { x.to(to) }
 }
 
-/// With anything tiny made a positive zero. Helium flushes subnormal numbers, and a sum's order decides a zero's sign.
+/// Makes any tiny float a positive zero. Helium flushes subnormal numbers, and a sum's order decides a zero's sign.
 pub(super) fn settled(x: &Scalar) -> Scalar {
     const TINY: f32 = 1.0 / (1_u64 << 40) as f32;
     match x.as_literal() {

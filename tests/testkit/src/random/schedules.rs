@@ -19,10 +19,10 @@ pub(super) fn loops(random: &mut Random, shape: &[usize]) -> Vec<Loop> {
         let Some(&first) = open.first() else { return loops };
         let axis = if in_order { first } else { pick(random, &open) };
         let step = Some(pick(random, &[1, 1, 1, 2, 3, 4, 8])).filter(|&step| step < extents[axis]).unwrap_or(1);
-        let (turns, is_last) = (extents[axis] / step, step == 1 && open.len() == 1);
+        let (iterations, is_last) = (extents[axis] / step, step == 1 && open.len() == 1);
         let kind = match random.random_range(0..4) {
-            0..3 if is_last && turns <= 17 => LoopKind::Vector,
-            3 if turns <= 4 => LoopKind::Unrolled,
+            0..3 if is_last && iterations <= 17 => LoopKind::Vector,
+            3 if iterations <= 4 => LoopKind::Unrolled,
             _ => LoopKind::Serial,
         };
         extents[axis] = step;

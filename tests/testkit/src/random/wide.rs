@@ -32,7 +32,7 @@ impl Generator {
         Some(self.wide(matrix, vec![channels, depth], &Op::MatMul))
     }
 
-    /// `x` as int8, int16, or whole floats that leave room for the sum of so many products.
+    /// Converts `x` to int8, int16, or whole floats that leave room for the sum of so many products.
     fn as_factor(&mut self, x: ValueId, depth: usize) -> ValueId {
         match self.element(x) {
             F32 if self.bounds.get(&x).is_some_and(|bound| bound * 4.0 * depth as f64 <= EXACT) => x,
@@ -43,7 +43,7 @@ impl Generator {
         }
     }
 
-    /// Of whole numbers up to a magnitude.
+    /// Adds a constant of whole numbers from `-most` to `most`.
     pub(super) fn whole_constant(&mut self, element: Element, shape: Vec<usize>, most: i32) -> ValueId {
         let ty = TensorType::plain(element, shape);
         let numbers = Vec::from_iter((0..ty.element_count()).map(|_| self.random().random_range(-most..=most)));

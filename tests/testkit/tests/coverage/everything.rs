@@ -1,4 +1,4 @@
-//! Every operator, operation and element.
+//! The random graphs reach every operator, operation and element.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;

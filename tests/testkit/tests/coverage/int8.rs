@@ -1,4 +1,4 @@
-//! The tuned int8 layers.
+//! The random graphs cover the tuned int8 layers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;

@@ -66,18 +66,18 @@ def branch(d: Draft, form: Form) -> list[Case]:
 
 @generates("WHILE", rounds=True, weight=4)
 def loop(d: Draft, form: Form) -> list[Case]:
-    x, turns = carried(d), d.pick("i32", shape=d.dice.choice(((), (1,))), within=(0, 3))
-    require(x is not turns and x.role != "constant")
+    x, iterations = carried(d), d.pick("i32", shape=d.dice.choice(((), (1,))), within=(0, 3))
+    require(x is not iterations and x.role != "constant")
     cases, y = step(d, form, x, [], is_fed_back=True)
-    require(turns not in arguments(cases))
+    require(iterations not in arguments(cases))
     others = [each for each in arguments(cases) if each is not x]
-    left, goes_on = turns.as_result(), Operand("bool", turns.shape).as_result()
-    counter, given = turns.as_result(), [x, *others]
+    left, goes_on = iterations.as_result(), Operand("bool", iterations.shape).as_result()
+    counter, given = iterations.as_result(), [x, *others]
     test = Body([counter, *given], [Case("GREATER", [counter, constant(0)], [goes_on])], [goes_on])
     body = Body([counter, *given], [*cases, Case("SUB", [counter, constant(1)], [left], "Sub")], [left, y, *others])
-    results = [turns.as_result(), copy_of(d, y), *(each.as_result() for each in others)]
+    results = [iterations.as_result(), copy_of(d, y), *(each.as_result() for each in others)]
     fields: dict[str, object] = {"condSubgraphIndex": test, "bodySubgraphIndex": body}
-    return [Case(form.operator, [turns, *given], results, "While", fields)]
+    return [Case(form.operator, [iterations, *given], results, "While", fields)]
 
 
 @generates("ASSIGN_VARIABLE CALL_ONCE READ_VARIABLE VAR_HANDLE", rounds=True, is_stateful=True)
