@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::board::Build;
 use crate::process::{Finished, apt_advice, execute};
-use crate::watchdog::Scratch;
+use crate::unix::Scratch;
 use crate::{Board, Error};
 
 pub(crate) const IMAGE: &str = "firmware.elf";

@@ -13,7 +13,7 @@ mod process;
 mod profile;
 mod recognise;
 mod run;
-mod watchdog;
+mod unix;
 
 pub use board::{Board, Region};
 pub use dump::Dump;
@@ -22,4 +22,4 @@ pub use firmware::{Firmware, Library};
 pub use image::{Image, Span};
 pub use profile::Step;
 pub use run::{Outcome, RunOptions};
-pub use watchdog::clean_up;
+pub use unix::clean_up;

@@ -1,14 +1,13 @@
 //! Runs a compiler, an emulator or a flasher within a time limit, and leaves no process behind.
 
 use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
 use crate::Error;
-use crate::watchdog::Group;
+use crate::unix::Group;
 
 /// Enough for any diagnosis, however much a stray program prints.
 const LOG_LIMIT: u64 = 8 << 10;
@@ -23,7 +22,7 @@ pub(crate) struct Finished {
 pub(crate) fn supervise(command: &mut Command, limit: Duration) -> Result<ExitStatus, Error> {
     let program = command.get_program().to_string_lossy().into_owned();
     let group = Group::new()?;
-    command.stdin(Stdio::null()).process_group(group.id);
+    group.add(command.stdin(Stdio::null()));
     let mut child = command.spawn().map_err(|cause| start_error(program.clone(), cause))?;
     let status = child.wait_timeout(limit);
     drop(group);

@@ -12,6 +12,7 @@ mod set;
 mod staging;
 mod stamp;
 mod swap;
+mod unix;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};

@@ -1,12 +1,11 @@
 //! Makes the writers of a folder take turns. The system releases a lock when its process ends, even by a kill.
 
 use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 use std::{io, mem};
 
-use super::{WriteError, cannot_write};
+use super::{WriteError, cannot_write, unix};
 
 /// The folder itself would do, but NFS does not share a folder's lock, and a user's `flock` may be holding it.
 const NAME: &str = ".tinsmith-lock";
@@ -50,8 +49,8 @@ impl Lock {
                 _ => {}
             }
             // The last holder may have removed the file since we opened it.
-            let held = file.metadata()?.ino();
-            if fs::metadata(&path).is_ok_and(|named| named.ino() == held) {
+            let held = file.metadata()?;
+            if fs::metadata(&path).is_ok_and(|named| unix::is_same_file(&named, &held)) {
                 return Ok(Self { path, _file: file, _writer: writer });
             }
         }
@@ -60,7 +59,7 @@ impl Lock {
 
 /// Some network file systems have none. A build there goes on without taking turns.
 fn has_no_locks(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::Unsupported || error.raw_os_error() == Some(libc::ENOLCK)
+    error.kind() == io::ErrorKind::Unsupported || unix::is_lock_unavailable(error)
 }
 
 impl Drop for Lock {

@@ -1,13 +1,12 @@
 //! An output that is one file, whose path the user gives. It has no stamp, so only its contents show that it is ours.
 
 use std::io::Write;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::lock::Lock;
 use super::staging::Staging;
-use super::{Notice, Origin, WriteError, cannot_write, folder_of, rule};
+use super::{Notice, Origin, WriteError, cannot_write, folder_of, rule, unix};
 
 pub struct NamedFile<'a> {
     pub path: &'a Path,
@@ -48,15 +47,12 @@ impl NamedFile<'_> {
 
     /// Whether the path leads to standard output, and that is a file with text in it, which is then added to.
     fn is_log(&self) -> bool {
-        let is_output = |file: fs::Metadata| file.len() > 0 && rule::is_among(&file, &["/dev/stdout".into()]);
+        let is_output = |file: fs::Metadata| file.len() > 0 && rule::is_among(&file, &[unix::STDOUT.into()]);
         self.path.is_symlink() && fs::metadata(self.path).is_ok_and(is_output)
     }
 
     fn permit(&self) -> Result<Option<PathBuf>, WriteError> {
-        let holds_nothing = fs::metadata(self.path).map_or(true, |file| {
-            let kind = file.file_type();
-            kind.is_char_device() || kind.is_fifo() || kind.is_socket()
-        });
+        let holds_nothing = fs::metadata(self.path).map_or(true, |file| unix::is_stream(&file));
         if holds_nothing || self.is_log() {
             return Ok(None);
         }

@@ -2,10 +2,9 @@
 
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{WriteError, cannot_write};
+use super::{WriteError, cannot_write, unix};
 
 /// A larger file is not read to look for a mark.
 const MAX_MARKED_BYTES: u64 = 1 << 30;
@@ -60,7 +59,7 @@ pub fn permit(
 
 /// Compares the files themselves, so no link or spelling of a path hides one.
 pub fn is_among(file: &Metadata, paths: &[PathBuf]) -> bool {
-    paths.iter().flat_map(fs::metadata).any(|other| (other.dev(), other.ino()) == (file.dev(), file.ino()))
+    paths.iter().flat_map(fs::metadata).any(|other| unix::is_same_file(&other, file))
 }
 
 /// Judges a regular file by its contents.

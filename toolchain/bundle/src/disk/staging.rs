@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::folder_of;
+use super::{folder_of, unix};
 
 const PREFIX: &str = ".tinsmith-staged-";
 
@@ -39,8 +38,9 @@ impl Staging {
         let folder = folder_of(place);
         self.made.extend(folder.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned));
         fs::create_dir_all(folder)?;
-        let (path, mode) = (self.name_beside(place), if is_executable { 0o777 } else { 0o666 });
-        let mut file = File::options().write(true).create_new(true).mode(mode).open(&path)?;
+        let path = self.name_beside(place);
+        let mut file =
+            unix::set_permissions(File::options().write(true).create_new(true), is_executable).open(&path)?;
         file.write_all(contents)?;
         file.sync_all()?;
         Ok(path)

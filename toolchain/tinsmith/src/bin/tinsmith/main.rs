@@ -4,7 +4,6 @@ mod build;
 mod commands;
 mod costs;
 mod counting;
-mod crash;
 mod emulation;
 mod firmware;
 mod inspect;
@@ -23,13 +22,13 @@ mod reading;
 mod recipe;
 mod run;
 mod samples;
-mod signals;
 mod subject;
 mod summary;
 mod table;
 mod terminal;
 mod trace;
 mod tuning;
+mod unix;
 mod verify;
 
 use std::error::Error;
@@ -38,6 +37,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::commands::Command;
+use crate::unix::{crash, signals};
 
 /// What a command prints, or why it refuses.
 type Outcome = Result<String, Box<dyn Error>>;

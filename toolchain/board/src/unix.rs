@@ -1,4 +1,4 @@
-//! Shells that clean up after this process, however it ends.
+//! All of this crate's Unix-only code: watchdog shells that clean up after this process, however it ends.
 //!
 //! Each waits for our end of a pipe to close, and then runs a script. So not even a kill leaves an emulator running, or
 //! samples in a temporary folder.
@@ -66,7 +66,7 @@ impl Drop for Watchdog {
 
 /// A process group that ends when this value does.
 pub(crate) struct Group {
-    pub id: i32,
+    id: i32,
     _leader: Watchdog,
 }
 
@@ -75,6 +75,11 @@ impl Group {
         let mut waiting = waiting();
         let leader = Watchdog::start(&mut waiting, "kill -s KILL 0", OsStr::new(""))?;
         Ok(Self { id: waiting[&leader.0].id().cast_signed(), _leader: leader })
+    }
+
+    /// Makes the command start its process in this group.
+    pub fn add(&self, command: &mut Command) {
+        command.process_group(self.id);
     }
 }
 
