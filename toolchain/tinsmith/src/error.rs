@@ -6,7 +6,7 @@ use tinsmith_graph::Fault;
 
 use crate::limits::Shortfall;
 
-/// Why no library was made. Its text is a whole message for a person, and its wording may change.
+/// Why a request was refused or failed. Its text is a whole message for a person, and its wording may change.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<Kind>);

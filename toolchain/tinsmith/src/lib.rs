@@ -14,11 +14,12 @@
 //!
 //! A model can also be written in Rust, with operators of your own: see [`graph`].
 //!
-//! This crate puts the stages in order and chooses among their plans. It knows no operator and no instruction set.
-//! It is the only one of Tinsmith's crates whose API is public.
+//! This crate puts the stages in order, chooses among their plans, and holds the workflows behind the `tinsmith`
+//! command. It knows no operator and no instruction set. It is the only one of Tinsmith's crates whose API is public.
 
 #![warn(missing_docs)]
 
+mod board;
 mod bundle;
 mod descriptor;
 mod error;
@@ -34,6 +35,8 @@ mod pipeline;
 mod quantizer;
 mod samples;
 mod target;
+#[doc(hidden)]
+pub mod workflow;
 
 pub use bundle::Bundle;
 pub use error::Error;

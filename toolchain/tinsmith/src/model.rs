@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tinsmith_graph::Graph;
-use tinsmith_import::Foreign;
+use tinsmith_import::{Foreign, Outline};
 
 use crate::error::{Error, Kind};
 
@@ -17,7 +17,7 @@ const MAX_FILE_BYTES: u64 = 512 << 20;
 pub struct Model {
     /// Its file, or the name that it was built under.
     pub(crate) path: PathBuf,
-    /// Those that it was made from.
+    /// The files that it was made from. No output may replace one of them.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) graph: Graph,
     /// The graph as it was read, if `graph` is a quantized form of it.
@@ -64,6 +64,11 @@ impl Model {
         }
     }
 
+    /// A model named `model`, from a verified graph.
+    pub(crate) fn from_graph(graph: Graph) -> Self {
+        Self { path: "model".into(), files: Vec::new(), graph, original: None }
+    }
+
     pub(crate) fn add_files(&mut self, files: &[PathBuf]) {
         for file in files {
             if !self.files.contains(file) {
@@ -98,6 +103,12 @@ pub(crate) fn read_model_file(path: &Path) -> Result<Vec<u8>, Error> {
         return Err(Kind::Refused { model: path.to_owned(), problem: Foreign::of_folder(path).to_string() }.into());
     }
     read_file(path)
+}
+
+/// Lists what a model's file holds, even if it cannot be compiled.
+pub(crate) fn outline(path: &Path, bytes: &[u8], options: &ReadOptions) -> Result<Outline, Error> {
+    let outline = tinsmith_import::outline(bytes, &options.for_importer(path));
+    Ok(outline.map_err(|problem| Kind::Refused { model: path.to_owned(), problem: problem.to_string() })?)
 }
 
 pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, Error> {

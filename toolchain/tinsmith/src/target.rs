@@ -34,6 +34,12 @@ impl Target {
         &self.file.description
     }
 
+    /// All that a bundle takes from a target: its file, and what the installed LLVM makes of it on this machine.
+    pub(crate) fn identity(&self) -> String {
+        let file = tinsmith_target::Target { origin: String::new(), ..self.file.clone() };
+        format!("{file:?} {}", self.backend.identity())
+    }
+
     /// Its file, unless it is a shipped one.
     pub(crate) fn path(&self) -> Option<std::path::PathBuf> {
         tinsmith_target::Target::is_path(&self.file.origin).then(|| (&self.file.origin).into())

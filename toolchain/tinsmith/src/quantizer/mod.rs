@@ -1,9 +1,9 @@
 //! From a float model to an integer one.
 
+mod loop_limit;
 mod options;
 mod ranges;
 mod runner;
-mod turns;
 
 use std::fmt;
 

@@ -6,7 +6,7 @@ use tinsmith_graph::{Graph, Node, Op, Tensor};
 use tinsmith_optimize::quantize;
 use tinsmith_reference::Interpreter;
 
-use super::turns;
+use super::loop_limit;
 use crate::{Error, Jit, Model, Options};
 
 /// The interpreter does about this many steps in the time that it takes to compile a node.
@@ -28,9 +28,10 @@ impl quantize::Runner for Runner<'_> {
             let mut interpreter = Interpreter::new(graph);
             return self.each_sample(observe, |inputs| interpreter.run(inputs));
         }
-        let mut jit = Jit::new(&self.model.with_graph(turns::limited(graph.clone())), &Options::default())?;
+        let mut jit = Jit::new(&self.model.with_graph(loop_limit::limited(graph.clone())), &Options::default())?;
         self.each_sample(observe, |inputs| {
-            let outputs = jit.run(&Vec::from_iter(inputs.iter().map(|input| &*input.data))).map_err(turns::explain)?;
+            let outputs =
+                jit.run(&Vec::from_iter(inputs.iter().map(|input| &*input.data))).map_err(loop_limit::explain)?;
             let tensor = |(&id, bytes): (_, &[u8])| Tensor { ty: graph[id].ty.clone(), data: bytes.into() };
             Ok::<_, String>(graph.body.outputs.iter().zip(outputs).map(tensor).collect())
         })

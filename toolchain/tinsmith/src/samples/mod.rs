@@ -1,9 +1,7 @@
 //! Samples of a model's inputs, and the files that users save them in.
 
 mod encode;
-#[doc(hidden)]
 pub mod files;
-#[doc(hidden)]
 pub mod npy;
 mod npz;
 

@@ -1,35 +1,49 @@
-//! The sizes of a bundle, which each command that compiles one prints first. Programs read the manifest.
+//! The summaries that several commands print.
 
-use tinsmith::{Bundle, internal};
+use tinsmith::Bundle;
+use tinsmith::workflow::Sizes;
+use tinsmith::workflow::quantize::{FloatLayer, NoiseRatio, Summary};
+use tinsmith::workflow::text::{INEXACT_MACS, grouped};
 
-use crate::numbers::grouped;
+use crate::table::{Align, table};
 
-/// Explains a count of MACs that is not exact.
-const INEXACT_MACS: &str = "depends on the data: such a loop counts as one turn, and a branch as its dearer side";
-
-/// The line that explains the mark in a table of MACs, if the table has one.
-pub fn macs_legend(are_exact: bool) -> String {
-    if are_exact { String::new() } else { format!("~ {INEXACT_MACS}\n") }
-}
-
-pub fn text(bundle: &Bundle) -> String {
-    let contents = internal::contents(bundle);
-    let (memory, flash) = (&contents.memory, contents.object.flash());
-    let [ram, arena, state, stack] =
-        [memory.total(), memory.arena_size, memory.state_size, memory.stack_size].map(grouped);
-    let [flash, code, constants, helpers] = [flash.total(), flash.code, flash.constants, flash.helpers].map(grouped);
-    let macs = grouped(bundle.macs());
-    let caveat = if internal::macs_are_exact(bundle) { String::new() } else { format!(" ({INEXACT_MACS})") };
-    let external = contents.weights.as_ref().map(|weights| {
-        format!("  the weights are not counted: {} bytes in {}\n", grouped(weights.file.len()), contents.weights_name())
-    });
+/// The sizes of a bundle, which each command that compiles one prints first.
+pub fn sizes(bundle: &Bundle) -> String {
+    let sizes = Sizes::of(bundle);
+    let [ram, arena, state, stack] = [sizes.ram, sizes.arena, sizes.state, sizes.stack].map(grouped);
+    let [flash, code, constants, helpers] = [sizes.flash, sizes.code, sizes.constants, sizes.helpers].map(grouped);
+    let macs = grouped(sizes.macs);
+    let caveat = if sizes.macs_exact { String::new() } else { format!(" ({INEXACT_MACS})") };
+    let external = sizes
+        .external_weights
+        .map(|(file, bytes)| format!("  the weights are not counted: {} bytes in {file}\n", grouped(bytes)));
     let width = ram.len().max(flash.len()).max(macs.len());
     [
-        format!("{} for {}\n", contents.name, contents.target.name),
+        format!("{} for {}\n", sizes.name, sizes.target),
         format!("  RAM    {ram:>width$} bytes (arena {arena}, state {state}, stack {stack})\n"),
         format!("  flash  {flash:>width$} bytes (code {code}, constants {constants}, helpers {helpers})\n"),
         format!("  MACs   {macs:>width$}{caveat}\n"),
         external.unwrap_or_default(),
     ]
     .concat()
+}
+
+/// What quantizing did to a model.
+pub fn quantized(Summary { precision, samples, float_layers, layers, outputs }: &Summary) -> String {
+    let mut text = match samples {
+        0 => format!("quantized to {precision} with saved ranges\n"),
+        1 => format!("quantized to {precision} on 1 sample\n"),
+        count => format!("quantized to {precision} on {count} samples\n"),
+    };
+    for FloatLayer { name, reason } in float_layers {
+        text += &format!("  {name} stays in float: {reason}\n");
+    }
+    for (heading, ratios) in [("each layer alone, worst first", layers), ("the whole model", outputs)] {
+        let row = |NoiseRatio { name, snr_db }: &NoiseRatio| [format!("    {snr_db:5.1} dB"), name.clone()];
+        if !ratios.is_empty() {
+            let rows = table([Align::Right, Align::Left], &Vec::from_iter(ratios.iter().map(row)));
+            text += &format!("  signal-to-noise ratio of {heading}:\n{rows}");
+        }
+    }
+    text
 }

@@ -1,7 +1,7 @@
 //! Ends the command with a message and the status 1 where it would otherwise abort: when memory runs out, when LLVM
 //! gives up, and on a fault of our own.
 //!
-//! Only a panic unwinds. The rest leave at once, which to the outputs is the same as a kill.
+//! Only a panic unwinds. The others exit at once, which leaves the output files as a kill would.
 
 #![allow(unsafe_code)]
 
@@ -25,8 +25,8 @@ const SIGNALS: [(libc::c_int, &str); 6] = [
 ];
 
 thread_local! {
-    /// What this thread's messages start with. It has no destructor, since registering one takes memory.
-    static SUBJECT: mem::ManuallyDrop<RefCell<String>> = const { mem::ManuallyDrop::new(RefCell::new(String::new())) };
+    /// This thread's tasks, innermost last. The list has no destructor, since registering one takes memory.
+    static TASKS: mem::ManuallyDrop<RefCell<Vec<String>>> = const { mem::ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 /// Runs the whole command.
@@ -48,13 +48,14 @@ pub fn guard(command: fn() -> ExitCode) -> ExitCode {
     panic::catch_unwind(command).unwrap_or(ExitCode::FAILURE)
 }
 
-/// Does some work, and names its subject in the message if the command ends there.
-pub fn during<T>(subject: impl fmt::Display, work: impl FnOnce() -> T) -> T {
-    let replace = |text: String| SUBJECT.with(|current| current.replace(text));
-    let outer = replace(format!("{subject}: "));
-    let result = work();
-    replace(outer);
-    result
+/// Until [`end_task`], a crash on this thread is reported under this name.
+pub fn start_task(name: &str) {
+    let prefix = format!("{name}: ");
+    TASKS.with(|tasks| tasks.borrow_mut().push(prefix));
+}
+
+pub fn end_task() {
+    TASKS.with(|tasks| tasks.borrow_mut().pop());
 }
 
 fn catch_signals() {
@@ -85,9 +86,10 @@ fn exit(problem: fmt::Arguments) -> ! {
 }
 
 fn report(problem: fmt::Arguments) {
-    SUBJECT.with(|subject| {
-        let subject = subject.try_borrow();
-        let _ = writeln!(RawStderr, "error: {}{problem}", subject.as_deref().map_or("", String::as_str));
+    TASKS.with(|tasks| {
+        let tasks = tasks.try_borrow();
+        let prefix = tasks.as_ref().ok().and_then(|tasks| tasks.last()).map_or("", String::as_str);
+        let _ = writeln!(RawStderr, "error: {prefix}{problem}");
     });
 }
 
@@ -102,7 +104,7 @@ impl Write for RawStderr {
     }
 }
 
-/// The system's allocator, but for what follows a failure. Stable Rust has no other hook for that.
+/// The system's allocator, except that a failure ends the command with a message. Stable Rust has no other hook for that.
 struct Allocator;
 
 #[global_allocator]
@@ -165,7 +167,11 @@ mod tests {
     fn a_fault_on_any_thread_gives_a_message_and_status_1() {
         if env::var_os(FAULT).is_some() {
             let status = guard(|| {
-                let outcome = thread::spawn(|| during("m.onnx", commit_fault)).join();
+                let outcome = thread::spawn(|| {
+                    start_task("m.onnx");
+                    commit_fault();
+                })
+                .join();
                 outcome.map_or_else(|payload| panic::resume_unwind(payload), |()| ExitCode::SUCCESS)
             });
             process::exit((status == ExitCode::FAILURE).into());

@@ -27,7 +27,7 @@ pub fn catch() {
     thread::Builder::new().stack_size(STACK_BYTES).spawn(wait).expect("a thread can be started");
 }
 
-/// `nohup` and a shell's `&` ask for this.
+/// `nohup` and a shell's `&` start a command with some signals ignored, and those must stay so.
 fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: zeros are a valid action, and with no new action the call only reads the current one.
     unsafe {

@@ -1,0 +1,70 @@
+//! Shows a workflow's events on standard error. A progress bar appears only on a terminal.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::OnceLock;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tinsmith::workflow::Event;
+use tinsmith::workflow::project::Outcome;
+use tinsmith::workflow::quantize::Pass;
+
+use crate::unix::crash;
+use crate::{summary, terminal};
+
+/// Counts a project's bundles. A command builds at most one project.
+static BUNDLE_BAR: OnceLock<ProgressBar> = OnceLock::new();
+
+thread_local! {
+    /// Counts the samples of the model that this thread is quantizing.
+    static SAMPLE_BAR: RefCell<Option<ProgressBar>> = const { RefCell::new(None) };
+}
+
+pub fn show(event: Event) {
+    match event {
+        Event::Warning(warning) => tell(format_args!("warning: {warning}")),
+        Event::StandIn { board, stand_in } => {
+            tell(format_args!("note: QEMU has no {board}, so its library runs on {stand_in}"));
+        }
+        Event::Quantized(quantized) => tell(format_args!("note: {}", summary::quantized(quantized).trim_end())),
+        Event::TaskStarted(name) => crash::start_task(name),
+        Event::TaskEnded => crash::end_task(),
+        Event::SampleProgress { pass, done, total } => show_samples(pass, done, total),
+        Event::PassesEnded => SAMPLE_BAR.set(None),
+        Event::BundlesStarted { total } => BUNDLE_BAR.get_or_init(|| ProgressBar::new(total as u64)).tick(),
+        Event::BundleEnded { name, outcome, done, total } => {
+            let outcome = match outcome {
+                Outcome::Built => "built",
+                Outcome::UpToDate => "up to date",
+                Outcome::Failed => "failed",
+            };
+            tell(format_args!("[{done}/{total}] {name}: {outcome}"));
+            BUNDLE_BAR.get().inspect(|bar| bar.inc(1));
+        }
+        Event::BundlesEnded => BUNDLE_BAR.get().into_iter().for_each(ProgressBar::finish_and_clear),
+    }
+}
+
+fn show_samples(pass: Pass, done: usize, total: usize) {
+    let new_bar = || {
+        let style =
+            ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} samples").expect("the template is valid");
+        ProgressBar::new(total as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+    };
+    SAMPLE_BAR.with_borrow_mut(|bar| {
+        let bar = bar.get_or_insert_with(new_bar);
+        bar.set_position(done as u64);
+        bar.set_message(match pass {
+            Pass::Calibrating => "calibrating",
+            Pass::MeasuringNoise => "measuring noise",
+        });
+    });
+}
+
+/// Writes a line above the progress bar, if there is one.
+fn tell(line: fmt::Arguments) {
+    SAMPLE_BAR.with_borrow(|bar| match bar.as_ref().or(BUNDLE_BAR.get()) {
+        Some(bar) => bar.suspend(|| terminal::tell(line)),
+        None => terminal::tell(line),
+    });
+}

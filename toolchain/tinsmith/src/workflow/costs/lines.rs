@@ -1,0 +1,74 @@
+//! Lays layers out as the lines of a table, for `profile` and `report`.
+
+use super::{Flash, Layer};
+use crate::workflow::text::{grouped, marked};
+
+/// A layer as a line of a table. Its figures leave out the layers inside it, so that a table's lines add up.
+pub struct Line<'a> {
+    pub layer: &'a Layer,
+    /// How many layers it is inside.
+    pub depth: usize,
+    /// The layer's name, without the name of the layer around it.
+    pub name: &'a str,
+    pub macs: u64,
+    pub flash: Flash,
+    pub instructions: Option<u64>,
+}
+
+impl Layer {
+    /// A layer with no MACs and no flash.
+    pub fn named(name: &str, instructions: Option<u64>) -> Self {
+        Self { name: name.to_owned(), instructions, macs_exact: true, ..Self::default() }
+    }
+
+    /// Its own line, and then those of the layers inside it.
+    pub fn lines(&self) -> Vec<Line<'_>> {
+        let inside = |figure: fn(&Layer) -> u64| self.inside.iter().map(figure).fold(0, u64::saturating_add);
+        let mut lines = vec![Line {
+            layer: self,
+            depth: 0,
+            name: &self.name,
+            macs: self.macs - inside(|each| each.macs),
+            flash: Flash::new(
+                self.flash.code - inside(|each| each.flash.code as u64) as usize,
+                self.flash.constants - inside(|each| each.flash.constants as u64) as usize,
+            ),
+            instructions: self.instructions.map(|all| all - inside(|each| each.instructions.unwrap_or(0))),
+        }];
+        for mut line in self.inside.iter().flat_map(Self::lines) {
+            line.depth += 1;
+            line.name = line.name.strip_prefix(&format!("{} > ", self.name)).unwrap_or(line.name);
+            lines.push(line);
+        }
+        lines
+    }
+}
+
+impl Line<'_> {
+    /// Spells the MACs, with a mark if they depend on the data. The text is empty if there are none.
+    pub fn macs_text(&self) -> String {
+        let is_marked = !self.layer.macs_exact && (self.macs > 0 || self.layer.inside.is_empty());
+        if self.macs == 0 && !is_marked { String::new() } else { marked(self.macs, !is_marked) }
+    }
+
+    /// Says which nodes were fused into this layer, or which layers it was fused into.
+    pub fn note(&self) -> String {
+        let Layer { includes, fused_into, inside, kernels, instructions, .. } = self.layer;
+        let list = |names: &[String]| Vec::from_iter(names.iter().map(|name| innermost(name))).join(", ");
+        let partly =
+            if kernels.is_empty() && inside.iter().all(|each| each.kernels.is_empty()) { "" } else { "partly " };
+        let notes = [
+            (!includes.is_empty()).then(|| format!("includes {}", list(includes))),
+            (!fused_into.is_empty()).then(|| format!("{partly}fused into {}", list(fused_into))),
+            instructions
+                .filter(|_| *instructions != self.instructions)
+                .map(|all| format!("{} with the rows inside it", grouped(all))),
+        ];
+        Vec::from_iter(notes.into_iter().flatten()).join("; ")
+    }
+}
+
+/// The name of a node in an ONNX subgraph starts with those of the nodes around it.
+fn innermost(name: &str) -> &str {
+    name.rsplit_once(" > ").map_or(name, |(_, own)| own)
+}

@@ -1,0 +1,172 @@
+//! What each of a model's layers takes in a bundle. `profile` and `report` both show it.
+
+mod lines;
+mod rows;
+
+use std::collections::HashMap;
+use std::ops::AddAssign;
+
+use serde::Serialize;
+use tinsmith_bundle::Share;
+use tinsmith_import::Outline;
+use tinsmith_reference::Macs;
+
+pub use self::lines::Line;
+use self::rows::{Rows, Tally};
+use super::numbers::shrink_to;
+use super::profile::counting::{Measurement, flattened};
+use crate::{Bundle, Model};
+
+#[derive(Serialize)]
+pub struct Costs {
+    pub name: String,
+    pub target: String,
+    /// Where the instructions were counted, if they were.
+    pub board: Option<String>,
+    /// The emulated board that ran in its place.
+    pub stand_in: Option<String>,
+    /// The instructions of one run of the library as `build` makes it, with no hooks.
+    pub instructions: Option<u64>,
+    pub macs: u64,
+    /// False if the MACs depend on the data, and were not measured.
+    pub macs_exact: bool,
+    /// A layer for each of the model's nodes, in its order, and then any that the compiler added.
+    pub layers: Vec<Layer>,
+    pub moves: Moves,
+    pub other: Other,
+}
+
+/// The costs of one layer. Its MACs, flash and instructions include those of the layers inside it.
+#[derive(Default, Serialize)]
+pub struct Layer {
+    pub name: String,
+    /// The list is empty if the layer is a view, was fused into another, or is not needed.
+    pub kernels: Vec<&'static str>,
+    pub macs: u64,
+    pub macs_exact: bool,
+    pub flash: Flash,
+    /// The number of calls of its kernels.
+    pub steps: Option<u64>,
+    pub instructions: Option<u64>,
+    /// The other nodes whose work its kernels do, wholly or in part.
+    pub includes: Vec<String>,
+    /// The layers that include this one.
+    pub fused_into: Vec<String>,
+    /// What a branch, a loop, a recurrent layer or a call holds.
+    pub inside: Vec<Layer>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Flash {
+    pub total: usize,
+    pub code: usize,
+    pub constants: usize,
+}
+
+impl Flash {
+    pub fn new(code: usize, constants: usize) -> Self {
+        Self { total: code + constants, code, constants }
+    }
+}
+
+impl AddAssign for Flash {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self::new(self.code + other.code, self.constants + other.constants);
+    }
+}
+
+/// Copies within the arena: rows that slide back in a window, and tensors that are moved together.
+#[derive(Default, Serialize)]
+pub struct Moves {
+    pub steps: Option<u64>,
+    pub instructions: Option<u64>,
+}
+
+/// What is left of the totals: `run` itself and, in flash, its tables, the moves' code, alignment and helpers.
+#[derive(Serialize)]
+pub struct Other {
+    pub flash: Total,
+    pub instructions: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub struct Total {
+    pub total: usize,
+}
+
+impl Costs {
+    /// The board that QEMU ran.
+    pub fn machine(&self) -> Option<&str> {
+        self.stand_in.as_deref().or(self.board.as_deref())
+    }
+
+    pub(super) fn new(model: &Model, outline: &Outline, bundle: &Bundle, measurement: Option<Measurement>) -> Self {
+        let (mut tallies, mut moves) = (flash_tallies(bundle), Tally::default());
+        for step in measurement.iter().flat_map(|measured| &measured.steps) {
+            let tally = step.layer.map_or(&mut moves, |number| &mut tallies[number]);
+            tally.steps += 1;
+            tally.instructions += step.instructions;
+        }
+        let unmeasured = Macs::of(model.graph_as_read());
+        let macs = measurement.as_ref().and_then(|measured| measured.macs.as_ref()).unwrap_or(&unmeasured);
+        let mut rows = Rows::new(outline, measurement.is_some());
+        rows.add_macs(macs);
+        rows.add_kernels(&bundle.layers, &[], &tallies);
+        let (layers, macs, macs_exact) = (rows.finish(), macs.total(), macs.is_exact());
+
+        let moves = measurement.as_ref().map(|_| moves);
+        let instructions = measurement.as_ref().map(|measured| measured.instructions);
+        let in_layers: u64 = layers.iter().filter_map(|layer| layer.instructions).sum();
+        let other = Other {
+            flash: Total { total: bundle.flash_size() - layers.iter().map(|layer| layer.flash.total).sum::<usize>() },
+            instructions: instructions
+                .zip(moves)
+                .map(|(all, moves)| all.saturating_sub(in_layers + moves.instructions)),
+        };
+        let board = measurement.map(|measured| measured.board);
+        Self {
+            name: bundle.name().to_owned(),
+            target: bundle.contents.target.name.clone(),
+            board: board.clone().map(|board| board.name),
+            stand_in: board.and_then(|board| board.stand_in),
+            instructions,
+            macs,
+            macs_exact,
+            layers,
+            moves: Moves { steps: moves.map(|moves| moves.steps), instructions: moves.map(|moves| moves.instructions) },
+            other,
+        }
+    }
+}
+
+/// Starts a tally for each of the bundle's layers, indexed by its number, and fills in its flash.
+fn flash_tallies(bundle: &Bundle) -> Vec<Tally> {
+    let shares = |layers: &[&tinsmith_lower::Layer]| {
+        let symbols = layers.iter().map(|layer| layer.symbols.iter().map(String::as_str).collect());
+        let (object, mut shares) = (&bundle.contents.object, HashMap::new());
+        shares.extend(layers.iter().map(|layer| layer.number).zip(object.shares(&Vec::from_iter(symbols))));
+        shares
+    };
+    let (outer, all) = (&bundle.layers, flattened(&bundle.layers));
+    let is_leaf = |layer: &&tinsmith_lower::Layer| layer.inner.is_empty();
+    let (outer_shares, leaf_shares) =
+        (shares(&all[..outer.len()]), shares(&Vec::from_iter(all.iter().copied().filter(is_leaf))));
+
+    // A branch or a loop reaches the sections of the layers inside it, and keeps what those do not take.
+    let mut tallies = vec![Tally::default(); all.len()];
+    for layer in outer {
+        let (whole, inner) =
+            (outer_shares[&layer.number], Vec::from_iter(flattened(&layer.inner).into_iter().filter(is_leaf)));
+        let divide = |bytes: fn(&Share) -> usize| {
+            let parts = inner.iter().map(|each| bytes(&leaf_shares[&each.number]) as u64);
+            let mut parts = shrink_to(bytes(&whole) as u64, parts.collect());
+            parts.push(bytes(&whole) as u64 - parts.iter().sum::<u64>());
+            parts
+        };
+        let parts = divide(|share| share.code).into_iter().zip(divide(|share| share.constants));
+        for (each, (code, constants)) in inner.iter().chain([&layer]).zip(parts) {
+            tallies[each.number].flash = Flash::new(code as usize, constants as usize);
+        }
+    }
+    tallies
+}

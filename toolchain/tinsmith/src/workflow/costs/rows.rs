@@ -1,0 +1,169 @@
+//! Sorts a bundle's layers and a model's MACs into rows: one for each of the model's nodes, with rows inside those that
+//! hold others.
+
+use std::collections::HashMap;
+
+use tinsmith_graph::Provenance;
+use tinsmith_import::Outline;
+use tinsmith_lower::Layer as Kernel;
+use tinsmith_reference::Macs;
+
+use super::{Flash, Layer};
+use crate::samples::files::describe;
+use crate::workflow::numbers::scale_to;
+
+/// What was counted for one of the bundle's layers, without those inside it.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub steps: u64,
+    pub instructions: u64,
+    pub flash: Flash,
+}
+
+/// The origin and the provenance of each branch or loop around a node, outermost first, and then the node's.
+type Path<'a> = [(&'a str, &'a Provenance)];
+
+#[derive(Default)]
+struct Row {
+    /// Its own figures, with nothing inside yet.
+    layer: Layer,
+    parent: Option<usize>,
+    children: Vec<usize>,
+    /// A recurrent layer's loop holds no nodes of the model, so each kernel there gets a row. These are the rows, each
+    /// with its MACs in one iteration.
+    parts: Vec<(usize, u64)>,
+    /// The model's MACs that the parts share.
+    macs_of_parts: u64,
+}
+
+pub struct Rows<'a> {
+    rows: Vec<Row>,
+    /// Finds a row from its parent and its name.
+    index: HashMap<(Option<usize>, String), usize>,
+    /// The position of each node of the main graph, by its name.
+    positions: HashMap<&'a str, usize>,
+    /// Whether steps and instructions were counted.
+    is_counted: bool,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(outline: &'a Outline, is_counted: bool) -> Self {
+        let mut rows = Self { rows: Vec::new(), index: HashMap::new(), positions: outline.positions(), is_counted };
+        for node in &outline.nodes {
+            rows.add(None, &node.origin);
+        }
+        rows
+    }
+
+    fn add(&mut self, parent: Option<usize>, name: &str) -> usize {
+        let (row, zero) = (self.rows.len(), self.is_counted.then_some(0));
+        let layer = Layer { steps: zero, ..Layer::named(name, zero) };
+        self.rows.push(Row { layer, parent, ..Row::default() });
+        self.index.insert((parent, name.to_owned()), row);
+        if let Some(parent) = parent {
+            self.rows[parent].children.push(row);
+        }
+        row
+    }
+
+    fn find(&self, parent: Option<usize>, name: &str) -> Option<usize> {
+        self.index.get(&(parent, name.to_owned())).copied()
+    }
+
+    /// A node's row, and whether the node is inside a loop or a branch that has the same row.
+    fn locate(&mut self, path: &Path) -> (usize, bool) {
+        let mut names: Vec<&str> = Vec::new();
+        for (origin, provenance) in path {
+            names.extend(provenance.caller.as_deref().filter(|caller| !names.contains(caller)));
+            names.push(origin);
+        }
+        names.dedup();
+        // A node of the main graph keeps its own row, even in the branch that a streaming model's pause puts it in.
+        let first = names.iter().rposition(|name| self.positions.contains_key(name)).unwrap_or(0);
+        let descend = |parent, name: &&str| Some(self.find(parent, name).unwrap_or_else(|| self.add(parent, name)));
+        let row = names[first..].iter().fold(None, descend).expect("a path is not empty");
+        (row, matches!(path, [.., (outer, _), (own, _)] if outer == own))
+    }
+
+    pub fn add_macs(&mut self, macs: &Macs) {
+        for each in &macs.nodes {
+            let path = Vec::from_iter(each.path.iter().map(|node| (node.origin.as_str(), &node.provenance)));
+            let (row, is_part) = self.locate(&path);
+            let Row { layer, macs_of_parts, .. } = &mut self.rows[row];
+            let count = if is_part { macs_of_parts } else { &mut layer.macs };
+            *count = count.saturating_add(each.macs);
+            layer.macs_exact &= each.is_exact;
+        }
+    }
+
+    /// `tallies` is indexed by the layers' numbers.
+    pub fn add_kernels(&mut self, kernels: &[Kernel], outer: &Path, tallies: &[Tally]) {
+        for kernel in kernels {
+            let path = [outer, &[(&kernel.origin, &kernel.provenance)]].concat();
+            let (node_row, is_part) = self.locate(&path);
+            let row = if is_part && kernel.inner.is_empty() { self.add_part(node_row, kernel) } else { node_row };
+            let (layer, Tally { steps, instructions, flash }) = (&mut self.rows[row].layer, tallies[kernel.number]);
+            layer.kernels.push(kernel.kernel);
+            layer.flash += flash;
+            layer.steps = layer.steps.map(|so_far| so_far + steps);
+            layer.instructions = layer.instructions.map(|so_far| so_far + instructions);
+            self.mark_fused(row, &kernel.provenance);
+            self.add_kernels(&kernel.inner, &path, tallies);
+        }
+    }
+
+    fn add_part(&mut self, parent: usize, kernel: &Kernel) -> usize {
+        let gives = kernel.views.outputs.first().map(|view| format!(": {}", describe(&view.ty)));
+        let row =
+            self.add(Some(parent), &format!("part {}{}", self.rows[parent].parts.len(), gives.unwrap_or_default()));
+        self.rows[parent].parts.push((row, kernel.macs));
+        row
+    }
+
+    fn mark_fused(&mut self, host: usize, provenance: &Provenance) {
+        // A fused node is beside its host, in the main graph, or in a function whose call was fused too.
+        let calls = provenance.fused.iter().filter_map(|name| self.find(None, name)).map(Some);
+        let parents = Vec::from_iter([self.rows[host].parent, None].into_iter().chain(calls));
+        for name in &provenance.fused {
+            let found = parents.iter().find_map(|&parent| self.find(parent, name));
+            let is_own = found == Some(host) || found.is_some() && found == self.rows[host].parent;
+            if is_own || self.rows[host].layer.includes.contains(name) {
+                continue;
+            }
+            self.rows[host].layer.includes.push(name.clone());
+            if let Some(fused) = found {
+                let host = self.rows[host].layer.name.clone();
+                self.rows[fused].layer.fused_into.push(host);
+            }
+        }
+    }
+
+    /// The rows of the main graph, each with the figures of those inside it added to its own.
+    pub fn finish(mut self) -> Vec<Layer> {
+        let outermost = Vec::from_iter((0..self.rows.len()).filter(|&row| self.rows[row].parent.is_none()));
+        outermost.into_iter().map(|row| self.take(row)).collect()
+    }
+
+    fn take(&mut self, row: usize) -> Layer {
+        let Row { mut layer, children, parts, macs_of_parts, .. } = std::mem::take(&mut self.rows[row]);
+        let shares = scale_to(macs_of_parts, parts.iter().map(|&(_, macs)| macs).collect());
+        layer.macs = layer.macs.saturating_add(macs_of_parts - shares.iter().sum::<u64>());
+        for (&(part, _), macs) in parts.iter().zip(shares) {
+            (self.rows[part].layer.macs, self.rows[part].layer.macs_exact) = (macs, layer.macs_exact || macs == 0);
+        }
+        // The numbers in the names give the order of the model.
+        layer.includes.sort_by_cached_key(|name| {
+            let digits = name.split(|c: char| !c.is_ascii_digit());
+            Vec::from_iter(digits.filter_map(|number| number.parse::<u64>().ok()))
+        });
+        for child in children {
+            let inner = self.take(child);
+            layer.macs = layer.macs.saturating_add(inner.macs);
+            layer.macs_exact &= inner.macs_exact;
+            layer.flash += inner.flash;
+            layer.instructions = layer.instructions.zip(inner.instructions).map(|(own, more)| own + more);
+            layer.inside.push(inner);
+        }
+        layer
+    }
+}

@@ -1,0 +1,75 @@
+//! Runs samples on the interpreter as a board's harness runs them on the library.
+
+use std::time::{Duration, Instant};
+
+use tinsmith_graph::{Fault, Graph, Tensor, ValueId};
+use tinsmith_reference::{Error, Interpreter, Macs};
+
+/// What a run gives: its outputs, or the status of its fault.
+pub type Answer = Result<Vec<Tensor>, i32>;
+
+pub fn is_not_ready(answer: &Answer) -> bool {
+    *answer == Err(Fault::NotReady.status())
+}
+
+#[derive(Clone)]
+pub struct Oracle<'a> {
+    interpreter: Interpreter<'a>,
+    resets_each_sample: bool,
+    time_limit: Duration,
+}
+
+impl<'a> Oracle<'a> {
+    /// The time limit is for each sample, since the interpreter is far slower than a library.
+    pub fn new(graph: &'a Graph, resets_each_sample: bool, time_limit: Duration) -> Self {
+        Self { interpreter: Interpreter::new(graph), resets_each_sample, time_limit }
+    }
+
+    pub fn graph(&self) -> &'a Graph {
+        self.interpreter.graph()
+    }
+
+    pub fn run(&mut self, inputs: &[Tensor]) -> Result<Answer, Error> {
+        self.interpreter.set_deadline(Instant::now() + self.time_limit);
+        let answer = match self.interpreter.run(inputs) {
+            Ok(outputs) => Ok(outputs),
+            Err(Error::Fault { fault, .. }) => Err(fault.status()),
+            Err(error) => return Err(error),
+        };
+        if self.resets_each_sample || (answer.is_err() && !is_not_ready(&answer)) {
+            self.interpreter.reset();
+        }
+        Ok(answer)
+    }
+
+    /// Each sample holds the bytes of all the inputs.
+    pub fn run_all(&mut self, samples: &[Vec<u8>]) -> Result<Vec<Answer>, Error> {
+        let graph = self.graph();
+        samples.iter().map(|sample| self.run(&tensors(graph, &graph.body.inputs, sample))).collect()
+    }
+
+    /// Counts the multiply-accumulates of the next run.
+    pub fn macs(mut self, inputs: &[Tensor]) -> Result<Macs<'a>, Error> {
+        self.interpreter.set_deadline(Instant::now() + self.time_limit);
+        Macs::measure(&mut self.interpreter, inputs)
+    }
+}
+
+pub fn advise(error: Error) -> crate::Error {
+    let advice = if error == Error::TimeLimit { "; --time-limit allows more" } else { "" };
+    crate::Error::other(format!("{error}{advice}"))
+}
+
+/// Splits the joined bytes of several values into a tensor for each.
+pub fn tensors(graph: &Graph, values: &[ValueId], mut bytes: &[u8]) -> Vec<Tensor> {
+    let tensor = |&id: &ValueId| {
+        let ty = graph[id].ty.clone();
+        Tensor { data: bytes.split_off(..ty.bytes()).expect("the bytes are of these values").into(), ty }
+    };
+    values.iter().map(tensor).collect()
+}
+
+/// Whether any element is neither a NaN nor an infinity.
+pub fn has_finite_element(tensor: &Tensor) -> bool {
+    !tensor.ty.element.is_float() || tensor.floats().any(f32::is_finite)
+}

@@ -1,0 +1,131 @@
+//! Counts the instructions of one run on QEMU, for `profile` and `report`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tinsmith_board::{Board, Step};
+use tinsmith_graph::{Fault, Graph, Op, Tensor};
+use tinsmith_lower::{HookedSteps, Layer};
+use tinsmith_reference::{Macs, evaluate};
+
+use crate::board::compile_for_board;
+use crate::pipeline::{Hooks, compile_like};
+use crate::workflow::emulation::Emulation;
+use crate::workflow::numbers::shrink_to;
+use crate::workflow::oracle::{Oracle, tensors};
+use crate::workflow::random_samples::RandomSamples;
+use crate::workflow::{Observer, samples};
+use crate::{Bundle, Error, Model, Options};
+
+/// A streaming model is given up to this many samples before its first output.
+const MAX_STREAMED_SAMPLES: usize = 256;
+
+pub struct Counter<'a> {
+    /// The files whose first sample is run. With none, a random sample is.
+    pub input: &'a [PathBuf],
+    pub time_limit: Duration,
+    pub observer: Observer<'a>,
+}
+
+/// One run on a board, counted whole and then step by step.
+pub struct Measurement<'a> {
+    pub board: Board,
+    pub instructions: u64,
+    /// The steps in the order that they ran. A branch or a loop follows its inner steps, and has the remainder.
+    pub steps: Vec<Step>,
+    /// The MACs of this run, if they depend on the data and the interpreter can count them.
+    pub macs: Option<Macs<'a>>,
+}
+
+impl Counter<'_> {
+    /// Compiles the model and counts a run. The total comes from the bundle itself, and the steps from copies with hooks.
+    pub fn measure<'a>(
+        &self,
+        model: &'a Model,
+        board: Board,
+        options: Options,
+    ) -> Result<(Bundle, Measurement<'a>), Error> {
+        if !board.counts_instructions() {
+            let name = board.name;
+            return Err(Error::other(format!(
+                "{name} cannot count instructions; choose a bare-metal board that QEMU runs"
+            )));
+        }
+        let emulation = Emulation::new(board, self.time_limit, self.observer)?;
+        // Compiling comes first, since random inputs take long to make for a model that is far too large.
+        let bundle = compile_for_board(model, &emulation.board, options)?;
+        let mut samples = self.samples(&model.graph)?;
+        let runs = emulation.run_past_faults(&bundle, &samples)?;
+        let last = runs.iter().position(|(status, _)| *status != Fault::NotReady.status()).unwrap_or(0);
+        samples.truncate(last + 1);
+        let (status, outcome) = &runs[last];
+
+        let advice = if *status != 0 && self.input.is_empty() { "; give a real sample with --input" } else { "" };
+        let steps_of = |hooked| {
+            let with_hooks = compile_like(model, &emulation.target, &bundle, Hooks::Steps(hooked))?;
+            emulation.profile(&with_hooks, &samples).map_err(|error| Error::other(format!("{error}{advice}")))
+        };
+        let mut steps = steps_of(HookedSteps::Outer)?;
+        if bundle.layers.iter().any(|layer| !layer.inner.is_empty()) {
+            steps = with_inner_steps(&bundle.layers, steps, &steps_of(HookedSteps::Inner)?);
+        }
+        let macs = if bundle.macs_are_exact { None } else { self.macs(model, &samples) };
+        let instructions = outcome.instructions.expect("the board counts them");
+        Ok((bundle, Measurement { board: emulation.board, instructions, steps, macs }))
+    }
+
+    /// One sample, or enough for a streaming model to give an output.
+    fn samples(&self, graph: &Graph) -> Result<Vec<Vec<u8>>, Error> {
+        let can_go_wrong =
+            !graph.faults().is_empty() || graph.body.all_nodes().iter().any(|node| matches!(node.op, Op::While { .. }));
+        let samples = match self.input[..] {
+            [] if can_go_wrong => vec![RandomSamples::new(graph, 0).draw_and_run(&mut self.oracle(graph)).0],
+            [] => vec![RandomSamples::new(graph, 0).draw()],
+            _ => samples::load(graph, self.input, self.observer)?.bytes,
+        };
+        let count = if graph.faults().contains(&Fault::NotReady) { MAX_STREAMED_SAMPLES } else { 1 };
+        Ok(samples.iter().cycle().take(count).cloned().collect())
+    }
+
+    fn oracle<'a>(&self, graph: &'a Graph) -> Oracle<'a> {
+        Oracle::new(graph, false, self.time_limit)
+    }
+
+    /// The MACs of the last sample's run, in the model as it was read.
+    fn macs<'a>(&self, model: &'a Model, samples: &[Vec<u8>]) -> Option<Macs<'a>> {
+        let (built, read) = (&model.graph, model.graph_as_read());
+        // The quantizer may have made integers of float inputs.
+        let as_read = |(input, &id): (Tensor, _)| match &read[id].ty {
+            ty if ty.element == input.ty.element => input,
+            ty => evaluate(&Op::Dequantize, &[input], ty),
+        };
+        let inputs = |sample: &Vec<u8>| {
+            Vec::from_iter(tensors(built, &built.body.inputs, sample).into_iter().zip(&read.body.inputs).map(as_read))
+        };
+        let ((last, earlier), mut oracle) = (samples.split_last()?, self.oracle(read));
+        earlier.iter().try_for_each(|sample| oracle.run(&inputs(sample)).map(drop)).ok()?;
+        oracle.macs(&inputs(last)).ok()
+    }
+}
+
+/// Divides each branch or loop of the main graph into the steps inside it, and what is left.
+fn with_inner_steps(layers: &[Layer], outer: Vec<Step>, mut inner: &[Step]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for mut step in outer {
+        let numbers = step.layer.map(|layer| flattened(&layers[layer].inner)).unwrap_or_default();
+        let is_inside = |each: &&Step| numbers.binary_search_by_key(&each.layer, |layer| Some(layer.number)).is_ok();
+        let own = inner.split_off(..inner.iter().take_while(is_inside).count()).expect("it has so many");
+        // The two counts come from different builds, and the hooks leave an instruction or two in each step.
+        let counts = shrink_to(step.instructions, own.iter().map(|each| each.instructions).collect());
+        step.instructions -= counts.iter().sum::<u64>();
+        steps.extend(own.iter().zip(counts).map(|(each, instructions)| Step { instructions, ..*each }).chain([step]));
+    }
+    steps
+}
+
+/// These layers and all those inside them, in the order of their numbers.
+pub fn flattened(layers: &[Layer]) -> Vec<&Layer> {
+    let mut all = Vec::from_iter(layers.iter().flat_map(|layer| flattened(&layer.inner)).chain(layers));
+    all.sort_by_key(|layer| layer.number);
+    all
+}

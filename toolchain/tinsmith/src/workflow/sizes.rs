@@ -1,0 +1,46 @@
+//! The figures that sum up a bundle.
+
+use crate::Bundle;
+
+/// A bundle's sizes in bytes, and its multiply-accumulates.
+pub struct Sizes {
+    pub name: String,
+    pub target: String,
+    /// The sum of `arena`, `state` and `stack`.
+    pub ram: usize,
+    pub arena: usize,
+    pub state: usize,
+    pub stack: usize,
+    /// The sum of `code`, `constants` and `helpers`.
+    pub flash: usize,
+    pub code: usize,
+    pub constants: usize,
+    pub helpers: usize,
+    pub macs: u64,
+    /// False if the MACs depend on the data.
+    pub macs_exact: bool,
+    /// The name and the size of the file of external weights, which `flash` does not count.
+    pub external_weights: Option<(String, usize)>,
+}
+
+impl Sizes {
+    pub fn of(bundle: &Bundle) -> Self {
+        let contents = &bundle.contents;
+        let (memory, flash) = (&contents.memory, contents.object.flash());
+        Self {
+            name: bundle.name().to_owned(),
+            target: contents.target.name.clone(),
+            ram: memory.total(),
+            arena: memory.arena_size,
+            state: memory.state_size,
+            stack: memory.stack_size,
+            flash: flash.total(),
+            code: flash.code,
+            constants: flash.constants,
+            helpers: flash.helpers,
+            macs: bundle.macs(),
+            macs_exact: bundle.macs_are_exact,
+            external_weights: contents.weights.as_ref().map(|weights| (contents.weights_name(), weights.file.len())),
+        }
+    }
+}
