@@ -37,7 +37,7 @@ impl Bundle {
     }
 
     /// Multiply-accumulates in one run of the model as it was read. Where the count depends on the data, a loop counts
-    /// as one turn, and a branch as its dearer side.
+    /// as one iteration, and a branch as its costlier side.
     pub fn macs(&self) -> u64 {
         self.contents.macs
     }

@@ -32,14 +32,14 @@ pub struct Jit {
     run: Run,
     arena: Memory,
     state: Memory,
-    /// Holds the two functions.
+    /// Keeps the code of `reset` and `run` loaded.
     _code: Loaded,
 }
 
 impl Jit {
     /// Compiles and loads a model, and resets its state. One that calls a function of the program's own is refused.
     ///
-    /// Of the options, only the name, what to favour and the limits apply. The rest are about linking.
+    /// Only the name, what to favour and the limits apply. The other options are about linking.
     pub fn new(model: &Model, options: &Options) -> Result<Self, Error> {
         let host = Target::find(tinsmith_target::HOST)?;
         let &Options { optimize, ram_limit, flash_limit, .. } = options;

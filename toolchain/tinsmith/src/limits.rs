@@ -6,7 +6,7 @@ use std::fmt;
 
 use crate::{Bundle, Error, Optimize, Options};
 
-/// What to ask of the lowering. Where no plan is within `arena_limit`, it gives its smallest.
+/// A request to the lowering. If no arena fits in `arena_limit`, the lowering gives its smallest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Plan {
     pub optimize: Optimize,
@@ -87,7 +87,7 @@ pub(crate) fn fit<Build>(
     goals.extend(options.ram_limit.and(Some(Optimize::Ram)).filter(|&goal| goal != options.optimize));
     goals.extend(Some(Optimize::Flash).filter(|&goal| goal != options.optimize));
 
-    // Only plans that are tried whatever the limit, so that a figure quoted from here is sure to build.
+    // An error quotes only plans that are tried whatever the limit, so that its figures are sure to build.
     let mut quotable = Vec::new();
     for &optimize in &goals {
         let mut arena_limit = None;
@@ -121,7 +121,8 @@ pub(crate) fn fit<Build>(
         quotable.push(usage);
     }
 
-    // The least RAM within the flash limit, or else the least flash, within the RAM limit if that can be.
+    // The nearest plan has the least RAM within the flash limit. Failing that it has the least flash, and is within
+    // the RAM limit if any is.
     let distance = |usage: &Usage| match usage.flash <= limits.flash {
         true => (0, usage.ram()),
         false => (1 + u8::from(usage.ram() > limits.ram), usage.flash),

@@ -18,7 +18,7 @@ pub struct Expr(Result<Value, String>);
 
 #[derive(Clone, Debug)]
 enum Value {
-    /// With its depth.
+    /// An expression with a known element, and how deeply it nests.
     Typed(Scalar, usize),
     Integer(i128),
     Float(f32),
@@ -29,7 +29,7 @@ impl Expr {
         Self(Ok(Value::Typed(scalar, 0)))
     }
 
-    /// Alone, an integer is an int32 and a float a float32.
+    /// With no other operand to take an element from, a Rust integer is an int32 and a Rust float is a float32.
     pub(super) fn scalar(&self) -> Result<Scalar, String> {
         self.beside(if matches!(self.0, Ok(Value::Float(_))) { F32 } else { I32 })
     }
@@ -55,7 +55,7 @@ impl Expr {
         if let Ok(Value::Typed(_, depth)) = self.0 { depth } else { 0 }
     }
 
-    /// What `make` gives, one operation deeper than its arguments.
+    /// Applies `make`. The result nests one operation deeper than its arguments.
     pub(super) fn from_parts<'a>(
         arguments: impl IntoIterator<Item = &'a Self>,
         make: impl FnOnce() -> Result<Scalar, String>,
@@ -68,7 +68,7 @@ impl Expr {
         }
     }
 
-    /// Both under one element, if either is a Rust number.
+    /// Gives both operands one element, if either is a Rust number.
     fn pair(&self, other: &Self) -> Result<[Scalar; 2], String> {
         let element = match (&self.0, &other.0) {
             (Ok(Value::Typed(scalar, _)), _) | (_, Ok(Value::Typed(scalar, _))) => scalar.element(),
@@ -92,7 +92,7 @@ impl Expr {
         Self::from_parts([self], || Ok(self.beside(element).or_else(|_| self.scalar())?.to(element)))
     }
 
-    /// This boolean's choice between two values. Both may be computed.
+    /// Chooses between two values by this boolean. Both may be computed.
     pub fn select(&self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
         let (then, otherwise) = (then.into(), otherwise.into());
         Self::from_parts([self, &then, &otherwise], || {

@@ -40,14 +40,14 @@ use crate::{Error, Model};
 pub struct Graph {
     name: String,
     builder: Builder,
-    /// By each tensor's key.
+    /// The builder's value for each tensor, by the tensor's key.
     values: HashMap<ValueId, ValueId>,
     outputs: Vec<ValueId>,
-    /// Of the models that it calls.
+    /// The files of the models that it calls.
     files: Vec<PathBuf>,
 }
 
-/// The outcome of a step, before the graph and the step are named in its problem.
+/// The result of a step, before the names of the graph and the step are added to its error.
 type Step<T> = Result<T, Problem>;
 
 struct Problem(String);
@@ -149,7 +149,7 @@ impl Graph {
     /// Makes a tensor the next output. The header has an accessor with its name.
     pub fn output(&mut self, name: &str, tensor: &Tensor) -> Result<(), Error> {
         self.step(format!("output `{name}`"), |graph| {
-            // A value of its own, since the tensor may be an input or another output too.
+            // The output gets a value of its own, since the tensor may be an input or another output too.
             let value = graph.builder.apply(Op::Reshape, &graph.values([tensor.key])?, &tensor.ty)?;
             graph.builder.set_name(value, name);
             graph.outputs.push(value);
@@ -175,7 +175,7 @@ impl Graph {
     ) -> Result<Tensor, Error> {
         self.step(format!("operator `{name}`"), |graph| {
             let mut loops = schedule.map(|schedule| schedule.loops(RANK)).transpose()?;
-            // For each of the result's axes, the one that it is computed as.
+            // Axis `i` of the result is computed as axis `order[i]`.
             let order = loops.as_mut().map_or(Vec::from_iter(0..RANK), |loops| lead_with_parallel(loops, &shape));
             let mut computed = shape;
             order.iter().zip(shape).for_each(|(&axis, len)| computed[axis] = len);

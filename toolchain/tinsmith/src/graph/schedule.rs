@@ -20,7 +20,7 @@ use tinsmith_graph::formula::{Loop, LoopKind};
 #[must_use]
 pub struct Schedule {
     rank: usize,
-    /// Or the first mistake.
+    /// The loops, outermost first, or the first mistake in the schedule.
     loops: Result<Vec<Named>, String>,
     pub(super) fold_unroll: usize,
 }
@@ -35,7 +35,7 @@ impl Schedule {
         Self { rank: loops.len(), loops: distinct(&loops).map(|()| loops), fold_unroll: 1 }
     }
 
-    /// Replaces a loop by an outer one and an inner one of `factor` turns, which need not divide its own.
+    /// Replaces a loop by an outer one and an inner one of `factor` iterations, which need not divide its length.
     /// The outer one stays parallel, the inner one vectorised, and both unrolled, if the loop was.
     pub fn split(self, name: &str, factor: usize, [outer, inner]: [&str; 2]) -> Self {
         self.change(|loops| {
@@ -70,24 +70,24 @@ impl Schedule {
         })
     }
 
-    /// Writes out every turn of a loop. If only unrolled or vectorised loops lie within it, its turns run side by side
+    /// Unrolls a loop completely. If only unrolled or vectorised loops lie within it, its iterations run side by side
     /// through the operator's reductions, and share what they read.
     pub fn unroll(self, name: &str) -> Self {
         self.mark(name, LoopKind::Unrolled)
     }
 
-    /// Makes the turns of the innermost loop the lanes of vectors. It is unrolled instead where it has fewer than 4
-    /// turns, or where the target has no vectors for the formula's operations.
+    /// Makes the iterations of the innermost loop the lanes of vectors. It is unrolled instead where it has fewer than
+    /// 4 iterations, or where the target has no vectors for the formula's operations.
     pub fn vectorize(self, name: &str) -> Self {
         self.mark(name, LoopKind::Vector)
     }
 
-    /// Lets a build for several cores share out the turns of the outermost loop, which must all be of one size.
+    /// Lets a build for several cores share out the iterations of the outermost loop, which must all be of one size.
     pub fn parallel(self, name: &str) -> Self {
         self.mark(name, LoopKind::Parallel)
     }
 
-    /// Writes out `factor` turns at a time of each reduction that has no other within it.
+    /// Unrolls each innermost reduction by `factor` iterations.
     pub fn unroll_reductions(self, factor: usize) -> Self {
         Self { fold_unroll: factor, ..self }
     }

@@ -8,7 +8,7 @@ use super::{Element, Expr};
 /// An input, a constant or a result in a [`Graph`](super::Graph). Its elements are in row-major order.
 #[derive(Clone, Debug)]
 pub struct Tensor {
-    /// No other tensor has it, in any graph. So one that strays into another graph is noticed.
+    /// The key is unique across all graphs, so a tensor that is passed to another graph is noticed.
     pub(super) key: ValueId,
     pub(super) ty: TensorType,
 }

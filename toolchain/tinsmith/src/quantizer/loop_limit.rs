@@ -1,4 +1,4 @@
-//! Limits the turns of a graph's loops as the interpreter does, since nothing can stop compiled code in this process.
+//! Limits a graph's loops as the interpreter does, since nothing can stop compiled code in this process.
 
 use std::mem;
 
@@ -8,17 +8,17 @@ use tinsmith_reference::MAX_TURNS;
 
 use crate::Error;
 
-/// It can mean nothing else, since a graph that calls a function of the user's never runs here.
+/// The fault that a loop over the limit raises. It is otherwise unused, as no graph here calls a user's function.
 const ENDLESS: Fault = Fault::ExternalFailed;
 
-/// Makes each loop fail if it turns too often.
+/// Makes each loop fail after too many iterations.
 pub fn limited(mut graph: Graph) -> Graph {
     let mut body = mem::take(&mut graph.body);
     limit(&mut graph, &mut body);
     Graph { body, ..graph }
 }
 
-/// Why a run of such a graph failed.
+/// Says why a run of a limited graph failed.
 pub fn explain(error: Error) -> String {
     match error.fault() {
         Some(ENDLESS) => format!("a loop had not ended after {MAX_TURNS} turns"),
@@ -31,14 +31,15 @@ fn limit(graph: &mut Graph, region: &mut Region) {
         op.regions_mut().into_iter().for_each(|inner| limit(graph, inner));
         let Op::While { condition, body } = op else { continue };
         let counter = TensorType::plain(Element::I32, []);
-        let [unread, turn, last] = [(); 3].map(|()| graph.add_value(counter.clone()));
+        let [unread, iteration, last] = [(); 3].map(|()| graph.add_value(counter.clone()));
         inputs.push(graph.add_constant(Tensor::from_integers(counter, [0])));
         outputs.push(last);
         condition.inputs.push(unread);
-        body.inputs.push(turn);
+        body.inputs.push(iteration);
 
-        let turn = graph.source(turn).read(&[]);
-        let [is_early, next] = [turn.less_than(MAX_TURNS), &turn + 1].map(|each| compute(graph, body, each, origin));
+        let iteration = graph.source(iteration).read(&[]);
+        let [is_early, next] =
+            [iteration.less_than(MAX_TURNS), &iteration + 1].map(|each| compute(graph, body, each, origin));
         body.nodes.push(Node::new(Op::Require(ENDLESS), vec![is_early], Vec::new(), origin));
         body.outputs.push(next);
     }

@@ -47,9 +47,9 @@ pub struct Quantized {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Noise {
-    /// Of each quantized layer, worst first. Each is given exact inputs, so it answers for no other's noise.
+    /// The ratio of each quantized layer, worst first. Each is given exact inputs, so only its own noise counts.
     pub layers: Vec<(String, f64)>,
-    /// Of each float32 output of the whole model, by its position.
+    /// The position and the ratio of each float32 output of the whole model.
     pub outputs: Vec<(usize, f64)>,
 }
 

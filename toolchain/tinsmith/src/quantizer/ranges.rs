@@ -95,7 +95,7 @@ impl Ranges {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        // First, so that a newer file is refused for its version and not for a new key.
+        // The format is read first, so that a newer file is refused for its version and not for a new key.
         let Version { format } = toml::from_str(text).map_err(|error| explain(&error))?;
         if format != FORMAT {
             return Err(format!("found format {format}, but this release reads {FORMAT}"));

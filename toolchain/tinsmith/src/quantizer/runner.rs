@@ -1,4 +1,4 @@
-//! Runs the quantizer's graphs on the samples: compiled, unless interpreting them is over sooner.
+//! Runs the quantizer's graphs on the samples: compiled, unless interpreting them is faster.
 
 use std::fmt::Display;
 
@@ -14,7 +14,7 @@ const STEPS_PER_COMPILATION: u64 = 4_000_000;
 
 pub(super) struct Runner<'a> {
     pub model: &'a Model,
-    /// Each has a tensor for each input.
+    /// Each sample has a tensor for each input.
     pub samples: &'a [Vec<Tensor>],
     pub progress: &'a dyn Fn(usize, usize),
 }
@@ -53,7 +53,7 @@ impl Runner<'_> {
 
     fn is_worth_compiling(&self, graph: &Graph) -> bool {
         let steps = |node: &&Node| match &node.op {
-            // Nothing tells how often it turns.
+            // The number of iterations is unknown.
             Op::While { .. } => u64::MAX,
             Op::Formula(formula) => {
                 (formula.work() as u64).saturating_mul(graph[node.outputs[0]].ty.element_count() as u64)

@@ -5,7 +5,7 @@ use tinsmith_graph::{Element, Tensor, TensorType};
 
 use super::npy::{Array, Values};
 
-/// The elements as the input stores them, and perhaps a warning.
+/// Returns the elements as the input stores them, and perhaps a warning.
 pub fn encode(array: &Array, ty: &TensorType, role: &str) -> Result<(Vec<u8>, Option<String>), String> {
     let (found, wanted) = (array.dtype, element_name(ty.element));
     let Some(range) = ty.element.range() else {

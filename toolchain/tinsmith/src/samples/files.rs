@@ -54,7 +54,7 @@ pub fn load(
     Ok((samples, warnings))
 }
 
-/// An array for each tensor, and where it is from.
+/// Reads an array for each tensor, with a label that says where it is from.
 fn arrays(graph: &Graph, ports: &[ValueId], paths: &[PathBuf], role: Role) -> Result<Vec<(String, Array)>, String> {
     let in_file = |path: &Path, problem| format!("{}: {problem}", path.display());
     if let [path] = paths {

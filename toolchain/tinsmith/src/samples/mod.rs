@@ -15,7 +15,7 @@ use crate::{Error, Model};
 /// Inputs like those that a model will meet, to calibrate it with.
 #[derive(Clone, Debug)]
 pub struct Samples {
-    /// At least one. Each has a tensor for each input.
+    /// There is at least one sample, and each has a tensor for each input.
     samples: Vec<Vec<Tensor>>,
     /// The files that they were read from.
     pub(crate) files: Vec<PathBuf>,

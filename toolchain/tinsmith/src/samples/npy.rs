@@ -11,17 +11,17 @@ pub struct Array {
     /// NumPy's name for the element type.
     pub dtype: &'static str,
     pub shape: Vec<usize>,
-    /// Row-major, whatever the file's order.
+    /// The values are row-major, whatever the file's order.
     pub values: Values,
 }
 
 pub enum Values {
-    /// Booleans too.
+    /// Booleans are read as integers too.
     Integers(Numbers<i128>),
     Floats(Numbers<f64>),
 }
 
-/// Each is widened as it is read, since a file of bytes would otherwise take 16 times its size.
+/// Each number is widened only when it is read, since a file of bytes would otherwise take 16 times its size.
 pub struct Numbers<Wide> {
     len: usize,
     at: Box<dyn Fn(usize) -> Wide>,
@@ -81,7 +81,7 @@ impl Array {
     }
 }
 
-/// The file for row-major elements. NumPy has no bfloat16, so those are widened to float32.
+/// Makes a `.npy` file of row-major elements. NumPy has no bfloat16, so those are widened to float32.
 pub fn write(element: Element, shape: &[usize], data: &[u8]) -> Vec<u8> {
     let kind = match element {
         Element::Bf16 => {

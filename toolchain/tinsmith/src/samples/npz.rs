@@ -8,7 +8,7 @@ use zip::ZipArchive;
 use super::files::{MAX_FILE_BYTES, sample_count};
 use super::npy::Array;
 
-/// An array and its key for each of these tensors: the one of its name, or of its position, or the only one that fits.
+/// Finds each tensor's array and its key: by the tensor's name, by its position, or as the only array that fits.
 pub fn arrays(bytes: &[u8], tensors: &[&Value], role: &str) -> Result<Vec<(String, Array)>, String> {
     let members =
         members(bytes).map_err(|error| format!("this is not a whole .npz archive from numpy.savez: {error}"))?;
