@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use tinsmith::{Emit, Options, Package, Target, Weights, internal};
-use tinsmith_bundle::{SharedArena, Tenant};
+use tinsmith_bundle::{ArenaUser, SharedArena};
 
 use crate::support::{Workspace, fails, succeeds};
 
@@ -59,9 +59,9 @@ fn command(workspace: &Workspace, line: &str) -> Command {
 #[test]
 fn an_arena_from_before_a_project_grew_fails_to_link() {
     let workspace = Workspace::new();
-    let tenant = |arena_size| Tenant { name: "net".parse().unwrap(), arena_size, arena_align: 8 };
+    let user = |arena_size| ArenaUser { name: "net".parse().unwrap(), arena_size, arena_align: 8 };
     for (folder, size) in [("old", 144), ("new", 528)] {
-        let header = SharedArena { tenants: vec![tenant(size)] }.header(&"app".parse().unwrap());
+        let header = SharedArena { users: vec![user(size)] }.header(&"app".parse().unwrap());
         workspace.write(&format!("{folder}.h"), header.contents);
     }
     workspace.write("net.h", "");

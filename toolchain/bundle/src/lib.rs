@@ -39,7 +39,7 @@ pub use name::{Name, NameError};
 pub use object::{Flash, Object, ObjectError};
 pub use package::{Format, Package, PackageError};
 pub use pairing::Pairing;
-pub use project_header::{SharedArena, Tenant};
+pub use project_header::{ArenaUser, SharedArena};
 pub use recognise::{BundleFiles, has_banner};
 pub use section::{Section, SectionError};
 pub use shares::Share;

@@ -8,7 +8,7 @@ const FORMAT: u32 = 1;
 
 /// What one of the bundles in the header's folder needs of the arena.
 #[derive(Clone, Debug)]
-pub struct Tenant {
+pub struct ArenaUser {
     pub name: Name,
     pub arena_size: usize,
     pub arena_align: usize,
@@ -17,22 +17,22 @@ pub struct Tenant {
 /// An arena that suits any of several bundles.
 #[derive(Clone, Debug, Default)]
 pub struct SharedArena {
-    pub tenants: Vec<Tenant>,
+    pub users: Vec<ArenaUser>,
 }
 
 impl SharedArena {
     pub fn size(&self) -> usize {
-        self.tenants.iter().map(|tenant| tenant.arena_size).max().unwrap_or(0)
+        self.users.iter().map(|user| user.arena_size).max().unwrap_or(0)
     }
 
     pub fn align(&self) -> usize {
-        self.tenants.iter().map(|tenant| tenant.arena_align).max().unwrap_or(1)
+        self.users.iter().map(|user| user.arena_align).max().unwrap_or(1)
     }
 
     /// `PROJECT.h`. It checks itself against each bundle's header, since a bundle can be replaced without it.
     pub fn header(&self, project: &Name) -> File {
         let (upper, version) = (project.as_str().to_ascii_uppercase(), env!("CARGO_PKG_VERSION"));
-        let (count, size, align) = (self.tenants.len(), self.size(), self.align());
+        let (count, size, align) = (self.users.len(), self.size(), self.align());
         let fingerprint = Fingerprint::of(&format!("{size} {align}"));
         let marker = Pairing { name: project, fingerprint }.standalone_marker();
         let mut text = format!(
@@ -51,7 +51,7 @@ impl SharedArena {
 {marker}
 "
         );
-        for Tenant { name, .. } in &self.tenants {
+        for ArenaUser { name, .. } in &self.users {
             let model = name.as_str().to_ascii_uppercase();
             text += &format!(
                 r#"

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use serde::Serialize;
-use tinsmith_bundle::{SharedArena, Tenant, WriteError};
+use tinsmith_bundle::{ArenaUser, SharedArena, WriteError};
 
 pub use self::file::Project;
 use self::folder::ProjectFolder;
@@ -129,7 +129,11 @@ fn shared_arenas<'a>(jobs: &'a [Job], bundles: &[Built]) -> BTreeMap<&'a Path, S
     let mut arenas: BTreeMap<&Path, SharedArena> = BTreeMap::new();
     for (job, built) in jobs.iter().zip(bundles) {
         let [arena_size, arena_align] = ["arena", "align"].map(|key| built.size("ram", key));
-        arenas.entry(&job.folder).or_default().tenants.push(Tenant { name: job.name.clone(), arena_size, arena_align });
+        arenas.entry(&job.folder).or_default().users.push(ArenaUser {
+            name: job.name.clone(),
+            arena_size,
+            arena_align,
+        });
     }
     arenas
 }
