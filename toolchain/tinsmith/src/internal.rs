@@ -1,4 +1,5 @@
-//! What the tests, the soak and the fuzzer need of the other crates' types. Not public API: it may change in any release.
+//! What the tests, the soak and the fuzzer need of the other crates' types. Not public API: it may change in any
+//! release.
 
 use tinsmith_bundle::File;
 use tinsmith_graph::Graph;

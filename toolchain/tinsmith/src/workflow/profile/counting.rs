@@ -38,7 +38,7 @@ pub struct Measurement<'a> {
 }
 
 impl Counter<'_> {
-    /// Compiles the model and counts a run. The total comes from the bundle itself, and the steps from copies with hooks.
+    /// Compiles the model and counts a run. The bundle itself gives the total, and copies with hooks give the steps.
     pub fn measure<'a>(
         &self,
         model: &'a Model,

@@ -104,7 +104,7 @@ impl Write for RawStderr {
     }
 }
 
-/// The system's allocator, except that a failure ends the command with a message. Stable Rust has no other hook for that.
+/// The system's allocator, except that a failure ends the command with a message. Stable Rust has no other hook.
 struct Allocator;
 
 #[global_allocator]
