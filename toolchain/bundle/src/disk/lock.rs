@@ -2,12 +2,11 @@
 //! killed.
 
 use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 use std::{io, mem};
 
-use super::{WriteError, cannot_write};
+use super::{WriteError, cannot_write, unix};
 
 /// The lock file's name. The folder itself is not locked, since NFS does not share a folder's lock, and a user's
 /// `flock` may be holding it.
@@ -52,8 +51,8 @@ impl Lock {
                 _ => {}
             }
             // The last holder may have removed the file since we opened it.
-            let held = file.metadata()?.ino();
-            if fs::metadata(&path).is_ok_and(|named| named.ino() == held) {
+            let held = file.metadata()?;
+            if fs::metadata(&path).is_ok_and(|named| unix::is_same_file(&named, &held)) {
                 return Ok(Self { path, _file: file, _writer: writer });
             }
         }
@@ -62,7 +61,7 @@ impl Lock {
 
 /// Some network file systems do not support locks. A build there goes on without one.
 fn has_no_locks(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::Unsupported || error.raw_os_error() == Some(libc::ENOLCK)
+    error.kind() == io::ErrorKind::Unsupported || unix::is_lock_unavailable(error)
 }
 
 impl Drop for Lock {

@@ -1,4 +1,4 @@
-//! Runs the quantizer's graphs on the samples: compiled, unless interpreting them is over sooner.
+//! Runs the quantizer's graphs on the samples: compiled, unless interpreting them is faster.
 
 use std::fmt::Display;
 
@@ -6,7 +6,7 @@ use tinsmith_graph::{Graph, Node, Op, Tensor};
 use tinsmith_quantize as quantize;
 use tinsmith_reference::Interpreter;
 
-use super::turns;
+use super::loop_limit;
 use crate::{Error, Jit, Model, Options};
 
 /// The interpreter does about this many steps in the time that it takes to compile a node.
@@ -14,7 +14,7 @@ const STEPS_PER_COMPILATION: u64 = 4_000_000;
 
 pub(super) struct Runner<'a> {
     pub model: &'a Model,
-    /// Each has a tensor for each input.
+    /// Each sample has a tensor for each input.
     pub samples: &'a [Vec<Tensor>],
     pub progress: &'a dyn Fn(usize, usize),
 }
@@ -28,9 +28,10 @@ impl quantize::Runner for Runner<'_> {
             let mut interpreter = Interpreter::new(graph);
             return self.each_sample(observe, |inputs| interpreter.run(inputs));
         }
-        let mut jit = Jit::new(&self.model.with_graph(turns::limited(graph.clone())), &Options::default())?;
+        let mut jit = Jit::new(&self.model.with_graph(loop_limit::limited(graph.clone())), &Options::default())?;
         self.each_sample(observe, |inputs| {
-            let outputs = jit.run(&Vec::from_iter(inputs.iter().map(|input| &*input.data))).map_err(turns::explain)?;
+            let outputs =
+                jit.run(&Vec::from_iter(inputs.iter().map(|input| &*input.data))).map_err(loop_limit::explain)?;
             let tensor = |(&id, bytes): (_, &[u8])| Tensor { ty: graph[id].ty.clone(), data: bytes.into() };
             Ok::<_, String>(graph.body.outputs.iter().zip(outputs).map(tensor).collect())
         })
@@ -52,7 +53,7 @@ impl Runner<'_> {
 
     fn is_worth_compiling(&self, graph: &Graph) -> bool {
         let steps = |node: &&Node| match &node.op {
-            // Nothing tells how often it turns.
+            // The number of iterations is unknown.
             Op::While { .. } => u64::MAX,
             Op::Formula(formula) => {
                 (formula.work() as u64).saturating_mul(graph[node.outputs[0]].ty.element_count() as u64)
