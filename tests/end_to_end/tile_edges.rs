@@ -7,7 +7,7 @@ use tinsmith_lower::TileSizes;
 use tinsmith_target::Target;
 use tinsmith_testkit::tile_edges::{self, Family};
 
-use crate::support::{GOALS, check, options};
+use crate::support::{GOALS, Workspace, check, options, succeeds};
 
 fn check_family(board: &str, family: Family) {
     let backend = Backend::new(&Target::find(&Board::find(board).unwrap().target).unwrap()).unwrap();
@@ -70,4 +70,17 @@ fn far_offsets_and_long_sums() {
     for board in ["microbit-large", "mps2-an386", "mps3-an547"] {
         check(&graph, board, &Options::default());
     }
+}
+
+#[test]
+fn the_instruction_cache_sizes_the_unrolled_code() {
+    let workspace = Workspace::new();
+    let code_bytes = [256, 1024, 16384].map(|bytes| {
+        let target = format!("triple = 'thumbv7em-none-eabihf'\ncpu = 'cortex-m4'\ninstruction-cache = {bytes}");
+        workspace.write("chip.toml", target);
+        succeeds(&mut workspace.tinsmith("build digits.tflite --target chip.toml -o out"));
+        let manifest: serde_json::Value = serde_json::from_str(&workspace.text("out/digits.json")).unwrap();
+        manifest["flash"]["code"].as_u64().unwrap()
+    });
+    assert!(code_bytes.is_sorted_by(|smaller, larger| smaller < larger), "{code_bytes:?}");
 }

@@ -23,8 +23,7 @@ pub fn run(bundle: &Bundle, samples: &[Vec<Tensor>], edge: Edge) -> Result<Resul
     let (name, memory) = (&contents.name, &contents.memory);
     let library = Library::load(contents.object.bytes(), edge)?;
     library.define(&format!("{name}_parallel_for"), backwards as *const ())?;
-    let entry = if contents.weights.is_some() { "run_with" } else { "run" };
-    let [reset, run] = ["reset", entry].map(|function| library.address(&format!("{name}_{function}")));
+    let [reset, run] = contents.entry().with_reset().map(|entry| library.address(&entry.symbol(name.as_str())));
     // SAFETY: these are the signatures that the header declares.
     let (reset, run) = unsafe { (mem::transmute::<*const (), Reset>(reset?), mem::transmute::<*const (), Run>(run?)) };
 

@@ -31,6 +31,9 @@ pub struct Way {
     /// The length of RISC-V's vector registers. The code must be right for any length.
     #[arg(long)]
     pub vector_bits: Option<usize>,
+    /// In bytes, in place of the target's own.
+    #[arg(long)]
+    pub instruction_cache: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
@@ -65,6 +68,7 @@ impl Way {
             cores: cores.then(|| random.random_range(2..=4)),
             external_weights,
             vector_bits: (long_vectors && self.place.ends_with("gcv")).then_some(512),
+            instruction_cache: random.random_bool(0.2).then(|| 256 << random.random_range(0..=6)),
             ..self.clone()
         };
         let passes = (self.place == HOST).then(|| Self::on(PASSES));
@@ -94,6 +98,7 @@ impl fmt::Display for Way {
             self.external_weights.then(|| "external-weights".to_owned()),
             self.squeeze.then(|| "squeeze".to_owned()),
             self.vector_bits.map(|bits| format!("vector-bits {bits}")),
+            self.instruction_cache.map(|bytes| format!("instruction-cache {bytes}")),
         ];
         f.write_str(&self.place)?;
         flags.iter().flatten().try_for_each(|flag| write!(f, " --{flag}"))

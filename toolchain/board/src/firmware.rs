@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use tinsmith_target::{Area, Entry};
+
 use crate::board::Build;
 use crate::process::{Finished, apt_advice, execute};
 use crate::unix::Scratch;
@@ -163,7 +165,9 @@ fn config_header(library: &Library, program: Program) -> String {
     let each = |kind, sizes: &[usize]| (0..sizes.len()).map(|i| format!(" action({kind}{i})")).collect::<String>();
     let (inputs, outputs) = (each("INPUT", &library.input_sizes), each("OUTPUT", &library.output_sizes));
     let indices = each("", &library.output_sizes);
-    let run = if library.weights.is_some() { "run_with(arena, state, external_weights)" } else { "run(arena, state)" };
+    let entry = Entry::run(library.weights.is_some());
+    let argument = |&area: &Area| if area == Area::Weights { "external_weights" } else { area.name() };
+    let run = format!("{}({})", entry.symbol(name), Vec::from_iter(entry.areas().iter().map(argument)).join(", "));
     let counts = u8::from(matches!(program, Program::Harness));
     // PAINTED_STACK_SIZE is undefined first, since the header of a bundle named `painted` defines it too.
     format!(
@@ -171,7 +175,7 @@ fn config_header(library: &Library, program: Program) -> String {
          #include \"bundle.h\"\n\
          #define BUNDLE_FUNCTION(rest) {name}_##rest\n\
          extern const char external_weights[];\n\
-         #define BUNDLE_RUN(arena, state) {name}_{run}\n\
+         #define BUNDLE_RUN(arena, state) {run}\n\
          #define BUNDLE_CONSTANT(rest) {upper}_##rest\n\
          #define FOR_EACH_INPUT(action){inputs}\n\
          #define FOR_EACH_OUTPUT(action){outputs}\n\

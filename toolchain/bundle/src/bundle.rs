@@ -1,8 +1,7 @@
 //! The description of a compiled model.
 
-use serde::Serialize;
 use tinsmith_graph::{Element, Fault, TensorType};
-use tinsmith_target::{Core, Target};
+use tinsmith_target::{Buffer, Core, Entry, Target};
 
 use crate::{File, Member, Name, Object};
 
@@ -67,16 +66,6 @@ impl Memory {
     }
 }
 
-/// A part of the arena, live from its first stage to its last, inclusive.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Buffer {
-    pub name: String,
-    pub offset: usize,
-    pub size: usize,
-    pub first_stage: usize,
-    pub last_stage: usize,
-}
-
 impl Bundle {
     /// The bundle's files, except the depfile, which depends on the output folder. The archive comes first, since it is
     /// the depfile's target.
@@ -96,9 +85,9 @@ impl Bundle {
         format!("{}.weights", self.name)
     }
 
-    /// The entry point's name, without the `NAME_` prefix.
-    pub(crate) fn entry(&self) -> &'static str {
-        if self.weights.is_some() { "run_with" } else { "run" }
+    /// The entry point that runs the model.
+    pub fn entry(&self) -> Entry {
+        Entry::run(self.weights.is_some())
     }
 
     pub(crate) fn archive_name(&self) -> String {

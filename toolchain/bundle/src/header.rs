@@ -5,6 +5,7 @@ mod core_check;
 use std::fmt::{self, Display, Formatter};
 
 use tinsmith_graph::{Element, Fault, Quantization};
+use tinsmith_target::{Area, Entry};
 
 pub(crate) use self::core_check::Flags;
 use self::core_check::core_check;
@@ -65,6 +66,7 @@ impl Display for Header<'_> {
         let faults: String = self.bundle.faults.iter().map(fault).collect();
         let (entry, run) = (self.bundle.entry(), self.run());
         let (core_check, pairing) = (core_check(self.bundle, target_name, *flags), pairing.preamble(entry));
+        let (entry, reset) = (entry.name(), self.prototype(Entry::Reset));
         let crate::Memory { arena_size, arena_align, state_size, stack_size, .. } = memory;
         write!(
             f,
@@ -100,7 +102,7 @@ extern "C" {{
 {pairing}
 
 /* Sets the state to its initial value. `state` may be NULL where {upper}_STATE_SIZE is 0. */
-void {name}_reset(void *state) {upper}_PAIRED({name}_reset);
+{reset}
 
 {run}
 
@@ -128,17 +130,27 @@ impl<'a> Header<'a> {
         }
     }
 
+    fn prototype(&self, entry: Entry) -> String {
+        let (symbol, upper) = (entry.symbol(self.bundle.name.as_str()), &self.upper);
+        let parameter = |area: &Area| format!("{}void *{}", if area.is_written() { "" } else { "const " }, area.name());
+        let parameters = Vec::from_iter(entry.areas().iter().map(parameter)).join(", ");
+        format!(
+            "{} {symbol}({parameters}) {upper}_PAIRED({symbol});",
+            if entry.returns_status() { "int" } else { "void" }
+        )
+    }
+
     fn run(&self) -> String {
-        let (name, upper) = (&self.bundle.name, &self.upper);
+        let (upper, prototype) = (&self.upper, self.prototype(self.bundle.entry()));
         let summary = "Computes the outputs from the inputs, which it may overwrite.";
         let Some(ExternalWeights { file, refusal }) = &self.bundle.weights else {
-            return format!("/* {summary} */\nint {name}_run(void *arena, void *state) {upper}_PAIRED({name}_run);");
+            return format!("/* {summary} */\n{prototype}");
         };
         let (size, file) = (file.len(), self.bundle.weights_name());
         format!(
             "/* {summary}
  * `weights` is the address of the bytes of {file}, aligned to {upper}_ARENA_ALIGN. */
-int {name}_run_with(void *arena, void *state, const void *weights) {upper}_PAIRED({name}_run_with);
+{prototype}
 #define {upper}_WEIGHTS_SIZE {size}
 #define {upper}_WRONG_WEIGHTS ({refusal}) /* Nothing ran: they are misaligned, cut short, or from another build. */"
         )

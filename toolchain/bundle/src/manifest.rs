@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 use tinsmith_graph as graph;
+use tinsmith_target::Buffer;
 
-use crate::{Buffer, Bundle, element_name};
+use crate::{Bundle, element_name};
 
 /// The manifest's format version. It changes when a key is removed or changes its meaning, but not when one is added.
 const FORMAT: u32 = 1;

@@ -4,7 +4,7 @@ use goblin::elf::header::{EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, ET_REL, machi
 use goblin::elf::section_header::{SHN_COMMON, SHN_UNDEF};
 use goblin::elf::sym::STB_LOCAL;
 use goblin::elf::{Elf, SectionHeader};
-use tinsmith_target::{Architecture, Target};
+use tinsmith_target::{Architecture, Entry, Target};
 
 use crate::{Name, runtime};
 
@@ -154,9 +154,9 @@ fn check_exports(exports: &[String], name: &Name) -> Result<(), ObjectError> {
     if let Some(stray) = exports.iter().find(|symbol| !symbol.starts_with(&prefix)) {
         return Err(ObjectError::Unprefixed(stray.clone()));
     }
-    let has = |entry: &&str| exports.contains(&format!("{prefix}{entry}"));
-    let missing = [&["reset"][..], &["run", "run_with"]].into_iter().find(|choices| !choices.iter().any(has));
-    missing.map_or(Ok(()), |choices| Err(ObjectError::Missing(format!("{prefix}{}", choices[0]))))
+    let has = |entry: Entry| exports.contains(&entry.symbol(name.as_str()));
+    let missing = Entry::run(has(Entry::RunWith)).with_reset().into_iter().find(|&entry| !has(entry));
+    missing.map_or(Ok(()), |entry| Err(ObjectError::Missing(entry.symbol(name.as_str()))))
 }
 
 /// An upper bound on the size of these sections when laid end to end with their alignment, wherever they start.

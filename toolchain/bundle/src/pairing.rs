@@ -14,6 +14,7 @@ use std::fmt::{self, Display, Formatter};
 
 use goblin::elf::Elf;
 use sha2::{Digest, Sha256};
+use tinsmith_target::Entry;
 
 use crate::Name;
 
@@ -58,9 +59,10 @@ impl<'a> Pairing<'a> {
     }
 
     /// Assembly for the model's object, which exports `reset` and `entry`.
-    pub fn library_assembly(&self, entry: &str) -> String {
+    pub fn library_assembly(&self, entry: Entry) -> String {
         // The library's marker overrides the header's weak ones. lld would keep their groups after link-time optimisation.
-        let aliases = [("reset", "reset"), (entry, entry), (MARKER, "reset")].map(|(export, function)| {
+        let [reset, run] = entry.with_reset().map(Entry::name);
+        let aliases = [(reset, reset), (run, run), (MARKER, reset)].map(|(export, function)| {
             // With no size, an alias does not take the function's place in a profile or a backtrace.
             format!("{}\n.size {}, 0", self.define_alias(export, function), self.alias(export))
         });
@@ -133,11 +135,11 @@ extern const char {conflict} __attribute__((__alias__("{marker}")));
     }
 
     /// The part of the header that comes before the exports. It defines the macro that each one's declaration ends with.
-    pub(crate) fn preamble(&self, entry: &str) -> String {
+    pub(crate) fn preamble(&self, entry: Entry) -> String {
         let (name, upper) = (self.name, self.name.as_str().to_ascii_uppercase());
         let (weak_marker, end) = (self.weak_marker(), format!("_{}{ALIAS_END}", self.fingerprint));
         let rename = |export| format!("#define {name}_{export} {}\n", self.alias(export));
-        let renames = ["reset", entry, "descriptor"].map(rename).concat();
+        let renames = [Entry::Reset.name(), entry.name(), "descriptor"].map(rename).concat();
         format!(
             r#"/* This header links only with a library that was built with the same header. Neither check costs a cycle. */
 #if defined(__GNUC__) && defined(__ELF__)
@@ -163,7 +165,7 @@ extern const char {conflict} __attribute__((__alias__("{marker}")));
     fn fingerprint_offset(&self, symbol: &str) -> Option<usize> {
         let (original, digits) = symbol.strip_suffix(ALIAS_END)?.rsplit_once('_')?;
         let export = original.strip_prefix(self.name.as_str())?.strip_prefix('_')?;
-        let is_export = ["reset", "run", "run_with", "descriptor", MARKER].contains(&export);
+        let is_export = Entry::ALL.map(Entry::name).contains(&export) || ["descriptor", MARKER].contains(&export);
         (is_export && digits.len() == DIGITS).then_some(original.len() + 1)
     }
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::Command;
 
 use tinsmith_bundle::{
-    Buffer, Bundle, BundleFiles, Destination, File, Format, Memory, Notes, Object, ObjectError, Package, Pairing, Port,
+    Bundle, BundleFiles, Destination, File, Format, Memory, Notes, Object, ObjectError, Package, Pairing, Port,
 };
 use tinsmith_graph::{Element, Quantization, TensorType};
-use tinsmith_target::{Core, Target};
+use tinsmith_target::{Buffer, BufferKind, Core, Target};
 
 const ENTRIES: &str = "void kws_reset(void *state) {}\nint kws_run(void *arena, void *state) { return 0; }\n";
 const ARM: &str = "arm-none-eabi-gcc -mcpu=cortex-m0plus";
@@ -62,7 +62,14 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
             state_size: 2,
             stack_size: 40,
             peak_layer: "node 0 (ADD)".to_owned(),
-            buffers: vec![Buffer { name: "x:0".to_owned(), offset: 4, size: 4, first_stage: 0, last_stage: 1 }],
+            buffers: vec![Buffer {
+                name: "x:0".to_owned(),
+                kind: BufferKind::Tensor,
+                offset: 4,
+                size: 4,
+                first_stage: 0,
+                last_stage: 1,
+            }],
         },
         macs: 8,
         object: check(compiler, &format!("{source}\n__asm__({assembly:?});"), target).unwrap(),

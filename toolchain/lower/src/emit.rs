@@ -6,6 +6,7 @@ mod site;
 use std::mem;
 
 use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Type};
+use tinsmith_target::{Area, Entry};
 
 use self::site::{ARENA, Base, Site};
 use crate::isa::Machine;
@@ -69,12 +70,10 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
     let (machine, align) = (lowering.machines.overall(), plan.network.align);
     let mut library = Library::new(&options.name, align, options.external_weights);
     let mut b = Builder::default();
-    let mut pointers = ["arena", "state"].map(|name| b.parameter(name, Type::POINTER).get()).to_vec();
-    pointers.push(if options.external_weights {
-        b.parameter("weights", Type::POINTER).get()
-    } else {
-        pointers[0].clone()
-    });
+    let entry = Entry::run(options.external_weights);
+    let mut pointers = parameters(&mut b, entry);
+    // Kernels are given every area. One that this library lacks is never read, so any address serves.
+    pointers.resize(Area::ALL.len(), pointers[0].clone());
     let mut status = 0.into();
     if plan.network.layers.iter().any(|layer| layer.kernel.needs_context()) {
         let place = b.reserve("status", Type::I32, 1);
@@ -91,13 +90,13 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
     match &file {
         Some(file) => {
             let run = library.function("run_layers", run);
-            library.export("run_with", weights::checked_entry(run, file, align, machine.pointer_bytes));
+            library.export(entry, weights::checked_entry(run, file, align, machine.pointer_bytes));
         }
-        None => library.export("run", run),
+        None => library.export(entry, run),
     }
 
     let mut b = Builder::default();
-    let state = b.parameter("state", Type::POINTER);
+    let state = parameters(&mut b, Entry::Reset).remove(0);
     for (each, &offset) in lowering.graph.states.iter().zip(&lowering.state_offsets) {
         let (target, data) = (state.at(offset), &each.initial.data);
         if data.iter().all(|&byte| byte == data[0]) {
@@ -106,12 +105,17 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
             bytes::copy(machine, &mut b, target, library.constant("state", data.to_vec()).into(), data.len(), 4);
         }
     }
-    library.export("reset", b.finish(None));
+    library.export(Entry::Reset, b.finish(None));
     (library.finish(), layers, file)
 }
 
+/// Declares an entry point's parameters.
+pub fn parameters(b: &mut Builder, entry: Entry) -> Vec<Expr> {
+    entry.areas().iter().map(|area| b.parameter(area.name(), Type::POINTER).get()).collect()
+}
+
 fn pointer_parameters(b: &mut Builder, count: usize) -> Vec<Expr> {
-    let names = ["arena", "state", "weights", "status"].into_iter().chain(std::iter::repeat("cell")).take(count);
+    let names = Area::ALL.map(Area::name).into_iter().chain(["status"]).chain(std::iter::repeat("cell")).take(count);
     names.map(|name| b.parameter(name, Type::POINTER).get()).collect()
 }
 

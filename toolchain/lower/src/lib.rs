@@ -27,7 +27,7 @@ use std::cell::Cell;
 
 use tinsmith_graph::{Graph, Op, Provenance, Region};
 use tinsmith_loops::Module;
-use tinsmith_target::Core;
+use tinsmith_target::{Buffer, Core};
 
 use crate::machines::Machines;
 use crate::network::Network;
@@ -118,16 +118,6 @@ pub struct Memory {
     /// The layer, or the run of layers, that sets the arena's size.
     pub peak_layer: String,
     pub buffers: Vec<Buffer>,
-}
-
-/// A part of the arena, and the stages for which it is in use. A tensor that is moved has one for each place.
-#[derive(Clone, Debug)]
-pub struct Buffer {
-    pub name: String,
-    pub offset: usize,
-    pub size: usize,
-    pub first_stage: usize,
-    pub last_stage: usize,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use tinsmith_loops::{Constant, ConstantId, Function, FunctionId, Module};
+use tinsmith_target::Entry;
 
 use crate::weights::Collector;
 
@@ -54,9 +55,9 @@ impl Library {
         format!("{}_{name}", self.module.name)
     }
 
-    pub fn export(&mut self, name: &str, function: Function) {
+    pub fn export(&mut self, entry: Entry, function: Function) {
         self.module.exports.push(FunctionId(self.module.functions.len()));
-        self.module.functions.push((name.to_owned(), function));
+        self.module.functions.push((entry.name().to_owned(), function));
     }
 
     fn add_constant(&mut self, kind: &str, bytes: Vec<u8>) -> ConstantId {

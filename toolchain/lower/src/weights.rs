@@ -7,6 +7,9 @@ use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 use tinsmith_loops::{Builder, Callee, Expr, Function, FunctionId, Type};
+use tinsmith_target::Entry;
+
+use crate::emit::parameters;
 
 const MAGIC: &[u8; 12] = b"TinsmithWgts";
 const FORMAT: u32 = 1;
@@ -42,7 +45,7 @@ impl Collector {
 /// Passes its arguments on to `run`, if the last is the address of this file.
 pub fn checked_entry(run: FunctionId, file: &[u8], align: usize, pointer_bytes: usize) -> Function {
     let mut b = Builder::default();
-    let arguments = ["arena", "state", "weights"].map(|name| b.parameter(name, Type::POINTER).get());
+    let arguments = parameters(&mut b, Entry::RunWith);
     let weights = arguments[2].clone();
     let status = b.variable("status", WRONG_WEIGHTS);
 
@@ -60,7 +63,7 @@ pub fn checked_entry(run: FunctionId, file: &[u8], align: usize, pointer_bytes: 
     b.when(address.differs_from(0) & (address & (align - 1)).equals(0), |b| {
         b.when(has_header(0), |b| {
             b.when(has_header(file.len() - HEADER_BYTES), |b| {
-                let result = b.call_for("result", Type::I32, Callee::Function(run), arguments.to_vec());
+                let result = b.call_for("result", Type::I32, Callee::Function(run), arguments);
                 b.assign(status, result);
             });
         });

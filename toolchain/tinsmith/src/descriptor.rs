@@ -4,27 +4,23 @@ use tinsmith_bundle::{Bundle, DESCRIPTOR_FORMAT, Memory, Port, element_code};
 use tinsmith_graph::{Quantization, TensorType};
 use tinsmith_llvm::Data;
 use tinsmith_lower::{Layer, View};
+use tinsmith_target::Entry;
 
 pub fn descriptor(bundle: &Bundle, layers: &[Layer]) -> Data {
     let Bundle { name, inputs, outputs, weights, .. } = bundle;
     let Memory { arena_size, arena_align, state_size, stack_size, .. } = bundle.memory;
     let layers = &layers[..bundle.instrumented_layers.unwrap_or(0)];
-    let entry = |entry: &str, exists: bool| if exists { Data::Function(format!("{name}_{entry}")) } else { Data::Null };
+    let exported = bundle.entry().with_reset();
+    let entry =
+        |entry: Entry| if exported.contains(&entry) { Data::Function(entry.symbol(name.as_str())) } else { Data::Null };
     let ports = |ports: &[Port]| array(ports.iter().map(|port| tensor(&port.name, &port.ty, port.offset)));
-    let first = [
-        Data::Word(DESCRIPTOR_FORMAT),
-        text(name.as_str()),
-        entry("reset", true),
-        entry("run", weights.is_none()),
-        entry("run_with", weights.is_some()),
-        ports(inputs),
-        ports(outputs),
-        array(layers.iter().map(layer)),
-    ];
+    let identity = [Data::Word(DESCRIPTOR_FORMAT), text(name.as_str())];
+    let arrays = [ports(inputs), ports(outputs), array(layers.iter().map(layer))];
     let counts = [inputs.len(), outputs.len(), layers.len()];
     let weights_size = weights.as_ref().map_or(0, |weights| weights.file.len());
     let sizes = [arena_size, arena_align, state_size, stack_size, weights_size];
-    Data::Record(first.into_iter().chain(counts.map(number)).chain(sizes.map(number)).collect())
+    let fields = identity.into_iter().chain(Entry::ALL.map(entry)).chain(arrays);
+    Data::Record(fields.chain(counts.map(number)).chain(sizes.map(number)).collect())
 }
 
 fn layer(Layer { origin, kernel, views, .. }: &Layer) -> Data {

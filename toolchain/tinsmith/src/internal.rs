@@ -13,6 +13,11 @@ pub fn model_from_graph(graph: Graph) -> Model {
     Model::from_graph(graph)
 }
 
+/// The same target with another instruction cache.
+pub fn with_instruction_cache(target: Target, instruction_cache: usize) -> Result<Target, Error> {
+    Target::new(tinsmith_target::Target { instruction_cache, ..target.file })
+}
+
 pub fn graph(model: &Model) -> &Graph {
     &model.graph
 }

@@ -7,6 +7,7 @@ use std::mem;
 use tinsmith_bundle::Port;
 use tinsmith_graph::Fault;
 use tinsmith_llvm::Loaded;
+use tinsmith_target::Entry;
 
 use crate::error::Kind;
 use crate::{Bundle, Error, Model, Options, Target, compile};
@@ -54,7 +55,8 @@ impl Jit {
         }
         let fault = |error| model.fault("load", error);
         let code = host.backend.load(object.bytes()).map_err(fault)?;
-        let [reset, run] = ["reset", "run"].map(|function| code.address(&format!("{name}_{function}")).map_err(fault));
+        let [reset, run] =
+            Entry::Run.with_reset().map(|entry| code.address(&entry.symbol(name.as_str())).map_err(fault));
         // SAFETY: these are the signatures that the header declares.
         let (reset, run) =
             unsafe { (mem::transmute::<*const (), Reset>(reset?), mem::transmute::<*const (), Run>(run?)) };

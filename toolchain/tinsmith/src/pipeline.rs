@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use tinsmith_bundle::{Buffer, ExternalWeights, File, Format, Memory, Name, Object, Pairing, Port};
+use tinsmith_bundle::{ExternalWeights, File, Format, Memory, Name, Object, Pairing, Port};
 use tinsmith_graph::{Graph, Op, ValueId};
 use tinsmith_llvm::Compiled;
 use tinsmith_lower::{Arena, HookedSteps, Lowered};
 use tinsmith_reference::Macs;
+use tinsmith_target::Entry;
 
 use crate::error::Kind;
 use crate::limits::{self, Plan, Usage};
@@ -141,7 +142,7 @@ impl Job<'_> {
     }
 
     fn generate_code(&self, lowered: &Lowered, plan: Plan) -> Result<Compiled, Error> {
-        let entry = if lowered.weights.is_some() { "run_with" } else { "run" };
+        let entry = Entry::run(lowered.weights.is_some());
         let options = tinsmith_llvm::Options {
             for_size: plan.optimize == Optimize::Flash,
             llvm_ir: self.options.emits(Emit::LlvmIr),
@@ -250,13 +251,5 @@ fn ports(graph: &Graph, values: &[ValueId], offsets: &[usize]) -> Vec<Port> {
 
 fn memory(plan: tinsmith_lower::Memory, stack_size: usize) -> Memory {
     let tinsmith_lower::Memory { arena_size, arena_align, state_size, peak_layer, buffers, .. } = plan;
-    let buffer = |tinsmith_lower::Buffer { name, offset, size, first_stage, last_stage }| Buffer {
-        name,
-        offset,
-        size,
-        first_stage,
-        last_stage,
-    };
-    let buffers = buffers.into_iter().map(buffer).collect();
     Memory { arena_size, arena_align, state_size, stack_size, peak_layer, buffers }
 }

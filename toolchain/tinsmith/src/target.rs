@@ -20,7 +20,7 @@ impl Target {
         tinsmith_target::Target::builtins().into_iter().filter_map(|file| Self::new(file).ok()).collect()
     }
 
-    fn new(file: tinsmith_target::Target) -> Result<Self, Error> {
+    pub(crate) fn new(file: tinsmith_target::Target) -> Result<Self, Error> {
         Ok(Self { backend: Backend::new(&file).map_err(Error::other)?, file })
     }
 

@@ -5,6 +5,8 @@ mod build_script;
 use tinsmith_graph::{Element, Quantization};
 
 use self::build_script::build_script;
+use tinsmith_target::Entry;
+
 use super::{VERSION, description};
 use crate::name::distinct_suffixes;
 use crate::{Bundle, ExternalWeights, File, Memory, Port};
@@ -50,7 +52,7 @@ fn library(bundle: &Bundle) -> String {
         0 => ("", "core::ptr::null_mut()", String::new()),
         _ => (", state: &mut State", "state.0.as_mut_ptr().cast()", state(bundle)),
     };
-    let (entry, weights) = (bundle.pairing().alias(bundle.entry()), WeightsText::new(bundle));
+    let (entry, weights) = (bundle.pairing().alias(bundle.entry().name()), WeightsText::new(bundle));
     let WeightsText {
         constant,
         qualifier,
@@ -179,7 +181,7 @@ pub const WRONG_WEIGHTS: Error = Error({refusal});
 
 fn state(bundle: &Bundle) -> String {
     let Memory { arena_align, state_size, .. } = bundle.memory;
-    let reset = bundle.pairing().alias("reset");
+    let reset = bundle.pairing().alias(Entry::Reset.name());
     format!(
         r#"
 extern "C" {{

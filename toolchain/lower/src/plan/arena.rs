@@ -6,14 +6,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use tinsmith_target::{Buffer, BufferKind};
+
 use super::gaps::Gaps;
 use super::lifetimes::Lifetimes;
 use super::stage::{Overlap, Stage};
 use super::{Plan, Step, Stepping};
+use crate::Memory;
 use crate::isa::Machine;
 use crate::kernels::Variant;
 use crate::network::{Network, Operand, TensorId};
-use crate::{Buffer, Memory};
 
 /// With thousands of tensors alive in a full arena, every stage could move them all. Past this many moves, and so many
 /// more for each tensor, the arena grows instead.
@@ -137,14 +139,14 @@ impl<'a> Arena<'a> {
         self.address(tensor)..self.address(tensor) + self.network.size(tensor)
     }
 
-    fn record(&mut self, name: String, offset: usize, size: usize) {
-        self.buffers.push(Buffer { name, offset, size, first_stage: self.stage, last_stage: self.stage });
+    fn record(&mut self, name: String, kind: BufferKind, offset: usize, size: usize) {
+        self.buffers.push(Buffer { name, kind, offset, size, first_stage: self.stage, last_stage: self.stage });
     }
 
     fn occupy(&mut self, tensor: TensorId, offset: usize) {
         self.live.insert(tensor, self.buffers.len());
         let storage = &self.network.tensors[tensor.0];
-        self.record(storage.name.clone(), offset, storage.bytes);
+        self.record(storage.name.clone(), BufferKind::Tensor, offset, storage.bytes);
     }
 
     fn settle(&mut self, tensor: TensorId) {
@@ -241,18 +243,12 @@ impl<'a> Arena<'a> {
             self.occupy(tensor, offset);
         }
         let network = self.network;
-        let windows = stage
-            .workspace
-            .windows
-            .iter()
-            .map(|(tensor, place)| (format!("rows of {}", network.tensors[tensor.0].name), place));
-        let scratch = stage
-            .layers
-            .clone()
-            .map(|layer| format!("scratch of {}", network.layers[layer].origin))
-            .zip(&stage.workspace.scratch);
-        for (name, place) in windows.chain(scratch).filter(|(_, place)| !place.is_empty()) {
-            self.record(name, placement.workspace + place.start, place.len());
+        let rows = |tensor: &TensorId| (format!("rows of {}", network.tensors[tensor.0].name), BufferKind::Rows);
+        let scratch = |layer: usize| (format!("scratch of {}", network.layers[layer].origin), BufferKind::Scratch);
+        let windows = stage.workspace.windows.iter().map(|(tensor, place)| (rows(tensor), place));
+        let scratches = stage.layers.clone().map(scratch).zip(&stage.workspace.scratch);
+        for ((name, kind), place) in windows.chain(scratches).filter(|(_, place)| !place.is_empty()) {
+            self.record(name, kind, placement.workspace + place.start, place.len());
         }
     }
 

@@ -1,7 +1,8 @@
 //! Draws each buffer as a box: its addresses upwards, and its lifetime across.
 
-use tinsmith_bundle::{Buffer, Memory};
+use tinsmith_bundle::Memory;
 use tinsmith_lower::Layer;
+use tinsmith_target::{Buffer, BufferKind};
 
 use super::escape;
 use crate::workflow::text::grouped;
@@ -38,14 +39,14 @@ pub fn draw(memory: &Memory, layers: &[Layer]) -> String {
             escape(&layer.origin)
         );
     }
-    for Buffer { name, offset, size, first_stage, last_stage } in &memory.buffers {
+    for Buffer { name, kind, offset, size, first_stage, last_stage } in &memory.buffers {
         let first = layers.partition_point(|layer| layer.stage < *first_stage);
         let end = layers.partition_point(|layer| layer.stage <= *last_stage).max(first + 1);
         let (left, top) = (x(first), y(offset + size));
         shapes += &format!(
             "<rect class='{}' x='{left:.1}' y='{top:.1}' width='{:.1}' height='{:.1}'>\
              <title>{}\n{} bytes at offset {}</title></rect>\n",
-            class(name),
+            css_class(*kind),
             x(end) - left,
             (y(*offset) - top).max(0.5),
             escape(name),
@@ -60,11 +61,10 @@ pub fn draw(memory: &Memory, layers: &[Layer]) -> String {
     )
 }
 
-/// Chooses a buffer's CSS class from the name that the manifest gives it.
-fn class(name: &str) -> &'static str {
-    match name {
-        _ if name.starts_with("rows of ") => "rows",
-        _ if name.starts_with("scratch of ") => "scratch",
-        _ => "tensor",
+fn css_class(kind: BufferKind) -> &'static str {
+    match kind {
+        BufferKind::Tensor => "tensor",
+        BufferKind::Rows => "rows",
+        BufferKind::Scratch => "scratch",
     }
 }
