@@ -251,7 +251,7 @@ fn mistakes_in_formulas_are_named() -> Result<(), Error> {
     wrong("0.5 is beside i8", &|i| Expr::fold(2, x.at([i]), |_, so_far| so_far * 0.5));
     wrong("add cannot give i8 from (i8, i32)", &|i| x.at([i]) + i);
     wrong("another graph", &|i| stray.at([i]));
-    wrong("has 0 turns", &|_| Expr::sum(0, |k| x.at([k])));
+    wrong("has 0 iterations", &|_| Expr::sum(0, |k| x.at([k])));
     wrong("nest more than", &|i| (0..100_000).fold(i.clone(), |sum, _| sum + i));
     wrong("used outside it", &|i| {
         let mut leaked = i.clone();

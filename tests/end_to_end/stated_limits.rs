@@ -46,7 +46,7 @@ fn every_stated_limit_is_true() {
         ("StableHLO: operations", import::MAX_REGION_OPERATIONS),
         ("[Rust]", graph::MAX_EXPRESSION_DEPTH),
         ("Rust: a formula's", graph::MAX_COPIED_STEPS),
-        ("`verify`", tinsmith_reference::MAX_TURNS),
+        ("`verify`", tinsmith_reference::MAX_ITERATIONS),
     ] {
         assert_eq!(number(&take(row)), limit, "{row}");
     }

@@ -30,7 +30,7 @@ fn files(folder: &str, extension: &str) -> Result<Vec<PathBuf>> {
 fn compile_shim() -> Result<()> {
     cc::Build::new()
         .cpp(true)
-        // As system headers, LLVM's own are spared our warnings.
+        // LLVM's headers are included as system headers, so our warning flags do not apply to them.
         .flags(["-isystem", &llvm_config("--includedir")?])
         .flags(llvm_config("--cxxflags")?.split_whitespace())
         // The shim does little work, and LLVM's headers are slow to optimise.

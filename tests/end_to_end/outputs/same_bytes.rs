@@ -55,7 +55,7 @@ fn whatever_the_path_the_time_zone_the_locale_and_the_threads() {
     assert!(differing.clone().eq(["rv32imc/a.d", "rv32imc/b.d", "rv32imc/c.d"]), "{:?}", Vec::from_iter(differing));
 }
 
-/// Folds take their numbers from a counter that all threads share.
+/// Reductions take their numbers from a counter that all threads share.
 #[test]
 fn whatever_else_the_process_compiles() {
     let compile = || {

@@ -30,7 +30,8 @@ struct Sink {
 
 namespace {
 
-// Scalable vectors are spilled at their run-time size. This is 1024 bits on RISC-V, and SVE's maximum.
+// Scalable vectors are spilled at their run-time size. This bound allows for 1024 bits on RISC-V, and for SVE's
+// maximum.
 constexpr uint64_t MaxVectorScale = 16;
 
 // Replaces `@slot(NAME)` in inline assembly with the offset from the stack pointer of the alloca of that name.

@@ -30,9 +30,9 @@ pub struct Options {
     pub asm: bool,
     /// Add DWARF, whose lines are those of the module's text form, in a file `NAME.loops`.
     pub debug: bool,
-    /// For every function.
+    /// The section to put every function in.
     pub code_section: Option<String>,
-    /// For [`loops::Module::weights`].
+    /// The section to put [`loops::Module::weights`] in.
     pub weights_section: Option<String>,
     /// Directives for the top of the object, such as aliases of its exports.
     pub assembly: String,
@@ -44,7 +44,8 @@ pub struct Compiled {
     pub object: Vec<u8>,
     pub llvm_ir: Option<String>,
     pub asm: Option<String>,
-    /// A bound on the stack that a call of any export uses, provided that inline assembly does not move the pointer.
+    /// A bound on the stack that a call of any export uses, provided that inline assembly does not move the stack
+    /// pointer.
     pub stack_bytes: usize,
 }
 
@@ -65,7 +66,8 @@ impl Backend {
         &self.processor.core
     }
 
-    /// What decides the code beside the target's file: LLVM is a shared library, and `host` varies by machine.
+    /// Describes what affects the code besides the target's file: the version of the LLVM shared library, and the
+    /// processor, which for `host` varies by machine.
     pub fn identity(&self) -> String {
         format!("{:?} {:?}", inkwell::support::get_llvm_version(), self.processor)
     }
@@ -103,7 +105,7 @@ impl Backend {
         Ok(self.emit_object(&session, &machine, module)?.0)
     }
 
-    /// Also gives the frames, as [`Session::emit`] does.
+    /// Returns the object, and the report of stack frames from [`Session::emit`].
     fn emit_object(
         &self,
         session: &Session,

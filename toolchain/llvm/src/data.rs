@@ -1,4 +1,4 @@
-//! C constants that hold addresses, which those of the loop IR cannot.
+//! C constants that can hold addresses, unlike the loop IR's constants.
 
 use inkwell::AddressSpace;
 use inkwell::context::Context;
@@ -9,14 +9,14 @@ use inkwell::values::{BasicValueEnum, GlobalValue};
 pub enum Data {
     /// Any 32-bit number, as its bits.
     Word(u32),
-    /// With a 0 after it.
+    /// A string, which is written with a terminating NUL.
     Text(String),
-    /// Laid out as C lays out a struct, and so an array too.
+    /// Fields that are laid out as in a C struct. This also serves for an array.
     Record(Vec<Data>),
     Null,
     /// The address of a function that another object defines.
     Function(String),
-    /// The address of a constant of its own.
+    /// The address of a separate constant that holds this data.
     Pointer(Box<Data>),
 }
 

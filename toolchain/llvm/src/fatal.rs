@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fatal<'a> {
-    /// In LLVM's words.
+    /// An error, with LLVM's own message.
     Error(&'a str),
     OutOfMemory,
 }
@@ -20,7 +20,7 @@ unsafe extern "C" {
     safe fn tinsmith_on_fatal(error: Callback, out_of_memory: Callback);
 }
 
-/// Sets what ends the process instead, on any thread. Only the first call counts.
+/// Installs a handler that ends the process in place of LLVM's abort, on any thread. Only the first call has an effect.
 pub fn on_fatal(handler: fn(Fatal) -> !) {
     fn handle(fatal: Fatal) {
         HANDLER.wait()(fatal)

@@ -12,18 +12,18 @@ use crate::ffi;
 #[derive(Clone, Debug)]
 pub struct Processor {
     pub cpu: String,
-    /// Changes to the CPU's features, between commas.
+    /// The features to add to or remove from the CPU's, separated by commas.
     pub changes: String,
     pub core: Core,
 }
 
-/// Kernels come with their pointers and their order of instructions laid out to fit the registers. The first three
-/// keep LLVM from redoing that, which costs spills. It still schedules after register allocation.
+/// Kernels already have their pointers and their instruction order chosen to fit the registers. The first three options
+/// keep LLVM from redoing that, which causes spills. It still schedules after register allocation.
 const CODE_GENERATOR_OPTIONS: &[&str] = &[
     "-disable-lsr",
     "-enable-misched=false",
     "-disable-constant-hoisting",
-    // By default, RISC-V's widening multiplies are given up when their operands have many users.
+    // By default, LLVM does not select RISC-V's widening multiplies when their operands have many users.
     "-riscv-lower-ext-max-web-size=1000",
 ];
 
@@ -65,7 +65,7 @@ impl Processor {
         if target.architecture.is_arm32() {
             check_arm_profile(target, &enabled("generic", ""), &enabled(&cpu, ""))?;
             if target.float_abi == FloatAbi::Soft {
-                // Every floating-point and vector feature implies this one, and goes with it.
+                // Every floating-point and vector feature implies this one, so removing it removes them all.
                 changes.push("-fpregs".to_owned());
             }
         }
@@ -115,7 +115,7 @@ fn is_arm_version(feature: &str) -> bool {
     feature.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric))
 }
 
-/// LLVM accepts these changes, then finds no instruction for a branch or a loop.
+/// Refuses feature changes that LLVM accepts, but with which it cannot select an instruction for a branch or a loop.
 fn check_arm_changes(target: &Target, core: &Core) -> Result<(), Error> {
     if let Some(change) = target.features.iter().find(|change| change.strip_prefix('-').is_some_and(is_arm_version)) {
         return Err(target.refuse("features", format!("`{change}` removes an architecture; name an older `cpu`")));

@@ -27,7 +27,7 @@ use llvm_sys::target_machine::{LLVMTargetMachineRef, LLVMTargetRef};
 
 use crate::Error;
 
-/// Collects the runs of bytes that the shim hands over during one call.
+/// Collects the byte strings that the shim returns during one call.
 #[repr(C)]
 struct Sink<'a> {
     state: *mut c_void,
@@ -127,7 +127,8 @@ pub fn offset<'c>(
     unsafe { builder.build_gep(context.i8_type(), base, &[bytes], "") }
 }
 
-/// Says that a variable lives in a slot. inkwell's own method takes the record that this makes for an instruction.
+/// Declares that a debug variable lives in a stack slot. inkwell's own method mistakes the resulting debug record for
+/// an instruction.
 pub fn declare_variable(
     builder: &DebugInfoBuilder,
     variable: DILocalVariable,
@@ -189,14 +190,15 @@ impl Session {
         if complaints.is_empty() { Ok(()) } else { Err(Error::Llvm(complaints.join("\n"))) }
     }
 
-    /// inkwell's own linking would replace our diagnostic handler.
+    /// Links `from` into `into`. inkwell's own method would replace our diagnostic handler.
     pub fn link(&self, into: &Module, from: Module) -> Result<(), Error> {
         // SAFETY: both are live, and LLVM destroys `from`, so we must not. Failure goes to the handler.
         unsafe { LLVMLinkModules2(into.as_mut_ptr(), ManuallyDrop::new(from).as_mut_ptr()) };
         self.check()
     }
 
-    /// Generates code. Gives the file, and a line for each function: its name, frame size and callees, between tabs.
+    /// Generates code. Returns the file, and a line for each function with its name, frame size and callees, separated
+    /// by tabs.
     pub fn emit(
         &self,
         machine: &TargetMachine,

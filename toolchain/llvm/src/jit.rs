@@ -14,7 +14,8 @@ use llvm_sys::orc2::lljit::{
 
 use crate::{Backend, Error};
 
-/// An object in executable memory, until this is dropped. What it leaves undefined, such as `memcpy`, is the process's.
+/// An object in executable memory, until this is dropped. Its undefined symbols, such as `memcpy`, resolve to the
+/// process's own.
 #[derive(Debug)]
 pub struct Loaded(LLVMOrcLLJITRef);
 
@@ -22,7 +23,7 @@ pub struct Loaded(LLVMOrcLLJITRef);
 unsafe impl Send for Loaded {}
 
 impl Backend {
-    /// Takes an object that this backend compiled. Only one for the host can be loaded.
+    /// Loads an object that this backend compiled. The backend's target must be the host.
     pub fn load(&self, object: &[u8]) -> Result<Loaded, Error> {
         let mut jit = ptr::null_mut();
         // SAFETY: a null builder asks for the defaults. Making `self` has registered LLVM's targets.

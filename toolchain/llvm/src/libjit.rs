@@ -1,7 +1,8 @@
 //! Links libjit's routines, specialised on their constant arguments.
 //!
 //! A specialisation is a small function that passes its constants to the routine. The routine is inlined into it, and
-//! the usual optimisations do the rest. That happens in a module apart, so they never see the generated kernels.
+//! the usual optimisations do the rest. That happens in a separate module, so those passes never see the generated
+//! kernels.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,7 +28,7 @@ pub enum Argument {
     Literal(Type, i64),
     /// The address of a constant, plus a count of bytes.
     Address(ConstantId, i64),
-    /// Known only at run time.
+    /// A value that is known only at run time.
     Passed(Type),
 }
 
@@ -100,7 +101,7 @@ struct Routine<'a, 'c> {
 }
 
 impl<'a, 'c> Routine<'a, 'c> {
-    /// Reads a routine's bitcode, and makes it this target's and private to this module.
+    /// Reads a routine's bitcode, retargets it, and gives its functions internal linkage.
     fn load(context: &'c Context, machine: &'a Machine, source: &'a loops::Module, name: &str) -> Result<Self, Error> {
         let missing = || Error::Malformed(format!("libjit has no routine `{name}`"));
         let file = name.split('_').next().unwrap_or(name);

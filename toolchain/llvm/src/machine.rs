@@ -83,7 +83,7 @@ impl<'a> Machine<'a> {
         function
     }
 
-    /// Tells the linker which programs the object suits, and adds the caller's own assembly.
+    /// Adds the ABI attributes that the linker checks, and the caller's own assembly.
     pub fn add_link_marks(&self, module: &Module, assembly: &str) {
         module.set_inline_assembly(assembly);
         if self.target.architecture.is_arm32() {

@@ -12,7 +12,7 @@ pub fn place(module: &Module, source: &loops::Module, options: &Options) {
     }
     if let Some(section) = &options.weights_section {
         let symbols = source.weights.iter().map(|id| translate::symbol(source, &source.constants[id.0].name));
-        // Those that nothing reads are gone.
+        // The optimiser has removed any weights that nothing reads.
         symbols.filter_map(|symbol| module.get_global(&symbol)).for_each(|global| global.set_section(Some(section)));
     }
 }

@@ -22,8 +22,8 @@ const SHALLOW_HELPERS: &[&str] = &[
 ];
 const SHALLOW_HELPER_BYTES: usize = 32;
 
-/// Any other helper, and the program's `memcpy`, `memmove` and `memset`. In GCC 12's libgcc the deepest is
-/// `__aeabi_ldivmod` on Armv6-M, with 108 bytes; floating point takes up to 80.
+/// The stack allowed for any other helper, and for the program's `memcpy`, `memmove` and `memset`. In GCC 12's libgcc
+/// the deepest is `__aeabi_ldivmod` on Armv6-M, with 108 bytes; floating point takes up to 80.
 const HELPER_BYTES: usize = 128;
 
 /// A first call into a shared library goes through the dynamic linker, which saves every vector register.
@@ -40,7 +40,8 @@ struct CallGraph<'a> {
     depths: BTreeMap<&'a str, usize>,
 }
 
-/// Takes the lines that code generation reports: a function's name, its frame's size and its callees, between tabs.
+/// Computes the bound from code generation's report. Each line has a function's name, frame size and callees, separated
+/// by tabs.
 pub fn bound(report: &[String], target: &Target) -> Result<usize, Error> {
     let frames: Option<BTreeMap<_, _>> = report.iter().map(|line| parse(line)).collect();
     let frames = frames.ok_or_else(|| Error::Malformed("a function's name has a tab in it".to_owned()))?;
@@ -59,7 +60,7 @@ impl<'a> CallGraph<'a> {
     /// The stack that a call of this function uses. Neither the loop IR nor libjit has recursion.
     fn depth(&mut self, name: &'a str) -> usize {
         if let Some(callback) = name.strip_prefix('&') {
-            // The hook that calls it is allowed as much as a helper.
+            // The hook that calls the callback is allowed as much stack as a helper.
             return self.depth("?") + self.depth(callback);
         }
         if let Some(frame) = self.frames.remove(name) {

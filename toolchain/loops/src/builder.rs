@@ -17,7 +17,7 @@ impl Builder {
         self.declare(name, ty)
     }
 
-    /// A variable without a value yet.
+    /// Declares a variable without assigning to it.
     pub fn declare(&mut self, name: &'static str, ty: Type) -> Var {
         self.variables.push((name, ty));
         Var { index: self.variables.len() - 1, ty }
@@ -47,12 +47,12 @@ impl Builder {
         }
     }
 
-    /// Moves a pointer on by some bytes, or adds to an integer.
+    /// Adds a number of bytes to a pointer, or a number to an integer.
     pub fn advance(&mut self, var: Var, amount: impl Into<Expr>) {
         self.assign(var, if var.ty == Type::POINTER { var.at(amount) } else { var + amount });
     }
 
-    /// The address of stack space for `count` values.
+    /// Reserves stack space for `count` values, and returns its address.
     pub fn reserve(&mut self, name: &'static str, ty: Type, count: usize) -> Expr {
         let var = self.declare(name, Type::POINTER);
         self.block.push(Stmt::Reserve { var, ty, count });
@@ -128,7 +128,7 @@ impl Builder {
         }
     }
 
-    /// Runs a body `count` times that moves `cursor` on by `step` each time. It needs no counter.
+    /// Runs the body `count` times. The body must advance `cursor` by `step`, so the loop needs no counter.
     pub fn sweep(&mut self, cursor: Var, step: usize, count: usize, body: impl FnOnce(&mut Self)) {
         if count <= 1 {
             return self.repeat(count, body);
@@ -173,7 +173,7 @@ impl Builder {
         self.if_else(condition, then, |_| {});
     }
 
-    /// Runs the one of `count` cases that `index` names.
+    /// Emits `count` cases, and runs the one that `index` selects.
     pub fn switch(&mut self, index: Expr, count: usize, mut case: impl FnMut(&mut Self, usize)) {
         if count == 1 {
             return case(self, 0);

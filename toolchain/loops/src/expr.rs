@@ -11,8 +11,9 @@ pub struct Var {
     pub ty: Type,
 }
 
-/// Integers wrap, and are signed unless the name says otherwise. A shift is by less than the lane's width, and a
-/// division neither is by 0 nor overflows. Floats have the first four, as IEEE 754 defines them.
+/// Integers wrap, and are signed unless the name says otherwise. A shift must be by less than the lane's width, and a
+/// division must neither be by 0 nor overflow. Floats have only `Add`, `Sub`, `Mul` and `Div`, as IEEE 754 defines
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryOp {
     Add,
@@ -30,7 +31,7 @@ pub enum BinaryOp {
     Max,
 }
 
-/// With a NaN, only `Ne` holds.
+/// If an operand is NaN, only `Ne` is true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CompareOp {
     Eq,
@@ -49,7 +50,7 @@ pub enum CastOp {
     Bits,
     SignedToFloat,
     UnsignedToFloat,
-    /// These two truncate and saturate, and give 0 for NaN.
+    /// This and `FloatToUnsigned` round towards zero and saturate, and give 0 for NaN.
     FloatToSigned,
     FloatToUnsigned,
     /// Negates a float.
@@ -65,7 +66,7 @@ pub enum ExprKind {
     Var(Var),
     /// The address of a constant.
     Constant(ConstantId),
-    /// The address of an earlier function, as an argument of one of the program's, which calls it back.
+    /// The address of an earlier function, to be passed to an external function as a callback.
     Function(FunctionId),
     /// A pointer plus a signed 32-bit count of bytes. The result may lie outside any object.
     Offset(Expr, Expr),
@@ -93,7 +94,7 @@ pub enum ExprKind {
     Libjit(&'static str, Vec<Expr>),
 }
 
-/// Evaluated wherever it is used: a load or a variable gives what it holds at that point.
+/// An expression is evaluated wherever it is used, so a load or a variable gives the value that it has at that point.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Expr {
     ty: Type,
@@ -165,7 +166,7 @@ impl Expr {
         Self::new(ty, ExprKind::Load { address: self.clone(), align })
     }
 
-    /// Gives an operand this expression's type: a literal takes any type, and a scalar fills a vector.
+    /// Converts an operand to this expression's type. An integer literal takes any type, and a scalar is splatted.
     fn conform(&self, other: impl Into<Expr>) -> Self {
         let other = other.into();
         let other = other.as_int().map_or_else(|| other.splat(self.ty.lanes), |value| Self::int(self.ty, value));

@@ -1,4 +1,4 @@
-//! Expressions that make or take float32. The arithmetic operators and the comparisons serve floats as they stand.
+//! Expressions that produce or take float32. The ordinary arithmetic operators and comparisons also work on floats.
 
 use crate::{CastOp, Expr, ExprKind, Type};
 
@@ -34,7 +34,7 @@ impl Expr {
         Self::new(lane.with_lanes(self.ty().lanes), ExprKind::Cast(op, self.clone()))
     }
 
-    /// A pure function of libjit, on each lane in turn.
+    /// Calls a pure function of libjit once for each lane.
     pub fn libjit(name: &'static str, lane: Type, arguments: &[&Expr]) -> Self {
         let call = |at| Self::new(lane, ExprKind::Libjit(name, arguments.iter().map(|each| each.pick([at])).collect()));
         Self::vector((0..arguments[0].ty().lanes).map(call).collect())

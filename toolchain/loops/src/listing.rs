@@ -7,14 +7,15 @@ use std::ptr;
 
 use crate::{Function, Module, Stmt};
 
-/// Counted from 1.
+/// An inclusive range of line numbers, which start at 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lines {
     pub first: u32,
     pub last: u32,
 }
 
-/// Parts are known by their addresses, since equal statements occur in many places. So it borrows the module.
+/// A module's text, with the lines of each function and statement. These are keyed by address, since equal statements
+/// occur in many places, so the listing borrows the module.
 #[derive(Default)]
 pub struct Listing<'a> {
     pub(crate) text: String,
@@ -26,7 +27,7 @@ pub struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     /// # Panics
-    /// If it is not the module's own, and likewise for a statement.
+    /// This and [`Self::statement`] panic if the argument is not part of the listed module.
     pub fn function(&self, function: &Function) -> Lines {
         self.functions[&ptr::from_ref(function)]
     }

@@ -13,7 +13,7 @@ pub enum Callee {
     Function(FunctionId),
     /// A routine of libjit. It is specialised on the arguments that are literals or addresses of constants.
     Libjit(&'static str),
-    /// A C function that the program defines, and its whole symbol.
+    /// A C function that the program defines, by its full symbol name.
     External(String),
 }
 
@@ -21,7 +21,7 @@ pub enum Callee {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     In(String, Expr),
-    /// May be written before the inputs are read.
+    /// An early-clobber output: it may be written before the inputs are read.
     Out(String, Var),
     InOut(String, Var),
     /// A value in a stack slot, for when no register is left to hold it.
@@ -33,7 +33,7 @@ pub enum Operand {
 pub struct Assembly {
     pub lines: Vec<String>,
     pub operands: Vec<Operand>,
-    /// Registers, `cc` for the flags, and `memory` if it reads or writes any.
+    /// The clobbered registers, with `cc` for the flags, and `memory` if the block reads or writes memory.
     pub clobbers: Vec<String>,
 }
 
@@ -83,7 +83,7 @@ pub struct Function {
     /// The name and type of each variable. Names are for people, and need not be distinct.
     pub variables: Vec<(&'static str, Type)>,
     pub body: Vec<Stmt>,
-    /// Evaluated after the body, and returned.
+    /// The return value, which is evaluated after the body.
     pub result: Option<Expr>,
 }
 
@@ -99,10 +99,10 @@ pub struct Constant {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Module {
     pub name: String,
-    /// Each with its name. A function calls only earlier ones, and is never inlined.
+    /// The functions, with their names. A function calls only earlier ones, and is never inlined.
     pub functions: Vec<(String, Function)>,
     pub constants: Vec<Constant>,
-    /// The constants that are the model's weights, and not small tables of the code's.
+    /// The constants that are the model's weights, as opposed to the code's own small tables.
     pub weights: Vec<ConstantId>,
     /// The functions that are visible to the linker, with the C calling convention.
     pub exports: Vec<FunctionId>,

@@ -162,12 +162,12 @@ impl<'a> Printer<'a, '_> {
         lines.iter().for_each(|line| self.line(format!("    | {line}")))
     }
 
-    /// Names need not be distinct, so each has its index.
+    /// Prints a variable with its index, since names need not be distinct.
     fn var(&self, var: Var) -> String {
         format!("{}.{}", self.function.variables[var.index].0, var.index)
     }
 
-    /// A variable that is written, with its type the first time.
+    /// Prints a variable that is assigned to, with its type the first time.
     fn destination(&mut self, var: Var) -> String {
         let seen = std::mem::replace(&mut self.seen[var.index], true);
         if seen { self.var(var) } else { format!("{}: {}", self.var(var), var.ty) }

@@ -1,11 +1,11 @@
-//! What a debugger is told of some statements. It has no effect on what they do.
+//! Debug information for a block of statements. It has no effect on what they do.
 
-/// A debugger sees it as a function that was inlined.
+/// A block of statements that a debugger shows as an inlined function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scope {
-    /// Follows the module's name, as a function's does.
+    /// The scope's name. It is prefixed with the module's name, as a function's is.
     pub name: String,
-    /// For the text form.
+    /// A comment that appears in the text form.
     pub comment: String,
     pub tensors: Vec<Tensor>,
 }
@@ -14,7 +14,7 @@ pub struct Scope {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tensor {
     pub name: String,
-    /// The pointer that it lies at some bytes from.
+    /// The index of the pointer parameter that `offset` is relative to.
     pub parameter: usize,
     pub offset: usize,
     pub encoding: Encoding,

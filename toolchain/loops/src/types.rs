@@ -12,7 +12,7 @@ pub enum Scalar {
     Pointer,
 }
 
-/// A scalar, or with several lanes a vector.
+/// A scalar type, or a vector type if it has several lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     pub scalar: Scalar,
@@ -39,7 +39,7 @@ impl Type {
     /// The bits of one lane.
     ///
     /// # Panics
-    /// For a pointer, whose size is the target's.
+    /// This panics for a pointer, whose size depends on the target.
     pub fn lane_bits(self) -> usize {
         match self.scalar {
             Scalar::Bool => 1,
@@ -60,7 +60,7 @@ impl Type {
         self.scalar == Scalar::F32
     }
 
-    /// As the name of an intrinsic has it.
+    /// The type as it is spelt in the name of an LLVM intrinsic, such as `v4i32`.
     pub fn llvm_suffix(self) -> String {
         let lane = format!("{}{}", if self.is_float() { 'f' } else { 'i' }, self.lane_bits());
         if self.lanes == 1 { lane } else { format!("v{}{lane}", self.lanes) }

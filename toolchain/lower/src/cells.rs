@@ -1,7 +1,8 @@
-//! Removes the copies into and out of cells that nothing could tell from using the cell itself.
+//! Copy elision: removes a copy into or out of a cell where using the cell directly gives the same result.
 //!
-//! A *cell* is a tensor outside the arena that keeps its place and may be written many times: a state, or what a region
-//! takes and gives. Selection copies from one where it is read, and to one where it is written, which is always right.
+//! A *cell* is a tensor at a fixed address outside the arena, which may be written many times: a state, or an input or
+//! output of a region. Selection copies out of a cell for each read and into it for each write, which is always
+//! correct.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -24,9 +25,9 @@ pub fn elide_copies(network: &mut Network) {
     network.layers.retain(|_| kept.next() == Some(true));
 }
 
-/// The layers that remain, by what they touch.
+/// The layers that have not been removed, indexed by the tensors that they use.
 struct Index {
-    /// By tensor.
+    /// The layers that read each tensor. `writers` has those that write it.
     readers: Vec<BTreeSet<usize>>,
     writers: Vec<BTreeSet<usize>>,
     touch_state: BTreeSet<usize>,
@@ -63,7 +64,7 @@ impl Index {
     }
 }
 
-/// If a layer is such a copy: the tensor that can live in the cell, and the cell.
+/// If layer `at` is a redundant copy, returns the tensor that can live in the cell, and the cell.
 fn redundant_copy(network: &Network, index: &Index, at: usize, reads_cell: bool) -> Option<(TensorId, TensorId)> {
     let layers = &network.layers;
     let copy = Some(&layers[at]).filter(|layer| layer.is_copy)?;
@@ -84,14 +85,14 @@ fn redundant_copy(network: &Network, index: &Index, at: usize, reads_cell: bool)
         return None;
     }
 
-    // The first layer from one on that may write the cell.
+    // Finds the first layer, at or after `start`, that may write the cell.
     let next_writer = |start: usize| {
         let writers =
             std::iter::once(&index.writers[cell.0]).chain(cell_storage.is_state().then_some(&index.touch_state));
         writers.filter_map(|writers| writers.range(start..).next()).min().copied()
     };
     let last_reader = index.readers[tensor.0].last().map_or(at, |&reader| reader.max(at));
-    // The cell must hold the tensor for as long as that is read.
+    // The cell must keep the tensor's value until its last reader has run.
     let overwriter = next_writer(at + 1).filter(|&later| later <= last_reader);
     if overwriter.is_some_and(|later| later < last_reader || !works_in_place(&layers[later], tensor)) {
         return None;
@@ -99,14 +100,14 @@ fn redundant_copy(network: &Network, index: &Index, at: usize, reads_cell: bool)
     if reads_cell {
         return Some((tensor, cell));
     }
-    // And what it held before must be of no more use once the tensor's first byte is written.
+    // The cell's previous value must also be dead by the time that the tensor's first byte is written.
     let first_writer = *index.writers[tensor.0].first()?;
     let is_in_the_way = |&reader: &usize| reader > first_writer || !works_in_place(&layers[reader], cell);
     let is_read = index.readers[cell.0].range(first_writer..at).any(is_in_the_way);
     (!is_read && next_writer(first_writer).is_none_or(|writer| writer >= at)).then_some((tensor, cell))
 }
 
-/// Whether a layer would be right with its output where one of its inputs is.
+/// Whether a layer still gives the right result if its output overwrites this input.
 fn works_in_place(layer: &Layer, input: TensorId) -> bool {
     let mut own = layer.inputs.iter().zip(&layer.footprint.inputs).filter(|(operand, _)| operand.tensor == input);
     !layer.kernel.touches_state()

@@ -16,10 +16,10 @@ use crate::network::{Home, Operand, Pointer};
 use crate::plan::{Plan, Step};
 use crate::{HookedSteps, Layer, Lowering, Options, weights};
 
-/// What the hooks are told in place of a layer's index.
+/// The argument that the hooks get for a move, in place of a layer's number.
 const MOVE: isize = -1;
 
-/// LLVM's time grows with the square of a function's calls, so a longer plan is run in parts.
+/// LLVM's compile time is quadratic in a function's calls, so a plan with more stages is split into several functions.
 const MAX_STAGES: usize = 2048;
 const STAGES_IN_A_PART: usize = 256;
 
@@ -27,7 +27,7 @@ struct Emitter<'a> {
     machine: &'a Machine,
     plan: &'a Plan,
     library: &'a mut Library,
-    /// Absent in a region, whose layers a debugger and the user's hooks see as one.
+    /// This is `None` in a region, because a debugger and the probes see a whole region as one layer.
     options: Option<&'a Options>,
     /// The prefix of the hooks, if this plan's steps have them.
     hooks: Option<String>,
@@ -42,12 +42,12 @@ pub struct Regions {
     /// The prefix of the hooks, if the steps in regions have them.
     hooks: Option<String>,
     next_number: usize,
-    /// Those of the branch or the loop that is being emitted.
+    /// The layers inside the branch or the loop that is being emitted.
     layers: Vec<Layer>,
 }
 
 impl Regions {
-    /// The function that runs a branch, or a part of a loop. It takes so many pointers, in the order of [`Pointer`].
+    /// Emits the function that runs one region. It takes `pointers` parameters, in the order of [`Pointer`].
     pub fn emit(&mut self, library: &mut Library, machine: &Machine, plan: &Plan, pointers: usize) -> FunctionId {
         let mut b = Builder::default();
         let pointers = pointer_parameters(&mut b, pointers);
@@ -59,20 +59,21 @@ impl Regions {
         library.function("region", b.finish(None))
     }
 
-    /// For the regions within a plan, whose own layers are numbered from `first_number`.
+    /// Creates the state for the regions inside a plan whose own layers are numbered from `first_number`.
     fn after(plan: &Plan, first_number: usize, hooks: Option<String>) -> Self {
         Self { hooks, next_number: first_number + plan.network.layers.len(), layers: Vec::new() }
     }
 }
 
-/// Also gives the file of external weights.
+/// Returns the module, a description of each layer, and the file of external weights if there is one.
 pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, Vec<Layer>, Option<Vec<u8>>) {
     let (machine, align) = (lowering.machines.overall(), plan.network.align);
     let mut library = Library::new(&options.name, align, options.external_weights);
     let mut b = Builder::default();
     let entry = Entry::run(options.external_weights);
     let mut pointers = parameters(&mut b, entry);
-    // Kernels are given every area. One that this library lacks is never read, so any address serves.
+    // The code below expects a pointer to every area. An area that this library lacks is never read, so any address
+    // will do.
     pointers.resize(Area::ALL.len(), pointers[0].clone());
     let mut status = 0.into();
     if plan.network.layers.iter().any(|layer| layer.kernel.needs_context()) {
@@ -236,12 +237,13 @@ impl Emitter<'_> {
         }
     }
 
-    /// In a region, only plain layers have hooks. The rest of its time is that of the outermost branch or loop.
+    /// Returns the hooks' prefix and argument for a step. In a region only plain layers have hooks, so the time of its
+    /// moves and nested control flow counts towards the outermost branch or loop.
     fn hook(&self, argument: isize, is_plain_layer: bool) -> Option<(String, isize)> {
         self.hooks.clone().filter(|_| self.options.is_some() || is_plain_layer).map(|prefix| (prefix, argument))
     }
 
-    /// The calls that make a step: each one's site, and its varying numbers.
+    /// Returns the calls that a step consists of, each as a site and the numbers for its varying arguments.
     fn step(&mut self, sites: &[Site], step: &Step) -> Vec<(Site, Vec<isize>)> {
         match step {
             Step::Move { to, from, len } => {

@@ -29,7 +29,8 @@ pub trait FixedPoint {
         clamp_to(value, clamp, Type::I8)
     }
 
-    /// Narrows several vectors, for a core that is faster when it takes each step for all of them at once.
+    /// Narrows several vectors. An instruction set overrides this if it is faster to apply each step to all of them in
+    /// a row.
     fn narrow_all(&self, b: &mut Builder, values: &[Expr], clamp: Clamp) -> Vec<Expr> {
         values.iter().map(|value| self.narrow(b, value, clamp)).collect()
     }
@@ -43,7 +44,7 @@ impl FixedPoint for Portable {}
 /// The channels for which [`rescale_stepwise`] must round a negative half away from zero, as TFLite does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NegativeHalves {
-    /// No result depends on it, as after a ReLU.
+    /// No result depends on how negative halves round, as after a ReLU.
     None,
     All,
     /// Some channels have no right shift, and must not be corrected.
@@ -51,7 +52,7 @@ pub enum NegativeHalves {
 }
 
 impl NegativeHalves {
-    /// The correction that is right for any value.
+    /// Returns the correction that is exact for every value, with these multipliers.
     pub fn of(multipliers: &[Multiplier]) -> Self {
         if multipliers.iter().all(|multiplier| multiplier.exponent < 0) { Self::All } else { Self::ThoseThatShift }
     }
@@ -132,12 +133,12 @@ pub fn rescale_wide(value: &Expr, short_mantissa: &Expr, exponent: &Expr) -> Exp
     ((long_product(value, short_mantissa) + half(&long_shift(15, exponent))) >> long_shift(15, exponent)).to(Type::I32)
 }
 
-/// The right shift, as an int64, that follows a product with a mantissa of so many fraction bits.
+/// The right shift, as an int64, to apply after multiplying by a mantissa with `fraction_bits` fraction bits.
 fn long_shift(fraction_bits: i64, exponent: &Expr) -> Expr {
     (Expr::int(exponent.ty(), fraction_bits) - exponent).to(Type::I64)
 }
 
-/// Half of the last place that a right shift keeps.
+/// The rounding constant for a right shift, `1 << (shift - 1)`.
 fn half(shift: &Expr) -> Expr {
     Expr::int(shift.ty(), 1) << (shift - 1)
 }

@@ -19,7 +19,8 @@ pub struct Reads {
     pub rows: usize,
     pub row_bytes: usize,
     pub window: Axis,
-    /// Each element is read just before the output's element of the same index is written, which is no larger.
+    /// Whether each element is read just before the output element of the same index is written, and output elements
+    /// are no larger. The output may then overwrite this input in place.
     pub in_lockstep: bool,
 }
 
@@ -37,7 +38,7 @@ impl Reads {
         Self { rows, row_bytes, window: Axis::POINT, in_lockstep: true }
     }
 
-    /// The bytes that these output rows need. Neither end ever moves backwards.
+    /// The input bytes that these output rows read. Neither end of the range decreases as the rows advance.
     pub fn bytes(&self, image: usize, rows: &Range<usize>) -> Range<usize> {
         let byte = |padded_row: usize| {
             (image * self.rows + padded_row.saturating_sub(self.window.pad_before).min(self.rows)) * self.row_bytes
@@ -57,9 +58,10 @@ impl Reads {
 pub struct Writes {
     pub pixels: usize,
     pub pixel_bytes: usize,
-    /// More than `pixel_bytes` where the output is part of a concatenation.
+    /// The distance between pixels. It exceeds `pixel_bytes` where the output is part of a concatenation.
     pub pitch: usize,
-    /// An image has only one row of output, written with its last row, as in global pooling.
+    /// Whether each image has a single output row, which is written when its last input row is processed, as in global
+    /// pooling.
     pub at_end: bool,
 }
 
@@ -78,7 +80,7 @@ impl Writes {
 }
 
 impl Footprint {
-    /// Of a kernel that has no rows, from its inputs' and its output's sizes.
+    /// The footprint of a kernel that cannot be split into rows, given the sizes of its inputs and its output in bytes.
     pub fn whole(inputs: impl IntoIterator<Item = usize>, output: usize) -> Self {
         Self {
             images: 1,
@@ -88,7 +90,7 @@ impl Footprint {
         }
     }
 
-    /// From the first byte to the last that these rows write.
+    /// The range from the first to the last output byte that these rows write.
     pub fn written(&self, image: usize, rows: &Range<usize>) -> Range<usize> {
         let Writes { pixel_bytes, pitch, at_end, .. } = self.output;
         let rows = if at_end {
@@ -100,7 +102,7 @@ impl Footprint {
         start..(rows.end * self.output.row_pitch()).saturating_sub(pitch - pixel_bytes).max(start)
     }
 
-    /// The calls that it takes at this many rows in each.
+    /// The number of calls that the kernel needs, with `step_rows` rows in each.
     pub fn calls(&self, step_rows: usize) -> usize {
         self.images * self.rows.div_ceil(step_rows)
     }

@@ -1,4 +1,4 @@
-//! Working on several channels at once, where their count is not a multiple of the lanes.
+//! Helpers for vectorising over channels, whose number may not be a multiple of the lanes.
 
 use tinsmith_loops::{Builder, Expr, Type};
 
@@ -22,16 +22,16 @@ pub fn store_lanes(machine: &Machine, b: &mut Builder, address: Expr, value: Exp
     }
 }
 
-/// Channels in groups of a vector's lanes. The last group overlaps the one before, so that one body serves all.
-/// Only where there are fewer channels than lanes is a group partly empty.
+/// Channels split into vectors. The last vector overlaps the one before it, so the loop needs no remainder. A vector is
+/// partly empty only if there are fewer channels than lanes.
 #[derive(Clone, Copy)]
-pub struct Groups {
+pub struct ChannelVectors {
     pub channels: usize,
     pub lanes: usize,
 }
 
-impl Groups {
-    /// Narrower vectors than the widest are chosen where there are few channels.
+impl ChannelVectors {
+    /// Uses vectors of `widest` lanes, or narrower ones if there are few channels.
     pub fn new(channels: usize, widest: usize) -> Self {
         Self { channels, lanes: widest.min(channels.next_power_of_two().max(8)) }
     }
@@ -40,7 +40,7 @@ impl Groups {
         self.channels.div_ceil(self.lanes)
     }
 
-    /// The lanes of a group that hold channels.
+    /// The number of lanes in a vector that hold channels.
     pub fn filled(self) -> usize {
         self.lanes.min(self.channels)
     }
@@ -49,12 +49,12 @@ impl Groups {
         Type::I8.with_lanes(self.lanes)
     }
 
-    /// The first channel of each group.
+    /// The first channel of each vector.
     pub fn starts(self) -> impl Iterator<Item = usize> {
         (0..self.channels).step_by(self.lanes).map(move |start| start.min(self.channels - self.filled()))
     }
 
-    /// Emits a loop that gives the body each group's first channel.
+    /// Emits a loop over the vectors, which gives the body each one's first channel.
     pub fn for_each(self, b: &mut Builder, body: impl FnOnce(&mut Builder, Expr)) {
         if self.count() == 1 {
             return body(b, 0.into());

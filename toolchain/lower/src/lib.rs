@@ -40,16 +40,16 @@ pub use crate::weights::WRONG_WEIGHTS;
 /// Which plan to choose for the arena.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Arena {
-    /// The smallest that costs next to no time: each layer runs over whole tensors.
+    /// The smallest arena that costs almost no time: each layer runs over whole tensors.
     #[default]
     Unstreamed,
-    /// The smallest that keeps close to that speed.
+    /// The smallest arena whose speed is close to that of `Unstreamed`.
     Small,
-    /// The fastest of at most this size or, if there is none, the smallest of all.
+    /// The fastest plan whose arena has at most this size or, if there is none, the plan with the smallest arena.
     Within(usize),
 }
 
-/// Which steps have hooks around them. One step with hooks is never inside another, so one timer serves.
+/// Which steps have hooks around them. Such steps never nest, so one timer is enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookedSteps {
     /// The steps of the main graph, where a branch or a loop is one step.
@@ -63,19 +63,21 @@ pub struct Options {
     /// The prefix of every symbol.
     pub name: String,
     pub arena: Arena,
-    /// From 0 to 1: the share of the nodes that get small code rather than fast code. The quickest go first.
+    /// The share of the nodes, from 0 to 1, that are optimised for size. Those that lose the fewest cycles are chosen
+    /// first.
     pub compact_share: f64,
     /// Has `run` call the program's `NAME_before_step(int)` and `NAME_after_step(int)` around these steps, with the
     /// layer's [number](Layer::number), or -1 for a move. A streamed layer takes many steps. The plan stays the same.
     pub hooks: Option<HookedSteps>,
     /// The program's functions to call before and after each step of a layer, with the layer's index and the parts of
-    /// its tensors that the step touches. Concatenations are then copied, so that every tensor is unbroken.
+    /// its tensors that the step touches. Concatenations are then copied, so that every tensor is contiguous.
     pub probes: Option<[String; 2]>,
     /// Gives each layer a scope, for a debugger.
     pub debug: bool,
     /// Leaves the weights out of the module, which then exports `run_with` in place of `run`.
     pub external_weights: bool,
-    /// From 2 up, layers are divided into at most so many tasks, for the program's `NAME_parallel_for` to run.
+    /// If this is 2 or more, layers are divided into at most this many tasks, which the program's `NAME_parallel_for`
+    /// runs.
     pub cores: usize,
 }
 
@@ -83,7 +85,7 @@ pub struct Lowered {
     /// Exports `reset` and `run`.
     pub module: Module,
     pub memory: Memory,
-    /// In the order that they start.
+    /// The layers, in the order that they start.
     pub layers: Vec<Layer>,
     /// The file that `run_with` takes.
     pub weights: Option<Vec<u8>>,
@@ -115,7 +117,7 @@ pub struct Memory {
     pub state_size: usize,
     pub input_offsets: Vec<usize>,
     pub output_offsets: Vec<usize>,
-    /// The layer, or the run of layers, that sets the arena's size.
+    /// The layer, or the sequence of layers, whose peak memory use sets the arena's size.
     pub peak_layer: String,
     pub buffers: Vec<Buffer>,
 }
@@ -135,7 +137,8 @@ pub enum Error {
 /// Offsets into the arena are signed 32-bit numbers, and may point some way past either end.
 const MAX_ARENA: usize = 1 << 30;
 
-/// Of the images that the layers work on, summed over all. Each is a step of the plan, and a record in flash.
+/// The limit on the number of images, summed over all layers. Each image takes a step of the plan, and a record in
+/// flash.
 pub const MAX_IMAGES: usize = 1 << 20;
 
 /// Lowers a verified graph.
@@ -158,11 +161,11 @@ struct Lowering<'a> {
     copies_concatenations: bool,
     cores: usize,
     can_fail: bool,
-    /// Of the arena, the state, and every buffer in them.
+    /// The alignment of the arena, the state, and every buffer in them.
     align: usize,
     state_offsets: Vec<usize>,
     state_size: usize,
-    /// In the regions that are planned so far.
+    /// The number of images in the regions that have been planned so far.
     images: Cell<usize>,
 }
 
@@ -170,7 +173,8 @@ impl<'a> Lowering<'a> {
     fn new(graph: &'a Graph, core: &Core, options: &Options) -> Self {
         let machines = Machines::new(graph, core, options.compact_share);
         let machine = machines.overall();
-        // The program's own code reads the ports, and the tensors of its own functions.
+        // The program's own code reads the model's inputs and outputs, and the tensors of external functions, so those
+        // need their elements' alignment.
         let externals = graph.body.all_nodes().into_iter().filter(|node| matches!(node.op, Op::External(_)));
         let shared = externals.flat_map(|node| node.inputs.iter().chain(&node.outputs));
         let sizes = shared.chain(&graph.body.inputs).chain(&graph.body.outputs).map(|&id| graph[id].ty.element.bytes());
@@ -221,7 +225,7 @@ impl<'a> Lowering<'a> {
     }
 }
 
-/// Lays buffers of these sizes one after another. Gives their offsets, and the size of all.
+/// Lays out buffers of these sizes one after another. Returns their offsets and the total size.
 fn pack(sizes: impl Iterator<Item = usize>, align: usize) -> (Vec<usize>, usize) {
     let mut end = 0;
     let place = |size: usize| {

@@ -39,10 +39,11 @@ impl Library {
         }
     }
 
-    /// Layers of one shape often need the same code, and then share it under the first one's name.
+    /// Adds a function, unless an identical one exists. Layers of one shape often share code, under the first one's
+    /// name.
     pub fn function(&mut self, name: &str, function: Function) -> FunctionId {
         *self.functions.entry(function).or_insert_with_key(|function| {
-            // The layers of each region are numbered from 0.
+            // A name can occur twice, because the layers of each region are numbered from 0.
             let count = self.names.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(0);
             let name = if *count == 0 { name.to_owned() } else { format!("{name}.{count}") };
             self.module.functions.push((name, function.clone()));
@@ -50,7 +51,7 @@ impl Library {
         })
     }
 
-    /// The whole symbol of a name, such as a hook's.
+    /// Prefixes a name, such as a hook's, with the module's name.
     pub fn symbol(&self, name: &str) -> String {
         format!("{}_{name}", self.module.name)
     }
@@ -84,7 +85,7 @@ impl Library {
         Weights::Embedded(id)
     }
 
-    /// The file of external weights. No more may be added.
+    /// Takes the file of external weights. No weights may be added afterwards.
     pub fn take_weights_file(&mut self) -> Option<Vec<u8>> {
         self.external.take().map(Collector::into_file)
     }

@@ -11,7 +11,8 @@ use crate::kernels::depth_multiplier;
 pub struct Machines {
     fast: Rc<Machine>,
     compact: Rc<Machine>,
-    /// Nodes with less to lose than this are compact, so that equal ones stay alike and can share their code.
+    /// Nodes whose [`loss`] is below this get small code. A threshold treats equal nodes alike, so they can share their
+    /// code.
     threshold: u64,
 }
 
@@ -27,7 +28,7 @@ impl Machines {
         if loss(graph, node) < self.threshold { &self.compact } else { &self.fast }
     }
 
-    /// For the code between the kernels.
+    /// The machine for the code outside the kernels.
     pub fn overall(&self) -> &Rc<Machine> {
         if self.threshold == u64::MAX { &self.compact } else { &self.fast }
     }

@@ -1,4 +1,4 @@
-//! A graph as the planner sees it: kernels that read and write ranges of bytes. Views have disappeared.
+//! A graph as the planner sees it: kernels that read and write ranges of bytes. A view is only an offset into a tensor.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -39,11 +39,11 @@ pub enum Home {
 pub enum Pointer {
     Arena,
     State,
-    /// To the file of external weights. It is never read if there is none.
+    /// The address of the file of external weights. It is never read if there is no such file.
     Weights,
-    /// To what `run` will return.
+    /// The address of the status that `run` will return.
     Status,
-    /// Those of a region follow the others.
+    /// The address of one of a region's cells. These parameters follow the others.
     Cell(usize),
 }
 
@@ -69,7 +69,7 @@ impl Storage {
     }
 }
 
-/// A value, as a position in a tensor. Inputs start on a word.
+/// A value, as a byte offset into a tensor. A layer's inputs are word-aligned.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     pub tensor: TensorId,
@@ -83,10 +83,10 @@ pub struct Layer {
     pub provenance: Provenance,
     pub macs: u64,
     pub kernel: Rc<dyn Kernel>,
-    /// What the kernel was made for.
+    /// The machine that the kernel was selected for.
     pub machine: Rc<Machine>,
     pub footprint: Footprint,
-    /// The pixels in a row, which tell how many rows make a call worth its overhead.
+    /// The number of pixels in a row. The planner uses it to choose enough rows for a call to be worth its overhead.
     pub row_pixels: usize,
     pub inputs: Vec<Operand>,
     pub output: Operand,
@@ -104,22 +104,22 @@ impl Layer {
 #[derive(Clone, Default)]
 pub struct Network {
     pub tensors: Vec<Storage>,
-    /// In the order that they run.
+    /// The layers, in the order that they run.
     pub layers: Vec<Layer>,
     pub inputs: Vec<TensorId>,
-    /// Each with its size.
+    /// The outputs, each with its size in bytes.
     pub outputs: Vec<(Operand, usize)>,
-    /// What every buffer's offset is a multiple of.
+    /// The alignment of every buffer.
     pub align: usize,
 }
 
 /// The layers that touch a tensor, in order.
 #[derive(Clone, Default)]
 pub struct Uses {
-    /// Several, if the parts of a concatenation are written in place.
+    /// A tensor has several writers if the parts of a concatenation are written in place.
     pub writers: Vec<usize>,
     pub readers: Vec<usize>,
-    /// Each reader with the position of each of its inputs that is in the tensor.
+    /// Every input that is in the tensor, as a layer's index and the position among that layer's inputs.
     pub operands: Vec<(usize, usize)>,
     pub is_output: bool,
 }
@@ -151,12 +151,13 @@ impl Network {
         if storage.is_in_arena() { storage.bytes.next_multiple_of(self.align) } else { 0 }
     }
 
-    /// Whether a layer does more than write a tensor of its own. It then keeps its place, and is a stage alone.
+    /// Whether a layer has a side effect, beyond writing a tensor in the arena. Such a layer is neither reordered nor
+    /// streamed.
     pub fn has_effect(&self, layer: &Layer) -> bool {
         layer.kernel.needs_context() || !self.tensors[layer.output.tensor.0].is_in_arena()
     }
 
-    /// Indexed by tensor.
+    /// Returns the uses of each tensor.
     pub fn uses(&self) -> Vec<Uses> {
         let mut uses = vec![Uses::default(); self.tensors.len()];
         for (index, layer) in self.layers.iter().enumerate() {

@@ -10,12 +10,12 @@ use tinsmith_loops::{Builder, Callee, Encoding, Function, Tensor, Type};
 pub struct View {
     pub name: String,
     pub ty: TensorType,
-    /// Of its first byte, from that of the layer's operand. One operand may hold several results, or start within an
-    /// input.
+    /// The offset of the value's first byte from that of the layer's operand. An operand may hold several results, or
+    /// start in the middle of an input.
     pub(crate) offset: isize,
 }
 
-/// An input for each operand, and the results that lie unbroken in the output.
+/// The values that a layer reads, one for each operand, and those of its results that are contiguous.
 #[derive(Clone, Debug, Default)]
 pub struct Views {
     pub inputs: Vec<View>,
@@ -30,7 +30,8 @@ impl View {
         [address + self.offset + start, start, end - start]
     }
 
-    /// As a variable in a debugger, where the operand is at `address` from one of the function's parameters.
+    /// Describes this value for a debugger, given that the operand is at offset `address` from one of the function's
+    /// parameters.
     pub(crate) fn variable(&self, name: String, parameter: usize, address: isize) -> Option<Tensor> {
         let encoding = match self.ty.element {
             Element::F32 => Encoding::Float,
@@ -44,7 +45,8 @@ impl View {
     }
 }
 
-/// Takes the members of a `struct tinsmith_span` for each view, then a layer's number, and calls a hook with them.
+/// Builds a function that takes the members of a `struct tinsmith_span` for each view, then a layer's number, and calls
+/// a hook with them.
 pub fn hook_caller(hook: String, views: &Views, pointer_bytes: usize) -> Function {
     let mut b = Builder::default();
     let members = [("data", Type::POINTER), ("start", Type::I32), ("size", Type::I32)];

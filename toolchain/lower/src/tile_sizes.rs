@@ -1,4 +1,4 @@
-//! The sizes at which an instruction set's code changes its course, so that tests can aim at them.
+//! The sizes at which an instruction set's kernels take a different path, so that tests can cover those edges.
 
 use tinsmith_graph::{Element, Finish, Tensor, TensorType};
 use tinsmith_target::Core;
@@ -12,9 +12,9 @@ pub struct TileSizes {
     pub tiles: Vec<(usize, usize)>,
     /// The greatest depth that a tile loads at once.
     pub depth: usize,
-    /// The channels that a depthwise kernel computes at once.
+    /// The number of channels that a depthwise kernel computes at once.
     pub depthwise_lanes: usize,
-    /// The outputs in a depthwise kernel's widest strip.
+    /// The number of outputs in a depthwise kernel's widest strip.
     pub strip_outputs: usize,
 }
 

@@ -13,7 +13,7 @@ use crate::emit::parameters;
 
 const MAGIC: &[u8; 12] = b"TinsmithWgts";
 const FORMAT: u32 = 1;
-/// A multiple of every alignment.
+/// The header's size is a multiple of every alignment, so the weights after it stay aligned.
 const HEADER_BYTES: usize = 32;
 
 /// What `run_with` returns for an address that does not hold its own file. Faults are positive.
@@ -26,7 +26,7 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// Gives their offset in the file. Equal weights are kept once.
+    /// Adds weights, and returns their offset in the file. Identical weights are stored once.
     pub fn add(&mut self, bytes: Vec<u8>, align: usize) -> usize {
         *self.offsets.entry(bytes).or_insert_with_key(|bytes| {
             let start = self.body.len();
@@ -42,14 +42,14 @@ impl Collector {
     }
 }
 
-/// Passes its arguments on to `run`, if the last is the address of this file.
+/// Builds the entry point that calls `run` only if its weights argument points to this file.
 pub fn checked_entry(run: FunctionId, file: &[u8], align: usize, pointer_bytes: usize) -> Function {
     let mut b = Builder::default();
     let arguments = parameters(&mut b, Entry::RunWith);
     let weights = arguments[2].clone();
     let status = b.variable("status", WRONG_WEIGHTS);
 
-    // The loop IR has no cast from a pointer, and LLVM makes this into one.
+    // The loop IR has no cast from a pointer to an integer. LLVM turns this store and load into one.
     let slot = b.reserve("slot", Type::POINTER, 1);
     b.store(slot.clone(), weights.clone());
     let address = b.bind("address", slot.load(if pointer_bytes == 4 { Type::I32 } else { Type::I64 }));
@@ -59,7 +59,7 @@ pub fn checked_entry(run: FunctionId, file: &[u8], align: usize, pointer_bytes: 
         let matches = words.enumerate().map(|(index, word)| weights.at(at + 4 * index).load(Type::I32).equals(word));
         matches.fold(Expr::from(true), |all, next| all & next)
     };
-    // One test at a time, since another file may end before this one's last header.
+    // The tests are nested, since a wrong file may end before the offset of this file's second header.
     b.when(address.differs_from(0) & (address & (align - 1)).equals(0), |b| {
         b.when(has_header(0), |b| {
             b.when(has_header(file.len() - HEADER_BYTES), |b| {

@@ -174,7 +174,7 @@ impl Translator<'_> {
             _ => return None,
         };
         let mut total = None;
-        let steps = first.fold(count, |iteration, so_far| {
+        let steps = first.reduce(count, |iteration, so_far| {
             self.values[start] = Some(Value::Exact(iteration.clone()));
             self.values[carry.0] = Some(Value::Running(so_far.clone(), op));
             if let (Some(()), None, Some(Value::Total(found))) =

@@ -9,7 +9,7 @@ use tinsmith_graph::{Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId
 use crate::{elementwise, formula, linear, movement, reduce, softmax};
 
 /// A loop with more iterations than this is taken to be endless.
-pub const MAX_TURNS: usize = 1 << 20;
+pub const MAX_ITERATIONS: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -17,7 +17,7 @@ pub enum Error {
     InputCount { expected: usize, found: usize },
     #[error("input {index} must be {expected}, but is {found} with {bytes} bytes")]
     InputType { index: usize, expected: String, found: String, bytes: usize },
-    #[error("{origin}: the loop had not ended after {MAX_TURNS} turns")]
+    #[error("{origin}: the loop had not ended after {MAX_ITERATIONS} iterations")]
     EndlessLoop { origin: String },
     #[error("{origin}: {fault}")]
     Fault { origin: String, fault: Fault },
@@ -119,7 +119,7 @@ impl<'a> Interpreter<'a> {
                 self.region(chosen, operands, observe)
             }
             Op::While { condition, body } => {
-                for _ in 0..=MAX_TURNS {
+                for _ in 0..=MAX_ITERATIONS {
                     if !is_true(&self.region(condition, operands.clone(), observe)?[0]) {
                         return Ok(operands);
                     }

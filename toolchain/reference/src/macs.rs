@@ -7,7 +7,7 @@ use std::ptr;
 
 use tinsmith_graph::{Graph, Node, Op, Region, Tensor, ValueId};
 
-use crate::{Error, Interpreter, MAX_TURNS, evaluate, folding_cost};
+use crate::{Error, Interpreter, MAX_ITERATIONS, evaluate, folding_cost};
 
 /// The highest cost of a node that is evaluated while counting. It is enough for a loop's counter and condition. A
 /// costlier node is taken to depend on the data.
@@ -169,7 +169,7 @@ impl<'a> Counter<'a> {
     fn iterations(&mut self, entry: &Entry, operands: Known, is_certain: bool) -> Known {
         let (condition, body, before) = (&entry.blocks[0], &entry.blocks[1], self.counts(entry));
         let mut values = operands.clone();
-        for _ in 0..=MAX_TURNS {
+        for _ in 0..=MAX_ITERATIONS {
             match self.region(condition, values.clone(), is_certain).remove(0) {
                 Some(goes_on) if goes_on.data[0] == 0 => return values,
                 Some(_) if self.visits < MAX_VISITS => values = self.region(body, values, is_certain),

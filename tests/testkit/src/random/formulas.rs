@@ -9,7 +9,7 @@ use super::scalars::{Operand, Whole, Writer, accumulated, converted, settled, wh
 use super::{EXACT, Generator, MAX_ELEMENTS, schedules};
 use crate::{pick, shapes};
 
-/// The limit on a formula's number of elements times the iterations of its folds.
+/// The limit on a formula's number of elements times the iterations of its reductions.
 const MAX_ITERATIONS: usize = 4096;
 
 /// A formula as it is written: its result, its shape, and its bound if it gives whole floats.
@@ -101,8 +101,8 @@ impl Generator {
             _ => self.any_draft(x),
         };
         let loops = schedules::loops(self.random(), &draft.shape);
-        let fold_unroll = pick(self.random(), &[1, 1, 2, 3, 4]);
-        self.add_draft(draft, |formula| Op::Scheduled(Scheduled { formula, loops, fold_unroll }))
+        let reduction_unroll = pick(self.random(), &[1, 1, 2, 3, 4]);
+        self.add_draft(draft, |formula| Op::Scheduled(Scheduled { formula, loops, reduction_unroll }))
     }
 
     /// Adds a reduction over some whole axes, or the position of the greatest element along them.
@@ -122,12 +122,12 @@ impl Generator {
         let (result, bound) = match self.random().random_range(0..4) {
             0 => {
                 let total = bound.unwrap_or(128.0) * lens.iter().product::<usize>() as f64;
-                let sum = Scalar::float(0.0).fold_over(&lens, |at, sum| sum + whole(read(at), bound).0);
+                let sum = Scalar::float(0.0).reduce_over(&lens, |at, sum| sum + whole(read(at), bound).0);
                 (total <= EXACT).then_some((sum, Some(total)))?
             }
             1 if element.is_integer() || element == F32 => {
                 let first = [Scalar::int(0), converted(&read(&vec![Scalar::int(0); axes.len()]), element)];
-                let ends = Scalar::fold_all_over(&lens, &first, &mut |at, best| {
+                let ends = Scalar::reduce_all_over(&lens, &first, &mut |at, best| {
                     let next = converted(&read(at), element);
                     let wins = best[1].less_than(&next);
                     vec![wins.select(at.last().unwrap_or(&best[0]), &best[0]), wins.select(&next, &best[1])]
@@ -136,8 +136,8 @@ impl Generator {
             }
             _ => {
                 let (step, start) = (accumulated(self.random(), element), pick(self.random(), &[0, 1]));
-                let fold = |at: &[Scalar], so_far: &Scalar| step(so_far, &converted(&read(at), element));
-                (Scalar::of(element, start).fold_over(&lens, fold), None)
+                let body = |at: &[Scalar], so_far: &Scalar| step(so_far, &converted(&read(at), element));
+                (Scalar::of(element, start).reduce_over(&lens, body), None)
             }
         };
         self.add_draft(Draft { result, shape, bound }, Op::Formula)
@@ -167,7 +167,7 @@ impl Generator {
         };
         let mut at = Scalar::indices(&shape);
         let column = at.pop()?;
-        let result = Scalar::of(sum, 0).fold(depth, |iteration, so_far| {
+        let result = Scalar::of(sum, 0).reduce(depth, |iteration, so_far| {
             let in_matrix = if is_transposed { [column, iteration.clone()] } else { [iteration.clone(), column] };
             so_far + factor(&a, &[&at[..], std::slice::from_ref(iteration)].concat()) * factor(&b, &in_matrix)
         });

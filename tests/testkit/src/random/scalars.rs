@@ -21,9 +21,9 @@ pub(super) struct Writer<'a> {
     reads: usize,
     /// The coordinates that a read takes, unless it strays to another element.
     pub at: Vec<Scalar>,
-    /// The indices, and the counters of the folds that are open.
+    /// The indices, and the counters of the reductions that are open.
     positions: Vec<Scalar>,
-    /// How many more iterations the folds around a step may have, multiplied together.
+    /// How many more iterations the reductions around a step may have, multiplied together.
     spare_iterations: usize,
     /// Whether a read may stray to another element than the one being computed.
     pub may_stray: bool,
@@ -43,7 +43,7 @@ impl<'a> Writer<'a> {
             0..4 => self.unary(element, depth),
             4..11 => self.binary(element, depth),
             11 | 12 => self.value(Bool, depth).select(&self.value(element, depth), self.value(element, depth)),
-            13 => self.fold(element, depth),
+            13 => self.reduction(element, depth),
             14 => converted(&self.whole(depth + 1).0, element),
             _ => self.leaf(element),
         }
@@ -170,7 +170,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Runs `body` for a fold of `count` iterations, with the fold's counter among the positions.
+    /// Runs `body` for a reduction of `count` iterations, with its counter among the positions.
     fn within<T>(&mut self, count: usize, counter: &Scalar, body: impl FnOnce(&mut Self) -> T) -> T {
         let (spare_iterations, at) = (self.spare_iterations, self.at.clone());
         self.spare_iterations /= count;
@@ -189,12 +189,12 @@ impl<'a> Writer<'a> {
         pick(self.random, &[2, 2, 3, 4, 5, 8, 9, 17]).min(self.spare_iterations).max(1)
     }
 
-    /// Makes a fold that carries one value, or two that feed each other.
-    fn fold(&mut self, element: Element, depth: usize) -> Scalar {
+    /// Makes a reduction that carries one value, or two that feed each other.
+    fn reduction(&mut self, element: Element, depth: usize) -> Scalar {
         let count = self.iterations();
         let other = pick(self.random, &[None, None, Some(element), Some(I32)]);
         let initial = Vec::from_iter([element].into_iter().chain(other).map(|element| self.leaf(element)));
-        let ends = Scalar::fold_all(count, &initial, |counter, so_far| {
+        let ends = Scalar::reduce_all(count, &initial, |counter, so_far| {
             self.within(count, counter, |this| {
                 let next = |(index, old): (usize, &Scalar)| match this.random.random_range(0..5) {
                     0 => converted(&so_far[so_far.len() - 1 - index], old.element()),
@@ -222,7 +222,7 @@ impl<'a> Writer<'a> {
             6 => (a.binary(pick(self.random, &[BinaryOp::Min, BinaryOp::Max]), b), a_bound.max(b_bound)),
             _ => {
                 let (count, mut most) = (self.iterations(), 0.0);
-                let sum = a.fold(count, |counter, so_far| {
+                let sum = a.reduce(count, |counter, so_far| {
                     let (term, bound) = self.within(count, counter, |this| this.whole(depth));
                     most = bound;
                     so_far + term

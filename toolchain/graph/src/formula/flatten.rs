@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::fold::Reduction;
+use super::reduction::Reduction;
 use super::scalar::{Kind, Tree, descend};
 use super::source::UPDATED;
 use super::{Formula, Register, Scalar, Step, Term};
@@ -176,7 +176,7 @@ impl Expander<'_> {
         let carries: Vec<[Register; 3]> = self.formula.carries(start).collect();
         let carried = start + 1..start + 1 + carries.len();
         let initial: Vec<Scalar> = carries.iter().map(|[_, initial, _]| self.values[initial.0].clone()).collect();
-        let ends = Scalar::fold_all(count, &initial, |iteration, so_far| {
+        let ends = Scalar::reduce_all(count, &initial, |iteration, so_far| {
             self.values[start] = iteration.clone();
             self.values[carried.clone()].clone_from_slice(so_far);
             self.steps(start + 1..end);

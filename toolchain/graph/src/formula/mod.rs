@@ -7,8 +7,8 @@
 
 mod analysis;
 mod flatten;
-mod fold;
 mod operations;
+mod reduction;
 pub(crate) mod rule;
 mod scalar;
 mod schedule;

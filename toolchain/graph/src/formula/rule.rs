@@ -68,7 +68,7 @@ impl Checker<'_> {
                 }
                 Step::Loop { count, len } => {
                     ensure!(len < range.end - at, "the loop at ${at} runs past its end");
-                    ensure!((1..=MAX_TENSOR_BYTES).contains(&count), "a loop cannot turn {count} times");
+                    ensure!((1..=MAX_TENSOR_BYTES).contains(&count), "a loop cannot have {count} iterations");
                     ensure!(depth < MAX_NESTING, "loops nest more than {MAX_NESTING} deep");
                     self.repeat(at..at + len + 1, depth)?;
                     at += len;

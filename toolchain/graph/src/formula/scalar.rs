@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::fold::Reduction;
+use super::reduction::Reduction;
 use super::{BinaryOp, IntoScalar, Term, UnaryOp};
 use crate::{Element, Multiplier, TensorType};
 

@@ -12,7 +12,7 @@ pub struct Scheduled {
     /// iteration of the one before, and the last has a step of 1.
     pub loops: Vec<Loop>,
     /// The unroll factor of each innermost reduction.
-    pub fold_unroll: usize,
+    pub reduction_unroll: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,7 +51,7 @@ impl LoopKind {
 impl Scheduled {
     /// Checks that the loop nest is valid for a result of this shape.
     pub(super) fn check(&self, shape: &[usize]) -> Check {
-        ensure!(self.fold_unroll > 0, "a reduction cannot be unrolled 0 times");
+        ensure!(self.reduction_unroll > 0, "a reduction cannot be unrolled 0 times");
         let mut extents = shape.to_vec();
         let mut copies = self.reduction_copies();
         for (depth, &Loop { axis, step, kind }) in self.loops.iter().enumerate() {
@@ -66,7 +66,7 @@ impl Scheduled {
                 ensure!(shape[..axis].iter().all(|&len| len == 1), "a parallel loop must run over the first long axis");
                 ensure!(
                     extent.is_multiple_of(step),
-                    "parallel turns must be equal, but {step} does not divide {extent}"
+                    "parallel iterations must be equal, but {step} does not divide {extent}"
                 );
             }
             // An enclosing loop's last iteration may be short, and then this loop needs a copy for the remainder.
@@ -88,7 +88,7 @@ impl Scheduled {
 
     fn reduction_copies(&self) -> usize {
         let copies = |step: &Step| match *step {
-            Step::Loop { count, .. } => count.min(self.fold_unroll.saturating_add(count % self.fold_unroll)),
+            Step::Loop { count, .. } => count.min(self.reduction_unroll.saturating_add(count % self.reduction_unroll)),
             Step::Compute(..) | Step::Carry { .. } => 1,
         };
         self.formula.steps.iter().map(copies).max().unwrap_or(1)

@@ -39,7 +39,7 @@ pub(super) fn print(f: &mut Formatter, formula: &Formula, indent: usize) -> fmt:
 
 pub(super) fn print_scheduled(f: &mut Formatter, scheduled: &Scheduled, indent: usize) -> fmt::Result {
     let describe = |Loop { axis, step, kind }: &Loop| format!("{} axis {axis} step {step}", kind.name());
-    write!(f, " loops [{}] fold_unroll {}", commas(scheduled.loops.iter().map(describe)), scheduled.fold_unroll)?;
+    write!(f, " loops [{}] fold_unroll {}", commas(scheduled.loops.iter().map(describe)), scheduled.reduction_unroll)?;
     print(f, &scheduled.formula, indent)
 }
 
@@ -88,7 +88,7 @@ impl Parser<'_> {
             Ok(Loop { kind, axis: parser.field("axis", Self::number)?, step: parser.field("step", Self::number)? })
         };
         let loops = self.field("loops", |parser| parser.enclosed("[", "]", each))?;
-        Ok(Scheduled { loops, fold_unroll: self.field("fold_unroll", Self::number)?, formula: self.formula()? })
+        Ok(Scheduled { loops, reduction_unroll: self.field("fold_unroll", Self::number)?, formula: self.formula()? })
     }
 
     fn steps(&mut self, steps: &mut Vec<Step>, close: &str, depth: usize) -> Check {

@@ -141,7 +141,7 @@ impl Composer {
     pub fn require(&mut self, fault: Fault, shape: &[usize], mut holds: impl FnMut(&[Scalar]) -> Scalar) -> Result<()> {
         debug_assert!(shape.len() <= MAX_RANK);
         let all =
-            self.tensor(&[], |_| Scalar::of(Element::Bool, true).fold_over(shape, |at, so_far| so_far & holds(at)))?;
+            self.tensor(&[], |_| Scalar::of(Element::Bool, true).reduce_over(shape, |at, so_far| so_far & holds(at)))?;
         match self.graph().constant(all) {
             Some(known) if known.data[0] == 0 => Err(self.error(fault)),
             Some(_) => Ok(()),

@@ -78,7 +78,7 @@ pub(crate) fn power(base: &Scalar, exponent: &Scalar) -> Scalar {
         let [power, square, bits] = so_far else { unreachable!("there are three") };
         vec![(bits & 1).equals(0).select(power, power * square), square * square, bits >> 1]
     };
-    Scalar::fold_all(8 * exponent.element().bytes(), &start, step).remove(0)
+    Scalar::reduce_all(8 * exponent.element().bytes(), &start, step).remove(0)
 }
 
 /// Corrects an integer [`power`] for a negative exponent. The result then truncates to 0, unless the base is 1 or -1.

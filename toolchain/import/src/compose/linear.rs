@@ -120,7 +120,7 @@ impl Composer {
         let element = layer.like.element;
         let sums = self.formula(&layer.like.with_shape(&shape[..]), |at| {
             let (channel, first) = (&at[last..], &at[last] / (filters[0] / groups) * filters[last]);
-            let sum = Scalar::of(element, 0).fold_over(&filters[1..], |taps, sum| {
+            let sum = Scalar::of(element, 0).reduce_over(&filters[1..], |taps, sum| {
                 let (from, inside) = tap(&x.ty.shape[1..last], window, &at[1..last], taps);
                 let own = if groups == 1 { taps[last - 1].clone() } else { &first + &taps[last - 1] };
                 let value = x.read(&[&at[..1], &from, &[own]].concat()).to(element) - x.ty.zero_point();
@@ -176,7 +176,7 @@ impl Composer {
         }
         let sums = self.tensor(&shape, |at| {
             let (batch, [row, column]) = at.split_last_chunk().expect("it has two axes");
-            Scalar::of(element, 0).fold(depth, |k, sum| {
+            Scalar::of(element, 0).reduce(depth, |k, sum| {
                 let factor = |source: &Source, at: [&Scalar; 2]| {
                     let stored = source.read(&[batch, &at.map(Scalar::clone)].concat()).to(element);
                     if source.ty.zero_point() == 0 { stored } else { stored - source.ty.zero_point() }

@@ -42,7 +42,7 @@ impl Reducer {
     pub fn along(self, source: &Source, axes: &[usize], at: &[Scalar], term: impl Fn(Scalar) -> Scalar) -> Scalar {
         let lens: Vec<usize> = axes.iter().map(|&axis| source.ty.shape[axis]).collect();
         let identity = self.identity(term(source.read(at)).element());
-        identity.fold_over(&lens, |counters, so_far| {
+        identity.reduce_over(&lens, |counters, so_far| {
             self.combine(so_far, &term(source.read(&replaced(at, axes, counters))))
         })
     }
@@ -97,7 +97,7 @@ impl Composer {
         let (source, shape) = (self.source(value), self.reduced_shape(value, &[axis])?);
         self.tensor(&shape, |at| {
             let best =
-                Scalar::fold_all(source.ty.shape[axis] - 1, &[Scalar::int(0), source.read(at)], |iteration, best| {
+                Scalar::reduce_all(source.ty.shape[axis] - 1, &[Scalar::int(0), source.read(at)], |iteration, best| {
                     let position = iteration + 1;
                     let candidate = source.read(&replaced(at, &[axis], std::slice::from_ref(&position)));
                     let wins = beats(&candidate, &best[1]);

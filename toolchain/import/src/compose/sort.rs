@@ -133,7 +133,7 @@ impl Composer {
             let along = |position: &Scalar| replaced(at, &[axis], std::slice::from_ref(position));
             let key = |position: &Scalar| direction.key(&source.read(&along(position)));
             let last = order.read(&along(&(&at[axis] - 1)));
-            let best = Scalar::fold_all(len, &[Scalar::int(-1), key(&last)], |position, best| {
+            let best = Scalar::reduce_all(len, &[Scalar::int(-1), key(&last)], |position, best| {
                 let follows =
                     key(&last).less_than(key(position)) | (key(&last).equals(key(position)) & last.less_than(position));
                 let wins = (at[axis].equals(0) | follows) & (best[0].less_than(0) | key(position).less_than(&best[1]));

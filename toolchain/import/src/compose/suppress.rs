@@ -66,7 +66,7 @@ impl Composer {
             let numbers = self.source(kept);
             let is_of_class =
                 |iteration: &Scalar| (numbers.read(std::slice::from_ref(iteration)) - &class * len).is_within(len);
-            let of_class = Scalar::int(0).fold(most, |iteration, sum| sum + is_of_class(iteration).to(Element::I32));
+            let of_class = Scalar::int(0).reduce(most, |iteration, sum| sum + is_of_class(iteration).to(Element::I32));
             is_full = of_class.at_least(most_per_class);
         }
         let limit = limit.read(&Scalar::indices(&limit.ty.shape));
@@ -97,7 +97,7 @@ fn best_of(count: usize, entry: impl Fn(&Scalar) -> (Scalar, Scalar)) -> Scalar 
         let (takes_part, score) = entry(position);
         (takes_part, Direction::Ascending.key(&score))
     };
-    Scalar::fold_all(count, &[Scalar::int(-1), keyed(&Scalar::int(0)).1], |position, best| {
+    Scalar::reduce_all(count, &[Scalar::int(-1), keyed(&Scalar::int(0)).1], |position, best| {
         let (takes_part, key) = keyed(position);
         let wins = takes_part & (best[0].less_than(0) | key.greater_than(&best[1]));
         vec![wins.select(position, &best[0]), wins.select(&key, &best[1])]

@@ -65,7 +65,7 @@ fn add(a: &[Scalar], b: &[Scalar]) -> [Scalar; 2] {
 /// The integer square root of a 128-bit number, as this element type. It is found a bit at a time.
 fn root(number: &[Scalar], element: Element) -> Scalar {
     let bits = 8 * element.bytes() - usize::from(element.is_signed());
-    Scalar::of(element, 0).fold(bits, |iteration, root| {
+    Scalar::of(element, 0).reduce(bits, |iteration, root| {
         let larger = root | (Scalar::of(element, 1) << (Scalar::int(bits - 1) - iteration).to(element));
         let [high, low] = square(&larger);
         (high.less_than(&number[0]) | (high.equals(&number[0]) & low.at_most(&number[1]))).select(&larger, root)
@@ -80,7 +80,7 @@ pub(crate) fn square_root(x: &Scalar) -> Scalar {
 /// The square root of the sum of squares along some axes, rounded down.
 pub(crate) fn euclidean_norm(source: &Source, axes: &[usize], at: &[Scalar]) -> Scalar {
     let (lens, zero) = (Vec::from_iter(axes.iter().map(|&axis| source.ty.shape[axis])), Scalar::of(U64, 0));
-    let sum = Scalar::fold_all_over(&lens, &[zero.clone(), zero], &mut |counters, sum| {
+    let sum = Scalar::reduce_all_over(&lens, &[zero.clone(), zero], &mut |counters, sum| {
         add(sum, &square(&source.read(&replaced(at, axes, counters)))).into()
     });
     root(&sum, source.ty.element)

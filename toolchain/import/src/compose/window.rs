@@ -18,7 +18,7 @@ impl Reducer {
     ) -> Scalar {
         let sizes: Vec<usize> = window.iter().map(|axis| axis.size).collect();
         let identity = self.identity(term(source.read(at), Scalar::of(Element::Bool, true)).element());
-        identity.fold_over(&sizes, |taps, so_far| {
+        identity.reduce_over(&sizes, |taps, so_far| {
             let (from, inside) = tap(&source.ty.shape, window, at, taps);
             self.combine(so_far, &term(source.read(&from), inside))
         })

@@ -130,7 +130,7 @@ fn saturating_shift(x: &Scalar, bits: impl IntoScalar) -> Scalar {
 pub(super) fn reciprocal_of_one_plus(x: &Scalar) -> Scalar {
     let half_divisor = x / 2 + (1 << 30);
     let [intercept, slope] = fixed::RECIPROCAL_GUESS;
-    let estimate = (half_divisor.high_multiply(slope) + intercept).fold(3, |_, estimate| {
+    let estimate = (half_divisor.high_multiply(slope) + intercept).reduce(3, |_, estimate| {
         let error = Scalar::int(1 << 29) - half_divisor.high_multiply(estimate);
         estimate + saturating_shift(&estimate.high_multiply(error), 2)
     });
@@ -144,7 +144,7 @@ pub(super) fn inverse_root(x: &Scalar) -> [Scalar; 2] {
     let pairs = ((x.max(1).leading_zeros() - 1) >> 1) - 1;
     let normalised = pairs.less_than(0).select(&(x >> 2), x << (&pairs * 2));
     let half = (normalised >> 1).rounding_shift(1);
-    let root = Scalar::int(1 << 28).fold(5, |_, guess| {
+    let root = Scalar::int(1 << 28).reduce(5, |_, guess| {
         let cube = saturating_shift(&guess.high_multiply(guess).high_multiply(guess), 6);
         saturating_shift(&(guess.high_multiply(3 << 27) - half.high_multiply(cube)), 3)
     });

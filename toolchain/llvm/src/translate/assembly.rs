@@ -16,20 +16,21 @@ use crate::Error;
 /// The slots of a function's `Stack` operands, which blocks share where they can.
 #[derive(Default)]
 pub(super) struct StackOperands<'c> {
-    /// Filled once before a loop, by the block that enters it.
+    /// The slots of loop-invariant values. Each is filled once, in the loop's preheader.
     invariant: HashMap<(BasicBlock<'c>, Expr), PointerValue<'c>>,
-    /// Filled just before each use, by their rank among a block's such operands.
+    /// The slots that are filled just before each use, keyed by position among an assembly block's non-invariant
+    /// operands.
     transient: HashMap<(usize, Type), PointerValue<'c>>,
 }
 
-/// What stands for an operand in the text.
+/// How an operand is written in the assembly's text.
 enum Spelling {
     /// The operand that LLVM knows by this number.
     Operand(usize),
     Text(String),
 }
 
-/// An argument of the call that stands for a block.
+/// An argument of the LLVM call that represents an assembly block.
 struct Input<'c> {
     constraint: String,
     value: BasicValueEnum<'c>,
@@ -66,7 +67,8 @@ impl<'c> Body<'_, '_, 'c> {
                 Operand::Stack(value) => {
                     let slot = self.fill_slot(value, &mut transients)?;
                     if architecture.is_arm32() {
-                        // Here LLVM would spend a register on the address of an `m`. The shim fills in the offset.
+                        // Here LLVM would spend a register on the address of an `m` operand, so the shim fills in the
+                        // slot's offset instead.
                         Spelling::Text(format!("[sp, #@slot({})]", slot.get_name().to_string_lossy()))
                     } else {
                         inputs.push(Input {
@@ -115,8 +117,8 @@ impl<'c> Body<'_, '_, 'c> {
         Ok(())
     }
 
-    /// Stores a value in a slot, outside all the loops in which it does not change. LLVM cannot move the store there,
-    /// since for all it knows the assembly writes the slot.
+    /// Stores a value in a slot, outside all the loops in which it is invariant. LLVM cannot hoist the store itself,
+    /// since it must assume that the assembly writes the slot.
     fn fill_slot(&mut self, value: &Expr, transients: &mut usize) -> Result<PointerValue<'c>, Error> {
         let here = self.current_block();
         let slots = &self.stack_operands;
@@ -140,7 +142,8 @@ impl<'c> Body<'_, '_, 'c> {
         };
         let store = self.builder.build_store(slot, self.evaluate(value)?)?;
         store.set_alignment(slot.as_instruction().expect("a slot is an alloca").get_alignment()?)?;
-        // Where only the text names the slot, this keeps the store alive and in order.
+        // The store is volatile so that it is neither removed nor reordered when only the assembly's text names the
+        // slot.
         store.set_volatile(true)?;
         self.builder.position_at_end(here);
         Ok(slot)

@@ -94,7 +94,7 @@ impl<'a, 'c> Debug<'a, 'c> {
         }
     }
 
-    /// Bytes are numbers here, and not characters.
+    /// Describes an array. Its 8-bit elements are shown as numbers, not as characters.
     fn array_type(&self, encoding: Encoding, bits: usize, shape: &[usize]) -> DIType<'c> {
         let code = match encoding {
             Encoding::Signed => DW_ATE_SIGNED,
@@ -122,7 +122,7 @@ impl<'a, 'c> Debug<'a, 'c> {
         let place = Place { scope: subprogram.as_debug_info_scope(), inlined_at: None };
         let entry = function.get_first_basic_block().expect("the slots are in it");
         for (index, ((name, _), ty)) in source.variables.iter().zip(types).enumerate() {
-            // The text form's `input.0` would be a member of a struct to a debugger.
+            // A debugger would parse the text form's `input.0` as a member of a struct, so this uses an underscore.
             let (name, scope, flags) = (format!("{name}_{index}"), place.scope, DIFlags::ZERO);
             let variable = if index < source.parameter_count {
                 builder.create_parameter_variable(scope, &name, index as u32 + 1, *file, line, ty, false, flags)
@@ -136,7 +136,7 @@ impl<'a, 'c> Debug<'a, 'c> {
 }
 
 impl<'u, 'c> Body<'u, '_, 'c> {
-    /// Gives a line to the instructions that follow.
+    /// Sets the source line of the instructions that follow.
     pub fn mark(&self, line: impl FnOnce(&Listing) -> u32) {
         if let Some((debug, place)) = self.unit.debug.as_ref().zip(self.debug_place) {
             self.builder.set_current_debug_location(debug.location(place, line(&debug.listing)));

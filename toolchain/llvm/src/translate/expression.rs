@@ -16,7 +16,8 @@ use crate::{Error, ffi};
 
 pub(super) type Value<'c> = Result<BasicValueEnum<'c>, Error>;
 
-/// The nodes of one expression that have a value already. A tree that shares nodes can be exponential written out.
+/// The nodes of one expression that have already been translated. Without this, shared nodes could take exponential
+/// time.
 type Known<'c> = HashMap<*const ExprKind, BasicValueEnum<'c>>;
 
 impl<'c> Body<'_, '_, 'c> {
@@ -24,7 +25,7 @@ impl<'c> Body<'_, '_, 'c> {
         self.node(expr, &mut Known::new())
     }
 
-    /// Declares an intrinsic whose name is completed by these types.
+    /// Declares an intrinsic that is overloaded on these types.
     pub fn overloaded(&self, name: &str, types: &[BasicTypeEnum]) -> FunctionValue<'c> {
         let declared = Intrinsic::find(name).and_then(|found| found.get_declaration(&self.unit.module, types));
         declared.expect("LLVM has the intrinsics that the translation itself uses")
@@ -174,7 +175,7 @@ impl<'c> Body<'_, '_, 'c> {
         Ok(self.builder.build_shuffle_vector(left, right, VectorType::const_vector(&mask), "")?.into())
     }
 
-    /// Declares an intrinsic as it is used. LLVM's verifier then checks that against its own table.
+    /// Declares an intrinsic with the types of this call. LLVM's verifier then checks them against its own table.
     fn intrinsic(&self, name: &str, arguments: &[Expr], result: Type) -> Result<FunctionValue<'c>, Error> {
         let module = &self.unit.module;
         let ty = function_type(self.unit.context, arguments.iter().map(Expr::ty), Some(result));

@@ -34,7 +34,7 @@ struct Unit<'a, 'c> {
     source: &'a loops::Module,
     module: Module<'c>,
     constants: Vec<GlobalValue<'c>>,
-    /// Those that are translated so far, which are the ones that may be called.
+    /// The functions that have been translated so far. Only these may be called.
     functions: Vec<FunctionValue<'c>>,
     specialisations: RefCell<Vec<(Specialisation, FunctionValue<'c>)>>,
     debug: Option<Debug<'a, 'c>>,
@@ -63,7 +63,7 @@ pub fn module<'c>(
         debug,
     };
 
-    // All are declared first, so that no specialisation takes the name of one.
+    // All functions are declared first, so that no specialisation can take a function's name.
     let declared: Vec<_> = source.functions.iter().map(|(name, function)| unit.declare(name, function)).collect();
     for ((name, function), declared) in source.functions.iter().zip(declared) {
         statement::define(&mut unit, function, declared).map_err(|error| match error {

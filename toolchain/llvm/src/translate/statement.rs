@@ -18,7 +18,7 @@ pub(super) struct Body<'u, 'a, 'c> {
     pub unit: &'u mut Unit<'a, 'c>,
     pub builder: Builder<'c>,
     pub function: FunctionValue<'c>,
-    /// Stays in the entry block, where an alloca is part of the fixed frame.
+    /// A builder that stays in the entry block, where an alloca is part of the fixed frame.
     frame_builder: Builder<'c>,
     variables: Vec<PointerValue<'c>>,
     /// The loops around the current statement, outermost first.
@@ -92,7 +92,7 @@ impl<'u, 'c> Body<'u, '_, 'c> {
         self.unit.context.append_basic_block(self.function, name)
     }
 
-    /// Goes on in a block, which is moved so that the text of the IR reads in order.
+    /// Continues in `block`, and moves it after the current block so that the IR reads in order.
     fn enter(&self, block: BasicBlock<'c>) {
         block.move_after(self.current_block()).expect("both blocks are in the function");
         self.builder.position_at_end(block);

@@ -1,4 +1,4 @@
-//! Each construct of the loop IR, run on this machine. Operands are loaded, so that nothing folds.
+//! Runs each construct of the loop IR on this machine. Operands are loaded from memory, to prevent constant folding.
 
 use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Type};
 

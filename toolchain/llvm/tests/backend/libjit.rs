@@ -79,7 +79,7 @@ fn softmax_of_long_rows() {
         |depth, output_bits| run(&softmax(depth, 255, output_bits, 1, 0x4000), &[0; 0xc000])[0x4000..].to_vec();
     assert_eq!(uniform(511, 8)[..511], [0x81; 511]);
     assert_eq!(uniform(512, 8)[..512], [0x80; 512]);
-    // The sum saturates at 4096, of which each has 16 steps.
+    // The sum saturates at 4096, so each result is 1/4096, which is 16 quantization steps.
     assert_eq!(uniform(10_000, 16)[..20_000], [0x10, 0x80].repeat(10_000));
 }
 

@@ -48,7 +48,7 @@ fn it_covers_spilled_vector_registers_of_1024_bits() {
     });
     let compiled = compile("rv32gcv", &module);
     assert!(compiled.asm.unwrap().contains("vlenb"));
-    // 32 bytes of scalars and 128 for the register, which alignment may round up to two.
+    // The scalars take 32 bytes and the vector register 128, which alignment may double.
     assert!((160..320).contains(&compiled.stack_bytes), "{}", compiled.stack_bytes);
 }
 

@@ -1,4 +1,4 @@
-//! Adds to a layer's call what lets a debugger and the program's hooks watch it.
+//! Adds debug scopes and probe calls around a layer's call.
 
 use tinsmith_loops::Scope;
 
@@ -10,7 +10,8 @@ use crate::plan::Call;
 use crate::probe::{self, View};
 
 impl<'a> Emitter<'a> {
-    /// The call, between those of any probes. `addresses` has that of each input's first byte, then the output's.
+    /// Returns the call, with a probe call before and after it if there are probes. `addresses` has the address of each
+    /// input and then that of the output.
     pub(super) fn observe(
         &mut self,
         call: &Call,
@@ -48,7 +49,8 @@ impl<'a> Emitter<'a> {
         (Site::new(self.library.function("probe", caller), varying, fixed), numbers)
     }
 
-    /// It has the layer's tensors only if one call covers them, since otherwise they may never exist whole.
+    /// Returns a layer's debug scope. The scope lists the layer's tensors only if it runs in one call, since otherwise
+    /// they may never be in memory whole.
     fn scope(&self, index: usize, site: &Site, addresses: &[isize]) -> Scope {
         let layer = &self.plan.network.layers[index];
         let is_whole = layer.footprint.calls(self.plan.steppings[index].variant.step_rows) == 1;

@@ -1,4 +1,5 @@
-//! The calls that `run` makes: how their arguments are formed, and whether they are written out or read from a table.
+//! The call sites in `run`: how their arguments are formed, and whether they are straight-line code or driven by a
+//! table.
 
 use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Scope, Type};
 
@@ -8,7 +9,7 @@ use crate::network::Pointer;
 /// A stage with more steps than this runs from a table.
 const MAX_STRAIGHT_STEPS: usize = 6;
 
-/// How an argument is made from a number.
+/// What a number is added to, to form an argument. With `Number`, the number itself is the argument.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Base {
     Pointer(Pointer),
@@ -22,7 +23,7 @@ pub const ARENA: Base = Base::Pointer(Pointer::Arena);
 #[derive(Clone, PartialEq, Eq)]
 pub struct Site {
     pub function: FunctionId,
-    /// The arguments that change from call to call, then those that do not.
+    /// The arguments that change from call to call. The `fixed` ones follow them.
     pub varying: Vec<Base>,
     pub fixed: Vec<(Base, isize)>,
     /// The prefix of the hooks and their argument, if there are any.
@@ -79,7 +80,7 @@ pub fn call_all(library: &mut Library, b: &mut Builder, pointers: &[Expr], calls
     }
 }
 
-/// Each record of the table is a site's index and its numbers.
+/// Emits a loop that makes the calls from a table. Each record is a site's index, followed by its varying numbers.
 fn run_from_table(library: &mut Library, b: &mut Builder, pointers: &[Expr], calls: &[(Site, Vec<isize>)]) {
     let (mut sites, mut table): (Vec<&Site>, Vec<isize>) = (Vec::new(), Vec::new());
     for (site, numbers) in calls {

@@ -15,9 +15,9 @@ use crate::quant::{Affine, Encoding, Requantizer};
 
 /// One number for each output channel, such as its bias or its multiplier.
 pub enum Column {
-    /// All channels have this one, so it is a literal in the code.
+    /// All channels have this value, so it is a literal in the code.
     Uniform(i32),
-    /// It is packed beside the weights.
+    /// The values are packed beside the weights.
     Stored(Tensor),
 }
 
@@ -34,7 +34,7 @@ impl Column {
         }
     }
 
-    /// The bytes that it packs for each channel.
+    /// The number of packed bytes for each channel.
     pub(super) fn element_bytes(&self) -> usize {
         match self {
             Self::Uniform(_) => 0,
@@ -75,16 +75,16 @@ enum Form {
     Rescale { method: Method, encoding: Encoding, element: Element },
 }
 
-/// Which of [`fixed`]'s functions rescales. Each lists its parameters.
+/// The function of [`fixed`] that does the rescaling.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Method {
-    /// Multiplier, offset and shift. The offset includes the zero point.
+    /// The columns are the multiplier, the offset and the shift. The offset includes the zero point.
     Affine { signed: bool },
-    /// Mantissa, left shift and negated right shift.
+    /// The columns are the mantissa, the left shift and the negated right shift.
     Stepwise(NegativeHalves),
-    /// Mantissa and exponent.
+    /// The columns are the mantissa and the exponent.
     Once,
-    /// 16-bit mantissa and exponent.
+    /// The columns are the 16-bit mantissa and the exponent.
     Wide,
 }
 
@@ -99,11 +99,11 @@ pub struct Epilogue {
 pub struct Destination {
     /// The address of the first pixel's first result.
     pub address: Expr,
-    /// The bytes from one pixel to the next.
+    /// The distance between consecutive pixels, in bytes.
     pub pixel_pitch: usize,
-    /// The elements from one lane's result to the next.
+    /// The distance between the results of consecutive lanes, in elements.
     pub lane_stride: usize,
-    /// The lanes that hold channels. Any others are not stored.
+    /// The number of lanes that hold channels. Any further lanes are not stored.
     pub channels: usize,
 }
 
@@ -114,7 +114,7 @@ impl Epilogue {
         Self { form, adds_biases: false, columns }
     }
 
-    /// The epilogue for a form of rescaling that has been proved for a layer's own weights.
+    /// Builds the epilogue that applies a requantizer, which must be exact for the layer's accumulators.
     pub(super) fn requantizing(
         machine: &Machine,
         requantizer: Requantizer,
@@ -183,12 +183,12 @@ impl Epilogue {
         }
     }
 
-    /// Whether it multiplies each sum by its weights' scale, which must come before the bias.
+    /// Whether the epilogue multiplies each sum by its weights' scale. The bias must then be added afterwards.
     pub(super) fn scales_sums(&self) -> bool {
         matches!(self.form, Form::Float { .. }) && !self.columns.is_empty()
     }
 
-    /// Takes over the biases of a filter whose accumulators cannot start from them.
+    /// Makes the epilogue add the biases, for a filter whose accumulators cannot start from them.
     pub(super) fn add_biases(&mut self, biases: Tensor) {
         self.adds_biases = true;
         self.columns.insert(0, Column::Stored(biases));
@@ -198,9 +198,11 @@ impl Epilogue {
         self.form == Form::Accumulators
     }
 
-    /// Finishes and stores the sums of the same channels in several pixels. `parameters` has those lanes of each column.
+    /// Emits the epilogue and the stores for the same channels of several pixels. `sums` has a value for each pixel,
+    /// and `parameters` has those channels' lanes of each column.
     pub fn emit(&self, machine: &Machine, b: &mut Builder, sums: &[Expr], parameters: Vec<Expr>, to: &Destination) {
-        // Very wide vectors leave room for one parameter at a time, so each step is taken for all the pixels at once.
+        // With very wide vectors the registers hold only one parameter at a time, so each step is applied to all the
+        // pixels before the next.
         let together =
             sums[0].ty().lanes >= 16 && matches!(self.form, Form::Rescale { method: Method::Affine { .. }, .. });
         let parameters: Vec<Expr> =
@@ -237,7 +239,7 @@ impl Epilogue {
 }
 
 impl Method {
-    /// The sums in the result's scale, with its zero point.
+    /// Converts the sums to the result's scale, and adds its zero point.
     fn rescale(
         self,
         steps: &dyn FixedPoint,

@@ -16,14 +16,14 @@ use crate::elements::stored_type;
 use crate::isa::Machine;
 use crate::quant::{self, Channel, Encoding};
 
-/// What a tile multiplies, and what it sums in. An instruction set picks its tiles by this.
+/// The types that a tile multiplies and accumulates in. An instruction set picks its tiles by these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Numbers {
     pub input: Element,
     pub weights: Element,
     pub accumulator: Type,
-    /// The zero points of the input and the weights, if the tile must subtract them. Otherwise it multiplies the stored
-    /// numbers, and the biases make up the difference.
+    /// The zero points of the input and the weights, if the tile must subtract them. Otherwise the tile multiplies the
+    /// stored values, and the biases already correct for the input's zero point.
     pub zero_points: Option<[i32; 2]>,
 }
 
@@ -33,11 +33,11 @@ impl Numbers {
 
 pub struct Filter {
     pub numbers: Numbers,
-    /// The stored input that stands for a real 0.
+    /// The stored input value that represents a real 0, which is the input's zero point.
     pub padding: i32,
     /// The output channels are the first axis.
     pub weights: Tensor,
-    /// What the accumulators start from. If they start from 0, the epilogue adds the biases.
+    /// The accumulators' initial values. If this is `None`, they start from 0 and the epilogue adds the biases.
     pub biases: Option<Column>,
     pub epilogue: Epilogue,
 }
@@ -69,7 +69,8 @@ impl Filter {
         Self { numbers, padding: input.zero_point(), weights, biases, epilogue }
     }
 
-    /// The filter with [`Numbers::INT8`], if its weights are symmetric and its rescaling has a 32-bit form.
+    /// Builds a filter with [`Numbers::INT8`], if the input is int8, the weights' zero point is 0, and any rescaling
+    /// has an exact 32-bit form.
     fn int8(
         machine: &Machine,
         [input, output]: [&TensorType; 2],
@@ -106,7 +107,7 @@ impl Filter {
         })
     }
 
-    /// The products in each accumulator.
+    /// The number of products that are summed into each accumulator.
     pub fn depth(&self) -> usize {
         self.weights.ty.shape[1..].iter().product()
     }
@@ -116,7 +117,7 @@ impl Filter {
         self.weights.data.chunks_exact(self.depth()).map(|row| row.iter().map(|byte| byte.cast_signed()).collect())
     }
 
-    /// For [`Numbers::INT8`], the bounds on each channel's accumulator. One that can wrap has none.
+    /// For [`Numbers::INT8`], the bounds on each channel's accumulator, or `None` for one that can overflow.
     pub fn accumulator_ranges(&self) -> impl Iterator<Item = Option<RangeInclusive<i32>>> {
         let bias = |channel| self.biases.as_ref().map_or(0, |biases| biases.word(channel) as i32);
         self.int8_rows().enumerate().map(move |(channel, weights)| Channel { weights, bias: bias(channel) }.range())

@@ -19,8 +19,9 @@ pub enum Section {
 
 /// How a tile wants a block packed.
 ///
-/// From the outside in, the weights go by `step` of the depth, by vector of `lanes` channels, by `run` within the step,
-/// by channel within the vector, and by position within the run.
+/// The weights are in the order of five nested loops. From the outermost, these run over steps of `step` depth
+/// positions, vectors of `lanes` channels, runs of `run` positions in the step, channels in the vector, and positions
+/// in the run.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub sections: &'static [Section],
@@ -29,16 +30,17 @@ pub struct Layout {
     pub run: usize,
     /// The epilogue's columns are padded to a multiple of this many channels.
     pub parameter_lanes: usize,
-    /// Whether each four positions of the depth are in the order 0, 2, 1, 3.
+    /// Whether every four consecutive depth positions are stored in the order 0, 2, 1, 3.
     pub swaps_middle: bool,
-    /// Whether two int8 channels share a number, `256 * odd + even`. An odd channel's bias is then combined likewise.
+    /// Whether the weights of two int8 channels share a halfword, as `256 * odd + even`. The odd channel's bias is then
+    /// combined in the same way.
     pub combines_pairs: bool,
-    /// If the tile runs in passes, the depth of each. The weights of every pass then follow biases of 0.
+    /// The depth of each pass, if the tile runs in passes. Each pass's weights are then preceded by biases of 0.
     pub pass_depth: Option<usize>,
 }
 
 impl Layout {
-    /// The biases, then a weight of each channel for each position of the depth, then the parameters.
+    /// The layout with the biases first, then every channel's weight for each depth position, then the parameters.
     pub const PLAIN: Self = Self {
         sections: &[Section::Biases, Section::Weights, Section::Align(4), Section::Parameters, Section::Align(4)],
         step: 1,
@@ -66,7 +68,7 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
-    /// The bytes from the block's start to a section.
+    /// The offset of a section from the block's start, in bytes.
     pub fn offset(&self, section: Section) -> usize {
         self.end_of(self.layout.sections.iter().take_while(|&&other| other != section))
     }
@@ -99,7 +101,7 @@ impl Block<'_> {
         self.width.next_multiple_of(self.layout.parameter_lanes)
     }
 
-    /// What some lanes of the accumulators start from, given the block's address.
+    /// The initial values of some lanes of the accumulators, given the block's address.
     pub fn initial_sums(&self, block: &Expr, lanes: Range<usize>) -> Expr {
         let accumulator = self.filter.numbers.accumulator;
         match &self.filter.biases {
@@ -109,7 +111,7 @@ impl Block<'_> {
         }
     }
 
-    /// Some lanes of each of the epilogue's columns, given the address of [`Section::Parameters`].
+    /// Loads some lanes of each of the epilogue's columns, given the address of [`Section::Parameters`].
     pub fn parameters(&self, section: &Expr, lanes: Range<usize>) -> Vec<Expr> {
         let mut start = 0;
         let load = |column: &Column| {

@@ -1,4 +1,5 @@
-//! The step of a depthwise convolution: a few weights times the inputs that they meet, added to neighbouring sums.
+//! One step of a depthwise convolution: multiplies a few weights by their inputs, and adds the products to the sums of
+//! neighbouring outputs.
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
@@ -6,15 +7,15 @@ use super::Isa;
 
 /// An input, and the sums that it goes into.
 pub struct DepthwiseInput {
-    /// The bytes from [`DepthwiseStep::inputs`], or `None` in the padding.
+    /// The input's byte offset from [`DepthwiseStep::inputs`], or `None` if it is in the padding.
     pub offset: Option<isize>,
-    /// The index of a sum, and of the weight for it.
+    /// For each product of this input, the index of the sum and the index of the weight.
     pub uses: Vec<(usize, usize)>,
 }
 
 pub struct DepthwiseStep<'a> {
     pub sums: &'a [Var],
-    /// The address of the weights, a vector each, and their count.
+    /// The address of the weights, which are `weight_count` consecutive vectors.
     pub weights: Expr,
     pub weight_count: usize,
     pub inputs: Expr,

@@ -3,7 +3,7 @@
 use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::thumb::Listing;
+use super::thumb::Assembler;
 use super::{Isa, Job, Panel, Profile, Tile, TileShape, pin};
 use crate::filter::{Filter, Layout, Numbers, Section};
 use crate::fixed::{FixedPoint, clamp_to};
@@ -73,7 +73,7 @@ impl Tile for DotProducts {
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        // A load runs beside a multiply, but not for free: the multiplier waits for the first.
+        // A load overlaps with a multiply, but still costs a cycle.
         (2 * pixels * width + pixels + width) as f64
     }
 
@@ -87,16 +87,16 @@ impl Tile for DotProducts {
         const EVEN: [&str; 8] = ["r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr"];
         // Lanes past the last channel get whatever their registers held, and are never stored.
         let lanes = job.width.next_multiple_of(4);
-        let mut listing = Listing::default();
+        let mut assembler = Assembler::default();
         let sums: Vec<&[&str]> = EVEN.chunks(lanes).take(job.pixels).collect();
-        listing.clobber(sums.concat());
-        let weights = listing.in_out("r", job.constants);
+        assembler.clobber(sums.concat());
+        let weights = assembler.in_out("r", job.constants);
         let pointers: Vec<String> =
-            (0..job.pixels).map(|pixel| listing.consume(b, "r", job.inputs.at(pixel * job.pitch))).collect();
+            (0..job.pixels).map(|pixel| assembler.consume(b, "r", job.inputs.at(pixel * job.pitch))).collect();
         // The results' registers hold the inputs until the sums are complete.
         let results: Vec<Var> = (0..job.pixels * lanes / 4).map(|_| b.declare("sums", WORDS)).collect();
-        let vectors: Vec<String> = results.iter().map(|&result| listing.output("w", result)).collect();
-        let row = listing.temporary(b, "w", WORDS);
+        let vectors: Vec<String> = results.iter().map(|&result| assembler.output("w", result)).collect();
+        let row = assembler.temporary(b, "w", WORDS);
 
         let step = |multiply: &str| {
             let mut lines = Vec::new();
@@ -109,19 +109,19 @@ impl Tile for DotProducts {
             }
             lines
         };
-        listing.extend(step("vmladav.s8"));
+        assembler.extend(step("vmladav.s8"));
         let (later_step, later_steps) = (step("vmladava.s8"), job.depth / 16 - 1);
         let room = job.code_budget.saturating_sub(200) / (4 * later_step.len());
-        listing.repeat(&later_step, later_steps, room, |listing| {
-            let end = listing.input("r", job.inputs.at(job.depth));
+        assembler.repeat(&later_step, later_steps, room, |assembler| {
+            let end = assembler.input("r", job.inputs.at(job.depth));
             vec![format!("cmp {}, {end}", pointers[0])]
         });
         for (vector, sums) in vectors.iter().zip(sums.concat().chunks(4)) {
-            listing.extend(
+            assembler.extend(
                 (0..2).map(|at| format!("vmov {vector}[{}], {vector}[{at}], {}, {}", at + 2, sums[at], sums[at + 2])),
             );
         }
-        listing.finish(b);
+        assembler.finish(b);
 
         let biases: Vec<Expr> =
             (0..lanes / 4).map(|at| b.bind("bias", job.constants.at(16 * at).load(WORDS))).collect();

@@ -1,10 +1,10 @@
-//! The one dispatch on the core: from its features to an instruction set and its registers.
+//! Maps a core's features to an instruction set and its registers.
 
 use tinsmith_target::{Architecture, Core};
 
 use super::helium::Helium;
 use super::neon::Neon;
-use super::portable::Scalar;
+use super::portable::ScalarIsa;
 use super::riscv::Rv32im;
 use super::rvv::Rvv;
 use super::thumb::{Thumb1, Thumb2};
@@ -25,7 +25,7 @@ pub struct Machine {
 /// The registers that a portable tile can fill.
 #[derive(Clone, Copy, Debug)]
 pub struct Registers {
-    /// The number of 32-bit lanes in each.
+    /// The number of 32-bit lanes in a register.
     pub lanes: usize,
     pub count: usize,
     /// Whether a multiply can take one operand from a scalar register, which is not among these.
@@ -42,7 +42,7 @@ impl Registers {
     }
 }
 
-/// What a core has for products of floats and of wide integers.
+/// The registers and instructions that a core has for products of floats and of wide integers.
 #[derive(Clone, Copy, Debug)]
 pub struct Arithmetic {
     pub has_fpu: bool,
@@ -57,7 +57,7 @@ pub struct Arithmetic {
 impl Arithmetic {
     /// `general` counts the integer registers that are left after the pointers, the counters and a temporary.
     fn new(general: usize, has_fpu: bool, vectors: Option<Registers>) -> Self {
-        // Without an FPU each product is a call, which keeps few registers.
+        // Without an FPU each product is a library call, which preserves few registers.
         let scalar_floats = Registers::scalar(if has_fpu { 30 } else { 5 });
         Self {
             has_fpu,
@@ -84,7 +84,7 @@ impl Machine {
         Self { profile, isa, arithmetic, pointer_bytes, instruction_cache, compact }
     }
 
-    /// The fixed-point steps for values of this many lanes. A vector unit's are of no use for a scalar.
+    /// The fixed-point steps for values of this many lanes. A vector unit's overrides do not apply to scalars.
     pub fn fixed_point(&self, lanes: usize) -> &dyn FixedPoint {
         if lanes == 1 && self.profile.lanes > 1 { &Portable } else { &*self.isa }
     }
@@ -93,12 +93,12 @@ impl Machine {
         self.compact
     }
 
-    /// How many copies of a loop's body to write out, where speed would like `wanted`.
+    /// The unroll factor for a loop: `wanted`, or 1 when optimising for size.
     pub fn unroll(&self, wanted: usize) -> usize {
         if self.saves_flash() { 1 } else { wanted }
     }
 
-    /// How much code fits the instruction cache, given how much fits each KiB of it.
+    /// Scales a budget for each KiB of instruction cache to this core's cache.
     pub fn cache_budget(&self, per_kib: usize) -> usize {
         per_kib * self.instruction_cache / 1024
     }
@@ -107,10 +107,10 @@ impl Machine {
 fn arm(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
     let (is_thumb, unaligned) = (core.architecture == Architecture::Thumb, !core.has("strict-align"));
     let has_helium = core.has("mve") && unaligned;
-    // The Thumb tiles take every register, and instructions that came with Armv6.
+    // The Thumb tiles need every register, and instructions that were added in Armv6.
     let takes_tiles = is_thumb && core.has("v6") && !core.features.iter().any(|name| name.starts_with("reserve-"));
     let isa: Box<dyn Isa> = if !takes_tiles {
-        Box::new(Scalar::SIXTEEN_REGISTERS)
+        Box::new(ScalarIsa::SIXTEEN_REGISTERS)
     } else if has_helium {
         Box::new(Helium)
     } else if core.has("thumb2") {
@@ -132,7 +132,7 @@ fn aarch64(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
     let isa: Box<dyn Isa> = if has_neon {
         Box::new(Neon { dot_product: core.has("dotprod") })
     } else {
-        Box::new(Scalar::THIRTY_TWO_REGISTERS)
+        Box::new(ScalarIsa::THIRTY_TWO_REGISTERS)
     };
     (isa, Arithmetic::new(22, core.has("fp-armv8"), has_neon.then(|| Registers::vector(31, false))))
 }
@@ -140,17 +140,20 @@ fn aarch64(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
 fn riscv(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
     let isa: Box<dyn Isa> = match core.architecture {
         _ if core.has("v") => Box::new(Rvv),
-        _ if core.has("e") => Box::new(Scalar::SIXTEEN_REGISTERS),
+        _ if core.has("e") => Box::new(ScalarIsa::SIXTEEN_REGISTERS),
         Architecture::RiscV32 if !core.has("zbb") => Box::new(Rv32im),
-        _ => Box::new(Scalar::THIRTY_TWO_REGISTERS),
+        _ => Box::new(ScalarIsa::THIRTY_TWO_REGISTERS),
     };
     let general = if core.has("e") { 8 } else { 20 };
     (isa, Arithmetic::new(general, core.has("f"), core.has("v").then(|| Registers::vector(30, true))))
 }
 
 fn x86(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
-    let isa: Box<dyn Isa> =
-        if core.has("sse2") { Box::new(X86 { avx2: core.has("avx2") }) } else { Box::new(Scalar::SIXTEEN_REGISTERS) };
+    let isa: Box<dyn Isa> = if core.has("sse2") {
+        Box::new(X86 { avx2: core.has("avx2") })
+    } else {
+        Box::new(ScalarIsa::SIXTEEN_REGISTERS)
+    };
     (isa, Arithmetic { fuses_floats: core.has("fma"), ..Arithmetic::new(9, true, Some(Registers::vector(15, false))) })
 }
 

@@ -29,7 +29,7 @@ use crate::fixed::FixedPoint;
 /// The facts that the shared drivers need about an instruction set.
 #[derive(Clone, Copy, Debug)]
 pub struct Profile {
-    /// The channels that depthwise, pooling and elementwise kernels compute at once.
+    /// The number of channels that depthwise, pooling and elementwise kernels compute at once.
     pub lanes: usize,
     /// The widest load or store, in bytes.
     pub word_bytes: usize,
@@ -37,7 +37,7 @@ pub struct Profile {
     pub unaligned: bool,
     /// How far a load may run past the data that it is for. The extra bytes never reach a result.
     pub over_read: usize,
-    /// Whether a store can leave out lanes.
+    /// Whether the core has masked stores.
     pub masks: bool,
     /// Whether a vector can have any length, and is then the best way to copy even a few bytes.
     pub any_length: bool,
@@ -70,7 +70,7 @@ impl Profile {
         Self { lanes: 4, word_bytes: 16, unaligned: true, over_read: 16, requantize_cycles: 10.0, ..Self::SCALAR };
 }
 
-/// How a depthwise kernel spends the registers.
+/// How many registers a depthwise kernel uses for each purpose.
 #[derive(Clone, Copy, Debug)]
 pub struct DepthwiseRegisters {
     pub accumulators: usize,
@@ -90,10 +90,11 @@ pub trait Isa: FixedPoint {
         step.expand(self, b);
     }
 
-    /// Keeps LLVM from moving work across this point, where registers are too few for it to do so well.
+    /// Emits a scheduling barrier on these variables, on cores with too few registers for LLVM to reorder the code
+    /// well.
     fn hold(&self, _b: &mut Builder, _vars: &[Var]) {}
 
-    /// Makes int8 lanes ready to be multiplied more than once.
+    /// Widens int8 lanes to the type that is best for multiplying them several times.
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
         b.bind("wide", bytes.to(Type::I32))
     }
@@ -104,7 +105,7 @@ pub trait Isa: FixedPoint {
         b.store(target, source.load(Type::I8.with_lanes(4 * words)).pick(order).to(Type::I16));
     }
 
-    /// Raises each of the four signed bytes in a word to the other word's.
+    /// Sets each of the four signed bytes in `word` to the maximum of itself and the same byte of `other`.
     fn packed_max(&self, b: &mut Builder, word: Var, other: Expr) {
         let bytes = Type::I8.with_lanes(4);
         b.assign(word, word.get().bits_as(bytes).max(other.bits_as(bytes)).bits_as(Type::I32));
@@ -118,13 +119,13 @@ fn pin(b: &mut Builder, class: &str, vars: &[Var]) {
     b.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
 }
 
-/// Applies an operation that exists for `lanes` lanes to vectors of a multiple of that.
+/// Splits the operands into vectors of `lanes` lanes, applies an operation to each, and joins the results.
 fn by_parts<const N: usize>(lanes: usize, operands: [&Expr; N], operation: impl Fn([Expr; N]) -> Expr) -> Expr {
     let starts = (0..operands[0].ty().lanes).step_by(lanes);
     join_all(starts.map(|start| operation(operands.map(|operand| operand.pick(start..start + lanes)))).collect())
 }
 
-/// Joins a power of two of equal vectors.
+/// Concatenates vectors of one type. Their number must be a power of two.
 fn join_all(mut parts: Vec<Expr>) -> Expr {
     while parts.len() > 1 {
         parts = parts.chunks(2).map(|pair| pair[0].join(&pair[1])).collect();

@@ -35,7 +35,7 @@ impl Isa for Neon {
         if self.dot_product {
             return OuterProduct::family(DotProduct, SHAPES);
         }
-        // Only -128 * -128, twice, overflows a halfword.
+        // A sum of two products overflows a halfword only if both are -128 * -128.
         let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
         let sums_pairs = !filter.int8_rows().any(|row| row.chunks(4).any(overflows));
         OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[2..])
@@ -90,7 +90,7 @@ impl Steps for DotProduct {
 
     fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr> {
         let quads = b.variable("quads", address.load_aligned(WORDS, 1));
-        // Or LLVM narrows the load to one quad at a time.
+        // Without this, LLVM splits the load into one for each four bytes.
         pin(b, "w", &[quads]);
         (0..4).map(|quad| quads.get().pick([quad; 4]).bits_as(BYTES)).collect()
     }

@@ -5,15 +5,15 @@ use tinsmith_loops::{Builder, Expr, Type, Var};
 use super::tile::{Job, Panel, Tile, TileShape};
 use crate::filter::Layout;
 
-/// Roughly, the code that loads one accumulator's bias and requantization parameters.
+/// Roughly, the bytes of code that load one accumulator's bias and requantization parameters.
 const PARAMETER_BYTES: f64 = 16.0;
 
 /// The loads and the multiply of an outer product.
 pub trait Steps {
-    /// The channels in one accumulator.
+    /// The number of channels in one accumulator.
     fn lanes(&self) -> usize;
 
-    /// The products that one multiply adds to each lane.
+    /// The number of products that one multiply adds to each lane.
     fn depth(&self) -> usize {
         1
     }
@@ -22,7 +22,7 @@ pub trait Steps {
         Panel::Bytes
     }
 
-    /// The steps whose inputs one load fetches.
+    /// The number of steps whose inputs one load fetches.
     fn steps_per_load(&self) -> usize {
         1
     }
@@ -33,17 +33,18 @@ pub trait Steps {
     /// One accumulator's weights for a step.
     fn weights(&self, address: Expr) -> Expr;
 
-    /// The accumulators whose weights one instruction can load.
+    /// The number of accumulators whose weights one instruction can load.
     fn weights_per_load(&self) -> usize {
         1
     }
 
-    /// The bytes of weights that loads can reach from one pointer.
+    /// The range of a load's immediate offset, in bytes of weights.
     fn reach(&self) -> usize {
         2048
     }
 
-    /// False if a pixel's operand needs no register of its own.
+    /// Whether the weights may stay in registers while the inputs stream past. It is false if a pixel's operand needs
+    /// no register of its own.
     fn keeps_weights(&self) -> bool {
         true
     }
@@ -52,7 +53,7 @@ pub trait Steps {
         accumulator + weights.to(Type::I32) * input.to(Type::I32)
     }
 
-    /// The neighbouring products that are packed together for each lane, if fewer than [`Self::depth`].
+    /// The number of consecutive weights that are packed together for each lane. It is at most [`Self::depth`].
     fn run(&self) -> usize {
         self.depth()
     }
@@ -60,7 +61,7 @@ pub trait Steps {
     /// See [`super::Isa::hold`].
     fn hold(&self, _b: &mut Builder, _accumulators: &[Var]) {}
 
-    /// The most channels that are best requantized as one vector.
+    /// The widest vector, in channels, that the epilogue should requantize at once.
     fn result_lanes(&self) -> usize {
         self.lanes()
     }
@@ -69,7 +70,8 @@ pub trait Steps {
 
     fn code_bytes(&self) -> Costs;
 
-    /// Roughly, the bytes of code that requantize and store one accumulator. It matters only beside a small cache.
+    /// Roughly, the bytes of code that requantize and store one accumulator. This matters only with a small instruction
+    /// cache.
     fn epilogue_bytes(&self) -> f64 {
         0.0
     }
@@ -91,7 +93,7 @@ impl Costs {
 pub struct OuterProduct<S> {
     pub steps: S,
     pub pixels: usize,
-    /// The accumulators for each pixel.
+    /// The number of accumulators for each pixel.
     pub vectors: usize,
 }
 
@@ -205,7 +207,8 @@ impl<S: Steps> Tile for OuterProduct<S> {
     }
 }
 
-/// The longest loop body, of whole loads, that fits in `room` steps together with the steps that it leaves over.
+/// The largest unroll factor, a multiple of `steps_per_load`, for which the loop's body and its remainder together fit
+/// in `room` steps.
 fn unroll(total: usize, room: usize, steps_per_load: usize) -> usize {
     let bodies = (steps_per_load..=room).step_by(steps_per_load);
     bodies.filter(|body| body + total % body <= room).last().unwrap_or(steps_per_load)

@@ -1,4 +1,4 @@
-//! Runs a scalar tile over part of the depth at a time, for one whose sums would overflow over all of it.
+//! Splits the depth into passes, for a scalar tile whose sums could overflow over the whole depth.
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
@@ -7,7 +7,7 @@ use crate::filter::Layout;
 
 pub struct InPasses {
     pub tile: Box<dyn Tile>,
-    /// A multiple of 4, and so of the tile's step.
+    /// The depth of each pass. It is a multiple of 4, and therefore of the tile's step.
     pub depth: usize,
 }
 

@@ -8,26 +8,26 @@ use crate::filter::{Filter, Numbers};
 use crate::fixed::FixedPoint;
 
 #[derive(Clone, Copy)]
-pub struct Scalar {
-    /// Pixels by channels.
+pub struct ScalarIsa {
+    /// The shape of each tile, as pixels and channels.
     tiles: &'static [(usize, usize)],
     depthwise: DepthwiseRegisters,
 }
 
-impl Scalar {
+impl ScalarIsa {
     pub const SIXTEEN_REGISTERS: Self = Self { tiles: &[(2, 2), (1, 4)], depthwise: Profile::SCALAR.depthwise };
     pub const THIRTY_TWO_REGISTERS: Self = Self {
         tiles: &[(4, 4), (3, 4), (5, 3), (2, 8), (1, 16)],
         depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
     };
 
-    /// For a vector core's layers that have too few channels to fill its lanes.
+    /// Scalar tiles for a vector core, for layers that have too few channels to fill its lanes.
     pub fn narrow_tiles() -> Vec<Box<dyn Tile>> {
         OuterProduct::family(Self::THIRTY_TWO_REGISTERS, &[(4, 2)])
     }
 }
 
-impl Isa for Scalar {
+impl Isa for ScalarIsa {
     fn profile(&self) -> Profile {
         Profile { depthwise: self.depthwise, ..Profile::SCALAR }
     }
@@ -44,9 +44,9 @@ impl Isa for Scalar {
     }
 }
 
-impl FixedPoint for Scalar {}
+impl FixedPoint for ScalarIsa {}
 
-impl Steps for Scalar {
+impl Steps for ScalarIsa {
     fn lanes(&self) -> usize {
         1
     }

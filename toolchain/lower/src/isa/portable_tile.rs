@@ -10,7 +10,7 @@ use crate::filter::{Layout, Numbers, Section};
 /// Roughly, the cycles that an iteration of the innermost loop adds to its step.
 const LOOP_CYCLES: f64 = 1.5;
 
-/// Sums some pixels by some vectors of channels in registers.
+/// A tile that accumulates `pixels` by `vectors` vectors of channels in registers.
 #[derive(Clone, Copy)]
 pub struct PortableTile {
     pub pixels: usize,
@@ -32,7 +32,7 @@ impl PortableTile {
         ..Layout::PLAIN
     };
 
-    /// Every tile that fits the registers, and is no wider than so many channels need.
+    /// Lists every tile that fits the registers and has no more vectors than `channels` needs.
     pub fn all(machine: &Machine, numbers: Numbers, channels: usize, is_depthwise: bool) -> Vec<Self> {
         let Registers { lanes, count, takes_scalars } = match numbers.accumulator {
             Type::F32 => machine.arithmetic.floats,
@@ -59,7 +59,7 @@ impl PortableTile {
         Self { pixels, ..self }
     }
 
-    /// The same tile with just enough vectors for so many channels.
+    /// The same tile, with just enough vectors for `channels` channels.
     pub fn with_channels(self, channels: usize) -> Self {
         Self { vectors: channels.div_ceil(self.lanes), ..self }
     }
@@ -75,8 +75,8 @@ impl PortableTile {
         self.vectors + self.pixels * (1 + 2 * self.vectors)
     }
 
-    /// Adds one product to each sum. The sums are by vector and then by pixel, and the pixels' inputs are `pitch` bytes
-    /// apart. The loads come first, since a run of them is faster on a Cortex-M.
+    /// Adds one product to each sum. `sums` is indexed by vector and then by pixel, and the pixels' inputs are `pitch`
+    /// bytes apart. The loads come first, since consecutive loads are faster on a Cortex-M.
     pub fn step(self, b: &mut Builder, sums: &[Vec<Var>], input: &Expr, pitch: usize, weights: &Expr) {
         let [input_zero_point, weights_zero_point] = self.numbers.zero_points.unwrap_or_default();
         let load_input =
@@ -97,7 +97,8 @@ impl PortableTile {
         }
     }
 
-    /// Loads one of the vectors at an address, as a factor of a product.
+    /// Loads vector number `vector` from `start` as an operand of the multiply: widened, and converted to float or with
+    /// its zero point subtracted.
     fn factor(self, element: Element, zero_point: i32, start: &Expr, vector: usize, lanes: usize) -> Expr {
         let stored = start.at(vector * lanes * element.bytes()).load(stored_type(element).with_lanes(lanes));
         match (element, self.numbers.accumulator) {

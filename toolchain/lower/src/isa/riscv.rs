@@ -3,7 +3,7 @@
 use tinsmith_graph::Clamp;
 use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
-use super::portable::Scalar;
+use super::portable::ScalarIsa;
 use super::{Isa, Profile, Tile};
 use crate::filter::Filter;
 use crate::fixed::FixedPoint;
@@ -12,20 +12,21 @@ pub struct Rv32im;
 
 impl Isa for Rv32im {
     fn profile(&self) -> Profile {
-        Scalar::THIRTY_TWO_REGISTERS.profile()
+        ScalarIsa::THIRTY_TWO_REGISTERS.profile()
     }
 
     fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
-        Scalar::THIRTY_TWO_REGISTERS.tiles(filter)
+        ScalarIsa::THIRTY_TWO_REGISTERS.tiles(filter)
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
-        Scalar::THIRTY_TWO_REGISTERS.hold(b, vars);
+        ScalarIsa::THIRTY_TWO_REGISTERS.hold(b, vars);
     }
 }
 
 impl FixedPoint for Rv32im {
-    /// Each branch skips one instruction. LLVM would move those out of line, and copy the code that follows them.
+    /// This is assembly so that each branch skips one instruction. LLVM would move those instructions out of line, and
+    /// duplicate the code after them.
     fn narrow(&self, b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         let result = b.variable("clamped", value);
         let bound = |bound: i32| Operand::In("r".to_owned(), bound.into());

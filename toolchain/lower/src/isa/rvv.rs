@@ -4,7 +4,7 @@ use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type};
 
 use super::outer_product::{Costs, OuterProduct, Steps};
-use super::portable::Scalar;
+use super::portable::ScalarIsa;
 use super::{DepthwiseRegisters, Isa, Profile, Tile, pin};
 use crate::filter::{Filter, Numbers};
 use crate::fixed::FixedPoint;
@@ -24,7 +24,8 @@ impl Isa for Rvv {
         }
     }
 
-    /// LLVM would turn a multiply by a literal into a shift of words, and then widen no multiply beside it.
+    /// Hides literals from LLVM, which would strength-reduce the multiply to a 32-bit shift and then use no widening
+    /// multiply near it.
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
         let Some(value) = bytes.as_int() else { return b.bind("wide", bytes.to(Type::I16)) };
         let scalar = b.variable("literal", Expr::int(Type::I32, value));
@@ -36,19 +37,20 @@ impl Isa for Rvv {
         if filter.numbers != Numbers::INT8 {
             return Vec::new();
         }
-        // An accumulator takes a register for every four lanes, and the weights need one group more.
+        // An accumulator takes a register for every four lanes, and the weights need one more register group.
         let shapes: [(usize, &[_]); 4] =
             [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
         shapes
             .into_iter()
             .flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes))
-            .chain(Scalar::narrow_tiles())
+            .chain(ScalarIsa::narrow_tiles())
             .collect()
     }
 }
 
 impl FixedPoint for Rvv {
-    /// Each change of the element's width costs a `vsetvli`, so all take the first step before any takes the second.
+    /// Each change of element width costs a `vsetvli`, so all values are narrowed to 16 bits before any is narrowed to
+    /// 8.
     fn narrow_all(&self, b: &mut Builder, values: &[Expr], clamp: Clamp) -> Vec<Expr> {
         let clip = |b: &mut Builder, value: &Expr, ty: Type, min: i32, max: i32| {
             let lanes = value.ty().lanes;

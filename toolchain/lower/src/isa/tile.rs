@@ -1,13 +1,14 @@
-//! The step of a matrix product that an instruction set supplies: some pixels by some channels, over the whole depth.
+//! The tile, or microkernel, that an instruction set supplies for a matrix product. It computes a few pixels by a few
+//! channels, over the whole depth.
 
 use tinsmith_loops::{Builder, Expr, Var};
 
 use crate::filter::Layout;
 
-/// How a tile wants each pixel's inputs laid out.
+/// The layout of each pixel's inputs in the im2col buffer, which is called the panel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Panel {
-    /// As in the tensor, which can then often be read where it lies.
+    /// Bytes, as in the tensor, so the tile can often read the tensor directly.
     Bytes,
     Halfwords,
     /// Halfwords, with each four in the order 0, 2, 1, 3, as `sxtb16` leaves them.
@@ -22,9 +23,9 @@ impl Panel {
 
 #[derive(Clone, Copy, Debug)]
 pub struct TileShape {
-    /// The most pixels. Any fewer work with the same packed weights.
+    /// The maximum number of pixels. The same packed weights work for any smaller number.
     pub pixels: usize,
-    /// The most channels.
+    /// The maximum number of channels.
     pub channels: usize,
     /// The depth is padded, with weights of zero, to a multiple of this.
     pub depth_step: usize,
@@ -36,14 +37,14 @@ pub struct TileShape {
 /// One use of a tile.
 pub struct Job {
     pub pixels: usize,
-    /// As given by [`Tile::width`].
+    /// The number of channels that are computed, from [`Tile::width`].
     pub width: usize,
-    /// A multiple of [`TileShape::depth_step`].
+    /// The padded depth, which is a multiple of [`TileShape::depth_step`].
     pub depth: usize,
     /// The first pixel's inputs. Those of the others follow, `pitch` bytes apart.
     pub inputs: Expr,
     pub pitch: usize,
-    /// Points at the packed block, and is left just past its biases and weights.
+    /// A pointer to the packed block. The tile advances it to just past the biases and the weights.
     pub constants: Var,
     /// The bytes of code that unrolling and the epilogue may fill.
     pub code_budget: usize,
@@ -52,12 +53,12 @@ pub struct Job {
 pub trait Tile {
     fn shape(&self) -> TileShape;
 
-    /// The depth whose inputs one load fetches.
+    /// The number of depth positions whose inputs one load fetches.
     fn depth_per_load(&self) -> usize {
         self.shape().depth_step
     }
 
-    /// The channels that it computes when this many are wanted.
+    /// The number of channels that the tile computes, padding included, when `channels` are needed.
     fn width(&self, channels: usize) -> usize;
 
     /// Roughly, the cycles for one `depth_step` of a tile of this size on a real core.

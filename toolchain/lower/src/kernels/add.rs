@@ -7,12 +7,12 @@ use super::{Frame, Kernel, Variant, strides};
 use crate::fixed;
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
-use crate::lanes::{Groups, store_lanes};
+use crate::lanes::{ChannelVectors, store_lanes};
 use crate::quant::{Encoding, LinearAdd};
 
-/// A loop over the output, and how far it moves each input: 0 where that one is broadcast.
+/// A loop over the output, with each input's stride. The stride is 0 for an input that is broadcast.
 #[derive(Clone, Copy)]
-struct Span {
+struct BroadcastLoop {
     count: usize,
     strides: [usize; 2],
 }
@@ -23,15 +23,15 @@ pub struct Addition {
     encoding: Encoding,
     linear: Option<LinearAdd>,
     footprint: Footprint,
-    /// Within a row, outermost first. There is at least one.
-    spans: Vec<Span>,
+    /// The loops within a row, outermost first. There is at least one.
+    loops: Vec<BroadcastLoop>,
 }
 
 impl Addition {
     pub fn new(add: &Add, inputs: [(&[usize], i32); 2], shape: &[usize], output_zero_point: i32) -> Self {
         let (zero_points, encoding) =
             (inputs.map(|input| input.1), Encoding { zero_point: output_zero_point, clamp: add.clamp });
-        // Without broadcasting, the shape is only a choice of rows.
+        // Without broadcasting the shape does not matter, so it is flattened to rows and columns.
         let flat = [super::rows_of(shape), shape.iter().product::<usize>() / super::rows_of(shape)];
         let broadcasts = inputs.iter().any(|input| input.0 != shape);
         let (inputs, shape) =
@@ -48,18 +48,18 @@ impl Addition {
             }
         });
 
-        let mut spans: Vec<Span> = Vec::new();
+        let mut loops: Vec<BroadcastLoop> = Vec::new();
         for axis in (0..shape.len()).filter(|&axis| shape[axis] > 1 && Some(axis) != row_axis) {
             let strides = inputs.map(|(own, _)| if own[axis] > 1 { strides(own, 1)[axis] } else { 0 });
-            match spans.last_mut() {
+            match loops.last_mut() {
                 Some(outer) if outer.strides == strides.map(|stride| stride * shape[axis]) => {
-                    *outer = Span { count: outer.count * shape[axis], strides };
+                    *outer = BroadcastLoop { count: outer.count * shape[axis], strides };
                 }
-                _ => spans.push(Span { count: shape[axis], strides }),
+                _ => loops.push(BroadcastLoop { count: shape[axis], strides }),
             }
         }
-        if spans.is_empty() {
-            spans.push(Span { count: 1, strides: [1, 1] });
+        if loops.is_empty() {
+            loops.push(BroadcastLoop { count: 1, strides: [1, 1] });
         }
         let footprint = Footprint { images: 1, rows, inputs: reads.to_vec(), output: Writes::rows(row_bytes) };
         Self {
@@ -68,7 +68,7 @@ impl Addition {
             encoding,
             linear: LinearAdd::fit(add, zero_points, encoding),
             footprint,
-            spans,
+            loops,
         }
     }
 
@@ -89,24 +89,24 @@ impl Addition {
         steps.narrow(b, &sum, self.encoding.clamp)
     }
 
-    fn emit_spans(&self, machine: &Machine, b: &mut Builder, spans: &[Span], inputs: [Expr; 2], output: Var) {
-        let (span, inputs) = (spans[0], inputs.map(|input| b.variable("input", input)));
+    fn emit_loops(&self, machine: &Machine, b: &mut Builder, loops: &[BroadcastLoop], inputs: [Expr; 2], output: Var) {
+        let (this, inputs) = (loops[0], inputs.map(|input| b.variable("input", input)));
         let advance = |b: &mut Builder, count: usize| {
-            inputs.iter().zip(span.strides).for_each(|(&input, stride)| b.advance(input, count * stride));
+            inputs.iter().zip(this.strides).for_each(|(&input, stride)| b.advance(input, count * stride));
         };
-        if spans.len() > 1 {
-            return b.repeat(span.count, |b| {
-                self.emit_spans(machine, b, &spans[1..], inputs.map(Var::get), output);
+        if loops.len() > 1 {
+            return b.repeat(this.count, |b| {
+                self.emit_loops(machine, b, &loops[1..], inputs.map(Var::get), output);
                 advance(b, 1);
             });
         }
 
-        let lanes = Groups::new(span.count, machine.profile.lanes).lanes;
+        let lanes = ChannelVectors::new(this.count, machine.profile.lanes).lanes;
         let straight = |b: &mut Builder, count: usize| {
             let load = |at: usize| {
                 [0, 1].map(|side| {
-                    let ty = if span.strides[side] == 0 { Type::I8 } else { Type::I8.with_lanes(lanes) };
-                    b.bind("operand", inputs[side].at(at * span.strides[side]).load(ty).to(Type::I32).splat(lanes))
+                    let ty = if this.strides[side] == 0 { Type::I8 } else { Type::I8.with_lanes(lanes) };
+                    b.bind("operand", inputs[side].at(at * this.strides[side]).load(ty).to(Type::I32).splat(lanes))
                 })
             };
             let operands: Vec<[Expr; 2]> = (0..count).step_by(lanes).map(load).collect();
@@ -118,8 +118,8 @@ impl Addition {
             b.advance(output, count);
         };
         let pass = lanes * if self.linear.is_some() { machine.unroll(if lanes == 1 { 4 } else { 2 }) } else { 1 };
-        b.sweep(output, pass, span.count / pass, |b| straight(b, pass));
-        straight(b, span.count % pass);
+        b.sweep(output, pass, this.count / pass, |b| straight(b, pass));
+        straight(b, this.count % pass);
     }
 }
 
@@ -142,12 +142,12 @@ impl Kernel for Addition {
         let inputs = [frame.inputs[0].get(), frame.inputs[1].get()];
         if frame.variant.step_rows == self.footprint.rows && self.footprint.inputs.iter().all(|reads| reads.in_lockstep)
         {
-            let all = Span { count: self.footprint.rows * self.spans[0].count, ..self.spans[0] };
-            return self.emit_spans(frame.machine, b, &[all], inputs, frame.output);
+            let all = BroadcastLoop { count: self.footprint.rows * self.loops[0].count, ..self.loops[0] };
+            return self.emit_loops(frame.machine, b, &[all], inputs, frame.output);
         }
         frame.for_each_row(b, &self.footprint, |b, _| {
             let output = b.variable("output", frame.output);
-            self.emit_spans(frame.machine, b, &self.spans, inputs, output);
+            self.emit_loops(frame.machine, b, &self.loops, inputs, output);
         });
     }
 }

@@ -4,7 +4,7 @@ use tinsmith_loops::{Builder, Expr, Function, Type};
 
 use crate::isa::Machine;
 
-/// The loads that are made together before their stores.
+/// The number of loads that are issued before their stores.
 const BATCH: usize = 4;
 
 /// The greatest power of two, up to a word, that divides all of these.
@@ -24,8 +24,8 @@ fn chunk_type(machine: &Machine, bytes: usize) -> Type {
 
 /// Covers `len` bytes with chunks of at most `widest`, `BATCH` at a time, in a loop if there are many.
 ///
-/// The body gets the target's and the source's address, and each chunk's offset and size. `growth` is the bytes of
-/// the target for each byte of the source.
+/// The body gets the target's and the source's address, and each chunk's offset and size. `growth` is the number of
+/// target bytes for each source byte.
 pub fn in_chunks(
     machine: &Machine,
     b: &mut Builder,
@@ -89,7 +89,7 @@ pub enum Direction {
     Up,
 }
 
-/// A function of `(to, from, len)` that moves whole words, where the two ranges may overlap.
+/// Builds a function of `(to, from, len)` that works like `memmove` on whole words, in one direction.
 pub fn mover(machine: &Machine, direction: Direction) -> Function {
     let mut b = Builder::default();
     let (target, source) = (b.parameter("to", Type::POINTER), b.parameter("from", Type::POINTER));

@@ -8,14 +8,14 @@ use crate::footprint::{Footprint, Reads};
 use crate::isa::Machine;
 use crate::plan::Plan;
 
-/// Loops are taken to turn this often, when their time is weighed against the others'.
-const TYPICAL_TURNS: f64 = 16.0;
+/// The cost model assumes that a loop runs this many iterations.
+const TYPICAL_ITERATIONS: f64 = 16.0;
 
 pub enum Flow {
     /// The regions' cells are the operands after the first, then the results.
     Branch,
-    /// The regions' cells are the loop's values, then whether to go on.
-    /// For each operand, the result that it is carried in, unless no turn changes it.
+    /// The regions' cells are the loop-carried values, then the condition's result. The vector has, for each operand,
+    /// the index of the result that carries it, or `None` if it is loop-invariant.
     Loop(Vec<Option<usize>>),
 }
 
@@ -24,7 +24,7 @@ pub struct Control {
     /// The two branches, or the condition and the body.
     pub regions: [Plan; 2],
     pub footprint: Footprint,
-    /// Of each result, within the layer's output.
+    /// The byte offset of each result within the layer's output.
     pub offsets: Vec<usize>,
     pub touches_state: bool,
     /// Whether anything in the model can report a fault.
@@ -48,7 +48,7 @@ impl Kernel for Control {
 
     fn variants(&self, _: &Machine, step_rows: usize) -> Vec<Variant> {
         let once: f64 = self.regions.iter().flat_map(|plan| &plan.steppings).map(|each| each.variant.cycles).sum();
-        let cycles = if matches!(self.flow, Flow::Branch) { once / 2.0 } else { once * TYPICAL_TURNS };
+        let cycles = if matches!(self.flow, Flow::Branch) { once / 2.0 } else { once * TYPICAL_ITERATIONS };
         vec![Variant { scratch: self.arena_size() + 4, ..Variant::new(step_rows, cycles) }]
     }
 
@@ -92,15 +92,16 @@ impl Kernel for Control {
             Flow::Branch => b.if_else(is_true(frame.inputs[0].get()), |b| call(b, first), |b| call(b, second)),
             Flow::Loop(_) => b.do_while(|b| {
                 call(b, first);
-                let mut turns = is_true(goes_on);
+                let mut continues = is_true(goes_on);
                 if self.can_fail {
-                    // A run goes on after a fault, with numbers that might never end the loop.
+                    // A run continues after a fault, with values that might never end the loop. So any fault but
+                    // `NotReady` ends it.
                     let status = b.bind("status", status.load(Type::I32));
-                    turns = turns & (status.equals(0) | status.equals(Fault::NotReady.status()));
+                    continues = continues & (status.equals(0) | status.equals(Fault::NotReady.status()));
                 }
-                let turns = b.bind("turns", turns);
-                b.when(turns.clone(), |b| call(b, second));
-                turns
+                let continues = b.bind("turns", continues);
+                b.when(continues.clone(), |b| call(b, second));
+                continues
             }),
         }
     }

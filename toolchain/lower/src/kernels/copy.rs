@@ -7,46 +7,49 @@ use super::{Frame, Kernel, Variant, bytes, row_axis, run_bytes, strides};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 
-/// A loop of a piece, with its strides in the input and the output.
+/// One loop of a piece's copy, with its byte strides in the input and the output.
 #[derive(Clone, Copy)]
-struct Span {
+struct CopyLoop {
     count: usize,
     source: isize,
     target: usize,
 }
 
-/// What one input gives to a row of the output.
+/// The part of an output row that is copied from one input.
 struct Piece {
     source: usize,
     target: usize,
-    spans: Vec<Span>,
-    /// The bytes that are neighbours on both sides.
+    loops: Vec<CopyLoop>,
+    /// The number of bytes that are contiguous in both the input and the output.
     run: usize,
 }
 
 impl Piece {
-    fn new(source: usize, target: usize, spans: impl Iterator<Item = Span>, element_bytes: usize) -> Self {
+    fn new(source: usize, target: usize, loops: impl Iterator<Item = CopyLoop>, element_bytes: usize) -> Self {
         let mut piece =
-            Self { source, target, spans: spans.filter(|span| span.count > 1).collect(), run: element_bytes };
+            Self { source, target, loops: loops.filter(|each| each.count > 1).collect(), run: element_bytes };
         while let Some(inner) =
-            piece.spans.pop_if(|span| span.source == piece.run.cast_signed() && span.target == piece.run)
+            piece.loops.pop_if(|each| each.source == piece.run.cast_signed() && each.target == piece.run)
         {
             piece.run *= inner.count;
         }
         piece
     }
 
-    /// All of a tensor's axes from `first` on, placed in a larger one.
+    /// The piece that copies all of the input's axes from `first` on to offset `target` of a larger tensor.
     fn whole(input: &TensorType, output: &TensorType, first: usize, target: usize) -> Self {
         let size = input.element.bytes();
         let (sources, targets) = (strides(&input.shape, size), strides(&output.shape, size));
-        let span =
-            |axis: usize| Span { count: input.shape[axis], source: sources[axis].cast_signed(), target: targets[axis] };
-        Self::new(0, target, (first..input.shape.len()).map(span), size)
+        let copy_loop = |axis: usize| CopyLoop {
+            count: input.shape[axis],
+            source: sources[axis].cast_signed(),
+            target: targets[axis],
+        };
+        Self::new(0, target, (first..input.shape.len()).map(copy_loop), size)
     }
 
-    fn emit(&self, machine: &Machine, b: &mut Builder, spans: &[Span], [target, source]: [Expr; 2], align: usize) {
-        let Some((outer, inner)) = spans.split_first() else {
+    fn emit(&self, machine: &Machine, b: &mut Builder, loops: &[CopyLoop], [target, source]: [Expr; 2], align: usize) {
+        let Some((outer, inner)) = loops.split_first() else {
             return bytes::copy(machine, b, target, source, self.run, align);
         };
         let (target, source) = (b.variable("to", target), b.variable("from", source));
@@ -61,15 +64,15 @@ impl Piece {
 pub struct Copying {
     kind: &'static str,
     footprint: Footprint,
-    /// One for each input.
+    /// The piece for each input.
     pieces: Vec<Piece>,
-    /// What a row holds where no piece goes.
+    /// The byte that fills the parts of a row that no piece covers.
     background: Option<u8>,
-    /// Tells how the output is aligned.
+    /// The output's offset within its tensor, which determines its alignment.
     output_offset: usize,
 }
 
-/// A row axis for the output, if `usable` allows it, with its length and the first axis within a row.
+/// Returns the output's row axis if `usable` accepts it, the number of rows, and the first axis within a row.
 fn split_rows(output: &TensorType, usable: impl Fn(usize) -> bool) -> (Option<usize>, usize, usize) {
     let axis = row_axis(&output.shape).filter(|&axis| usable(axis));
     (axis, axis.map_or(1, |axis| output.shape[axis]), axis.map_or(0, |axis| axis + 1))
@@ -110,28 +113,28 @@ impl Copying {
         )
     }
 
-    /// Also returns the bytes of the input to skip.
+    /// Returns the kernel for a slice, and the number of bytes to skip at the start of the input.
     pub fn slice(input: &TensorType, output: &TensorType, slice: &Slice) -> (Self, usize) {
         let size = input.element.bytes();
         let (sources, targets) = (strides(&input.shape, size), strides(&output.shape, size));
         let start = |axes: std::ops::Range<usize>| axes.map(|axis| slice.starts[axis] * sources[axis]).sum::<usize>();
-        // An input starts on a word.
+        // The skipped bytes must be whole words, because every input must be word-aligned.
         let (axis, rows, first) =
             split_rows(output, |axis| slice.steps[axis] > 0 && start(0..axis + 1).is_multiple_of(4));
         let reads = axis.map_or(Reads::whole(input.bytes()), |axis| {
             let window = Axis { stride: slice.steps[axis].unsigned_abs(), ..Axis::POINT };
             Reads::window(input.shape[axis] - slice.starts[axis], sources[axis], window)
         });
-        let spans = (first..sources.len()).filter(|&axis| output.shape[axis] > 1).map(|axis| Span {
+        let loops = (first..sources.len()).filter(|&axis| output.shape[axis] > 1).map(|axis| CopyLoop {
             count: output.shape[axis],
             source: slice.steps[axis] * sources[axis].cast_signed(),
             target: targets[axis],
         });
-        let piece = Piece::new(start(first..sources.len()), 0, spans, size);
+        let piece = Piece::new(start(first..sources.len()), 0, loops, size);
         (Self::new("slice", rows, output, vec![(reads, piece)], None), start(0..first))
     }
 
-    /// With one input, a plain copy.
+    /// Returns the kernel that concatenates along axis `joined`. With one input it is a plain copy.
     pub fn concat(inputs: &[&TensorType], output: &TensorType, joined: usize) -> Self {
         let (_, rows, first) = split_rows(output, |axis| axis < joined);
         let mut target = 0;
@@ -143,7 +146,8 @@ impl Copying {
         Self::new("concat", rows, output, inputs.iter().map(part).collect(), None)
     }
 
-    /// One part of a concatenation whose others are written in place. It starts `offset` bytes into its tensor.
+    /// Returns the kernel that copies one part of a concatenation, when other parts are written in place. The part
+    /// starts `offset` bytes into the output tensor.
     pub fn part(input: &TensorType, output: &TensorType, joined: usize, offset: usize) -> Self {
         let (_, rows, first) = split_rows(output, |axis| axis < joined);
         let parts =
@@ -177,7 +181,7 @@ impl Kernel for Copying {
                 bytes::fill(machine, b, frame.output.get(), value, row_bytes, bytes::alignment([row_step(row_bytes)]));
             }
             for ((piece, reads), input) in self.pieces.iter().zip(&self.footprint.inputs).zip(&frame.inputs) {
-                let strides = piece.spans.iter().flat_map(|span| [span.source.unsigned_abs(), span.target]);
+                let strides = piece.loops.iter().flat_map(|each| [each.source.unsigned_abs(), each.target]);
                 let align = bytes::alignment(strides.chain([
                     piece.source,
                     piece.target,
@@ -192,7 +196,7 @@ impl Kernel for Copying {
                     true.into()
                 };
                 b.when(inside, |b| {
-                    piece.emit(machine, b, &piece.spans, [frame.output.at(piece.target), input.at(piece.source)], align)
+                    piece.emit(machine, b, &piece.loops, [frame.output.at(piece.target), input.at(piece.source)], align)
                 });
             }
         });

@@ -1,4 +1,4 @@
-//! What reaches outside a run's tensors: a fault to report, and a call of the user's own function.
+//! Kernels with side effects: reporting a fault, and calling the user's own function.
 
 use tinsmith_graph::{External, Fault, TensorType};
 use tinsmith_loops::{Builder, Callee, Expr, Type};
@@ -7,7 +7,7 @@ use super::{Frame, Kernel, Variant};
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 
-/// The first fault of a run is the one that it returns.
+/// Stores a fault in the status unless it already holds one, since a run returns its first fault.
 fn report(b: &mut Builder, frame: &Frame, has_failed: Expr, fault: Fault) {
     b.when(has_failed, |b| {
         let status = frame.context().status.clone();
@@ -43,7 +43,7 @@ pub struct ExternalCall {
     external: External,
     /// For each input and then each output: its rank, and its sizes.
     shapes: Vec<i32>,
-    /// Of each output, within the layer's.
+    /// The byte offset of each output within the layer's output.
     offsets: Vec<usize>,
     footprint: Footprint,
 }

@@ -14,14 +14,14 @@ pub struct Geometry {
     pub channels: usize,
     pub window: Window,
     pub output_channels: usize,
-    /// The bytes between output pixels.
+    /// The distance between output pixels, in bytes.
     pub output_pitch: usize,
-    /// Of the input, and of the output.
+    /// The size of an input element and of an output element.
     pub element_bytes: [usize; 2],
 }
 
 impl Geometry {
-    /// Where no window crosses from one row to another, a batch of images is as good as one tall one.
+    /// Treats a batch of images as one tall image, if each output row reads only its own input row.
     pub fn join_images(&mut self) {
         if self.window.rows == Axis::POINT {
             (self.height, self.images) = (self.height * self.images, 1);
@@ -60,7 +60,7 @@ impl Geometry {
         self.window.columns.interior(self.width).len() < self.output_width()
     }
 
-    /// From the start of a row to where its first window starts.
+    /// The byte offset from the start of a row to its first window. It is negative if there is padding on the left.
     pub fn left_edge(&self) -> isize {
         -(self.window.columns.pad_before * self.pixel_bytes()).cast_signed()
     }
@@ -82,8 +82,8 @@ impl Geometry {
         self.pads_rows() || self.pads_columns()
     }
 
-    /// Whether an output can take a kernel's path for windows that touch no padding. To save flash, there is no such
-    /// path beside the general one.
+    /// Whether an output can take a kernel's fast path, for windows that touch no padding. When optimising for size, a
+    /// padded layer has only the general path.
     pub fn is_interior(&self, machine: &Machine, row: &Expr, column: &Expr) -> Expr {
         if self.is_padded() && machine.saves_flash() {
             return false.into();
@@ -95,7 +95,7 @@ impl Geometry {
             & inside(column, self.window.columns, self.width, self.pads_columns())
     }
 
-    /// The [`super::Variant::lag`] of tiles of so many pixels, where they run on from one row into the next.
+    /// The [`super::Variant::lag`] of tiles of `pixels` pixels, which may continue from one row into the next.
     pub fn lag(&self, pixels: usize) -> usize {
         let width = self.output_width();
         if width.is_multiple_of(pixels) { 0 } else { (pixels - 1).div_ceil(width) }

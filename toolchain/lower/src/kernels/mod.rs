@@ -1,14 +1,13 @@
 //! The drivers that write each operator family as loop IR, for any instruction set.
 //!
-//! Every kernel computes a range of output rows from a window of input rows, which lie one after another. Whole
-//! tensors, outputs that overwrite their inputs and layers streamed through small buffers are all schedules of it.
+//! Every kernel computes a range of output rows from a contiguous window of input rows. The planner uses this one
+//! interface to run a layer over whole tensors, to overwrite its input in place, or to stream it through small buffers.
 
 mod add;
 pub mod bytes;
 mod control;
 mod copy;
 mod effects;
-mod fold;
 mod formula;
 mod geometry;
 mod lookup;
@@ -16,6 +15,7 @@ mod parallel;
 mod pool;
 mod product;
 mod reduce;
+mod reducer;
 mod routine;
 
 use tinsmith_graph::TensorType;
@@ -26,7 +26,6 @@ pub use bytes::{Direction, mover};
 pub use control::{Control, Flow};
 pub use copy::Copying;
 pub use effects::{ExternalCall, Requirement};
-pub use fold::Fold;
 pub use formula::Evaluation;
 pub use geometry::Geometry;
 pub use lookup::Lookup;
@@ -34,6 +33,7 @@ pub use parallel::{ByChannels, ByRows, Fastest, task_count};
 pub use pool::Pooling;
 pub use product::{Product, depth_multiplier};
 pub use reduce::Reduction;
+pub use reducer::ReduceOp;
 pub use routine::Routine;
 
 use crate::emit::Regions;
@@ -44,16 +44,16 @@ use crate::library::Library;
 /// One way to compute a layer, and what it needs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Variant {
-    /// The rows in each call. An image's last call may have fewer.
+    /// The number of rows in each call. An image's last call may have fewer.
     pub step_rows: usize,
-    /// Tells a kernel's own variants apart.
+    /// An index that only the kernel interprets, such as its choice of tile.
     pub method: usize,
-    /// An estimate, for all the calls together.
+    /// The estimated cycles of all the calls together.
     pub cycles: f64,
     pub scratch: usize,
     /// Whether the scratch must keep its contents from one call to the next.
     pub keeps_scratch: bool,
-    /// When it writes a row, it may still read the windows of this many earlier rows of the same call.
+    /// When the kernel writes a row, it may still read the input windows of this many earlier rows of the same call.
     pub lag: usize,
     /// Whether each call is divided among several cores.
     pub is_divided: bool,
@@ -76,14 +76,15 @@ pub struct Frame<'a> {
     pub scratch: Expr,
     /// The address of [`Kernel::constants`].
     pub constants: Expr,
-    /// The first row within its image, and how many. They are literals if every call has a whole image.
+    /// The index of the call's first row within its image. This and `row_count` are literals if every call covers a
+    /// whole image.
     pub first_row: Expr,
     pub row_count: Expr,
-    /// Present if [`Kernel::needs_context`].
+    /// This is set if [`Kernel::needs_context`] is true.
     pub context: Option<Context>,
 }
 
-/// What belongs to the whole run.
+/// The pointers and the regions that belong to the whole run, not to one layer.
 pub struct Context {
     pub state: Expr,
     pub weights: Expr,
@@ -96,7 +97,7 @@ impl Frame<'_> {
         self.context.as_ref().expect("the kernel asked for it")
     }
 
-    /// Emits a loop over this call's rows, which moves the inputs and the output on after each.
+    /// Emits a loop over this call's rows, which advances the input and output pointers after each row.
     pub fn for_each_row(&self, b: &mut Builder, footprint: &Footprint, body: impl FnOnce(&mut Builder, Expr)) {
         b.count("row", &self.row_count, |b, index| {
             let row = b.bind("row", index + &self.first_row);
@@ -115,7 +116,7 @@ pub trait Kernel {
 
     fn footprint(&self) -> Footprint;
 
-    /// The best variant first, then any slower ones, each with less scratch than the one before.
+    /// Lists the best variant first, then any slower ones, each with less scratch than the one before.
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant>;
 
     /// This layer's own data. It is passed by address, so that layers of one shape share their code.
@@ -145,7 +146,7 @@ pub fn row_axis(shape: &[usize]) -> Option<usize> {
     shape.iter().position(|&size| size > 1).filter(|axis| axis + 1 < shape.len())
 }
 
-/// The rows of a shape, for a kernel that could cut it anywhere. Those of a batch of images follow one another.
+/// The number of rows in a shape, for a kernel that can split it anywhere. A batch of images counts as one tall image.
 fn rows_of(shape: &[usize]) -> usize {
     match shape {
         [outer @ .., _, _] if outer.iter().any(|&size| size > 1) => outer.iter().product(),
@@ -158,7 +159,7 @@ pub fn strides(shape: &[usize], element_bytes: usize) -> Vec<usize> {
     (1..=shape.len()).map(|inner| shape[inner..].iter().product::<usize>() * element_bytes).collect()
 }
 
-/// The bytes of an axis and of all those within it.
+/// The size in bytes of the contiguous block that `axis` and all later axes span.
 pub fn run_bytes(ty: &TensorType, axis: usize) -> usize {
     ty.shape[axis..].iter().product::<usize>() * ty.element.bytes()
 }

@@ -3,14 +3,14 @@
 use tinsmith_graph::Axis;
 use tinsmith_loops::{Builder, Expr, Var};
 
-use super::fold::Folder;
-use super::{Fold, Frame, Geometry, Kernel, Variant};
+use super::reducer::Reducer;
+use super::{Frame, Geometry, Kernel, ReduceOp, Variant};
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 
 pub struct Pooling {
     geometry: Geometry,
-    folder: Folder,
+    reducer: Reducer,
 }
 
 /// The first tap of an output's window that is in the image, and how many are.
@@ -24,7 +24,7 @@ fn taps_inside(b: &mut Builder, axis: Axis, len: usize, output: &Expr) -> [Expr;
     [first, count]
 }
 
-/// Emits a loop, written out if it is short and its count is known.
+/// Emits a loop over taps, fully unrolled if its count is small and constant.
 fn for_each_tap(
     machine: &Machine,
     b: &mut Builder,
@@ -46,21 +46,21 @@ fn for_each_tap(
 }
 
 impl Pooling {
-    pub fn new(machine: &Machine, geometry: Geometry, fold: Fold) -> Self {
-        Self { geometry, folder: Folder::new(machine, fold, geometry.channels, 4) }
+    pub fn new(machine: &Machine, geometry: Geometry, op: ReduceOp) -> Self {
+        Self { geometry, reducer: Reducer::new(machine, op, geometry.channels, 4) }
     }
 
-    /// Pools every channel of the `rows` by `columns` taps from `first` on.
+    /// Pools every channel over a window of `rows` by `columns` taps that starts at `first`.
     fn emit_pixel(&self, machine: &Machine, b: &mut Builder, first: Expr, [rows, columns]: [&Expr; 2], output: Var) {
-        let (geometry, folder, first) = (&self.geometry, self.folder, b.bind("first", first));
-        folder.groups.for_each(b, |b, channel| {
-            let total = b.variable("total", folder.start(machine));
+        let (geometry, reducer, first) = (&self.geometry, self.reducer, b.bind("first", first));
+        reducer.channel_vectors.for_each(b, |b, channel| {
+            let total = b.variable("total", reducer.start(machine));
             for_each_tap(machine, b, rows, geometry.row_bytes(), first.at(&channel), &|b, row| {
                 for_each_tap(machine, b, columns, geometry.channels, row, &|b, tap| {
-                    folder.step(machine, b, total, tap)
+                    reducer.step(machine, b, total, tap)
                 });
             });
-            folder.finish(machine, b, total, rows * columns, output.at(channel));
+            reducer.finish(machine, b, total, rows * columns, output.at(channel));
         });
     }
 }

@@ -1,19 +1,18 @@
 //! Reductions over any axes, global pooling among them.
 //!
-//! Where the rows themselves are reduced, the totals wait in the scratch between calls, so that the input never has to
-//! exist whole.
+//! If the row axis is reduced, the partial totals stay in the scratch between calls, so that the input can be streamed.
 
 use tinsmith_graph::Axis;
 use tinsmith_loops::{Builder, Expr, Var};
 
-use super::fold::Folder;
-use super::{Fold, Frame, Kernel, Variant, strides};
+use super::reducer::Reducer;
+use super::{Frame, Kernel, ReduceOp, Variant, strides};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
 
 /// A loop within one row of the input.
 #[derive(Clone, Copy)]
-struct Span {
+struct StridedLoop {
     count: usize,
     stride: usize,
 }
@@ -23,33 +22,35 @@ pub struct Reduction {
     rows: usize,
     row_bytes: usize,
     reduces_rows: bool,
-    /// Outermost first, and without the channels.
-    kept: Vec<Span>,
-    reduced: Vec<Span>,
-    /// Its channels are the innermost axes, if those are kept.
-    folder: Folder,
+    /// The loops over the axes that are not reduced, outermost first, except for the channels.
+    kept: Vec<StridedLoop>,
+    reduced: Vec<StridedLoop>,
+    /// The reducer's channels are the innermost axes, if those are not reduced.
+    reducer: Reducer,
 }
 
 impl Reduction {
-    pub fn new(machine: &Machine, shape: &[usize], axes: &[usize], fold: Fold) -> Self {
+    pub fn new(machine: &Machine, shape: &[usize], axes: &[usize], op: ReduceOp) -> Self {
         // In a batch of images, the rows are those of each image.
         if let ([images, _, _, _], [1, ..]) = (shape, axes)
             && *images > 1
         {
-            return Self { images: *images, ..Self::new(machine, &[&[1], &shape[1..]].concat(), axes, fold) };
+            return Self { images: *images, ..Self::new(machine, &[&[1], &shape[1..]].concat(), axes, op) };
         }
         let strides = strides(shape, 1);
         let row_axis = super::row_axis(shape);
-        let mut spans: Vec<(bool, Span)> = Vec::new();
+        let mut loops: Vec<(bool, StridedLoop)> = Vec::new();
         for axis in (0..shape.len()).filter(|&axis| shape[axis] > 1 && Some(axis) != row_axis) {
-            let (reduced, span) = (axes.contains(&axis), Span { count: shape[axis], stride: strides[axis] });
-            match spans.last_mut() {
-                Some((same, outer)) if *same == reduced => *outer = Span { count: outer.count * span.count, ..span },
-                _ => spans.push((reduced, span)),
+            let (reduced, each) = (axes.contains(&axis), StridedLoop { count: shape[axis], stride: strides[axis] });
+            match loops.last_mut() {
+                Some((same, outer)) if *same == reduced => {
+                    *outer = StridedLoop { count: outer.count * each.count, ..each }
+                }
+                _ => loops.push((reduced, each)),
             }
         }
-        let channels = spans.pop_if(|(reduced, _)| !*reduced).map_or(1, |(_, span)| span.count);
-        let those = |wanted: bool| spans.iter().filter(|span| span.0 == wanted).map(|span| span.1).collect();
+        let channels = loops.pop_if(|(reduced, _)| !*reduced).map_or(1, |(_, each)| each.count);
+        let those = |wanted: bool| loops.iter().filter(|each| each.0 == wanted).map(|each| each.1).collect();
         let rows = row_axis.map_or(1, |axis| shape[axis]);
         Self {
             images: 1,
@@ -58,26 +59,26 @@ impl Reduction {
             reduces_rows: row_axis.is_some_and(|axis| axes.contains(&axis)),
             kept: those(false),
             reduced: those(true),
-            folder: Folder::new(machine, fold, channels, 1),
+            reducer: Reducer::new(machine, op, channels, 1),
         }
     }
 
     fn kept_pixels(&self) -> usize {
-        self.kept.iter().map(|span| span.count).product()
+        self.kept.iter().map(|each| each.count).product()
     }
 
     fn carries(&self, step_rows: usize) -> bool {
         self.reduces_rows && step_rows < self.rows
     }
 
-    /// Folds the elements of one row, or of all the call's rows if those are reduced too.
+    /// Reduces the elements of one row, or of all the call's rows if the row axis is reduced too.
     fn emit_totals(&self, b: &mut Builder, frame: &Frame) {
-        let (machine, folder, groups) = (frame.machine, self.folder, self.folder.groups);
-        let per_row: usize = self.reduced.iter().map(|span| span.count).product();
+        let (machine, reducer, channel_vectors) = (frame.machine, self.reducer, self.reducer.channel_vectors);
+        let per_row: usize = self.reduced.iter().map(|each| each.count).product();
         let (output, carry) = (b.variable("output", frame.output), b.variable("carry", &frame.scratch));
         nest(b, &self.kept, frame.inputs[0].get(), &|b, pixel| {
-            groups.for_each(b, |b, channel| {
-                let total = b.variable("total", folder.start(machine));
+            channel_vectors.for_each(b, |b, channel| {
+                let total = b.variable("total", reducer.start(machine));
                 let carries = self.carries(frame.variant.step_rows);
                 if carries {
                     b.when(frame.first_row.differs_from(0), |b| b.assign(total, carry.get().load(total.ty)));
@@ -95,20 +96,22 @@ impl Reduction {
                     if carries { (&frame.first_row + &frame.row_count).equals(self.rows) } else { true.into() };
                 b.when(complete, |b| {
                     let count = per_row * if self.reduces_rows { self.rows } else { 1 };
-                    folder.finish(machine, b, total, count.into(), output.at(channel));
+                    reducer.finish(machine, b, total, count.into(), output.at(channel));
                 });
             });
-            b.advance(output, groups.channels);
+            b.advance(output, channel_vectors.channels);
         });
     }
 
     fn emit_row(&self, machine: &Machine, b: &mut Builder, total: Var, row: Expr) {
-        let (inner, outer) =
-            self.reduced.split_last().map_or((Span { count: 1, stride: 0 }, &[][..]), |(inner, outer)| (*inner, outer));
+        let (inner, outer) = self
+            .reduced
+            .split_last()
+            .map_or((StridedLoop { count: 1, stride: 0 }, &[][..]), |(inner, outer)| (*inner, outer));
         let unroll = inner.count.min(machine.unroll(8));
         let straight = |b: &mut Builder, cursor: Var, count: usize| {
             for index in 0..count {
-                self.folder.step(machine, b, total, cursor.at(index * inner.stride));
+                self.reducer.step(machine, b, total, cursor.at(index * inner.stride));
             }
             b.advance(cursor, count * inner.stride);
         };
@@ -120,8 +123,8 @@ impl Reduction {
     }
 }
 
-fn nest(b: &mut Builder, spans: &[Span], start: Expr, body: &dyn Fn(&mut Builder, Expr)) {
-    let Some((outer, inner)) = spans.split_first() else { return body(b, start) };
+fn nest(b: &mut Builder, loops: &[StridedLoop], start: Expr, body: &dyn Fn(&mut Builder, Expr)) {
+    let Some((outer, inner)) = loops.split_first() else { return body(b, start) };
     let cursor = b.variable("cursor", start);
     b.sweep(cursor, outer.stride, outer.count, |b| {
         nest(b, inner, cursor.get(), body);
@@ -136,18 +139,21 @@ impl Kernel for Reduction {
 
     fn footprint(&self) -> Footprint {
         let inputs = vec![Reads::window(self.rows, self.row_bytes, Axis::POINT)];
-        let output =
-            Writes { at_end: self.reduces_rows, ..Writes::rows(self.kept_pixels() * self.folder.groups.channels) };
+        let output = Writes {
+            at_end: self.reduces_rows,
+            ..Writes::rows(self.kept_pixels() * self.reducer.channel_vectors.channels)
+        };
         Footprint { images: self.images, rows: self.rows, inputs, output }
     }
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
-        let vectors = self.kept_pixels() * self.folder.groups.count();
+        let vectors = self.kept_pixels() * self.reducer.channel_vectors.count();
         let passes = if self.reduces_rows { self.rows.div_ceil(step_rows) } else { self.rows };
         let keeps_scratch = self.carries(step_rows);
-        let image_cycles = 3 * self.rows * self.row_bytes / self.folder.groups.filled() + 12 * vectors * passes;
+        let image_cycles =
+            3 * self.rows * self.row_bytes / self.reducer.channel_vectors.filled() + 12 * vectors * passes;
         vec![Variant {
-            scratch: if keeps_scratch { vectors * self.folder.start(machine).ty().bytes() } else { 0 },
+            scratch: if keeps_scratch { vectors * self.reducer.start(machine).ty().bytes() } else { 0 },
             keeps_scratch,
             lag: if self.reduces_rows { self.rows } else { 0 },
             ..Variant::new(step_rows, (self.images * image_cycles) as f64)

@@ -10,10 +10,10 @@ use crate::isa::Machine;
 
 pub struct Routine {
     name: &'static str,
-    /// The fields of its parameter struct, then any table.
+    /// The fields of the routine's parameter struct, then any table.
     constants: Vec<Vec<i32>>,
     footprint: Footprint,
-    /// What each row adds to its count.
+    /// The routine's `count` argument for one row.
     count_per_row: usize,
     cycles: f64,
 }

@@ -1,7 +1,8 @@
-//! Gives every buffer its address, in an arena that is no larger than the hungriest stage needs.
+//! Gives every buffer its address, in an arena whose size is the peak of the stages' needs.
 //!
-//! Each overlap leaves its output a little lower than its input, and lifetimes leave holes. When a stage finds no
-//! room, the live tensors are moved together. That always makes room, and costs a small part of a layer's time.
+//! The arena fragments, because an overlapping output starts a little below its input and dead tensors leave holes.
+//! When a stage does not fit, the live tensors are compacted. That always makes room, and costs a small part of a
+//! layer's time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -17,18 +18,18 @@ use crate::isa::Machine;
 use crate::kernels::Variant;
 use crate::network::{Network, Operand, TensorId};
 
-/// With thousands of tensors alive in a full arena, every stage could move them all. Past this many moves, and so many
-/// more for each tensor, the arena grows instead.
+/// With thousands of live tensors in a full arena, every stage could move them all. So the arena grows instead, once
+/// the moves exceed this limit plus `MAX_MOVES_PER_TENSOR` for each tensor.
 const MAX_MOVES: usize = 1 << 14;
 const MAX_MOVES_PER_TENSOR: usize = 16;
 
-struct Arena<'a> {
+struct Allocator<'a> {
     network: &'a Network,
     lifetimes: &'a Lifetimes,
     capacity: usize,
     /// Each live tensor's entry in `buffers`.
     live: BTreeMap<TensorId, usize>,
-    /// The live tensors whose places are taken from `gaps`, each after its last user.
+    /// The live tensors whose space has been removed from `gaps`, as pairs of the last user and the tensor.
     settled: BTreeSet<(usize, TensorId)>,
     gaps: Gaps,
     buffers: Vec<Buffer>,
@@ -43,7 +44,7 @@ struct Placement {
 
 pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
     let lifetimes = Lifetimes::new(network);
-    let least = hungriest(stages).map_or(lifetimes.bytes_before[0], |stage| stage.bytes);
+    let least = peak_stage(stages).map_or(lifetimes.bytes_before[0], |stage| stage.bytes);
     let grow = |capacity: &usize| Some((capacity + capacity.div_ceil(16)).next_multiple_of(network.align));
     let mut capacities = std::iter::successors(Some(least), grow);
     capacities
@@ -51,11 +52,11 @@ pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
         .expect("with room for every tensor, none moves")
 }
 
-fn hungriest(stages: &[Stage]) -> Option<&Stage> {
+fn peak_stage(stages: &[Stage]) -> Option<&Stage> {
     stages.iter().rev().max_by_key(|stage| stage.bytes)
 }
 
-/// Gives `None` if it takes too many moves.
+/// Lays the stages out in `capacity` bytes. Returns `None` if that takes too many moves.
 fn lay_out_within(
     network: &Network,
     lifetimes: &Lifetimes,
@@ -63,7 +64,7 @@ fn lay_out_within(
     stages: &[Stage],
     capacity: usize,
 ) -> Option<Plan> {
-    let mut arena = Arena::new(network, lifetimes, capacity);
+    let mut allocator = Allocator::new(network, lifetimes, capacity);
     let mut moves_left = MAX_MOVES + MAX_MOVES_PER_TENSOR * network.tensors.len();
 
     // The input that is overwritten first goes lowest, with the free space below it.
@@ -74,34 +75,34 @@ fn lay_out_within(
     let mut top = capacity;
     for input in inputs {
         top -= network.size(input);
-        arena.occupy(input, top);
-        arena.settle(input);
+        allocator.occupy(input, top);
+        allocator.settle(input);
     }
-    let input_offsets = network.inputs.iter().map(|&input| arena.address(input)).collect();
+    let input_offsets = network.inputs.iter().map(|&input| allocator.address(input)).collect();
 
     let (mut steppings, mut steps) = (Vec::new(), Vec::new());
     for (index, stage) in stages.iter().enumerate() {
-        arena.stage = index;
+        allocator.stage = index;
         let next_overlap =
             stages.get(index + 1).filter(|next| next.bytes_apart > capacity).and_then(|next| next.overlap);
         let wants_room_below = next_overlap.map(|overlap| overlap.input);
         let mut moves = Vec::new();
-        let placement = arena.find_room(stage, wants_room_below).unwrap_or_else(|| {
-            moves = arena.compact(stage.overlap.map(|overlap| overlap.input));
-            arena.find_room(stage, wants_room_below).expect("the capacity is enough for every stage")
+        let placement = allocator.find_room(stage, wants_room_below).unwrap_or_else(|| {
+            moves = allocator.compact(stage.overlap.map(|overlap| overlap.input));
+            allocator.find_room(stage, wants_room_below).expect("the capacity is enough for every stage")
         });
         moves_left = moves_left.checked_sub(moves.len())?;
-        arena.enter(stage, &placement);
-        moves.extend(arena.steps(stage, placement.workspace));
+        allocator.enter(stage, &placement);
+        moves.extend(allocator.steps(stage, placement.workspace));
         steps.push(moves);
         let stepping = |(&variant, scratch): (&Variant, &Range<usize>)| Stepping {
             variant,
             scratch_offset: placement.workspace + scratch.start,
         };
         steppings.extend(stage.variants.iter().zip(&stage.workspace.scratch).map(stepping));
-        arena.leave(stage);
+        allocator.leave(stage);
     }
-    arena.live.values().for_each(|&buffer| arena.buffers[buffer].last_stage = arena.stage);
+    allocator.live.values().for_each(|&buffer| allocator.buffers[buffer].last_stage = allocator.stage);
 
     let memory = Memory {
         arena_size: capacity + machine.profile.over_read,
@@ -111,10 +112,11 @@ fn lay_out_within(
         output_offsets: network
             .outputs
             .iter()
-            .map(|(output, _)| arena.address(output.tensor) + output.offset)
+            .map(|(output, _)| allocator.address(output.tensor) + output.offset)
             .collect(),
-        peak_layer: hungriest(stages).map_or_else(|| "the inputs".to_owned(), |stage| describe(network, &stage.layers)),
-        buffers: arena.buffers,
+        peak_layer: peak_stage(stages)
+            .map_or_else(|| "the inputs".to_owned(), |stage| describe(network, &stage.layers)),
+        buffers: allocator.buffers,
     };
     Some(Plan { network: network.clone(), steppings, stages: steps, memory })
 }
@@ -124,7 +126,7 @@ fn describe(network: &Network, layers: &Range<usize>) -> String {
     if layers.len() == 1 { first.clone() } else { format!("{first} to {last}") }
 }
 
-impl<'a> Arena<'a> {
+impl<'a> Allocator<'a> {
     fn new(network: &'a Network, lifetimes: &'a Lifetimes, capacity: usize) -> Self {
         let (live, settled, mut gaps, buffers): (_, _, Gaps, _) = Default::default();
         gaps.free(0..capacity);
@@ -164,7 +166,7 @@ impl<'a> Arena<'a> {
         }
     }
 
-    /// An output can settle only once the input that it overlaps has gone.
+    /// Ends a stage. An output's space can be taken from `gaps` only after the input that it overlaps has been freed.
     fn leave(&mut self, stage: &Stage) {
         self.retire(stage.layers.end);
         stage.outputs.iter().for_each(|&output| self.settle(output));
@@ -180,7 +182,8 @@ impl<'a> Arena<'a> {
         })
     }
 
-    /// Notes what it has `taken` from the gaps, whether or not all fits.
+    /// Tries to place a stage's outputs and workspace. It adds each range that it takes from `gaps` to `taken`, even if
+    /// it fails.
     fn fit(
         &mut self,
         stage: &Stage,
@@ -197,7 +200,7 @@ impl<'a> Arena<'a> {
             let below = Some(self.gaps.below(self.address(input))).filter(|gap| gap.len() >= lead)?;
             outputs.push((output, claim(&mut self.gaps, below.end - lead, lead)));
         }
-        // Tensors keep to the ends of the arena, which leaves the free space in one piece.
+        // Tensors are placed towards the ends of the arena, which keeps the free space contiguous.
         let mut take = |size: usize, high: bool| {
             let gap = if high { self.gaps.highest(size) } else { self.gaps.tightest(size) }?;
             let at_end = high || gap.start > 0 || gap.end == self.capacity;
@@ -210,7 +213,8 @@ impl<'a> Arena<'a> {
         Some(Placement { workspace, outputs })
     }
 
-    /// Gathers all the free space just below `lowest_above`, or at the bottom.
+    /// Moves the live tensors so that all the free space is just below `lowest_above`, or else at the bottom of the
+    /// arena.
     fn compact(&mut self, lowest_above: Option<TensorId>) -> Vec<Step> {
         let mut tensors = Vec::from_iter(self.live.iter().map(|(&id, &buffer)| (self.buffers[buffer].offset, id)));
         tensors.sort_unstable();
@@ -228,7 +232,7 @@ impl<'a> Arena<'a> {
         moves
     }
 
-    /// Before the stage starts.
+    /// Moves a tensor before the current stage starts.
     fn relocate(&mut self, tensor: TensorId, to: usize) -> Step {
         let place = self.place(tensor);
         self.buffers[self.live[&tensor]].last_stage = self.stage.saturating_sub(1);
@@ -245,31 +249,32 @@ impl<'a> Arena<'a> {
         let network = self.network;
         let rows = |tensor: &TensorId| (format!("rows of {}", network.tensors[tensor.0].name), BufferKind::Rows);
         let scratch = |layer: usize| (format!("scratch of {}", network.layers[layer].origin), BufferKind::Scratch);
-        let windows = stage.workspace.windows.iter().map(|(tensor, place)| (rows(tensor), place));
+        let row_buffers = stage.workspace.row_buffers.iter().map(|(tensor, place)| (rows(tensor), place));
         let scratches = stage.layers.clone().map(scratch).zip(&stage.workspace.scratch);
-        for ((name, kind), place) in windows.chain(scratches).filter(|(_, place)| !place.is_empty()) {
+        for ((name, kind), place) in row_buffers.chain(scratches).filter(|(_, place)| !place.is_empty()) {
             self.record(name, kind, placement.workspace + place.start, place.len());
         }
     }
 
     fn steps(&self, stage: &Stage, workspace: usize) -> Vec<Step> {
-        // The byte of each streamed tensor that its window starts at.
-        let mut starts: BTreeMap<TensorId, usize> = stage.workspace.windows.keys().map(|&tensor| (tensor, 0)).collect();
+        // For each streamed tensor, this is the offset in the tensor of its row buffer's first byte.
+        let mut starts: BTreeMap<TensorId, usize> =
+            stage.workspace.row_buffers.keys().map(|&tensor| (tensor, 0)).collect();
         let mut steps = Vec::new();
         for (index, call) in stage.calls.iter().enumerate() {
             let layer = &self.network.layers[call.layer];
             if let Some(slide) = stage.workspace.slides.get(&index) {
-                let to = workspace + stage.workspace.windows[&layer.output.tensor].start;
-                let before = starts.insert(layer.output.tensor, slide.start).expect("only windows slide");
+                let to = workspace + stage.workspace.row_buffers[&layer.output.tensor].start;
+                let before = starts.insert(layer.output.tensor, slide.start).expect("only row buffers slide");
                 steps.extend((slide.kept > 0).then_some(Step::Move {
                     to,
                     from: to + slide.start - before,
                     len: slide.kept,
                 }));
             }
-            let locate = |operand: &Operand| match stage.workspace.windows.get(&operand.tensor) {
-                Some(window) => {
-                    (workspace + window.start + operand.offset).cast_signed() - starts[&operand.tensor].cast_signed()
+            let locate = |operand: &Operand| match stage.workspace.row_buffers.get(&operand.tensor) {
+                Some(buffer) => {
+                    (workspace + buffer.start + operand.offset).cast_signed() - starts[&operand.tensor].cast_signed()
                 }
                 None if self.live.contains_key(&operand.tensor) => {
                     (self.address(operand.tensor) + operand.offset).cast_signed()

@@ -1,7 +1,7 @@
-//! Verifies a plan by acting it out: it tracks which byte of which tensor each address holds, row by row.
+//! Verifies a plan by simulating it row by row, and tracking which byte of which tensor each address holds.
 //!
-//! In a long call, addresses move at a steady rate between a few *turning points*. A write that gets ahead of a read
-//! therefore does so near one of those, so the rows between them are acted out in one stride.
+//! In a long call, addresses advance linearly between a few *breakpoints*. If a write overtakes a read, it does so near
+//! a breakpoint, so the rows between breakpoints are simulated in one stride.
 //!
 //! It takes only the kernels' declarations and the finished plan, and shares no code with the planner.
 
@@ -13,13 +13,13 @@ use crate::footprint::{Reads, Writes};
 use crate::isa::Machine;
 use crate::network::{Layer, Operand, TensorId};
 
-/// The rows on each side of a turning point that are acted out singly.
+/// The number of rows on each side of a breakpoint that are simulated one at a time.
 const NEAR: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Content {
     Unknown,
-    /// Each address holds the byte of the tensor at that address less `origin`.
+    /// Address `a` holds byte `a - origin` of the tensor.
     Tensor {
         id: TensorId,
         origin: isize,
@@ -29,7 +29,7 @@ enum Content {
     },
 }
 
-/// What the arena holds from each key up to the next.
+/// Shadow memory for the arena. Each entry gives the content from its address up to the next entry's.
 struct Shadow {
     spans: BTreeMap<isize, Content>,
     size: isize,
@@ -94,17 +94,17 @@ fn span(start: isize, offset: usize, len: usize) -> Range<isize> {
     start + offset.cast_signed()..start + (offset + len).cast_signed()
 }
 
-/// One call, being acted out.
-struct Run<'a> {
+/// One call that is being simulated.
+struct SimulatedCall<'a> {
     layer: &'a Layer,
     call: &'a Call,
-    /// Those that are in the arena.
+    /// The inputs that are in the arena, with their addresses.
     inputs: Vec<(&'a Operand, &'a Reads, isize)>,
-    /// Unless it is outside the arena.
+    /// The output's address, or `None` if it is outside the arena.
     output: Option<isize>,
 }
 
-impl Run<'_> {
+impl SimulatedCall<'_> {
     fn read(&self, shadow: &Shadow, rows: &Range<usize>, lockstep: bool) -> Result<(), String> {
         for &(operand, reads, address) in self.inputs.iter().filter(|input| input.1.in_lockstep == lockstep) {
             let window = reads.window;
@@ -133,8 +133,8 @@ impl Run<'_> {
         self.output.into_iter().flat_map(move |output| (0..runs).map(move |run| span(output, first + run * pitch, len)))
     }
 
-    /// Where each stride starts, and where the last ends. The turning points are the call's ends and where each window
-    /// leaves the padding or goes wholly into it, both as they are first read and as they are last read.
+    /// Returns the row where each stride starts, then the end of the last. The breakpoints are the call's ends, the
+    /// rows where a window leaves the top padding or lies wholly in the bottom padding, and each of those plus `lag`.
     fn strides(&self, lag: usize) -> Vec<usize> {
         let Range { start, end } = self.call.rows;
         let edges = self.inputs.iter().flat_map(|&(_, &Reads { window, rows, .. }, _)| {
@@ -146,8 +146,8 @@ impl Run<'_> {
         Vec::from_iter(BTreeSet::from_iter(near))
     }
 
-    /// Reads as late, and writes as early, as the kernel's declarations allow.
-    fn act(&self, shadow: &mut Shadow, lag: usize) -> Result<(), String> {
+    /// Simulates the call, with reads as late and writes as early as the kernel's declarations allow.
+    fn simulate(&self, shadow: &mut Shadow, lag: usize) -> Result<(), String> {
         let (own, lag) = (&self.call.rows, lag.min(self.call.rows.len()));
         for &[start, end] in self.strides(lag).array_windows() {
             if start < own.end {
@@ -217,6 +217,6 @@ fn check_run(plan: &Plan, shadow: &mut Shadow, call: &Call, addresses: &[isize],
     }
     shadow.write(scratch.clone(), own)?;
     let output = plan.network.tensors[layer.output.tensor.0].is_in_arena().then_some(output);
-    Run { layer, call, inputs, output }.act(shadow, variant.lag)?;
+    SimulatedCall { layer, call, inputs, output }.simulate(shadow, variant.lag)?;
     shadow.expect(scratch, own)
 }

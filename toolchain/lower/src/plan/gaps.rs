@@ -7,9 +7,9 @@ use std::ops::Range;
 /// No gap is empty, and no two touch.
 #[derive(Default)]
 pub struct Gaps {
-    /// From each one's end to its start.
+    /// Maps each gap's end to its start.
     starts: BTreeMap<usize, usize>,
-    /// Each one's length and end.
+    /// Each gap's length and end, for finding the best fit.
     by_len: BTreeSet<(usize, Reverse<usize>)>,
 }
 
@@ -40,7 +40,7 @@ impl Gaps {
         self.by_len.range((size, Reverse(usize::MAX))..).map(|&(len, Reverse(end))| end - len..end)
     }
 
-    /// The shortest with room for so many bytes, and of those the highest.
+    /// The best fit: the shortest gap of at least `size` bytes, and the highest one if there is a tie.
     pub fn tightest(&self, size: usize) -> Option<Range<usize>> {
         self.with_room(size).next()
     }

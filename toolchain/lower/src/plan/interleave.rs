@@ -1,4 +1,4 @@
-//! The order in which the layers of a stage take their turns.
+//! Orders the calls of a stage's layers, which are interleaved.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ pub struct Progress<'a> {
     variants: &'a [Variant],
     /// The next image and row of each layer.
     next: Vec<(usize, usize)>,
-    /// Whether each layer reads something that this stage makes, and has all that its next call needs.
+    /// Whether each layer reads a tensor that this stage produces, and has all the rows that its next call needs.
     ready: Vec<bool>,
 }
 
@@ -92,8 +92,8 @@ impl<'a> Progress<'a> {
         self.layer(layer).inputs.iter().any(|input| !self.feeders(layer, input.tensor).is_empty())
     }
 
-    /// Rows are consumed as soon as they can be, by the latest layer first. New ones are made only when the last
-    /// unfinished layer waits for them.
+    /// Picks the next call. Rows are consumed as early as possible, by the latest layer first. New rows are produced
+    /// only when the last unfinished layer needs them.
     pub fn next_call(&self) -> Option<Call> {
         if let Some(at) = self.ready.iter().rposition(|&ready| ready) {
             return self.pending(self.layers.start + at);

@@ -4,7 +4,7 @@ use crate::network::{Network, TensorId, Uses};
 
 pub struct Lifetimes {
     pub uses: Vec<Uses>,
-    /// For each layer, and for the end: the bytes of the tensors that exist just before it.
+    /// The total size of the live tensors just before each layer, and then at the end.
     pub bytes_before: Vec<usize>,
 }
 
@@ -26,12 +26,12 @@ impl Lifetimes {
         lifetimes
     }
 
-    /// `None` for an input or a constant.
+    /// The first layer that writes a tensor, or `None` for an input or a constant.
     pub fn first_writer(&self, tensor: TensorId) -> Option<usize> {
         self.uses[tensor.0].writers.first().copied()
     }
 
-    /// The layer after which a tensor's space is free. An output's never is.
+    /// The layer after which a tensor's space is free. For an output of the network, it is `usize::MAX`.
     pub fn last_user(&self, tensor: TensorId) -> usize {
         let uses = &self.uses[tensor.0];
         if uses.is_output { usize::MAX } else { uses.readers.last().max(uses.writers.last()).copied().unwrap_or(0) }

@@ -1,8 +1,9 @@
 //! When each row is computed, and where each byte lives.
 //!
-//! A plan is a list of *stages*. A stage is one layer over whole tensors, or a run of layers that take turns on a few
-//! rows each, so that the tensors between them never exist whole. `partition` chooses the stages, `stage` works out
-//! what one needs, `arena` gives out the addresses, and `check` verifies the result on its own.
+//! A plan is a list of *stages*. A stage is one layer over whole tensors, or several consecutive layers that are
+//! interleaved a few rows at a time, so that the tensors between them never exist whole. `partition` chooses the
+//! stages, `stage` works out the memory that one needs, `arena` assigns the addresses, and `check` verifies the result
+//! independently.
 
 mod arena;
 mod check;
@@ -35,12 +36,13 @@ pub struct Call {
     pub rows: Range<usize>,
 }
 
-/// Addresses are offsets into the arena.
+/// One action of a plan. Its addresses are offsets into the arena.
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// Whole words. The two ranges may overlap.
+    /// Moves whole words. The two ranges may overlap.
     Move { to: usize, from: usize, len: usize },
-    /// Each address is that of the operand's first byte, as if all of it were there. A constant's is within itself.
+    /// Calls a kernel. Each address is where the operand's first byte would be if the whole tensor were in memory. For
+    /// a constant, it is an offset into that constant.
     Run { call: Call, inputs: Vec<isize>, output: isize },
 }
 
@@ -53,13 +55,13 @@ pub struct Stepping {
 
 pub struct Plan {
     pub network: Network,
-    /// Indexed by layer.
+    /// The stepping of each layer.
     pub steppings: Vec<Stepping>,
     pub stages: Vec<Vec<Step>>,
     pub memory: Memory,
 }
 
-/// Plans the one of several forms of a network that comes nearest to the arena that is wanted.
+/// Partitions each of several equivalent networks into stages, and lays out the one that best meets `wanted`.
 pub fn best(networks: &[Network], machine: &Machine, wanted: Arena) -> Plan {
     let limit =
         if let Arena::Within(limit) = wanted { Some(limit.saturating_sub(machine.profile.over_read)) } else { None };

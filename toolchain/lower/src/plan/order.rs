@@ -18,7 +18,7 @@ struct Prefix {
 
 impl Prefix {
     fn is_ready(&self, network: &Network, uses: &[Uses], layer: usize) -> bool {
-        // A later writer fills another part of a concatenation than the one that this layer reads.
+        // A later writer does not count, since it fills a part of a concatenation that this layer does not read.
         let is_written =
             |tensor: TensorId| uses[tensor.0].writers.iter().all(|&writer| writer >= layer || self.done[writer]);
         !self.done[layer] && network.layers[layer].inputs.iter().all(|input| is_written(input.tensor))

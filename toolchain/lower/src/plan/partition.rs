@@ -1,4 +1,4 @@
-//! Cuts the layers into stages, by dynamic programming over every run of layers that could be one.
+//! Partitions the layers into stages, by dynamic programming over the ranges of consecutive layers that could form one.
 
 use super::lifetimes::Lifetimes;
 use super::stage::Stage;
@@ -6,14 +6,15 @@ use crate::isa::Machine;
 use crate::kernels::Variant;
 use crate::network::{Layer, Network};
 
-/// The least pixels in a call of a streamed layer. Fewer need smaller windows, but fill the tiles less well.
+/// The call sizes to try for streamed layers, as a minimum number of pixels. Smaller calls need smaller row buffers,
+/// but fill the tiles less well.
 const CALL_PIXELS: [usize; 4] = [1, 4, 8, 24];
-/// Each call is a record in flash.
+/// The number of calls is limited, because each takes a record in flash.
 const MAX_CALLS_PER_IMAGE: usize = 128;
 const MAX_STREAMED_CALLS: usize = 4096;
 const MAX_STREAMED_LAYERS: usize = 32;
-/// The search tries ever longer stages, and stops short once it has done this much, or so much for each layer if that
-/// is more. A stage counts as its calls times its operands.
+/// The search tries longer and longer stages, and stops once its effort exceeds both this and `MAX_EFFORT_PER_LAYER`
+/// for each layer. The effort for a stage is its calls times its operands.
 const MAX_EFFORT: usize = 1 << 27;
 const MAX_EFFORT_PER_LAYER: usize = 1 << 16;
 /// With no limit to meet, a stage may be slower than its layers alone by this share of their time, and by
@@ -24,15 +25,15 @@ const FAIR_SHARE_OF_TOTAL: f64 = 0.02;
 /// Which variant each layer of a stage takes.
 #[derive(Clone, Copy)]
 struct Choice {
-    /// An index into [`Partitions::paces`].
-    pace: usize,
+    /// An index into [`Partitions::variants_by_size`].
+    call_size: usize,
     scratch_limit: usize,
 }
 
-/// The pace of a layer alone, with a call for each image.
+/// The call size at which each call covers a whole image.
 const WHOLE: usize = 0;
 
-/// A stage that could be chosen, in brief.
+/// A summary of a stage that could be chosen.
 #[derive(Clone, Copy)]
 struct Candidate {
     first: usize,
@@ -42,21 +43,29 @@ struct Candidate {
     cycles: f64,
 }
 
-/// A run of layers that could stream, and may yet grow.
-struct Run {
+/// Consecutive layers that could be streamed as one stage, to which the search may add more.
+struct GrowingStage {
     first: usize,
-    pace: usize,
+    call_size: usize,
     calls: usize,
     operands: usize,
     most_scratch: usize,
     least_scratch: usize,
-    /// Whether the pace before gives each layer the same variants, and so the same candidates.
-    is_repeat: bool,
+    /// Whether the previous call size gives each layer the same variants, and therefore the same candidates.
+    is_duplicate: bool,
 }
 
-impl Run {
-    fn new(first: usize, pace: usize) -> Self {
-        Self { first, pace, calls: 0, operands: 0, most_scratch: 0, least_scratch: 0, is_repeat: pace > WHOLE + 1 }
+impl GrowingStage {
+    fn new(first: usize, call_size: usize) -> Self {
+        Self {
+            first,
+            call_size,
+            calls: 0,
+            operands: 0,
+            most_scratch: 0,
+            least_scratch: 0,
+            is_duplicate: call_size > WHOLE + 1,
+        }
     }
 }
 
@@ -64,28 +73,30 @@ pub struct Partitions<'a> {
     network: &'a Network,
     machine: &'a Machine,
     lifetimes: Lifetimes,
-    /// For each size of call, then each layer: its variants.
-    paces: Vec<Vec<Vec<Variant>>>,
-    /// By their last layer. The first of each is that layer alone, at its fastest.
+    /// The variants of each layer, indexed by call size and then by layer.
+    variants_by_size: Vec<Vec<Vec<Variant>>>,
+    /// The candidates, indexed by their last layer. The first in each list is that layer alone, at its fastest.
     candidates: Vec<Vec<Candidate>>,
 }
 
 impl<'a> Partitions<'a> {
     /// Unless `trades_time`, each layer is a stage of its own, at its fastest.
     pub fn new(network: &'a Network, machine: &'a Machine, trades_time: bool) -> Self {
-        let pace = |&pixels: &usize| {
+        let call_size = |&pixels: &usize| {
             let variants = |layer: &Layer| {
                 let all = layer.footprint.rows;
                 layer.variants(pixels.div_ceil(layer.row_pixels).max(all.div_ceil(MAX_CALLS_PER_IMAGE)).min(all))
             };
             network.layers.iter().map(variants).collect()
         };
-        let paces = [usize::MAX].iter().chain(CALL_PIXELS.iter().filter(|_| trades_time)).map(pace).collect();
-        let mut this = Self { network, machine, lifetimes: Lifetimes::new(network), paces, candidates: Vec::new() };
+        let variants_by_size =
+            [usize::MAX].iter().chain(CALL_PIXELS.iter().filter(|_| trades_time)).map(call_size).collect();
+        let mut this =
+            Self { network, machine, lifetimes: Lifetimes::new(network), variants_by_size, candidates: Vec::new() };
         let alone = |layer: usize| {
-            let variants = this.paces[WHOLE][layer].iter().take(if trades_time { usize::MAX } else { 1 });
+            let variants = this.variants_by_size[WHOLE][layer].iter().take(if trades_time { usize::MAX } else { 1 });
             variants
-                .map(|variant| this.survey(layer, layer, Choice { pace: WHOLE, scratch_limit: variant.scratch }))
+                .map(|variant| this.survey(layer, layer, Choice { call_size: WHOLE, scratch_limit: variant.scratch }))
                 .collect()
         };
         this.candidates = (0..network.layers.len()).map(alone).collect();
@@ -97,7 +108,7 @@ impl<'a> Partitions<'a> {
         let choose = |variants: &Vec<Variant>| {
             *variants.iter().find(|variant| variant.scratch <= choice.scratch_limit).expect("the limit admits one")
         };
-        let variants = self.paces[choice.pace][first..=last].iter().map(choose).collect();
+        let variants = self.variants_by_size[choice.call_size][first..=last].iter().map(choose).collect();
         Stage::new(self.network, self.machine, &self.lifetimes, first, variants)
     }
 
@@ -109,52 +120,60 @@ impl<'a> Partitions<'a> {
     fn add_streamed(&mut self) {
         let count = self.network.layers.len();
         let unstreamed_peak = self.candidates.iter().map(|alone| alone[0].bytes).max().unwrap_or(0);
-        let starts = (0..count).flat_map(|first| (WHOLE + 1..self.paces.len()).map(move |pace| (first, pace)));
-        let mut runs = Vec::from_iter(starts.map(|(first, pace)| Run::new(first, pace)));
+        let starts = (0..count)
+            .flat_map(|first| (WHOLE + 1..self.variants_by_size.len()).map(move |call_size| (first, call_size)));
+        let mut growing = Vec::from_iter(starts.map(|(first, call_size)| GrowingStage::new(first, call_size)));
         let mut effort = 0;
         for len in 1..=MAX_STREAMED_LAYERS {
-            runs.retain_mut(|run| run.first + len <= count && self.extend(run, run.first + len - 1));
-            effort += runs.iter().filter(|run| !run.is_repeat).map(|run| run.calls * run.operands).sum::<usize>();
+            growing.retain_mut(|stage| stage.first + len <= count && self.extend(stage, stage.first + len - 1));
+            effort += growing
+                .iter()
+                .filter(|stage| !stage.is_duplicate)
+                .map(|stage| stage.calls * stage.operands)
+                .sum::<usize>();
             if len > 2 && effort > MAX_EFFORT.max(MAX_EFFORT_PER_LAYER * count) {
                 break;
             }
-            // More layers only add windows. A repeat follows its original, and fares the same.
+            // A stage stops growing once its workspace brings it up to the unstreamed peak, since more layers only add
+            // row buffers. A duplicate comes right after the stage that it repeats, and reuses that stage's verdict.
             let mut has_room = true;
-            runs.retain(|run| {
-                if !run.is_repeat {
-                    let workspace = self.add_candidates(run, run.first + len - 1);
+            growing.retain(|stage| {
+                if !stage.is_duplicate {
+                    let workspace = self.add_candidates(stage, stage.first + len - 1);
                     has_room =
-                        workspace.is_none_or(|size| self.lifetimes.bytes_before[run.first] + size < unstreamed_peak);
+                        workspace.is_none_or(|size| self.lifetimes.bytes_before[stage.first] + size < unstreamed_peak);
                 }
                 has_room
             });
         }
-        // Of equals, the first is chosen.
-        self.candidates.iter_mut().for_each(|all| all.sort_by_key(|each| (each.choice.pace, each.first)));
+        // Ties go to the first candidate, so this order decides them.
+        self.candidates.iter_mut().for_each(|all| all.sort_by_key(|each| (each.choice.call_size, each.first)));
     }
 
-    /// Adds a layer to a run, and tells whether it could still stream.
-    fn extend(&self, run: &mut Run, last: usize) -> bool {
-        let (layer, variants) = (&self.network.layers[last], &self.paces[run.pace][last]);
-        run.calls += layer.footprint.calls(variants[0].step_rows);
-        run.operands += layer.inputs.len() + 1;
-        run.most_scratch = run.most_scratch.max(variants[0].scratch);
-        run.least_scratch = run.least_scratch.max(variants[variants.len() - 1].scratch);
-        run.is_repeat &= *variants == self.paces[run.pace - 1][last];
-        run.calls <= MAX_STREAMED_CALLS && !self.network.has_effect(layer)
+    /// Adds a layer to a stage, and returns whether the stage can still be streamed.
+    fn extend(&self, stage: &mut GrowingStage, last: usize) -> bool {
+        let (layer, variants) = (&self.network.layers[last], &self.variants_by_size[stage.call_size][last]);
+        stage.calls += layer.footprint.calls(variants[0].step_rows);
+        stage.operands += layer.inputs.len() + 1;
+        stage.most_scratch = stage.most_scratch.max(variants[0].scratch);
+        stage.least_scratch = stage.least_scratch.max(variants[variants.len() - 1].scratch);
+        stage.is_duplicate &= *variants == self.variants_by_size[stage.call_size - 1][last];
+        stage.calls <= MAX_STREAMED_CALLS && !self.network.has_effect(layer)
     }
 
-    /// Adds a run at its fastest and, if that is much less, with the least scratch. Gives the last one's workspace.
-    fn add_candidates(&mut self, run: &Run, last: usize) -> Option<usize> {
-        let Run { first, pace, most_scratch, least_scratch, .. } = *run;
-        // A layer alone gains from steps only if it is divided: then no call can overwrite what it reads.
-        if last == first && !self.paces[pace][last][0].is_divided {
+    /// Adds a stage as a candidate with its fastest variants, and again with the least scratch if that saves enough.
+    /// Returns the workspace size of the last one added.
+    fn add_candidates(&mut self, stage: &GrowingStage, last: usize) -> Option<usize> {
+        let GrowingStage { first, call_size, most_scratch, least_scratch, .. } = *stage;
+        // A single layer gains from smaller calls only if it is divided among cores, since such a call cannot overwrite
+        // what it reads.
+        if last == first && !self.variants_by_size[call_size][last][0].is_divided {
             return None;
         }
-        let mut candidate = self.survey(first, last, Choice { pace, scratch_limit: most_scratch });
+        let mut candidate = self.survey(first, last, Choice { call_size, scratch_limit: most_scratch });
         self.candidates[last].push(candidate);
         if most_scratch - least_scratch > candidate.bytes / 32 {
-            candidate = self.survey(first, last, Choice { pace, scratch_limit: least_scratch });
+            candidate = self.survey(first, last, Choice { call_size, scratch_limit: least_scratch });
             self.candidates[last].push(candidate);
         }
         Some(candidate.workspace)
@@ -183,7 +202,7 @@ impl<'a> Partitions<'a> {
         }
         let limit = limit.max(peaks[self.candidates.len()]);
 
-        // For the first so many layers: the least cycles, and the last stage that gives them.
+        // `best[n]` has the fewest cycles for the first `n` layers, and the last stage of that solution.
         let mut best: Vec<(f64, Option<&Candidate>)> = vec![(0.0, None)];
         for last in 0..self.candidates.len() {
             let fitting = allowed(last).into_iter().filter(|candidate| candidate.bytes <= limit);

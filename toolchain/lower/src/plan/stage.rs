@@ -1,18 +1,18 @@
-//! What a stage needs: a workspace, and room for its outputs, part of which may be where an input was.
+//! The memory that a stage needs: a workspace, and room for its outputs, one of which may overlap an input.
 
 use std::ops::Range;
 
 use super::Call;
 use super::interleave::Progress;
 use super::lifetimes::Lifetimes;
-use super::workspace::{Fill, Slide, Window, Workspace};
+use super::workspace::{Fill, RowBuffer, Slide, Workspace};
 use crate::isa::Machine;
 use crate::kernels::Variant;
 use crate::network::{Layer, Network, TensorId};
 
 /// Roughly, the cycles to dispatch a call and to enter and leave its kernel.
 const CALL_CYCLES: f64 = 70.0;
-/// To load and store one word.
+/// Roughly, the cycles to load and store one word.
 const MOVE_CYCLES: f64 = 3.0;
 
 /// An output that takes the place of an input's rows as they are consumed.
@@ -26,14 +26,14 @@ pub struct Overlap {
 
 pub struct Stage {
     pub layers: Range<usize>,
-    /// One for each layer.
+    /// The variant of each layer.
     pub variants: Vec<Variant>,
     pub calls: Vec<Call>,
     pub workspace: Workspace,
-    /// The whole tensors that it starts.
+    /// The tensors that the stage is the first to write, other than those that it streams.
     pub outputs: Vec<TensorId>,
     pub overlap: Option<Overlap>,
-    /// The arena that it needs, without and with the overlap.
+    /// The size of the arena that the stage needs without the overlap. `bytes` is the size with it.
     pub bytes_apart: usize,
     pub bytes: usize,
     pub cycles: f64,
@@ -63,10 +63,10 @@ impl Stage {
         while let Some(call) = progress.next_call() {
             survey.record(&progress, &call, variants[call.layer - first].lag);
             progress.complete(&call);
-            survey.release_windows(&progress, &call);
+            survey.release_row_buffers(&progress, &call);
         }
         let overlap = survey.best_overlap();
-        let workspace = Workspace::new(&survey.calls, &survey.windows, first, &variants, network.align);
+        let workspace = Workspace::new(&survey.calls, &survey.row_buffers, first, &variants, network.align);
 
         let slide_cycles =
             |slide: &Slide| CALL_CYCLES + MOVE_CYCLES * slide.kept as f64 / machine.profile.word_bytes as f64;
@@ -83,7 +83,8 @@ impl Stage {
 /// How far below one of its inputs a layer's output must start, for a call not to overwrite what it has yet to read.
 fn own_lead(layer: &Layer, position: usize, call: &Call, lag: usize) -> usize {
     let (reads, Range { start, end }) = (&layer.footprint.inputs[position], call.rows.clone());
-    // The writes gain on the reads until the oldest window starts to move. From there they gain or lose steadily.
+    // The writes catch up with the reads until the oldest window starts to move. After that the distance changes
+    // linearly, so its maximum is at that row or at the last.
     let last_still =
         start.max(reads.window.pad_before.checked_div(reads.window.stride).unwrap_or(0)).saturating_add(lag);
     let lead = |row: usize| {
@@ -99,16 +100,16 @@ fn own_lead(layer: &Layer, position: usize, call: &Call, lag: usize) -> usize {
         .unwrap_or(0)
 }
 
-/// The end of a window's calls, while it still holds something.
+/// The end of a range in `busy`, while the row buffer still holds live rows.
 const OPEN: usize = usize::MAX;
 
-/// Watches a stage's calls go by.
+/// Records a stage's calls, to find the sizes of its row buffers and how far its outputs can overlap its inputs.
 struct Survey<'a> {
     network: &'a Network,
     lifetimes: &'a Lifetimes,
     calls: Vec<Call>,
-    windows: Vec<Window>,
-    /// Each output with each input that the stage is the last to read.
+    row_buffers: Vec<RowBuffer>,
+    /// For each output, its possible overlap with each input that the stage is the last to read.
     overlaps: Vec<(TensorId, Vec<Overlap>)>,
 }
 
@@ -134,15 +135,15 @@ impl<'a> Survey<'a> {
             .iter()
             .map(|&output| (output, spent.iter().map(|&input| overlap(output, input)).collect()))
             .collect();
-        let windows =
-            streamed.into_iter().map(|tensor| Window { tensor, fills: Vec::new(), busy: Vec::new() }).collect();
-        Self { network, lifetimes, calls: Vec::new(), windows, overlaps }
+        let row_buffers =
+            streamed.into_iter().map(|tensor| RowBuffer { tensor, fills: Vec::new(), busy: Vec::new() }).collect();
+        Self { network, lifetimes, calls: Vec::new(), row_buffers, overlaps }
     }
 
     fn record(&mut self, progress: &Progress, call: &Call, lag: usize) {
         let (layer, at) = (&self.network.layers[call.layer], self.calls.len());
-        if let Some(Window { tensor, fills, busy }) =
-            self.windows.iter_mut().find(|own| own.tensor == layer.output.tensor)
+        if let Some(RowBuffer { tensor, fills, busy }) =
+            self.row_buffers.iter_mut().find(|own| own.tensor == layer.output.tensor)
         {
             let written = layer.footprint.written(call.image, &call.rows);
             fills.push(Fill { call: at, needed_from: progress.needed_from(*tensor, None), written });
@@ -165,12 +166,12 @@ impl<'a> Survey<'a> {
         self.calls.push(call.clone());
     }
 
-    /// Notes which windows a completed call has left with nothing to be read.
-    fn release_windows(&mut self, progress: &Progress, call: &Call) {
+    /// Marks a row buffer as idle if a completed call has left it with nothing to be read.
+    fn release_row_buffers(&mut self, progress: &Progress, call: &Call) {
         let layer = &self.network.layers[call.layer];
         let is_touched =
-            |window: &&mut Window| layer.inputs.iter().chain([&layer.output]).any(|own| own.tensor == window.tensor);
-        for Window { tensor, fills, busy } in self.windows.iter_mut().filter(is_touched) {
+            |buffer: &&mut RowBuffer| layer.inputs.iter().chain([&layer.output]).any(|own| own.tensor == buffer.tensor);
+        for RowBuffer { tensor, fills, busy } in self.row_buffers.iter_mut().filter(is_touched) {
             if let Some((calls, fill)) = busy.last_mut().filter(|calls| calls.end == OPEN).zip(fills.last())
                 && progress.needed_from(*tensor, None) >= fill.written.end
             {

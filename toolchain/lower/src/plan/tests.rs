@@ -22,7 +22,7 @@ fn image(channels: usize) -> TensorType {
     TensorType::quantized(I8, [1, HEIGHT, WIDTH, channels], 0.1, 0)
 }
 
-/// Padded 3x3 convolutions, from each count of channels to the next.
+/// A chain of padded 3x3 convolutions, whose tensors have these numbers of channels.
 fn convolutions(channels: &[usize]) -> Graph {
     let mut builder = Builder::new();
     let mut x = builder.input(image(channels[0])).unwrap();
@@ -60,7 +60,7 @@ impl Subject {
         Self::new(&convolutions(&[8, 8]), Arena::Unstreamed)
     }
 
-    /// Three layers that take turns, with windows between them.
+    /// Three interleaved layers, with row buffers between them.
     fn streamed() -> Self {
         Self::new(&convolutions(&[1, 16, 16, 1]), Arena::Small)
     }
@@ -81,7 +81,7 @@ impl Subject {
         assert!(fault.contains(phrase), "no {phrase:?} in: {fault}");
     }
 
-    /// Plants a fault, in turn, at each step where the steps from there on match.
+    /// For each step at which `matches` accepts the remaining steps, plants a fault there and checks that it is caught.
     #[track_caller]
     fn assert_each_caught(&self, matches: impl Fn(&[Step]) -> bool, plant: impl Fn(&mut Vec<Step>, usize)) {
         let steps = self.plan().stages.remove(0);
@@ -94,7 +94,7 @@ impl Subject {
     }
 }
 
-/// Moves the output of a plan of one layer, both where it is written and where it is said to be.
+/// Moves the output of a one-layer plan, both in its calls and in its reported offset.
 fn move_output(plan: &mut Plan, bytes: isize) {
     for step in &mut plan.stages[0] {
         if let Step::Run { output, .. } = step {
@@ -133,7 +133,7 @@ fn a_scratch_on_a_live_tensor() {
     let subject = Subject::overlapped();
     subject.assert_caught("holds Scratch", |plan| plan.steppings[0].scratch_offset = plan.memory.input_offsets[0]);
     subject.assert_caught("hold Scratch", |plan| {
-        // Room for the output to lie apart, so that it alone meets the scratch.
+        // The output is moved away from the input, so that only the output collides with the scratch.
         let (end, output) = (plan.memory.arena_size, plan.memory.output_offsets[0]);
         plan.memory.arena_size *= 2;
         move_output(plan, (end - output).cast_signed());
@@ -173,7 +173,7 @@ fn a_call_swapped_with_the_one_that_feeds_it() {
     Subject::streamed().assert_each_caught(feeds, |steps, at| steps.swap(at, at + 1));
 }
 
-/// Most of these rows are acted out in strides. The output is closest to the input at its start, at its end, or where
+/// Most of these rows are simulated in strides. The output is closest to the input at its start, at its end, or where
 /// the windows leave the padding.
 #[test]
 fn a_tall_output_that_is_a_little_too_close_to_its_input() {

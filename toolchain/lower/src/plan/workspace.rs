@@ -1,7 +1,9 @@
-//! Lays out what lives only within a stage: windows for the tensors that it streams, and scratch for its kernels.
+//! Lays out the buffers that live only within a stage: a row buffer for each streamed tensor, and each kernel's
+//! scratch.
 //!
-//! A window holds the rows of a tensor that are still to be read. When it is full they slide back to its start, so
-//! kernels always find their rows one after another. That costs less than a ring's pointer for each row would.
+//! A row buffer, or line buffer, holds the rows of a tensor that are still to be read. When it is full they slide back
+//! to its start, so kernels always see contiguous rows. That costs less than a ring buffer, which needs a pointer for
+//! each row.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,35 +14,36 @@ use crate::network::TensorId;
 
 pub struct Workspace {
     pub size: usize,
-    pub windows: BTreeMap<TensorId, Range<usize>>,
-    /// One for each layer.
+    pub row_buffers: BTreeMap<TensorId, Range<usize>>,
+    /// The scratch of each layer.
     pub scratch: Vec<Range<usize>>,
-    /// By the index of the call that each comes before.
+    /// The slides, keyed by the index of the call that each precedes.
     pub slides: BTreeMap<usize, Slide>,
 }
 
-/// Before a call writes to a window: the window now starts at this byte of its tensor, and these bytes move there.
+/// A slide before a call writes to a row buffer. The buffer then starts at byte `start` of its tensor, and `kept` bytes
+/// are moved to its front.
 #[derive(Clone, Debug)]
 pub struct Slide {
     pub start: usize,
     pub kept: usize,
 }
 
-/// A streamed tensor, and the calls during which its window holds something.
-pub struct Window {
+/// The buffer for a streamed tensor's rows, with the ranges of calls during which it is live.
+pub struct RowBuffer {
     pub tensor: TensorId,
     pub fills: Vec<Fill>,
     pub busy: Vec<Range<usize>>,
 }
 
-/// A window or a scratch, and the calls during which it holds something.
-struct Tenant {
+/// A row buffer or a scratch that needs a place in the workspace.
+struct BufferRequest {
     size: usize,
-    /// In order.
+    /// The ranges of calls during which the buffer is live, in ascending order.
     busy: Vec<Range<usize>>,
 }
 
-impl Tenant {
+impl BufferRequest {
     fn meets(&self, other: &Self) -> bool {
         let mut theirs = other.busy.iter().peekable();
         self.busy.iter().any(|own| {
@@ -50,7 +53,7 @@ impl Tenant {
     }
 }
 
-/// What a window holds when a call writes to it.
+/// One write to a row buffer: the call's index, the tensor's first byte that is still needed, and the bytes written.
 pub struct Fill {
     pub call: usize,
     pub needed_from: usize,
@@ -58,7 +61,7 @@ pub struct Fill {
 }
 
 impl Fill {
-    /// Rows keep their alignment in a window.
+    /// The first byte that the buffer must hold. It is rounded down to a word, so that rows keep their alignment.
     fn start(&self) -> usize {
         self.needed_from.min(self.written.start) & !3
     }
@@ -66,28 +69,33 @@ impl Fill {
 
 impl Workspace {
     /// `variants` are those of the layers from `first` on.
-    pub fn new(calls: &[Call], windows: &[Window], first: usize, variants: &[Variant], align: usize) -> Self {
-        let (mut tenants, mut slides) = (Vec::new(), BTreeMap::new());
-        for window in windows {
-            let fullest = window.fills.iter().map(|fill| fill.written.end - fill.start()).max();
+    pub fn new(calls: &[Call], row_buffers: &[RowBuffer], first: usize, variants: &[Variant], align: usize) -> Self {
+        let (mut requests, mut slides) = (Vec::new(), BTreeMap::new());
+        for buffer in row_buffers {
+            let fullest = buffer.fills.iter().map(|fill| fill.written.end - fill.start()).max();
             let size = fullest.unwrap_or(0).next_multiple_of(align);
-            slides.extend(slides_within(&window.fills, size));
-            tenants.push(Tenant { size, busy: window.busy.clone() });
+            slides.extend(slides_within(&buffer.fills, size));
+            requests.push(BufferRequest { size, busy: buffer.busy.clone() });
         }
-        let mut turns = vec![Vec::new(); variants.len()];
-        calls.iter().enumerate().for_each(|(at, call)| turns[call.layer - first].push(at..at + 1));
-        for (variant, turns) in variants.iter().zip(turns) {
-            let busy = if variant.keeps_scratch { Vec::from_iter(Some(0..calls.len())) } else { turns };
-            tenants.push(Tenant { size: variant.scratch.next_multiple_of(align), busy });
+        let mut own_calls = vec![Vec::new(); variants.len()];
+        calls.iter().enumerate().for_each(|(at, call)| own_calls[call.layer - first].push(at..at + 1));
+        for (variant, own_calls) in variants.iter().zip(own_calls) {
+            let busy = if variant.keeps_scratch { Vec::from_iter(Some(0..calls.len())) } else { own_calls };
+            requests.push(BufferRequest { size: variant.scratch.next_multiple_of(align), busy });
         }
-        let mut places = pack(&tenants, calls.len());
+        let mut places = pack(&requests, calls.len());
         let size = places.iter().map(|place| place.end).max().unwrap_or(0);
-        let scratch = places.split_off(windows.len());
-        Self { size, windows: windows.iter().map(|window| window.tensor).zip(places).collect(), scratch, slides }
+        let scratch = places.split_off(row_buffers.len());
+        Self {
+            size,
+            row_buffers: row_buffers.iter().map(|buffer| buffer.tensor).zip(places).collect(),
+            scratch,
+            slides,
+        }
     }
 }
 
-/// A window slides only when the next rows would not fit.
+/// Finds the slides of a row buffer of `size` bytes. It slides only when the next rows would not fit.
 fn slides_within(fills: &[Fill], size: usize) -> Vec<(usize, Slide)> {
     let (mut start, mut slides) = (0, Vec::new());
     for fill in fills {
@@ -100,16 +108,17 @@ fn slides_within(fills: &[Fill], size: usize) -> Vec<(usize, Slide)> {
     slides
 }
 
-/// Gives each tenant, the busiest first, the lowest place that no other holds at the same time.
-fn pack(tenants: &[Tenant], call_count: usize) -> Vec<Range<usize>> {
-    let mut order: Vec<usize> = (0..tenants.len()).filter(|&index| tenants[index].size > 0).collect();
+/// Gives each buffer the lowest offset that is free whenever it is live. Buffers that are live for most of the calls go
+/// first, and then larger ones before smaller.
+fn pack(requests: &[BufferRequest], call_count: usize) -> Vec<Range<usize>> {
+    let mut order: Vec<usize> = (0..requests.len()).filter(|&index| requests[index].size > 0).collect();
     order.sort_by_cached_key(|&index| {
-        let Tenant { size, busy } = &tenants[index];
+        let BufferRequest { size, busy } = &requests[index];
         std::cmp::Reverse((2 * busy.iter().map(Range::len).sum::<usize>() > call_count, *size))
     });
-    let mut places = vec![0..0; tenants.len()];
+    let mut places = vec![0..0; requests.len()];
     for (done, &index) in order.iter().enumerate() {
-        let (size, meets) = (tenants[index].size, |other: &&usize| tenants[index].meets(&tenants[**other]));
+        let (size, meets) = (requests[index].size, |other: &&usize| requests[index].meets(&requests[**other]));
         let mut taken: Vec<&Range<usize>> = order[..done].iter().filter(meets).map(|&other| &places[other]).collect();
         taken.sort_by_key(|place| place.start);
         let start =

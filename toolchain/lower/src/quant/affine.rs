@@ -4,13 +4,13 @@ use super::staircase::Staircase;
 
 /// How far the bias may be moved. It leaves room for tiles that keep an accumulator in 24 bits.
 const MAX_NUDGE: i128 = 1 << 22;
-/// Beyond this the zero point no longer fits in the offset.
+/// With a larger shift, the zero point no longer fits in the offset.
 const MAX_SHIFT: i32 = 23;
 
 /// `(high_half(x * multiplier) + offset) >> shift`, where `x` is the accumulator plus `nudge`.
 ///
-/// TFLite rounds negative halves downwards. Where that shows, the form is `signed`: `x` is four times the
-/// accumulator, and a negative one takes 2 from the offset.
+/// TFLite rounds negative halves downwards. Where that affects a result, the form is `signed`: `x` is four times the
+/// accumulator, and 2 is subtracted from the offset if it is negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Affine {
     pub signed: bool,
@@ -54,10 +54,10 @@ impl Affine {
         })
     }
 
-    /// Finds a line of this slope that passes through every tread.
+    /// Finds a line with slope `multiplier` that passes through every step of the staircase.
     ///
-    /// The offset sets its height only in steps of 2^32, which is too coarse. But a nudge to the bias raises it by a
-    /// multiple of the slope for free, and some pair of the two lands in the gap.
+    /// The offset sets the line's height only in multiples of 2^32, which is too coarse. A nudge to the bias moves the
+    /// line by a multiple of the slope at no cost, so this searches for an offset and a nudge that together fit.
     fn through(staircase: &Staircase, multiplier: i32, shift: i32) -> Option<Self> {
         let (slope, clamp) = (i128::from(multiplier), staircase.encoding.clamp);
         let height = |at: i32, level: i32| (i128::from(level) << (32 + shift)) - i128::from(at) * slope;
@@ -69,7 +69,7 @@ impl Affine {
             return None;
         }
         (0..1 << 16)
-            .map(|turn: i128| (lowest >> 32) + if turn % 2 == 0 { -turn / 2 } else { turn / 2 + 1 })
+            .map(|attempt: i128| (lowest >> 32) + if attempt % 2 == 0 { -attempt / 2 } else { attempt / 2 + 1 })
             .map(|offset| (offset, (lowest - (offset << 32) + slope - 1).div_euclid(slope)))
             .take_while(|(_, nudge)| nudge.abs() <= MAX_NUDGE)
             .find(|(offset, nudge)| (offset << 32) + nudge * slope < too_high)

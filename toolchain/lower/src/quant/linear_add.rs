@@ -22,7 +22,7 @@ impl LinearAdd {
             .flat_map(|a| (-128..128).map(move |b| [a, b]))
             .map(|[a, b]| ([a, b], encoding.store(add_element(add, a - zero_points[0], b - zero_points[1]))))
             .collect();
-        // A line that passes both ends of a run of equal results passes all of it.
+        // The linear form is monotonic, so if it matches both ends of a run of equal results, it matches the whole run.
         let corners: Vec<_> = results
             .chunk_by(|left, right| left.0[0] == right.0[0] && left.1 == right.1)
             .flat_map(|run| [run[0], run[run.len() - 1]])

@@ -15,7 +15,8 @@ pub enum Requantizer {
     Stepwise(Vec<Multiplier>, NegativeHalves),
 }
 
-/// It may change the channels' constants, but never their results. Only TFLite's rounding always has a requantizer.
+/// Chooses a layer's requantizer. It may change the channels' weights and biases, but never their results. It can
+/// return `None` only if the rounding is not `Rounding::Twice`.
 pub fn requantizer(
     channels: &mut [Channel],
     rescale: &Rescale,
@@ -40,8 +41,8 @@ pub fn requantizer(
 
 /// A staircase for each channel, or one for all if they share a multiplier, so that they share its parameters too.
 ///
-/// A channel whose result is constant often has an extreme bias and multiplier, which would rule out the cheaper
-/// forms for its whole layer. It gets plain ones with the same result.
+/// A channel whose result is constant often has an extreme bias and multiplier, which would rule out the cheaper forms
+/// for its whole layer. They are replaced by small ones that give the same result.
 fn staircases(
     channels: &mut [Channel],
     multipliers: &mut [Multiplier],

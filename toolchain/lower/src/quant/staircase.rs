@@ -1,7 +1,7 @@
 //! Requantization as a step function of the accumulator.
 //!
-//! It never falls as the accumulator rises, and has at most 256 treads. Any other function that never falls, and
-//! agrees at both ends of every tread, therefore agrees everywhere. That is how each cheaper form is proved.
+//! The function is monotonic, and has at most 256 steps. Any other monotonic function that agrees with it at both ends
+//! of every step therefore agrees everywhere. That is how each cheaper form is proved.
 
 use std::ops::RangeInclusive;
 
@@ -24,12 +24,13 @@ impl Encoding {
 pub struct Staircase {
     pub multiplier: Multiplier,
     pub encoding: Encoding,
-    /// The accumulator and the result at both ends of each tread, ascending.
+    /// The accumulator and the result at both ends of each step, in ascending order.
     pub corners: Vec<(i32, i32)>,
 }
 
 impl Staircase {
-    /// Returns `None` if the reference arithmetic could wrap within the range, since it would then fall.
+    /// Returns `None` if the reference arithmetic could overflow within the range, since it would then not be
+    /// monotonic.
     pub fn new(
         multiplier: Multiplier,
         rounding: Rounding,
@@ -64,7 +65,8 @@ impl Staircase {
         (self.corners.len() == 2).then(|| self.corners[0].1)
     }
 
-    /// Whether a function that never falls, and gives `None` where it would overflow, is this one once clamped.
+    /// Whether a monotonic function equals this one after clamping. The function returns `None` where it would
+    /// overflow.
     pub fn is_matched_by(&self, candidate: impl Fn(i32) -> Option<i32>) -> bool {
         let Clamp { min, max } = self.encoding.clamp;
         self.corners.iter().all(|&(at, level)| candidate(at).is_some_and(|value| value.clamp(min, max) == level))

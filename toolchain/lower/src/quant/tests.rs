@@ -1,4 +1,5 @@
-//! Each cheaper form against the plain arithmetic, at every accumulator in its range and not only at the corners.
+//! Checks each cheaper form against the reference arithmetic, at every accumulator in its range and not only at the
+//! corners.
 
 use std::ops::RangeInclusive;
 

@@ -9,8 +9,8 @@ use super::Selector;
 use super::kernels::POINT_WINDOW;
 use crate::kernels::{ByChannels, ByRows, Fastest, Geometry, Kernel, task_count};
 
-/// Rows that divide with no more idle time than this are good enough. Dividing channels gathers every window again in
-/// each task, and may take a copy of the code for each.
+/// A layer is also tried by channel only if dividing its rows is more unbalanced than this. Dividing by channel repeats
+/// the im2col gather in each task, and may need a copy of the code for each.
 const FAIR_IMBALANCE: f64 = 1.05;
 
 impl Selector<'_> {
@@ -19,7 +19,8 @@ impl Selector<'_> {
         if cores < 2 {
             return kernel;
         }
-        // Its rows are the turns that its author made parallel, so no estimate is asked.
+        // A scheduled formula's rows are the iterations that its author made parallel, so the cost model is not
+        // consulted.
         if let Op::Scheduled(_) = node.op {
             return ByRows::new(Rc::clone(&kernel), Rc::clone(self.machine), cores).map_or(kernel, |way| Rc::new(way));
         }
@@ -39,7 +40,8 @@ impl Selector<'_> {
         if ways.len() == 1 { kernel } else { Rc::new(Fastest(ways)) }
     }
 
-    /// A kernel for each run of the output channels, if there are several runs and each reads all the input.
+    /// Splits the output channels into ranges, with a kernel for each. Returns `None` unless there are several ranges,
+    /// and each reads the whole input.
     fn channel_shares(&self, node: &Node, tasks: usize) -> Option<Vec<Rc<dyn Kernel>>> {
         let (window, finish): (Window, _) = match &node.op {
             Op::Conv(conv) if conv.groups == 1 => (conv.window, &conv.finish),
@@ -47,7 +49,7 @@ impl Selector<'_> {
             _ => return None,
         };
         let (geometry, operands) = (self.geometry(node, window), self.weights_and_bias(node));
-        // A whole number of tiles, on most instruction sets.
+        // This many channels are a whole number of tiles on most instruction sets.
         let block = if self.machine.profile.lanes > 1 { 16 } else { 8 };
         let (all, most) = (geometry.output_channels, geometry.output_channels.div_ceil(tasks).next_multiple_of(block));
         let share = |first: usize| {
@@ -60,7 +62,7 @@ impl Selector<'_> {
     }
 }
 
-/// Along the first axis.
+/// Slices a tensor along its first axis.
 fn slice(tensor: &Tensor, channels: &Range<usize>) -> Tensor {
     let (mut ty, bytes) = (tensor.ty.clone(), tensor.data.len() / tensor.ty.shape[0]);
     ty.shape[0] = channels.len();

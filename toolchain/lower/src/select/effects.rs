@@ -47,7 +47,7 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// Each region comes with the cells of its outputs.
+    /// Adds the layer for a branch or a loop. Each region comes with the indices of the cells that its outputs go to.
     fn control(
         &mut self,
         node: &Node,

@@ -7,11 +7,11 @@ use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, 
 use super::Selector;
 use crate::filter::Filter;
 use crate::kernels::{
-    Addition, Copying, Evaluation, Fold, Geometry, Kernel, Lookup, Pooling, Product, Reduction, Routine,
+    Addition, Copying, Evaluation, Geometry, Kernel, Lookup, Pooling, Product, ReduceOp, Reduction, Routine,
 };
 use crate::quant::Encoding;
 
-/// That of a matrix product.
+/// The 1x1 window of a matrix product.
 pub const POINT_WINDOW: Window = Window { rows: Axis::POINT, columns: Axis::POINT };
 
 pub fn is_global(pool: &Pool, input: &TensorType) -> bool {
@@ -20,7 +20,7 @@ pub fn is_global(pool: &Pool, input: &TensorType) -> bool {
 }
 
 impl Selector<'_> {
-    /// Also gives the bytes of the first operand that the kernel skips.
+    /// Returns a node's kernel, and the number of bytes that it skips at the start of its first operand.
     pub(super) fn kernel(&self, node: &Node) -> (Rc<dyn Kernel>, usize) {
         let (graph, machine) = (self.graph, self.machine);
         let operands: Vec<&TensorType> = node.inputs.iter().map(|&input| &graph[input].ty).collect();
@@ -29,18 +29,19 @@ impl Selector<'_> {
             Op::Conv(conv) => self.linear(node, self.geometry(node, conv.window), conv.groups, &conv.finish),
             Op::MatMul(finish) => self.linear(node, self.geometry(node, POINT_WINDOW), 1, finish),
             Op::Pool(pool) => {
-                let fold = if pool.kind == PoolKind::Max { Fold::Max(pool.clamp) } else { Fold::Average(pool.clamp) };
+                let op =
+                    if pool.kind == PoolKind::Max { ReduceOp::Max(pool.clamp) } else { ReduceOp::Average(pool.clamp) };
                 if is_global(pool, input()) {
-                    Rc::new(Reduction::new(machine, &input().shape, &[1, 2], fold))
+                    Rc::new(Reduction::new(machine, &input().shape, &[1, 2], op))
                 } else {
-                    Rc::new(Pooling::new(machine, self.geometry(node, pool.window), fold))
+                    Rc::new(Pooling::new(machine, self.geometry(node, pool.window), op))
                 }
             }
             Op::Reduce(reduce) => {
                 let ReduceKind::Sum(multiplier) = reduce.kind;
                 let encoding = Encoding { zero_point: output.zero_point(), clamp: Clamp::INT8 };
-                let fold = Fold::Sum { input_zero_point: input().zero_point(), multiplier, encoding };
-                Rc::new(Reduction::new(machine, &input().shape, &reduce.axes, fold))
+                let op = ReduceOp::Sum { input_zero_point: input().zero_point(), multiplier, encoding };
+                Rc::new(Reduction::new(machine, &input().shape, &reduce.axes, op))
             }
             Op::Add(add) => {
                 let inputs = [0, 1].map(|side| &graph[node.inputs[side]].ty).map(|ty| (&ty.shape[..], ty.zero_point()));

@@ -21,16 +21,16 @@ use crate::{Error, Lowering, cells};
 /// Where a region's inputs and outputs are.
 #[derive(Clone, Copy)]
 pub enum Ports<'a> {
-    /// In the arena, as the model's own are.
+    /// They are in the arena, as the model's own inputs and outputs are.
     Arena,
-    /// Each input is in the cell of its position. These are the outputs' cells.
+    /// Input `i` is in cell `i`. The slice has the index of each output's cell.
     Cells(&'a [usize]),
 }
 
 struct Selector<'a> {
     lowering: &'a Lowering<'a>,
     graph: &'a Graph,
-    /// For the node at hand.
+    /// The machine for the current node.
     machine: &'a Rc<Machine>,
     network: Network,
     operands: HashMap<ValueId, Operand>,
@@ -76,7 +76,7 @@ pub fn network(
     for (position, &output) in region.outputs.iter().enumerate() {
         match ports {
             Ports::Arena => selector.output(output),
-            // Its cell holds it already, and may be in flash.
+            // The output is an unchanged input, so its cell already holds it. That cell may be in flash.
             Ports::Cells(cells) if region.inputs.get(cells[position]) == Some(&output) => {}
             Ports::Cells(cells) => selector.write_cell("copying values out", output, Pointer::Cell(cells[position]), 0),
         }
@@ -85,7 +85,7 @@ pub fn network(
     Ok(selector.network)
 }
 
-/// Where a slice starts, if it is one run of its input's bytes that starts on a word.
+/// The byte offset of a slice in its input, if the slice is contiguous and word-aligned.
 fn view_offset(slice: &Slice, input: &TensorType, output: &TensorType) -> Option<usize> {
     let (sources, targets) =
         (strides(&input.shape, input.element.bytes()), strides(&output.shape, input.element.bytes()));
@@ -106,7 +106,8 @@ impl Selector<'_> {
     }
 
     fn operand(&mut self, id: ValueId) -> Operand {
-        // Concatenations may nest to any depth, so each part on the way to the whole is remembered.
+        // Concatenations may nest to any depth, so this walks up to the outermost one and caches the operand of each
+        // part on the way.
         let (mut root, mut path) = (id, Vec::new());
         while let Some(&part) = self.parts.get(&root).filter(|_| !self.operands.contains_key(&root)) {
             path.push((std::mem::replace(&mut root, part.whole), part.offset));
@@ -122,7 +123,7 @@ impl Selector<'_> {
         operand
     }
 
-    /// Outputs are in the arena, each on a multiple of its element's size. One that is not is copied there.
+    /// Adds an output of the network. It is copied unless it is already in the arena and aligned for its element type.
     fn output(&mut self, id: ValueId) {
         let (ty, mut place) = (&self.graph[id].ty, self.operand(id));
         if !self.network.tensors[place.tensor.0].is_in_arena() || !place.offset.is_multiple_of(ty.element.bytes()) {
@@ -138,7 +139,7 @@ impl Selector<'_> {
         (layer.is_copy, layer.views) = (true, views);
     }
 
-    /// Each starts where its operand does.
+    /// Returns the views of a layer's values, each at offset 0 of its operand.
     fn views(&self, inputs: &[ValueId], outputs: &[ValueId]) -> Views {
         let view = |&id: &ValueId| View { name: self.name(id), ty: self.graph[id].ty.clone(), offset: 0 };
         let is_unbroken = |id: &&ValueId| self.parts.get(id).is_none_or(|part| part.pitch.is_none());

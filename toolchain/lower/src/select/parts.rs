@@ -7,7 +7,8 @@ use tinsmith_graph::{Graph, Node, Op, Region, ValueId};
 use super::kernels::is_global;
 use crate::kernels::run_bytes;
 
-/// Of the runs of bytes that a graph's concatenations interleave. The plan's check follows each that is written in place.
+/// The limit on the contiguous runs of bytes that a graph's concatenations interleave. The plan's checker tracks each
+/// run that is written in place.
 const MAX_INTERLEAVED_RUNS: usize = 1 << 22;
 
 /// Writing the parts of a concatenation in place saves a copy, but the whole must then exist from the first part on.
@@ -30,7 +31,7 @@ impl Concatenation {
 
     pub fn choices(region: &Region) -> &'static [Self] {
         let any = region.nodes.iter().any(|node| matches!(node.op, Op::Concat(_)));
-        // Each choice would plan the inner regions again, at every depth.
+        // A region with nested regions gets one choice, because each choice would plan them again, at every depth.
         if any && region.nodes.iter().all(|node| node.op.regions().is_empty()) {
             &[Self::InPlace, Self::Copied]
         } else {
@@ -45,7 +46,7 @@ pub struct Part {
     pub whole: ValueId,
     pub index: usize,
     pub offset: usize,
-    /// The bytes between its pixels, if the other parts lie between them.
+    /// The distance between the part's pixels in bytes, if the other parts lie between them.
     pub pitch: Option<usize>,
 }
 

@@ -19,7 +19,7 @@ pub(super) fn after_gather(rewriter: &Rewriter, node: &Node) -> Option<Node> {
         Op::Reduce(Reduce { axes, kind: ReduceKind::Sum(multiplier) }) => {
             let lens: Vec<usize> = axes.iter().map(|&axis| input.ty.shape[axis]).collect();
             let offset = -i64::from(input.ty.zero_point()) * lens.iter().product::<usize>() as i64;
-            let sum = Scalar::int(offset).fold_over(&lens, |counters, sum| {
+            let sum = Scalar::int(offset).reduce_over(&lens, |counters, sum| {
                 axes.iter().zip(counters).for_each(|(&axis, counter)| at[axis] = counter.clone());
                 sum + input.read(&at).to(Element::I32)
             });

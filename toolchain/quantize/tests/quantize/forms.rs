@@ -39,7 +39,7 @@ fn a_residual_block_and_a_mean_take_the_tuned_kernels() {
 fn pools_are_told_by_what_their_padding_means() {
     let max = |padding: Option<f32>| {
         Net::of(IMAGE, |net, x| {
-            net.fold(x, POOL, f32::NEG_INFINITY, |max, x, inside| {
+            net.reduce(x, POOL, f32::NEG_INFINITY, |max, x, inside| {
                 max.max(padding.map_or(x.clone(), |own| inside.select(&x, own)))
             })
         })
@@ -49,7 +49,7 @@ fn pools_are_told_by_what_their_padding_means() {
 
     let average = |counts_padding: bool| {
         Net::of(IMAGE, |net, x| {
-            let sum = net.fold(x, POOL, 0.0, |sum, x, inside| sum + inside.select(&x, 0));
+            let sum = net.reduce(x, POOL, 0.0, |sum, x, inside| sum + inside.select(&x, 0));
             let (sum, taps) = (net.source(sum), |at: &Scalar| at.min(1) + 2);
             let count = |at: &[Scalar]| if counts_padding { Scalar::int(9) } else { taps(&at[1]) * taps(&at[2]) };
             net.formula(&sum.ty.shape, |at| sum.read(at) / count(at).to(Element::F32))
@@ -62,8 +62,8 @@ fn pools_are_told_by_what_their_padding_means() {
 #[test]
 fn one_window_may_leave_rows_out() {
     let window = [1, 5, 6, 1].map(|size| Axis { size, stride: size, ..Axis::POINT });
-    check(&Net::of(IMAGE, |net, x| net.fold(x, &window, 0.0, |sum, x, _| sum + x)), "slice sum");
-    check(&Net::of(IMAGE, |net, x| net.fold(x, &window, f32::NEG_INFINITY, |max, x, _| max.max(x))), "max_pool");
+    check(&Net::of(IMAGE, |net, x| net.reduce(x, &window, 0.0, |sum, x, _| sum + x)), "slice sum");
+    check(&Net::of(IMAGE, |net, x| net.reduce(x, &window, f32::NEG_INFINITY, |max, x, _| max.max(x))), "max_pool");
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn products_selections_and_loops_go_to_fixed_point() {
     let gram = Net::of(&[5, 40], |net, x| {
         let x = net.source(x);
         let factor = |row: &Scalar, k: &Scalar| x.read(&[row.clone(), k.clone()]);
-        net.formula(&[5, 5], |at| Scalar::float(0.0).fold(40, |k, sum| sum + factor(&at[0], k) * factor(&at[1], k)))
+        net.formula(&[5, 5], |at| Scalar::float(0.0).reduce(40, |k, sum| sum + factor(&at[0], k) * factor(&at[1], k)))
     });
     check(&gram, "formula");
 }
@@ -128,7 +128,7 @@ fn a_softmax_as_jax_spells_it_is_tuned_too() {
         let along_rows = |net: &mut Net, id, first: f32, step: &dyn Fn(&Scalar, &Scalar) -> Scalar| {
             let rows = net.layer("reduce").source(id);
             let element = |row: &Scalar, k: &Scalar| rows.read(&[row.clone(), k.clone()]);
-            net.formula(&[4], |at| Scalar::float(first).fold(5, |k, so_far| step(so_far, &element(&at[0], k))))
+            net.formula(&[4], |at| Scalar::float(first).reduce(5, |k, so_far| step(so_far, &element(&at[0], k))))
         };
         let spread = |net: &mut Net, id| {
             let column = net.layer("broadcast").builder.apply(Op::Reshape, &[id], &float(&[4, 1])).unwrap();

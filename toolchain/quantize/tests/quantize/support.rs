@@ -66,8 +66,8 @@ impl Net {
         self.layer("conv").builder.apply(Op::Conv(conv), &operands, &float(&[])).unwrap()
     }
 
-    /// Folds a window with an axis for each of the input's. `step` gets the total, an element, and whether it is inside.
-    pub fn fold(
+    /// Reduces a window with an axis for each of the input's. `step` gets the total, an element, and whether it is inside.
+    pub fn reduce(
         &mut self,
         input: ValueId,
         window: &[Axis],
@@ -77,7 +77,7 @@ impl Net {
         let source = self.source(input);
         let shape = Vec::from_iter(window.iter().zip(&source.ty.shape).map(|(axis, &len)| axis.output_len(len)));
         self.formula(&shape, |at| {
-            Scalar::float(first).fold_over(&Vec::from_iter(window.iter().map(|axis| axis.size)), |taps, so_far| {
+            Scalar::float(first).reduce_over(&Vec::from_iter(window.iter().map(|axis| axis.size)), |taps, so_far| {
                 let place = |((axis, at), tap): ((&Axis, &Scalar), &Scalar)| at * axis.stride + tap - axis.pad_before;
                 let from = Vec::from_iter(window.iter().zip(at).zip(taps).map(place));
                 step(so_far, source.read(&from), source.contains(&from))
@@ -86,11 +86,11 @@ impl Net {
     }
 
     pub fn sum(&mut self, input: ValueId, sizes: &[usize]) -> ValueId {
-        self.fold(input, &whole(sizes), 0.0, |sum, x, _| sum + x)
+        self.reduce(input, &whole(sizes), 0.0, |sum, x, _| sum + x)
     }
 
     pub fn softmax(&mut self, input: ValueId, sizes: &[usize]) -> ValueId {
-        let max = self.layer("softmax").fold(input, &whole(sizes), f32::NEG_INFINITY, |max, x, _| max.max(x));
+        let max = self.layer("softmax").reduce(input, &whole(sizes), f32::NEG_INFINITY, |max, x, _| max.max(x));
         let exps = self.map(&[input, max], |x| (&x[0] - &x[1]).exp());
         let sum = self.sum(exps, sizes);
         self.map(&[exps, sum], |x| &x[0] / &x[1])

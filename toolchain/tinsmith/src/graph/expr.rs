@@ -131,7 +131,7 @@ impl Expr {
         let (mut next, mut problem) = (initial.clone(), None);
         let ends = checked(count).and_then(|count| {
             let starts: Vec<Scalar> = initial.iter().map(Self::scalar).collect::<Result<_, _>>()?;
-            let ends = Scalar::fold_all(count, &starts, |index, so_far| {
+            let ends = Scalar::reduce_all(count, &starts, |index, so_far| {
                 let carried: [Self; N] = std::array::from_fn(|at| Self::leaf(so_far[at].clone()));
                 next = step(&Self::leaf(index.clone()), carried.each_ref());
                 let scalars = next.iter().zip(so_far).map(|(next, so_far)| next.beside(so_far.element()));
@@ -147,7 +147,7 @@ impl Expr {
 }
 
 fn checked(count: usize) -> Result<usize, String> {
-    let problem = || format!("a reduction has {count} turns, but must have from 1 to {MAX_TENSOR_BYTES}");
+    let problem = || format!("a reduction has {count} iterations, but must have from 1 to {MAX_TENSOR_BYTES}");
     Some(count).filter(|count| (1..=MAX_TENSOR_BYTES).contains(count)).ok_or_else(problem)
 }
 

@@ -188,8 +188,8 @@ impl Graph {
             let ty = TensorType::plain(element.element(), computed);
             let (formula, keys) = Formula::new(&[element], None);
             let op = match loops.zip(schedule) {
-                Some((loops, &Schedule { fold_unroll, .. })) => {
-                    Op::Scheduled(Scheduled { formula, loops, fold_unroll })
+                Some((loops, &Schedule { reduction_unroll, .. })) => {
+                    Op::Scheduled(Scheduled { formula, loops, reduction_unroll })
                 }
                 None => Op::Formula(formula),
             };

@@ -22,7 +22,7 @@ pub struct Schedule {
     rank: usize,
     /// The loops, outermost first, or the first mistake in the schedule.
     loops: Result<Vec<Named>, String>,
-    pub(super) fold_unroll: usize,
+    pub(super) reduction_unroll: usize,
 }
 
 type Named = (String, Loop);
@@ -32,7 +32,7 @@ impl Schedule {
     pub fn new<'a>(axes: impl IntoIterator<Item = &'a str>) -> Self {
         let named = |(axis, name): (usize, &str)| (name.to_owned(), Loop { axis, step: 1, kind: LoopKind::Serial });
         let loops: Vec<Named> = axes.into_iter().enumerate().map(named).collect();
-        Self { rank: loops.len(), loops: distinct(&loops).map(|()| loops), fold_unroll: 1 }
+        Self { rank: loops.len(), loops: distinct(&loops).map(|()| loops), reduction_unroll: 1 }
     }
 
     /// Replaces a loop by an outer one and an inner one of `factor` iterations, which need not divide its length.
@@ -89,7 +89,7 @@ impl Schedule {
 
     /// Unrolls each innermost reduction by `factor` iterations.
     pub fn unroll_reductions(self, factor: usize) -> Self {
-        Self { fold_unroll: factor, ..self }
+        Self { reduction_unroll: factor, ..self }
     }
 
     fn mark(self, name: &str, kind: LoopKind) -> Self {

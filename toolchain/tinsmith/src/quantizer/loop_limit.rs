@@ -4,7 +4,7 @@ use std::mem;
 
 use tinsmith_graph::formula::{Formula, Scalar};
 use tinsmith_graph::{Element, Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
-use tinsmith_reference::MAX_TURNS;
+use tinsmith_reference::MAX_ITERATIONS;
 
 use crate::Error;
 
@@ -21,7 +21,7 @@ pub fn limited(mut graph: Graph) -> Graph {
 /// Says why a run of a limited graph failed.
 pub fn explain(error: Error) -> String {
     match error.fault() {
-        Some(ENDLESS) => format!("a loop had not ended after {MAX_TURNS} turns"),
+        Some(ENDLESS) => format!("a loop had not ended after {MAX_ITERATIONS} iterations"),
         _ => error.to_string(),
     }
 }
@@ -39,7 +39,7 @@ fn limit(graph: &mut Graph, region: &mut Region) {
 
         let iteration = graph.source(iteration).read(&[]);
         let [is_early, next] =
-            [iteration.less_than(MAX_TURNS), &iteration + 1].map(|each| compute(graph, body, each, origin));
+            [iteration.less_than(MAX_ITERATIONS), &iteration + 1].map(|each| compute(graph, body, each, origin));
         body.nodes.push(Node::new(Op::Require(ENDLESS), vec![is_early], Vec::new(), origin));
         body.outputs.push(next);
     }

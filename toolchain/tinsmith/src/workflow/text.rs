@@ -1,7 +1,8 @@
 //! Spellings that the HTML report and the command line's text share.
 
 /// Explains a count of MACs that is not exact.
-pub const INEXACT_MACS: &str = "depends on the data: such a loop counts as one turn, and a branch as its dearer side";
+pub const INEXACT_MACS: &str =
+    "depends on the data: such a loop counts as one iteration, and a branch as its dearer side";
 
 /// Spells a count of MACs, with a mark if it depends on the data.
 pub fn marked(macs: u64, is_exact: bool) -> String {

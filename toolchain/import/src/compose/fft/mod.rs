@@ -119,7 +119,7 @@ impl Composer {
                 return butterfly.pick(sums_and_differences(&terms, is_inverse));
             }
             let step = power + output * (len / radix);
-            let sums = Scalar::fold_all(radix - 1, &[first.re, first.im, step.clone()], |iteration, so_far| {
+            let sums = Scalar::reduce_all(radix - 1, &[first.re, first.im, step.clone()], |iteration, so_far| {
                 let (term, next) = (twiddled(iteration + 1, so_far[2].clone()), &so_far[2] + &step);
                 vec![&so_far[0] + term.re, &so_far[1] + term.im, next.less_than(len).select(&next, &next - len)]
             });

@@ -118,7 +118,9 @@ impl Loop {
         let collected = results.split_off(results.len().min(carried.len()));
         if node.types(&results) != known_types[carried.clone()] {
             let (before, after) = (list(&known_types[carried]), list(&node.types(&results)));
-            return Err(node.error(format!("a turn takes ({before}) and gives ({after}), but shapes must be fixed")));
+            return Err(
+                node.error(format!("an iteration takes ({before}) and gives ({after}), but shapes must be fixed"))
+            );
         }
         (next[0], next[2]) = (node.map(&[number], |number| &number[0] + 1)?, goes_on);
         next.splice(carried.clone(), results);
@@ -146,7 +148,10 @@ impl Loop {
         let known = |value| composer.graph().constant(value).and_then(|tensor| tensor.words().next());
         match [self.limit, self.goes_on, goes_on].map(known) {
             [Some(count @ 1..), Some(1), Some(1)] if count < i32::MAX.into() => Ok(count as usize),
-            _ => Err(composer.error("it collects an output from each turn, so their number must be fixed and above 0")),
+            _ => {
+                Err(composer
+                    .error("it collects an output from each iteration, so their number must be fixed and above 0"))
+            }
         }
     }
 }

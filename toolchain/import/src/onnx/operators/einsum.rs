@@ -86,7 +86,7 @@ fn contract(composer: &mut Composer, terms: &[Term], kept: Vec<Label>) -> Result
     let [shape, summed_lens] = [&kept, &summed].map(|labels| Vec::from_iter(labels.iter().map(|label| lens[label])));
     let sources: Vec<_> = terms.iter().map(|term| composer.source(term.value)).collect();
     let value = composer.tensor(&shape, |at| {
-        Scalar::of(sources[0].ty.element, 0).fold_over(&summed_lens, |counters, sum| {
+        Scalar::of(sources[0].ty.element, 0).reduce_over(&summed_lens, |counters, sum| {
             let index: BTreeMap<_, _> = kept.iter().zip(at).chain(summed.iter().zip(counters)).collect();
             let factors = terms.iter().zip(&sources).map(|(term, source)| {
                 source.read(&Vec::from_iter(term.labels.iter().map(|label| index[label].clone())))

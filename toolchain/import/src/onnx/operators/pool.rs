@@ -80,7 +80,7 @@ impl Pooling {
             let sizes: Vec<usize> = self.window.iter().map(|axis| axis.size).collect();
             composer.tensor(&shape, |at| {
                 let initial = [Scalar::int(-1), Reducer::Max.identity(source.ty.element)];
-                let best = Scalar::fold_all_over(&sizes, &initial, &mut |taps, best| {
+                let best = Scalar::reduce_all_over(&sizes, &initial, &mut |taps, best| {
                     let (from, inside) = tap(lens, &self.window, at, taps);
                     let position = order.iter().fold(Scalar::int(0), |outer, &axis| outer * lens[axis] + &from[axis]);
                     let candidate = source.read(&from);

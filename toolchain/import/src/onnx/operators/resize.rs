@@ -190,7 +190,7 @@ fn interpolate(node: &mut Node, input: ValueId, stretch: &Stretch, places: &[f64
         ([input, weights].map(|id| node.source(id)), node.shape(input), stretch.axis);
     shape[axis] = stretch.to;
     node.tensor(&shape, |at| {
-        Scalar::float(0.0).fold(taps, |tap, sum| {
+        Scalar::float(0.0).reduce(taps, |tap, sum| {
             let neighbour = source.read(&replaced(at, &[axis], &[firsts(&at[axis]) + tap]));
             sum + neighbour.to(Element::F32) * weights.read(&[at[axis].clone(), tap.clone()])
         })

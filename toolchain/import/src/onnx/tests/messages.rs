@@ -74,7 +74,7 @@ fn what_cannot_be_compiled_is_refused_by_name() {
     refused(
         "control_flow",
         |graph| first(graph, "Loop").inputs[0] = "v2".to_owned(),
-        "(Loop): it collects an output from each turn, so their number must be fixed",
+        "(Loop): it collects an output from each iteration, so their number must be fixed",
     );
     refused(
         "network",

@@ -127,7 +127,7 @@ pub(super) fn select_and_scatter<'a>(importer: &mut Importer<'a>, node: &Node<'a
         let none =
             [vec![Scalar::of(Element::Bool, false), Scalar::literal(input.element, 0)], vec![Scalar::int(0); at.len()]]
                 .concat();
-        let chosen = Scalar::fold_all_over(&sizes, &none, &mut |taps, best| {
+        let chosen = Scalar::reduce_all_over(&sizes, &none, &mut |taps, best| {
             let (from, exists) = Sweep::tap(&sweeps, at, taps);
             let candidate = input.read(&from);
             let stays = &best[0] & &select.call(&[best[1].clone().into(), candidate.clone()])[0].real;

@@ -43,7 +43,7 @@ impl Number {
         mut step: impl FnMut(&[Scalar], &[Self]) -> Vec<Self>,
     ) -> Vec<Self> {
         let mut on_parts = |at: &[Scalar], so_far: &[Scalar]| Self::flatten(&step(at, &Self::regroup(so_far, initial)));
-        Self::regroup(&Scalar::fold_all_over(shape, &Self::flatten(initial), &mut on_parts), initial)
+        Self::regroup(&Scalar::reduce_all_over(shape, &Self::flatten(initial), &mut on_parts), initial)
     }
 
     pub fn map(&self, function: impl Fn(&Scalar) -> Scalar) -> Self {

@@ -72,7 +72,7 @@ pub(super) fn acosh(x: &Scalar) -> Scalar {
 pub(super) fn erfc(x: &Scalar) -> Scalar {
     // Where `1 - erf` would cancel, Laplace's continued fraction has converged.
     const TERMS: usize = 32;
-    let fraction = x.fold(TERMS, |iteration, rest| x + (Scalar::int(TERMS) - iteration).to(F32) * 0.5 / rest);
+    let fraction = x.reduce(TERMS, |iteration, rest| x + (Scalar::int(TERMS) - iteration).to(F32) * 0.5 / rest);
     x.less_than(1.25).select(&(float(1.0) - x.erf()), (-(x * x)).exp() * (FRAC_2_SQRT_PI / 2.0) / fraction)
 }
 

@@ -44,7 +44,7 @@ fn spectrogram(node: &mut Node) -> Result<ValueId> {
     // In float32, the rounding error of a DC offset would swamp its spectral leakage. So each frame's mean is
     // subtracted here, and its spectrum is added back afterwards.
     let offsets = node.composer.tensor(&[channels, frames, 1], |at| {
-        Scalar::float(0.0).fold(size, |position, sum| sum + sample(at, position)) / size
+        Scalar::float(0.0).reduce(size, |position, sum| sum + sample(at, position)) / size
     })?;
     let (offsets, leakage) =
         (node.source(offsets), table(node, [len / 2 + 1, 2], |bin, part| hann_spectrum(size, len, bin)[part])?);
@@ -118,7 +118,7 @@ fn mfcc(node: &mut Node) -> Result<ValueId> {
 
 /// The dot product of row `at[2]` of `weights` with a frame's elements from `start` on.
 fn weighted_sum(weights: &Source, frames: &Source, at: &[Scalar], start: &Scalar) -> Scalar {
-    Scalar::float(0.0).fold(weights.ty.shape[1], |tap, sum| {
+    Scalar::float(0.0).reduce(weights.ty.shape[1], |tap, sum| {
         sum + weights.read(&[at[2].clone(), tap.clone()]) * frames.read(&[at[0].clone(), at[1].clone(), start + tap])
     })
 }

@@ -17,7 +17,7 @@ pub(super) const RULES: &[Rule] = &[
     rule_of_many("IF", 1..=MANY, "", branch).note("Both branches give the same shapes."),
     rule("READ_VARIABLE", 1..=1, "", read_variable).note("Until it is assigned, a variable holds a real 0."),
     rule_of_many("VAR_HANDLE", 0..=0, "", var_handle),
-    rule_of_many("WHILE", 1..=MANY, "", repeat).note("Each value keeps its shape from turn to turn."),
+    rule_of_many("WHILE", 1..=MANY, "", repeat).note("Each value keeps its shape from iteration to iteration."),
 ];
 
 /// The attributes that give the subgraphs which an operator calls.

@@ -141,7 +141,7 @@ fn across_classes(
     let (len, classes) = (scores.ty.shape[0], scores.ty.shape[1] - background);
     let score = |row: &Scalar, class: &Scalar| scores.read(&[row.clone(), class + background]);
     let best = node.formula(&scores.ty.with_shape([len, 1]), |at| {
-        Reducer::Max.identity(scores.ty.element).fold(classes, |class, best| best.max(score(&at[0], class)))
+        Reducer::Max.identity(scores.ty.element).reduce(classes, |class, best| best.max(score(&at[0], class)))
     })?;
     let [kept, count] = suppress(node, [boxes, best], 0, [most; 2])?;
     let rows = node.source(kept);

@@ -83,7 +83,7 @@ fn svdf(node: &mut Node) -> Result<ValueId> {
     let responses = node.reshape(responses, vec![batch, units, rank * len])?;
     let ([responses, time, bias], bounds) = ([responses, time, bias].map(|value| node.source(value)), node.bounds()?);
     node.formula(&result.with_shape([batch, units]), |at| {
-        let sum = bias.read(at).fold(rank * len, |age, sum| {
+        let sum = bias.read(at).reduce(rank * len, |age, sum| {
             let at = [at, std::slice::from_ref(age)].concat();
             let [response, weight] = [&responses, &time].map(|each| each.read(&at).to(bias.ty.element));
             sum + (response - kept.zero_point()) * (weight - time.ty.zero_point())

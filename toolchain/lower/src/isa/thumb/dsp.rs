@@ -1,25 +1,25 @@
 //! Arm's DSP extension: `smlad` adds two products of halfwords.
 //!
-//! A word of weights serves two channels for two inputs, a byte each. Where the weights allow it they are *combined*:
-//! each halfword holds `256 * odd + even`. The word is then an operand as it stands, one `sxtb16` turns it into the
-//! even channel's, and the odd channel's sum is the difference of the two sums, over 256. That sum must fit
-//! in 24 bits.
+//! A word holds four weights: those of two channels for two inputs. Where the weights allow it they are *combined*, so
+//! that each halfword holds `256 * odd + even`. The word is then an operand of `smlad` without unpacking, and one
+//! `sxtb16` extracts the even channel's weights. The odd channel's sum is the difference of the two sums divided by
+//! 256, so it must fit in 24 bits.
 
 use std::ops::RangeInclusive;
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::Listing;
-use super::thumb2::{MAX_OFFSET, Registers};
+use super::Assembler;
+use super::thumb2::{MAX_OFFSET, TileRegisters};
 use crate::filter::{Filter, Layout};
 use crate::isa::passes::InPasses;
 use crate::isa::{Job, Panel, Tile, TileShape};
 
-/// So many products always fit in 24 bits.
+/// A sum of this many int8 products always fits in 24 bits.
 const SAFE_DEPTH: usize = 508;
 
 pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
-    // Groups of an odd size make any channel the odd one beside the one before it.
+    // If a group has an odd number of channels, any two consecutive channels can form a pair, so all are checked.
     let rows = Vec::from_iter(filter.int8_rows());
     let combined =
         rows.array_windows().all(|[even, odd]| even.iter().zip(odd).all(|(&even, &odd)| odd > -128 || even >= 0));
@@ -40,18 +40,18 @@ pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
 struct DualProducts {
     pixels: usize,
     channels: usize,
-    /// With bytes, the tile has one pixel and unpacks its inputs itself.
+    /// With [`Panel::Bytes`], the tile has one pixel and unpacks its inputs itself.
     panel: Panel,
     combined: bool,
 }
 
 impl DualProducts {
-    /// The temporaries that hold inputs.
+    /// The number of temporary registers that hold inputs.
     fn input_registers(&self, pixels: usize) -> usize {
         if self.panel == Panel::Bytes { 2 } else { pixels }
     }
 
-    /// The words of weights that can be loaded together.
+    /// The number of words of weights that can be loaded together.
     fn batch(&self, pixels: usize) -> usize {
         4 - self.input_registers(pixels) - usize::from(!self.combined)
     }
@@ -80,7 +80,7 @@ impl Tile for DualProducts {
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
-        let registers = Registers::new(b, job);
+        let registers = TileRegisters::new(b, job);
         let (inputs, rows) = registers.temporaries.split_at(self.input_registers(job.pixels));
         // For each word of weights: its even channel, and the registers with the pixels' inputs for it.
         let operands: Vec<&[String]> = inputs.chunks(job.pixels).collect();
@@ -89,7 +89,7 @@ impl Tile for DualProducts {
 
         let mut step = registers.load_inputs(job, "ldr", 4);
         for (index, group) in words.chunks(self.batch(job.pixels)).enumerate() {
-            // Loads are grouped, since each but the first of a run takes one cycle instead of two.
+            // Loads are grouped, since a load that follows another takes one cycle instead of two.
             step.extend(rows.iter().take(group.len()).map(|word| format!("ldr {word}, [{}], #4", registers.weights)));
             if index == 0 && self.panel == Panel::Bytes {
                 step.push(format!("sxtb16 {}, {}, ror #8", inputs[1], inputs[0]));
@@ -142,7 +142,7 @@ impl Tile for OneChannel {
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
-        let registers = Registers::new(b, job);
+        let registers = TileRegisters::new(b, job);
         let ([inputs, weights, odd_inputs, odd_weights], sum) = (&registers.temporaries, &registers.sums[0][0]);
         let mut step = registers.load_inputs(job, "ldr", 4);
         step.push(format!("ldr {weights}, [{}], #4", registers.weights));
@@ -156,31 +156,31 @@ impl Tile for OneChannel {
     }
 }
 
-/// Writes `words` words of int8 as [`Panel::SwappedHalfwords`], with the loads in one run.
+/// Writes `words` words of int8 as [`Panel::SwappedHalfwords`], with all the loads first.
 pub fn widen_swapped(b: &mut Builder, target: Expr, source: Expr, words: usize) {
-    let mut listing = Listing::default();
+    let mut assembler = Assembler::default();
     let [(target, target_offset), (source, source_offset)] = [target, source].map(|address| {
         let (base, offset) = address.split_offset();
-        (listing.input("r", base), offset)
+        (assembler.input("r", base), offset)
     });
-    let spare = listing.temporary(b, "r", Type::I32);
-    let quads: Vec<String> = (0..words).map(|_| listing.temporary(b, "r", Type::I32)).collect();
+    let spare = assembler.temporary(b, "r", Type::I32);
+    let quads: Vec<String> = (0..words).map(|_| assembler.temporary(b, "r", Type::I32)).collect();
     let offsets = || quads.iter().zip((0..).step_by(4));
-    listing.extend(offsets().map(|(quad, at)| format!("ldr {quad}, [{source}, #{}]", source_offset + at)));
+    assembler.extend(offsets().map(|(quad, at)| format!("ldr {quad}, [{source}, #{}]", source_offset + at)));
     for (quad, at) in offsets() {
         for (rotation, half) in [("", 0), (", ror #8", 4)] {
             let store = format!("str {spare}, [{target}, #{}]", target_offset + 2 * at + half);
-            listing.extend([format!("sxtb16 {spare}, {quad}{rotation}"), store]);
+            assembler.extend([format!("sxtb16 {spare}, {quad}{rotation}"), store]);
         }
     }
-    listing.finish(b);
+    assembler.finish(b);
 }
 
 /// `ssub8` sets a flag for each byte, and `sel` picks by them.
 pub fn packed_max(b: &mut Builder, word: Var, other: Expr) {
-    let mut listing = Listing::default();
+    let mut assembler = Assembler::default();
     let (word, other, spare) =
-        (listing.in_out("r", word), listing.input("r", other), listing.temporary(b, "r", Type::I32));
-    listing.extend([format!("ssub8 {spare}, {word}, {other}"), format!("sel {word}, {word}, {other}")]);
-    listing.finish(b);
+        (assembler.in_out("r", word), assembler.input("r", other), assembler.temporary(b, "r", Type::I32));
+    assembler.extend([format!("ssub8 {spare}, {word}, {other}"), format!("sel {word}, {word}, {other}")]);
+    assembler.finish(b);
 }

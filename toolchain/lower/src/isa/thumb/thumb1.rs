@@ -2,12 +2,12 @@
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::Listing;
+use super::Assembler;
 use crate::filter::{Filter, Layout, Numbers};
 use crate::fixed::FixedPoint;
 use crate::isa::{DepthwiseRegisters, DepthwiseStep, Isa, Job, Panel, Profile, Tile, TileShape, pin};
 
-/// The last six can be added to, and no more.
+/// The registers for the sums. The last six are high registers, which `add` accepts but `muls` does not.
 const SUMS: [&str; 8] = ["{r6}", "{r7}", "{r8}", "{r9}", "{r10}", "{r11}", "{r12}", "{lr}"];
 
 pub struct Thumb1;
@@ -28,43 +28,43 @@ impl Isa for Thumb1 {
         vec![Box::new(EightChannels)]
     }
 
-    /// LLVM keeps no sum in a high register, and has no load of a signed byte at an immediate offset to use.
+    /// This is assembly because LLVM keeps no sum in a high register, and `ldrsb` has no immediate offset here.
     fn depthwise_step(&self, b: &mut Builder, step: &DepthwiseStep) {
         const WEIGHTS: [&str; 3] = ["r2", "r3", "r4"];
         let offsets: Vec<isize> = step.each.iter().filter_map(|input| input.offset).collect();
         if offsets.array_windows().any(|[this, next]| next - this > 4 * 255) {
             return step.expand(self, b);
         }
-        let mut listing = Listing::default();
+        let mut assembler = Assembler::default();
         let mut reached = offsets.first().copied().unwrap_or(0);
-        listing.clobber(WEIGHTS.into_iter().chain(["r5", "r6", "r7"]));
-        let inputs = listing.input("{r0}", step.inputs.at(reached));
-        let weights = listing.input("{r1}", step.weights.clone());
+        assembler.clobber(WEIGHTS.into_iter().chain(["r5", "r6", "r7"]));
+        let inputs = assembler.input("{r0}", step.inputs.at(reached));
+        let weights = assembler.input("{r1}", step.weights.clone());
         let sums: Vec<String> =
-            step.sums.iter().zip(&SUMS[2..]).map(|(&sum, name)| listing.in_out(name, sum)).collect();
+            step.sums.iter().zip(&SUMS[2..]).map(|(&sum, name)| assembler.in_out(name, sum)).collect();
         for (index, weight) in WEIGHTS.iter().enumerate().take(step.weight_count) {
-            listing.extend([format!("ldrb {weight}, [{weights}, #{index}]"), format!("sxtb {weight}, {weight}")]);
+            assembler.extend([format!("ldrb {weight}, [{weights}, #{index}]"), format!("sxtb {weight}, {weight}")]);
         }
-        listing.extend(["movs r7, #0".to_owned()]);
+        assembler.extend(["movs r7, #0".to_owned()]);
         for input in &step.each {
             if let Some(offset) = input.offset {
-                listing
+                assembler
                     .extend((reached..offset).step_by(255).map(|at| format!("adds r7, #{}", (offset - at).min(255))));
-                listing.extend([format!("ldrsb r5, [{inputs}, r7]")]);
+                assembler.extend([format!("ldrsb r5, [{inputs}, r7]")]);
                 reached = offset;
             } else {
-                listing.extend([format!("movs r5, #{}", step.padding.cast_unsigned()), "sxtb r5, r5".to_owned()]);
+                assembler.extend([format!("movs r5, #{}", step.padding.cast_unsigned()), "sxtb r5, r5".to_owned()]);
             }
             for (index, &(sum, weight)) in input.uses.iter().enumerate() {
                 let product = if index + 1 == input.uses.len() { "r5" } else { "r6" };
-                listing.extend((product == "r6").then(|| "mov r6, r5".to_owned()));
-                listing.extend([
+                assembler.extend((product == "r6").then(|| "mov r6, r5".to_owned()));
+                assembler.extend([
                     format!("muls {product}, {}, {product}", WEIGHTS[weight]),
                     format!("add {}, {product}", sums[sum]),
                 ]);
             }
         }
-        listing.finish(b);
+        assembler.finish(b);
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
@@ -73,7 +73,7 @@ impl Isa for Thumb1 {
 }
 
 impl FixedPoint for Thumb1 {
-    /// From four products of halves. LLVM would call libgcc for all 64 bits of a 64-bit product.
+    /// Builds the result from four 16-bit products. LLVM would call libgcc for a full 64-bit product.
     fn multiply_high(&self, b: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
         let value = b.bind("value", value);
         let (low, high) = (b.bind("low", &value & 0xFFFF), b.bind("high", &value >> 16));
@@ -83,8 +83,8 @@ impl FixedPoint for Thumb1 {
     }
 }
 
-/// One pixel by eight channels. A multiply overwrites an operand, so each needs a fresh copy of one: taking a weight
-/// out of a loaded word makes that copy, and a second pixel would gain nothing.
+/// A tile of one pixel by eight channels. `muls` overwrites an operand, so each multiply needs a fresh copy of one.
+/// Extracting a weight from a loaded word makes that copy, so a second pixel would gain nothing.
 struct EightChannels;
 
 impl Tile for EightChannels {
@@ -105,15 +105,15 @@ impl Tile for EightChannels {
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
-        let mut listing = Listing::default();
-        listing.clobber(["r3", "r4", "r5"]);
-        // The index counts up to zero from the end of the inputs, and so ends the loop too.
-        let end = listing.input("{r0}", job.inputs.at(job.depth));
-        let weights = listing.in_out("{r1}", job.constants);
-        let index = listing.consume(b, "{r2}", Expr::from(0) - job.depth);
+        let mut assembler = Assembler::default();
+        assembler.clobber(["r3", "r4", "r5"]);
+        // The index is negative, relative to the end of the inputs, so it reaches zero when the loop is done.
+        let end = assembler.input("{r0}", job.inputs.at(job.depth));
+        let weights = assembler.in_out("{r1}", job.constants);
+        let index = assembler.consume(b, "{r2}", Expr::from(0) - job.depth);
         let accumulators: Vec<Var> = (0..job.width).map(|_| b.declare("sum", Type::I32)).collect();
-        let sums: Vec<String> = accumulators.iter().zip(SUMS).map(|(&sum, name)| listing.output(name, sum)).collect();
-        listing.extend(sums.iter().flat_map(|sum| [format!("ldm {weights}!, {{r4}}"), format!("mov {sum}, r4")]));
+        let sums: Vec<String> = accumulators.iter().zip(SUMS).map(|(&sum, name)| assembler.output(name, sum)).collect();
+        assembler.extend(sums.iter().flat_map(|sum| [format!("ldm {weights}!, {{r4}}"), format!("mov {sum}, r4")]));
 
         let mut step = vec![format!("ldrsb r3, [{end}, {index}]")];
         for quad in sums.chunks(4) {
@@ -137,8 +137,8 @@ impl Tile for EightChannels {
         }
         step.push(format!("adds {index}, #1"));
         // A conditional branch reaches back 252 bytes.
-        listing.repeat(&step, job.depth, job.code_budget.min(250) / (2 * step.len()), |_| Vec::new());
-        listing.finish(b);
+        assembler.repeat(&step, job.depth, job.code_budget.min(250) / (2 * step.len()), |_| Vec::new());
+        assembler.finish(b);
         vec![accumulators.iter().map(|sum| sum.get()).collect()]
     }
 }

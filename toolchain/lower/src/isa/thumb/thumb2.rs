@@ -3,12 +3,12 @@
 use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::{Listing, dsp};
+use super::{Assembler, dsp};
 use crate::filter::{Filter, Layout, Numbers};
 use crate::fixed::{FixedPoint, tighten};
 use crate::isa::{DepthwiseRegisters, Isa, Job, Panel, Profile, Tile, TileShape, pin};
 
-/// The reach of a load's immediate offset.
+/// The largest immediate offset of a load.
 pub const MAX_OFFSET: usize = 4095;
 
 pub struct Thumb2 {
@@ -56,40 +56,40 @@ impl FixedPoint for Thumb2 {
     }
 }
 
-/// All fourteen registers: two pointers, four temporaries and up to eight sums.
-pub struct Registers {
-    listing: Listing,
+/// A tile's use of all fourteen registers: two pointers, four temporaries and up to eight sums.
+pub struct TileRegisters {
+    assembler: Assembler,
     accumulators: Vec<Vec<Var>>,
     pub inputs: String,
     pub weights: String,
     pub temporaries: [String; 4],
-    /// By pixel, then by channel.
+    /// The sums' registers, indexed by pixel and then by channel.
     pub sums: Vec<Vec<String>>,
 }
 
-impl Registers {
+impl TileRegisters {
     /// Starts a tile, with the packed biases in its sums.
     pub fn new(b: &mut Builder, job: &Job) -> Self {
-        let mut listing = Listing::default();
-        // Left to choose, LLVM spills the sums rather than the loop counters around them.
+        let mut assembler = Assembler::default();
+        // The registers are fixed, because LLVM would spill the sums rather than the counters of the outer loops.
         let mut free =
             ["r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr"].into_iter();
         let mut next = || format!("{{{}}}", free.next().expect("a tile has at most eight sums"));
-        let inputs = listing.consume(b, &next(), job.inputs.clone());
-        let temporaries = [(); 4].map(|()| listing.temporary(b, &next(), Type::I32));
-        let weights = listing.in_out(&next(), job.constants);
+        let inputs = assembler.consume(b, &next(), job.inputs.clone());
+        let temporaries = [(); 4].map(|()| assembler.temporary(b, &next(), Type::I32));
+        let weights = assembler.in_out(&next(), job.constants);
         let accumulators: Vec<Vec<Var>> =
             (0..job.pixels).map(|_| (0..job.width).map(|_| b.declare("sum", Type::I32)).collect()).collect();
         let sums: Vec<Vec<String>> =
-            accumulators.iter().map(|row| row.iter().map(|&sum| listing.output(&next(), sum)).collect()).collect();
-        listing.extend(sums[0].iter().map(|sum| format!("ldr {sum}, [{weights}], #4")));
+            accumulators.iter().map(|row| row.iter().map(|&sum| assembler.output(&next(), sum)).collect()).collect();
+        assembler.extend(sums[0].iter().map(|sum| format!("ldr {sum}, [{weights}], #4")));
         for row in &sums[1..] {
-            listing.extend(row.iter().zip(&sums[0]).map(|(sum, bias)| format!("mov {sum}, {bias}")));
+            assembler.extend(row.iter().zip(&sums[0]).map(|(sum, bias)| format!("mov {sum}, {bias}")));
         }
-        Self { listing, accumulators, inputs, weights, temporaries, sums }
+        Self { assembler, accumulators, inputs, weights, temporaries, sums }
     }
 
-    /// Loads an input of each pixel into the first temporaries, and moves on by `bytes`.
+    /// Loads an input of each pixel into the first temporaries, and advances the input pointer by `bytes`.
     pub fn load_inputs(&self, job: &Job, load: &str, bytes: usize) -> Vec<String> {
         let Self { inputs, temporaries, .. } = self;
         let mut lines: Vec<String> = (1..job.pixels)
@@ -99,15 +99,15 @@ impl Registers {
         lines
     }
 
-    /// Ends the tile with `count` steps, which read `bytes` of each pixel between them.
+    /// Emits `count` steps, which read `bytes` of each pixel's inputs in total, and returns the sums.
     pub fn run(mut self, b: &mut Builder, job: &Job, step: &[String], count: usize, bytes: usize) -> Vec<Vec<Expr>> {
         let epilogue_bytes = 36 * job.pixels * job.width;
         let room = job.code_budget.saturating_sub(epilogue_bytes) / (4 * step.len());
-        self.listing.repeat(step, count, room, |listing| {
-            let (end, spare) = (listing.on_stack(job.inputs.at(bytes)), &self.temporaries[0]);
+        self.assembler.repeat(step, count, room, |assembler| {
+            let (end, spare) = (assembler.on_stack(job.inputs.at(bytes)), &self.temporaries[0]);
             vec![format!("ldr {spare}, {end}"), format!("cmp {}, {spare}", self.inputs)]
         });
-        self.listing.finish(b);
+        self.assembler.finish(b);
         self.accumulators.iter().map(|row| row.iter().map(|sum| sum.get()).collect()).collect()
     }
 }
@@ -138,10 +138,10 @@ impl Tile for MultiplyAdds {
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
-        let registers = Registers::new(b, job);
+        let registers = TileRegisters::new(b, job);
         let (inputs, rows) = registers.temporaries.split_at(job.pixels);
         let mut step = registers.load_inputs(job, "ldrsb", 1);
-        // Loads are grouped, since each but the first of a run takes one cycle instead of two.
+        // Loads are grouped, since a load that follows another takes one cycle instead of two.
         for first in (0..job.width).step_by(rows.len()) {
             let group = || (first..job.width).zip(rows);
             step.extend(group().map(|(_, weight)| format!("ldrsb {weight}, [{}], #1", registers.weights)));

@@ -1,4 +1,4 @@
-//! Splits each address of a formula into a pointer that walks with the loops, and a rest that is computed.
+//! Splits each address of a formula into an induction pointer, which advances with the loops, and a computed offset.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,18 +7,18 @@ use tinsmith_graph::formula::{Affine, Analysis, Formula, Register, Step, Term};
 
 use crate::kernels::strides;
 
-/// A loop of the nest: over an axis of the indices, or the formula's own at a position.
+/// A loop of the nest: either over an axis of the indices, or the reduction at a position among the formula's steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Counter {
     Axis(usize),
     Loop(usize),
 }
 
-/// A pointer into an operand, or into the result, which comes after them.
+/// An induction pointer into a tensor. The operands are numbered first, and the result comes after them.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Walk {
     pub tensor: usize,
-    /// In bytes. None is 0.
+    /// The stride of each loop, in bytes. Loops with a stride of 0 are left out.
     pub strides: BTreeMap<Counter, i64>,
 }
 
@@ -28,7 +28,7 @@ impl Walk {
     }
 }
 
-/// A register's share of an address.
+/// A term of an address that is computed at run time: a register's value times `bytes`.
 pub struct Share {
     pub register: Register,
     /// The length of the axis to clamp it to, if that is needed.
@@ -74,7 +74,8 @@ impl Accesses {
         self.reads.values().chain([&self.write])
     }
 
-    /// Whether an operand is read only at the place of the element being written, which is no larger.
+    /// Whether an operand is read only at the index of the element being written, and the result's elements are no
+    /// larger.
     pub fn is_in_lockstep(&self, operand: usize, ty: &TensorType, result: &TensorType) -> bool {
         let walk = in_order(operand, ty, result);
         let mut own = self.reads.values().filter(|access| self.walks[access.walk].tensor == operand);
@@ -84,7 +85,7 @@ impl Accesses {
     }
 }
 
-/// The walk that meets a tensor's elements in the order of the result's.
+/// The walk that visits a tensor's elements in the same order as the result's.
 fn in_order(tensor: usize, ty: &TensorType, result: &TensorType) -> Walk {
     let axes = strides(&result.shape, ty.element.bytes()).into_iter().enumerate();
     let moving = axes.filter(|&(axis, _)| result.shape[axis] > 1);

@@ -8,7 +8,7 @@ use super::access::Access;
 /// A bit for each axis that something varies along.
 pub type Axes = u32;
 
-/// A coordinate that only moves a pointer needs no value.
+/// Finds the steps whose values are needed. A coordinate that only advances a pointer is not live.
 pub fn liveness(kernel: &Evaluation) -> Vec<bool> {
     let (formula, accesses) = (&kernel.formula, &kernel.accesses);
     let shares = |access: &Access| access.shares.iter().map(|share| share.register).collect::<Vec<_>>();
@@ -31,7 +31,8 @@ pub fn liveness(kernel: &Evaluation) -> Vec<bool> {
     is_live
 }
 
-/// A loop and its carries vary with all that is in it. Within one, a step still varies only with its own arguments.
+/// Finds the axes that each step varies along. A reduction and its carried values vary along the axes of every step in
+/// its body, but a step in the body varies only with its own arguments.
 pub fn variation(kernel: &Evaluation) -> Vec<Axes> {
     let formula = &kernel.formula;
     let mut varies: Vec<Axes> = vec![0; formula.steps.len()];

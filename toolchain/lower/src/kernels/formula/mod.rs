@@ -1,10 +1,10 @@
 //! Formulas and updates, as a nest of loops over their indices.
 
 mod access;
+mod axis_loops;
 mod flow;
 mod nest;
 pub(super) mod operations;
-mod spans;
 
 use tinsmith_graph::formula::{
     Affine, Analysis, Formula, Loop, LoopKind, Register, Scalar, Scheduled, Source, Step, Term, Update,
@@ -24,13 +24,13 @@ const STEP_CYCLES: f64 = 1.5;
 pub struct Evaluation {
     kind: &'static str,
     formula: Formula,
-    /// What the indices run over.
+    /// The shape that the indices range over.
     domain: Vec<usize>,
-    /// An update has its result as operand 0, and computes where it writes.
+    /// Whether this is an update, which changes operand 0 and computes the coordinates that it writes to.
     is_update: bool,
-    /// From its schedule, if it has one.
+    /// The loops of the formula's schedule, if it has one.
     loops: Option<Vec<Loop>>,
-    fold_unroll: usize,
+    reduction_unroll: usize,
     analysis: Analysis,
     accesses: Accesses,
     row_axis: Option<usize>,
@@ -58,7 +58,7 @@ impl Evaluation {
             domain: result.shape.clone(),
             is_update: false,
             loops: None,
-            fold_unroll: 1,
+            reduction_unroll: 1,
             analysis,
             accesses,
             row_axis,
@@ -66,15 +66,16 @@ impl Evaluation {
         }
     }
 
-    /// Its loops may visit the elements in any order, so it reads whole operands. Its rows are its parallel turns.
+    /// Builds the kernel for a scheduled formula. Its loops may visit the elements in any order, so it reads whole
+    /// operands. Each iteration of its parallel loop counts as a row.
     pub fn scheduled(scheduled: Scheduled, operands: &[&TensorType], result: &TensorType) -> Self {
-        let Scheduled { formula, loops, fold_unroll } = scheduled;
+        let Scheduled { formula, loops, reduction_unroll } = scheduled;
         let parallel = loops.first().filter(|first| first.kind == LoopKind::Parallel);
         let rows = parallel.map_or(1, |first| result.shape[first.axis] / first.step);
         let row_axis = parallel.map(|first| first.axis);
         let whole = Footprint::whole(operands.iter().map(|ty| ty.bytes()), result.bytes() / rows);
         let unscheduled = Self::formula("scheduled", formula, operands, result);
-        Self { loops: Some(loops), fold_unroll, row_axis, footprint: Footprint { rows, ..whole }, ..unscheduled }
+        Self { loops: Some(loops), reduction_unroll, row_axis, footprint: Footprint { rows, ..whole }, ..unscheduled }
     }
 
     pub fn transpose(order: &[usize], input: &TensorType, result: &TensorType) -> Self {
@@ -97,7 +98,7 @@ impl Evaluation {
             domain,
             is_update: true,
             loops: None,
-            fold_unroll: 1,
+            reduction_unroll: 1,
             analysis,
             accesses,
             row_axis: None,
@@ -106,7 +107,7 @@ impl Evaluation {
     }
 }
 
-/// The rows of an operand that each of the result's rows needs, if they move steadily along with it.
+/// The window of an operand's rows that each result row reads, if the window advances by a constant stride.
 fn window(
     formula: &Formula,
     analysis: &Analysis,
@@ -130,7 +131,7 @@ fn window(
     }
     let ([stride, low, high], len) = (reach?, ty.shape[own_axis]);
     let (low, last_start) = (low.min(0), (rows as i64 - 1) * stride);
-    // A clamped read stays within its window only if the window meets the tensor.
+    // A clamped read stays within its window only if the window overlaps the tensor.
     let is_steady = stride > 0 && high >= 0 && last_start + low < len as i64 && high - low < len as i64;
     is_steady.then(|| {
         let (size, pad_before) = ((high - low + 1) as usize, -low as usize);
@@ -154,7 +155,7 @@ impl Kernel for Evaluation {
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
-        // Where each tensor would start if all of it were there.
+        // Computes the address that each tensor would start at if all its rows were in memory.
         let start = |pointer: Expr, stride: usize, before: usize, row_bytes: usize| {
             pointer.at((Expr::from(before) - &frame.first_row * stride) * row_bytes)
         };

@@ -1,8 +1,8 @@
-//! The code of a formula's loops. Each step runs as far out as it can. With no schedule, the innermost loop takes a
-//! vector at a time where all that it reads lies side by side.
+//! Emits a formula's loop nest. Each step is hoisted out of every loop that it does not depend on. Without a schedule,
+//! the innermost loop is vectorised if each access is contiguous or invariant in it.
 //!
-//! Unrolled and vector loops with no other loop inside them make a *tile*: copies of each step, side by side. So they
-//! share the turns of a fold, and whatever does not vary from one copy to the next.
+//! The innermost unrolled and vector loops form a *tile*, as in unroll-and-jam: each step is emitted once for each copy
+//! of the body. The copies share a reduction's loop, and any value that is the same in all of them.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops;
@@ -14,45 +14,45 @@ use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Evaluation;
 use super::access::{Access, Counter};
+use super::axis_loops::{AxisLoop, AxisRange, Iterations, axis_loops};
 use super::flow::{Axes, liveness, variation};
 use super::operations::{self, Operations};
-use super::spans::{Range, Run, Span, spans};
 use crate::elements::stored_type;
 use crate::isa::Machine;
 use crate::kernels::Frame;
 
-/// How far one of a tile's copies is from the first, along each axis.
+/// The offset of one of a tile's copies from the first, along each axis.
 type Place = [usize; MAX_RANK];
 
-/// The vector units hold no fewer words than this.
+/// Every vector unit has at least this many 32-bit lanes.
 const MIN_LANES: usize = 4;
 
 pub struct Nest<'a> {
     kernel: &'a Evaluation,
     machine: &'a Machine,
-    /// By register: whether its value is needed, and what it varies along.
+    /// Whether each register's value is needed. `varies` has the axes that each varies along.
     is_live: Vec<bool>,
     varies: Vec<Axes>,
-    spans: Vec<Span>,
-    /// Of the code being written: each register's values, each axis's range, each walk's pointer, and the tile.
+    axis_loops: Vec<AxisLoop>,
+    /// Each register's value in each copy. This and the fields below describe the point where code is being emitted.
     values: HashMap<(Register, Place), Expr>,
-    ranges: Vec<Range>,
+    ranges: Vec<AxisRange>,
     pointers: Vec<Expr>,
     tile: Vec<Place>,
-    /// The axes of the loop that takes a vector at a time, and its lanes.
+    /// The axes of the vectorised loop, and its number of lanes.
     vector: (Axes, usize),
 }
 
 impl<'a> Nest<'a> {
     pub fn new(kernel: &'a Evaluation, frame: &Frame<'a>) -> Self {
         let is_live = liveness(kernel);
-        let (spans, ranges) = spans(kernel, frame, &is_live);
+        let (axis_loops, ranges) = axis_loops(kernel, frame, &is_live);
         Self {
             kernel,
             machine: frame.machine,
             is_live,
             varies: variation(kernel),
-            spans,
+            axis_loops,
             values: HashMap::new(),
             ranges,
             pointers: Vec::new(),
@@ -64,7 +64,7 @@ impl<'a> Nest<'a> {
     /// `bases` has the start of each operand, then that of the result.
     pub fn emit(mut self, b: &mut Builder, bases: &[Expr]) {
         for walk in &self.kernel.accesses.walks {
-            let skipped = |(axis, range): (usize, &Range)| &range.first * walk.stride(Counter::Axis(axis)) as isize;
+            let skipped = |(axis, range): (usize, &AxisRange)| &range.first * walk.stride(Counter::Axis(axis)) as isize;
             let skipped = self.ranges.iter().enumerate().map(skipped);
             self.pointers.push(skipped.fold(bases[walk.tensor].clone(), |pointer, bytes| pointer.at(bytes)));
         }
@@ -75,12 +75,13 @@ impl<'a> Nest<'a> {
     fn level(&mut self, b: &mut Builder, depth: usize) {
         let kernel = self.kernel;
         for steps in kernel.formula.outermost(0..kernel.formula.steps.len()) {
-            let innermost = self.spans.iter().rposition(|span| span.axes & self.varies[steps.start] != 0);
-            if innermost.map_or(0, |span| span + 1) == depth {
+            let innermost =
+                self.axis_loops.iter().rposition(|axis_loop| axis_loop.axes & self.varies[steps.start] != 0);
+            if innermost.map_or(0, |axis_loop| axis_loop + 1) == depth {
                 self.step(b, steps);
             }
         }
-        let Some(&Span { axes, axis, .. }) = self.spans.get(depth) else { return self.write(b) };
+        let Some(&AxisLoop { axes, axis, .. }) = self.axis_loops.get(depth) else { return self.write(b) };
         let (runs, range, tile) = (self.runs(depth), self.ranges[axis].clone(), self.tile.clone());
         self.walk(b, Counter::Axis(axis), range.first.clone(), &runs, &mut |nest, b, first, run| {
             let moved = |mut place: Place, copy: usize| {
@@ -88,8 +89,8 @@ impl<'a> Nest<'a> {
                 place
             };
             nest.tile = tile.iter().flat_map(|&place| (0..run.copies).map(move |copy| moved(place, copy))).collect();
-            nest.ranges[axis] = Range { first, count: run.extent.into() };
-            if depth + 1 == nest.spans.len() {
+            nest.ranges[axis] = AxisRange { first, count: run.extent.into() };
+            if depth + 1 == nest.axis_loops.len() {
                 nest.vector = (axes, run.extent);
             }
             nest.level(b, depth + 1);
@@ -97,18 +98,18 @@ impl<'a> Nest<'a> {
         (self.ranges[axis], self.tile, self.vector) = (range, tile, (0, 1));
     }
 
-    /// A loop's whole turns, then what is left. The innermost loop's extents are its lanes.
-    fn runs(&self, depth: usize) -> Vec<Run> {
-        let span @ &Span { axis, step, kind, .. } = &self.spans[depth];
+    /// Splits a loop into its full iterations and a remainder. In the innermost loop, an extent is a number of lanes.
+    fn runs(&self, depth: usize) -> Vec<Iterations> {
+        let axis_loop @ &AxisLoop { axis, step, kind, .. } = &self.axis_loops[depth];
         let count = &self.ranges[axis].count;
         let Some(count) = count.as_int().filter(|_| kind != LoopKind::Parallel).map(|count| count as usize) else {
-            return vec![Run::looped(count, step)];
+            return vec![Iterations::looped(count, step)];
         };
-        let is_copied = |span: &Span| matches!(span.kind, LoopKind::Unrolled | LoopKind::Vector);
-        let run = match self.spans[depth..].iter().all(is_copied) {
-            true => Run::side_by_side,
-            false if is_copied(span) => Run::repeated,
-            false => Run::looped,
+        let is_copied = |axis_loop: &AxisLoop| matches!(axis_loop.kind, LoopKind::Unrolled | LoopKind::Vector);
+        let run = match self.axis_loops[depth..].iter().all(is_copied) {
+            true => Iterations::side_by_side,
+            false if is_copied(axis_loop) => Iterations::repeated,
+            false => Iterations::looped,
         };
         match self.lanes(depth, count) {
             1 => vec![run(count / step, step), run(usize::from(count % step > 0), count % step)],
@@ -117,15 +118,15 @@ impl<'a> Nest<'a> {
     }
 
     fn lanes(&self, depth: usize, count: usize) -> usize {
-        let (kernel, span, most) = (self.kernel, &self.spans[depth], self.machine.profile.lanes);
+        let (kernel, axis_loop, most) = (self.kernel, &self.axis_loops[depth], self.machine.profile.lanes);
         let is_scalar =
-            |(step, varies): (&Step, &Axes)| varies & span.axes != 0 && operations::is_scalar(self.machine, step);
+            |(step, varies): (&Step, &Axes)| varies & axis_loop.axes != 0 && operations::is_scalar(self.machine, step);
         let pays = || {
-            let is_plain = |access| self.is_contiguous(access, span) || !self.moves(access, span.axes);
+            let is_plain = |access| self.is_contiguous(access, axis_loop) || !self.moves(access, axis_loop.axes);
             count >= most && !kernel.is_update && !self.machine.saves_flash() && kernel.accesses.all().all(is_plain)
         };
-        match span.kind {
-            _ if depth + 1 < self.spans.len() || kernel.formula.steps.iter().zip(&self.varies).any(is_scalar) => 1,
+        match axis_loop.kind {
+            _ if depth + 1 < self.axis_loops.len() || kernel.formula.steps.iter().zip(&self.varies).any(is_scalar) => 1,
             LoopKind::Vector if count >= MIN_LANES => most.min(1 << count.ilog2()),
             _ if kernel.loops.is_none() && pays() => most,
             _ => 1,
@@ -142,19 +143,19 @@ impl<'a> Nest<'a> {
         access.shares.iter().any(|share| self.varies[share.register.0] & axes != 0)
     }
 
-    fn is_contiguous(&self, access: &Access, span: &Span) -> bool {
-        self.kernel.accesses.walks[access.walk].stride(Counter::Axis(span.axis)) == access.element_bytes as i64
-            && !self.jumps(access, span.axes)
+    fn is_contiguous(&self, access: &Access, axis_loop: &AxisLoop) -> bool {
+        self.kernel.accesses.walks[access.walk].stride(Counter::Axis(axis_loop.axis)) == access.element_bytes as i64
+            && !self.jumps(access, axis_loop.axes)
     }
 
-    /// Emits a loop for each run. The pointers that follow `counter` move along.
+    /// Emits a loop for each of `runs`, and advances the pointers that have a stride for `counter`.
     fn walk(
         &mut self,
         b: &mut Builder,
         counter: Counter,
         first: Expr,
-        runs: &[Run],
-        body: &mut dyn FnMut(&mut Self, &mut Builder, Expr, &Run),
+        runs: &[Iterations],
+        body: &mut dyn FnMut(&mut Self, &mut Builder, Expr, &Iterations),
     ) {
         let (outer, position) = (self.pointers.clone(), b.variable("index", first));
         let mut moving: Vec<(Var, isize)> = vec![(position, 1)];
@@ -167,7 +168,7 @@ impl<'a> Nest<'a> {
         }
         for run in runs {
             let positions = (run.copies * run.extent).cast_signed();
-            b.repeat(&run.turns, |b| {
+            b.repeat(&run.count, |b| {
                 for _ in 0..run.repeats {
                     body(self, b, position.get(), run);
                     moving.iter().for_each(|&(var, stride)| b.advance(var, stride * positions));
@@ -177,7 +178,7 @@ impl<'a> Nest<'a> {
         self.pointers = outer;
     }
 
-    /// The first of the copies that have the same value of a register as this one.
+    /// The first copy of the tile in which a register has the same value as in `place`.
     fn shared(&self, register: Register, place: Place) -> Place {
         std::array::from_fn(|axis| if self.varies[register.0] >> axis & 1 == 1 { place[axis] } else { 0 })
     }
@@ -238,11 +239,15 @@ impl<'a> Nest<'a> {
             }
         }
         let is_innermost = !formula.steps[start + 1..end].iter().any(|step| matches!(step, Step::Loop { .. }));
-        let repeats = if is_innermost { self.kernel.fold_unroll } else { 1 };
-        let runs = [Run { repeats, ..Run::looped(count / repeats, 1) }, Run::repeated(count % repeats, 1)];
-        self.walk(b, Counter::Loop(start), 0.into(), &runs, &mut |nest, b, turn, _| {
-            let turns = nest.places(Register(start)).into_iter().map(|place| ((Register(start), place), turn.clone()));
-            nest.values.extend(turns);
+        let repeats = if is_innermost { self.kernel.reduction_unroll } else { 1 };
+        let runs = [
+            Iterations { repeats, ..Iterations::looped(count / repeats, 1) },
+            Iterations::repeated(count % repeats, 1),
+        ];
+        self.walk(b, Counter::Loop(start), 0.into(), &runs, &mut |nest, b, counter, _| {
+            let counters =
+                nest.places(Register(start)).into_iter().map(|place| ((Register(start), place), counter.clone()));
+            nest.values.extend(counters);
             formula.outermost(start + 1..end).for_each(|steps| nest.step(b, steps));
             let next = |&(var, next, place): &(Var, _, _)| b.bind("next", nest.value(next, place).splat(var.ty.lanes));
             let next: Vec<Expr> = carried.iter().map(next).collect();
@@ -250,13 +255,17 @@ impl<'a> Nest<'a> {
         });
     }
 
-    /// One address if the lanes share an element or have neighbouring ones, and otherwise an address for each.
+    /// Returns one address if the lanes access the same element or contiguous ones, and otherwise an address for each
+    /// lane.
     fn addresses(&self, access: &Access, place: Place) -> Vec<Expr> {
         let (walk, (axes, lanes)) = (&self.kernel.accesses.walks[access.walk], self.vector);
         let stride = |axis: usize| walk.stride(Counter::Axis(axis));
         let offset = access.offset + (0..MAX_RANK).map(|axis| place[axis] as i64 * stride(axis)).sum::<i64>();
-        let scattered = self.spans.last().filter(|span| self.moves(access, axes) && !self.is_contiguous(access, span));
-        let (count, lane_bytes) = scattered.map_or((1, 0), |span| (lanes, stride(span.axis)));
+        let scattered = self
+            .axis_loops
+            .last()
+            .filter(|axis_loop| self.moves(access, axes) && !self.is_contiguous(access, axis_loop));
+        let (count, lane_bytes) = scattered.map_or((1, 0), |axis_loop| (lanes, stride(axis_loop.axis)));
         let address = |lane: usize| {
             // The parts may wrap, but their sum is within the tensor.
             let bytes =

@@ -1,4 +1,4 @@
-//! A formula's operations as loop IR, with a value for every input, as the interpreter has.
+//! A formula's operations as loop IR. Each is defined for every input, as it is in the interpreter.
 
 use tinsmith_graph::Element::{self, Bf16, Bool, F16, F32};
 use tinsmith_graph::formula::{BinaryOp, Register, Step, Term, UnaryOp};
@@ -56,7 +56,8 @@ pub struct Operations<'a> {
 }
 
 impl Operations<'_> {
-    /// `values` is the same term over its arguments' values, which have equal lanes.
+    /// Emits a term. `values` is the same term with each register replaced by its value, all with the same number of
+    /// lanes.
     pub fn term(&self, element: Element, term: &Term<Register>, values: Term<Expr>) -> Expr {
         let from = || self.kernel.formula.steps[term.arguments()[0].0].element();
         match values {

@@ -1,4 +1,4 @@
-//! Gives each task some of the output channels, for a layer with too few rows to go round.
+//! Divides a layer among tasks by output channel, for layers whose rows do not divide evenly.
 
 use std::rc::Rc;
 
@@ -11,7 +11,7 @@ use crate::isa::Machine;
 use crate::kernels::{Frame, Kernel, Variant};
 
 pub struct ByChannels {
-    /// One for each task. Each reads all the input, and writes the next bytes of every output pixel.
+    /// The kernel for each task. Each reads the whole input, and writes its own channels of every output pixel.
     kernels: Vec<Rc<dyn Kernel>>,
     machine: Rc<Machine>,
     footprint: Footprint,
@@ -22,7 +22,7 @@ impl ByChannels {
         Self { kernels, machine, footprint: unordered(whole.footprint()) }
     }
 
-    /// For each method, the variant that each task runs: its own of that rank, or else its last.
+    /// For each method `m`, the variant that each task runs: its kernel's variant `m`, or its last if it has fewer.
     fn methods(&self, step_rows: usize) -> Vec<Vec<Variant>> {
         let ranked: Vec<_> = self.kernels.iter().map(|kernel| kernel.variants(&self.machine, step_rows)).collect();
         let ranks = 0..ranked.iter().map(Vec::len).max().unwrap_or(0);

@@ -1,4 +1,4 @@
-//! Chooses, for each size of call, among the ways to divide a layer. A small call may be better left whole.
+//! Chooses the fastest way to divide a layer, for each call size. A small call may be fastest undivided.
 
 use std::rc::Rc;
 
@@ -9,7 +9,7 @@ use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::kernels::{Frame, Kernel, Variant};
 
-/// Kernels that compute the same layer. A variant's method holds both the choice, and that kernel's own method.
+/// Alternative kernels for one layer. A variant's `method` encodes both the chosen kernel and that kernel's own method.
 pub struct Fastest(pub Vec<Rc<dyn Kernel>>);
 
 impl Fastest {

@@ -1,4 +1,4 @@
-//! The call of the hook, and the task that it calls back.
+//! Emits the call of the `parallel_for` hook, and the task function that the hook calls back.
 
 use tinsmith_loops::{Builder, Callee, Expr, Type};
 
@@ -6,7 +6,7 @@ use crate::isa::Machine;
 use crate::kernels::{Frame, Kernel, Variant};
 use crate::library::Library;
 
-/// A kernel's parameters, on their way from one function to another.
+/// A kernel's arguments, as they are passed from one function to another.
 #[derive(Clone)]
 pub struct Arguments {
     pub inputs: Vec<Expr>,
@@ -29,7 +29,8 @@ impl Arguments {
         }
     }
 
-    /// Those that must be passed, with their names. A literal holds in any function.
+    /// The arguments that must be passed, with their names. Literals are left out, since they are valid in any
+    /// function.
     fn passed(&mut self) -> impl Iterator<Item = (&'static str, &mut Expr)> {
         let others = [
             ("output", &mut self.output),
@@ -41,7 +42,7 @@ impl Arguments {
         self.inputs.iter_mut().map(|input| ("input", input)).chain(others).filter(|(_, value)| value.as_int().is_none())
     }
 
-    /// Writes a kernel in place.
+    /// Emits a kernel inline.
     pub fn inline(
         self,
         b: &mut Builder,
@@ -65,7 +66,7 @@ impl Arguments {
         kernel.emit(b, &mut frame);
     }
 
-    /// Writes a kernel as a function, which equal ones share, and calls it.
+    /// Emits a kernel as a function, which identical kernels share, and calls it.
     pub fn call(
         mut self,
         b: &mut Builder,
@@ -83,7 +84,8 @@ impl Arguments {
     }
 }
 
-/// Has the hook run `count` tasks. `body` writes one, from the frame's arguments and the task's index.
+/// Emits a call of the hook that runs `count` tasks. `body` emits a task, given the frame's arguments and the task's
+/// index.
 pub fn fork(
     b: &mut Builder,
     frame: &mut Frame,

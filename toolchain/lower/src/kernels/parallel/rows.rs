@@ -18,7 +18,7 @@ pub struct ByRows {
 }
 
 impl ByRows {
-    /// Gives `None` if there is only one row, or if they all add up to one result.
+    /// Returns `None` if there is only one row, or if all the rows are reduced to one result.
     pub fn new(kernel: Rc<dyn Kernel>, machine: Rc<Machine>, tasks: usize) -> Option<Self> {
         let footprint = unordered(kernel.footprint());
         (footprint.rows > 1 && !footprint.output.at_end).then_some(Self { kernel, machine, footprint, tasks })
@@ -41,7 +41,7 @@ impl Kernel for ByRows {
     }
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
-        // Only the last task of an image may be short, as only its last call may.
+        // A kernel allows only the last call of an image to be short, so `step_rows` is rounded up to whole tasks.
         let (rows, task_rows) = (self.footprint.rows, step_rows.div_ceil(self.tasks));
         let step_rows = rows.min(task_rows * self.tasks);
         let longest_rows = rows / step_rows * task_rows + task_rows.min(rows % step_rows);

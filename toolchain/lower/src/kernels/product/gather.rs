@@ -10,7 +10,7 @@ const SMALL_WINDOW: usize = 40;
 
 pub struct Gather {
     geometry: Geometry,
-    /// The channels of one group.
+    /// The number of input channels in one group.
     channels: usize,
     panel: Panel,
     /// The distance between two pixels' inputs, as the tile sees them.
@@ -21,7 +21,7 @@ pub struct Gather {
 /// The next pixel to gather.
 #[derive(Clone, Copy)]
 pub struct Cursor {
-    /// Its window's first tap, which may be in the padding.
+    /// The address of the first tap of the pixel's window, which may be in the padding.
     window: Var,
     row: Var,
     column: Var,
@@ -36,7 +36,7 @@ impl Cursor {
         }
     }
 
-    /// A second cursor at the same pixel, some channels further on.
+    /// Makes a second cursor at the same pixel, offset by `channel` channels.
     pub fn fork(self, b: &mut Builder, channel: Expr) -> Self {
         Self {
             window: b.variable("window", self.window.at(channel)),
@@ -91,7 +91,7 @@ impl Gather {
         self.geometry.window.columns.dilation * self.geometry.channels
     }
 
-    /// Whether a window's row is one run of bytes.
+    /// Whether each row of a window is contiguous in memory.
     fn joins_columns(&self) -> bool {
         self.geometry.window.columns.size == 1 || self.column_step() == self.channels
     }
@@ -113,7 +113,8 @@ impl Gather {
         (8 + 6 * self.geometry.window.rows.size) as f64 + per_element * (self.channels * self.geometry.taps()) as f64
     }
 
-    /// Makes the next `pixels` pixels ready, moves the cursor past them, and returns the first one's address.
+    /// Gathers the next `pixels` pixels unless they are read in place, advances the cursor, and returns the address of
+    /// the first one's inputs.
     pub fn fetch(&self, b: &mut Builder, frame: &mut Frame, cursor: Cursor, pixels: usize, zero_point: i32) -> Expr {
         if self.in_place {
             let inputs = b.bind("inputs", cursor.window);

@@ -9,17 +9,19 @@ use crate::footprint::Footprint;
 use crate::isa::{Job, Machine, Tile};
 use crate::kernels::{Frame, Kernel, Variant};
 
-/// The code that a tile and its gathering may fill, for each KiB of instruction cache.
+/// The bytes of code that a tile and its gather may fill, for each KiB of instruction cache.
 const CODE_BYTES_PER_KIB: usize = 960;
-/// Roughly, the code that gathers a window.
+/// Roughly, the bytes of code that gather a window.
 const GATHER_CODE_BYTES: usize = 160;
-/// A tile that runs this long between two gatherings can afford to be fetched again after each.
+/// If a tile does this many multiplies between two gathers, it does not matter that each gather evicts it from the
+/// cache.
 const LONG_RUN_MULTIPLIES: usize = 4096;
 
-/// Roughly, the cycles to start and end a loop over channels or pixels, and the code that one of a tile's sums takes.
+/// Roughly, the cycles to start and end a loop over channels or pixels.
 const BLOCK_CYCLES: f64 = 12.0;
+/// Roughly, the bytes of code for one of a tile's sums.
 const CODE_BYTES_PER_SUM: usize = 40;
-/// The time that a byte of flash is worth.
+/// The cycles that the cost model charges for a byte of flash, when optimising for speed and for size.
 const FAST_CYCLES_PER_BYTE: f64 = 1.0;
 const COMPACT_CYCLES_PER_BYTE: f64 = 50.0;
 
@@ -32,9 +34,9 @@ pub struct Im2col {
 struct Tiling<'a> {
     tile: &'a dyn Tile,
     gather: &'a Gather,
-    /// The pixels in a whole tile.
+    /// The number of pixels in a full tile.
     pixels: usize,
-    /// The pixels in the tile that takes what is left of a call, or 0 if nothing ever is.
+    /// The number of pixels in the tile that handles a call's remainder, or 0 if no call has one.
     rest: usize,
     cycles: f64,
 }
@@ -51,7 +53,7 @@ impl Im2col {
         self.product.filter.depth().next_multiple_of(tile.shape().depth_step)
     }
 
-    /// The packed form of so many channels.
+    /// The packed block for `channels` output channels.
     fn block(&self, tile: &dyn Tile, channels: usize) -> Block<'_> {
         Block {
             filter: &self.product.filter,
@@ -61,7 +63,7 @@ impl Im2col {
         }
     }
 
-    /// What the cost model charges for a tiling: its time, and its flash at a rate that follows the goal.
+    /// The cost of a tiling: its cycles, plus a charge for each byte of flash.
     fn price(&self, machine: &Machine, tiling: &Tiling) -> f64 {
         let (tile, outputs) = (tiling.tile, self.product.group_outputs());
         let copies = 1 + usize::from(!outputs.is_multiple_of(tile.shape().channels));
@@ -74,7 +76,7 @@ impl Im2col {
             + bytes as f64 * if machine.saves_flash() { COMPACT_CYCLES_PER_BYTE } else { FAST_CYCLES_PER_BYTE }
     }
 
-    /// `method` is an index into the candidates.
+    /// Works out how candidate number `method` covers calls of `step_rows` rows.
     fn tiling(&self, machine: &Machine, method: usize, step_rows: usize) -> Tiling<'_> {
         let (tile, gather) = (&*self.candidates[method].0, &self.candidates[method].1);
         let (rows, width) = (self.product.geometry.output_height(), self.product.geometry.output_width());
@@ -150,8 +152,8 @@ impl Im2col {
         b.advance(frame.output, pixels * self.product.geometry.output_pitch);
     }
 
-    /// The bytes that a tile may unroll into. Code that runs once for each group of pixels competes for the cache,
-    /// which matters unless the tile runs long enough in between.
+    /// The bytes of code that a tile may unroll into. The gather and the remainder tile compete with it for the
+    /// instruction cache, which matters unless the tile runs for long between them.
     fn code_budget(&self, machine: &Machine, tiling: &Tiling, pixels: usize, channels: usize) -> usize {
         let (outputs, most) = (self.product.group_outputs(), tiling.tile.shape().channels);
         let runs_long =

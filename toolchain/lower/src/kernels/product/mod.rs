@@ -26,7 +26,7 @@ use super::{Geometry, Kernel};
 use crate::filter::{Destination, Filter, Numbers};
 use crate::isa::Machine;
 
-/// From this many outputs for each input channel, a depthwise layer's groups fill a dense tile well enough.
+/// With at least this depth multiplier, a depthwise layer's groups fill a dense tile well enough.
 const DENSE_MULTIPLIER: usize = 8;
 
 /// A convolution. A matrix product is one with a 1x1 window over an image that is one pixel wide.
@@ -36,8 +36,8 @@ pub struct Product {
     pub filter: Filter,
 }
 
-/// If a convolution is depthwise, the outputs for each input channel. It is depthwise if it has several groups, and each
-/// has one input channel.
+/// Returns the number of output channels for each input channel, if a convolution is depthwise. That means that it has
+/// several groups, each with one input channel.
 pub fn depth_multiplier(groups: usize, weights: &TensorType) -> Option<usize> {
     (groups > 1 && weights.shape.last() == Some(&1)).then(|| weights.shape[0] / groups)
 }
@@ -61,7 +61,7 @@ impl Product {
         depth_multiplier(self.groups, &self.filter.weights.ty)
     }
 
-    /// The output channels in each group.
+    /// The number of output channels in each group.
     fn group_outputs(&self) -> usize {
         self.geometry.output_channels / self.groups
     }
@@ -74,7 +74,7 @@ impl Product {
         (0..self.geometry.output_channels).step_by(outputs).flat_map(group)
     }
 
-    /// Where some neighbouring channels go, counted from the one at `output`.
+    /// The destination of a range of channels, where channel 0 is at `output`.
     fn destination(&self, output: &Expr, channels: Range<usize>) -> Destination {
         Destination {
             address: output.at(channels.start * self.geometry.element_bytes[1]),

@@ -32,7 +32,7 @@ pub(super) fn filter_bank(node: &mut Node) -> Result<ValueId> {
     let bands = [vector(node, 3, I16)?.0, vector(node, 4, I16)?.0, vector(node, 5, I16)?.0];
     let weighed = |band: Scalar, weights: &Source| {
         let [bin, weight, width] = bands.each_ref().map(|table| table.read(std::slice::from_ref(&band)).to(I32));
-        Scalar::of(I64, 0).fold(widest, |iteration, sum| {
+        Scalar::of(I64, 0).reduce(widest, |iteration, sum| {
             let weight = iteration.less_than(width).select(&weights.read(&[weight + iteration]), 0);
             sum + weight.to(I64) * energies.read(&[bin + iteration]).to(I64)
         })
@@ -57,7 +57,7 @@ pub(super) fn square_root(node: &mut Node) -> Result<ValueId> {
 
 /// The square root of a uint64, rounded to nearest. It is computed a bit at a time.
 fn nearest_root(number: Scalar) -> Scalar {
-    let ends = Scalar::fold_all(32, &[number, Scalar::of(U64, 0), Scalar::of(U64, 1_i64 << 62)], |_, so_far| {
+    let ends = Scalar::reduce_all(32, &[number, Scalar::of(U64, 0), Scalar::of(U64, 1_i64 << 62)], |_, so_far| {
         let [rest, root, bit] = [0, 1, 2].map(|at| &so_far[at]);
         let fits = rest.at_least(root + bit);
         vec![fits.select(&(rest - (root + bit)), rest), (root >> 1) + fits.select(bit, 0), bit >> 2]

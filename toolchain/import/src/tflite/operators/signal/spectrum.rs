@@ -29,7 +29,7 @@ pub(super) fn auto_scale(node: &mut Node) -> Result<Vec<Binding>> {
     let (samples, len) = vector(node, 0, I16)?;
     let shift = node.composer.tensor(&[], |_| {
         // The magnitude of -32768 wraps, and the next sample then replaces it.
-        let peak = Scalar::int(0).fold(len, |iteration, peak| {
+        let peak = Scalar::int(0).reduce(len, |iteration, peak| {
             let sample = samples.read(std::slice::from_ref(iteration)).to(I32);
             sample.greater_than(peak).select(&sample, (-&sample).max(peak).to(I16).to(I32))
         });

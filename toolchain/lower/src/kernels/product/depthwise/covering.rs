@@ -8,31 +8,34 @@ use super::strip::{Strip, max_unrolled};
 use crate::isa::Machine;
 use crate::kernels::Geometry;
 
-/// The most multiplies that a row's strips write out between them. Each that touches the padding is its own code.
+/// The limit on the multiplies in the code of all a row's strips. Each strip that touches the padding needs its own
+/// code.
 const MAX_ROW_CODE: usize = 1600;
 
-/// Roughly, a scalar core's cycles for a tap: the multiply, the loads that a strip's outputs share, and without a
-/// strip, the pass through the loop and the entry in the table.
+/// Roughly, a scalar core's cycles for one tap. These four are for the multiply, the loads that a strip's outputs
+/// share, an iteration of a single pixel's loop over taps, and filling an entry of its table.
 const MULTIPLY_CYCLES: f64 = 1.5;
 const SHARED_LOAD_CYCLES: f64 = 3.5;
 const LOOPED_TAP_CYCLES: f64 = 9.0;
 const TABLE_ENTRY_CYCLES: f64 = 10.0;
 
-pub enum Piece {
+pub enum RowPiece {
     Strips {
         strip: Strip,
         repeats: usize,
     },
-    /// These columns a pixel at a time, through a table of their taps' addresses. It is the least code.
+    /// These columns are computed one pixel at a time, through an indirection table of their taps' addresses. This
+    /// takes the least code.
     Pixels(Range<usize>),
 }
 
 pub enum Covering {
-    /// The pieces of each row.
-    Across(Vec<Piece>),
-    /// For an image that is one pixel wide and computed in one call: the pieces of it, transposed into one row.
-    Transposed(Geometry, Vec<Piece>),
-    /// For such an image in several calls: this strip wherever it fits, and elsewhere single pixels.
+    /// Every row is covered by these pieces.
+    Across(Vec<RowPiece>),
+    /// An image that is one pixel wide and computed in one call is transposed into one row, which these pieces cover.
+    Transposed(Geometry, Vec<RowPiece>),
+    /// An image that is one pixel wide and takes several calls uses this vertical strip wherever it fits, and single
+    /// pixels elsewhere.
     Down(Strip),
 }
 
@@ -42,7 +45,7 @@ impl Covering {
         let is_column = geometry.width == 1 && width == 1 && geometry.taps() == rows.size && !geometry.pads_columns();
         let inner = rows.interior(geometry.height).len().min(step_rows);
         if machine.saves_flash() {
-            Self::Across(vec![Piece::Pixels(0..width)])
+            Self::Across(vec![RowPiece::Pixels(0..width)])
         } else if is_column && step_rows == geometry.output_height() {
             let window = Window { rows: Axis::POINT, columns: rows };
             let transposed = Geometry { height: 1, width: geometry.height, window, ..*geometry };
@@ -60,7 +63,7 @@ impl Covering {
         }
     }
 
-    /// The earlier rows whose inputs are still read when a row is written.
+    /// The number of earlier rows whose inputs may still be read when a row is written.
     pub fn lag(&self) -> usize {
         match self {
             Self::Across(_) => 0,
@@ -69,14 +72,15 @@ impl Covering {
         }
     }
 
-    /// The pointers that it keeps in the scratch: one for each row of the window, then one for each tap.
+    /// The number of pointers in the scratch: one for each window row that the strips loop over, then one for each tap
+    /// if there are single pixels.
     pub fn pointers(&self, machine: &Machine, geometry: &Geometry) -> usize {
         let (geometry, pieces) = match self {
             Self::Across(pieces) => (geometry, pieces),
             Self::Transposed(transposed, pieces) => (transposed, pieces),
             Self::Down(_) => return geometry.taps(),
         };
-        let has_pixels = pieces.iter().any(|piece| matches!(piece, Piece::Pixels(_)));
+        let has_pixels = pieces.iter().any(|piece| matches!(piece, RowPiece::Pixels(_)));
         row_pointers(machine, geometry, pieces) + if has_pixels { geometry.taps() } else { 0 }
     }
 
@@ -85,11 +89,11 @@ impl Covering {
         let alone = TABLE_ENTRY_CYCLES + passes * LOOPED_TAP_CYCLES;
         let shares: Vec<(usize, f64)> = match self {
             Self::Across(pieces) | Self::Transposed(_, pieces) => {
-                let share = |piece: &Piece| match piece {
-                    Piece::Strips { strip, repeats } => {
+                let share = |piece: &RowPiece| match piece {
+                    RowPiece::Strips { strip, repeats } => {
                         (repeats * strip.outputs(), passes * strip_tap_cycles(strip.outputs()))
                     }
-                    Piece::Pixels(columns) => (columns.len(), alone),
+                    RowPiece::Pixels(columns) => (columns.len(), alone),
                 };
                 pieces.iter().map(share).collect()
             }
@@ -108,36 +112,36 @@ fn strip_tap_cycles(outputs: usize) -> f64 {
     MULTIPLY_CYCLES + SHARED_LOAD_CYCLES / outputs as f64
 }
 
-/// From the first output's first tap to this one.
+/// The distance, in pixels, from the first output's first tap to this tap of this output.
 fn reach(axis: Axis, tap: usize, output: usize) -> usize {
     output * axis.stride + tap * axis.dilation
 }
 
-pub fn strips(pieces: &[Piece]) -> impl Iterator<Item = &Strip> {
-    pieces.iter().filter_map(|piece| if let Piece::Strips { strip, .. } = piece { Some(strip) } else { None })
+pub fn strips(pieces: &[RowPiece]) -> impl Iterator<Item = &Strip> {
+    pieces.iter().filter_map(|piece| if let RowPiece::Strips { strip, .. } = piece { Some(strip) } else { None })
 }
 
-/// How many of the window's rows the strips loop over: all, or none if they are few enough to be written out.
-pub fn row_pointers(machine: &Machine, geometry: &Geometry, pieces: &[Piece]) -> usize {
+/// The number of window rows that the strips loop over. It is 0 if the rows are fully unrolled.
+pub fn row_pointers(machine: &Machine, geometry: &Geometry, pieces: &[RowPiece]) -> usize {
     let rows = geometry.window.rows.size;
     let is_small = |strip: &Strip| rows == 1 || (rows <= 3 && rows * strip.code_size(machine) <= max_unrolled(machine));
     if strips(pieces).all(is_small) { 0 } else { rows }
 }
 
 /// Strips across the whole row or, if that is too much code, across the columns that touch no padding.
-fn pieces(machine: &Machine, geometry: &Geometry) -> Vec<Piece> {
+fn pieces(machine: &Machine, geometry: &Geometry) -> Vec<RowPiece> {
     let (width, interior) = (geometry.output_width(), geometry.window.columns.interior(geometry.width));
     let whole = strips_across(machine, geometry, 0..width);
     if strips(&whole).map(|strip| strip.code_size(machine)).sum::<usize>() <= MAX_ROW_CODE {
         return whole;
     }
-    let border = |columns: Range<usize>| (!columns.is_empty()).then_some(Piece::Pixels(columns));
+    let border = |columns: Range<usize>| (!columns.is_empty()).then_some(RowPiece::Pixels(columns));
     let middle = strips_across(machine, geometry, interior.clone());
     border(0..interior.start).into_iter().chain(middle).chain(border(interior.end..width)).collect()
 }
 
 /// Strips of nearly equal width, with runs of equal ones merged.
-fn strips_across(machine: &Machine, geometry: &Geometry, columns: Range<usize>) -> Vec<Piece> {
+fn strips_across(machine: &Machine, geometry: &Geometry, columns: Range<usize>) -> Vec<RowPiece> {
     let axis = geometry.window.columns;
     let count = columns.len().div_ceil(machine.profile.depthwise.accumulators);
     let (mut pieces, mut first) = (Vec::new(), columns.start);
@@ -147,8 +151,8 @@ fn strips_across(machine: &Machine, geometry: &Geometry, columns: Range<usize>) 
             axis.source(first + output, tap, geometry.width).map(|_| reach(axis, tap, output) * geometry.channels)
         });
         match pieces.last_mut() {
-            Some(Piece::Strips { strip, repeats }) if *strip == next => *repeats += 1,
-            _ => pieces.push(Piece::Strips { strip: next, repeats: 1 }),
+            Some(RowPiece::Strips { strip, repeats }) if *strip == next => *repeats += 1,
+            _ => pieces.push(RowPiece::Strips { strip: next, repeats: 1 }),
         }
         first += outputs;
     }

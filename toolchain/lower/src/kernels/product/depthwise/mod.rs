@@ -1,7 +1,7 @@
 //! Depthwise convolutions: cover the image with strips, and run each over the channels.
 //!
-//! Padding at the sides is resolved when the code is written. Padding above and below is a constant row that a
-//! segment's pointer is aimed at.
+//! Padding on the left and right is resolved at compile time. For padding above and below, a segment's pointer points
+//! to a constant row.
 
 mod covering;
 mod strip;
@@ -13,22 +13,22 @@ use crate::filter::{Block, Destination, Layout, Section};
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::kernels::{Frame, Geometry, Kernel, Variant};
-use crate::lanes::Groups;
-use covering::{Covering, Piece, row_pointers, strips};
+use crate::lanes::ChannelVectors;
+use covering::{Covering, RowPiece, row_pointers, strips};
 use strip::Strip;
 
 pub struct Depthwise {
     product: Product,
-    /// The outputs for each input channel.
+    /// The depth multiplier: the number of output channels for each input channel.
     multiplier: usize,
     /// The input channels, in vectors.
-    vectors: Groups,
+    vectors: ChannelVectors,
 }
 
 /// The addresses of a strip's segments, for the first channel.
 enum Segments {
     Listed(Vec<Expr>),
-    /// This many pointers at an address, to be read in a loop.
+    /// The address of a table of pointers, which a loop reads, and their number.
     Table(Expr, usize),
 }
 
@@ -36,17 +36,17 @@ enum Segments {
 struct Row<'a> {
     geometry: &'a Geometry,
     index: Expr,
-    /// The first column of the window's first row.
+    /// The address of column 0 in the window's first row.
     input: Expr,
     padding: &'a Expr,
 }
 
 impl Depthwise {
     pub fn new(machine: &Machine, product: Product, multiplier: usize) -> Self {
-        Self { vectors: Groups::new(product.geometry.channels, machine.profile.lanes), multiplier, product }
+        Self { vectors: ChannelVectors::new(product.geometry.channels, machine.profile.lanes), multiplier, product }
     }
 
-    /// The packed form of one output for each input channel of a vector.
+    /// The packed block for a vector of input channels, with one output channel for each.
     fn block(&self) -> Block<'_> {
         Block {
             filter: &self.product.filter,
@@ -56,7 +56,7 @@ impl Depthwise {
         }
     }
 
-    fn emit_row(&self, b: &mut Builder, frame: &Frame, row: &Row, pieces: &[Piece]) {
+    fn emit_row(&self, b: &mut Builder, frame: &Frame, row: &Row, pieces: &[RowPiece]) {
         let (geometry, pointer_bytes) = (row.geometry, frame.machine.pointer_bytes);
         let (rows, table_len) = (geometry.window.rows, row_pointers(frame.machine, geometry, pieces));
         let start = |tap: Expr| {
@@ -77,13 +77,13 @@ impl Depthwise {
         };
         for piece in pieces {
             match piece {
-                Piece::Strips { strip, repeats } => {
+                RowPiece::Strips { strip, repeats } => {
                     b.sweep(output, strip.outputs() * geometry.output_pitch, *repeats, |b| {
                         self.emit_strip(b, frame, strip, &segments, along.get(), output);
                         advance(b, strip.outputs());
                     })
                 }
-                Piece::Pixels(columns) => b.count("column", columns.len(), |b, index| {
+                RowPiece::Pixels(columns) => b.count("column", columns.len(), |b, index| {
                     self.emit_pixel(
                         b,
                         frame,
@@ -180,7 +180,8 @@ impl Depthwise {
         });
     }
 
-    /// The address of enough padding, if any window needs it.
+    /// Returns the address of a constant that is read in place of the padding. Without padding, the address is never
+    /// read.
     fn padding(&self, frame: &mut Frame, covering: &Covering) -> Expr {
         let geometry = &self.product.geometry;
         if !geometry.is_padded() {

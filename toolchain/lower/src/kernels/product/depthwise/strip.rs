@@ -33,14 +33,14 @@ impl Strip {
         self.offsets[0].len()
     }
 
-    /// The distance between taps, if there are too many to write out and no padding keeps them from being a loop.
+    /// The distance between taps, if they need a loop: there are too many to unroll, and none is in the padding.
     fn loop_step(&self, machine: &Machine) -> Option<isize> {
         let loops =
             self.taps() * self.outputs() > max_unrolled(machine) && self.offsets.iter().flatten().all(Option::is_some);
         loops.then(|| Some(self.offsets[1][0]? - self.offsets[0][0]?))?
     }
 
-    /// The multiplies that are written out for a segment.
+    /// The number of multiplies in the code for one segment.
     pub fn code_size(&self, machine: &Machine) -> usize {
         if self.loop_step(machine).is_some() { max_unrolled(machine) } else { self.taps() * self.outputs() }
     }

@@ -138,7 +138,7 @@ impl Direct {
         b.advance(constants, block.bytes());
     }
 
-    /// Adds a window's products to the sums, which are by vector and then by pixel.
+    /// Adds a window's products to the sums, which are indexed by vector and then by pixel.
     fn emit_window(
         &self,
         b: &mut Builder,
@@ -149,7 +149,7 @@ impl Direct {
         [rows, columns]: [&Taps; 2],
     ) {
         let (geometry, window, depth) = (&self.product.geometry, self.product.geometry.window, self.tap_depth());
-        // Each of these holds the bytes that the input moves by, and then those for the weights.
+        // Each of these pairs is a stride in bytes for the input, then one for the weights.
         let step = [geometry.element_bytes[0], tile.channels() * self.product.filter.numbers.weights.bytes()];
         let tap = [window.columns.dilation * geometry.pixel_bytes(), depth * step[1]];
         let row = [window.rows.dilation * geometry.row_bytes(), window.columns.size * tap[1]];

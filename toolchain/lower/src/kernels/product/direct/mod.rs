@@ -1,6 +1,7 @@
-//! The direct traversal: a portable tile of some pixels of a row reads the input where it lies, one tap at a time.
+//! Direct convolution: a portable tile computes a few pixels of a row, and reads the input tensor in place, one tap at
+//! a time.
 //!
-//! Pixels whose windows meet the padding go one at a time, and leave out the taps that fall in it.
+//! Pixels whose windows overlap the left or right padding are computed one at a time. Taps in the padding are skipped.
 
 mod loops;
 
@@ -36,12 +37,12 @@ impl Direct {
         }
     }
 
-    /// The input channels that go into each output, for one tap.
+    /// The number of input channels that each output reads at one tap.
     fn tap_depth(&self) -> usize {
         self.product.filter.depth() / self.product.geometry.taps()
     }
 
-    /// Whether all the pixels of a call lie evenly apart, so that they can count as one row.
+    /// Whether the window is 1x1 with no stride or padding, so that all the pixels of a call can count as one row.
     fn is_pointwise(&self) -> bool {
         let window = self.product.geometry.window;
         [window.rows, window.columns] == [Axis::POINT; 2]

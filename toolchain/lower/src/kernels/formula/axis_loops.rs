@@ -1,4 +1,5 @@
-//! The loops over a formula's indices: those of its schedule, or else one for each run of axes that can act as one.
+//! The loops over a formula's indices: those of its schedule, or else one for each axis, with adjacent axes merged
+//! where possible.
 
 use tinsmith_graph::formula::{Loop, LoopKind, Step, Term};
 use tinsmith_loops::Expr;
@@ -8,31 +9,31 @@ use super::access::Counter;
 use super::flow::Axes;
 use crate::kernels::Frame;
 
-/// A loop over one axis, or over several that act as one.
+/// A loop over one axis, or over several merged axes.
 #[derive(Clone)]
-pub struct Span {
+pub struct AxisLoop {
     pub axes: Axes,
-    /// The innermost of them.
+    /// The innermost of `axes`.
     pub axis: usize,
-    /// The positions in a turn.
+    /// The number of indices that one iteration covers.
     pub step: usize,
     pub kind: LoopKind,
 }
 
-/// Equal turns of a loop.
-pub struct Run {
-    pub turns: Expr,
-    /// The bodies that are written one after another in a turn.
+/// Consecutive iterations of a loop that share their code.
+pub struct Iterations {
+    pub count: Expr,
+    /// The unroll factor: how many bodies are emitted one after another in an iteration.
     pub repeats: usize,
-    /// The copies that a body computes side by side.
+    /// The number of the tile's copies that one body computes along this axis.
     pub copies: usize,
-    /// The positions in a copy.
+    /// The number of indices that one copy covers.
     pub extent: usize,
 }
 
-impl Run {
-    pub fn looped(turns: impl Into<Expr>, extent: usize) -> Self {
-        Self { turns: turns.into(), repeats: 1, copies: 1, extent }
+impl Iterations {
+    pub fn looped(count: impl Into<Expr>, extent: usize) -> Self {
+        Self { count: count.into(), repeats: 1, copies: 1, extent }
     }
 
     pub fn repeated(repeats: usize, extent: usize) -> Self {
@@ -44,41 +45,41 @@ impl Run {
     }
 }
 
-/// The positions on an axis that are left to the loops within.
+/// The indices of an axis that the inner loops have yet to cover.
 #[derive(Clone)]
-pub struct Range {
+pub struct AxisRange {
     pub first: Expr,
-    /// For a parallel loop, of its turns.
+    /// The number of indices or, for a parallel loop, of iterations.
     pub count: Expr,
 }
 
 /// The loops, outermost first, and the range of each axis in this call of the kernel.
-pub fn spans(kernel: &Evaluation, frame: &Frame, is_live: &[bool]) -> (Vec<Span>, Vec<Range>) {
+pub fn axis_loops(kernel: &Evaluation, frame: &Frame, is_live: &[bool]) -> (Vec<AxisLoop>, Vec<AxisRange>) {
     let range = |(axis, &len): (usize, &usize)| match kernel.row_axis {
         Some(rows) if rows == axis => {
-            Range { first: &frame.first_row * (len / kernel.footprint.rows), count: frame.row_count.clone() }
+            AxisRange { first: &frame.first_row * (len / kernel.footprint.rows), count: frame.row_count.clone() }
         }
-        _ => Range { first: 0.into(), count: len.into() },
+        _ => AxisRange { first: 0.into(), count: len.into() },
     };
-    let mut ranges: Vec<Range> = kernel.domain.iter().enumerate().map(range).collect();
-    let span = |Loop { axis, step, kind }| Span { axes: 1 << axis, axis, step, kind };
+    let mut ranges: Vec<AxisRange> = kernel.domain.iter().enumerate().map(range).collect();
+    let axis_loop = |Loop { axis, step, kind }| AxisLoop { axes: 1 << axis, axis, step, kind };
     if let Some(loops) = &kernel.loops {
-        return (loops.iter().copied().map(span).collect(), ranges);
+        return (loops.iter().copied().map(axis_loop).collect(), ranges);
     }
 
-    let mut spans: Vec<Span> = Vec::new();
+    let mut axis_loops: Vec<AxisLoop> = Vec::new();
     for (axis, &len) in kernel.domain.iter().enumerate().filter(|(_, len)| **len > 1) {
-        let mut inner = span(Loop { axis, step: 1, kind: LoopKind::Serial });
-        let merges = |outer: &mut Span| {
+        let mut inner = axis_loop(Loop { axis, step: 1, kind: LoopKind::Serial });
+        let merges = |outer: &mut AxisLoop| {
             ranges[outer.axis].first.as_int() == Some(0) && act_as_one(kernel, is_live, [outer.axis, axis])
         };
-        if let Some(outer) = spans.pop_if(merges) {
+        if let Some(outer) = axis_loops.pop_if(merges) {
             inner.axes |= outer.axes;
             ranges[axis].count = &ranges[outer.axis].count * len;
         }
-        spans.push(inner);
+        axis_loops.push(inner);
     }
-    (spans, ranges)
+    (axis_loops, ranges)
 }
 
 fn act_as_one(kernel: &Evaluation, is_live: &[bool], axes: [usize; 2]) -> bool {

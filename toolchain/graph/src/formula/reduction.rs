@@ -40,7 +40,7 @@ type LoopBody<'a> = dyn FnMut(&[Scalar], &[Scalar]) -> Vec<Scalar> + 'a;
 impl Scalar {
     /// Builds a reduction that carries values through `count` iterations of `step`, which is given the loop counter and
     /// the values so far.
-    pub fn fold_all(
+    pub fn reduce_all(
         count: usize,
         initial: &[Scalar],
         step: impl FnOnce(&Scalar, &[Scalar]) -> Vec<Scalar>,
@@ -80,23 +80,23 @@ impl Scalar {
     }
 
     /// Builds a reduction of `count` iterations, with this as the initial value.
-    pub fn fold(&self, count: usize, step: impl FnOnce(&Scalar, &Scalar) -> Scalar) -> Self {
-        Self::fold_all(count, std::slice::from_ref(self), |iteration, so_far| vec![step(iteration, &so_far[0])])
+    pub fn reduce(&self, count: usize, step: impl FnOnce(&Scalar, &Scalar) -> Scalar) -> Self {
+        Self::reduce_all(count, std::slice::from_ref(self), |iteration, so_far| vec![step(iteration, &so_far[0])])
             .remove(0)
     }
 
     /// Builds nested reductions that carry values through every index of a shape, in row-major order.
-    pub fn fold_all_over(shape: &[usize], initial: &[Scalar], step: &mut LoopBody) -> Vec<Self> {
+    pub fn reduce_all_over(shape: &[usize], initial: &[Scalar], step: &mut LoopBody) -> Vec<Self> {
         let Some((&count, inner)) = shape.split_first() else { return step(&[], initial) };
-        Self::fold_all(count, initial, |iteration, so_far| {
-            Self::fold_all_over(inner, so_far, &mut |at, so_far| {
+        Self::reduce_all(count, initial, |iteration, so_far| {
+            Self::reduce_all_over(inner, so_far, &mut |at, so_far| {
                 step(&[std::slice::from_ref(iteration), at].concat(), so_far)
             })
         })
     }
 
     /// Builds nested reductions over every index of a shape, with this as the initial value.
-    pub fn fold_over(&self, shape: &[usize], mut step: impl FnMut(&[Scalar], &Scalar) -> Scalar) -> Self {
-        Self::fold_all_over(shape, std::slice::from_ref(self), &mut |at, so_far| vec![step(at, &so_far[0])]).remove(0)
+    pub fn reduce_over(&self, shape: &[usize], mut step: impl FnMut(&[Scalar], &Scalar) -> Scalar) -> Self {
+        Self::reduce_all_over(shape, std::slice::from_ref(self), &mut |at, so_far| vec![step(at, &so_far[0])]).remove(0)
     }
 }

@@ -3,13 +3,13 @@
 use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 #[derive(Default)]
-pub struct Listing {
+pub struct Assembler {
     lines: Vec<String>,
     operands: Vec<Operand>,
     clobbers: Vec<String>,
 }
 
-impl Listing {
+impl Assembler {
     fn operand(&mut self, operand: Operand) -> String {
         self.operands.push(operand);
         format!("${}", self.operands.len() - 1)
@@ -48,10 +48,10 @@ impl Listing {
         self.lines.extend(lines);
     }
 
-    /// Runs a step `count` times, from at most `room` copies of it.
+    /// Emits a loop that runs `step` `count` times, unrolled at most `room` times.
     ///
-    /// Each step moves its own pointers, so the first pass can enter the loop part-way and no remainder is left.
-    /// `compare` gives the lines that clear the Z flag until the last step is done.
+    /// Each step advances its own pointers, so the first iteration can jump into the middle of the body, as in Duff's
+    /// device. `compare` returns the lines that set the Z flag once the last step is done.
     pub fn repeat(
         &mut self,
         step: &[String],
