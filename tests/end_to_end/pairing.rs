@@ -144,7 +144,10 @@ fn a_rust_crate_refuses_the_archive_of_another_build() {
 fn builds_pair_exactly_when_their_headers_are_equal() {
     let parts = |bundle: tinsmith::Bundle| {
         let contents = internal::contents(&bundle);
-        (contents.pairing().library_assembly("run"), contents.weights.as_ref().map(|weights| weights.file.clone()))
+        (
+            contents.pairing().library_assembly(tinsmith_target::Entry::Run),
+            contents.weights.as_ref().map(|weights| weights.file.clone()),
+        )
     };
     type Change = fn(&mut Options);
     let variants: [(&str, usize, Change); 6] = [

@@ -169,7 +169,7 @@ extern const char {conflict} __attribute__((__alias__("{marker}")));
         (is_export && digits.len() == DIGITS).then_some(original.len() + 1)
     }
 
-    /// As [`Pairing::seal_object`], for assembly or LLVM IR that was compiled with the placeholder.
+    /// Gives this fingerprint to the aliases in assembly or LLVM IR that was compiled with the placeholder.
     pub fn seal_text(&self, text: &str) -> String {
         let end = |fingerprint| format!("{fingerprint}{ALIAS_END}");
         text.replace(&end(Fingerprint::PLACEHOLDER), &end(self.fingerprint))

@@ -5,7 +5,7 @@
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
 
-pub mod channels;
+mod channels;
 mod concats;
 pub mod dead;
 pub mod formulas;
@@ -17,6 +17,8 @@ mod transposes;
 
 use tinsmith_graph::{Graph, verify};
 use tinsmith_reference::{MAX_FOLDING_COST, fold_constants};
+
+pub use crate::channels::channel_count;
 
 pub type Pass = fn(&mut Graph);
 

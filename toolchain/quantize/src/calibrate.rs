@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tinsmith_graph::{Element, Graph, Node, Op, Tensor, ValueId};
-use tinsmith_optimize::channels::channel_count;
+use tinsmith_optimize::channel_count;
 
 use super::histogram::Histogram;
 use super::{Runner, with_outputs};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tinsmith_graph::{Element, Graph, Op, ValueId};
-use tinsmith_optimize::channels::channel_count;
+use tinsmith_optimize::channel_count;
 
 use super::Error;
 use super::calibrate::{Observed, Statistics, observed};

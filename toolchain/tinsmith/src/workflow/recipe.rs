@@ -38,7 +38,7 @@ impl Recipe {
     pub fn sources(&self, model: &Path) -> Vec<PathBuf> {
         let mut sources = vec![model.to_owned()];
         sources.extend(self.target.path());
-        sources.extend(self.board.as_ref().and_then(|board| board.toml_files.clone()));
+        sources.extend(self.board.iter().flat_map(|board| board.toml_files.clone()));
         sources.extend(self.options.objects.iter().cloned());
         sources.extend(self.settings.calibration_files());
         sources
