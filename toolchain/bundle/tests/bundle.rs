@@ -42,7 +42,7 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
     };
     let per_tensor = Some(Quantization::PerTensor { scale: 1e-11, zero_point: -128 });
     let per_axis = Some(Quantization::PerAxis { axis: 0, scales: vec![2.0, 0.1] });
-    let assembly = Pairing::placeholder(&"kws".parse().unwrap()).library_assembly("run");
+    let assembly = Pairing::placeholder(&"kws".parse().unwrap()).library_assembly(tinsmith_target::Entry::Run);
     let file = Target::find(target).unwrap();
     let mut bundle = Bundle {
         faults: Vec::new(),

@@ -1,6 +1,6 @@
 //! Inline assembly: operands, registers and errors.
 
-use tinsmith_loops::{Module, Operand, Type};
+use tinsmith_loops::{Assembly, Module, Operand, Type};
 
 use crate::support::{asm, assembly, compile, module, section, try_compile};
 
