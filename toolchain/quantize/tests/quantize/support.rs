@@ -66,7 +66,7 @@ impl Net {
         self.layer("conv").builder.apply(Op::Conv(conv), &operands, &float(&[])).unwrap()
     }
 
-    /// Reduces a window with an axis for each of the input's. `step` gets the total, an element, and whether it is inside.
+    /// Reduces a window with one axis per input axis. `step` gets the total, an element, and whether it is inside.
     pub fn reduce(
         &mut self,
         input: ValueId,
