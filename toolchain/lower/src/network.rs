@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tinsmith_graph::Provenance;
+use tinsmith_target::Area;
 
 use crate::footprint::Footprint;
 use crate::isa::Machine;
@@ -50,11 +51,11 @@ pub enum Pointer {
 impl Pointer {
     pub fn position(self) -> usize {
         match self {
-            Self::Arena => 0,
-            Self::State => 1,
-            Self::Weights => 2,
-            Self::Status => 3,
-            Self::Cell(index) => 4 + index,
+            Self::Arena => Area::Arena.position(),
+            Self::State => Area::State.position(),
+            Self::Weights => Area::Weights.position(),
+            Self::Status => Area::ALL.len(),
+            Self::Cell(index) => Area::ALL.len() + 1 + index,
         }
     }
 }

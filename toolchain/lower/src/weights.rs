@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 use tinsmith_loops::{Builder, Callee, Expr, Function, FunctionId, Type};
-use tinsmith_target::Entry;
+use tinsmith_target::{Area, Entry};
 
 use crate::emit::parameters;
 
@@ -46,7 +46,7 @@ impl Collector {
 pub fn checked_entry(run: FunctionId, file: &[u8], align: usize, pointer_bytes: usize) -> Function {
     let mut b = Builder::default();
     let arguments = parameters(&mut b, Entry::RunWith);
-    let weights = arguments[2].clone();
+    let weights = arguments[Area::Weights.position()].clone();
     let status = b.variable("status", WRONG_WEIGHTS);
 
     // The loop IR has no cast from a pointer to an integer. LLVM turns this store and load into one.

@@ -17,6 +17,11 @@ impl Area {
     /// In the order that an entry point takes them.
     pub const ALL: [Self; 3] = [Self::Arena, Self::State, Self::Weights];
 
+    /// Its index in [`Self::ALL`].
+    pub fn position(self) -> usize {
+        self as usize
+    }
+
     /// The name of its parameter.
     pub fn name(self) -> &'static str {
         match self {

@@ -95,7 +95,8 @@ impl Filter {
                 let requantizer = quant::requantizer(&mut channels, rescale, encoding, wants_affine)?;
                 Epilogue::requantizing(machine, requantizer, encoding, Element::I8)
             }
-            Finish::Accumulator | Finish::Float { .. } => Epilogue::ACCUMULATORS,
+            Finish::Accumulator => Epilogue::ACCUMULATORS,
+            Finish::Float { .. } => unreachable!("the verifier gives a float result a float input"),
         };
         let bytes = channels.iter().flat_map(|channel| &channel.weights).map(|weight| weight.cast_unsigned());
         Some(Self {

@@ -124,6 +124,7 @@ impl Block<'_> {
 
     /// Packs these output channels, of which there are at most `width`.
     pub fn pack(&self, channels: &[usize]) -> Vec<u8> {
+        assert!(self.width.is_multiple_of(self.layout.lanes) && self.depth.is_multiple_of(self.layout.step));
         let mut bytes = Vec::with_capacity(self.bytes());
         for &section in self.layout.sections {
             match (section, self.layout.pass_depth) {
@@ -146,7 +147,7 @@ impl Block<'_> {
                 (Section::Align(align), _) => bytes.resize(bytes.len().next_multiple_of(align), 0),
             }
         }
-        debug_assert_eq!(bytes.len(), self.bytes());
+        assert_eq!(bytes.len(), self.bytes());
         bytes
     }
 

@@ -98,7 +98,8 @@ impl Machine {
         if self.saves_flash() { 1 } else { wanted }
     }
 
-    /// Scales a budget for each KiB of instruction cache to this core's cache.
+    /// Scales a budget for each KiB of instruction cache to this core's cache. The kernels rely on a target's cache
+    /// being at least 256 bytes.
     pub fn cache_budget(&self, per_kib: usize) -> usize {
         per_kib * self.instruction_cache / 1024
     }

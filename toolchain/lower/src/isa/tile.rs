@@ -44,7 +44,8 @@ pub struct Job {
     /// The first pixel's inputs. Those of the others follow, `pitch` bytes apart.
     pub inputs: Expr,
     pub pitch: usize,
-    /// A pointer to the packed block. The tile advances it to just past the biases and the weights.
+    /// A pointer to the packed block. The tile advances it past the biases and the weights, and past any padding
+    /// beyond the next multiple of 4 bytes.
     pub constants: Var,
     /// The bytes of code that unrolling and the epilogue may fill.
     pub code_budget: usize,

@@ -8,9 +8,9 @@ use super::strip::{Strip, max_unrolled};
 use crate::isa::Machine;
 use crate::kernels::Geometry;
 
-/// The limit on the multiplies in the code of all a row's strips. Each strip that touches the padding needs its own
-/// code.
-const MAX_ROW_CODE: usize = 1600;
+/// The code of all a row's strips may be as large as this many unrolled loops. Each strip that touches the padding needs
+/// its own code.
+const MAX_ROW_LOOPS: usize = 20;
 
 /// Roughly, a scalar core's cycles for one tap. These four are for the multiply, the loads that a strip's outputs
 /// share, an iteration of a single pixel's loop over taps, and filling an entry of its table.
@@ -132,7 +132,7 @@ pub fn row_pointers(machine: &Machine, geometry: &Geometry, pieces: &[RowPiece])
 fn pieces(machine: &Machine, geometry: &Geometry) -> Vec<RowPiece> {
     let (width, interior) = (geometry.output_width(), geometry.window.columns.interior(geometry.width));
     let whole = strips_across(machine, geometry, 0..width);
-    if strips(&whole).map(|strip| strip.code_size(machine)).sum::<usize>() <= MAX_ROW_CODE {
+    if strips(&whole).map(|strip| strip.code_size(machine)).sum::<usize>() <= MAX_ROW_LOOPS * max_unrolled(machine) {
         return whole;
     }
     let border = |columns: Range<usize>| (!columns.is_empty()).then_some(RowPiece::Pixels(columns));
