@@ -13,7 +13,7 @@ use crate::support::{Workspace, check, digits, options, repository, succeeds};
 
 /// What the interpreter gives for the first output of a model's node, or for its first input.
 fn tensor(graph: &Graph, origin: &str, is_input: bool, seed: u64) -> Vec<i8> {
-    let node = graph.body.nodes.iter().rfind(|node| node.origin == origin).unwrap();
+    let node = graph.body.nodes.iter().rfind(|node| node.origin.to_string() == origin).unwrap();
     let mut cut = graph.clone();
     cut.body.outputs = vec![if is_input { node.inputs[0] } else { node.outputs[0] }];
     signed(&Interpreter::new(&cut).run(&tinsmith_testkit::random_inputs(graph, seed)).unwrap()[0])

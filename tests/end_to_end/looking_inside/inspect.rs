@@ -24,6 +24,17 @@ fn it_agrees_with_the_manifest() {
 }
 
 #[test]
+fn a_layer_has_the_name_that_the_model_gives_it() {
+    let name = |workspace: Workspace, model: &str| {
+        json(&mut workspace.tinsmith(&format!("inspect {model}")))["layers"][0].get("node_name").cloned()
+    };
+    assert_eq!(name(super::with_onnx_branches(), "model.onnx"), Some(json!("choice")));
+    let body = r#"%0 = stablehlo.negate %arg0 : tensor<2xf32> loc("flip")"#;
+    assert_eq!(name(super::with_module(&["2xf32"], body, &[("%0", "2xf32")]), "model.mlir"), Some(json!("flip")));
+    assert_eq!(name(Workspace::new(), "digits.tflite"), Some(json!(null)));
+}
+
+#[test]
 fn it_lists_a_model_that_cannot_be_compiled() {
     let workspace = Workspace::new();
     let tensors = [int8(&[1, 3]), int8_constant(&[2, 3], &[1; 6]), int8(&[1, 3]), int8(&[1, 2])];

@@ -74,6 +74,33 @@ fn with_streaming_model() -> Workspace {
     workspace
 }
 
+/// A workspace with `model.onnx`: an `If` named `choice`, whose branches each hold one named `Add`.
+fn with_onnx_branches() -> Workspace {
+    // A protobuf field of bytes, whose length takes one byte or two.
+    let field = |tag: u8, parts: &[&[u8]]| {
+        let bytes = parts.concat();
+        let (low, high) = (bytes.len() as u8 & 127, (bytes.len() >> 7) as u8);
+        [if high == 0 { vec![tag << 3 | 2, low] } else { vec![tag << 3 | 2, low | 128, high] }, bytes].concat()
+    };
+    let text = |tag, text: &str| field(tag, &[text.as_bytes()]);
+    let input = |name, element: u8, len: u8| {
+        let shape = field(2, &[&field(1, &[&[8, len]])]);
+        field(11, &[&text(1, name), &field(2, &[&field(1, &[&[8, element], &shape])])])
+    };
+    let branch = |side, name, other| {
+        let node = field(1, &[&text(1, "x"), &text(1, other), &text(2, "sum"), &text(3, name), &text(4, "Add")]);
+        let is_a_graph = [0xa0, 1, 5];
+        field(5, &[&text(1, side), &field(6, &[&node, &field(12, &[&text(1, "sum")])]), &is_a_graph])
+    };
+    let branches = [branch("then_branch", "double", "x"), branch("else_branch", "shift", "y")].concat();
+    let node = field(1, &[&text(1, "c"), &text(2, "z"), &text(3, "choice"), &text(4, "If"), &branches]);
+    let inputs = [input("x", 1, 8), input("y", 1, 8), input("c", 9, 1)].concat();
+    let (version, opset) = (vec![8, 9], field(8, &[&[16, 18]]));
+    let workspace = Workspace::new();
+    workspace.write("model.onnx", [version, field(7, &[&node, &inputs, &field(12, &[&text(1, "z")])]), opset].concat());
+    workspace
+}
+
 /// A chain of additions, each of the two tensors before it. They can all share one kernel.
 fn additions(count: i32) -> Vec<u8> {
     let nodes: Vec<_> = (0..count).map(|at| writer::node(writer::ADD, &[(at - 1).max(0), at], at + 1)).collect();

@@ -113,6 +113,16 @@ fn the_layers_inside_a_loop_have_rows_that_add_up() {
 }
 
 #[test]
+fn each_branch_has_its_own_rows() {
+    let profile = json(&mut super::with_onnx_branches().tinsmith("report model.onnx --target cortex-m4f"));
+    let inside = find(&profile["layers"], "If")["inside"].as_array().unwrap();
+    let sums = inside.iter().filter(|layer| layer["name"] == "node 0 (If) > node 0 (Add)");
+    let mut names = Vec::from_iter(sums.map(|layer| layer["node_name"].as_str().unwrap()));
+    names.sort_unstable();
+    assert_eq!(names, ["double", "shift"], "{profile:#}");
+}
+
+#[test]
 fn a_recurrent_layer_has_a_row_for_each_kernel() {
     let profile =
         json(&mut with_fixture("op_unidirectional_sequence_lstm").tinsmith("report model.tflite --target cortex-m4f"));

@@ -48,7 +48,7 @@ fn named(names: &[String]) -> Graph {
     for (id, name) in inputs.iter().chain(&sums).zip(names.iter().cycle()) {
         graph.values[id.0].name.clone_from(name);
     }
-    graph.body.nodes.iter_mut().zip(names).for_each(|(node, name)| node.origin.clone_from(name));
+    graph.body.nodes.iter_mut().zip(names).for_each(|(node, name)| node.origin = name.as_str().into());
     graph
 }
 

@@ -3,13 +3,15 @@
 use std::mem;
 
 use crate::verify::check_tensor;
-use crate::{Error, Graph, Node, Op, Provenance, Region, State, StateId, Tensor, TensorType, ValueId, rules, verify};
+use crate::{
+    Error, Graph, Node, Op, Origin, Provenance, Region, State, StateId, Tensor, TensorType, ValueId, rules, verify,
+};
 
 #[derive(Debug, Default)]
 pub struct Builder {
     graph: Graph,
-    origin: String,
-    caller: Option<String>,
+    origin: Origin,
+    caller: Option<Origin>,
 }
 
 impl Builder {
@@ -27,12 +29,12 @@ impl Builder {
     }
 
     /// Sets the origin of the nodes that follow. Errors in those nodes are reported under this name.
-    pub fn set_origin(&mut self, origin: impl Into<String>) {
+    pub fn set_origin(&mut self, origin: impl Into<Origin>) {
         self.origin = origin.into();
     }
 
     /// Sets the [caller](Provenance::caller) of the nodes that follow.
-    pub fn set_caller(&mut self, caller: Option<String>) {
+    pub fn set_caller(&mut self, caller: Option<Origin>) {
         self.caller = caller;
     }
 
@@ -130,7 +132,7 @@ impl Builder {
     }
 
     fn error(&self, problem: String) -> Error {
-        let place = if self.origin.is_empty() { "a new value".to_owned() } else { self.origin.clone() };
+        let place = if self.origin.is_empty() { "a new value".into() } else { self.origin.clone() };
         Error { place, problem }
     }
 }

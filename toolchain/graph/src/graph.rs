@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use crate::{Fault, Op, Tensor, TensorType};
+use crate::{Fault, Op, Origin, Tensor, TensorType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValueId(pub usize);
@@ -26,8 +26,7 @@ pub struct Node {
     pub op: Op,
     pub inputs: Vec<ValueId>,
     pub outputs: Vec<ValueId>,
-    /// Names the node to a user in the model's own terms, as in `node 3 (CONV_2D)`.
-    pub origin: String,
+    pub origin: Origin,
     pub provenance: Provenance,
 }
 
@@ -35,17 +34,17 @@ pub struct Node {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Provenance {
     /// If this node comes from a subgraph or a function, the node of the model's main graph that calls it.
-    pub caller: Option<String>,
+    pub caller: Option<Origin>,
     /// The origins of other nodes that were fused into this one, wholly or in part.
-    pub fused: BTreeSet<String>,
+    pub fused: BTreeSet<Origin>,
     /// The multiply-accumulates of the model's operator, if they cannot be derived from this node. For example, a
     /// transposed convolution becomes a plain one that also multiplies zeros.
     pub macs: Option<u64>,
 }
 
 impl Node {
-    pub fn new(op: Op, inputs: Vec<ValueId>, outputs: Vec<ValueId>, origin: &str) -> Self {
-        Self { op, inputs, outputs, origin: origin.to_owned(), provenance: Provenance::default() }
+    pub fn new(op: Op, inputs: Vec<ValueId>, outputs: Vec<ValueId>, origin: &Origin) -> Self {
+        Self { op, inputs, outputs, origin: origin.clone(), provenance: Provenance::default() }
     }
 
     /// Makes a node that does part of this one's work, and so has the same origin and provenance.
@@ -54,7 +53,7 @@ impl Node {
     }
 
     /// Records that `other` was fused into this node. `fused` has the origins that were already fused into `other`.
-    pub fn absorb(&mut self, other: &Node, mut fused: BTreeSet<String>) {
+    pub fn absorb(&mut self, other: &Node, mut fused: BTreeSet<Origin>) {
         let other_call = other.provenance.caller.clone().filter(|_| other.provenance.caller != self.provenance.caller);
         fused.extend(
             std::mem::take(&mut self.provenance.fused).into_iter().chain([other.origin.clone()]).chain(other_call),

@@ -1,12 +1,12 @@
 //! Copies one graph into another.
 
 use crate::verify::{Check, ensure};
-use crate::{Graph, Node, Op, Region, ValueId};
+use crate::{Graph, Node, Op, Origin, Region, ValueId};
 
 impl Graph {
     /// Appends another graph's nodes and states, and returns its outputs. `inputs` are reshaped to the other graph's
     /// input types, so that its own quantization applies.
-    pub(crate) fn inline(&mut self, mut other: Graph, inputs: &[ValueId], origin: &str) -> Check<Vec<ValueId>> {
+    pub(crate) fn inline(&mut self, mut other: Graph, inputs: &[ValueId], origin: &Origin) -> Check<Vec<ValueId>> {
         let count = other.body.inputs.len();
         ensure!(inputs.len() == count, "it has {count} inputs, but is given {}", inputs.len());
         for (position, (&given, &own)) in inputs.iter().zip(&other.body.inputs).enumerate() {

@@ -9,6 +9,7 @@ mod inline;
 pub mod limits;
 mod macs;
 mod op;
+mod origin;
 mod rules;
 mod text;
 mod types;
@@ -20,5 +21,6 @@ pub use op::{
     Add, Axis, Clamp, Conv, External, Fault, Finish, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale,
     Rounding, Slice, Softmax, Window,
 };
+pub use origin::{Branch, Location, ModelNode, Origin};
 pub use types::{Element, Quantization, Tensor, TensorType};
 pub use verify::{Error, verify};

@@ -1,20 +1,20 @@
 //! The verifier. Later stages may assume that a verified graph is valid.
 
 use crate::limits::{MAX_NESTING, MAX_RANK, MAX_TENSOR_BYTES};
-use crate::{Element, Graph, Node, Quantization, Region, TensorType, ValueId, rules};
+use crate::{Element, Graph, Node, Origin, Quantization, Region, TensorType, ValueId, rules};
 
 /// Why a graph, or its text, is not valid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {problem}")]
 pub struct Error {
     /// A node's origin, a value, or a line of text.
-    pub place: String,
+    pub place: Origin,
     pub problem: String,
 }
 
 impl Error {
     pub(crate) fn at_node(node: &Node, problem: String) -> Self {
-        let place = if node.origin.is_empty() { node.op.name().to_owned() } else { node.origin.clone() };
+        let place = if node.origin.is_empty() { node.op.name().into() } else { node.origin.clone() };
         Self { place, problem }
     }
 }
@@ -39,11 +39,11 @@ pub(crate) use ensure;
 pub fn verify(graph: &Graph) -> Result<(), Error> {
     for (index, value) in graph.values.iter().enumerate() {
         check_tensor(&value.ty, value.constant.as_deref())
-            .map_err(|problem| Error { place: ValueId(index).to_string(), problem })?;
+            .map_err(|problem| Error { place: ValueId(index).to_string().into(), problem })?;
     }
     for (index, state) in graph.states.iter().enumerate() {
         check_tensor(&state.initial.ty, Some(&state.initial.data))
-            .map_err(|problem| Error { place: format!("state {index}"), problem })?;
+            .map_err(|problem| Error { place: format!("state {index}").into(), problem })?;
     }
     Scopes { graph, owners: vec![None; graph.values.len()], region_count: 0 }.region(&graph.body, 0)
 }
@@ -108,7 +108,7 @@ impl Scopes<'_> {
     fn region(&mut self, region: &Region, depth: usize) -> Result<(), Error> {
         let scope = self.region_count;
         self.region_count += 1;
-        self.define(&region.inputs, scope).map_err(|problem| Error { place: "inputs".to_owned(), problem })?;
+        self.define(&region.inputs, scope).map_err(|problem| Error { place: "inputs".into(), problem })?;
         for node in &region.nodes {
             let at_node = |problem| Error::at_node(node, problem);
             self.read(&node.inputs, scope).map_err(at_node)?;
@@ -121,7 +121,7 @@ impl Scopes<'_> {
             self.define(&node.outputs, scope).map_err(at_node)?;
             rules::check(self.graph, node).map_err(at_node)?;
         }
-        self.read(&region.outputs, scope).map_err(|problem| Error { place: "outputs".to_owned(), problem })
+        self.read(&region.outputs, scope).map_err(|problem| Error { place: "outputs".into(), problem })
     }
 
     fn define(&mut self, ids: &[ValueId], scope: usize) -> Check {

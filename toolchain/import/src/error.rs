@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use tinsmith_graph::Origin;
+
 use crate::Foreign;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -21,7 +23,7 @@ pub enum Error {
     Unsupported { found: Vec<Unsupported> },
     /// A node, or an input or output, that is malformed or cannot be compiled exactly.
     #[error("{place}: {problem}")]
-    Invalid { place: String, problem: String },
+    Invalid { place: Origin, problem: String },
 }
 
 impl From<tinsmith_graph::Error> for Error {

@@ -30,7 +30,7 @@ impl<'a> File<'a> {
 
     fn count(self, bytes: usize) -> Result<()> {
         let counted = self.totals.map_or(Ok(()), |totals| totals.add(Total::ReadBytes, bytes));
-        counted.map_err(|problem| Error::Invalid { place: "its tables".to_owned(), problem })
+        counted.map_err(|problem| Error::Invalid { place: "its tables".into(), problem })
     }
 }
 

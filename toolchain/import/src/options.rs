@@ -27,6 +27,6 @@ impl Options {
             [] => "the model has no open size".to_owned(),
             _ => format!("the model has no such size; its open sizes are {}", known.join(", ")),
         };
-        Err(Error::Invalid { place: format!("--dim {name}"), problem })
+        Err(Error::Invalid { place: format!("--dim {name}").into(), problem })
     }
 }

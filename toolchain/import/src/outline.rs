@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tinsmith_graph::Graph;
+use tinsmith_graph::{Graph, Origin};
 use tinsmith_reference::Macs;
 
 use crate::Error;
@@ -34,7 +34,7 @@ pub struct OutlineTensor {
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutlineNode {
     /// The origin that the imported graph's nodes have for it.
-    pub origin: String,
+    pub origin: Origin,
     pub operator: String,
     /// The earlier nodes, and the model's inputs, whose tensors it reads.
     pub source_nodes: Vec<usize>,
@@ -52,8 +52,8 @@ pub struct OutlineNode {
 
 impl Outline {
     /// The position of each node, by its origin.
-    pub fn positions(&self) -> HashMap<&str, usize> {
-        self.nodes.iter().map(|node| node.origin.as_str()).zip(0..).collect()
+    pub fn positions(&self) -> HashMap<&Origin, usize> {
+        self.nodes.iter().map(|node| &node.origin).zip(0..).collect()
     }
 
     /// Gives each node the MACs of all that it became in the graph.
@@ -62,7 +62,7 @@ impl Outline {
         for each in Macs::of(graph).nodes {
             let mut origins =
                 each.path.iter().rev().flat_map(|node| [Some(&node.origin), node.provenance.caller.as_ref()]);
-            if let Some(&position) = origins.find_map(|origin| positions.get(origin?.as_str())) {
+            if let Some(&position) = origins.find_map(|origin| positions.get(origin?)) {
                 let (macs, are_exact) = &mut counts[position];
                 (*macs, *are_exact) = (macs.saturating_add(each.macs), *are_exact && each.is_exact);
             }

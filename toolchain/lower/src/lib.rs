@@ -25,7 +25,7 @@ mod weights;
 
 use std::cell::Cell;
 
-use tinsmith_graph::{Graph, Op, Provenance, Region};
+use tinsmith_graph::{Graph, Op, Origin, Provenance, Region};
 use tinsmith_loops::Module;
 use tinsmith_target::{Buffer, Core};
 
@@ -95,7 +95,7 @@ pub struct Lowered {
 #[derive(Clone, Debug)]
 pub struct Layer {
     /// The node, in the model's own terms.
-    pub origin: String,
+    pub origin: Origin,
     pub provenance: Provenance,
     /// Its index in [`Lowered::layers`]. The layers inside branches and loops are numbered on from the last of those.
     pub number: usize,
@@ -209,7 +209,7 @@ impl<'a> Lowering<'a> {
         for layer in &networks[0].layers {
             self.images.update(|images| images + layer.footprint.images);
             if self.images.get() > MAX_IMAGES {
-                return Err(Error::TooManyImages { node: layer.origin.clone() });
+                return Err(Error::TooManyImages { node: layer.origin.to_string() });
             }
         }
         let arena = match (self.arena, ports) {

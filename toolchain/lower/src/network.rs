@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tinsmith_graph::Provenance;
+use tinsmith_graph::{Origin, Provenance};
 use tinsmith_target::Area;
 
 use crate::footprint::Footprint;
@@ -80,7 +80,7 @@ pub struct Operand {
 #[derive(Clone)]
 pub struct Layer {
     /// The node, in the model's own terms.
-    pub origin: String,
+    pub origin: Origin,
     pub provenance: Provenance,
     pub macs: u64,
     pub kernel: Rc<dyn Kernel>,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::mem;
 
-use tinsmith_graph::{Graph, Node, Op, Quantization, Region, TensorType, ValueId};
+use tinsmith_graph::{Graph, Node, Op, Origin, Quantization, Region, TensorType, ValueId};
 
 /// Visits every region, inner ones first. While it is visited, a region is detached from the graph.
 pub(crate) fn each_region(graph: &mut Graph, mut visit: impl FnMut(&mut Graph, &mut Region)) {
@@ -98,7 +98,7 @@ impl Rewriter<'_> {
     }
 
     /// Emits a reshape to a new value.
-    pub fn reshape(&mut self, input: ValueId, ty: TensorType, origin: &str) -> ValueId {
+    pub fn reshape(&mut self, input: ValueId, ty: TensorType, origin: &Origin) -> ValueId {
         let output = self.graph.add_value(ty);
         self.emit(Node::new(Op::Reshape, vec![input], vec![output], origin));
         output

@@ -33,7 +33,7 @@ pub(super) fn observed(graph: &Graph) -> Vec<Observed> {
     let inputs = graph.body.inputs.iter().enumerate().map(|(index, &id)| (id, format!("input {index}"), None));
     let is_fresh = |node: &&Node| node.op != Op::Reshape;
     let results = graph.body.nodes.iter().filter(is_fresh).flat_map(|node| {
-        node.outputs.iter().map(|&id| (id, node.origin.clone(), node.op.finish().map(|_| node.inputs[0])))
+        node.outputs.iter().map(|&id| (id, node.origin.to_string(), node.op.finish().map(|_| node.inputs[0])))
     });
     let mut counts: HashMap<String, usize> = HashMap::new();
     let name = |(id, origin, averaged): (ValueId, String, _)| {

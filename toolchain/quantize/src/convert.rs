@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tinsmith_graph::formula::{Formula, Scalar};
-use tinsmith_graph::{Element, Graph, Node, Op, Provenance, Region, TensorType, ValueId};
+use tinsmith_graph::{Element, Graph, Node, Op, Origin, Provenance, Region, TensorType, ValueId};
 
 use super::encoding::Encoding;
 use super::fixed::Fixed;
@@ -22,7 +22,7 @@ pub(super) struct Converter<'a> {
     /// The float tensors that exist only as their twins so far.
     missing: HashSet<ValueId>,
     /// The origin and the provenance of the nodes that are being added.
-    source: (String, Provenance),
+    source: (Origin, Provenance),
 }
 
 impl<'a> Converter<'a> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use tinsmith_graph::formula::{Formula, Source, Step, Term, UnaryOp};
-use tinsmith_graph::{Element, Graph, Node, Op, TensorType, ValueId};
+use tinsmith_graph::{Element, Graph, Node, Op, Origin, TensorType, ValueId};
 use tinsmith_optimize::formulas::function_of;
 
 use super::arithmetic;
@@ -32,19 +32,19 @@ pub(super) enum Form {
 
 /// Chooses a form for each node of the body, for activations of type `element`. Nodes whose origin is in `kept` stay in
 /// float.
-pub(super) fn choose(graph: &Graph, element: Element, kept: &HashSet<&str>) -> Vec<Form> {
+pub(super) fn choose(graph: &Graph, element: Element, kept: &HashSet<&Origin>) -> Vec<Form> {
     let nodes = &graph.body.nodes;
     let mut forms: Vec<Form> = nodes.iter().map(|node| form(graph, node, element)).collect();
     // Rounding between the steps of one operator, such as a normalisation, would cost accuracy and gain nothing.
     let floats = nodes.iter().zip(&forms).filter(|(node, form)| matches!(form, Form::Float) && is_float(graph, node));
-    let floats: HashSet<&str> = floats.map(|(node, _)| node.origin.as_str()).collect();
+    let floats: HashSet<&Origin> = floats.map(|(node, _)| &node.origin).collect();
     // A recognised softmax bypasses the steps that lead up to it, so they are unread unless its range keeps it in
     // float.
     let mut read: HashSet<ValueId> = graph.body.outputs.iter().copied().collect();
     for (node, form) in nodes.iter().zip(&mut forms).rev() {
         let is_unread = node.op.is_pure() && !read.contains(&node.outputs[0]);
         let is_step = matches!(node.op, Op::Formula(_)) && !matches!(form, Form::Softmax(_));
-        if is_unread || kept.contains(&*node.origin) || (is_step && floats.contains(&*node.origin)) {
+        if is_unread || kept.contains(&node.origin) || (is_step && floats.contains(&node.origin)) {
             *form = Form::Float;
         }
         match form {

@@ -21,7 +21,7 @@ mod reductions;
 
 use std::collections::HashSet;
 
-use tinsmith_graph::{Element, Graph, Node, Tensor, ValueId};
+use tinsmith_graph::{Element, Graph, Node, Origin, Tensor, ValueId};
 use tinsmith_optimize::{Pass, SIMPLIFY, dead, formulas, pads, reshapes, run};
 
 pub use self::calibrate::Statistics;
@@ -53,8 +53,8 @@ pub struct Settings {
     pub activations: Element,
     /// What the float32 inputs and outputs become: float32, int8 or int16.
     pub ports: Element,
-    /// The layers that stay in float. Each is named by its origin, by the number in its origin, or by its result's
-    /// name.
+    /// The layers that stay in float. Each is named by its origin, by the number in its origin, by its result's
+    /// name, or by the model's own name for the node.
     pub keep_float: Vec<String>,
 }
 
@@ -113,24 +113,28 @@ impl Network {
         Ok(Plan { graph, ranges, forms, kept, settings })
     }
 
-    fn origins(&self, names: &[String]) -> Result<HashSet<&str>, Error> {
+    fn origins(&self, names: &[String]) -> Result<HashSet<&Origin>, Error> {
         let layers: Vec<&Node> = self.graph.body.nodes.iter().filter(|node| is_float(&self.graph, node)).collect();
         let mut origins = HashSet::new();
         for name in names {
+            let is_number =
+                |(word, number): (&str, usize)| [number.to_string(), format!("{word} {number}")].contains(name);
             let is_named = |node: &&&Node| {
-                // An origin looks like `node 3 (Conv)` or `line 3, column 9 (stablehlo.add)`.
-                let place = Vec::from_iter(node.origin.split([' ', ',']).take(2));
-                node.origin == *name
-                    || place.get(1) == Some(&name.as_str())
-                    || place.join(" ") == *name
+                node.origin.to_string() == *name
+                    || node.origin.number().is_some_and(is_number)
                     || node.outputs.iter().any(|&id| !name.is_empty() && self.graph[id].name == *name)
             };
-            if !layers.iter().any(|node| is_named(&node)) {
-                let mut layers: Vec<String> = layers.iter().map(|node| node.origin.clone()).collect();
+            let mut named = Vec::from_iter(layers.iter().filter(is_named));
+            // A node's own name comes last, since it may be another layer's number or the name of its result.
+            if named.is_empty() {
+                named.extend(layers.iter().filter(|node| node.origin.has_name(name)));
+            }
+            if named.is_empty() {
+                let mut layers: Vec<String> = layers.iter().map(|node| node.origin.to_string()).collect();
                 layers.dedup();
                 return Err(Error::UnknownLayer { name: name.clone(), layers });
             }
-            origins.extend(layers.iter().filter(is_named).map(|node| node.origin.as_str()));
+            origins.extend(named.into_iter().map(|node| &node.origin));
         }
         Ok(origins)
     }
@@ -141,7 +145,7 @@ pub struct Plan<'a> {
     graph: &'a Graph,
     ranges: Ranges<'a>,
     forms: Vec<Form>,
-    kept: HashSet<&'a str>,
+    kept: HashSet<&'a Origin>,
     settings: &'a Settings,
 }
 
@@ -178,7 +182,7 @@ impl Plan<'_> {
             }
             converter.keep(node);
             let reason = match form {
-                _ if self.kept.contains(&*node.origin) => Reason::Asked,
+                _ if self.kept.contains(&node.origin) => Reason::Asked,
                 Form::Float if !fragile.contains(&&node.origin) => Reason::NoIntegerForm,
                 _ => Reason::Range,
             };
@@ -197,7 +201,7 @@ impl Plan<'_> {
         run(&mut graph, &[("quantize", dead::remove)]);
         Ok(Quantized {
             graph,
-            floats: floats.into_iter().map(|(node, reason)| (node.origin.clone(), reason)).collect(),
+            floats: floats.into_iter().map(|(node, reason)| (node.origin.to_string(), reason)).collect(),
         })
     }
 }

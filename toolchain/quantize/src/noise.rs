@@ -49,7 +49,7 @@ pub(super) fn measure<R: Runner>(
     let (mut origins, mut pairs) = (Vec::new(), Vec::new());
     for (node, form) in float.body.nodes.iter().zip(forms) {
         if let Some(twin) = converter.quantize(node, form) {
-            origins.push(node.origin.clone());
+            origins.push(&node.origin);
             pairs.extend([node.outputs[0], twin]);
         }
         converter.keep(node);
@@ -74,7 +74,8 @@ pub(super) fn measure<R: Runner>(
     layers.sort_by(|a, b| a.1.total_cmp(&b.1));
     // An operator that became several nodes is reported once, with its worst ratio.
     let mut seen = HashSet::new();
-    layers.retain(|(origin, _)| seen.insert(origin.clone()));
+    layers.retain(|(origin, _)| seen.insert(*origin));
+    let layers = layers.into_iter().map(|(origin, ratio)| (origin.to_string(), ratio)).collect();
     Ok(Noise { layers, outputs: outputs.into_iter().map(|(at, energies)| (at, energies.decibels())).collect() })
 }
 

@@ -110,9 +110,9 @@ impl<'a> Interpreter<'a> {
                 Ok(Vec::new())
             }
             Op::Require(_) if is_true(&operands[0]) => Ok(Vec::new()),
-            Op::Require(fault) => Err(Error::Fault { origin: node.origin.clone(), fault: *fault }),
+            Op::Require(fault) => Err(Error::Fault { origin: node.origin.to_string(), fault: *fault }),
             Op::External(external) => {
-                Err(Error::External { origin: node.origin.clone(), symbol: external.symbol.clone() })
+                Err(Error::External { origin: node.origin.to_string(), symbol: external.symbol.clone() })
             }
             Op::If { then, otherwise } => {
                 let chosen = if is_true(&operands.remove(0)) { then } else { otherwise };
@@ -125,7 +125,7 @@ impl<'a> Interpreter<'a> {
                     }
                     operands = self.region(body, operands, observe)?;
                 }
-                Err(Error::EndlessLoop { origin: node.origin.clone() })
+                Err(Error::EndlessLoop { origin: node.origin.to_string() })
             }
             op => Ok(vec![evaluate(op, &operands, &self.graph[node.outputs[0]].ty)]),
         }

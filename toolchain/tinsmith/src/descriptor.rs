@@ -27,7 +27,7 @@ fn layer(Layer { origin, kernel, views, .. }: &Layer) -> Data {
     let tensors = |views: &[View]| array(views.iter().map(|view| tensor(&view.name, &view.ty, 0)));
     let (inputs, outputs) = (&views.inputs, &views.outputs);
     Data::Record(vec![
-        text(origin),
+        text(&origin.to_string()),
         text(kernel),
         tensors(inputs),
         tensors(outputs),

@@ -8,8 +8,8 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use tinsmith_graph::Element::{F32, I8, I16, I32, U8};
 use tinsmith_graph::{
-    Axis, Builder, Clamp, Conv, Element, Finish, Graph, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale, Rounding,
-    Slice, Tensor, TensorType, ValueId, Window,
+    Axis, Builder, Clamp, Conv, Element, Finish, Graph, Location, ModelNode, Op, Pool, PoolKind, Reduce, ReduceKind,
+    Rescale, Rounding, Slice, Tensor, TensorType, ValueId, Window,
 };
 use tinsmith_reference::{evaluate, scales};
 
@@ -223,7 +223,8 @@ impl Network {
     }
 
     fn name_next_node(&mut self, op: &Op) {
-        self.builder.set_origin(format!("node {} ({})", self.graph().body.nodes.len(), op.name()));
+        let location = Location::Index { subgraph: None, index: self.graph().body.nodes.len() };
+        self.builder.set_origin(ModelNode::new(location, op.name()));
     }
 
     pub(crate) fn add_constant(&mut self, tensor: Tensor) -> ValueId {

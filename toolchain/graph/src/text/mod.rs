@@ -17,6 +17,7 @@
 
 mod formula;
 mod lexer;
+mod origin;
 mod parse;
 mod print;
 

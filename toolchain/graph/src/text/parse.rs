@@ -9,9 +9,9 @@ use crate::formula::Update;
 use crate::limits::MAX_NESTING;
 use crate::verify::{Check, ensure};
 use crate::{
-    Add, Axis, Clamp, Conv, Element, Error, External, Fault, Finish, Graph, Multiplier, Node, Op, Pool, PoolKind,
-    Quantization, Reduce, ReduceKind, Region, Rescale, Rounding, Slice, Softmax, State, StateId, Tensor, TensorType,
-    Value, ValueId, Window, verify,
+    Add, Axis, Clamp, Conv, Element, Error, External, Fault, Finish, Graph, Multiplier, Node, Op, Origin, Pool,
+    PoolKind, Quantization, Reduce, ReduceKind, Region, Rescale, Rounding, Slice, Softmax, State, StateId, Tensor,
+    TensorType, Value, ValueId, Window, verify,
 };
 
 impl FromStr for Graph {
@@ -22,8 +22,9 @@ impl FromStr for Graph {
         let lexer = Lexer::new(text);
         let labels = Vec::from_iter(lexer.tokens().filter_map(label).collect::<BTreeSet<_>>());
         let mut parser = Parser { lexer, values: vec![None; labels.len()], labels };
-        let graph =
-            parser.graph().map_err(|problem| Error { place: format!("line {}", parser.lexer.line()), problem })?;
+        let graph = parser
+            .graph()
+            .map_err(|problem| Error { place: format!("line {}", parser.lexer.line()).into(), problem })?;
         verify(&graph)?;
         Ok(graph)
     }
@@ -78,14 +79,18 @@ impl Parser<'_> {
         let name = self.lexer.take();
         let inputs = self.enclosed("(", ")", Self::operand)?;
         let op = self.op(name, depth)?;
-        let origin = if self.lexer.eat("from") { self.lexer.string()? } else { String::new() };
+        let origin = if self.lexer.eat("from") { self.origin()? } else { Origin::default() };
         let mut node = Node::new(op, inputs, outputs, &origin);
-        node.provenance.caller = self.lexer.eat("in").then(|| self.lexer.string()).transpose()?;
+        node.provenance.caller = self.lexer.eat("in").then(|| self.origin()).transpose()?;
         while self.lexer.eat("with") {
-            node.provenance.fused.insert(self.lexer.string()?);
+            node.provenance.fused.insert(self.origin()?);
         }
         node.provenance.macs = self.lexer.eat("macs").then(|| self.number()).transpose()?;
         Ok(node)
+    }
+
+    fn origin(&mut self) -> Check<Origin> {
+        Ok(super::origin::parse(&self.lexer.string()?))
     }
 
     fn op(&mut self, name: &str, depth: usize) -> Check<Op> {

@@ -46,10 +46,12 @@ fn node(f: &mut Formatter, graph: &Graph, node: &Node, indent: usize) -> Result 
         region(f, graph, inner, indent)?;
     }
     if !node.origin.is_empty() {
-        write!(f, " from {}", quoted(&node.origin))?;
+        write!(f, " from {}", quoted(&node.origin.to_string()))?;
     }
     let crate::Provenance { caller, fused, macs } = &node.provenance;
-    caller.iter().try_for_each(|caller| write!(f, " in {}", quoted(caller)))?;
+    caller.iter().try_for_each(|caller| write!(f, " in {}", quoted(&caller.to_string())))?;
+    let mut fused = Vec::from_iter(fused.iter().map(ToString::to_string));
+    fused.sort();
     fused.iter().try_for_each(|other| write!(f, " with {}", quoted(other)))?;
     macs.iter().try_for_each(|macs| write!(f, " macs {macs}"))?;
     writeln!(f)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tinsmith_graph::formula::{BinaryOp, Formula, Register, Step, Term, UnaryOp, Update};
-use tinsmith_graph::{Graph, Node, Op, ValueId};
+use tinsmith_graph::{Graph, Node, Op, Origin, ValueId};
 
 /// A scale or a zero point.
 #[derive(Clone, PartialEq)]
@@ -48,7 +48,7 @@ pub(crate) struct Encoding {
     pub access: Access,
     pub scale: Parameter,
     pub zero_point: Parameter,
-    pub origin: String,
+    pub origin: Origin,
 }
 
 impl Encoding {

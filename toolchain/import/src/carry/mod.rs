@@ -2,7 +2,7 @@
 
 mod encodings;
 
-use tinsmith_graph::{Graph, Node, Op, State, StateId, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Graph, Node, Op, Origin, State, StateId, Tensor, TensorType, ValueId};
 
 use self::encodings::Flow;
 pub(crate) use self::encodings::{Access, Encoding, Parameter};
@@ -15,7 +15,7 @@ pub(crate) fn carry(graph: &mut Graph, pairs: &[(String, String)], encodings: &[
     if pairs.is_empty() {
         return Ok(());
     }
-    let origins = Vec::from_iter(pairs.iter().map(|(output, input)| format!("--carry {output}={input}")));
+    let origins = Vec::from_iter(pairs.iter().map(|(output, input)| Origin::from(format!("--carry {output}={input}"))));
     let (mut outputs, mut inputs, mut ends) = (Vec::new(), Vec::new(), Vec::new());
     for ((output, input), origin) in pairs.iter().zip(&origins) {
         let error = |problem| Error::Invalid { place: origin.clone(), problem };

@@ -21,7 +21,7 @@ mod window;
 use std::fmt::Display;
 
 use tinsmith_graph::formula::Update;
-use tinsmith_graph::{Builder, Graph, Op, Region, StateId, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Builder, Graph, Op, Origin, Region, StateId, Tensor, TensorType, ValueId};
 
 pub(crate) use self::formula::Write;
 pub(crate) use self::indexing::{Negative, narrow};
@@ -38,20 +38,20 @@ use crate::limits::{Total, Totals};
 #[derive(Default)]
 pub(crate) struct Composer {
     builder: Builder,
-    place: String,
+    place: Origin,
     totals: Totals,
     recipes: Recipes,
 }
 
 impl Composer {
     /// Names what is being imported, for errors and as the origin of nodes.
-    pub fn set_place(&mut self, place: String) {
-        self.builder.set_origin(&place);
-        self.place = place;
+    pub fn set_place(&mut self, place: impl Into<Origin>) {
+        self.place = place.into();
+        self.builder.set_origin(self.place.clone());
     }
 
     /// Names the node of the main graph whose subgraph or function is being imported, for profiles.
-    pub fn set_caller(&mut self, caller: Option<String>) {
+    pub fn set_caller(&mut self, caller: Option<Origin>) {
         self.builder.set_caller(caller);
     }
 
@@ -71,7 +71,7 @@ impl Composer {
         value
     }
 
-    pub fn place(&self) -> &str {
+    pub fn place(&self) -> &Origin {
         &self.place
     }
 

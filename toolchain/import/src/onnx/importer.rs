@@ -5,7 +5,7 @@ use std::mem;
 use std::path::Path;
 
 use prost::Message;
-use tinsmith_graph::ValueId;
+use tinsmith_graph::{Branch, Location, ModelNode, Origin, ValueId};
 
 use super::constants::Constant;
 use super::node::Node;
@@ -43,12 +43,14 @@ pub(super) struct Importer<'m> {
     depth: usize,
 }
 
-pub(super) fn origin(index: usize, node: &proto::Node) -> String {
-    format!("node {index} ({})", node.operator.escape_debug())
+pub(super) fn origin(index: usize, branch: Option<Branch>, node: &proto::Node) -> Origin {
+    Origin::from(ModelNode {
+        branch,
+        location: Location::Index { subgraph: None, index },
+        operator: node.operator.escape_debug().to_string().into(),
+        name: (!node.name.is_empty()).then(|| String::from_utf8_lossy(&node.name).into()),
+    })
 }
-
-/// The separator between a node's origin and that of a node nested within it.
-pub(super) const WITHIN: &str = " > ";
 
 impl<'m> Importer<'m> {
     pub fn new(model: &'m proto::Model, folder: Option<&'m Path>) -> Self {
@@ -88,7 +90,7 @@ impl<'m> Importer<'m> {
     }
 
     /// Imports a graph into the region being built, and gives its outputs. `scope` holds its inputs.
-    pub fn graph(&mut self, graph: &proto::Graph, scope: Scope) -> Result<Vec<Value>> {
+    pub fn graph(&mut self, graph: &proto::Graph, branch: Option<Branch>, scope: Scope) -> Result<Vec<Value>> {
         self.composer.count(Total::ReadBytes, graph.encoded_len())?;
         self.enter(scope, |importer, prefix| {
             let read: HashSet<&str> = graph.reads().into_iter().collect();
@@ -98,7 +100,7 @@ impl<'m> Importer<'m> {
             for stored in &graph.sparse_initializers {
                 importer.initializer(&stored.values.name, constants::sparse(stored, importer.folder))?;
             }
-            importer.nodes(&graph.nodes, prefix, graph.outputs.iter().map(|port| &port.name))
+            importer.nodes(&graph.nodes, prefix, branch, graph.outputs.iter().map(|port| &port.name))
         })
     }
 
@@ -110,12 +112,12 @@ impl<'m> Importer<'m> {
     }
 
     /// Runs `body` in a nested scope. `body` is given the prefix for its nodes' origins.
-    fn enter<T>(&mut self, scope: Scope, body: impl FnOnce(&mut Self, &str) -> Result<T>) -> Result<T> {
+    fn enter<T>(&mut self, scope: Scope, body: impl FnOnce(&mut Self, &Origin) -> Result<T>) -> Result<T> {
         let place = self.composer.place().to_owned();
         if self.depth == MAX_ONNX_DEPTH {
             return Err(self.composer.error(format!("subgraphs and functions nest more than {MAX_ONNX_DEPTH} deep")));
         }
-        let prefix = if self.depth == 0 { String::new() } else { format!("{place}{WITHIN}") };
+        let prefix = if self.depth == 0 { Origin::default() } else { place.clone() };
         self.scopes.push(scope);
         if self.depth == 1 {
             self.composer.set_caller(Some(place.clone()));
@@ -134,7 +136,8 @@ impl<'m> Importer<'m> {
     fn nodes<'a>(
         &mut self,
         nodes: &'a [proto::Node],
-        prefix: &str,
+        prefix: &Origin,
+        branch: Option<Branch>,
         outputs: impl Iterator<Item = &'a String> + Clone,
     ) -> Result<Vec<Value>> {
         let mut readers = HashMap::new();
@@ -142,7 +145,7 @@ impl<'m> Importer<'m> {
             *readers.entry(name).or_insert(0) += 1;
         }
         for (index, node) in nodes.iter().enumerate() {
-            self.composer.set_place(format!("{prefix}{}", origin(index, node)));
+            self.composer.set_place(prefix.join(origin(index, branch, node)));
             self.composer.count(Total::Operators, 1)?;
             self.node(node)?;
             // A shortcut repeats its operator's work in integers, which is wasted if another node reads the floats as
@@ -153,7 +156,7 @@ impl<'m> Importer<'m> {
                 }
             }
         }
-        self.composer.set_place(format!("{prefix}the outputs"));
+        self.composer.set_place(prefix.join("the outputs"));
         outputs.map(|name| self.get(name)).collect()
     }
 
@@ -202,7 +205,8 @@ impl<'m> Importer<'m> {
 
         let opset = proto::standard_version(&function.opsets).unwrap_or(self.opset);
         let caller = (mem::take(&mut self.scopes), mem::replace(&mut self.opset, opset));
-        let results = self.enter(scope, |importer, prefix| importer.nodes(&nodes, prefix, function.outputs.iter()));
+        let results =
+            self.enter(scope, |importer, prefix| importer.nodes(&nodes, prefix, None, function.outputs.iter()));
         (self.scopes, self.opset) = caller;
         results
     }

@@ -41,7 +41,7 @@ fn read(file: &[u8]) -> Result<(proto::Model, proto::Graph)> {
     let mut model = proto::Model::decode(file).map_err(|error| match error.to_string() {
         // The decoder's recursion limit is just above our own limit on nesting.
         text if text.ends_with("recursion limit reached") => Error::Invalid {
-            place: "the file".to_owned(),
+            place: "the file".into(),
             problem: format!("subgraphs nest more than {MAX_ONNX_DEPTH} deep"),
         },
         text => Error::Damaged(text),
@@ -71,7 +71,7 @@ pub(crate) fn external_files(file: &[u8], options: &Options) -> Vec<PathBuf> {
 }
 
 fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Result<Graph> {
-    let refuse = |place: &str, problem| Err(Error::Invalid { place: place.to_owned(), problem });
+    let refuse = |place: &str, problem| Err(Error::Invalid { place: place.into(), problem });
     if options.signature.is_some() {
         return refuse("--signature", "an ONNX model has one entry point".to_owned());
     }
@@ -84,7 +84,7 @@ fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Re
     }
     let scope = ports::declare_inputs(&mut importer.composer, graph, options)?;
     // An unsupported operator does no harm in a branch that is never taken, so the survey runs only after a failure.
-    let outputs = importer.graph(graph, scope).map_err(|error| survey::widen(error, importer.model, graph));
+    let outputs = importer.graph(graph, None, scope).map_err(|error| survey::widen(error, importer.model, graph));
     let outputs = outputs.and_then(|outputs| ports::name_outputs(&mut importer.composer, graph, &outputs));
     let outputs = outputs.map_err(|error| ports::with_sizes(error, options))?;
     let mut graph = std::mem::take(&mut importer.composer).finish(outputs)?;

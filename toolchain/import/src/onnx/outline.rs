@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::importer::{Importer, WITHIN, origin};
+use super::importer::{Importer, origin};
 use super::{build, elements, operators, ports, proto, read};
 use crate::error::{Error, Result};
 use crate::{Options, Outline, OutlineNode, OutlineTensor};
@@ -32,7 +32,7 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
         graph.initializers.iter().map(|stored| (&*stored.name, bytes(stored))).collect();
     let (mut nodes, mut writers) = (Vec::new(), HashMap::new());
     for (index, node) in graph.nodes.iter().enumerate() {
-        let (origin, operands) = (origin(index, node), BTreeSet::from_iter(node.reads()));
+        let (origin, operands) = (origin(index, None, node), BTreeSet::from_iter(node.reads()));
         let sources = |of: &HashMap<&str, usize>| operands.iter().filter_map(|name| of.get(name).copied()).collect();
         let outputs = || node.outputs.iter().filter(|name| !name.is_empty());
         let is_known = operators::find(node).is_some() || importer.functions.called_by(node).is_some();
@@ -46,7 +46,7 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
             weight_bytes: node.tensors().into_iter().map(bytes).sum::<u64>()
                 + operands.iter().filter_map(|name| constants.get(name)).sum::<u64>(),
             supported: is_known
-                && !matches!(&imported, Err(Error::Invalid { place, .. }) if outermost(place) == origin),
+                && !matches!(&imported, Err(Error::Invalid { place, .. }) if place.outermost() == origin),
             origin,
         });
         writers.extend(outputs().map(|name| (&**name, index)));
@@ -64,10 +64,6 @@ pub(crate) fn outline(file: &[u8], options: &Options) -> Result<Outline> {
         Err(refusal) => outline.refusal = Some(refusal),
     }
     Ok(outline)
-}
-
-fn outermost(origin: &str) -> &str {
-    origin.split_once(WITHIN).map_or(origin, |(outer, _)| outer)
 }
 
 /// A stored tensor's size in bytes. It saturates, since a shape in a file may be anything.

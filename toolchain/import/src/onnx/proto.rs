@@ -70,6 +70,9 @@ pub(super) struct Node {
     pub inputs: Vec<String>,
     #[prost(string, repeated, tag = "2")]
     pub outputs: Vec<String>,
+    /// It is read as bytes, so that a name which is not UTF-8 does not stop the import.
+    #[prost(bytes = "vec", tag = "3")]
+    pub name: Vec<u8>,
     #[prost(string, tag = "4")]
     pub operator: String,
     #[prost(message, repeated, tag = "5")]

@@ -14,7 +14,7 @@ mod syntax;
 
 use std::collections::HashSet;
 
-use tinsmith_graph::{Graph, Op};
+use tinsmith_graph::{Graph, ModelNode, Op};
 
 use self::importer::Importer;
 pub(crate) use self::outline::outline;
@@ -41,7 +41,7 @@ pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
     let (mut arguments, mut named) = (Vec::new(), HashSet::new());
     for definition in main.body.arguments.iter().map(|&argument| &module[argument]) {
         let composer = &mut importer.composer;
-        composer.set_place(format!("{} (input {})", definition.position, definition.name));
+        composer.set_place(ModelNode::new(definition.position.into(), &format!("input {}", definition.name)));
         for ty in interleave::tensors(&definition.ty) {
             let input = composer.input(interleave::stored_type(ty))?;
             composer.set_name(input, definition.name);
@@ -49,7 +49,7 @@ pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
             arguments.extend(interleave::split(composer, ty, input)?);
         }
     }
-    importer.composer.set_place(format!("{} (@{})", main.position, main.name));
+    importer.composer.set_place(ModelNode::new(main.position.into(), &format!("@{}", main.name)));
     let mut parts = importer.block(&main.body, &arguments)?.into_iter();
 
     let (mut composer, mut outputs) = (importer.composer, Vec::new());
@@ -70,12 +70,12 @@ pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
 fn parse(file: &[u8]) -> Result<Module<'_>> {
     if file.starts_with(BYTECODE) {
         let problem = "it is MLIR bytecode. Save the text instead, as `as_text()` and `mlir_module()` give it in JAX";
-        return Err(Error::Invalid { place: "the file".to_owned(), problem: problem.to_owned() });
+        return Err(Error::Invalid { place: "the file".into(), problem: problem.to_owned() });
     }
     let text = str::from_utf8(file).map_err(|error| {
         let line = file[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
         let problem = "it is in another encoding, or damaged. Save the file as UTF-8".to_owned();
-        Error::Invalid { place: format!("line {line}"), problem }
+        Error::Invalid { place: format!("line {line}").into(), problem }
     })?;
     syntax::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
         let is_left_open = text.matches('{').count() > text.matches('}').count();
@@ -86,8 +86,7 @@ fn parse(file: &[u8]) -> Result<Module<'_>> {
 fn main_function<'a>(module: &'a Module<'a>, options: &Options) -> Result<&'a Function<'a>> {
     let name = options.signature.as_deref().unwrap_or("main");
     let only = module.functions.values().next().filter(|_| module.functions.len() == 1 && options.signature.is_none());
-    let missing =
-        || Error::Invalid { place: "the module".to_owned(), problem: format!("there is no function @{name}") };
+    let missing = || Error::Invalid { place: "the module".into(), problem: format!("there is no function @{name}") };
     module.function(name).or(only).ok_or_else(missing)
 }
 

@@ -31,7 +31,7 @@ pub(super) fn check(module: &Module, main: &Function, options: &Options) -> Resu
     found.sort();
     if let Some(((position, problem), others)) = found.split_first() {
         let others: String = others.iter().map(|(position, problem)| format!("\n{position}: {problem}")).collect();
-        return Err(Error::Invalid { place: position.to_string(), problem: format!("{problem}{others}") });
+        return Err(Error::Invalid { place: position.to_string().into(), problem: format!("{problem}{others}") });
     }
     match several_devices(module) {
         Some(devices) => Err(main.position.error(format!("the module is for {devices}. Export it for one device"))),

@@ -20,7 +20,7 @@ mod schema;
 mod survey;
 mod tables;
 
-use tinsmith_graph::Graph;
+use tinsmith_graph::{Graph, Location, ModelNode, Origin};
 
 use self::importer::Importer;
 pub(crate) use self::manual::manual;
@@ -46,7 +46,6 @@ pub(crate) fn import(file: &[u8], options: &Options) -> Result<Graph> {
     graph.map_err(|error| defaults.mention_in(error))
 }
 
-fn origin(subgraph: Option<usize>, index: usize, operator: &str) -> String {
-    let subgraph = subgraph.map(|subgraph| format!(" of subgraph {subgraph}")).unwrap_or_default();
-    format!("node {index}{subgraph} ({})", operator.escape_debug())
+fn origin(subgraph: Option<usize>, index: usize, operator: &str) -> Origin {
+    ModelNode::new(Location::Index { subgraph, index }, &operator.escape_debug().to_string()).into()
 }

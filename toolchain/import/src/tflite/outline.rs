@@ -90,10 +90,10 @@ fn macs(subgraph: &Subgraph, operator: &Operator) -> Option<u64> {
 fn correct_from_graph(outline: &mut Outline, graph: &Graph) {
     outline.count_macs(graph);
     let shape = |id| graph[id].ty.shape.iter().map(|&size| size as i64).collect::<Vec<_>>();
-    let mut by_origin: HashMap<&str, Vec<_>> = HashMap::new();
+    let mut by_origin: HashMap<_, Vec<_>> = HashMap::new();
     graph.body.nodes.iter().for_each(|node| by_origin.entry(&node.origin).or_default().push(node));
     for node in &mut outline.nodes {
-        let parts = by_origin.remove(node.origin.as_str()).unwrap_or_default();
+        let parts = by_origin.remove(&node.origin).unwrap_or_default();
         let results = parts.iter().flat_map(|part| &part.outputs);
         for tensor in &mut node.outputs {
             if let Some(&id) = results.clone().rfind(|&&id| graph[id].name == tensor.name) {

@@ -14,7 +14,7 @@ pub(super) fn entry(model: &Model, options: &Options) -> Result<usize> {
     signatures.iter().find(|(name, _)| name == wanted).map(|&(_, subgraph)| subgraph).ok_or_else(|| {
         let names: Vec<String> = signatures.iter().map(|(name, _)| format!("{name:?}")).collect();
         let known = if names.is_empty() { "no signatures".to_owned() } else { format!("only {}", names.join(", ")) };
-        Error::Invalid { place: format!("--signature {wanted:?}"), problem: format!("the model has {known}") }
+        Error::Invalid { place: format!("--signature {wanted:?}").into(), problem: format!("the model has {known}") }
     })
 }
 
@@ -71,7 +71,7 @@ pub(super) fn declare_inputs(importer: &mut Importer) -> Result<DefaultSizes> {
 pub(super) fn finish(mut importer: Importer) -> Result<Graph> {
     let indices = importer.subgraph().outputs.clone();
     if indices.is_empty() {
-        importer.set_place("the model".to_owned());
+        importer.set_place("the model");
         return Err(importer.error("it has no outputs, so there is nothing to compute"));
     }
     let mut outputs = Vec::new();

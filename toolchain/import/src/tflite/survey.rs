@@ -12,7 +12,7 @@ use crate::limits::Totals;
 pub(super) fn refuse_unsupported(model: &Model, entry: usize, options: &Options) -> Result<()> {
     if model.is_compressed()? {
         let problem = "its constants are compressed for TFLite Micro; give the model from before that".to_owned();
-        return Err(Error::Invalid { place: "the metadata COMPRESSION_METADATA".to_owned(), problem });
+        return Err(Error::Invalid { place: "the metadata COMPRESSION_METADATA".into(), problem });
     }
     let (mut found, mut positions) = (Vec::<Unsupported>::new(), HashMap::new());
     let mut unused: BTreeSet<&String> = options.custom_ops.keys().collect();
@@ -31,7 +31,7 @@ pub(super) fn refuse_unsupported(model: &Model, entry: usize, options: &Options)
     match unused.first() {
         _ if !found.is_empty() => Err(Error::Unsupported { found }),
         Some(name) => Err(Error::Invalid {
-            place: format!("--custom-op {name:?}"),
+            place: format!("--custom-op {name:?}").into(),
             problem: "the model has no such custom operator".to_owned(),
         }),
         None => Ok(()),

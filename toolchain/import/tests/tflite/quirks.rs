@@ -56,7 +56,7 @@ fn an_archive_may_follow_the_model() {
 fn nodes_of_constants_are_folded() {
     let tensors = [int8(&[2]), int8_constant(&[2], &[3, -4]), int8(&[2]), int8(&[2])];
     let file = model(&tensors, &[node(ADD, &[1, 1], 2), node(ADD, &[0, 2], 3)]);
-    let origins: Vec<_> = import(&file).unwrap().body.nodes.into_iter().map(|node| node.origin).collect();
+    let origins: Vec<_> = import(&file).unwrap().body.nodes.into_iter().map(|node| node.origin.to_string()).collect();
     assert_eq!(origins, ["node 1 (ADD)"]);
     assert_eq!(run(&file, &[1, 1]).1, [7, -7]);
 }

@@ -64,6 +64,6 @@ impl<'a> Emitter<'a> {
             };
             view.variable(name, pointer.position(), offset + addresses[operand])
         });
-        Scope { name: format!("layer_{index}"), comment: layer.origin.clone(), tensors: tensors.collect() }
+        Scope { name: format!("layer_{index}"), comment: layer.origin.to_string(), tensors: tensors.collect() }
     }
 }

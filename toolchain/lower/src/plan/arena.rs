@@ -123,7 +123,7 @@ fn lay_out_within(
 
 fn describe(network: &Network, layers: &Range<usize>) -> String {
     let [first, last] = [layers.start, layers.end - 1].map(|layer| &network.layers[layer].origin);
-    if layers.len() == 1 { first.clone() } else { format!("{first} to {last}") }
+    if layers.len() == 1 { first.to_string() } else { format!("{first} to {last}") }
 }
 
 impl<'a> Allocator<'a> {

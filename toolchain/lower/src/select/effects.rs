@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tinsmith_graph::{Node, Op, Region, StateId, TensorType, ValueId};
+use tinsmith_graph::{Node, Op, Origin, Region, StateId, TensorType, ValueId};
 
 use super::{Ports, Selector};
 use crate::Error;
@@ -90,12 +90,12 @@ impl Selector<'_> {
         cell
     }
 
-    pub(super) fn read_cell(&mut self, origin: &str, value: ValueId, pointer: Pointer, offset: usize) {
+    pub(super) fn read_cell(&mut self, origin: &Origin, value: ValueId, pointer: Pointer, offset: usize) {
         let (from, to) = (self.cell(value, pointer, offset), self.operand(value));
         self.copy(origin, value, from, to);
     }
 
-    pub(super) fn write_cell(&mut self, origin: &str, value: ValueId, pointer: Pointer, offset: usize) {
+    pub(super) fn write_cell(&mut self, origin: &Origin, value: ValueId, pointer: Pointer, offset: usize) {
         let (from, to) = (self.operand(value), self.cell(value, pointer, offset));
         self.copy(origin, value, from, to);
     }

@@ -8,7 +8,7 @@ mod parts;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use tinsmith_graph::{Graph, Node, Op, Provenance, Region, Slice, TensorType, ValueId};
+use tinsmith_graph::{Graph, Node, Op, Origin, Provenance, Region, Slice, TensorType, ValueId};
 
 pub use self::parts::Concatenation;
 use self::parts::{Part, parts};
@@ -62,7 +62,7 @@ pub fn network(
                 let tensor = selector.operand(input).tensor;
                 selector.network.inputs.push(tensor);
             }
-            Ports::Cells(_) => selector.read_cell("copying values in", input, Pointer::Cell(position), 0),
+            Ports::Cells(_) => selector.read_cell(&"copying values in".into(), input, Pointer::Cell(position), 0),
         }
     }
     for node in &region.nodes {
@@ -78,7 +78,9 @@ pub fn network(
             Ports::Arena => selector.output(output),
             // The output is an unchanged input, so its cell already holds it. That cell may be in flash.
             Ports::Cells(cells) if region.inputs.get(cells[position]) == Some(&output) => {}
-            Ports::Cells(cells) => selector.write_cell("copying values out", output, Pointer::Cell(cells[position]), 0),
+            Ports::Cells(cells) => {
+                selector.write_cell(&"copying values out".into(), output, Pointer::Cell(cells[position]), 0)
+            }
         }
     }
     cells::elide_copies(&mut selector.network);
@@ -128,12 +130,12 @@ impl Selector<'_> {
         let (ty, mut place) = (&self.graph[id].ty, self.operand(id));
         if !self.network.tensors[place.tensor.0].is_in_arena() || !place.offset.is_multiple_of(ty.element.bytes()) {
             let copy = self.storage(self.name(id), ty.bytes(), Home::Arena);
-            self.copy("a constant output", id, std::mem::replace(&mut place, copy), copy);
+            self.copy(&"a constant output".into(), id, std::mem::replace(&mut place, copy), copy);
         }
         self.network.outputs.push((place, ty.bytes()));
     }
 
-    fn copy(&mut self, origin: &str, value: ValueId, from: Operand, to: Operand) {
+    fn copy(&mut self, origin: &Origin, value: ValueId, from: Operand, to: Operand) {
         let (ty, views) = (&self.graph[value].ty, self.views(&[value], &[value]));
         let layer = self.push(origin, Rc::new(Copying::concat(&[ty], ty, 0)), &ty.shape, vec![from], to);
         (layer.is_copy, layer.views) = (true, views);
@@ -152,7 +154,7 @@ impl Selector<'_> {
     /// `shape` is that of the tensor whose rows the kernel steps through.
     fn push(
         &mut self,
-        origin: &str,
+        origin: &Origin,
         kernel: Rc<dyn Kernel>,
         shape: &[usize],
         inputs: Vec<Operand>,
@@ -161,7 +163,7 @@ impl Selector<'_> {
         let footprint = kernel.footprint();
         let pixels: usize = shape.iter().rev().skip(1).product();
         let row_pixels = (pixels / (footprint.images * footprint.rows)).max(1);
-        let (origin, machine) = (origin.to_owned(), Rc::clone(self.machine));
+        let (origin, machine) = (origin.clone(), Rc::clone(self.machine));
         self.network.layers.push_mut(Layer {
             origin,
             provenance: Provenance::default(),

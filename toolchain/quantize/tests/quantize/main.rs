@@ -25,7 +25,7 @@ fn the_noisiest_layer_comes_first_and_can_stay_in_float() {
     assert_eq!((noise.layers.len(), noise.layers[0].0.as_str()), (3, "node 1 (reciprocal)"));
     assert!((noise.outputs[0].1 - decibels(&graph, &quantized.graph)).abs() < 0.01);
 
-    for name in ["1", "node 1", "node 1 (reciprocal)"] {
+    for name in ["1", "node 1", "node 1 (reciprocal)", "/net/reciprocal"] {
         let (kept, noise) = quantize(&graph, &Settings { keep_float: vec![name.to_owned()], ..settings(Element::I8) });
         assert_eq!(operators(&kept.graph), "quantize conv dequantize formula quantize conv dequantize");
         assert_eq!((kept.floats, noise.layers.len()), (vec![("node 1 (reciprocal)".to_owned(), Reason::Asked)], 2));

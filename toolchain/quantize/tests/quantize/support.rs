@@ -3,7 +3,9 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tinsmith_graph::formula::{Formula, Scalar, Source};
-use tinsmith_graph::{Axis, Builder, Conv, Element, Finish, Graph, Op, Tensor, TensorType, ValueId, Window};
+use tinsmith_graph::{
+    Axis, Builder, Conv, Element, Finish, Graph, Location, ModelNode, Op, Tensor, TensorType, ValueId, Window,
+};
 use tinsmith_quantize::{Network, Noise, Quantized, Runner, Settings};
 use tinsmith_reference::{Error, Interpreter};
 
@@ -34,7 +36,8 @@ impl Net {
 
     /// Starts an operator of the model, which may be several nodes.
     pub fn layer(&mut self, kind: &str) -> &mut Self {
-        self.builder.set_origin(format!("node {} ({kind})", self.layers));
+        let node = ModelNode::new(Location::Index { subgraph: None, index: self.layers }, kind);
+        self.builder.set_origin(ModelNode { name: Some(format!("/net/{kind}").into()), ..node });
         self.layers += 1;
         self
     }

@@ -203,7 +203,7 @@ impl Graph {
     }
 
     fn step<T>(&mut self, place: String, step: impl FnOnce(&mut Self) -> Step<T>) -> Result<T, Error> {
-        self.builder.set_origin(&place);
+        self.builder.set_origin(place.as_str());
         step(self).map_err(|Problem(problem)| refusal(&self.name, format!("{place}: {problem}")))
     }
 

@@ -3,7 +3,7 @@
 use std::mem;
 
 use tinsmith_graph::formula::{Formula, Scalar};
-use tinsmith_graph::{Element, Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Element, Fault, Graph, Node, Op, Origin, Region, Tensor, TensorType, ValueId};
 use tinsmith_reference::MAX_ITERATIONS;
 
 use crate::Error;
@@ -45,7 +45,7 @@ fn limit(graph: &mut Graph, region: &mut Region) {
     }
 }
 
-fn compute(graph: &mut Graph, region: &mut Region, scalar: Scalar, origin: &str) -> ValueId {
+fn compute(graph: &mut Graph, region: &mut Region, scalar: Scalar, origin: &Origin) -> ValueId {
     let result = graph.add_value(TensorType::plain(scalar.element(), []));
     let (formula, inputs) = Formula::new(&[scalar], None);
     region.nodes.push(Node::new(Op::Formula(formula), inputs, vec![result], origin));

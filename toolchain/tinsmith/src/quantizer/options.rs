@@ -9,8 +9,8 @@ pub struct QuantizeOptions {
     pub precision: Precision,
     /// What the model's float32 inputs and outputs become.
     pub io: Io,
-    /// The layers to leave in float: each by its number, by its result's name, or as [`Noise`](crate::Noise)
-    /// spells it.
+    /// The layers to leave in float: each by its number, by its result's name, by the model's own name for the
+    /// node, or as [`Noise`](crate::Noise) spells it.
     pub keep_float: Vec<String>,
 }
 

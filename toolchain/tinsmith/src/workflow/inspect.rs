@@ -33,6 +33,8 @@ pub struct Inspection {
 #[derive(Serialize)]
 pub struct LayerInfo {
     pub name: String,
+    /// The model's own name for the node.
+    pub node_name: Option<String>,
     pub operator: String,
     pub reads: Reads,
     pub outputs: Vec<TensorInfo>,
@@ -99,7 +101,8 @@ impl Inspection {
 impl LayerInfo {
     pub(super) fn new(node: &OutlineNode) -> Self {
         Self {
-            name: node.origin.clone(),
+            name: node.origin.to_string(),
+            node_name: node.origin.name().map(str::to_owned),
             operator: node.operator.clone(),
             reads: Reads { inputs: node.source_inputs.clone(), layers: node.source_nodes.clone() },
             outputs: node.outputs.iter().map(TensorInfo::new).collect(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Element, Op, TensorType, ValueId};
+use tinsmith_graph::{Branch, Element, Op, TensorType, ValueId};
 
 use crate::compose::{Composer, narrow};
 use crate::error::Result;
@@ -57,18 +57,18 @@ pub(super) fn branch(node: &mut Node) -> Result<Vec<Value>> {
     let (then, otherwise, condition) = (subgraph(node, "then_branch")?, subgraph(node, "else_branch")?, node.input(0)?);
     let condition = node.reshape(condition, Vec::new())?;
     if let Some(known) = node.graph().constant(condition) {
-        return node.importer.graph(if known.data[0] == 0 { otherwise } else { then }, Scope::new());
+        return node.importer.graph(if known.data[0] == 0 { otherwise } else { then }, None, Scope::new());
     }
     let captures = Captures::of(node);
     let input_types = node.types(&captures.operands());
-    let mut region = |graph| {
+    let mut region = |graph, branch| {
         let (outer, inputs) = (node.open_region(), node.inputs(&input_types)?);
         let scope = captures.scope(node, &inputs);
-        let outputs = node.importer.graph(graph, scope)?;
+        let outputs = node.importer.graph(graph, Some(branch), scope)?;
         let outputs = tensors(node, &outputs)?;
         Result::Ok(node.close_region(outer, outputs))
     };
-    let (then, otherwise) = (region(then)?, region(otherwise)?);
+    let (then, otherwise) = (region(then, Branch::Then)?, region(otherwise, Branch::Else)?);
     let (results, others) = (node.types(&then.outputs), node.types(&otherwise.outputs));
     if results != others {
         let [results, others] = [&results, &others].map(|types| list(types));
@@ -172,7 +172,7 @@ fn run_body(node: &mut Node, mut scope: Scope, arguments: &[ValueId]) -> Result<
         )));
     }
     scope.extend(body.inputs.iter().zip(arguments).map(|(port, &argument)| (port.name.clone(), argument.into())));
-    let outputs = node.importer.graph(body, scope)?;
+    let outputs = node.importer.graph(body, None, scope)?;
     tensors(node, &outputs)
 }
 

@@ -81,7 +81,7 @@ fn an_outline_has_shapes_and_costs() {
     let fixture = Fixture::named("network");
     let outline = outline(&fixture.file, &fixture.options).unwrap();
     let first = &outline.nodes[0];
-    assert_eq!((&*first.origin, &first.outputs[0].shape[..]), ("node 0 (Conv)", &[1, 4, 8, 8][..]));
+    assert_eq!((&*first.origin.to_string(), &first.outputs[0].shape[..]), ("node 0 (Conv)", &[1, 4, 8, 8][..]));
     assert_eq!((first.macs, first.weight_bytes, &first.source_inputs[..]), (Some(256 * 27), 4 * 27 * 4, &[0][..]));
     assert_eq!(outline.nodes[1].source_nodes, [0]);
     assert_eq!((&*outline.outputs[0].element, &outline.outputs[0].shape[..]), ("float32", &[1, 5][..]));

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use tinsmith_graph::Location;
+
 use crate::error::{Error, Result};
 use crate::limits::MAX_BRACKET_DEPTH;
 
@@ -17,13 +19,19 @@ impl Position {
     }
 
     pub fn error(self, problem: impl Display) -> Error {
-        Error::Invalid { place: self.to_string(), problem: problem.to_string() }
+        Error::Invalid { place: self.to_string().into(), problem: problem.to_string() }
     }
 }
 
 impl Display for Position {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        write!(f, "line {}, column {}", self.line, self.column)
+        Location::from(*self).fmt(f)
+    }
+}
+
+impl From<Position> for Location {
+    fn from(Position { line, column }: Position) -> Self {
+        Self::Text { line, column }
     }
 }
 

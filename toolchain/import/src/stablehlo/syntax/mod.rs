@@ -9,6 +9,8 @@ mod types;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
+use tinsmith_graph::{ModelNode, Origin};
+
 pub(super) use self::attributes::{Attribute, Attributes, is_annotation};
 pub(super) use self::cursor::Position;
 pub(super) use self::parser::parse;
@@ -27,6 +29,8 @@ pub(super) struct Definition<'a> {
 
 pub(super) struct Operation<'a> {
     pub name: &'a str,
+    /// The name in its debug location, if that is a plain name.
+    pub debug_name: Option<&'a str>,
     pub position: Position,
     pub operands: Vec<Variable>,
     pub results: Vec<Variable>,
@@ -38,8 +42,8 @@ pub(super) struct Operation<'a> {
 
 impl Operation<'_> {
     /// Names it in errors, and as the origin of nodes.
-    pub fn place(&self) -> String {
-        format!("{} ({})", self.position, self.name)
+    pub fn place(&self) -> Origin {
+        ModelNode { name: self.debug_name.map(Into::into), ..ModelNode::new(self.position.into(), self.name) }.into()
     }
 }
 

@@ -221,7 +221,7 @@ impl<'a> Parser<'a> {
             self.pretty_operation(name, position)?
         };
         operation.bytes = self.text.since(&start).len();
-        self.location()?;
+        operation.debug_name = self.location()?;
 
         // A short form lists only the types that cannot be inferred, and the results' types come last.
         let count = names.iter().fold(0_usize, |sum, (_, count)| sum.saturating_add(*count));
@@ -281,7 +281,7 @@ impl<'a> Parser<'a> {
 impl<'a> Operation<'a> {
     pub(super) fn new(name: &'a str, position: Position) -> Self {
         let (operands, results, attributes, regions) = Default::default();
-        Self { name, position, operands, results, attributes, regions, bytes: 0 }
+        Self { name, debug_name: None, position, operands, results, attributes, regions, bytes: 0 }
     }
 }
 

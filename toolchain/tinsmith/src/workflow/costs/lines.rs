@@ -1,5 +1,7 @@
 //! Lays layers out as the lines of a table, for `profile` and `report`.
 
+use tinsmith_graph::{Branch, Origin};
+
 use super::{Flash, Layer};
 use crate::workflow::text::{grouped, marked};
 
@@ -9,7 +11,7 @@ pub struct Line<'a> {
     /// How many layers it is inside.
     pub depth: usize,
     /// The layer's name, without the name of the layer around it.
-    pub name: &'a str,
+    pub name: Origin,
     pub macs: u64,
     pub flash: Flash,
     pub instructions: Option<u64>,
@@ -17,8 +19,9 @@ pub struct Line<'a> {
 
 impl Layer {
     /// A layer with no MACs and no flash.
-    pub fn named(name: &str, instructions: Option<u64>) -> Self {
-        Self { name: name.to_owned(), instructions, macs_exact: true, ..Self::default() }
+    pub fn named(name: impl Into<Origin>, instructions: Option<u64>) -> Self {
+        let name = name.into();
+        Self { node_name: name.name().map(str::to_owned), name, instructions, macs_exact: true, ..Self::default() }
     }
 
     /// Its own line, and then those of the layers inside it.
@@ -27,7 +30,7 @@ impl Layer {
         let mut lines = vec![Line {
             layer: self,
             depth: 0,
-            name: &self.name,
+            name: self.name.clone(),
             macs: self.macs - inside(|each| each.macs),
             flash: Flash::new(
                 self.flash.code - inside(|each| each.flash.code as u64) as usize,
@@ -37,7 +40,7 @@ impl Layer {
         }];
         for mut line in self.inside.iter().flat_map(Self::lines) {
             line.depth += 1;
-            line.name = line.name.strip_prefix(&format!("{} > ", self.name)).unwrap_or(line.name);
+            line.name = line.name.relative_to(&self.name);
             lines.push(line);
         }
         lines
@@ -51,13 +54,18 @@ impl Line<'_> {
         if self.macs == 0 && !is_marked { String::new() } else { marked(self.macs, !is_marked) }
     }
 
-    /// Says which nodes were fused into this layer, or which layers it was fused into.
+    /// Says which branch the layer is in, which nodes were fused into it, and which layers it was fused into.
     pub fn note(&self) -> String {
         let Layer { includes, fused_into, inside, kernels, instructions, .. } = self.layer;
-        let list = |names: &[String]| Vec::from_iter(names.iter().map(|name| innermost(name))).join(", ");
+        let list = |names: &[Origin]| Vec::from_iter(names.iter().map(|name| name.innermost().to_string())).join(", ");
         let partly =
             if kernels.is_empty() && inside.iter().all(|each| each.kernels.is_empty()) { "" } else { "partly " };
+        let branch = self.name.node().and_then(|node| node.branch).map(|branch| match branch {
+            Branch::Then => "then branch",
+            Branch::Else => "else branch",
+        });
         let notes = [
+            branch.map(str::to_owned),
             (!includes.is_empty()).then(|| format!("includes {}", list(includes))),
             (!fused_into.is_empty()).then(|| format!("{partly}fused into {}", list(fused_into))),
             instructions
@@ -66,9 +74,4 @@ impl Line<'_> {
         ];
         Vec::from_iter(notes.into_iter().flatten()).join("; ")
     }
-}
-
-/// The name of a node in an ONNX subgraph starts with those of the nodes around it.
-fn innermost(name: &str) -> &str {
-    name.rsplit_once(" > ").map_or(name, |(_, own)| own)
 }

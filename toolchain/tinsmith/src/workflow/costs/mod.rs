@@ -6,8 +6,9 @@ mod rows;
 use std::collections::HashMap;
 use std::ops::AddAssign;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use tinsmith_bundle::Share;
+use tinsmith_graph::Origin;
 use tinsmith_import::Outline;
 use tinsmith_reference::Macs;
 
@@ -39,7 +40,10 @@ pub struct Costs {
 /// The costs of one layer. Its MACs, flash and instructions include those of the layers inside it.
 #[derive(Default, Serialize)]
 pub struct Layer {
-    pub name: String,
+    #[serde(serialize_with = "as_text")]
+    pub name: Origin,
+    /// The model's own name for the node.
+    pub node_name: Option<String>,
     /// The list is empty if the layer is a view, was fused into another, or is not needed.
     pub kernels: Vec<&'static str>,
     pub macs: u64,
@@ -49,11 +53,21 @@ pub struct Layer {
     pub steps: Option<u64>,
     pub instructions: Option<u64>,
     /// The other nodes whose work its kernels do, wholly or in part.
-    pub includes: Vec<String>,
+    #[serde(serialize_with = "as_texts")]
+    pub includes: Vec<Origin>,
     /// The layers that include this one.
-    pub fused_into: Vec<String>,
+    #[serde(serialize_with = "as_texts")]
+    pub fused_into: Vec<Origin>,
     /// What a branch, a loop, a recurrent layer or a call holds.
     pub inside: Vec<Layer>,
+}
+
+fn as_text<S: Serializer>(origin: &Origin, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(origin)
+}
+
+fn as_texts<S: Serializer>(origins: &[Origin], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(origins.iter().map(Origin::to_string))
 }
 
 #[derive(Clone, Copy, Default, Serialize)]

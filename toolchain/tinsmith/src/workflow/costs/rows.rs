@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use tinsmith_graph::Provenance;
+use tinsmith_graph::{Origin, Provenance};
 use tinsmith_import::Outline;
 use tinsmith_lower::Layer as Kernel;
 use tinsmith_reference::Macs;
@@ -21,7 +21,7 @@ pub struct Tally {
 }
 
 /// The origin and the provenance of each branch or loop around a node, outermost first, and then the node's.
-type Path<'a> = [(&'a str, &'a Provenance)];
+type Path<'a> = [(&'a Origin, &'a Provenance)];
 
 #[derive(Default)]
 struct Row {
@@ -39,9 +39,9 @@ struct Row {
 pub struct Rows<'a> {
     rows: Vec<Row>,
     /// Finds a row from its parent and its name.
-    index: HashMap<(Option<usize>, String), usize>,
+    index: HashMap<(Option<usize>, Origin), usize>,
     /// The position of each node of the main graph, by its name.
-    positions: HashMap<&'a str, usize>,
+    positions: HashMap<&'a Origin, usize>,
     /// Whether steps and instructions were counted.
     is_counted: bool,
 }
@@ -55,39 +55,39 @@ impl<'a> Rows<'a> {
         rows
     }
 
-    fn add(&mut self, parent: Option<usize>, name: &str) -> usize {
+    fn add(&mut self, parent: Option<usize>, name: &Origin) -> usize {
         let (row, zero) = (self.rows.len(), self.is_counted.then_some(0));
-        let layer = Layer { steps: zero, ..Layer::named(name, zero) };
+        let layer = Layer { steps: zero, ..Layer::named(name.clone(), zero) };
         self.rows.push(Row { layer, parent, ..Row::default() });
-        self.index.insert((parent, name.to_owned()), row);
+        self.index.insert((parent, name.clone()), row);
         if let Some(parent) = parent {
             self.rows[parent].children.push(row);
         }
         row
     }
 
-    fn find(&self, parent: Option<usize>, name: &str) -> Option<usize> {
-        self.index.get(&(parent, name.to_owned())).copied()
+    fn find(&self, parent: Option<usize>, name: &Origin) -> Option<usize> {
+        self.index.get(&(parent, name.clone())).copied()
     }
 
     /// A node's row, and whether the node is inside a loop or a branch that has the same row.
     fn locate(&mut self, path: &Path) -> (usize, bool) {
-        let mut names: Vec<&str> = Vec::new();
+        let mut names: Vec<&Origin> = Vec::new();
         for (origin, provenance) in path {
-            names.extend(provenance.caller.as_deref().filter(|caller| !names.contains(caller)));
+            names.extend(provenance.caller.as_ref().filter(|caller| !names.contains(caller)));
             names.push(origin);
         }
         names.dedup();
         // A node of the main graph keeps its own row, even in the branch that a streaming model's pause puts it in.
         let first = names.iter().rposition(|name| self.positions.contains_key(name)).unwrap_or(0);
-        let descend = |parent, name: &&str| Some(self.find(parent, name).unwrap_or_else(|| self.add(parent, name)));
+        let descend = |parent, name: &&Origin| Some(self.find(parent, name).unwrap_or_else(|| self.add(parent, name)));
         let row = names[first..].iter().fold(None, descend).expect("a path is not empty");
         (row, matches!(path, [.., (outer, _), (own, _)] if outer == own))
     }
 
     pub fn add_macs(&mut self, macs: &Macs) {
         for each in &macs.nodes {
-            let path = Vec::from_iter(each.path.iter().map(|node| (node.origin.as_str(), &node.provenance)));
+            let path = Vec::from_iter(each.path.iter().map(|node| (&node.origin, &node.provenance)));
             let (row, is_part) = self.locate(&path);
             let Row { layer, macs_of_parts, .. } = &mut self.rows[row];
             let count = if is_part { macs_of_parts } else { &mut layer.macs };
@@ -114,8 +114,8 @@ impl<'a> Rows<'a> {
 
     fn add_part(&mut self, parent: usize, kernel: &Kernel) -> usize {
         let gives = kernel.views.outputs.first().map(|view| format!(": {}", describe(&view.ty)));
-        let row =
-            self.add(Some(parent), &format!("part {}{}", self.rows[parent].parts.len(), gives.unwrap_or_default()));
+        let name = format!("part {}{}", self.rows[parent].parts.len(), gives.unwrap_or_default());
+        let row = self.add(Some(parent), &name.into());
         self.rows[parent].parts.push((row, kernel.macs));
         row
     }
@@ -151,11 +151,7 @@ impl<'a> Rows<'a> {
         for (&(part, _), macs) in parts.iter().zip(shares) {
             (self.rows[part].layer.macs, self.rows[part].layer.macs_exact) = (macs, layer.macs_exact || macs == 0);
         }
-        // The numbers in the names give the order of the model.
-        layer.includes.sort_by_cached_key(|name| {
-            let digits = name.split(|c: char| !c.is_ascii_digit());
-            Vec::from_iter(digits.filter_map(|number| number.parse::<u64>().ok()))
-        });
+        layer.includes.sort();
         for child in children {
             let inner = self.take(child);
             layer.macs = layer.macs.saturating_add(inner.macs);

@@ -41,7 +41,7 @@ pub fn chrome_trace(bundle: &Bundle, Measurement { board, steps, .. }: &Measurem
         let layer = step.layer.map(|number| layers[number]);
         events.push(json!({
             "ph": "X",
-            "name": layer.map_or("move", |layer| &layer.origin),
+            "name": layer.map_or("move".to_owned(), |layer| layer.origin.to_string()),
             "cat": layer.map_or("move", |layer| layer.kernel),
             "ts": now,
             "dur": step.instructions,

@@ -31,11 +31,11 @@ pub fn draw(memory: &Memory, layers: &[Layer]) -> String {
     }
     shapes += &format!("<text x='{}' y='{bottom}' dy='18' text-anchor='end'>node</text>\n", LEFT - 6.0);
     for (column, layer) in layers.iter().enumerate().step_by((MIN_LABEL_WIDTH / pitch).ceil() as usize) {
-        let number = layer.origin.split(' ').find_map(|word| word.parse::<usize>().ok());
+        let number = layer.origin.number();
         shapes += &format!(
             "<text x='{:.1}' y='{bottom}' dy='18' text-anchor='middle'>{}<title>{}</title></text>\n",
             x(column) + pitch / 2.0,
-            number.map(|number| number.to_string()).unwrap_or_default(),
+            number.map(|(_, number)| number.to_string()).unwrap_or_default(),
             escape(&layer.origin)
         );
     }

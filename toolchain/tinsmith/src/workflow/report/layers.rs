@@ -107,7 +107,7 @@ fn row(line: &Line, hint: &str, gives: &str, scale: &Scale) -> String {
     let share = if cost(line) == 0 { String::new() } else { format!("{:.1}%", percent(cost(line), scale.total_cost)) };
     [
         format!("<tr class='{}'>", if kernels.is_empty() { "faint" } else { "layer" }),
-        text(&("\u{2003}".repeat(line.depth) + line.name), hint),
+        text(&("\u{2003}".repeat(line.depth) + &line.name.to_string()), hint),
         text(gives, ""),
         text(&(kernels.join(", ") + &steps), ""),
         format!("<td class='number'>{}", line.macs_text()),

@@ -67,12 +67,12 @@ fn arrays(layers: &[Layer], dumps: &[Dump], samples: usize) -> Result<(Vec<File>
                 return Err(Error::other(format!("the firmware sent only a part of the output of {}", layer.origin)));
             }
             let suffix = if output == 0 { String::new() } else { format!(".{output}") };
-            let name = format!("{number:03}_{}{suffix}.npy", Name::from_text(&layer.origin));
+            let name = format!("{number:03}_{}{suffix}.npy", Name::from_text(&layer.origin.to_string()));
             let shape = [&[samples], &view.ty.shape[..]].concat();
             entries.push(json!({
                 "file": name,
                 "layer": number,
-                "node": layer.origin,
+                "node": layer.origin.to_string(),
                 "kernel": layer.kernel,
                 "name": view.name,
                 "dtype": element_name(view.ty.element),

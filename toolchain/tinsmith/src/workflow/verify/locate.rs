@@ -29,7 +29,7 @@ pub fn first_wrong_layer(graph: &Graph, bundle: &Bundle, emulation: &Emulation, 
     let layers: Vec<_> = graph.body.nodes.chunk_by(|a, b| a.origin == b.origin).collect();
     let nodes_before = |layer: usize| layers[..layer].iter().map(|nodes| nodes.len()).sum();
     let suspects = bisect(layers.len(), |count| agrees(&head(graph, nodes_before(count))));
-    layers[suspects].iter().map(|nodes| nodes[0].origin.clone()).collect()
+    layers[suspects].iter().map(|nodes| nodes[0].origin.to_string()).collect()
 }
 
 /// `agrees(n)` says whether the first `n` layers are right, if it can tell. It is taken to be true for 0, and false for

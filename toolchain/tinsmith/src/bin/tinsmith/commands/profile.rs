@@ -38,7 +38,7 @@ fn text(costs: &Costs) -> String {
     let row = |line: Line| {
         let count = line.instructions.unwrap_or(0);
         [
-            "  ".repeat(line.depth) + line.name,
+            "  ".repeat(line.depth) + &line.name.to_string(),
             line.layer.kernels.join(", "),
             line.layer.steps.map(grouped).unwrap_or_default(),
             grouped(count),

@@ -104,7 +104,7 @@ fn quantizing() -> Vec<Arg> {
             .help("In place of --calibrate: quantize with a file from --save-ranges"),
         flag("precision", "PRECISION").help("The integers to quantize to [default: int8]"),
         flag("keep-float", "NODE")
-            .help("Leave this layer in float: its number, or its result's name. Give it once for each"),
+            .help("Leave this layer in float: its number, its name or its result's name. Give it once for each"),
         flag("io", "TYPE").help("The elements of the quantized model's inputs and outputs [default: float32]"),
     ]
 }
