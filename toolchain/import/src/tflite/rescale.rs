@@ -42,7 +42,7 @@ pub(super) fn multiplied(x: &Scalar, bound: i64, multiplier: Multiplier) -> Scal
     rescaled(x, bound, multiplier, Rounding::Twice)
 }
 
-/// As [`multiplied`], with the rounding that TFLite gives a 64-bit sum if that is asked for.
+/// As [`multiplied`], with any of TFLite's roundings.
 pub(super) fn rescaled(sum: &Scalar, bound: i64, multiplier: Multiplier, rounding: Rounding) -> Scalar {
     let Multiplier { mantissa, exponent } = multiplier;
     let rounding = effective(rounding, [multiplier]);
@@ -58,17 +58,22 @@ pub(super) fn rescaled(sum: &Scalar, bound: i64, multiplier: Multiplier, roundin
     }
 }
 
-/// The rounding that formulas use for these multipliers: [`Rounding::Wide`] if it is asked for and defined, and
-/// otherwise [`Rounding::Twice`].
+/// The rounding that formulas use for these multipliers. It is [`Rounding::Twice`] where [`Rounding::Wide`] is undefined.
 pub(super) fn effective(rounding: Rounding, multipliers: impl IntoIterator<Item = Multiplier>) -> Rounding {
     let is_defined = multipliers.into_iter().all(|multiplier| multiplier.exponent <= LARGEST_WIDE_EXPONENT);
-    if rounding == Rounding::Wide && is_defined { Rounding::Wide } else { Rounding::Twice }
+    if rounding == Rounding::Wide && !is_defined { Rounding::Twice } else { rounding }
 }
 
 /// Any sum times a multiplier whose parts may be read at run time, as an int64. The rounding is [`effective`].
+/// [`Rounding::Once`] is defined only for an int32, so an int64 is rounded twice.
 pub(super) fn in_64_bits(sum: &Scalar, mantissa: &Scalar, exponent: &Scalar, rounding: Rounding) -> Scalar {
+    let rounds_once = rounding == Rounding::Once && sum.element() == I32;
     let ([sum, mantissa, exponent], of) = ([sum, mantissa, exponent].map(|x| x.to(I64)), |n: i64| Scalar::of(I64, n));
     let half = |shift: &Scalar| (of(1) << shift) >> 1;
+    if rounds_once {
+        let (product, shift) = (sum * mantissa, of(31) - exponent);
+        return (&product + half(&shift) - 1 + ((&product >> &shift) & 1)) >> shift;
+    }
     if rounding == Rounding::Wide {
         let (short_mantissa, shift) = (((mantissa + (1 << 15)) >> 16).min(i32::from(i16::MAX)), of(15) - exponent);
         return (sum.clamp(-LARGEST_WIDE_SUM, LARGEST_WIDE_SUM) * short_mantissa + half(&shift)) >> shift;
@@ -116,6 +121,14 @@ mod tests {
                 assert_eq!(found, Vec::from_iter(expected), "{multiplier:?} {rounding:?}");
             }
         }
+    }
+
+    #[test]
+    fn an_int32_is_rounded_once_if_that_is_asked_for() {
+        // Rounding 22,336 twice gives 51, though the product is 50.498.
+        let (sums, multiplier) = ([22_336, -22_336, 0, 1 << 30], Multiplier { mantissa: 1_242_913_862, exponent: -8 });
+        let found = evaluate(&sums, |sum| rescaled(&sum.to(I32), 1 << 30, multiplier, Rounding::Once));
+        assert_eq!(found, [50, -50, 0, 2_427_566]);
     }
 
     #[test]
