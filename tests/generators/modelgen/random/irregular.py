@@ -28,7 +28,9 @@ def irregular(case: Case, dice: Dice, requantized: Callable[[Operand, float, int
     scale = float(np.float32(x.scale * dice.choice((1, 1 + 1e-6, dice.between(0.3, 3), dice.between(0.3, 3), extreme))))
     require(scale > 1e-8)
     low, high = limits(x.kind)
-    keeps_zero_point = dice.chance(0.4) or (case.operator in POSITIVE and not is_result)
+    # An LSTM's cell state with a zero point is refused.
+    is_cell = case.operator == "UNIDIRECTIONAL_SEQUENCE_LSTM" and x is case.inputs[19]
+    keeps_zero_point = dice.chance(0.4) or is_cell or (case.operator in POSITIVE and not is_result)
     zero_point = x.zero_point if keeps_zero_point else dice.choice((low, high, dice.randint(low, high)))
     other = x.quantized(scale, zero_point) if is_result else requantized(x, scale, zero_point)
     inputs, outputs = ([other if each is x else each for each in side] for side in (case.inputs, case.outputs))
