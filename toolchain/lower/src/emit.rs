@@ -14,7 +14,7 @@ use crate::kernels::{Context, Direction, Frame, bytes, mover};
 use crate::library::Library;
 use crate::network::{Home, Operand, Pointer};
 use crate::plan::{Plan, Step};
-use crate::{HookedSteps, Layer, Lowering, Options, weights};
+use crate::{HookedSteps, LayerInfo, Lowering, Options, weights};
 
 /// The argument that the hooks get for a move, in place of a layer's number.
 const MOVE: isize = -1;
@@ -43,7 +43,7 @@ pub struct Regions {
     hooks: Option<String>,
     next_number: usize,
     /// The layers inside the branch or the loop that is being emitted.
-    layers: Vec<Layer>,
+    layers: Vec<LayerInfo>,
 }
 
 impl Regions {
@@ -66,7 +66,7 @@ impl Regions {
 }
 
 /// Returns the module, a description of each layer, and the file of external weights if there is one.
-pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, Vec<Layer>, Option<Vec<u8>>) {
+pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, Vec<LayerInfo>, Option<Vec<u8>>) {
     let (machine, align) = (lowering.machines.overall(), plan.network.align);
     let mut library = Library::new(&options.name, align, options.external_weights);
     let mut b = Builder::default();
@@ -122,7 +122,7 @@ fn pointer_parameters(b: &mut Builder, count: usize) -> Vec<Expr> {
 
 impl Emitter<'_> {
     /// Emits every call of the plan, and describes its layers.
-    fn run(&mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<Layer> {
+    fn run(&mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<LayerInfo> {
         let count = self.plan.network.layers.len();
         let with_inner = |layer| (self.layer(layer), mem::take(&mut self.regions.layers));
         let (sites, inner): (Vec<Site>, Vec<_>) = (0..count).map(with_inner).unzip();
@@ -140,7 +140,7 @@ impl Emitter<'_> {
         self.describe_layers(&sites, inner)
     }
 
-    fn describe_layers(&self, sites: &[Site], inner: Vec<Vec<Layer>>) -> Vec<Layer> {
+    fn describe_layers(&self, sites: &[Site], inner: Vec<Vec<LayerInfo>>) -> Vec<LayerInfo> {
         let mut stages = vec![0; sites.len()];
         for (stage, steps) in self.plan.stages.iter().enumerate() {
             for step in steps {
@@ -149,7 +149,7 @@ impl Emitter<'_> {
                 }
             }
         }
-        let layers = self.plan.network.layers.iter().zip(inner).enumerate().map(|(index, (layer, inner))| Layer {
+        let layers = self.plan.network.layers.iter().zip(inner).enumerate().map(|(index, (layer, inner))| LayerInfo {
             origin: layer.origin.clone(),
             provenance: layer.provenance.clone(),
             number: self.first_number + index,

@@ -67,7 +67,7 @@ pub struct Options {
     /// first.
     pub compact_share: f64,
     /// Has `run` call the program's `NAME_before_step(int)` and `NAME_after_step(int)` around these steps, with the
-    /// layer's [number](Layer::number), or -1 for a move. A streamed layer takes many steps. The plan stays the same.
+    /// layer's [number](LayerInfo::number), or -1 for a move. A streamed layer takes many steps. The plan stays the same.
     pub hooks: Option<HookedSteps>,
     /// The program's functions to call before and after each step of a layer, with the layer's index and the parts of
     /// its tensors that the step touches. Concatenations are then copied, so that every tensor is contiguous.
@@ -86,14 +86,14 @@ pub struct Lowered {
     pub module: Module,
     pub memory: Memory,
     /// The layers, in the order that they start.
-    pub layers: Vec<Layer>,
+    pub layers: Vec<LayerInfo>,
     /// The file that `run_with` takes.
     pub weights: Option<Vec<u8>>,
 }
 
-/// A kernel that computes a node, or a part of one.
+/// What reports and profiles are told of a layer, which is a kernel that computes a node or a part of one.
 #[derive(Clone, Debug)]
-pub struct Layer {
+pub struct LayerInfo {
     /// The node, in the model's own terms.
     pub origin: Origin,
     pub provenance: Provenance,
@@ -102,7 +102,7 @@ pub struct Layer {
     /// The multiply-accumulates that it does each time its node runs.
     pub macs: u64,
     /// The layers of its regions, if it is a branch or a loop.
-    pub inner: Vec<Layer>,
+    pub inner: Vec<LayerInfo>,
     pub kernel: &'static str,
     pub stage: usize,
     /// Its function, and the constants that `run` passes to it. Other layers may have the same ones.

@@ -12,7 +12,7 @@ pub struct Bundle {
     pub(crate) options: Options,
     pub(crate) plan: Plan,
     pub(crate) macs_are_exact: bool,
-    pub(crate) layers: Vec<tinsmith_lower::Layer>,
+    pub(crate) layers: Vec<tinsmith_lower::LayerInfo>,
     /// The intermediate forms that were asked for.
     pub(crate) emitted: Vec<File>,
     pub(crate) packages: Vec<tinsmith_bundle::Package>,

@@ -3,10 +3,10 @@
 use tinsmith_bundle::{Bundle, DESCRIPTOR_FORMAT, Memory, Port, element_code};
 use tinsmith_graph::{Quantization, TensorType};
 use tinsmith_llvm::Data;
-use tinsmith_lower::{Layer, View};
+use tinsmith_lower::{LayerInfo, View};
 use tinsmith_target::Entry;
 
-pub fn descriptor(bundle: &Bundle, layers: &[Layer]) -> Data {
+pub fn descriptor(bundle: &Bundle, layers: &[LayerInfo]) -> Data {
     let Bundle { name, inputs, outputs, weights, .. } = bundle;
     let Memory { arena_size, arena_align, state_size, stack_size, .. } = bundle.memory;
     let layers = &layers[..bundle.instrumented_layers.unwrap_or(0)];
@@ -23,7 +23,7 @@ pub fn descriptor(bundle: &Bundle, layers: &[Layer]) -> Data {
     Data::Record(fields.chain(counts.map(number)).chain(sizes.map(number)).collect())
 }
 
-fn layer(Layer { origin, kernel, views, .. }: &Layer) -> Data {
+fn layer(LayerInfo { origin, kernel, views, .. }: &LayerInfo) -> Data {
     let tensors = |views: &[View]| array(views.iter().map(|view| tensor(&view.name, &view.ty, 0)));
     let (inputs, outputs) = (&views.inputs, &views.outputs);
     Data::Record(vec![

@@ -27,7 +27,7 @@ pub fn contents(bundle: &Bundle) -> &tinsmith_bundle::Bundle {
 }
 
 /// The kernels, by the numbers that the hooks are given.
-pub fn layers(bundle: &Bundle) -> &[tinsmith_lower::Layer] {
+pub fn layers(bundle: &Bundle) -> &[tinsmith_lower::LayerInfo] {
     &bundle.layers
 }
 

@@ -155,14 +155,14 @@ impl Costs {
 
 /// Starts a tally for each of the bundle's layers, indexed by its number, and fills in its flash.
 fn flash_tallies(bundle: &Bundle) -> Vec<Tally> {
-    let shares = |layers: &[&tinsmith_lower::Layer]| {
+    let shares = |layers: &[&tinsmith_lower::LayerInfo]| {
         let symbols = layers.iter().map(|layer| layer.symbols.iter().map(String::as_str).collect());
         let (object, mut shares) = (&bundle.contents.object, HashMap::new());
         shares.extend(layers.iter().map(|layer| layer.number).zip(object.shares(&Vec::from_iter(symbols))));
         shares
     };
     let (outer, all) = (&bundle.layers, flattened(&bundle.layers));
-    let is_leaf = |layer: &&tinsmith_lower::Layer| layer.inner.is_empty();
+    let is_leaf = |layer: &&tinsmith_lower::LayerInfo| layer.inner.is_empty();
     let (outer_shares, leaf_shares) =
         (shares(&all[..outer.len()]), shares(&Vec::from_iter(all.iter().copied().filter(is_leaf))));
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use tinsmith_graph::{Origin, Provenance};
 use tinsmith_import::Outline;
-use tinsmith_lower::Layer as Kernel;
+use tinsmith_lower::LayerInfo;
 use tinsmith_reference::Macs;
 
 use super::{Flash, Layer};
@@ -97,7 +97,7 @@ impl<'a> Rows<'a> {
     }
 
     /// `tallies` is indexed by the layers' numbers.
-    pub fn add_kernels(&mut self, kernels: &[Kernel], outer: &Path, tallies: &[Tally]) {
+    pub fn add_kernels(&mut self, kernels: &[LayerInfo], outer: &Path, tallies: &[Tally]) {
         for kernel in kernels {
             let path = [outer, &[(&kernel.origin, &kernel.provenance)]].concat();
             let (node_row, is_part) = self.locate(&path);
@@ -112,7 +112,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    fn add_part(&mut self, parent: usize, kernel: &Kernel) -> usize {
+    fn add_part(&mut self, parent: usize, kernel: &LayerInfo) -> usize {
         let gives = kernel.views.outputs.first().map(|view| format!(": {}", describe(&view.ty)));
         let name = format!("part {}{}", self.rows[parent].parts.len(), gives.unwrap_or_default());
         let row = self.add(Some(parent), &name.into());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tinsmith_board::{Board, Step};
 use tinsmith_graph::{Fault, Graph, Op, Tensor};
-use tinsmith_lower::{HookedSteps, Layer};
+use tinsmith_lower::{HookedSteps, LayerInfo};
 use tinsmith_reference::{Macs, evaluate};
 
 use crate::board::compile_for_board;
@@ -109,7 +109,7 @@ impl Counter<'_> {
 }
 
 /// Divides each branch or loop of the main graph into the steps inside it, and what is left.
-fn with_inner_steps(layers: &[Layer], outer: Vec<Step>, mut inner: &[Step]) -> Vec<Step> {
+fn with_inner_steps(layers: &[LayerInfo], outer: Vec<Step>, mut inner: &[Step]) -> Vec<Step> {
     let mut steps = Vec::new();
     for mut step in outer {
         let numbers = step.layer.map(|layer| flattened(&layers[layer].inner)).unwrap_or_default();
@@ -124,7 +124,7 @@ fn with_inner_steps(layers: &[Layer], outer: Vec<Step>, mut inner: &[Step]) -> V
 }
 
 /// These layers and all those inside them, in the order of their numbers.
-pub fn flattened(layers: &[Layer]) -> Vec<&Layer> {
+pub fn flattened(layers: &[LayerInfo]) -> Vec<&LayerInfo> {
     let mut all = Vec::from_iter(layers.iter().flat_map(|layer| flattened(&layer.inner)).chain(layers));
     all.sort_by_key(|layer| layer.number);
     all

@@ -1,7 +1,7 @@
 //! Draws each buffer as a box: its addresses upwards, and its lifetime across.
 
 use tinsmith_bundle::Memory;
-use tinsmith_lower::Layer;
+use tinsmith_lower::LayerInfo;
 use tinsmith_target::{Buffer, BufferKind};
 
 use super::escape;
@@ -15,7 +15,7 @@ const WIDTH: f64 = 1000.0;
 const MIN_LAYER_WIDTH: f64 = 5.0;
 const MIN_LABEL_WIDTH: f64 = 28.0;
 
-pub fn draw(memory: &Memory, layers: &[Layer]) -> String {
+pub fn draw(memory: &Memory, layers: &[LayerInfo]) -> String {
     // Each kernel has a column, so a stage of several streamed layers is wider.
     let columns = layers.len().max(1);
     let pitch = (WIDTH / columns as f64).max(MIN_LAYER_WIDTH);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tinsmith_board::Dump;
 use tinsmith_bundle::{Destination, File, Name, Notes, Origin, OutputSet, WriteError, element_name};
 use tinsmith_graph::Element;
-use tinsmith_lower::Layer;
+use tinsmith_lower::LayerInfo;
 
 use crate::pipeline::{Hooks, compile_like};
 use crate::samples::npy;
@@ -57,7 +57,7 @@ pub(super) fn dump_layers(
 }
 
 /// Returns a `.npy` file for each output of each layer, and the files' entries in the index.
-fn arrays(layers: &[Layer], dumps: &[Dump], samples: usize) -> Result<(Vec<File>, Vec<Value>), Error> {
+fn arrays(layers: &[LayerInfo], dumps: &[Dump], samples: usize) -> Result<(Vec<File>, Vec<Value>), Error> {
     let (mut files, mut entries) = (Vec::new(), Vec::new());
     for (number, layer) in layers.iter().enumerate() {
         for (output, view) in layer.views.outputs.iter().enumerate() {
