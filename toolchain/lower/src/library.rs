@@ -21,7 +21,7 @@ pub struct Library {
     functions: HashMap<Function, FunctionId>,
     names: HashMap<String, usize>,
     constants: HashMap<Vec<u8>, ConstantId>,
-    fills: HashMap<u8, ConstantId>,
+    fills: HashMap<Vec<u8>, ConstantId>,
     external: Option<Collector>,
 }
 
@@ -94,12 +94,12 @@ impl Library {
         self.constant(kind, words.into_iter().flat_map(i32::to_le_bytes).collect())
     }
 
-    /// At least `len` bytes of one value, for a kernel to read in place of padding.
-    pub fn padding(&mut self, value: u8, len: usize) -> ConstantId {
-        let id = self.fills.get(&value).copied().unwrap_or_else(|| self.add_constant("padding", Vec::new()));
-        self.fills.insert(value, id);
+    /// At least `len` copies of an element's bytes, for a kernel to read in place of padding.
+    pub fn padding(&mut self, element: &[u8], len: usize) -> ConstantId {
+        let id = self.fills.get(element).copied().unwrap_or_else(|| self.add_constant("padding", Vec::new()));
+        self.fills.insert(element.to_vec(), id);
         let bytes = &mut self.module.constants[id.0].bytes;
-        bytes.resize(bytes.len().max(len), value);
+        *bytes = element.repeat(len.max(bytes.len() / element.len()));
         id
     }
 

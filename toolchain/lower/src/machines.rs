@@ -5,8 +5,8 @@ use std::rc::Rc;
 use tinsmith_graph::{Graph, Node, Op};
 use tinsmith_target::Core;
 
+use crate::filter::depth_multiplier;
 use crate::isa::Machine;
-use crate::kernels::depth_multiplier;
 
 pub struct Machines {
     fast: Rc<Machine>,

@@ -22,8 +22,8 @@ impl TileSizes {
     pub fn of(core: &Core) -> Self {
         let (machine, int8) = (Machine::new(core, false), TensorType::plain(Element::I8, [1, 1]));
         let constants = [int8.clone(), TensorType::plain(Element::I32, [1])].map(|ty| Tensor::from_integers(ty, [0]));
-        let filter = Filter::new(&machine, [&int8; 2], constants, &Finish::Accumulator);
-        let all = machine.isa.tiles(&filter);
+        let filter = Filter::new(&machine, [&int8; 2], constants, 1, &Finish::Accumulator);
+        let all = machine.tiles(&filter);
         let mut tiles = Vec::from_iter(all.iter().map(|tile| (tile.shape().pixels, tile.shape().channels)));
         tiles.dedup();
         Self {

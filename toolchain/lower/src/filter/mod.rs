@@ -33,6 +33,8 @@ impl Numbers {
 
 pub struct Filter {
     pub numbers: Numbers,
+    /// The channels are in this many groups, and an output reads only the inputs of its own.
+    pub groups: usize,
     /// The stored input value that represents a real 0, which is the input's zero point.
     pub padding: i32,
     /// The output channels are the first axis.
@@ -47,9 +49,10 @@ impl Filter {
         machine: &Machine,
         [input, output]: [&TensorType; 2],
         [weights, biases]: [Tensor; 2],
+        groups: usize,
         finish: &Finish,
     ) -> Self {
-        if let Some(filter) = Self::int8(machine, [input, output], [&weights, &biases], finish) {
+        if let Some(filter) = Self::int8(machine, [input, output], [&weights, &biases], groups, finish) {
             return filter;
         }
         let accumulator = match input.element {
@@ -66,7 +69,7 @@ impl Filter {
             epilogue.add_biases(biases);
             None
         };
-        Self { numbers, padding: input.zero_point(), weights, biases, epilogue }
+        Self { numbers, groups, padding: input.zero_point(), weights, biases, epilogue }
     }
 
     /// Builds a filter with [`Numbers::INT8`], if the input is int8, the weights' zero point is 0, and any rescaling
@@ -75,6 +78,7 @@ impl Filter {
         machine: &Machine,
         [input, output]: [&TensorType; 2],
         [weights, biases]: [&Tensor; 2],
+        groups: usize,
         finish: &Finish,
     ) -> Option<Self> {
         if input.element != Element::I8 || weights.ty.zero_point() != 0 {
@@ -101,6 +105,7 @@ impl Filter {
         let bytes = channels.iter().flat_map(|channel| &channel.weights).map(|weight| weight.cast_unsigned());
         Some(Self {
             numbers: Numbers::INT8,
+            groups,
             padding: input.zero_point(),
             weights: Tensor { ty: weights.ty.clone(), data: Vec::from_iter(bytes).into() },
             biases: Some(Column::stored(Element::I32, channels.iter().map(|channel| channel.bias).collect())),
@@ -113,6 +118,15 @@ impl Filter {
         self.weights.ty.shape[1..].iter().product()
     }
 
+    /// The number of output channels in each group.
+    pub fn group_outputs(&self) -> usize {
+        self.weights.ty.shape[0] / self.groups
+    }
+
+    pub fn depth_multiplier(&self) -> Option<usize> {
+        depth_multiplier(self.groups, &self.weights.ty)
+    }
+
     /// Each output channel's weights, if they are int8.
     pub fn int8_rows(&self) -> impl Iterator<Item = Vec<i8>> {
         self.weights.data.chunks_exact(self.depth()).map(|row| row.iter().map(|byte| byte.cast_signed()).collect())
@@ -123,6 +137,12 @@ impl Filter {
         let bias = |channel| self.biases.as_ref().map_or(0, |biases| biases.word(channel) as i32);
         self.int8_rows().enumerate().map(move |(channel, weights)| Channel { weights, bias: bias(channel) }.range())
     }
+}
+
+/// Returns the number of output channels for each input channel, if a convolution is depthwise. That means that it has
+/// several groups, each with one input channel.
+pub fn depth_multiplier(groups: usize, weights: &TensorType) -> Option<usize> {
+    (groups > 1 && weights.shape.last() == Some(&1)).then(|| weights.shape[0] / groups)
 }
 
 /// Whether each channel's products sum to less than 2^31 in magnitude, for any int16 input.

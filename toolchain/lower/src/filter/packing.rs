@@ -77,12 +77,27 @@ impl Block<'_> {
         self.end_of(self.layout.sections.iter())
     }
 
+    /// How far a tile advances its pointer into the block. If the parameters follow the weights, it passes the biases
+    /// and the weights, and any padding beyond the next multiple of 4 bytes. Otherwise the pointer stays.
+    pub fn advance(&self) -> usize {
+        let (parameters, weight_bytes) = (self.offset(Section::Parameters), self.weight_bytes());
+        if parameters > self.offset(Section::Weights) {
+            parameters - (weight_bytes.next_multiple_of(4) - weight_bytes)
+        } else {
+            0
+        }
+    }
+
+    fn weight_bytes(&self) -> usize {
+        self.width * self.depth * self.filter.numbers.weights.bytes()
+    }
+
     fn end_of<'s>(&self, sections: impl Iterator<Item = &'s Section>) -> usize {
         sections.fold(0, |start, &section| match section {
             Section::Biases => start + self.bias_bytes(),
             Section::Weights => {
                 let passes = self.layout.pass_depth.map_or(0, |pass| self.depth.div_ceil(pass));
-                start + passes * self.bias_bytes() + self.width * self.depth * self.filter.numbers.weights.bytes()
+                start + passes * self.bias_bytes() + self.weight_bytes()
             }
             Section::Parameters => {
                 start

@@ -19,11 +19,11 @@ impl Isa for Helium {
         Profile { masks: true, prefers_affine: false, requantize_cycles: 14.0, ..Profile::VECTOR }
     }
 
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+    fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         if filter.numbers != Numbers::INT8 {
-            return Vec::new();
+            return None;
         }
-        vec![Box::new(DotProducts { pixels: 2, channels: 4 }), Box::new(DotProducts { pixels: 1, channels: 8 })]
+        Some(vec![Box::new(DotProducts { pixels: 2, channels: 4 }), Box::new(DotProducts { pixels: 1, channels: 8 })])
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
@@ -65,7 +65,7 @@ struct DotProducts {
 impl Tile for DotProducts {
     fn shape(&self) -> TileShape {
         let Self { pixels, channels } = *self;
-        TileShape { pixels, channels, depth_step: 16, panel: Panel::Bytes, max_pitch: usize::MAX }
+        TileShape { pixels, channels, depth_step: 16, panel: Panel::Stored, max_pitch: usize::MAX }
     }
 
     fn width(&self, channels: usize) -> usize {

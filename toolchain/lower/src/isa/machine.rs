@@ -5,11 +5,13 @@ use tinsmith_target::{Architecture, Core};
 use super::helium::Helium;
 use super::neon::Neon;
 use super::portable::ScalarIsa;
+use super::portable_tile::PortableTile;
 use super::riscv::Rv32im;
 use super::rvv::Rvv;
 use super::thumb::{Thumb1, Thumb2};
 use super::x86::X86;
-use super::{Isa, Profile};
+use super::{Isa, Profile, Tile};
+use crate::filter::Filter;
 use crate::fixed::{FixedPoint, Portable};
 
 /// A core as the kernels see it, and whether its code should be small rather than fast.
@@ -82,6 +84,11 @@ impl Machine {
         profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
         let (pointer_bytes, instruction_cache) = (core.architecture.pointer_bytes(), core.instruction_cache);
         Self { profile, isa, arithmetic, pointer_bytes, instruction_cache, compact }
+    }
+
+    /// The tiles that can compute a filter, of which the cost model picks one. They all have the same traversal.
+    pub fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        self.isa.tiles(filter).unwrap_or_else(|| PortableTile::all(self, filter))
     }
 
     /// The fixed-point steps for values of this many lanes. A vector unit's overrides do not apply to scalars.

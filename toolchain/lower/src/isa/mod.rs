@@ -20,8 +20,7 @@ use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 pub use depthwise::{DepthwiseInput, DepthwiseStep};
 pub use machine::{Machine, Registers};
-pub use portable_tile::PortableTile;
-pub use tile::{Job, Panel, Tile, TileShape};
+pub use tile::{Job, Panel, Taps, Tile, TileShape, Traversal};
 
 use crate::filter::Filter;
 use crate::fixed::FixedPoint;
@@ -81,9 +80,10 @@ pub struct DepthwiseRegisters {
 pub trait Isa: FixedPoint {
     fn profile(&self) -> Profile;
 
-    /// The tuned tiles that can compute this filter, of which the cost model picks one. If there are none, the filter
-    /// gets a [`PortableTile`].
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>>;
+    /// The tiles that are tuned for this filter's numbers. With `None`, [`Machine::tiles`] gives the portable ones.
+    fn tiles(&self, _filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
+        None
+    }
 
     /// Emits a step of a depthwise convolution.
     fn depthwise_step(&self, b: &mut Builder, step: &DepthwiseStep) {

@@ -27,18 +27,18 @@ impl Isa for Neon {
         }
     }
 
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+    fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         if filter.numbers != Numbers::INT8 {
-            return Vec::new();
+            return None;
         }
         const SHAPES: &[(usize, usize)] = &[(6, 4), (5, 4), (4, 4), (3, 4), (8, 2), (1, 8)];
         if self.dot_product {
-            return OuterProduct::family(DotProduct, SHAPES);
+            return Some(OuterProduct::family(DotProduct, SHAPES));
         }
         // A sum of two products overflows a halfword only if both are -128 * -128.
         let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
         let sums_pairs = !filter.int8_rows().any(|row| row.chunks(4).any(overflows));
-        OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[2..])
+        Some(OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[2..]))
     }
 
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {

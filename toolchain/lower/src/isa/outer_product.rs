@@ -19,7 +19,7 @@ pub trait Steps {
     }
 
     fn panel(&self) -> Panel {
-        Panel::Bytes
+        Panel::Stored
     }
 
     /// The number of steps whose inputs one load fetches.
@@ -120,7 +120,7 @@ impl<S: Steps> OuterProduct<S> {
     /// Emits `count` steps, and moves both pointers past them.
     fn run(&self, b: &mut Builder, job: &Job, inputs: Var, accumulators: &[Vec<Var>], count: usize) {
         let steps = &self.steps;
-        let input_step = steps.depth() * steps.panel().element_bytes();
+        let input_step = steps.depth() * job.input_bytes(steps.panel());
         let (vector_bytes, vectors) = (steps.depth() * steps.lanes(), accumulators[0].len());
         for first in (0..count).step_by(steps.steps_per_load()) {
             let operands: Vec<Vec<Expr>> = (0..job.pixels)

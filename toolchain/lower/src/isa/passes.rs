@@ -35,7 +35,7 @@ impl Tile for InPasses {
             .collect();
         b.advance(job.constants, 4 * job.width);
 
-        let (inputs, element_bytes) = (b.variable("inputs", &job.inputs), self.shape().panel.element_bytes());
+        let (inputs, element_bytes) = (b.variable("inputs", &job.inputs), job.input_bytes(self.shape().panel));
         let pass = |b: &mut Builder, depth: usize| {
             let sums = self.tile.accumulate(b, &Job { depth, inputs: inputs.get(), ..*job });
             totals.iter().flatten().zip(sums.concat()).for_each(|(&total, sum)| b.advance(total, sum));

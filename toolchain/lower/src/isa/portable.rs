@@ -32,11 +32,8 @@ impl Isa for ScalarIsa {
         Profile { depthwise: self.depthwise, ..Profile::SCALAR }
     }
 
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
-        if filter.numbers != Numbers::INT8 {
-            return Vec::new();
-        }
-        OuterProduct::family(*self, self.tiles)
+    fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
+        (filter.numbers == Numbers::INT8).then(|| OuterProduct::family(*self, self.tiles))
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {

@@ -15,7 +15,7 @@ impl Isa for Rv32im {
         ScalarIsa::THIRTY_TWO_REGISTERS.profile()
     }
 
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+    fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         ScalarIsa::THIRTY_TWO_REGISTERS.tiles(filter)
     }
 

@@ -33,18 +33,15 @@ impl Isa for Rvv {
         scalar.get().to(Type::I16).splat(bytes.ty().lanes)
     }
 
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+    fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         if filter.numbers != Numbers::INT8 {
-            return Vec::new();
+            return None;
         }
         // An accumulator takes a register for every four lanes, and the weights need one more register group.
         let shapes: [(usize, &[_]); 4] =
             [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
-        shapes
-            .into_iter()
-            .flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes))
-            .chain(ScalarIsa::narrow_tiles())
-            .collect()
+        let tiles = shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes));
+        Some(tiles.chain(ScalarIsa::narrow_tiles()).collect())
     }
 }
 

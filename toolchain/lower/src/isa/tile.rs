@@ -3,21 +3,34 @@
 
 use tinsmith_loops::{Builder, Expr, Var};
 
-use crate::filter::Layout;
+use crate::filter::{Block, Filter, Layout};
+
+/// How a tile must be given its inputs. Each way has a kernel in `kernels::product`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Traversal {
+    /// Each pixel's window is one run of memory, in the form of the tile's [`Panel`].
+    Im2col,
+    /// The tile walks over [`Job::taps`] in the input tensor.
+    Direct,
+    /// As `Direct`, but each channel has an input of its own, beside that of the channel before.
+    DirectDepthwise,
+}
 
 /// The layout of each pixel's inputs in the im2col buffer, which is called the panel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Panel {
-    /// Bytes, as in the tensor, so the tile can often read the tensor directly.
-    Bytes,
+    /// The elements as the tensor has them, so the tile can often read the tensor directly.
+    Stored,
+    /// int8, widened to halfwords.
     Halfwords,
-    /// Halfwords, with each four in the order 0, 2, 1, 3, as `sxtb16` leaves them.
+    /// As `Halfwords`, with each four in the order 0, 2, 1, 3, as `sxtb16` leaves them.
     SwappedHalfwords,
 }
 
 impl Panel {
-    pub fn element_bytes(self) -> usize {
-        if self == Self::Bytes { 1 } else { 2 }
+    /// The size of an element in the panel, given its size in the tensor.
+    pub fn element_bytes(self, stored_bytes: usize) -> usize {
+        if self == Self::Stored { stored_bytes } else { 2 }
     }
 }
 
@@ -34,8 +47,20 @@ pub struct TileShape {
     pub max_pitch: usize,
 }
 
+/// The taps of a window along one axis.
+#[derive(Clone)]
+pub struct Taps {
+    pub size: usize,
+    /// The distance between neighbouring taps' inputs, in bytes.
+    pub stride: usize,
+    /// The first tap that falls inside the image, and the number that do, which may be 0 or less.
+    pub first: Expr,
+    pub count: Expr,
+}
+
 /// One use of a tile.
-pub struct Job {
+pub struct Job<'a> {
+    pub filter: &'a Filter,
     pub pixels: usize,
     /// The number of channels that are computed, from [`Tile::width`].
     pub width: usize,
@@ -44,15 +69,27 @@ pub struct Job {
     /// The first pixel's inputs. Those of the others follow, `pitch` bytes apart.
     pub inputs: Expr,
     pub pitch: usize,
-    /// A pointer to the packed block. The tile advances it past the biases and the weights, and past any padding
-    /// beyond the next multiple of 4 bytes.
+    /// In a direct traversal, the window's rows and columns.
+    pub taps: Option<[&'a Taps; 2]>,
+    /// A pointer to the packed block. The tile must move it by [`Block::advance`].
     pub constants: Var,
     /// The bytes of code that unrolling and the epilogue may fill.
     pub code_budget: usize,
 }
 
+impl Job<'_> {
+    /// The size of one of the inputs that a tile with this panel reads.
+    pub fn input_bytes(&self, panel: Panel) -> usize {
+        panel.element_bytes(self.filter.numbers.input.bytes())
+    }
+}
+
 pub trait Tile {
     fn shape(&self) -> TileShape;
+
+    fn traversal(&self) -> Traversal {
+        Traversal::Im2col
+    }
 
     /// The number of depth positions whose inputs one load fetches.
     fn depth_per_load(&self) -> usize {
@@ -65,8 +102,14 @@ pub trait Tile {
     /// Roughly, the cycles for one `depth_step` of a tile of this size on a real core.
     fn step_cycles(&self, pixels: usize, width: usize) -> f64;
 
-    /// The order in which it reads a block's biases and weights. The epilogue's parameters must follow those.
+    /// The order in which it reads a block's biases and weights.
     fn layout(&self) -> Layout;
+
+    /// The packed block that it reads for `channels` of a filter's output channels.
+    fn block<'a>(&self, filter: &'a Filter, channels: usize) -> Block<'a> {
+        let depth = filter.depth().next_multiple_of(self.shape().depth_step);
+        Block { filter, layout: self.layout(), width: self.width(channels), depth }
+    }
 
     /// Emits the products. Returns each pixel's accumulators, scalars or vectors, in the order of their channels.
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>>;

@@ -21,11 +21,8 @@ impl Isa for X86 {
         }
     }
 
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
-        if filter.numbers != Numbers::INT8 {
-            return Vec::new();
-        }
-        OuterProduct::family(*self, &[(4, 2), (3, 3), (6, 1), (1, 8)])
+    fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
+        (filter.numbers == Numbers::INT8).then(|| OuterProduct::family(*self, &[(4, 2), (3, 3), (6, 1), (1, 8)]))
     }
 }
 

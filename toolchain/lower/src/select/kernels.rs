@@ -91,7 +91,7 @@ impl Selector<'_> {
         constants: [Tensor; 2],
     ) -> Rc<dyn Kernel> {
         let types = [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty);
-        Product { geometry, groups, filter: Filter::new(self.machine, types, constants, finish) }.kernel(self.machine)
+        Product { geometry, filter: Filter::new(self.machine, types, constants, groups, finish) }.kernel(self.machine)
     }
 
     /// A matrix counts as an image that is one pixel wide.

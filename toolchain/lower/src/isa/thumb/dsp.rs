@@ -11,14 +11,18 @@ use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Assembler;
 use super::thumb2::{MAX_OFFSET, TileRegisters};
-use crate::filter::{Filter, Layout};
+use crate::filter::{Filter, Layout, Numbers};
 use crate::isa::passes::InPasses;
 use crate::isa::{Job, Panel, Tile, TileShape};
 
 /// A sum of this many int8 products always fits in 24 bits.
 const SAFE_DEPTH: usize = 508;
 
-pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
+pub fn tiles(filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
+    (filter.numbers == Numbers::INT8).then(|| int8_tiles(filter))
+}
+
+fn int8_tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
     // If a group has an odd number of channels, any two consecutive channels can form a pair, so all are checked.
     let rows = Vec::from_iter(filter.int8_rows());
     let combined =
@@ -32,7 +36,7 @@ pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
     vec![
         tile(2, 4, Panel::SwappedHalfwords),
         tile(2, 4, Panel::Halfwords),
-        tile(1, 8, Panel::Bytes),
+        tile(1, 8, Panel::Stored),
         Box::new(OneChannel),
     ]
 }
@@ -40,7 +44,7 @@ pub fn tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
 struct DualProducts {
     pixels: usize,
     channels: usize,
-    /// With [`Panel::Bytes`], the tile has one pixel and unpacks its inputs itself.
+    /// With [`Panel::Stored`], the tile has one pixel and unpacks its inputs itself.
     panel: Panel,
     combined: bool,
 }
@@ -48,7 +52,7 @@ struct DualProducts {
 impl DualProducts {
     /// The number of temporary registers that hold inputs.
     fn input_registers(&self, pixels: usize) -> usize {
-        if self.panel == Panel::Bytes { 2 } else { pixels }
+        if self.panel == Panel::Stored { 2 } else { pixels }
     }
 
     /// The number of words of weights that can be loaded together.
@@ -60,7 +64,7 @@ impl DualProducts {
 impl Tile for DualProducts {
     fn shape(&self) -> TileShape {
         let Self { pixels, channels, panel, .. } = *self;
-        let (depth_step, max_pitch) = if panel == Panel::Bytes { (4, usize::MAX) } else { (2, MAX_OFFSET) };
+        let (depth_step, max_pitch) = if panel == Panel::Stored { (4, usize::MAX) } else { (2, MAX_OFFSET) };
         TileShape { pixels, channels, depth_step, panel, max_pitch }
     }
 
@@ -69,7 +73,7 @@ impl Tile for DualProducts {
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        let (words, inputs) = if self.panel == Panel::Bytes { (width, 3) } else { (width / 2, pixels) };
+        let (words, inputs) = if self.panel == Panel::Stored { (width, 3) } else { (width / 2, pixels) };
         let per_word = 1 + if self.combined { 1 } else { 2 } + 2 * pixels;
         (inputs + words * per_word + words.div_ceil(self.batch(pixels))) as f64
     }
@@ -91,7 +95,7 @@ impl Tile for DualProducts {
         for (index, group) in words.chunks(self.batch(job.pixels)).enumerate() {
             // Loads are grouped, since a load that follows another takes one cycle instead of two.
             step.extend(rows.iter().take(group.len()).map(|word| format!("ldr {word}, [{}], #4", registers.weights)));
-            if index == 0 && self.panel == Panel::Bytes {
+            if index == 0 && self.panel == Panel::Stored {
                 step.push(format!("sxtb16 {}, {}, ror #8", inputs[1], inputs[0]));
                 step.push(format!("sxtb16 {0}, {0}", inputs[0]));
             }
@@ -126,7 +130,7 @@ struct OneChannel;
 
 impl Tile for OneChannel {
     fn shape(&self) -> TileShape {
-        TileShape { pixels: 1, channels: 1, depth_step: 4, panel: Panel::Bytes, max_pitch: usize::MAX }
+        TileShape { pixels: 1, channels: 1, depth_step: 4, panel: Panel::Stored, max_pitch: usize::MAX }
     }
 
     fn width(&self, channels: usize) -> usize {

@@ -21,11 +21,8 @@ impl Isa for Thumb1 {
         }
     }
 
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
-        if filter.numbers != Numbers::INT8 {
-            return Vec::new();
-        }
-        vec![Box::new(EightChannels)]
+    fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
+        (filter.numbers == Numbers::INT8).then(|| vec![Box::new(EightChannels) as _])
     }
 
     /// This is assembly because LLVM keeps no sum in a high register, and `ldrsb` has no immediate offset here.
@@ -89,7 +86,7 @@ struct EightChannels;
 
 impl Tile for EightChannels {
     fn shape(&self) -> TileShape {
-        TileShape { pixels: 1, channels: 8, depth_step: 1, panel: Panel::Bytes, max_pitch: usize::MAX }
+        TileShape { pixels: 1, channels: 8, depth_step: 1, panel: Panel::Stored, max_pitch: usize::MAX }
     }
 
     fn width(&self, channels: usize) -> usize {

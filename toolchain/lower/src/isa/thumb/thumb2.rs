@@ -27,14 +27,12 @@ impl Isa for Thumb2 {
         }
     }
 
-    fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
-        if filter.numbers != Numbers::INT8 {
-            return Vec::new();
-        }
+    fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         if self.dsp {
             return dsp::tiles(filter);
         }
-        vec![Box::new(MultiplyAdds { pixels: 2, channels: 4 }), Box::new(MultiplyAdds { pixels: 1, channels: 8 })]
+        let tile = |(pixels, channels)| Box::new(MultiplyAdds { pixels, channels }) as _;
+        (filter.numbers == Numbers::INT8).then(|| [(2, 4), (1, 8)].map(tile).into())
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
@@ -122,7 +120,7 @@ impl Tile for MultiplyAdds {
     fn shape(&self) -> TileShape {
         let Self { pixels, channels } = *self;
         let max_pitch = if pixels == 1 { usize::MAX } else { MAX_OFFSET };
-        TileShape { pixels, channels, depth_step: 1, panel: Panel::Bytes, max_pitch }
+        TileShape { pixels, channels, depth_step: 1, panel: Panel::Stored, max_pitch }
     }
 
     fn width(&self, channels: usize) -> usize {

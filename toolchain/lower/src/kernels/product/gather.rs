@@ -36,10 +36,10 @@ impl Cursor {
         }
     }
 
-    /// Makes a second cursor at the same pixel, offset by `channel` channels.
-    pub fn fork(self, b: &mut Builder, channel: Expr) -> Self {
+    /// Makes a second cursor at the same pixel, offset by `bytes` within its channels.
+    pub fn fork(self, b: &mut Builder, bytes: Expr) -> Self {
         Self {
-            window: b.variable("window", self.window.at(channel)),
+            window: b.variable("window", self.window.at(bytes)),
             row: b.variable("row", self.row),
             column: b.variable("column", self.column),
         }
@@ -54,13 +54,14 @@ impl Gather {
             return None;
         }
         let depth = (channels * geometry.taps()).next_multiple_of(tile.depth_step);
-        let pitch =
-            (depth * tile.panel.element_bytes()).next_multiple_of(if machine.profile.unaligned { 1 } else { 4 });
+        let pitch = (depth * tile.panel.element_bytes(geometry.element_bytes[0]))
+            .next_multiple_of(if machine.profile.unaligned { 1 } else { 4 });
         let mut gather = Self { geometry, channels, panel: tile.panel, pitch, in_place: false };
-        let unbroken = tile.panel == Panel::Bytes
+        let unbroken = tile.panel == Panel::Stored
             && !geometry.is_padded()
             && gather.joins_columns()
-            && (geometry.window.rows.size == 1 || gather.row_step() == channels * geometry.window.columns.size);
+            && (geometry.window.rows.size == 1
+                || gather.row_step() == gather.group_bytes() * geometry.window.columns.size);
         if let Some(step) = gather.even_step().filter(|_| unbroken) {
             (gather.pitch, gather.in_place) = (step, true);
         }
@@ -79,8 +80,8 @@ impl Gather {
     }
 
     fn pixel_steps(&self) -> (usize, usize) {
-        let Geometry { window, channels, .. } = self.geometry;
-        (window.columns.stride * channels, window.rows.stride * self.geometry.row_bytes())
+        let window = self.geometry.window;
+        (window.columns.stride * self.geometry.pixel_bytes(), window.rows.stride * self.geometry.row_bytes())
     }
 
     fn row_step(&self) -> usize {
@@ -88,12 +89,22 @@ impl Gather {
     }
 
     fn column_step(&self) -> usize {
-        self.geometry.window.columns.dilation * self.geometry.channels
+        self.geometry.window.columns.dilation * self.geometry.pixel_bytes()
+    }
+
+    /// The size of one group's channels of a pixel, in the tensor.
+    fn group_bytes(&self) -> usize {
+        self.channels * self.geometry.element_bytes[0]
+    }
+
+    /// The size of `len` elements in the panel.
+    fn panel_bytes(&self, len: usize) -> usize {
+        len * self.panel.element_bytes(self.geometry.element_bytes[0])
     }
 
     /// Whether each row of a window is contiguous in memory.
     fn joins_columns(&self) -> bool {
-        self.geometry.window.columns.size == 1 || self.column_step() == self.channels
+        self.geometry.window.columns.size == 1 || self.column_step() == self.group_bytes()
     }
 
     pub fn scratch(&self, pixels: usize) -> usize {
@@ -104,8 +115,9 @@ impl Gather {
     pub fn cycles(&self, machine: &Machine) -> f64 {
         let per_element = match self.panel {
             _ if self.in_place => return 0.0,
-            Panel::Bytes => {
-                2.5 / machine.profile.word_bytes.min(self.channels * self.geometry.window.columns.size) as f64
+            Panel::Stored => {
+                let chunk = machine.profile.word_bytes.min(self.group_bytes() * self.geometry.window.columns.size);
+                2.5 * self.panel_bytes(1) as f64 / chunk as f64
             }
             Panel::Halfwords => 2.3 / machine.profile.lanes as f64,
             Panel::SwappedHalfwords => 1.4,
@@ -122,7 +134,11 @@ impl Gather {
             return inputs;
         }
         let (geometry, machine) = (&self.geometry, frame.machine);
-        if !geometry.is_padded() && geometry.taps() == 1 && self.even_step() == Some(self.channels) && self.is_dense() {
+        if !geometry.is_padded()
+            && geometry.taps() == 1
+            && self.even_step() == Some(self.group_bytes())
+            && self.is_dense()
+        {
             self.copy(machine, b, frame.scratch.clone(), cursor.window.get(), pixels * self.channels);
             self.skip(b, cursor, pixels);
             return frame.scratch.clone();
@@ -134,7 +150,8 @@ impl Gather {
                 geometry.is_interior(machine, &cursor.row.get(), &cursor.column.get()),
                 |b| self.copy_interior(machine, b, target, cursor),
                 |b| {
-                    let padding = frame.library.padding(zero_point as u8, self.channels);
+                    let padding =
+                        frame.library.padding(&zero_point.to_le_bytes()[..geometry.element_bytes[0]], self.channels);
                     self.copy_border(machine, b, target, cursor, padding.into());
                 },
             );
@@ -145,7 +162,7 @@ impl Gather {
     }
 
     fn is_dense(&self) -> bool {
-        self.pitch == self.channels * self.panel.element_bytes()
+        self.pitch == self.panel_bytes(self.channels)
     }
 
     pub fn skip(&self, b: &mut Builder, cursor: Cursor, pixels: usize) {
@@ -172,7 +189,7 @@ impl Gather {
         } else {
             (window.columns.size, self.channels)
         };
-        let run_bytes = run * self.panel.element_bytes();
+        let run_bytes = self.panel_bytes(run);
         let copy_row = |b: &mut Builder, target: Expr, source: Expr| {
             b.count("tap", runs, |b, tap| {
                 self.copy(machine, b, target.at(&tap * run_bytes), source.at(tap * self.column_step()), run)
@@ -194,7 +211,7 @@ impl Gather {
 
     fn copy_border(&self, machine: &Machine, b: &mut Builder, target: Var, cursor: Cursor, padding: Expr) {
         let (geometry, columns) = (&self.geometry, self.geometry.window.columns.size);
-        let tap_bytes = self.channels * self.panel.element_bytes();
+        let tap_bytes = self.panel_bytes(self.channels);
         let (target, row_start) = (b.variable("to", target), b.variable("from", cursor.window));
         b.count("tap_row", geometry.window.rows.size, |b, tap_row| {
             let has_row = b.bind("has_row", geometry.has_row(&cursor.row.get(), tap_row));
@@ -216,7 +233,7 @@ impl Gather {
     /// Roughly, the loads that it takes to copy a run, counting more for one that must be unpacked.
     fn loads(&self, machine: &Machine, len: usize) -> usize {
         match self.panel {
-            Panel::Bytes => len.div_ceil(machine.profile.word_bytes),
+            Panel::Stored => self.panel_bytes(len).div_ceil(machine.profile.word_bytes),
             Panel::Halfwords => len.div_ceil(machine.profile.lanes),
             Panel::SwappedHalfwords => len * 3 / 4,
         }
@@ -225,7 +242,9 @@ impl Gather {
     /// Copies a run of elements into the panel's layout.
     fn copy(&self, machine: &Machine, b: &mut Builder, target: Expr, source: Expr, len: usize) {
         match self.panel {
-            Panel::Bytes => bytes::copy(machine, b, target, source, len, bytes::alignment([self.channels])),
+            Panel::Stored => {
+                bytes::copy(machine, b, target, source, self.panel_bytes(len), bytes::alignment([self.group_bytes()]))
+            }
             Panel::Halfwords => {
                 let widest = if machine.profile.lanes > 1 { 2 * machine.profile.lanes } else { 1 };
                 bytes::in_chunks(machine, b, [target, source], (len, widest, 2), |b, [target, source], chunks| {

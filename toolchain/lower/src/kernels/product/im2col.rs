@@ -1,10 +1,9 @@
 //! The im2col traversal: gathers a few pixels' windows, then runs a tile over each block of output channels.
 
-use tinsmith_loops::{Builder, Expr, Var};
+use tinsmith_loops::{Builder, Expr};
 
 use super::Product;
 use super::gather::{Cursor, Gather};
-use crate::filter::{Block, Section};
 use crate::footprint::Footprint;
 use crate::isa::{Job, Machine, Tile};
 use crate::kernels::{Frame, Kernel, Variant};
@@ -44,7 +43,7 @@ struct Tiling<'a> {
 impl Im2col {
     pub fn new(machine: &Machine, product: Product, tiles: Vec<Box<dyn Tile>>) -> Self {
         let with_gather = |tile: Box<dyn Tile>| {
-            Gather::new(machine, product.geometry, product.groups, tile.shape()).map(|gather| (tile, gather))
+            Gather::new(machine, product.geometry, product.filter.groups, tile.shape()).map(|gather| (tile, gather))
         };
         Self { candidates: tiles.into_iter().filter_map(with_gather).collect(), product }
     }
@@ -53,19 +52,9 @@ impl Im2col {
         self.product.filter.depth().next_multiple_of(tile.shape().depth_step)
     }
 
-    /// The packed block for `channels` output channels.
-    fn block(&self, tile: &dyn Tile, channels: usize) -> Block<'_> {
-        Block {
-            filter: &self.product.filter,
-            layout: tile.layout(),
-            width: tile.width(channels),
-            depth: self.depth(tile),
-        }
-    }
-
     /// The cost of a tiling: its cycles, plus a charge for each byte of flash.
     fn price(&self, machine: &Machine, tiling: &Tiling) -> f64 {
-        let (tile, outputs) = (tiling.tile, self.product.group_outputs());
+        let (tile, outputs) = (tiling.tile, self.product.filter.group_outputs());
         let copies = 1 + usize::from(!outputs.is_multiple_of(tile.shape().channels));
         let sums = copies * (tiling.pixels + tiling.rest) * tile.width(tile.shape().channels.min(outputs));
         let weights =
@@ -93,7 +82,7 @@ impl Im2col {
             }
         };
 
-        let (outputs, most) = (self.product.group_outputs(), tile.shape().channels);
+        let (outputs, most) = (self.product.filter.group_outputs(), tile.shape().channels);
         let steps = (self.depth(tile) / tile.shape().depth_step) as f64;
         let block_cycles = |pixels: usize, channels: usize| {
             let width = tile.width(channels);
@@ -106,7 +95,7 @@ impl Im2col {
         };
         let tile_cycles = |pixels: usize| {
             let blocks = (outputs / most) as f64 * block_cycles(pixels, most) + block_cycles(pixels, outputs % most);
-            self.product.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + BLOCK_CYCLES)
+            self.product.filter.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + BLOCK_CYCLES)
         };
         let call_cycles = |call: usize| {
             (call / pixels) as f64 * tile_cycles(pixels)
@@ -121,32 +110,34 @@ impl Im2col {
     fn emit_pixels(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, cursor: Cursor, pixels: usize) {
         let constants = b.variable("constants", &frame.constants);
         let output = b.variable("output", frame.output);
-        let (outputs, most) = (self.product.group_outputs(), tiling.tile.shape().channels);
+        let (outputs, most) = (self.product.filter.group_outputs(), tiling.tile.shape().channels);
         let tail = outputs % most;
-        b.count("group", self.product.groups, |b, group| {
-            let own = if self.product.groups == 1 {
+        b.count("group", self.product.filter.groups, |b, group| {
+            let own = if self.product.filter.groups == 1 {
                 cursor
             } else {
-                cursor.fork(b, group * (self.product.geometry.channels / self.product.groups))
+                cursor.fork(b, group * (self.product.geometry.pixel_bytes() / self.product.filter.groups))
             };
             let inputs = tiling.gather.fetch(b, frame, own, pixels, self.product.filter.padding);
             let job = |channels| Job {
+                filter: &self.product.filter,
                 pixels,
                 width: tiling.tile.width(channels),
                 depth: self.depth(tiling.tile),
                 inputs: inputs.clone(),
                 pitch: tiling.gather.pitch,
+                taps: None,
                 constants,
                 code_budget: self.code_budget(frame.machine, tiling, pixels, channels),
             };
             b.sweep(output, most * self.product.geometry.element_bytes[1], outputs / most, |b| {
-                self.emit_block(b, frame.machine, tiling.tile, &job(most), output, most)
+                self.product.emit_block(b, frame.machine, tiling.tile, &job(most), output, most)
             });
             if tail > 0 {
-                self.emit_block(b, frame.machine, tiling.tile, &job(tail), output, tail);
+                self.product.emit_block(b, frame.machine, tiling.tile, &job(tail), output, tail);
             }
         });
-        if self.product.groups > 1 {
+        if self.product.filter.groups > 1 {
             tiling.gather.skip(b, cursor, pixels);
         }
         b.advance(frame.output, pixels * self.product.geometry.output_pitch);
@@ -155,38 +146,13 @@ impl Im2col {
     /// The bytes of code that a tile may unroll into. The gather and the remainder tile compete with it for the
     /// instruction cache, which matters unless the tile runs for long between them.
     fn code_budget(&self, machine: &Machine, tiling: &Tiling, pixels: usize, channels: usize) -> usize {
-        let (outputs, most) = (self.product.group_outputs(), tiling.tile.shape().channels);
+        let (outputs, most) = (self.product.filter.group_outputs(), tiling.tile.shape().channels);
         let runs_long =
             tiling.pixels * outputs * self.product.filter.depth() >= LONG_RUN_MULTIPLIES * machine.profile.lanes;
         let gathering = if tiling.gather.in_place || runs_long { 0 } else { GATHER_CODE_BYTES };
         let sharers = 1 + usize::from(!runs_long && outputs > most && !outputs.is_multiple_of(most));
         let is_minor = pixels < tiling.pixels || (channels < most && outputs > most);
         machine.unroll((machine.cache_budget(CODE_BYTES_PER_KIB) - gathering) / sharers.max(1 + usize::from(is_minor)))
-    }
-
-    fn emit_block(&self, b: &mut Builder, machine: &Machine, tile: &dyn Tile, job: &Job, output: Var, channels: usize) {
-        let (block, accumulators) = (self.block(tile, channels), tile.accumulate(b, job));
-        // The tile has moved the pointer past the weights, but not past the padding that aligns the parameters.
-        let weight_bytes = job.width * job.depth * self.product.filter.numbers.weights.bytes();
-        let section = job.constants.at(weight_bytes.next_multiple_of(4) - weight_bytes);
-        let mut first = 0;
-        for (index, lanes) in accumulators[0].iter().map(|sums| sums.ty().lanes).enumerate() {
-            if first >= channels {
-                break;
-            }
-            let sums: Vec<Expr> = accumulators.iter().map(|sums| sums[index].clone()).collect();
-            let destination = self.product.destination(&output.get(), first..channels);
-            self.product.filter.epilogue.emit(
-                machine,
-                b,
-                &sums,
-                block.parameters(&section, first..first + lanes),
-                &destination,
-            );
-            first += lanes;
-        }
-        b.assign(job.constants, section.at(block.bytes() - block.offset(Section::Parameters)));
-        b.advance(output, channels * self.product.geometry.element_bytes[1]);
     }
 }
 
@@ -215,9 +181,7 @@ impl Kernel for Im2col {
     }
 
     fn constants(&self, variant: Variant) -> Vec<u8> {
-        let tile = &*self.candidates[variant.method].0;
-        let blocks = self.product.channel_blocks(tile.shape().channels);
-        blocks.flat_map(|channels| self.block(tile, channels.len()).pack(&Vec::from_iter(channels))).collect()
+        self.product.pack(&*self.candidates[variant.method].0)
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {

@@ -2,9 +2,9 @@
 //!
 //! | Traversal | For | Method |
 //! |---|---|---|
-//! | [`Im2col`] | A filter that the instruction set has tuned tiles for | Gathers a few pixels' windows into a panel, or reads them in place, and runs a tile over the whole depth |
+//! | [`Im2col`] | The tuned tiles | Gathers a few pixels' windows into a panel, or reads them in place, and runs a tile over the whole depth |
 //! | [`Depthwise`] | An int8 depthwise layer | Runs strips of neighbouring outputs, which share weights and inputs |
-//! | [`Direct`] | Any other | Runs the portable tile over each tap, where the input lies |
+//! | [`Direct`] | The portable tile | Has the tile walk over the taps, where the input lies |
 //!
 //! All three pack their constants through [`crate::filter::Block`], and end in [`crate::filter::Epilogue`].
 
@@ -16,15 +16,14 @@ mod im2col;
 use std::ops::Range;
 use std::rc::Rc;
 
-use tinsmith_graph::TensorType;
-use tinsmith_loops::Expr;
+use tinsmith_loops::{Builder, Expr, Var};
 
 use self::depthwise::Depthwise;
 use self::direct::Direct;
 use self::im2col::Im2col;
 use super::{Geometry, Kernel};
-use crate::filter::{Destination, Filter, Numbers};
-use crate::isa::Machine;
+use crate::filter::{Destination, Filter, Numbers, Section};
+use crate::isa::{Job, Machine, Tile, Traversal};
 
 /// With at least this depth multiplier, a depthwise layer's groups fill a dense tile well enough.
 const DENSE_MULTIPLIER: usize = 8;
@@ -32,56 +31,67 @@ const DENSE_MULTIPLIER: usize = 8;
 /// A convolution. A matrix product is one with a 1x1 window over an image that is one pixel wide.
 pub struct Product {
     pub geometry: Geometry,
-    pub groups: usize,
     pub filter: Filter,
-}
-
-/// Returns the number of output channels for each input channel, if a convolution is depthwise. That means that it has
-/// several groups, each with one input channel.
-pub fn depth_multiplier(groups: usize, weights: &TensorType) -> Option<usize> {
-    (groups > 1 && weights.shape.last() == Some(&1)).then(|| weights.shape[0] / groups)
 }
 
 impl Product {
     pub fn kernel(mut self, machine: &Machine) -> Rc<dyn Kernel> {
         let suits_strips = self.filter.numbers == Numbers::INT8 && !self.filter.epilogue.gives_accumulators();
         if let Some(multiplier) =
-            self.depth_multiplier().filter(|&multiplier| suits_strips && multiplier < DENSE_MULTIPLIER)
+            self.filter.depth_multiplier().filter(|&multiplier| suits_strips && multiplier < DENSE_MULTIPLIER)
         {
             return Rc::new(Depthwise::new(machine, self, multiplier));
         }
         self.geometry.join_images();
-        match machine.isa.tiles(&self.filter) {
-            tiles if tiles.is_empty() => Rc::new(Direct::new(machine, self)),
-            tiles => Rc::new(Im2col::new(machine, self, tiles)),
+        let tiles = machine.tiles(&self.filter);
+        match tiles[0].traversal() {
+            Traversal::Im2col => Rc::new(Im2col::new(machine, self, tiles)),
+            Traversal::Direct | Traversal::DirectDepthwise => Rc::new(Direct::new(self, tiles)),
         }
-    }
-
-    fn depth_multiplier(&self) -> Option<usize> {
-        depth_multiplier(self.groups, &self.filter.weights.ty)
-    }
-
-    /// The number of output channels in each group.
-    fn group_outputs(&self) -> usize {
-        self.geometry.output_channels / self.groups
     }
 
     /// The output channels in blocks of at most `most`, none of which crosses from one group to the next.
     fn channel_blocks(&self, most: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let outputs = self.group_outputs();
+        let outputs = self.filter.group_outputs();
         let group =
             move |first: usize| (0..outputs).step_by(most).map(move |at| first + at..first + outputs.min(at + most));
         (0..self.geometry.output_channels).step_by(outputs).flat_map(group)
     }
 
-    /// The destination of a range of channels, where channel 0 is at `output`.
-    fn destination(&self, output: &Expr, channels: Range<usize>) -> Destination {
-        Destination {
-            address: output.at(channels.start * self.geometry.element_bytes[1]),
-            pixel_pitch: self.geometry.output_pitch,
-            lane_stride: 1,
-            channels: channels.len(),
+    /// Packs every block of channels for a tile.
+    fn pack(&self, tile: &dyn Tile) -> Vec<u8> {
+        let blocks = self.channel_blocks(tile.shape().channels);
+        blocks.flat_map(|channels| tile.block(&self.filter, channels.len()).pack(&Vec::from_iter(channels))).collect()
+    }
+
+    /// Runs a tile and the epilogue over one block of `channels` channels. Moves the job's constants and `output` on to
+    /// the next block.
+    fn emit_block(&self, b: &mut Builder, machine: &Machine, tile: &dyn Tile, job: &Job, output: Var, channels: usize) {
+        let (block, accumulators) = (tile.block(&self.filter, channels), tile.accumulate(b, job));
+        let section = job.constants.at(block.offset(Section::Parameters) - block.advance());
+        let mut first = 0;
+        for (index, lanes) in accumulators[0].iter().map(|sums| sums.ty().lanes).enumerate() {
+            if first >= channels {
+                break;
+            }
+            let sums: Vec<Expr> = accumulators.iter().map(|sums| sums[index].clone()).collect();
+            let destination = Destination {
+                address: output.at(first * self.geometry.element_bytes[1]),
+                pixel_pitch: self.geometry.output_pitch,
+                lane_stride: 1,
+                channels: channels - first,
+            };
+            self.filter.epilogue.emit(
+                machine,
+                b,
+                &sums,
+                block.parameters(&section, first..first + lanes),
+                &destination,
+            );
+            first += lanes;
         }
+        b.advance(job.constants, block.bytes() - block.advance());
+        b.advance(output, channels * self.geometry.element_bytes[1]);
     }
 
     /// The name of a kernel that does not treat the layer as depthwise.

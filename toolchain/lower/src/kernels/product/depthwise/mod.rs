@@ -189,7 +189,7 @@ impl Depthwise {
         }
         let has_rows = matches!(covering, Covering::Across(pieces) if strips(pieces).next().is_some());
         let len = if has_rows && geometry.pads_rows() { geometry.row_bytes() } else { geometry.channels };
-        frame.library.padding(self.product.filter.padding as u8, len + frame.machine.profile.over_read).into()
+        frame.library.padding(&[self.product.filter.padding as u8], len + frame.machine.profile.over_read).into()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Direct convolution: a portable tile computes a few pixels of a row, and reads the input tensor in place, one tap at
+//! Direct convolution: a tile computes a few pixels of a row, and reads the input tensor in place, one tap at
 //! a time.
 //!
 //! Pixels whose windows overlap the left or right padding are computed one at a time. Taps in the padding are skipped.
@@ -9,9 +9,8 @@ use tinsmith_graph::Axis;
 use tinsmith_loops::Builder;
 
 use super::Product;
-use crate::filter::Block;
 use crate::footprint::Footprint;
-use crate::isa::{Machine, PortableTile};
+use crate::isa::{Machine, Tile, Traversal};
 use crate::kernels::{Frame, Kernel, Variant};
 
 /// Roughly, the cycles to finish and store one sum.
@@ -21,20 +20,20 @@ pub struct Direct {
     /// If the tiles are depthwise, this has one group, in which every channel has an input of its own.
     product: Product,
     /// A [`Variant::method`] is an index into these.
-    tiles: Vec<PortableTile>,
+    tiles: Vec<Box<dyn Tile>>,
 }
 
 impl Direct {
-    pub fn new(machine: &Machine, mut product: Product) -> Self {
-        // A vector of inputs lines up with one of outputs only if each input has one output.
-        let is_depthwise = product.depth_multiplier() == Some(1);
-        if is_depthwise {
-            product.groups = 1;
+    pub fn new(product: Product, tiles: Vec<Box<dyn Tile>>) -> Self {
+        let mut this = Self { product, tiles };
+        if this.is_depthwise() {
+            this.product.filter.groups = 1;
         }
-        Self {
-            tiles: PortableTile::all(machine, product.filter.numbers, product.group_outputs(), is_depthwise),
-            product,
-        }
+        this
+    }
+
+    fn is_depthwise(&self) -> bool {
+        self.tiles[0].traversal() == Traversal::DirectDepthwise
     }
 
     /// The number of input channels that each output reads at one tap.
@@ -48,36 +47,31 @@ impl Direct {
         [window.rows, window.columns] == [Axis::POINT; 2]
     }
 
-    /// The packed form of a tile's channels.
-    fn block(&self, tile: PortableTile) -> Block<'_> {
-        let filter = &self.product.filter;
-        Block { filter, layout: PortableTile::LAYOUT, width: tile.channels(), depth: filter.depth() }
-    }
-
-    fn cycles(&self, tile: PortableTile, step_rows: usize) -> f64 {
-        let Product { geometry, groups, filter } = &self.product;
-        let block = |tile: PortableTile| {
-            filter.depth() as f64 * tile.step_cycles() + EPILOGUE_CYCLES * (tile.pixels * tile.vectors + 2) as f64
+    fn cycles(&self, tile: &dyn Tile, step_rows: usize) -> f64 {
+        let (Product { geometry, filter }, shape, lanes) = (&self.product, tile.shape(), tile.width(1));
+        let block = |pixels: usize, width: usize| {
+            filter.depth() as f64 * tile.step_cycles(pixels, width)
+                + EPILOGUE_CYCLES * (pixels * width / lanes + 2) as f64
         };
-        let outputs = self.product.group_outputs();
-        let (width, vectors) = (geometry.output_width(), outputs.div_ceil(tile.lanes));
-        let blocks = |tile: PortableTile| {
-            let rest = vectors % tile.vectors * tile.lanes;
-            (vectors / tile.vectors) as f64 * block(tile) + if rest > 0 { block(tile.with_channels(rest)) } else { 0.0 }
+        let (width, outputs) = (geometry.output_width(), tile.width(filter.group_outputs()));
+        let blocks = |pixels: usize| {
+            let rest = outputs % shape.channels;
+            (outputs / shape.channels) as f64 * block(pixels, shape.channels)
+                + if rest > 0 { block(pixels, rest) } else { 0.0 }
         };
         let (row, interior) = match self.is_pointwise() {
             true => (step_rows * width, step_rows * width),
             false => (width, geometry.window.columns.interior(geometry.width).len()),
         };
-        let tiles = interior / tile.pixels;
-        let row_cycles = tiles as f64 * blocks(tile) + (row - tiles * tile.pixels) as f64 * blocks(tile.with_pixels(1));
-        row_cycles * (groups * geometry.output_pixels()) as f64 / row as f64
+        let tiles = interior / shape.pixels;
+        let row_cycles = tiles as f64 * blocks(shape.pixels) + (row - tiles * shape.pixels) as f64 * blocks(1);
+        row_cycles * (filter.groups * geometry.output_pixels()) as f64 / row as f64
     }
 }
 
 impl Kernel for Direct {
     fn kind(&self) -> &'static str {
-        if self.tiles[0].is_depthwise { "depthwise" } else { self.product.dense_kind() }
+        if self.is_depthwise() { "depthwise" } else { self.product.dense_kind() }
     }
 
     fn footprint(&self) -> Footprint {
@@ -85,21 +79,17 @@ impl Kernel for Direct {
     }
 
     fn variants(&self, _: &Machine, step_rows: usize) -> Vec<Variant> {
-        let priced = self.tiles.iter().map(|&tile| self.cycles(tile, step_rows)).enumerate();
+        let priced = self.tiles.iter().map(|tile| self.cycles(&**tile, step_rows)).enumerate();
         let (method, cycles) = priced.min_by(|a, b| a.1.total_cmp(&b.1)).expect("one sum always fits");
-        let lag = if self.is_pointwise() { self.product.geometry.lag(self.tiles[method].pixels) } else { 0 };
+        let lag = if self.is_pointwise() { self.product.geometry.lag(self.tiles[method].shape().pixels) } else { 0 };
         vec![Variant { method, lag, ..Variant::new(step_rows, cycles) }]
     }
 
     fn constants(&self, variant: Variant) -> Vec<u8> {
-        let tile = self.tiles[variant.method];
-        let blocks = self.product.channel_blocks(tile.channels());
-        blocks
-            .flat_map(|channels| self.block(tile.with_channels(channels.len())).pack(&Vec::from_iter(channels)))
-            .collect()
+        self.product.pack(&*self.tiles[variant.method])
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
-        self.emit_rows(b, frame, self.tiles[frame.variant.method]);
+        self.emit_rows(b, frame, &*self.tiles[frame.variant.method]);
     }
 }
