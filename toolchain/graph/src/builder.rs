@@ -19,6 +19,16 @@ impl Builder {
         Self::default()
     }
 
+    /// Goes on building a graph, at the end of its body.
+    pub fn resume(graph: Graph) -> Self {
+        Self { graph, ..Self::default() }
+    }
+
+    /// Gives the graph back as it is, without verifying it.
+    pub fn suspend(self) -> Graph {
+        self.graph
+    }
+
     /// The graph so far. Its body is the region that is being built.
     pub fn graph(&self) -> &Graph {
         &self.graph

@@ -40,6 +40,9 @@ pub struct Provenance {
     /// The multiply-accumulates of the model's operator, if they cannot be derived from this node. For example, a
     /// transposed convolution becomes a plain one that also multiplies zeros.
     pub macs: Option<u64>,
+    /// For a composite that was recognised in several nodes, the origins that the earlier stages of its expansion take.
+    /// The last stage takes the node's own.
+    pub stages: Vec<Origin>,
 }
 
 impl Node {

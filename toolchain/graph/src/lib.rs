@@ -18,8 +18,9 @@ mod verify;
 pub use builder::Builder;
 pub use graph::{Graph, Node, Provenance, Region, State, StateId, Value, ValueId};
 pub use op::{
-    Add, Axis, Clamp, Conv, External, Fault, Finish, Multiplier, Op, Pool, PoolKind, Reduce, ReduceKind, Rescale,
-    Rounding, Slice, Softmax, Window,
+    Activation, Add, Aggregate, Axis, Cell, Clamp, Composite, Conv, External, Fault, Finish, Fourier, Gate, Lstm,
+    Multiplier, Neighbours, Op, Pool, PoolKind, Recurrent, Reduce, ReduceKind, Rescale, Resize, Rounding, Slice,
+    Softmax, Window,
 };
 pub use origin::{Branch, Location, ModelNode, Origin};
 pub use types::{Element, Quantization, Tensor, TensorType};

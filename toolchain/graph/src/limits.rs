@@ -5,6 +5,9 @@ pub const MAX_RANK: usize = 8;
 /// The largest size of a tensor. It also limits the padded input of a convolution or a pool.
 pub const MAX_TENSOR_BYTES: usize = 1 << 28;
 
+/// The bound on a window's span, stride and padding, so that positions in it fit an int32.
+pub const MAX_WINDOW_EXTENT: usize = (1 << 28) - 1;
+
 /// The most elements that a pool or a reduction may combine into one, so that their sum cannot overflow an int32.
 pub const MAX_SUMMED_ELEMENTS: usize = 1 << 23;
 

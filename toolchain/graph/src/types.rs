@@ -108,6 +108,16 @@ impl TensorType {
         Self { element: self.element, shape: shape.into(), quantization: self.quantization.clone() }
     }
 
+    /// The shape that two shapes broadcast to, aligned at their last axes as in NumPy.
+    pub fn broadcast(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
+        let size = |shape: &[usize], back: usize| shape.len().checked_sub(back).map_or(1, |axis| shape[axis]);
+        let joined = |back| match (size(a, back), size(b, back)) {
+            (len, 1) | (1, len) => Some(len),
+            (a, b) => (a == b).then_some(a),
+        };
+        (1..=a.len().max(b.len())).rev().map(joined).collect()
+    }
+
     pub fn element_count(&self) -> usize {
         self.shape.iter().product()
     }

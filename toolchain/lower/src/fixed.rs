@@ -80,8 +80,29 @@ pub fn shift_halves_away(value: &Expr, bits: &Expr) -> Expr {
 
 /// Divides an int32 by a positive scalar, with halves rounded away from zero.
 pub fn divide_halves_away(value: &Expr, divisor: &Expr) -> Expr {
-    let (sign, half) = (value >> 31, (divisor / 2).splat(value.ty().lanes));
-    (value + &half - ((half & sign) << 1)) / divisor
+    divide_after_adding(value, divisor / 2, divisor)
+}
+
+/// Divides an int32 by a positive scalar, with halves rounded to even.
+pub fn divide_halves_even(value: &Expr, divisor: &Expr) -> Expr {
+    match divisor.as_int() {
+        Some(known) if known % 2 == 1 => divide_halves_away(value, divisor),
+        Some(known) if known.count_ones() == 1 => {
+            let bits = known.ilog2() as i32;
+            (value + (known as i32 / 2 - 1) + ((value >> bits) & 1)) >> bits
+        }
+        _ => {
+            let (away, towards) =
+                (divide_halves_away(value, divisor), divide_after_adding(value, (divisor - 1) / 2, divisor));
+            &away + (towards - &away) * (&away & 1)
+        }
+    }
+}
+
+/// Adds a scalar to an int32's magnitude, and divides towards zero.
+fn divide_after_adding(value: &Expr, addend: Expr, divisor: &Expr) -> Expr {
+    let (sign, addend) = (value >> 31, addend.splat(value.ty().lanes));
+    (value + &addend - ((addend & sign) << 1)) / divisor
 }
 
 /// Clamps each lane, and truncates it to a type that holds the clamp's range.

@@ -10,19 +10,25 @@ mod concats;
 pub mod dead;
 pub mod formulas;
 pub mod pads;
+mod recognise;
 pub mod reshapes;
 pub mod rewrite;
 mod time;
 mod transposes;
 
 use tinsmith_graph::{Graph, verify};
-use tinsmith_reference::{MAX_FOLDING_COST, fold_constants};
+use tinsmith_reference::{FOLDER, MAX_FOLDING_COST, fold_constants};
 
 pub use crate::channels::channel_count;
 
 pub type Pass = fn(&mut Graph);
 
-/// These passes do not fuse formulas with each other, so the quantizer can still recognise what an importer wrote.
+/// The first passes, which see the graph as it was imported.
+pub const RECOGNISE: &[(&str, Pass)] = &[("recognise operators", recognise::all)];
+
+pub const EXPAND: &[(&str, Pass)] = &[("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |_| true))];
+
+/// These passes do not fuse formulas with each other, which the quantizer does by its own rules.
 pub const SIMPLIFY: &[(&str, Pass)] = &[
     // Importers fold their own constants, within a limit. Any that remain come from a Rust program, and have none.
     ("fold constants", |graph| fold_constants(graph, usize::MAX)),
@@ -51,8 +57,7 @@ const SPECIALISE: &[(&str, Pass)] = &[
 
 /// Runs every pass on a verified graph. Its inputs and outputs keep their order, names and types.
 pub fn optimize(mut graph: Graph) -> Graph {
-    run(&mut graph, SIMPLIFY);
-    run(&mut graph, SPECIALISE);
+    [RECOGNISE, EXPAND, SIMPLIFY, SPECIALISE].into_iter().for_each(|passes| run(&mut graph, passes));
     graph
 }
 

@@ -4,7 +4,7 @@
 //! convolutions can work on channels-last tensors just as well.
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Graph, Node, Op, Provenance, Slice, ValueId};
+use tinsmith_graph::{Graph, Node, Op, Provenance, Reduce, Slice, Tensor, ValueId};
 use tinsmith_reference::evaluate;
 
 use crate::formulas::rewritten;
@@ -93,6 +93,11 @@ fn before_transpose(rewriter: &mut Rewriter, node: &Node) -> Option<(Vec<usize>,
     }
     let (op, operands) = match &node.op {
         Op::Lookup | Op::Quantize | Op::Dequantize => (node.op.clone(), 1),
+        Op::Composite(composite) => (Op::Composite(composite.on_axes(&order)?), node.inputs.len()),
+        Op::Reduce(Reduce { kind, axes }) => {
+            let axes = (0..order.len()).filter(|&axis| axes.contains(&back[axis])).collect();
+            (Op::Reduce(Reduce { kind: *kind, axes }), 1)
+        }
         Op::Add(_) => (node.op.clone(), 2),
         Op::Reshape if rewriter.ty(node.inputs[0]).shape == shape => (Op::Reshape, 1),
         Op::Concat(axis) => (Op::Concat(order[*axis]), node.inputs.len()),
@@ -112,7 +117,10 @@ fn before_transpose(rewriter: &mut Rewriter, node: &Node) -> Option<(Vec<usize>,
     for id in &mut inner.inputs[..operands] {
         *id = match rewriter.graph.constant(*id) {
             Some(tensor) => {
-                let ty = reshaped(&tensor.ty, permuted(&tensor.ty.shape, &back));
+                // An operand that broadcasts may lack the leading axes.
+                let shape = [&vec![1; back.len() - tensor.ty.shape.len()], &tensor.ty.shape[..]].concat();
+                let ty = reshaped(&tensor.ty, permuted(&shape, &back));
+                let tensor = Tensor { ty: reshaped(&tensor.ty, shape), ..tensor };
                 rewriter.graph.add_constant(evaluate(&Op::Transpose(back.clone()), &[tensor], &ty))
             }
             None => transposed(rewriter, *id)?.0,

@@ -5,9 +5,9 @@ use std::ops::Range;
 use tinsmith_graph::Element;
 use tinsmith_graph::formula::{Analysis, BinaryOp, Formula, Register, Scalar, Source, Step, Term, UnaryOp};
 
+use super::elementwise::Pattern;
 use super::encoding::Encoding;
 use super::fixed::{Fixed, MOST_STEPS};
-use super::patterns::Pattern;
 
 /// An integer whose bound is above this is not converted to fixed point, since so loose a bound says too little about
 /// its real size.

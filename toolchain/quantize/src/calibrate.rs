@@ -29,18 +29,27 @@ pub(super) struct Observed {
     pub averaged: Option<ValueId>,
 }
 
-pub(super) fn observed(graph: &Graph) -> Vec<Observed> {
+/// The float32 inputs, and the float32 results of nodes other than reshapes. Each comes with its origin and its node.
+pub(super) fn tensors(graph: &Graph) -> impl Iterator<Item = (ValueId, String, Option<&Node>)> {
     let inputs = graph.body.inputs.iter().enumerate().map(|(index, &id)| (id, format!("input {index}"), None));
-    let is_fresh = |node: &&Node| node.op != Op::Reshape;
-    let results = graph.body.nodes.iter().filter(is_fresh).flat_map(|node| {
-        node.outputs.iter().map(|&id| (id, node.origin.to_string(), node.op.finish().map(|_| node.inputs[0])))
-    });
+    let nodes = graph.body.nodes.iter().filter(|node| node.op != Op::Reshape);
+    let results = nodes.flat_map(|node| node.outputs.iter().map(move |&id| (id, node.origin.to_string(), Some(node))));
+    inputs.chain(results).filter(|(id, ..)| graph[*id].ty.element == Element::F32)
+}
+
+/// The name of one of an origin's tensors, which count from 1.
+pub(super) fn part_name(origin: &str, part: usize) -> String {
+    if part == 1 { origin.to_owned() } else { format!("{origin}, part {part}") }
+}
+
+pub(super) fn observed(graph: &Graph) -> Vec<Observed> {
     let mut counts: HashMap<String, usize> = HashMap::new();
-    let name = |(id, origin, averaged): (ValueId, String, _)| {
-        let count = *counts.entry(origin.clone()).and_modify(|count| *count += 1).or_insert(1);
-        Observed { id, name: if count == 1 { origin } else { format!("{origin}, part {count}") }, averaged }
+    let named = |(id, origin, node): (ValueId, String, Option<&Node>)| {
+        let part = *counts.entry(origin.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let averaged = node.filter(|node| node.op.finish().is_some()).map(|node| node.inputs[0]);
+        Observed { id, name: part_name(&origin, part), averaged }
     };
-    inputs.chain(results).filter(|(id, ..)| graph[*id].ty.element == Element::F32).map(name).collect()
+    tensors(graph).map(named).collect()
 }
 
 pub(super) fn measure<R: Runner>(graph: &Graph, runner: &R) -> Result<Vec<Statistics>, R::Error> {

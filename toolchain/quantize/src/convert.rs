@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use tinsmith_compose::Composer;
 use tinsmith_graph::formula::{Formula, Scalar};
-use tinsmith_graph::{Element, Graph, Node, Op, Origin, Provenance, Region, TensorType, ValueId};
+use tinsmith_graph::{Element, Error, Graph, Node, Op, Origin, Provenance, Region, TensorType, ValueId};
+use tinsmith_reference::FOLDER;
 
 use super::encoding::Encoding;
 use super::fixed::Fixed;
@@ -157,8 +159,15 @@ impl<'a> Converter<'a> {
         self.apply(Op::Formula(formula), &operands, ty)
     }
 
-    pub fn reshape(&mut self, id: ValueId, shape: &[usize]) -> ValueId {
-        let ty = &self.graph[id].ty;
-        if ty.shape == shape { id } else { self.apply(Op::Reshape, &[id], ty.with_shape(shape)) }
+    /// Adds the nodes that `form` composes for a float node, unless it gives no result.
+    pub fn compose(
+        &mut self,
+        node: &Node,
+        form: impl FnOnce(&mut Composer) -> Result<Option<ValueId>, Error>,
+    ) -> Option<ValueId> {
+        let (nodes, result) = tinsmith_compose::extend(&mut self.graph, node, FOLDER, form);
+        let result = result.ok()??;
+        nodes.into_iter().for_each(|node| self.push(node.op, node.inputs, node.outputs[0]));
+        Some(result)
     }
 }

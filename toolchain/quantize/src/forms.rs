@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 
 use tinsmith_graph::formula::{Formula, Source, Step, Term, UnaryOp};
-use tinsmith_graph::{Element, Graph, Node, Op, Origin, TensorType, ValueId};
+use tinsmith_graph::{Composite, Element, Graph, Node, Op, Origin, Resize, TensorType, ValueId};
 use tinsmith_optimize::formulas::function_of;
 
 use super::arithmetic;
-use super::patterns::{Addition, Pattern, Softmax};
-use super::reductions::{Pooling, Reduction, Sum};
+use super::elementwise::{Addition, Pattern};
 
 pub(super) enum Form {
     /// The node only moves elements, so it works on any element type.
@@ -17,9 +16,8 @@ pub(super) enum Form {
     /// A convolution or a matrix product.
     Linear,
     Addition(Addition),
-    Sum(Sum),
-    Pooling(Pooling),
-    Softmax(Softmax),
+    /// A softmax, a reduction, a pool or a resizing, which [`tinsmith_integer`] has a form for.
+    Composite,
     /// A unary elementwise function, as a formula over a vector. It becomes a lookup table.
     Function(Formula),
     /// It becomes a formula in fixed point.
@@ -30,27 +28,29 @@ pub(super) enum Form {
     Float,
 }
 
+/// Whether a composite is quantized through its expansion, since it has no integer form but its parts do.
+pub(super) fn is_quantized_in_parts(composite: &Composite) -> bool {
+    matches!(
+        composite,
+        Composite::Attention { .. }
+            | Composite::Recurrent(_)
+            | Composite::Resize(Resize::Bilinear(_) | Resize::Filter { .. })
+    )
+}
+
 /// Chooses a form for each node of the body, for activations of type `element`. Nodes whose origin is in `kept` stay in
 /// float.
 pub(super) fn choose(graph: &Graph, element: Element, kept: &HashSet<&Origin>) -> Vec<Form> {
     let nodes = &graph.body.nodes;
     let mut forms: Vec<Form> = nodes.iter().map(|node| form(graph, node, element)).collect();
-    // Rounding between the steps of one operator, such as a normalisation, would cost accuracy and gain nothing.
+    // Rounding between the steps of one operator, such as a spectrogram, would cost accuracy and gain nothing.
     let floats = nodes.iter().zip(&forms).filter(|(node, form)| matches!(form, Form::Float) && is_float(graph, node));
     let floats: HashSet<&Origin> = floats.map(|(node, _)| &node.origin).collect();
-    // A recognised softmax bypasses the steps that lead up to it, so they are unread unless its range keeps it in
-    // float.
-    let mut read: HashSet<ValueId> = graph.body.outputs.iter().copied().collect();
-    for (node, form) in nodes.iter().zip(&mut forms).rev() {
-        let is_unread = node.op.is_pure() && !read.contains(&node.outputs[0]);
-        let is_step = matches!(node.op, Op::Formula(_)) && !matches!(form, Form::Softmax(_));
-        if is_unread || kept.contains(&node.origin) || (is_step && floats.contains(&node.origin)) {
+    for (node, form) in nodes.iter().zip(&mut forms) {
+        let is_step =
+            matches!(node.op, Op::Formula(_) | Op::Composite(Composite::Reduce { .. } | Composite::Pool { .. }));
+        if kept.contains(&node.origin) || (is_step && floats.contains(&node.origin)) {
             *form = Form::Float;
-        }
-        match form {
-            _ if is_unread => {}
-            Form::Softmax(softmax) => read.extend([softmax.input]),
-            _ => read.extend(&node.inputs),
         }
     }
     forms
@@ -59,8 +59,10 @@ pub(super) fn choose(graph: &Graph, element: Element, kept: &HashSet<&Origin>) -
 /// Whether a node computes with floats, rather than just moving or converting them.
 pub(super) fn is_float(graph: &Graph, node: &Node) -> bool {
     node.any(&|node| {
-        let computes =
-            matches!(node.op, Op::Conv(_) | Op::MatMul(_) | Op::Formula(_) | Op::Update(_) | Op::External(_));
+        let computes = matches!(
+            node.op,
+            Op::Conv(_) | Op::MatMul(_) | Op::Composite(_) | Op::Formula(_) | Op::Update(_) | Op::External(_)
+        );
         computes && node.inputs.iter().chain(&node.outputs).any(|&id| graph[id].ty.element.is_float())
     })
 }
@@ -71,6 +73,7 @@ fn form(graph: &Graph, node: &Node, element: Element) -> Form {
         Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) => Form::Move,
         Op::Concat(_) => Form::Concat,
         Op::Conv(_) | Op::MatMul(_) => Form::Linear,
+        Op::Composite(ref composite) if tinsmith_integer::has_form(composite, element) => Form::Composite,
         _ => Pattern::new(graph, node).and_then(|pattern| formula_form(pattern, element)).unwrap_or(Form::Float),
     }
 }
@@ -91,27 +94,19 @@ fn formula_form(pattern: Pattern, element: Element) -> Option<Form> {
             |step: &Step| matches!(step, Step::Compute(_, Term::Unary(Ceil | Floor | RoundAway | RoundEven, _)));
         return arithmetic().or_else(|| function().filter(|_| !pattern.formula.steps.iter().any(jumps)));
     }
-    let reduction = || {
-        let reduction = Reduction::find(pattern)?;
-        reduction.sum().map(Form::Sum).or_else(|| reduction.pooling().map(Form::Pooling))
-    };
-    function()
-        .or_else(|| pattern.addition().map(Form::Addition))
-        .or_else(|| pattern.softmax().map(Form::Softmax))
-        .or_else(reduction)
-        .or_else(arithmetic)
+    function().or_else(|| pattern.addition().map(Form::Addition)).or_else(arithmetic)
 }
 
 /// Fusing two formulas saves a rounding, but must not cost both their tuned kernels, or either one its integer form.
 pub(super) fn is_worth_fusing(graph: &Graph, [producer, reader, fused]: [&Node; 3]) -> bool {
     let is_tuned = |node| !matches!(form(graph, node, Element::I8), Form::Arithmetic | Form::Float);
-    let (Op::Formula(inner), Op::Formula(outer)) = (&producer.op, &reader.op) else { return false };
-    let has_loop = |formula: &Formula| formula.loop_count() > 0;
+    let (Op::Formula(_), Op::Formula(outer)) = (&producer.op, &reader.op) else { return false };
+    let has_loop = outer.loop_count() > 0;
     let only_broadcasts = Pattern::new(graph, producer).is_some_and(|copy| copy.broadcast(copy.result()).is_some());
     match form(graph, fused, Element::I8) {
-        _ if only_broadcasts && !has_loop(outer) => true,
+        _ if only_broadcasts && !has_loop => true,
         Form::Float => false,
-        Form::Arithmetic => !(has_loop(outer) || (is_tuned(producer) && (has_loop(inner) || is_tuned(reader)))),
+        Form::Arithmetic => !(has_loop || (is_tuned(producer) && is_tuned(reader))),
         _ => true,
     }
 }

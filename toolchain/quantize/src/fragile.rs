@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use tinsmith_graph::formula::{Formula, Step, Term, UnaryOp};
-use tinsmith_graph::{Clamp, Element, Graph, Node, Op, Tensor, ValueId};
+use tinsmith_graph::{Clamp, Composite, Element, Graph, Node, Op, Resize, Tensor, ValueId};
 use tinsmith_optimize::formulas::sample;
 use tinsmith_reference::evaluate;
 
@@ -41,12 +41,12 @@ pub(super) fn mark(graph: &Graph, ranges: &Ranges, element: Element, forms: &mut
             _ => false,
         };
         let is_ruined = match form {
-            Form::Softmax(softmax) => masked.contains(&softmax.input) || judge.is_flat(result, is_used),
+            Form::Composite => judge.is_flat_softmax(node, is_used),
             Form::Function(function) => element == Element::I16 && judge.bends(node, function),
             Form::Concat => !is_used && judge.swamps_a_part(node),
             _ => false,
         };
-        let meets_mask = node.inputs.iter().any(|id| masked.contains(id)) && !matches!(form, Form::Softmax(_));
+        let meets_mask = node.inputs.iter().any(|id| masked.contains(id));
         let is_needed = exact.contains(&result) || masked.contains(&result);
         if (needs_exact || is_ruined || meets_mask || is_needed) && !matches!(form, Form::Float) {
             *form = Form::Fragile;
@@ -76,6 +76,7 @@ impl Judge<'_> {
                 (_, Form::Linear) => false,
                 _ if node.outputs.iter().any(|id| masked.contains(id)) => true,
                 (_, Form::Function(_)) => false,
+                (Op::Composite(Composite::Softmax { .. } | Composite::LogSoftmax { .. }), _) => true,
                 (Op::Formula(formula), _) => formula.steps.iter().any(is_exp),
                 _ => false,
             };
@@ -90,6 +91,7 @@ impl Judge<'_> {
         for node in &self.graph.body.nodes {
             let is_elementwise = match &node.op {
                 Op::Formula(formula) => formula.loop_count() == 0,
+                Op::Composite(composite) => matches!(composite, Composite::Resize(Resize::Nearest(_))),
                 op => matches!(op, Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) | Op::Concat(_)),
             };
             if is_elementwise && node.inputs.iter().all(|&id| raw.contains(&id) || self.graph[id].constant.is_some()) {
@@ -165,10 +167,13 @@ impl Judge<'_> {
         low < high && Vec::from_iter(results.floats()).as_chunks().0.iter().any(|&span| test(span, &share))
     }
 
-    /// Whether a softmax's probabilities are too small for int8. A graph output with a clear winner may lose the small
-    /// ones.
-    fn is_flat(&self, result: ValueId, is_used: bool) -> bool {
-        self.graph[result].ty.shape.last().is_some_and(|&len| len > LONGEST_FLAT_ROW)
+    /// Whether a node is a softmax whose probabilities are too small for int8. A graph output with a clear winner may
+    /// lose the small ones.
+    fn is_flat_softmax(&self, node: &Node, is_used: bool) -> bool {
+        let (Op::Composite(Composite::Softmax { axes, .. }), result) = (&node.op, node.outputs[0]) else {
+            return false;
+        };
+        axes.iter().map(|&axis| self.graph[result].ty.shape[axis]).product::<usize>() > LONGEST_FLAT_ROW
             && (is_used || self.ranges.extremes(result).is_some_and(|[_, high]| high < 0.5))
     }
 

@@ -1,16 +1,14 @@
 //! The integer nodes for each form. Each function gives the result, or `None` if the ranges rule the form out.
 
 use tinsmith_graph::formula::{Formula, Scalar, Term};
-use tinsmith_graph::limits::MAX_SUMMED_ELEMENTS;
-use tinsmith_graph::{Element, Node, Op, Pool, Reduce, ReduceKind, Slice, TensorType, ValueId};
+use tinsmith_graph::{Element, Node, Op, Rounding, ValueId};
+use tinsmith_integer::{self as integer, Destination};
 use tinsmith_optimize::formulas::sample;
-use tinsmith_reference::{fixed, scales};
 
 use super::convert::Converter;
+use super::elementwise::{Addition, Pattern};
 use super::encoding::Encoding;
 use super::forms::Form;
-use super::patterns::{Addition, Pattern, Softmax};
-use super::reductions::{Pooling, Sum};
 use super::{arithmetic, linear};
 
 /// A constant of up to this many elements gets 16 bits in a formula. A larger one, such as an embedding, gets what the
@@ -30,10 +28,8 @@ impl Converter<'_> {
             }
             Form::Concat => self.concat(node),
             Form::Linear => self.linear(node),
-            Form::Addition(addition) => self.addition(addition, result),
-            Form::Sum(sum) => self.sum(sum, node.inputs[0], result),
-            Form::Pooling(pooling) => self.pool(pooling, node.inputs[0], result),
-            Form::Softmax(softmax) => self.softmax(softmax, result),
+            Form::Addition(addition) => self.addition(node, addition),
+            Form::Composite => self.composite(node),
             Form::Function(function) => self.table(function, node.inputs[0], result),
             Form::Arithmetic => self.arithmetic(Pattern::new(self.original, node)?),
             Form::Fragile | Form::Float => None,
@@ -63,47 +59,23 @@ impl Converter<'_> {
         Some(self.apply(layer.op, &[input, weights, bias], layer.output.ty(self.shape(result))))
     }
 
-    fn addition(&mut self, Addition { operands: [a, b], clamp }: &Addition, result: ValueId) -> Option<ValueId> {
-        let ([(left, first), (right, second)], output) =
-            ([self.operand(a.id)?, self.operand(b.id)?], self.measured(result)?);
-        let add = scales::add([first.scale, second.scale], output.scale, output.clamp(*clamp))?;
-        let inputs = [self.reshape(left, &a.shape), self.reshape(right, &b.shape)];
-        Some(self.apply(Op::Add(add), &inputs, output.ty(self.shape(result))))
+    fn addition(&mut self, node: &Node, Addition { operands: [a, b], clamp }: &Addition) -> Option<ValueId> {
+        let ([(left, _), (right, _)], output) =
+            ([self.operand(a.id)?, self.operand(b.id)?], self.measured(node.outputs[0])?);
+        let to = Destination::new(&output.ty(&[]), Rounding::Twice).bounded(*clamp);
+        self.compose(node, |composer| {
+            let operands = [composer.reshape(left, a.shape.clone())?, composer.reshape(right, b.shape.clone())?];
+            integer::addition(composer, operands, to)
+        })
     }
 
-    fn sum(&mut self, Sum { corner, axes, shape, factor }: &Sum, operand: ValueId, result: ValueId) -> Option<ValueId> {
-        (axes.iter().map(|&axis| corner[axis]).product::<usize>() <= MAX_SUMMED_ELEMENTS).then_some(())?;
-        let ((mut input, encoding), output) = (self.operand(operand)?, self.measured(result)?);
-        if corner != self.shape(operand) {
-            let slice = Slice { starts: vec![0; corner.len()], steps: vec![1; corner.len()] };
-            input = self.apply(Op::Slice(slice), &[input], encoding.ty(corner));
-        }
-        // An output scale finer than the accumulator's adds no precision, and could overflow.
-        let step = encoding.scale * factor;
-        let output = Encoding { scale: output.scale.max(step), ..output };
-        let kind = ReduceKind::Sum(fixed::multiplier(f64::from(step) / f64::from(output.scale))?);
-        let sum = self.apply(Op::Reduce(Reduce { kind, axes: axes.clone() }), &[input], output.ty(shape));
-        Some(self.reshape(sum, self.shape(result)))
-    }
-
-    fn pool(
-        &mut self,
-        &Pooling { kind, window, shapes, clamp }: &Pooling,
-        operand: ValueId,
-        result: ValueId,
-    ) -> Option<ValueId> {
-        (window.rows.size * window.columns.size <= MAX_SUMMED_ELEMENTS).then_some(())?;
-        let (input, encoding) = self.operand(operand)?;
-        let (image, pool) = (self.reshape(input, &shapes[0]), Pool { kind, window, clamp: encoding.clamp(clamp) });
-        let pooled = self.apply(Op::Pool(pool), &[image], encoding.ty(&shapes[1]));
-        Some(self.reshape(pooled, self.shape(result)))
-    }
-
-    fn softmax(&mut self, &Softmax { input, beta }: &Softmax, result: ValueId) -> Option<ValueId> {
-        let (input, encoding) = self.operand(input)?;
-        let output = TensorType::quantized(Element::I8, self.shape(result), 1.0 / 256.0, i8::MIN.into());
-        let rows = self.reshape(input, &output.shape);
-        Some(self.apply(Op::Softmax(scales::softmax(encoding.scale, beta)?), &[rows], output))
+    fn composite(&mut self, node: &Node) -> Option<ValueId> {
+        let Op::Composite(composite) = &node.op else { return None };
+        let (input, _) = self.operand(node.inputs[0])?;
+        let output = integer::cheapest_result(composite, &self.graph[input].ty)
+            .or_else(|| Some(self.measured(node.outputs[0])?.ty(&[])))?;
+        let to = Destination::new(&output, Rounding::Twice);
+        self.compose(node, |composer| integer::composite(composer, composite, input, to))
     }
 
     fn table(&mut self, function: &Formula, operand: ValueId, result: ValueId) -> Option<ValueId> {

@@ -6,23 +6,25 @@
 mod arithmetic;
 mod calibrate;
 mod convert;
+mod elementwise;
 mod encoding;
+mod epilogues;
 mod fixed;
 mod forms;
 mod fragile;
 mod histogram;
 mod layers;
 mod linear;
+mod migrate;
 mod noise;
-mod patterns;
 mod plain;
 mod ranges;
-mod reductions;
 
 use std::collections::HashSet;
 
-use tinsmith_graph::{Element, Graph, Node, Origin, Tensor, ValueId};
-use tinsmith_optimize::{Pass, SIMPLIFY, dead, formulas, pads, reshapes, run};
+use tinsmith_graph::{Element, Graph, Node, Op, Origin, Tensor, ValueId};
+use tinsmith_optimize::{Pass, RECOGNISE, SIMPLIFY, dead, formulas, pads, reshapes, run};
+use tinsmith_reference::FOLDER;
 
 pub use self::calibrate::Statistics;
 use self::convert::Converter;
@@ -30,8 +32,13 @@ use self::forms::{Form, is_float};
 pub use self::noise::Noise;
 use self::ranges::Ranges;
 
+const EXPAND_SOME: &[(&str, Pass)] = &[("expand what is quantized in parts", |graph| {
+    tinsmith_compose::expand(graph, FOLDER, forms::is_quantized_in_parts);
+})];
+
 const PREPARE: &[(&str, Pass)] = &[
     ("make formulas plain", plain::simplify),
+    ("absorb the epilogues of reductions", epilogues::absorb),
     ("fuse formulas of one integer form", |graph| formulas::fuse_where(graph, forms::is_worth_fusing)),
     ("absorb pads", pads::absorb),
     ("merge new reshapes", reshapes::merge),
@@ -83,20 +90,24 @@ pub enum Reason {
     NoIntegerForm,
     /// Its values are not finite, or span too wide a range.
     Range,
+    /// A file of format 1 has no range for one of its tensors.
+    Unmeasured,
 }
 
 /// A float graph, prepared so that each node has at most one integer form.
 pub struct Network {
     graph: Graph,
+    had_composites: bool,
 }
 
 impl Network {
     /// Takes a verified graph.
     pub fn new(mut graph: Graph) -> Result<Self, Error> {
-        run(&mut graph, SIMPLIFY);
-        run(&mut graph, PREPARE);
+        run(&mut graph, RECOGNISE);
+        let had_composites = graph.body.nodes.iter().any(|node| matches!(node.op, Op::Composite(_)));
+        [EXPAND_SOME, SIMPLIFY, PREPARE].into_iter().for_each(|passes| run(&mut graph, passes));
         let has_floats = graph.body.nodes.iter().any(|node| is_float(&graph, node));
-        if has_floats { Ok(Self { graph }) } else { Err(Error::NoFloats) }
+        if has_floats { Ok(Self { graph, had_composites }) } else { Err(Error::NoFloats) }
     }
 
     /// Measures each tensor on the samples. The statistics do not depend on the [`Settings`].
@@ -105,9 +116,24 @@ impl Network {
     }
 
     pub fn plan<'a>(&'a self, statistics: &'a [Statistics], settings: &'a Settings) -> Result<Plan<'a>, Error> {
+        self.plan_with(Ranges::new(&self.graph, statistics)?, settings)
+    }
+
+    /// As [`Self::plan`], with statistics that are named as in a file of format 1.
+    pub fn plan_from_format_1<'a>(
+        &'a self,
+        statistics: &'a [Statistics],
+        settings: &'a Settings,
+    ) -> Result<Plan<'a>, Error> {
+        if !self.had_composites {
+            return self.plan(statistics, settings);
+        }
+        self.plan_with(Ranges::from_format_1(&self.graph, statistics)?, settings)
+    }
+
+    fn plan_with<'a>(&'a self, mut ranges: Ranges<'a>, settings: &'a Settings) -> Result<Plan<'a>, Error> {
         let (graph, kept) = (&self.graph, self.origins(&settings.keep_float)?);
-        let (mut ranges, mut forms) =
-            (Ranges::new(graph, statistics)?, forms::choose(graph, settings.activations, &kept));
+        let mut forms = forms::choose(graph, settings.activations, &kept);
         fragile::mark(graph, &ranges, settings.activations, &mut forms);
         ranges.share(&forms);
         Ok(Plan { graph, ranges, forms, kept, settings })
@@ -119,15 +145,20 @@ impl Network {
         for name in names {
             let is_number =
                 |(word, number): (&str, usize)| [number.to_string(), format!("{word} {number}")].contains(name);
+            let is_label = |origin: &Origin| origin.to_string() == *name || origin.number().is_some_and(is_number);
             let is_named = |node: &&&Node| {
-                node.origin.to_string() == *name
-                    || node.origin.number().is_some_and(is_number)
+                is_label(&node.origin)
                     || node.outputs.iter().any(|&id| !name.is_empty() && self.graph[id].name == *name)
             };
             let mut named = Vec::from_iter(layers.iter().filter(is_named));
             // A node's own name comes last, since it may be another layer's number or the name of its result.
             if named.is_empty() {
                 named.extend(layers.iter().filter(|node| node.origin.has_name(name)));
+            }
+            if named.is_empty() {
+                let holds_it =
+                    |node: &&&Node| node.provenance.fused.iter().any(|each| is_label(each) || each.has_name(name));
+                named.extend(layers.iter().filter(holds_it));
             }
             if named.is_empty() {
                 let mut layers: Vec<String> = layers.iter().map(|node| node.origin.to_string()).collect();
@@ -184,6 +215,7 @@ impl Plan<'_> {
             let reason = match form {
                 _ if self.kept.contains(&node.origin) => Reason::Asked,
                 Form::Float if !fragile.contains(&&node.origin) => Reason::NoIntegerForm,
+                _ if self.ranges.lacks_any_of(node) => Reason::Unmeasured,
                 _ => Reason::Range,
             };
             floats.extend(is_float(self.graph, node).then_some((node, reason)));
@@ -193,11 +225,8 @@ impl Plan<'_> {
             converter.graph.body.outputs.push(output);
         }
 
-        // The float steps that led up to a quantized softmax are now dead.
-        let mut graph = converter.graph;
-        dead::remove_nodes(&mut graph.body);
-        let mut seen = HashSet::new();
-        floats.retain(|(node, _)| graph.body.nodes.contains(node) && seen.insert(&node.origin));
+        let (mut graph, mut seen) = (converter.graph, HashSet::new());
+        floats.retain(|(node, _)| seen.insert(&node.origin));
         run(&mut graph, &[("quantize", dead::remove)]);
         Ok(Quantized {
             graph,

@@ -24,8 +24,7 @@ pub(super) fn simplify(graph: &mut Graph) {
     });
 }
 
-/// Removes guards around a minimum or a maximum. StableHLO's order +0 above -0 and propagate a NaN from either side,
-/// and JAX's softmax takes a maximum with minus infinity.
+/// Removes guards around a minimum or a maximum. StableHLO's order +0 above -0 and propagate a NaN from either side.
 fn drop_guards(steps: &mut [Step], at: usize) {
     let term = |steps: &[Step], register: Register| match &steps[register.0] {
         Step::Compute(_, term) => Some(term.clone()),
@@ -39,13 +38,6 @@ fn drop_guards(steps: &mut [Step], at: usize) {
         && matches!(term(steps, extreme), Some(Term::Binary(BinaryOp::Min | BinaryOp::Max, [_, second])) if second == x)
     {
         steps[at] = steps[extreme.0].clone();
-    }
-    let lowest = Some(Term::Literal(f32::NEG_INFINITY.to_bits().into()));
-    if let Step::Compute(Element::F32, Term::Binary(BinaryOp::Max, [a, b])) = steps[at]
-        && let Some((_, other)) = [(a, b), (b, a)].into_iter().find(|&(bound, _)| term(steps, bound) == lowest)
-        && let Some(read @ Term::Read(..)) = term(steps, other)
-    {
-        steps[at] = Step::Compute(Element::F32, read);
     }
 }
 

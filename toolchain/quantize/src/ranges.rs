@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use tinsmith_graph::{Element, Graph, Op, ValueId};
+use tinsmith_graph::{Element, Graph, Node, Op, ValueId};
 use tinsmith_optimize::channel_count;
 
-use super::Error;
 use super::calibrate::{Observed, Statistics, observed};
 use super::encoding::{Encoding, extremes};
 use super::forms::Form;
+use super::{Error, migrate};
 
 /// An int16 range is widened by this factor, since 16 bits can spare one for values beyond those of the samples.
 const INT16_HEADROOM: f32 = 2.0;
@@ -34,6 +34,22 @@ impl<'a> Ranges<'a> {
             statistics.extend(statistics.get(&node.inputs[0]).map(|&same| (node.outputs[0], same)));
         }
         Ok(Self { graph, statistics, wholes: HashMap::new() })
+    }
+
+    /// Takes the statistics from a file of format 1. It may lack some tensors, but not an input.
+    pub fn from_format_1(graph: &'a Graph, all: &'a [Statistics]) -> Result<Self, Error> {
+        let statistics = migrate::matched(graph, all);
+        let is_lacking = |id: &ValueId| graph.body.inputs.contains(id) && !statistics.contains_key(id);
+        match observed(graph).into_iter().find(|tensor| is_lacking(&tensor.id)) {
+            Some(input) => Err(Error::NoStatistics(input.name)),
+            None => Ok(Self { graph, statistics, wholes: HashMap::new() }),
+        }
+    }
+
+    /// Whether a node reads or writes a float32 tensor that has no statistics.
+    pub fn lacks_any_of(&self, node: &Node) -> bool {
+        let needs_range = |id: ValueId| self.graph[id].ty.element == Element::F32 && self.graph[id].constant.is_none();
+        node.inputs.iter().chain(&node.outputs).any(|&id| needs_range(id) && !self.statistics.contains_key(&id))
     }
 
     /// Gives a concatenation's range to each part that nothing else reads.

@@ -2,17 +2,21 @@
 
 use std::mem;
 
+use tinsmith_compose::Folder;
 use tinsmith_graph::formula::Scheduled;
-use tinsmith_graph::{Graph, Op, Region, Tensor, TensorType};
+use tinsmith_graph::{Composite, Graph, Op, Region, Tensor, TensorType};
 
 use crate::evaluate;
 
 /// The limit on the total [cost](folding_cost) of folding a graph's constants.
-pub const MAX_FOLDING_COST: usize = 1 << 28;
+pub const MAX_FOLDING_COST: usize = tinsmith_compose::limits::MAX_CONSTANT_STEPS;
 
 /// The limit on the bytes that folding creates by filling or broadcasting. They end up in the library, so this many
 /// cost all of [`MAX_FOLDING_COST`].
 pub const MAX_INVENTED_BYTES: usize = 1 << 24;
+
+/// What a [`Composer`](tinsmith_compose::Composer) folds constants with.
+pub const FOLDER: Folder = Folder { cost: folding_cost, evaluate };
 
 /// Replaces each pure node whose operands are all constants by its result. The graph must be verified. A node that
 /// would take the [cost](folding_cost) past `room` stays, and is computed at run time.
@@ -44,6 +48,9 @@ pub fn folding_cost(op: &Op, operands: &[Tensor], result: &TensorType) -> usize 
         Op::Reshape => return 0,
         Op::Conv(_) | Op::MatMul(_) => (result.element_count(), operands[1].ty.shape[1..].iter().product()),
         Op::Pool(pool) => (result.element_count(), pool.window.rows.size * pool.window.columns.size),
+        Op::Composite(Composite::Pool { window, .. } | Composite::LocalResponse { window, .. }) => {
+            (result.element_count(), window.iter().map(|axis| axis.size).fold(1, usize::saturating_mul))
+        }
         Op::Formula(formula) | Op::Scheduled(Scheduled { formula, .. }) => (result.element_count(), formula.work()),
         Op::Update(update) => (update.domain.iter().product(), update.formula.work()),
         _ => (result.bytes(), 1),

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use tinsmith_graph::formula::Scheduled;
-use tinsmith_graph::{Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
+use tinsmith_graph::{Composite, Fault, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
 
-use crate::{elementwise, formula, linear, movement, reduce, softmax};
+use crate::{FOLDER, elementwise, formula, linear, movement, reduce, softmax};
 
 /// A loop with more iterations than this is taken to be endless.
 pub const MAX_ITERATIONS: usize = 1 << 20;
@@ -127,9 +127,16 @@ impl<'a> Interpreter<'a> {
                 }
                 Err(Error::EndlessLoop { origin: node.origin.to_string() })
             }
+            Op::Composite(composite) => expanded(composite, &operands, self.deadline),
             op => Ok(vec![evaluate(op, &operands, &self.graph[node.outputs[0]].ty)]),
         }
     }
+}
+
+/// Runs a composite's expansion, which is its meaning.
+fn expanded(composite: &Composite, operands: &[Tensor], deadline: Option<Instant>) -> Result<Vec<Tensor>, Error> {
+    let graph = tinsmith_compose::expansion(composite, operands, FOLDER);
+    Interpreter { deadline, ..Interpreter::new(&graph) }.run(&[])
 }
 
 /// The result of a [pure](Op::is_pure) operator.
@@ -154,6 +161,7 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Tensor {
         Op::Quantize => elementwise::quantize(input, result),
         Op::Dequantize => elementwise::dequantize(input, result),
         Op::Softmax(attributes) => softmax::softmax(attributes, input, result),
+        Op::Composite(composite) => expanded(composite, operands, None).expect("only a loop can fail").remove(0),
         Op::Reshape => Tensor { ty: result.clone(), data: input.data.clone() },
         Op::Pad(amounts) => movement::pad(amounts, input, result),
         Op::Slice(slice) => movement::slice(slice, input, result),

@@ -104,11 +104,15 @@ impl Network {
 
     /// Adds a mean over these axes, which must ascend. They stay in the result, with size 1.
     pub fn mean(&mut self, x: ValueId, axes: &[usize]) -> ValueId {
+        self.rounded_mean(x, axes, Rounding::Twice)
+    }
+
+    pub fn rounded_mean(&mut self, x: ValueId, axes: &[usize], rounding: Rounding) -> ValueId {
         let (ty, count) = (self.ty(x).clone(), axes.iter().map(|&axis| self.ty(x).shape[axis]).product());
         let input = self.scale(x);
         let op = |output| {
             let multiplier = scales::mean(input, output, count).expect("the scales are close enough");
-            Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier), axes: axes.to_vec() })
+            Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier, rounding), axes: axes.to_vec() })
         };
         let (_, trial) = self.trial(&op(input), &[x], &ty);
         let (scale, zero_point) = fit(real_range(&trial), input / 16.0);

@@ -72,6 +72,7 @@ families! {
     Op::Require(_) => [Control 2 require];
     Op::If { .. } => [Control 5 branch];
     Op::While { .. } => [Control 5 repeat];
+    Op::Composite(_) => [] because "only importers make one, and the random models of each format have them all";
     Op::External(_) => [] because "the interpreter cannot call a user's function, so nothing says what is right";
 }
 

@@ -2,7 +2,8 @@
 
 use rand::RngExt;
 use tinsmith_graph::Element::{F32, I8, I16, U8};
-use tinsmith_graph::{PoolKind, ValueId, Window};
+use tinsmith_graph::{PoolKind, Rounding, ValueId, Window};
+use tinsmith_reference::fixed;
 
 use super::{Generator, MAX_ELEMENTS, MAX_MACS};
 use crate::{Activation, ConvSpec, Multipliers, Style, Weights, pick, shapes};
@@ -158,7 +159,10 @@ impl Generator {
             (window.rows.size, window.columns.size) = (height, width);
         }
         let count = batch * window.rows.output_len(height) * window.columns.output_len(width) * channels;
-        let (kind, activation) = (pick(self.random(), &[PoolKind::Average, PoolKind::Max]), self.activation());
+        let gain = pick(self.random(), &[0.25, 0.7, 1.0, 2.0]) / (window.rows.size * window.columns.size) as f64;
+        let sum = PoolKind::Sum(fixed::multiplier(gain)?, pick(self.random(), &[Rounding::Twice, Rounding::Once]));
+        let kinds = [PoolKind::Average, PoolKind::EvenAverage, sum, PoolKind::Max, PoolKind::Max];
+        let (kind, activation) = (pick(self.random(), &kinds), self.activation());
         (count <= MAX_ELEMENTS)
             .then(|| self.on_image(x, |this, image| this.network.pool(image, kind, window, activation)))
     }
@@ -185,6 +189,7 @@ impl Generator {
         let spatial = self.chance(0.6);
         let axes: Vec<_> =
             (0..rank).filter(|&axis| if spatial { 0 < axis && axis < rank - 1 } else { self.chance(0.4) }).collect();
-        (!axes.is_empty()).then(|| self.network.mean(x, &axes))
+        let rounding = pick(self.random(), &[Rounding::Twice, Rounding::Twice, Rounding::Once]);
+        (!axes.is_empty()).then(|| self.network.rounded_mean(x, &axes, rounding))
     }
 }

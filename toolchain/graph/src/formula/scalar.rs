@@ -160,6 +160,13 @@ impl Scalar {
         (self << exponent.max(0)).high_multiply(mantissa).rounding_shift(-exponent.min(0))
     }
 
+    /// The exact product of this int32 and a multiplier, with halves rounded to even, as an int64.
+    pub fn multiplied_once(&self, Multiplier { mantissa, exponent }: Multiplier) -> Self {
+        let (product, shift) = (self.to(Element::I64) * mantissa, 31 - exponent);
+        let is_odd = (&product >> shift) & 1;
+        (product + ((1_i64 << (shift - 1)) - 1) + is_odd) >> shift
+    }
+
     /// Dequantizes this stored integer to float32. `ty` must have a per-tensor scale.
     pub fn dequantized(&self, ty: &TensorType) -> Self {
         (self.to(Element::I32) - ty.zero_point()).to(Element::F32) * ty.scale().expect("it has one scale")

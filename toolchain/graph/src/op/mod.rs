@@ -3,12 +3,16 @@
 //! Importers turn scales into [`Multiplier`]s, because formats, and operators within one format, round them
 //! differently. Zero points come from the operands' types. Operands and results are int8 unless said otherwise.
 
+mod composite;
 mod fault;
 mod finish;
+mod recurrent;
 mod window;
 
+pub use self::composite::{Aggregate, Composite, Fourier, Neighbours, Resize};
 pub use self::fault::Fault;
 pub use self::finish::{Clamp, Finish, Multiplier, Rescale, Rounding};
+pub use self::recurrent::{Activation, Cell, Gate, Lstm, Recurrent};
 pub use self::window::{Axis, Window};
 use crate::formula::{Formula, Scheduled, Update};
 use crate::{Region, StateId};
@@ -33,6 +37,8 @@ pub enum Op {
     Dequantize,
     /// Works along the last axis. It takes int8 and gives int8 or int16.
     Softmax(Softmax),
+    /// A named operator on real numbers. It is expanded into the other families before lowering.
+    Composite(Composite),
     /// Takes any number of operands. The result may have any shape, and has the formula's element type.
     Formula(Formula),
     Scheduled(Scheduled),
@@ -75,13 +81,16 @@ impl Op {
             Self::Conv(_) => "conv",
             Self::MatMul(_) => "matmul",
             Self::Pool(Pool { kind: PoolKind::Average, .. }) => "average_pool",
+            Self::Pool(Pool { kind: PoolKind::EvenAverage, .. }) => "even_average_pool",
+            Self::Pool(Pool { kind: PoolKind::Sum(..), .. }) => "sum_pool",
             Self::Pool(Pool { kind: PoolKind::Max, .. }) => "max_pool",
-            Self::Reduce(Reduce { kind: ReduceKind::Sum(_), .. }) => "sum",
+            Self::Reduce(Reduce { kind: ReduceKind::Sum(..), .. }) => "sum",
             Self::Add(_) => "add",
             Self::Lookup => "lookup",
             Self::Quantize => "quantize",
             Self::Dequantize => "dequantize",
             Self::Softmax(_) => "softmax",
+            Self::Composite(composite) => composite.name(),
             Self::Formula(_) => "formula",
             Self::Scheduled(_) => "scheduled",
             Self::Update(_) => "update",
@@ -103,7 +112,8 @@ impl Op {
     pub fn is_pure(&self) -> bool {
         !matches!(
             self,
-            Self::ReadState(_)
+            Self::Composite(Composite::Recurrent(_))
+                | Self::ReadState(_)
                 | Self::WriteState(_)
                 | Self::Require(_)
                 | Self::External(_)
@@ -159,6 +169,10 @@ pub struct Conv {
 pub enum PoolKind {
     /// Averages the stored integers, rounding halves away from zero.
     Average,
+    /// Averages the stored integers minus their zero point, rounding halves to even, as ONNX does.
+    EvenAverage,
+    /// As [`ReduceKind::Sum`], for each window.
+    Sum(Multiplier, Rounding),
     Max,
 }
 
@@ -173,7 +187,7 @@ pub struct Pool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReduceKind {
     /// Subtracts the zero point from each element, sums and rescales. A mean has its divisor in the multiplier.
-    Sum(Multiplier),
+    Sum(Multiplier, Rounding),
 }
 
 /// The reduced axes stay, with size 1.

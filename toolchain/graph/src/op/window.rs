@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::limits::MAX_WINDOW_EXTENT;
+
 /// How a window moves along one spatial axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Axis {
@@ -15,6 +17,17 @@ pub struct Axis {
 impl Axis {
     /// A window of size 1 and stride 1, without padding.
     pub const POINT: Self = Self { size: 1, stride: 1, dilation: 1, pad_before: 0, pad_after: 0 };
+
+    /// Whether its size and its steps are at least 1, and all its numbers are within the limit.
+    pub fn is_valid(&self) -> bool {
+        let Self { size, stride, dilation, pad_before, pad_after } = *self;
+        let extents = [stride, pad_before, pad_after, size.saturating_mul(dilation)];
+        size.min(stride).min(dilation) >= 1 && extents.iter().all(|&extent| extent <= MAX_WINDOW_EXTENT)
+    }
+
+    pub fn is_padded(&self) -> bool {
+        self.pad_before + self.pad_after > 0
+    }
 
     /// The distance from the first tap to the last, inclusive.
     pub fn span(&self) -> usize {

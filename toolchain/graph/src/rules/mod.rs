@@ -1,5 +1,6 @@
 //! Each operator's type rule. The operands' own types are already known to be valid.
 
+mod composite;
 mod linear;
 
 use crate::Element::{Bool, F32, I8, I16, U8};
@@ -7,8 +8,8 @@ use crate::limits::{MAX_ADD_SHIFT, MAX_SUMMED_ELEMENTS, MAX_TENSOR_BYTES};
 use crate::text::commas;
 use crate::verify::{Check, bounded_bytes, ensure};
 use crate::{
-    Add, Axis, Clamp, Element, External, Graph, Multiplier, Node, Op, Pool, Reduce, ReduceKind, Region, Slice, Softmax,
-    StateId, TensorType, Value, ValueId, Window, formula,
+    Add, Axis, Clamp, Element, External, Graph, Multiplier, Node, Op, Pool, PoolKind, Reduce, ReduceKind, Region,
+    Rounding, Slice, Softmax, StateId, TensorType, Value, ValueId, Window, formula,
 };
 
 const C_KEYWORDS: &str = "auto bool break case char const continue default do double else enum extern false float for \
@@ -54,6 +55,10 @@ pub(crate) fn check(graph: &Graph, node: &Node) -> Check {
             ensure!(is_identifier, "{symbol:?} is not a C identifier");
             Ok(())
         }
+        Op::Composite(attributes) => {
+            let results = composite::results(attributes, &types(&node.inputs))?;
+            agree("the results", &node.outputs, &Vec::from_iter(&results))
+        }
         Op::If { then, otherwise } => {
             let (condition, arguments) = node.inputs.split_at(node.inputs.len().min(1));
             agree("the first operands", condition, &[&truth])?;
@@ -82,6 +87,10 @@ pub(crate) fn result_shape(graph: &Graph, op: &Op, inputs: &[ValueId], result: &
     match (op, &operands[..]) {
         (Op::Conv(conv), &[input, weights, bias]) => return linear::conv(conv, [input, weights, bias], result),
         (Op::MatMul(finish), &[input, weights, bias]) => return linear::matmul(finish, [input, weights, bias], result),
+        (Op::Composite(attributes), _) => {
+            let types = Vec::from_iter(operands.iter().map(|operand| &operand.ty));
+            return Ok(composite::results(attributes, &types)?.remove(0).shape);
+        }
         (Op::Formula(attributes), _) => return formula::rule::formula(attributes, &operands, result),
         (Op::Scheduled(attributes), _) => return formula::rule::scheduled(attributes, &operands, result),
         (Op::Update(attributes), _) => return formula::rule::update(attributes, &operands, result),
@@ -186,6 +195,11 @@ fn summed(count: usize) -> Check {
     Ok(())
 }
 
+fn rescaled_sum(scale: Multiplier, rounding: Rounding) -> Check {
+    ensure!(rounding != Rounding::Wide, "a sum of int8 is not wide");
+    multiplier(scale, 30)
+}
+
 fn pool(pool: &Pool, input: &TensorType) -> Check<Shape> {
     let shape = windowed(&pool.window, input)?;
     for axis in [pool.window.rows, pool.window.columns] {
@@ -193,15 +207,18 @@ fn pool(pool: &Pool, input: &TensorType) -> Check<Shape> {
         ensure!(axis.pad_before.max(axis.pad_after) < axis.size, "a pool's padding must be smaller than its window");
     }
     summed(pool.window.rows.size * pool.window.columns.size)?;
+    if let PoolKind::Sum(scale, rounding) = pool.kind {
+        rescaled_sum(scale, rounding)?;
+    }
     clamp(pool.clamp, I8)?;
     Ok(shape.to_vec())
 }
 
-fn reduce(Reduce { kind: ReduceKind::Sum(scale), axes }: &Reduce, input: &TensorType) -> Check<Shape> {
+fn reduce(Reduce { kind: ReduceKind::Sum(scale, rounding), axes }: &Reduce, input: &TensorType) -> Check<Shape> {
     let rank = input.shape.len();
     let valid = axes.is_sorted_by(|a, b| a < b) && axes.iter().all(|&axis| axis < rank);
     ensure!(valid, "axes {axes:?} must ascend and be below {rank}");
-    multiplier(*scale, 30)?;
+    rescaled_sum(*scale, *rounding)?;
     summed(axes.iter().map(|&axis| input.shape[axis]).product())?;
     Ok((0..rank).map(|axis| if axes.contains(&axis) { 1 } else { input.shape[axis] }).collect())
 }

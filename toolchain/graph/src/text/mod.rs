@@ -15,6 +15,7 @@
 //! - A window's axis is its size, then `stride N`, `dilation N` and `pad [before, after]` where they matter.
 //! - Line ends count as spaces, and `#` starts a comment.
 
+mod composite;
 mod formula;
 mod lexer;
 mod origin;

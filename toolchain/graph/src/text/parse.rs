@@ -85,6 +85,9 @@ impl Parser<'_> {
         while self.lexer.eat("with") {
             node.provenance.fused.insert(self.origin()?);
         }
+        while self.lexer.eat("stage") {
+            node.provenance.stages.push(self.origin()?);
+        }
         node.provenance.macs = self.lexer.eat("macs").then(|| self.number()).transpose()?;
         Ok(node)
     }
@@ -102,10 +105,18 @@ impl Parser<'_> {
             }),
             "matmul" => Op::MatMul(self.finish()?),
             "average_pool" => Op::Pool(Pool { kind: PoolKind::Average, window: self.window()?, clamp: self.clamp()? }),
+            "even_average_pool" => {
+                Op::Pool(Pool { kind: PoolKind::EvenAverage, window: self.window()?, clamp: self.clamp()? })
+            }
+            "sum_pool" => Op::Pool(Pool {
+                window: self.window()?,
+                kind: PoolKind::Sum(self.field("multiplier", Self::multiplier)?, self.rounding()?),
+                clamp: self.clamp()?,
+            }),
             "max_pool" => Op::Pool(Pool { kind: PoolKind::Max, window: self.window()?, clamp: self.clamp()? }),
             "sum" => Op::Reduce(Reduce {
                 axes: self.field("axes", Self::numbers)?,
-                kind: ReduceKind::Sum(self.field("multiplier", Self::multiplier)?),
+                kind: ReduceKind::Sum(self.field("multiplier", Self::multiplier)?, self.rounding()?),
             }),
             "add" => Op::Add(Add {
                 left_shift: self.field("left_shift", Self::number)?,
@@ -139,6 +150,7 @@ impl Parser<'_> {
             }
             "if" => Op::If { then: self.region(depth + 1)?, otherwise: self.region(depth + 1)? },
             "while" => Op::While { condition: self.region(depth + 1)?, body: self.region(depth + 1)? },
+            _ if let Some(name) = name.strip_prefix("composite.") => Op::Composite(self.composite(name)?),
             _ => return Err(format!("{} is not an operator", describe(name))),
         })
     }
@@ -147,7 +159,7 @@ impl Parser<'_> {
         Ok(Window { rows: self.field("rows", Self::axis)?, columns: self.field("columns", Self::axis)? })
     }
 
-    fn axis(&mut self) -> Check<Axis> {
+    pub fn axis(&mut self) -> Check<Axis> {
         let size = self.number()?;
         let stride = if self.lexer.eat("stride") { self.number()? } else { 1 };
         let dilation = if self.lexer.eat("dilation") { self.number()? } else { 1 };
@@ -163,12 +175,14 @@ impl Parser<'_> {
             return self.pair(Self::number).map(|(min, max)| Finish::Float { min, max });
         }
         let multipliers = self.field("multipliers", |parser| parser.enclosed("[", "]", Self::multiplier))?;
-        let rounding = if self.lexer.eat("round") {
-            self.one_of("a rounding", Rounding::ALL, |each| each.name().to_owned())?
-        } else {
-            Rounding::Twice
-        };
-        Ok(Finish::Rescale(Rescale { multipliers, rounding, clamp: self.clamp()? }))
+        Ok(Finish::Rescale(Rescale { multipliers, rounding: self.rounding()?, clamp: self.clamp()? }))
+    }
+
+    fn rounding(&mut self) -> Check<Rounding> {
+        if !self.lexer.eat("round") {
+            return Ok(Rounding::Twice);
+        }
+        self.one_of("a rounding", Rounding::ALL, |each| each.name().to_owned())
     }
 
     fn multiplier(&mut self) -> Check<Multiplier> {
@@ -254,7 +268,7 @@ impl Parser<'_> {
         item(self)
     }
 
-    fn pair<T>(&mut self, item: impl Fn(&mut Self) -> Check<T>) -> Check<(T, T)> {
+    pub fn pair<T>(&mut self, item: impl Fn(&mut Self) -> Check<T>) -> Check<(T, T)> {
         let pair = (self.field("[", &item)?, self.field(",", &item)?);
         self.lexer.expect("]")?;
         Ok(pair)

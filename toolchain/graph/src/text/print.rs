@@ -2,10 +2,10 @@
 
 use std::fmt::{Display, Formatter, Result, from_fn};
 
-use super::{VERSION, formula};
+use super::{VERSION, composite, formula};
 use crate::{
-    Add, Axis, Clamp, Conv, Element, Finish, Graph, Multiplier, Node, Op, Pool, Quantization, Reduce, ReduceKind,
-    Region, Rescale, Rounding, Slice, Softmax, Tensor, TensorType, ValueId, Window,
+    Add, Axis, Clamp, Conv, Element, Finish, Graph, Multiplier, Node, Op, Pool, PoolKind, Quantization, Reduce,
+    ReduceKind, Region, Rescale, Rounding, Slice, Softmax, Tensor, TensorType, ValueId, Window,
 };
 
 impl Display for Graph {
@@ -48,11 +48,12 @@ fn node(f: &mut Formatter, graph: &Graph, node: &Node, indent: usize) -> Result 
     if !node.origin.is_empty() {
         write!(f, " from {}", quoted(&node.origin.to_string()))?;
     }
-    let crate::Provenance { caller, fused, macs } = &node.provenance;
+    let crate::Provenance { caller, fused, macs, stages } = &node.provenance;
     caller.iter().try_for_each(|caller| write!(f, " in {}", quoted(&caller.to_string())))?;
     let mut fused = Vec::from_iter(fused.iter().map(ToString::to_string));
     fused.sort();
     fused.iter().try_for_each(|other| write!(f, " with {}", quoted(other)))?;
+    stages.iter().try_for_each(|stage| write!(f, " stage {}", quoted(&stage.to_string())))?;
     macs.iter().try_for_each(|macs| write!(f, " macs {macs}"))?;
     writeln!(f)
 }
@@ -61,9 +62,12 @@ fn attributes(f: &mut Formatter, op: &Op, indent: usize) -> Result {
     match op {
         Op::Conv(Conv { window, groups, finish }) => write!(f, " {window} groups {groups} {finish}"),
         Op::MatMul(finish) => write!(f, " {finish}"),
+        Op::Pool(Pool { kind: PoolKind::Sum(multiplier, rounding), window, clamp }) => {
+            write!(f, " {window} multiplier {multiplier}{} {clamp}", unless_twice(*rounding))
+        }
         Op::Pool(Pool { kind: _, window, clamp }) => write!(f, " {window} {clamp}"),
-        Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier), axes }) => {
-            write!(f, " axes {axes:?} multiplier {multiplier}")
+        Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier, rounding), axes }) => {
+            write!(f, " axes {axes:?} multiplier {multiplier}{}", unless_twice(*rounding))
         }
         Op::Add(Add { left_shift, inputs, output, clamp }) => {
             write!(f, " left_shift {left_shift} inputs [{}] output {output} {clamp}", commas(inputs))
@@ -71,6 +75,7 @@ fn attributes(f: &mut Formatter, op: &Op, indent: usize) -> Result {
         Op::Softmax(Softmax { multiplier, radius }) => write!(f, " multiplier {multiplier} radius {radius}"),
         Op::Pad(amounts) => write!(f, " by [{}]", commas(amounts.iter().map(|(a, b)| format!("[{a}, {b}]")))),
         Op::Slice(Slice { starts, steps }) => write!(f, " starts {starts:?} steps {steps:?}"),
+        Op::Composite(attributes) => composite::print(f, attributes),
         Op::Formula(steps) => formula::print(f, steps, indent),
         Op::Scheduled(scheduled) => formula::print_scheduled(f, scheduled, indent),
         Op::Update(update) => {
@@ -84,6 +89,11 @@ fn attributes(f: &mut Formatter, op: &Op, indent: usize) -> Result {
         Op::ReadState(id) | Op::WriteState(id) => write!(f, " state {}", id.0),
         Op::Lookup | Op::Quantize | Op::Dequantize | Op::Reshape | Op::If { .. } | Op::While { .. } => Ok(()),
     }
+}
+
+/// Names a rounding, unless it is the default.
+fn unless_twice(rounding: Rounding) -> impl Display {
+    from_fn(move |f| if rounding == Rounding::Twice { Ok(()) } else { write!(f, " round {}", rounding.name()) })
 }
 
 fn definition(graph: &Graph, id: ValueId) -> impl Display {
@@ -174,11 +184,7 @@ impl Display for Finish {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match self {
             Self::Rescale(Rescale { multipliers, rounding, clamp }) => {
-                write!(f, "multipliers [{}]", commas(multipliers))?;
-                if *rounding != Rounding::Twice {
-                    write!(f, " round {}", rounding.name())?;
-                }
-                write!(f, " {clamp}")
+                write!(f, "multipliers [{}]{} {clamp}", commas(multipliers), unless_twice(*rounding))
             }
             Self::Accumulator => f.write_str("accumulator"),
             Self::Float { min, max } => write!(f, "clamp [{min:?}, {max:?}]"),

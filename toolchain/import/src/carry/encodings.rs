@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tinsmith_graph::formula::{BinaryOp, Formula, Register, Step, Term, UnaryOp, Update};
-use tinsmith_graph::{Graph, Node, Op, Origin, ValueId};
+use tinsmith_graph::{Composite, Graph, Node, Op, Origin, ValueId};
 
 /// A scale or a zero point.
 #[derive(Clone, PartialEq)]
@@ -152,6 +152,7 @@ fn moves(node: &Node) -> Vec<[ValueId; 2]> {
         Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) | Op::Concat(_) | Op::Pool(_) => {
             (0..node.inputs.len()).collect()
         }
+        Op::Composite(Composite::Resize(_)) => BTreeSet::from([0]),
         Op::Formula(formula) => picked(formula, formula.results[0]),
         Op::Update(Update { formula, .. }) => picked(formula, formula.results[1]).into_iter().chain([0]).collect(),
         Op::If { then, otherwise } => {

@@ -14,7 +14,7 @@ use super::value::Value;
 use super::{constants, operators, proto, schema};
 use crate::attributes::Refusal;
 use crate::carry::Encoding;
-use crate::compose::Composer;
+use crate::compose::{self, Composer};
 use crate::error::Result;
 use crate::limits::{MAX_ONNX_DEPTH, Total};
 
@@ -55,7 +55,7 @@ pub(super) fn origin(index: usize, branch: Option<Branch>, node: &proto::Node) -
 impl<'m> Importer<'m> {
     pub fn new(model: &'m proto::Model, folder: Option<&'m Path>) -> Self {
         Self {
-            composer: Composer::default(),
+            composer: compose::composer(),
             model,
             functions: proto::Functions::of(model),
             folder,

@@ -87,7 +87,7 @@ fn build(importer: &mut Importer, graph: &proto::Graph, options: &Options) -> Re
     let outputs = importer.graph(graph, None, scope).map_err(|error| survey::widen(error, importer.model, graph));
     let outputs = outputs.and_then(|outputs| ports::name_outputs(&mut importer.composer, graph, &outputs));
     let outputs = outputs.map_err(|error| ports::with_sizes(error, options))?;
-    let mut graph = std::mem::take(&mut importer.composer).finish(outputs)?;
+    let mut graph = std::mem::replace(&mut importer.composer, crate::compose::composer()).finish(outputs)?;
     drop_unread(&mut graph.body);
     Ok(graph)
 }

@@ -13,7 +13,7 @@ use super::scalar::Number;
 use super::symbols::Symbols;
 use super::syntax::{Block, Function, Module, Type, Variable};
 use crate::Options;
-use crate::compose::Composer;
+use crate::compose::{self, Composer};
 use crate::error::Result;
 use crate::limits::{MAX_STABLEHLO_DEPTH, Total};
 
@@ -32,7 +32,7 @@ pub(super) struct Importer<'a> {
 
 impl<'a> Importer<'a> {
     pub fn new(module: &'a Module<'a>, main: &Function, options: &Options) -> Self {
-        let (composer, broadcasts) = Default::default();
+        let (composer, broadcasts) = (compose::composer(), HashMap::new());
         let (symbols, values) = (Symbols::new(module, main, options), vec![Vec::new(); module.definitions.len()]);
         Self { composer, symbols, module, values, broadcasts, depth: 0 }
     }

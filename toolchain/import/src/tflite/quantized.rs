@@ -91,13 +91,6 @@ pub(super) fn quotient(over: &[f32], under: &[f32]) -> f64 {
     product(over) / product(under)
 }
 
-/// Clamps a float or a plain integer to the bounds of a fused activation.
-pub(super) fn activated(x: Scalar, [low, high]: [f32; 2]) -> Scalar {
-    let bound = |real: f32| Scalar::of(x.element(), real as i32);
-    let raised = if low.is_finite() { x.max(bound(low)) } else { x.clone() };
-    if high.is_finite() { raised.min(bound(high)) } else { raised }
-}
-
 /// A stored number minus its zero point. It is an int32, or an int64 if that could overflow.
 pub(super) fn centred(x: &Scalar, ty: &TensorType) -> Scalar {
     x.to(if ty.element == I32 && ty.zero_point() != 0 { I64 } else { I32 }) - ty.zero_point()

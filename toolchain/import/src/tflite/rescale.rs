@@ -97,11 +97,11 @@ mod tests {
     use tinsmith_graph::Tensor;
 
     use super::*;
-    use crate::compose::Composer;
+    use crate::compose;
 
     /// Evaluates a formula on these sums, by letting the composer fold it as a constant.
     fn evaluate(sums: &[i64], formula: impl FnOnce(&Scalar) -> Scalar) -> Vec<i64> {
-        let mut composer = Composer::default();
+        let mut composer = compose::composer();
         let sums = composer.integers(I64, sums.iter().copied()).unwrap();
         let results = composer.map(&[sums], |sum| formula(&sum[0])).unwrap();
         composer.graph().constant(results).as_ref().map(Tensor::integers).unwrap().collect()

@@ -1,6 +1,6 @@
 //! How pooling and reductions combine many int8 elements into one.
 
-use tinsmith_graph::{Clamp, Multiplier};
+use tinsmith_graph::{Clamp, Multiplier, Rounding};
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use crate::fixed;
@@ -12,7 +12,8 @@ use crate::quant::Encoding;
 pub enum ReduceOp {
     Max(Clamp),
     Average(Clamp),
-    Sum { input_zero_point: i32, multiplier: Multiplier, encoding: Encoding },
+    EvenAverage(Encoding),
+    Sum { input_zero_point: i32, multiplier: Multiplier, rounding: Rounding, encoding: Encoding },
 }
 
 /// Emits a reduction of several channels at once.
@@ -49,7 +50,7 @@ impl Reducer {
                 Expr::int(self.channel_vectors.bytes(), clamp.min.into())
             }
             ReduceOp::Max(clamp) => Expr::from(clamp.min).splat(lanes),
-            ReduceOp::Average(_) | ReduceOp::Sum { .. } => Expr::from(0).splat(lanes),
+            ReduceOp::Average(_) | ReduceOp::EvenAverage(_) | ReduceOp::Sum { .. } => Expr::from(0).splat(lanes),
         }
     }
 
@@ -84,9 +85,20 @@ impl Reducer {
         let (value, clamp) = match self.op {
             ReduceOp::Max(clamp) => return total.min(clamp.max).to(Type::I8),
             ReduceOp::Average(clamp) => (fixed::divide_halves_away(&total, count), clamp),
-            ReduceOp::Sum { input_zero_point, multiplier, encoding } => {
+            ReduceOp::EvenAverage(Encoding { zero_point, clamp }) => {
+                let sum = b.bind("sum", total - count * zero_point);
+                (fixed::divide_halves_even(&sum, count) + zero_point, clamp)
+            }
+            ReduceOp::Sum { input_zero_point, multiplier, rounding, encoding } => {
                 let sum = total - count * input_zero_point;
-                (fixed::rescale_by(steps, b, &sum, multiplier) + encoding.zero_point, encoding.clamp)
+                let rescaled = if rounding == Rounding::Once {
+                    let [mantissa, exponent] =
+                        [multiplier.mantissa, multiplier.exponent].map(|each| Expr::from(each).splat(sum.ty().lanes));
+                    fixed::rescale_once(&b.bind("sum", sum), &mantissa, &exponent)
+                } else {
+                    fixed::rescale_by(steps, b, &sum, multiplier)
+                };
+                (rescaled + encoding.zero_point, encoding.clamp)
             }
         };
         let value = b.bind("folded", value);

@@ -25,12 +25,22 @@ impl Selector<'_> {
         let (graph, machine) = (self.graph, self.machine);
         let operands: Vec<&TensorType> = node.inputs.iter().map(|&input| &graph[input].ty).collect();
         let (input, output) = (|| operands[0], &graph[node.outputs[0]].ty);
+        let sum = |multiplier, rounding, clamp| {
+            let encoding = Encoding { zero_point: output.zero_point(), clamp };
+            ReduceOp::Sum { input_zero_point: input().zero_point(), multiplier, rounding, encoding }
+        };
         let kernel: Rc<dyn Kernel> = match &node.op {
             Op::Conv(conv) => self.linear(node, self.geometry(node, conv.window), conv.groups, &conv.finish),
             Op::MatMul(finish) => self.linear(node, self.geometry(node, POINT_WINDOW), 1, finish),
             Op::Pool(pool) => {
-                let op =
-                    if pool.kind == PoolKind::Max { ReduceOp::Max(pool.clamp) } else { ReduceOp::Average(pool.clamp) };
+                let op = match pool.kind {
+                    PoolKind::Max => ReduceOp::Max(pool.clamp),
+                    PoolKind::Average => ReduceOp::Average(pool.clamp),
+                    PoolKind::EvenAverage => {
+                        ReduceOp::EvenAverage(Encoding { zero_point: input().zero_point(), clamp: pool.clamp })
+                    }
+                    PoolKind::Sum(multiplier, rounding) => sum(multiplier, rounding, pool.clamp),
+                };
                 if is_global(pool, input()) {
                     Rc::new(Reduction::new(machine, &input().shape, &[1, 2], op))
                 } else {
@@ -38,9 +48,8 @@ impl Selector<'_> {
                 }
             }
             Op::Reduce(reduce) => {
-                let ReduceKind::Sum(multiplier) = reduce.kind;
-                let encoding = Encoding { zero_point: output.zero_point(), clamp: Clamp::INT8 };
-                let op = ReduceOp::Sum { input_zero_point: input().zero_point(), multiplier, encoding };
+                let ReduceKind::Sum(multiplier, rounding) = reduce.kind;
+                let op = sum(multiplier, rounding, Clamp::INT8);
                 Rc::new(Reduction::new(machine, &input().shape, &reduce.axes, op))
             }
             Op::Add(add) => {
@@ -61,6 +70,7 @@ impl Selector<'_> {
                 return (Rc::new(kernel), skipped);
             }
             Op::Concat(axis) => Rc::new(Copying::concat(&operands, output, *axis)),
+            Op::Composite(_) => unreachable!("the passes expand every composite"),
             Op::Reshape => unreachable!("a reshape is always a view"),
             Op::ReadState(_)
             | Op::WriteState(_)

@@ -5,7 +5,8 @@
 use std::collections::HashMap;
 
 use tinsmith_graph::{
-    Clamp, Element, Finish, Graph, Multiplier, Node, Op, Reduce, ReduceKind, Region, Rounding, Tensor, ValueId,
+    Clamp, Element, Finish, Graph, Multiplier, Node, Op, Pool, PoolKind, Reduce, ReduceKind, Region, Rounding, Tensor,
+    ValueId,
 };
 use tinsmith_reference::{add_element, fixed};
 
@@ -135,8 +136,9 @@ impl Intervals {
                 Interval { min: sum(a.min, b.min), max: sum(a.max, b.max) }.stored(zero_point, add.clamp)
             }),
             _ if !channelwise_operands(graph, node).contains(&input) => None,
+            Op::Pool(Pool { kind: PoolKind::Sum(..), .. }) => None,
             Op::Pool(pool) => each_channel(&|at| self.channel(input, at).clamped(pool.clamp)),
-            Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier), .. }) => {
+            Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier, Rounding::Twice), .. }) => {
                 let count = (graph[input].ty.element_count() / graph[output].ty.element_count()) as i64;
                 let sum = |at| self.centred(graph, input, at).map(|x| x * count);
                 each_channel(&|at| sum(at).multiplied(*multiplier).stored(zero_point, Clamp::INT8))

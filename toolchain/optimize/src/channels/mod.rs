@@ -48,6 +48,7 @@ fn channelwise_operands(graph: &Graph, node: &Node) -> Vec<ValueId> {
         Op::Slice(slice) if slice.steps.last() == Some(&1) => &node.inputs[..],
         Op::Reduce(_) | Op::Slice(_) | Op::Conv(_) | Op::MatMul(_) | Op::Softmax(_) => &[],
         Op::Quantize | Op::Dequantize | Op::Formula(_) | Op::Scheduled(_) | Op::Update(_) | Op::Transpose(_) => &[],
+        Op::Composite(_) => &[],
         Op::ReadState(_) | Op::WriteState(_) | Op::Require(_) | Op::External(_) | Op::If { .. } | Op::While { .. } => {
             &[]
         }

@@ -2,7 +2,7 @@
 //! never stored.
 
 use tinsmith_graph::formula::{Formula, Scalar};
-use tinsmith_graph::{Element, Node, Op, Reduce, ReduceKind};
+use tinsmith_graph::{Element, Node, Op, Reduce, ReduceKind, Rounding};
 
 use crate::rewrite::Rewriter;
 
@@ -16,14 +16,19 @@ pub(super) fn after_gather(rewriter: &Rewriter, node: &Node) -> Option<Node> {
     let mut at = Scalar::indices(&result.shape);
     let element = match &node.op {
         Op::Dequantize => input.read(&at).dequantized(&input.ty),
-        Op::Reduce(Reduce { axes, kind: ReduceKind::Sum(multiplier) }) => {
+        Op::Reduce(Reduce { axes, kind: ReduceKind::Sum(multiplier, rounding) }) => {
             let lens: Vec<usize> = axes.iter().map(|&axis| input.ty.shape[axis]).collect();
             let offset = -i64::from(input.ty.zero_point()) * lens.iter().product::<usize>() as i64;
             let sum = Scalar::int(offset).reduce_over(&lens, |counters, sum| {
                 axes.iter().zip(counters).for_each(|(&axis, counter)| at[axis] = counter.clone());
                 sum + input.read(&at).to(Element::I32)
             });
-            (sum.multiplied(*multiplier) + result.zero_point()).clamp(-128, 127).to(Element::I8)
+            let rescaled = if *rounding == Rounding::Once {
+                sum.multiplied_once(*multiplier)
+            } else {
+                sum.multiplied(*multiplier)
+            };
+            (rescaled + result.zero_point()).clamp(-128, 127).to(Element::I8)
         }
         _ => return None,
     };

@@ -60,7 +60,7 @@ fn a_mask_before_a_softmax_is_applied_in_float() {
         let graph = Net::of(&[4, 3], |net, x| {
             let mask = numbers(net, &[0.0, 0.0, mask]);
             let masked = net.layer("mask").map(&[x, mask], |x| &x[0] + &x[1]);
-            net.softmax(masked, &[1, 3])
+            net.softmax(masked, 1)
         });
         check(&graph, &["node 0 (mask)"]);
     }
@@ -69,7 +69,7 @@ fn a_mask_before_a_softmax_is_applied_in_float() {
         let keeps = Tensor::from_integers(TensorType::plain(Element::Bool, [3]), [1, 1, 0]);
         let keeps = net.builder.constant(keeps).unwrap();
         let masked = net.layer("mask").map(&[x, keeps], |x| x[1].select(&x[0], -1e9));
-        net.softmax(masked, &[1, 3])
+        net.softmax(masked, 1)
     });
     check(&filled, &["node 0 (mask)"]);
 }
@@ -88,7 +88,7 @@ fn features_of_unlike_scale_are_normalised_in_float() {
 fn a_steep_function_and_the_layer_before_it_stay_in_float() {
     let graph = Net::of(&[4, 10], |net, x| {
         let y = net.layer("mul").map(&[x], |x| &x[0] * 6.0);
-        let y = net.softmax(y, &[1, 10]);
+        let y = net.softmax(y, 1);
         let y = net.layer("reshape").builder.apply(Op::Reshape, &[y], &float(&[40])).unwrap();
         net.layer("log").map(&[y], |y| y[0].log())
     });
@@ -103,5 +103,5 @@ fn a_function_that_bends_between_the_entries_of_an_int16_table_stays_in_float() 
 
 #[test]
 fn a_wide_and_flat_softmax_stays_in_float() {
-    check(&Net::of(&[1, 500], |net, x| net.softmax(x, &[1, 500])), &["node 0 (softmax)"]);
+    check(&Net::of(&[1, 500], |net, x| net.softmax(x, 1)), &["node 0 (softmax)"]);
 }

@@ -4,7 +4,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tinsmith_graph::formula::{Formula, Scalar, Source};
 use tinsmith_graph::{
-    Axis, Builder, Conv, Element, Finish, Graph, Location, ModelNode, Op, Tensor, TensorType, ValueId, Window,
+    Aggregate, Axis, Builder, Composite, Conv, Element, Finish, Graph, Location, ModelNode, Op, Tensor, TensorType,
+    ValueId, Window,
 };
 use tinsmith_quantize::{Network, Noise, Quantized, Runner, Settings};
 use tinsmith_reference::{Error, Interpreter};
@@ -69,39 +70,21 @@ impl Net {
         self.layer("conv").builder.apply(Op::Conv(conv), &operands, &float(&[])).unwrap()
     }
 
-    /// Reduces a window with one axis per input axis. `step` gets the total, an element, and whether it is inside.
-    pub fn reduce(
-        &mut self,
-        input: ValueId,
-        window: &[Axis],
-        first: f32,
-        step: impl Fn(&Scalar, Scalar, Scalar) -> Scalar,
-    ) -> ValueId {
-        let source = self.source(input);
-        let shape = Vec::from_iter(window.iter().zip(&source.ty.shape).map(|(axis, &len)| axis.output_len(len)));
-        self.formula(&shape, |at| {
-            Scalar::float(first).reduce_over(&Vec::from_iter(window.iter().map(|axis| axis.size)), |taps, so_far| {
-                let place = |((axis, at), tap): ((&Axis, &Scalar), &Scalar)| at * axis.stride + tap - axis.pad_before;
-                let from = Vec::from_iter(window.iter().zip(at).zip(taps).map(place));
-                step(so_far, source.read(&from), source.contains(&from))
-            })
-        })
+    pub fn composite(&mut self, composite: Composite, input: ValueId) -> ValueId {
+        self.builder.apply(Op::Composite(composite), &[input], &float(&[])).unwrap()
     }
 
-    pub fn sum(&mut self, input: ValueId, sizes: &[usize]) -> ValueId {
-        self.reduce(input, &whole(sizes), 0.0, |sum, x, _| sum + x)
+    pub fn pool(&mut self, input: ValueId, window: &[Axis], aggregate: Aggregate) -> ValueId {
+        self.composite(Composite::Pool { window: window.to_vec(), aggregate, bounds: Composite::UNBOUNDED }, input)
     }
 
-    pub fn softmax(&mut self, input: ValueId, sizes: &[usize]) -> ValueId {
-        let max = self.layer("softmax").reduce(input, &whole(sizes), f32::NEG_INFINITY, |max, x, _| max.max(x));
-        let exps = self.map(&[input, max], |x| (&x[0] - &x[1]).exp());
-        let sum = self.sum(exps, sizes);
-        self.map(&[exps, sum], |x| &x[0] / &x[1])
+    pub fn sum(&mut self, input: ValueId, axes: &[usize]) -> ValueId {
+        self.composite(Composite::Reduce { axes: axes.to_vec(), aggregate: Aggregate::SUM }, input)
     }
-}
 
-fn whole(sizes: &[usize]) -> Vec<Axis> {
-    sizes.iter().map(|&size| Axis { size, ..Axis::POINT }).collect()
+    pub fn softmax(&mut self, input: ValueId, axis: usize) -> ValueId {
+        self.layer("softmax").composite(Composite::Softmax { axes: vec![axis], beta: 1.0 }, input)
+    }
 }
 
 pub struct Samples(pub Vec<Tensor>);

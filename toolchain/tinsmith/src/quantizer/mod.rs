@@ -80,6 +80,7 @@ impl<'a> Quantizer<'a> {
         let explained = |(layer, reason)| match reason {
             Reason::Asked => (layer, "as asked".to_owned()),
             Reason::NoIntegerForm => (layer, "it has no integer form".to_owned()),
+            Reason::Unmeasured => (layer, "the ranges are of format 1, and lack it; calibrate again".to_owned()),
             Reason::Range => (layer, "its values are not finite, or too far apart".to_owned()),
         };
         let mut model = self.model.with_graph(quantized.graph);
@@ -95,7 +96,8 @@ impl<'a> Quantizer<'a> {
     }
 
     fn plan<'p>(&'p self, ranges: &'p Ranges, settings: &'p Settings) -> Result<Plan<'p>, Error> {
-        self.network.plan(ranges.statistics_for(self.model)?, settings).map_err(|error| match error {
+        let plan = if ranges.has_format_1() { Network::plan_from_format_1 } else { Network::plan };
+        plan(&self.network, ranges.statistics_for(self.model)?, settings).map_err(|error| match error {
             quantize::Error::NoStatistics(_) => ranges.misfit(self.model, error),
             _ => self.model.refusal(error),
         })

@@ -14,7 +14,8 @@ use toml::Spanned;
 use crate::model::read_file;
 use crate::{Error, Model, Samples};
 
-const FORMAT: i64 = 1;
+/// Format 1 has the same keys, and names other tensors.
+const FORMAT: i64 = 2;
 
 const FIRST_LINE: &str = "# What a float model's tensors held on its samples, for `tinsmith build --ranges`.";
 
@@ -24,6 +25,7 @@ const SEAL: &str = "# SHA-256 of the lines above, as they were saved: ";
 /// What a float model's tensors held on some samples: all that quantizing needs of the data.
 #[derive(Clone, Debug)]
 pub struct Ranges {
+    format: i64,
     /// A digest of the constants of the model that they were measured on.
     weights: Option<String>,
     statistics: Vec<Statistics>,
@@ -60,7 +62,7 @@ struct Entry {
 impl Ranges {
     pub(super) fn new(model: &Model, samples: &Samples, statistics: Vec<Statistics>) -> Self {
         let sources = [&model.files[..], &samples.files].concat();
-        Self { weights: Some(digest(model)), statistics, path: None, sources }
+        Self { format: FORMAT, weights: Some(digest(model)), statistics, path: None, sources }
     }
 
     /// The files that they come from.
@@ -97,8 +99,8 @@ impl Ranges {
     fn parse(text: &str) -> Result<Self, String> {
         // The format is read first, so that a newer file is refused for its version and not for a new key.
         let Version { format } = toml::from_str(text).map_err(|error| explain(&error))?;
-        if format != FORMAT {
-            return Err(format!("found format {format}, but this release reads {FORMAT}"));
+        if !(1..=FORMAT).contains(&format) {
+            return Err(format!("found format {format}, but this release reads 1 to {FORMAT}"));
         }
         let Document { weights, tensor: entries, .. } = toml::from_str(text).map_err(|error| explain(&error))?;
         let (mut statistics, mut names) = (Vec::new(), HashSet::new());
@@ -116,7 +118,11 @@ impl Ranges {
             }
             statistics.push(Statistics { name, extremes, range, input_means });
         }
-        Ok(Self { weights, statistics, path: None, sources: Vec::new() })
+        Ok(Self { format, weights, statistics, path: None, sources: Vec::new() })
+    }
+
+    pub(super) fn has_format_1(&self) -> bool {
+        self.format == 1
     }
 
     pub(super) fn statistics_for(&self, model: &Model) -> Result<&[Statistics], Error> {
@@ -143,7 +149,7 @@ impl Display for Ranges {
 
 impl Ranges {
     fn write_unsealed(&self, f: &mut impl fmt::Write) -> fmt::Result {
-        writeln!(f, "{FIRST_LINE}\nformat = {FORMAT}")?;
+        writeln!(f, "{FIRST_LINE}\nformat = {}", self.format)?;
         let quoted = |text: &str| toml::Value::from(text);
         if let Some(weights) = &self.weights {
             writeln!(f, "weights = {}", quoted(weights))?;

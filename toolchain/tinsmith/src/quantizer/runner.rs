@@ -24,6 +24,9 @@ impl quantize::Runner for Runner<'_> {
 
     fn run(&self, graph: &Graph, observe: &mut dyn FnMut(&[Tensor])) -> Result<(), Error> {
         (self.progress)(0, self.samples.len());
+        let mut expanded = graph.clone();
+        tinsmith_optimize::run(&mut expanded, tinsmith_optimize::EXPAND);
+        let graph = &expanded;
         if !self.is_worth_compiling(graph) {
             let mut interpreter = Interpreter::new(graph);
             return self.each_sample(observe, |inputs| interpreter.run(inputs));

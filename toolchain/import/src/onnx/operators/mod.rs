@@ -24,7 +24,6 @@ mod window;
 use tinsmith_graph::formula::Scalar;
 
 use self::elementwise::{binary, unary, with_alpha};
-use self::recurrent::Cell;
 use self::rule::{Rule, tensor, value, values};
 use super::proto;
 use crate::compose::Reducer;
@@ -105,12 +104,12 @@ const LAYERS: &[Rule] = &[
     tensor("Einsum", einsum::einsum),
     tensor("Gemm", linear::gemm),
     tensor("GlobalAveragePool", pool::global_average_pool),
-    tensor("GlobalMaxPool", pool::global_max_pool).moves(),
-    values("GRU", |node| recurrent::layer(node, Cell::Gru)).since(3),
-    values("LSTM", |node| recurrent::layer(node, Cell::Lstm)),
+    value("GlobalMaxPool", pool::global_max_pool).moves(),
+    values("GRU", recurrent::gru).since(3),
+    values("LSTM", recurrent::lstm),
     tensor("MatMul", linear::matmul),
     values("MaxPool", pool::max_pool),
-    values("RNN", |node| recurrent::layer(node, Cell::Rnn)),
+    values("RNN", recurrent::rnn),
 ];
 
 const NORMALISATION: &[Rule] = &[

@@ -1,9 +1,7 @@
 //! Normalisations.
 
-use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Axis, ValueId};
+use tinsmith_graph::{Axis, Composite, ValueId};
 
-use crate::compose::{Composer, Reducer};
 use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::value::Value;
@@ -36,37 +34,17 @@ pub(super) fn batch(node: &mut Node) -> Result<ValueId> {
     node.map(&[input, factor, offset], |x| &x[0] * &x[1] + &x[2])
 }
 
-/// The reciprocal of the root mean square of a tensor's distance from `centre`, or from 0.
-fn inverse_spread(
-    composer: &mut Composer,
+/// Normalises over some axes. `parameters` are the gain, and perhaps the bias.
+fn normalize(
+    node: &mut Node,
     input: ValueId,
-    centre: Option<ValueId>,
-    axes: &[usize],
-    epsilon: f32,
+    parameters: &[ValueId],
+    axes: Vec<usize>,
+    is_centred: bool,
 ) -> Result<ValueId> {
-    let (source, shape) = (composer.source(input), composer.reduced_shape(input, axes)?);
-    let count: usize = axes.iter().map(|&axis| source.ty.shape[axis]).product();
-    let centre = centre.map(|id| composer.source(id));
-    composer.tensor(&shape, |at| {
-        let square = |x: Scalar| {
-            let distance = centre.iter().fold(x, |x, centre| x - centre.read(at));
-            &distance * &distance
-        };
-        Scalar::float(1.0) / (Reducer::Sum.along(&source, axes, at, square) / count + epsilon).sqrt()
-    })
-}
-
-/// Normalises a tensor to mean 0 and variance 1 over some axes. Also returns the mean and the reciprocal of the
-/// standard deviation.
-fn standardize(node: &mut Node, input: ValueId, axes: &[usize]) -> Result<[ValueId; 3]> {
-    let (mean, epsilon) = (node.mean(input, axes)?, epsilon(node));
-    let inverse = inverse_spread(node, input, Some(mean), axes, epsilon)?;
-    Ok([node.map(&[input, mean, inverse], |x| (&x[0] - &x[1]) * &x[2])?, mean, inverse])
-}
-
-fn affine(node: &mut Node, input: ValueId, gain: ValueId, bias: Option<ValueId>) -> Result<ValueId> {
-    let operands = Vec::from_iter([input, gain].into_iter().chain(bias));
-    node.map(&operands, |x| x[2..].iter().fold(&x[0] * &x[1], |scaled, bias| scaled + bias))
+    let (epsilon, has_bias) = (epsilon(node), parameters.len() > 1);
+    let composite = Composite::Normalize { axes, epsilon, is_centred, has_gain: true, has_bias };
+    node.composite(composite, &[&[input], parameters].concat())
 }
 
 /// The axes from the attribute `axis` to the last.
@@ -78,22 +56,25 @@ fn trailing_axes(node: &Node) -> Result<Vec<usize>> {
 pub(super) fn layer(node: &mut Node) -> Result<Vec<Value>> {
     node.refuse_other_stash_type()?;
     let (input, gain, bias, axes) = (node.input(0)?, node.input(1)?, node.optional(2)?, trailing_axes(node)?);
-    let [standard, mean, inverse] = standardize(node, input, &axes)?;
-    Ok([affine(node, standard, gain, bias)?, mean, inverse].map(Value::Tensor).into())
+    let mut results =
+        vec![normalize(node, input, &Vec::from_iter([gain].into_iter().chain(bias)), axes.clone(), true)?];
+    if node.wants_output(1) || node.wants_output(2) {
+        let (mean, epsilon) = (node.mean(input, &axes)?, epsilon(node));
+        results.extend([mean, node.inverse_spread(input, Some(mean), &axes, epsilon)?]);
+    }
+    Ok(results.into_iter().map(Value::Tensor).collect())
 }
 
 pub(super) fn root_mean_square(node: &mut Node) -> Result<ValueId> {
     node.refuse_other_stash_type()?;
-    let (input, gain, axes, epsilon) = (node.input(0)?, node.input(1)?, trailing_axes(node)?, epsilon(node));
-    let inverse = inverse_spread(node, input, None, &axes, epsilon)?;
-    node.map(&[input, inverse, gain], |x| &x[0] * &x[1] * &x[2])
+    let (input, gain, axes) = (node.input(0)?, node.input(1)?, trailing_axes(node)?);
+    normalize(node, input, &[gain], axes, false)
 }
 
 pub(super) fn instance(node: &mut Node) -> Result<ValueId> {
     let (input, shape) = (node.input(0)?, channelled(node)?);
-    let [standard, ..] = standardize(node, input, &Vec::from_iter(2..shape.len()))?;
     let (gain, bias) = (per_channel(node, 1, &shape)?, per_channel(node, 2, &shape)?);
-    affine(node, standard, gain, Some(bias))
+    normalize(node, input, &[gain, bias], (2..shape.len()).collect(), true)
 }
 
 pub(super) fn group(node: &mut Node) -> Result<ValueId> {
@@ -104,12 +85,11 @@ pub(super) fn group(node: &mut Node) -> Result<ValueId> {
         return Err(node.error(format!("{} channels do not divide into {groups} groups", shape[1])));
     }
     let grouped = node.reshape(input, vec![shape[0], groups, shape[1] / groups, shape[2..].iter().product()])?;
-    let [standard, ..] = standardize(node, grouped, &[2, 3])?;
     // Before opset 21, a group's channels share their scale and bias.
     let own = if node.opset() < 21 { 1 } else { shape[1] / groups };
     let [gain, bias] =
         [1, 2].map(|index| node.shaped(index, &[groups * own]).and_then(|id| node.reshape(id, vec![groups, own, 1])));
-    let result = affine(node, standard, gain?, Some(bias?))?;
+    let result = normalize(node, grouped, &[gain?, bias?], vec![2, 3], true)?;
     node.reshape(result, shape)
 }
 
@@ -118,24 +98,15 @@ pub(super) fn lp(node: &mut Node) -> Result<ValueId> {
     if !matches!(order, 1 | 2) {
         return Err(node.error(format!("`p` is {order}, but must be 1 or 2")));
     }
-    let source = node.source(input);
-    let axes = [node.own_axis(-1, source.ty.shape.len())?];
-    let shape = node.reduced_shape(input, &axes)?;
-    let norm = node.tensor(&shape, |at| match order {
-        1 => Reducer::Sum.along(&source, &axes, at, |x| x.abs()),
-        _ => Reducer::Sum.along(&source, &axes, at, |x| &x * &x).sqrt(),
-    })?;
-    node.map(&[input, norm], |x| x[1].equals(0).select(&x[1], &x[0] / &x[1]))
+    let axis = node.own_axis(-1, node.ty(input).shape.len())?;
+    node.composite(Composite::LpNormalize { axis, order: order as u8, least_norm: 0.0 }, &[input])
 }
 
 pub(super) fn local_response(node: &mut Node) -> Result<ValueId> {
     let (input, shape) = (node.input(0)?, channelled(node)?);
     let size = node.at_least(1, "size", node.required("size")?.integer)?;
     let (alpha, beta, bias) = (node.float("alpha", 1e-4), node.float("beta", 0.75), node.float("bias", 1.0));
-    let (source, mut window) = (node.source(input), vec![Axis::POINT; shape.len()]);
+    let mut window = vec![Axis::POINT; shape.len()];
     window[1] = Axis { size, pad_before: (size - 1) / 2, pad_after: size / 2, ..Axis::POINT };
-    node.tensor(&shape, |at| {
-        let squares = Reducer::Sum.within(&source, &window, at, |x, inside| inside.select(&(&x * &x), 0));
-        source.read(at) / (squares * (alpha / size as f32) + bias).pow(beta)
-    })
+    node.composite(Composite::LocalResponse { window, alpha: alpha / size as f32, beta, bias }, &[input])
 }

@@ -1,11 +1,12 @@
 //! Pools. Each works with its channels last, as the convolutions around it do.
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Axis, Clamp, Element, Op, Pool, PoolKind, ValueId, Window};
+use tinsmith_graph::{Aggregate, Axis, Composite, Element, Rounding, TensorType, ValueId};
+use tinsmith_integer::{self as integer, Destination};
 
 use super::reduce;
 use super::window::{AutoPad, check_pads, numbers, spatial, window};
-use crate::compose::{Composer, Reducer, tap, taps_inside};
+use crate::compose::{Composer, Reducer, tap};
 use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::quantized::{self, shortcuts};
@@ -54,18 +55,34 @@ impl Pooling {
         composer.move_axis(pooled, last, 1)
     }
 
+    fn composite(&self, aggregate: Aggregate) -> Composite {
+        Composite::Pool { window: self.window.clone(), aggregate, bounds: Composite::UNBOUNDED }
+    }
+
+    /// The integer form, for an int8 input with one scale.
+    fn quantized(
+        &self,
+        composer: &mut Composer,
+        input: ValueId,
+        aggregate: Aggregate,
+        to: Destination,
+    ) -> Result<Option<ValueId>> {
+        let last = self.window.len() - 1;
+        let transposed = composer.move_axis(input, 1, last)?;
+        let pooled = integer::composite(composer, &self.composite(aggregate), transposed, to)?;
+        pooled.map(|pooled| composer.move_axis(pooled, last, 1)).transpose()
+    }
+
     fn max(&self, composer: &mut Composer, input: ValueId) -> Result<ValueId> {
-        self.apply(composer, input, |composer, input| {
-            let ty = composer.ty(input).clone();
-            match self.window[..] {
-                [_, rows, columns, _] if ty.element == Element::I8 && rows.suits_pool() && columns.suits_pool() => {
-                    let window =
-                        Window { rows: rows.normalized(ty.shape[1]), columns: columns.normalized(ty.shape[2]) };
-                    composer.apply(Op::Pool(Pool { kind: PoolKind::Max, window, clamp: Clamp::INT8 }), &[input], &ty)
-                }
-                _ => composer.pool(input, &self.window, Reducer::Max),
-            }
-        })
+        let ty = composer.ty(input).clone();
+        if ty.element != Element::I8 {
+            return self.apply(composer, input, |composer, input| composer.pool(input, &self.window, Aggregate::Max));
+        }
+        // A maximum is the same in any scale, so plain integers can have one for the while.
+        let scaled = TensorType::quantized(Element::I8, &ty.shape[..], ty.scale().unwrap_or(1.0), ty.zero_point());
+        let (input, to) = (composer.retype(input, &scaled)?, Destination::new(&scaled, Rounding::Once));
+        let max = self.quantized(composer, input, Aggregate::Max, to)?.expect("it needs no rescaling");
+        composer.retype(max, &ty.with_shape(composer.shape(max)))
     }
 
     /// Where each maximum first occurs, as a position in the whole input.
@@ -94,19 +111,8 @@ impl Pooling {
 }
 
 pub(super) fn max_pool(node: &mut Node) -> Result<Vec<Value>> {
-    let (pooling, value) = (Pooling::of(node)?, node.value(0)?);
-    let is_int8 = matches!(value, Value::Unsigned(_)) || quantized::as_int8(node, &value).is_some();
-    let mut results = Vec::new();
-    if let Some(held) = value.held().filter(|_| is_int8) {
-        let pooled = pooling.max(node, held)?;
-        results.push(value.moved_to(node, pooled.into()));
-    } else {
-        let (input, pooling) = (node.input(0)?, pooling.clone());
-        let pooled = pooling.max(node, input)?;
-        shortcuts::commute(node, pooled, move |composer, stored| pooling.max(composer, stored))?;
-        results.push(pooled.into());
-    }
-    let is_column_major = node.flag("storage_order", false);
+    let pooling = Pooling::of(node)?;
+    let (mut results, is_column_major) = (vec![maxima(node, &pooling)?], node.flag("storage_order", false));
     if node.wants_output(1) {
         let input = node.input(0)?;
         results.push(pooling.positions(node, input, is_column_major)?.into());
@@ -114,9 +120,21 @@ pub(super) fn max_pool(node: &mut Node) -> Result<Vec<Value>> {
     Ok(results)
 }
 
+fn maxima(node: &mut Node, pooling: &Pooling) -> Result<Value> {
+    let value = node.value(0)?;
+    let is_int8 = matches!(value, Value::Unsigned(_)) || quantized::as_int8(node, &value).is_some();
+    if let Some(held) = value.held().filter(|_| is_int8) {
+        let pooled = pooling.max(node, held)?;
+        return Ok(value.moved_to(node, pooled.into()));
+    }
+    let (input, pooling) = (node.input(0)?, pooling.clone());
+    let pooled = pooling.max(node, input)?;
+    shortcuts::commute(node, pooled, move |composer, stored| pooling.max(composer, stored))?;
+    Ok(pooled.into())
+}
+
 pub(super) fn average_pool(node: &mut Node) -> Result<ValueId> {
     let (pooling, input) = (Pooling::of(node)?, node.input(0)?);
-    let (lens, window) = ([vec![1], spatial(node, 0)?, vec![1]].concat(), &pooling.window);
     let counts_padding = node.flag("count_include_pad", false);
     if counts_padding && pooling.overhangs {
         return Err(node.error(
@@ -124,32 +142,21 @@ pub(super) fn average_pool(node: &mut Node) -> Result<ValueId> {
              `count_include_pad` off",
         ));
     }
-    let count = window.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.size));
-    let is_uniform = counts_padding || window.iter().all(|axis| axis.pad_before + axis.pad_after == 0);
-    let real = pooling.apply(node, input, |composer, input| {
-        let sums = composer.pool(input, window, Reducer::Sum)?;
-        let sums = composer.source(sums);
-        let divisor = |at: &[Scalar]| if is_uniform { Scalar::int(count) } else { taps_inside(&lens, window, at) };
-        composer.formula(&sums.ty, |at| sums.read(at) / divisor(at).to(Element::F32))
-    })?;
-    if is_uniform {
-        shortcuts::average(node, real, count, |composer, terms| {
-            pooling.apply(composer, terms, |composer, terms| composer.pool(terms, window, Reducer::Sum))
-        })?;
-    }
+    let divisor = pooling.window.iter().map(|axis| axis.size as f32).product();
+    let aggregate = if counts_padding { Aggregate::Sum { divisor } } else { Aggregate::Mean };
+    let real =
+        pooling.apply(node, input, |composer, input| composer.composite(pooling.composite(aggregate), &[input]))?;
+    shortcuts::unary(node, real, move |composer, stored, to| pooling.quantized(composer, stored, aggregate, to));
     Ok(real)
 }
 
-fn spatial_axes(node: &Node) -> Result<Vec<usize>> {
-    Ok((2..2 + spatial(node, 0)?.len()).collect())
-}
-
 pub(super) fn global_average_pool(node: &mut Node) -> Result<ValueId> {
-    let axes = spatial_axes(node)?;
-    reduce::mean_over(node, &axes, true)
+    let axes = Vec::from_iter(2..2 + spatial(node, 0)?.len());
+    reduce::aggregate_over(node, &axes, true, Aggregate::Mean)
 }
 
-pub(super) fn global_max_pool(node: &mut Node) -> Result<ValueId> {
-    let (axes, input) = (spatial_axes(node)?, node.input(0)?);
-    node.reduce(input, &axes, Reducer::Max)
+pub(super) fn global_max_pool(node: &mut Node) -> Result<Value> {
+    let sizes = [vec![1], spatial(node, 0)?, vec![1]].concat();
+    let window = sizes.into_iter().map(|size| Axis { size, ..Axis::POINT }).collect();
+    maxima(node, &Pooling { window, overhangs: false })
 }

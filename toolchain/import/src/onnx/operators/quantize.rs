@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{Clamp, Element, TensorType, ValueId};
+use tinsmith_graph::{Element, Rounding, TensorType, ValueId};
+use tinsmith_integer::Destination;
 
 use crate::carry::{self, Access};
 use crate::compose::Reducer;
@@ -11,7 +12,7 @@ use crate::error::Result;
 use crate::onnx::elements;
 use crate::onnx::float64::Float64;
 use crate::onnx::node::Node;
-use crate::onnx::quantized::{self, Encoding, Scaled};
+use crate::onnx::quantized::{self, Scaled};
 use crate::onnx::value::Value;
 
 /// Which elements share a scale, where there are several.
@@ -200,7 +201,8 @@ fn stored_steps(
         && precision == Element::F32
     {
         let zero_point = zero as i32 - if element == Element::U8 { 128 } else { 0 };
-        let stored = node.quantize(real, Encoding { scale, zero_point, clamp: Clamp::INT8 })?;
+        let to = Destination::new(&TensorType::quantized(Element::I8, [], scale, zero_point), Rounding::Once);
+        let stored = node.quantize(real, to)?;
         let plain = TensorType::plain(Element::I8, node.shape(stored));
         return node.retype(stored, &plain).map(if element == Element::U8 { Value::Unsigned } else { Value::Tensor });
     }

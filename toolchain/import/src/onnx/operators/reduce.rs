@@ -1,7 +1,8 @@
 //! Reductions, running sums and softmax.
 
 use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{Element, ValueId};
+use tinsmith_graph::{Aggregate, Composite, Element, ValueId};
+use tinsmith_integer as integer;
 
 use crate::compose::{Composer, Reducer, wide};
 use crate::error::Result;
@@ -72,23 +73,33 @@ pub(super) fn log_sum(node: &mut Node) -> Result<Value> {
 }
 
 pub(super) fn plain(node: &mut Node, reducer: Reducer) -> Result<Value> {
-    reduce(node, Scalar::clone, reducer)
+    let Some(aggregate) = reducer.aggregate().filter(|_| node.has(0)) else {
+        return reduce(node, Scalar::clone, reducer);
+    };
+    let (axes, keeps_axes) = axes(node)?;
+    aggregate_over(node, &axes, keeps_axes, aggregate).map(Value::Tensor)
 }
 
 pub(super) fn mean(node: &mut Node) -> Result<ValueId> {
     let (axes, keeps_axes) = axes(node)?;
-    mean_over(node, &axes, keeps_axes)
+    aggregate_over(node, &axes, keeps_axes, Aggregate::Mean)
 }
 
-pub(super) fn mean_over(node: &mut Node, axes: &[usize], keeps_axes: bool) -> Result<ValueId> {
-    let input = node.input(0)?;
-    let mean = node.mean(input, axes)?;
-    let real = dropped(node, mean, axes, keeps_axes)?;
-    let count = node.ty(input).element_count() / node.ty(mean).element_count();
-    shortcuts::average(node, real, count, |composer, terms| {
-        let sums = composer.reduce(terms, axes, Reducer::Sum)?;
-        dropped(composer, sums, axes, keeps_axes)
-    })?;
+pub(super) fn aggregate_over(
+    node: &mut Node,
+    axes: &[usize],
+    keeps_axes: bool,
+    aggregate: Aggregate,
+) -> Result<ValueId> {
+    let (input, reduce) = (node.input(0)?, Composite::Reduce { axes: axes.to_vec(), aggregate });
+    let reduced =
+        if aggregate == Aggregate::Mean { node.mean(input, axes)? } else { node.composite(reduce.clone(), &[input])? };
+    let real = dropped(node, reduced, axes, keeps_axes)?;
+    let shape = node.shape(real);
+    shortcuts::unary(node, real, move |composer, stored, to| {
+        let reduced = integer::composite(composer, &reduce, stored, to)?;
+        reduced.map(|reduced| composer.reshape(reduced, shape.clone())).transpose()
+    });
     Ok(real)
 }
 
@@ -150,14 +161,13 @@ pub(super) fn softmax(node: &mut Node) -> Result<ValueId> {
 
 pub(super) fn softmax_as_of(node: &mut Node, opset: i64, default_axis: i64) -> Result<ValueId> {
     let (axes, input) = (softmax_axes(node, opset, default_axis)?, node.input(0)?);
-    let real = node.softmax(input, &axes, 1.0)?;
-    if let [axis] = axes[..] {
-        shortcuts::softmax(node, real, axis);
-    }
+    let softmax = Composite::Softmax { axes, beta: 1.0 };
+    let real = node.composite(softmax.clone(), &[input])?;
+    shortcuts::unary(node, real, move |composer, stored, to| integer::composite(composer, &softmax, stored, to));
     Ok(real)
 }
 
 pub(super) fn log_softmax(node: &mut Node) -> Result<ValueId> {
     let (axes, input) = (softmax_axes(node, node.opset(), default_axis(node))?, node.input(0)?);
-    node.log_softmax(input, &axes)
+    node.composite(Composite::LogSoftmax { axes }, &[input])
 }

@@ -1,9 +1,7 @@
 //! Resampling. Where each output falls, and the weights of its neighbours, are worked out at compile time.
 
-use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Element, ValueId};
+use tinsmith_graph::{Composite, Element, Resize, ValueId};
 
-use crate::compose::{Composer, replaced};
 use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::quantized;
@@ -113,19 +111,6 @@ fn stretches(node: &mut Node, crops: bool) -> Result<Vec<Stretch>> {
     Ok(stretches)
 }
 
-type Table = Box<dyn Fn(&Scalar) -> Scalar>;
-
-/// Makes a function that maps each index to its entry: a division if that is equivalent, and otherwise a table lookup.
-fn table(composer: &mut Composer, entries: &[i32]) -> Result<Table> {
-    let repeats = entries.iter().take_while(|&&entry| entry == 0).count();
-    if repeats > 0 && entries.iter().enumerate().all(|(at, &entry)| entry as usize == at / repeats) {
-        return Ok(Box::new(move |at| at / repeats));
-    }
-    let table = composer.integers(Element::I32, entries.iter().copied())?;
-    let table = composer.source(table);
-    Ok(Box::new(move |at| table.read(std::slice::from_ref(at))))
-}
-
 type Round = fn(f32) -> f32;
 
 fn rounding(node: &Node) -> Result<Round> {
@@ -139,8 +124,7 @@ fn rounding(node: &Node) -> Result<Round> {
 }
 
 fn nearest(node: &mut Node, input: ValueId, places: &[(Stretch, Vec<f64>)], chosen: Round) -> Result<ValueId> {
-    let source = node.source(input);
-    let (mut shape, mut tables) = (source.ty.shape.clone(), Vec::new());
+    let mut axes = Vec::new();
     for (stretch, places) in places {
         let round = match node.opset() {
             11.. => chosen,
@@ -149,14 +133,9 @@ fn nearest(node: &mut Node, input: ValueId, places: &[(Stretch, Vec<f64>)], chos
         };
         // Scales are float32, so a coordinate that should be whole or a half is only exact after rounding to float32.
         let index = |&place: &f64| (round(place as f32) as i32).clamp(0, stretch.from as i32 - 1);
-        tables.push((stretch.axis, table(node, &Vec::from_iter(places.iter().map(index)))?));
-        shape[stretch.axis] = stretch.to;
+        axes.push((stretch.axis, places.iter().map(index).collect()));
     }
-    node.formula(&source.ty.with_shape(shape), |at| {
-        let mut from = at.to_vec();
-        tables.iter().for_each(|(axis, table)| from[*axis] = table(&at[*axis]));
-        source.read(&from)
-    })
+    node.composite(Composite::Resize(Resize::Nearest(axes)), &[input])
 }
 
 /// Interpolates along one axis. `reach` is the filter's radius: 1 for linear and 2 for cubic.
@@ -184,17 +163,7 @@ fn interpolate(node: &mut Node, input: ValueId, stretch: &Stretch, places: &[f64
         weights.extend(own.map(|weight| (weight / total) as f32));
         firsts.push(first as i32);
     }
-    let (firsts, weights) = (table(node, &firsts)?, node.floats(weights)?);
-    let weights = node.reshape(weights, vec![places.len(), taps])?;
-    let ([source, weights], mut shape, axis) =
-        ([input, weights].map(|id| node.source(id)), node.shape(input), stretch.axis);
-    shape[axis] = stretch.to;
-    node.tensor(&shape, |at| {
-        Scalar::float(0.0).reduce(taps, |tap, sum| {
-            let neighbour = source.read(&replaced(at, &[axis], &[firsts(&at[axis]) + tap]));
-            sum + neighbour.to(Element::F32) * weights.read(&[at[axis].clone(), tap.clone()])
-        })
-    })
+    node.composite(Composite::Resize(Resize::Filter { axis: stretch.axis, firsts, weights }), &[input])
 }
 
 /// Puts the extrapolation value wherever an output's place on this axis is outside the input.

@@ -1,6 +1,6 @@
 //! Fourier transforms. A signal's last axis has size 1 if it is real, and 2 if it is complex.
 
-use tinsmith_graph::ValueId;
+use tinsmith_graph::{Fourier, ValueId};
 
 use crate::compose::{Composer, Padding};
 use crate::error::Result;
@@ -29,15 +29,15 @@ fn transform(
         (1, false, true) => {
             let fitted = fitted(composer, signal, [len, 1])?;
             let real = composer.remove_axes(fitted, &[last])?;
-            composer.real_fft(real)
+            composer.fourier(real, Fourier::Real)
         }
         (2, true, true) => {
-            let real = composer.inverse_real_fft(signal, len)?;
+            let real = composer.fourier(signal, Fourier::InverseReal { len })?;
             composer.insert_axis(real, last)
         }
         (1 | 2, _, false) => {
             let complex = fitted(composer, signal, [len, 2])?;
-            if is_inverse { composer.inverse_fft(complex) } else { composer.fft(complex) }
+            composer.fourier(complex, if is_inverse { Fourier::Inverse } else { Fourier::Forward })
         }
         _ => Err(composer.error(format!(
             "the last axis has size {}, but must have 1 for a real signal or 2 for a complex one; a one-sided transform \

@@ -10,7 +10,8 @@ pub(super) mod shortcuts;
 use std::rc::Rc;
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Clamp, Element, Multiplier, TensorType, ValueId};
+use tinsmith_graph::{Clamp, Element, ValueId};
+use tinsmith_integer::Destination;
 
 pub(super) use self::product::{Product, centred_weights};
 use super::node::Node;
@@ -58,51 +59,22 @@ pub(super) fn flip_sign(composer: &mut Composer, value: ValueId) -> Result<Value
     composer.map(&[value], |x| x[0].to(other) ^ 0x80)
 }
 
-/// How a result is to be stored as int8.
-#[derive(Clone, Copy)]
-pub(super) struct Encoding {
-    pub scale: f32,
-    pub zero_point: i32,
-    pub clamp: Clamp,
-}
-
-impl Encoding {
-    pub fn ty(self) -> TensorType {
-        TensorType::quantized(Element::I8, [], self.scale, self.zero_point)
-    }
-
-    /// Narrows the clamp, as if the result were first clamped to these real bounds.
-    fn bounded(self, bounds: [f32; 2]) -> Self {
-        let stored = |real: f32| ((real / self.scale).round_ties_even() + self.zero_point as f32) as i32;
-        let [min, max] = bounds.map(|real| stored(real).clamp(self.clamp.min, self.clamp.max));
-        Self { clamp: Clamp { min: min.min(max), max }, ..self }
-    }
-
-    fn store(self, steps: &Scalar) -> Scalar {
-        let Self { zero_point, clamp: Clamp { min, max }, .. } = self;
-        (steps.clamp(min - zero_point, max - zero_point).to(Element::I32) + zero_point).to(Element::I8)
-    }
-
-    /// Stores the exact product of an int32 and a multiplier, with halves to even.
-    fn store_product(self, x: &Scalar, Multiplier { mantissa, exponent }: Multiplier) -> Scalar {
-        let (product, shift) = (x.to(Element::I64) * mantissa, 31 - exponent);
-        let is_odd = (&product >> shift) & 1;
-        self.store(&((product + ((1_i64 << (shift - 1)) - 1) + is_odd) >> shift))
-    }
-}
-
-/// Computes a float32 value directly as int8 in a given encoding, with no floats. It returns `None` for scales that
+/// Computes a float32 value directly as int8 for a given destination, with no floats. It returns `None` for scales that
 /// fixed point cannot express.
-pub(super) type Shortcut = Rc<dyn Fn(&mut Composer, Encoding) -> Result<Option<ValueId>>>;
+pub(super) type Shortcut = Rc<dyn Fn(&mut Composer, Destination) -> Result<Option<ValueId>>>;
 
 impl Node<'_, '_> {
     /// Registers a shortcut for `real`. The shortcut's nodes will have this node as their origin.
-    fn offer(&mut self, real: ValueId, build: impl Fn(&mut Composer, Encoding) -> Result<Option<ValueId>> + 'static) {
+    fn offer(
+        &mut self,
+        real: ValueId,
+        build: impl Fn(&mut Composer, Destination) -> Result<Option<ValueId>> + 'static,
+    ) {
         let origin = self.place().to_owned();
-        let shortcut = move |composer: &mut Composer, encoding| {
+        let shortcut = move |composer: &mut Composer, to| {
             let place = composer.place().to_owned();
             composer.set_place(origin.clone());
-            let built = build(composer, encoding)?;
+            let built = build(composer, to)?;
             composer.set_place(place);
             Ok(built)
         };
@@ -126,8 +98,8 @@ impl Node<'_, '_> {
         }))
     }
 
-    /// Quantizes a value, by its shortcut if it has one. The result's type has the encoding's quantization.
-    pub fn quantize(&mut self, value: &Value, to: Encoding) -> Result<ValueId> {
+    /// Quantizes a value, by its shortcut if it has one. The result's type has the destination's quantization.
+    pub fn quantize(&mut self, value: &Value, to: Destination) -> Result<ValueId> {
         if let Some(shortcut) = self.shortcut(value)
             && let Some(stored) = shortcut(self, to)?
         {

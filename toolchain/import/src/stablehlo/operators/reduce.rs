@@ -1,7 +1,7 @@
 //! Reductions over axes and over windows, by any function, in row-major order.
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Axis, Element};
+use tinsmith_graph::{Aggregate, Axis, Element, ValueId};
 
 use super::window::Sweep;
 use crate::compose::{Reducer, Write, replaced};
@@ -58,6 +58,10 @@ pub(super) fn reduce<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result
     axes.sort_unstable();
     let kept = other_axes(lens.len(), &axes);
     let shape = pick(lens, &kept);
+    if let Some((input, aggregate)) = aggregate(importer, node, &reduction) {
+        let reduced = importer.composer.reduce(input, &axes, Reducer::of(aggregate))?;
+        return Ok(vec![importer.composer.reshape(reduced, shape)?]);
+    }
     let at = replaced(&vec![Scalar::int(0); lens.len()], &kept, &Scalar::indices(&shape));
     let totals = reduction
         .over(&pick(lens, &axes), |counters| (replaced(&at, &axes, counters), Scalar::of(Element::Bool, true)));
@@ -67,7 +71,7 @@ pub(super) fn reduce<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result
 pub(super) fn reduce_window<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result<Parts> {
     let (reduction, sizes) = (Reduction::new(importer, node)?, node.sizes("window_dimensions")?);
     let sweeps = Sweep::all(node, &reduction.inputs[0].shape, &sizes, DILATIONS)?;
-    if let ([input, _], Some(reducer), Some((axis, is_reversed))) =
+    if let ([input, _], Some(reducer @ (Reducer::Sum | Reducer::Product)), Some((axis, is_reversed))) =
         (&importer.parts(&node.operation.operands)[..], plain_reducer(node, &reduction), running_axis(&sweeps))
     {
         // The window's padding of +0 turns a sum of -0 into +0.
@@ -76,17 +80,31 @@ pub(super) fn reduce_window<'a>(importer: &mut Importer<'a>, node: &Node<'a>) ->
         return Ok(vec![importer.composer.cumulative(input, axis, reducer, false, is_reversed)?]);
     }
     let shape = Vec::from_iter(sweeps.iter().map(Sweep::output_len));
+    let window = sweeps.iter().map(|sweep| sweep.axis().filter(Axis::is_valid)).collect::<Option<Vec<Axis>>>();
+    if let (Some((input, aggregate)), Some(window), false) =
+        (aggregate(importer, node, &reduction), window, shape.contains(&0))
+    {
+        return Ok(vec![importer.composer.pool(input, &window, aggregate)?]);
+    }
     let at = Scalar::indices(&shape);
     importer.tensors(&shape, &reduction.over(&sizes, |taps| Sweep::tap(&sweeps, &at, taps)))
 }
 
-/// The reducer, if the region is a plain sum or product that starts from its identity.
+/// The input and how its elements combine, if this is a plain sum or maximum of float32 that is computed at run time.
+fn aggregate(importer: &Importer, node: &Node, reduction: &Reduction) -> Option<(ValueId, Aggregate)> {
+    let [input, _] = importer.parts(&node.operation.operands)[..] else { return None };
+    let is_named = reduction.inputs[0].element == Element::F32 && !importer.is_constant(input);
+    Some((input, plain_reducer(node, reduction).filter(|_| is_named)?.aggregate()?))
+}
+
+/// The reducer, if the region is a plain sum, product or maximum that starts from its identity.
 fn plain_reducer(node: &Node, reduction: &Reduction) -> Option<Reducer> {
     let (block, element) = (node.operation.regions.first()?, reduction.inputs[0].element);
     let [only] = &block.operations[..] else { return None };
     let reducer = match only.name {
         "stablehlo.add" => Reducer::Sum,
         "stablehlo.multiply" => Reducer::Product,
+        "stablehlo.maximum" => Reducer::Maximum,
         _ => return None,
     };
     let identity = reducer.identity(element).as_literal()?;

@@ -1,8 +1,8 @@
 //! Sorting and Fourier transforms.
 
-use tinsmith_graph::ValueId;
+use tinsmith_graph::Fourier;
 
-use crate::compose::{Composer, Direction};
+use crate::compose::Direction;
 use crate::error::Result;
 use crate::stablehlo::importer::{Importer, Parts};
 use crate::stablehlo::interleave;
@@ -61,17 +61,16 @@ pub(super) fn fft(importer: &mut Importer, node: &Node) -> Result<Parts> {
     let composer = &mut importer.composer;
     let mut value = interleave::join(composer, ty, &mut parts)?;
     if kind == "RFFT" {
-        value = composer.real_fft(value)?;
+        value = composer.fourier(value, Fourier::Real)?;
     }
-    let transform: fn(&mut Composer, ValueId) -> Result<ValueId> =
-        if kind.starts_with('I') { Composer::inverse_fft } else { Composer::fft };
+    let transform = if kind.starts_with('I') { Fourier::Inverse } else { Fourier::Forward };
     for axis in rank - lens.len()..rank - usize::from(is_complex.contains(&false)) {
         let transposed = composer.move_axis(value, axis, rank - 1)?;
-        let transformed = transform(composer, transposed)?;
+        let transformed = composer.fourier(transposed, transform)?;
         value = composer.move_axis(transformed, rank - 1, axis)?;
     }
     if kind == "IRFFT" {
-        value = composer.inverse_real_fft(value, lens[lens.len() - 1])?;
+        value = composer.fourier(value, Fourier::InverseReal { len: lens[lens.len() - 1] })?;
     }
     interleave::split(composer, result, value)
 }

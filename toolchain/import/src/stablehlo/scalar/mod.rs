@@ -16,6 +16,7 @@ pub(super) use self::special::reduce_precision;
 use super::node::Node;
 use super::precision;
 use crate::attributes::Refusal;
+use crate::compose::functions;
 use crate::error::Result;
 
 /// Maps one element of each operand to one element of the result.
@@ -69,7 +70,7 @@ pub(super) fn function(node: &Node) -> Result<Function> {
         "complex" => (2, Box::new(|x| Number::complex(x[0].real.clone(), x[1].real.clone()))),
         "bitcast_convert" => (1, Box::new(move |x| x[0].real.bits_as(element).into())),
         "next_after" => (2, Box::new(|x| special::next_after(&x[0].real, &x[1].real).into())),
-        "clamp" => (3, widened(element, |x| real::minimum(&real::maximum(&x[1], &x[0]), &x[2]))),
+        "clamp" => (3, widened(element, |x| functions::minimum(&functions::maximum(&x[1], &x[0]), &x[2]))),
         "reduce_precision" => {
             let (exponent, mantissa) = (node.size("exponent_bits")?, node.size("mantissa_bits")?);
             node.ensure(exponent > 0 && element.is_float(), "its exponent bits")?;

@@ -1,6 +1,6 @@
 //! Functions of booleans, integers and float32.
 
-use tinsmith_graph::Element::{self, F32, I32};
+use tinsmith_graph::Element;
 use tinsmith_graph::formula::Scalar;
 
 use super::special;
@@ -61,8 +61,8 @@ pub(super) fn binary(name: &str) -> Option<fn(&Scalar, &Scalar) -> Scalar> {
         "multiply" => multiply,
         "divide" => |a, b| a / b,
         "remainder" => |a, b| a % b,
-        "maximum" => maximum,
-        "minimum" => minimum,
+        "maximum" => functions::maximum,
+        "minimum" => functions::minimum,
         "power" => power,
         "atan2" => special::atan2,
         "and" => |a, b| a & b,
@@ -95,37 +95,6 @@ pub(super) fn add(a: &Scalar, b: &Scalar) -> Scalar {
 
 pub(super) fn multiply(a: &Scalar, b: &Scalar) -> Scalar {
     if a.element() == Element::Bool { a & b } else { a * b }
-}
-
-/// IEEE 754's maximum: a NaN on either side propagates, and +0 is above -0.
-///
-/// The graph's `Max` keeps its first argument unless the second is greater. The extra steps here make up the
-/// difference, and the quantizer and the pass that absorbs epilogues recognise them.
-pub(super) fn maximum(a: &Scalar, b: &Scalar) -> Scalar {
-    match with_number(a, b) {
-        _ if !a.element().is_float() => a.max(b),
-        Some((x, bound)) if bound == 0.0 && bound.is_sign_positive() => x.max(bound).abs(),
-        Some((x, bound)) => x.max(bound),
-        // The result is negative only if `b` is.
-        None => (b.equals(b).select(&a.max(b), b).bits_as(I32) & (b.bits_as(I32) | i32::MAX)).bits_as(F32),
-    }
-}
-
-/// The counterpart of [`maximum`].
-pub(super) fn minimum(a: &Scalar, b: &Scalar) -> Scalar {
-    match with_number(a, b) {
-        _ if !a.element().is_float() => a.min(b),
-        Some((x, bound)) if bound == 0.0 && bound.is_sign_negative() => -x.min(bound).abs(),
-        Some((x, bound)) => x.min(bound),
-        // The result is negative if `b` is.
-        None => (b.equals(b).select(&a.min(b), b).bits_as(I32) | (b.bits_as(I32) & i32::MIN)).bits_as(F32),
-    }
-}
-
-/// If one of two floats is a literal other than NaN, returns the other float and that literal.
-fn with_number<'a>(a: &'a Scalar, b: &'a Scalar) -> Option<(&'a Scalar, f32)> {
-    let number = |x: &Scalar| x.as_literal().map(|bits| f32::from_bits(bits as u32)).filter(|number| !number.is_nan());
-    number(b).map(|number| (a, number)).or_else(|| Some((b, number(a)?)))
 }
 
 fn power(base: &Scalar, exponent: &Scalar) -> Scalar {

@@ -17,7 +17,7 @@ use self::state::States;
 use super::node::Node;
 use super::schema::{Model, Subgraph};
 use crate::Options;
-use crate::compose::Composer;
+use crate::compose::{self, Composer};
 use crate::error::Result;
 use crate::limits::Total;
 
@@ -54,7 +54,7 @@ impl<'a> Importer<'a> {
         let scopes = vec![Scope { index: entry, subgraph: model.subgraph(entry)?, bindings: HashMap::new() }];
         let (named, states, goes_on, pauses) = Default::default();
         Ok(Self {
-            composer: Composer::default(),
+            composer: compose::composer(),
             options,
             is_for_micro: super::survey::is_for_micro(&model, entry)?,
             model,

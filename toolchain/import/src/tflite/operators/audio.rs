@@ -4,7 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use tinsmith_graph::ValueId;
 use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{Element, TensorType};
+use tinsmith_graph::{Element, Fourier, TensorType};
 
 use crate::compose::fft::stages::Complex;
 use crate::error::Result;
@@ -51,7 +51,7 @@ fn spectrogram(node: &mut Node) -> Result<ValueId> {
     let windowed = node.composer.tensor(&[channels, frames, len], |at| {
         at[2].less_than(size).select(&((sample(at, &at[2]) - offsets.read(at)) * window.read(at)), 0)
     })?;
-    let spectrum = node.real_fft(windowed)?;
+    let spectrum = node.fourier(windowed, Fourier::Real)?;
     let spectrum = node.source(spectrum);
     node.composer.tensor(&[channels, frames, len / 2 + 1], |at| {
         let Complex { re, im } =

@@ -10,7 +10,7 @@ use crate::compose::functions;
 use crate::error::Result;
 use crate::tflite::importer::{can_copy, real_scale};
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{activated, centred, quotient, reciprocal_of_one_plus, stored, stored_within, times};
+use crate::tflite::quantized::{centred, quotient, reciprocal_of_one_plus, stored, stored_within, times};
 use crate::tflite::rescale::{bound, holding, multiplied, narrowed};
 use crate::tflite::rule::{MANY, Rule, rule};
 
@@ -85,7 +85,7 @@ fn common_scale(node: &Node, a: f32, b: f32) -> Result<([Multiplier; 2], f64)> {
 fn add(node: &mut Node, sign: i32) -> Result<ValueId> {
     if !node.is_quantized() {
         let bounds = node.bounds()?;
-        return plain(node, |a, b| activated(if sign > 0 { a + b } else { a - b }, bounds));
+        return plain(node, |a, b| functions::bounded(if sign > 0 { a + b } else { a - b }, bounds));
     }
     let ([a, b, to], clamp) = (scales(node)?, node.clamp()?);
     if sign > 0 && node.result.element == I8 {
@@ -139,7 +139,7 @@ fn product(a: &Scalar, b: &Scalar, bound: i64, multiplier: Multiplier) -> Scalar
 fn mul(node: &mut Node) -> Result<ValueId> {
     if !node.is_quantized() {
         let bounds = node.bounds()?;
-        return plain(node, |a, b| activated(a * b, bounds));
+        return plain(node, |a, b| functions::bounded(a * b, bounds));
     }
     let ([a, b, to], clamp) = (scales(node)?, node.clamp()?);
     let multiplier = node.multiplier(quotient(&[a, b], &[to]))?;
@@ -165,7 +165,7 @@ fn divide(node: &mut Node, function: impl FnOnce(&Scalar, &Scalar) -> Scalar) ->
 fn div(node: &mut Node) -> Result<ValueId> {
     if !node.is_quantized() {
         let bounds = node.bounds()?;
-        return divide(node, |a, b| activated(a / b, bounds));
+        return divide(node, |a, b| functions::bounded(a / b, bounds));
     }
     let ([a, b, to], [first, second], result) = (scales(node)?, types(node)?, node.result.clone());
     let (Multiplier { mantissa, exponent }, clamp) = (node.multiplier(quotient(&[a], &[b, to]))?, node.clamp()?);

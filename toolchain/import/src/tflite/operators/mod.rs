@@ -8,6 +8,7 @@ mod detection;
 mod hybrid;
 mod indexing;
 mod linear;
+mod lstm;
 mod movement;
 mod normalize;
 mod pool;

@@ -2,7 +2,7 @@
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Axis, Op, Softmax, TensorType, ValueId};
+use tinsmith_graph::{Axis, Composite, Op, Softmax, TensorType, ValueId};
 use tinsmith_reference::{fixed, scales, softmax_exp};
 
 use crate::compose::Reducer;
@@ -47,18 +47,14 @@ fn row_sums(
 
 fn l2_normalization(node: &mut Node) -> Result<ValueId> {
     let (input, ty, axis) = rows(node)?;
-    if ty.element != F32 {
-        let largest_sum = bound(&ty).pow(2) * ty.shape[axis[0]] as i64;
-        if !node.has_result(1.0 / 128.0, 0)? || holding(largest_sum) != I32 {
-            return node.in_floats(l2_normalization);
-        }
-    }
-    let widened = |x: &Scalar| if ty.element == F32 { x.clone() } else { centred(x, &ty) };
-    let sums = row_sums(node, &[input], &axis, |x| widened(&x[0]) * widened(&x[0]))?;
     if ty.element == F32 {
-        let norms = node.map(&[sums], |sum| sum[0].sqrt().max(1e-6))?;
-        return node.each(&[input, norms], |x| &x[0] / &x[1]);
+        return node.composite(Composite::LpNormalize { axis: axis[0], order: 2, least_norm: 1e-6 }, &[input]);
     }
+    let largest_sum = bound(&ty).pow(2) * ty.shape[axis[0]] as i64;
+    if !node.has_result(1.0 / 128.0, 0)? || holding(largest_sum) != I32 {
+        return node.in_floats(l2_normalization);
+    }
+    let sums = row_sums(node, &[input], &axis, |x| centred(&x[0], &ty) * centred(&x[0], &ty))?;
     let [mantissas, exponents] = [0, 1].map(|part| node.map(&[sums], |sum| inverse_root(&sum[0])[part].clone()));
     // The kernel for uint8 shifts left first, and so rounds twice where the one for int8 may round once.
     let early = if node.is_unsigned()? { 7 } else { 0 };
@@ -75,9 +71,7 @@ fn local_response_normalization(node: &mut Node) -> Result<ValueId> {
     let (bias, alpha, beta) = (bias?, alpha?, beta?);
     let mut window = vec![Axis::POINT; ty.shape.len()];
     window[axis] = Axis { size: 2 * radius + 1, pad_before: radius, pad_after: radius, ..Axis::POINT };
-    let squares = node.map(&[input], |x| &x[0] * &x[0])?;
-    let sums = node.pool(squares, &window, Reducer::Sum)?;
-    node.each(&[input, sums], |x| &x[0] * (&x[1] * alpha + bias).pow(-beta))
+    node.composite(Composite::LocalResponse { window, alpha, beta, bias }, &[input])
 }
 
 fn int8_softmax(node: &Node, ty: &TensorType, beta: f32) -> Result<Softmax> {
@@ -90,7 +84,7 @@ fn softmax(node: &mut Node) -> Result<ValueId> {
     let (beta, (input, ty, axis)) = (node.float_attribute("beta")?, rows(node)?);
     let len = ty.shape[axis[0]];
     let has_integer_form = match (ty.element, node.result.element) {
-        (F32, _) => return node.softmax(input, &axis, beta),
+        (F32, _) => return node.composite(Composite::Softmax { axes: axis.into(), beta }, &[input]),
         (I16, _) => node.has_result(1.0 / 32768.0, 0)? && len <= LONGEST_INT16_ROW,
         // If a long row's sum saturates, every probability rounds to 0 anyway in 8 bits, but not in 16.
         (_, I8) => node.has_result(1.0 / 256.0, -128)?,
@@ -130,7 +124,7 @@ fn int16_softmax(node: &mut Node, beta: f32) -> Result<ValueId> {
 fn log_softmax(node: &mut Node) -> Result<ValueId> {
     let (input, ty, axis) = rows(node)?;
     if ty.element == F32 {
-        return node.log_softmax(input, &axis);
+        return node.composite(Composite::LogSoftmax { axes: axis.into() }, &[input]);
     }
     if !node.has_result(1.0 / 16.0, 127)? {
         return node.in_floats(log_softmax);

@@ -1,14 +1,13 @@
 //! Pools.
 
 use tinsmith_graph::Element::{F32, I8};
-use tinsmith_graph::{Axis, Op, Pool, PoolKind, ValueId, Window};
+use tinsmith_graph::{Aggregate, Axis, Composite, Op, Pool, PoolKind, ValueId, Window};
 
 use super::window::window;
-use crate::compose::{Reducer, taps_inside};
+use crate::compose::{functions, taps_inside};
 use crate::error::Result;
 use crate::tflite::importer::can_copy;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::activated;
 use crate::tflite::rescale::holding;
 use crate::tflite::rule::{Rule, rule};
 
@@ -37,24 +36,16 @@ fn trimmed(axis: Axis, input_len: usize) -> Axis {
 fn l2_pool(node: &mut Node) -> Result<ValueId> {
     let (window, input) = (pool_window(node)?, node.operands::<1>()?);
     let (bounds, squares) = (node.bounds()?, node.map(&input, |x| &x[0] * &x[0])?);
-    let mean = node.average_pool(squares, &window)?;
-    node.each(&[mean], |mean| activated(mean[0].sqrt(), bounds))
+    let mean = node.pool(squares, &window, Aggregate::Mean)?;
+    node.each(&[mean], |mean| functions::bounded(mean[0].sqrt(), bounds))
 }
 
 fn pool(node: &mut Node, kind: PoolKind) -> Result<ValueId> {
     let (window, (input, ty)) = (pool_window(node)?, node.operand(0)?);
     if ty.element == F32 {
-        let bounds = node.bounds()?;
-        let pooled = if kind == PoolKind::Max {
-            node.pool(input, &window, Reducer::Max)?
-        } else {
-            node.average_pool(input, &window)?
-        };
-        return if bounds[0].is_infinite() {
-            Ok(pooled)
-        } else {
-            node.each(&[pooled], |x| activated(x[0].clone(), bounds))
-        };
+        let (aggregate, bounds) =
+            (if kind == PoolKind::Max { Aggregate::Max } else { Aggregate::Mean }, node.bounds()?);
+        return node.composite(Composite::Pool { window: window.into(), aggregate, bounds }, &[input]);
     }
     node.scale(&ty)?;
     node.result_scale()?;
@@ -70,12 +61,12 @@ fn pool(node: &mut Node, kind: PoolKind) -> Result<ValueId> {
             .give(Op::Pool(Pool { kind, window: Window { rows: window[1], columns: window[2] }, clamp }), &[input]);
     }
     if kind == PoolKind::Max {
-        let max = node.pool(input, &window, Reducer::Max)?;
+        let max = node.pool(input, &window, Aggregate::Max)?;
         return node.each(&[max], |x| x[0].clamp(clamp.min, clamp.max));
     }
     let element = holding((window[1].size * window[2].size) as i64 * (1 << 16));
     let wide = node.map(&[input], |x| x[0].to(element) + offset)?;
-    let sums = node.pool(wide, &window, Reducer::Sum)?;
+    let sums = node.pool(wide, &window, Aggregate::SUM)?;
     let sums = node.source(sums);
     node.formula(&ty.with_shape(sums.ty.shape.clone()), |at| {
         let (sum, count) = (sums.read(at), taps_inside(&ty.shape, &window, at).to(element));

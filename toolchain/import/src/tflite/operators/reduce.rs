@@ -61,7 +61,10 @@ fn sum(node: &mut Node, is_mean: bool) -> Result<ValueId> {
         let multiplier = scales::mean(scale, node.result_scale()?, if is_mean { count } else { 1 });
         let (multiplier, bound) = (multiplier.ok_or_else(|| node.scales_error(&[scale]))?, bound(&ty) * count as i64);
         if ty.element == I8 && is_safe(bound, multiplier, Rounding::Twice) {
-            return node.give(Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier), axes: axes.to_vec() }), &[input]);
+            return node.give(
+                Op::Reduce(Reduce { kind: ReduceKind::Sum(multiplier, Rounding::Twice), axes: axes.to_vec() }),
+                &[input],
+            );
         }
         let wide = node.map(&[input], |x| centred(&x[0], &ty).to(holding(bound)))?;
         let sum = node.reduce(wide, axes, Reducer::Sum)?;

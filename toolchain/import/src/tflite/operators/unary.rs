@@ -9,9 +9,7 @@ use crate::compose::functions;
 use crate::error::Result;
 use crate::tflite::importer::can_copy;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{
-    activated, centred, inverse_root, quotient, saturated_to_16_bits, stored_within, times,
-};
+use crate::tflite::quantized::{centred, inverse_root, quotient, saturated_to_16_bits, stored_within, times};
 use crate::tflite::rescale::{bound, multiplied, narrowed};
 use crate::tflite::rule::{Rule, rule};
 use crate::tflite::tables::{Interpolated, Sigmoid};
@@ -183,7 +181,7 @@ fn leaky_relu(node: &mut Node) -> Result<ValueId> {
 
 fn relu(node: &mut Node, bounds: [f32; 2]) -> Result<ValueId> {
     if node.result.element == F32 {
-        return plain(node, |x| activated(x.clone(), bounds));
+        return plain(node, |x| functions::bounded(x.clone(), bounds));
     }
     let (rescaled, clamp) = (rescaling(node, 1.0)?, node.clamp_to(bounds)?);
     integer(node, clamp, |x| rescaled(&x))

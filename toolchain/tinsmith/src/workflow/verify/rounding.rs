@@ -68,7 +68,7 @@ fn largest(tensor: &Tensor) -> f64 {
 /// For each output, whether float arithmetic leads to it. Quantizing, dequantizing and moving floats are exact.
 fn inexact_outputs(graph: &Graph) -> Vec<bool> {
     let rounds = |node: &Node| {
-        matches!(node.op, Op::Conv(_) | Op::MatMul(_) | Op::Formula(_) | Op::Update(_))
+        matches!(node.op, Op::Conv(_) | Op::MatMul(_) | Op::Composite(_) | Op::Formula(_) | Op::Update(_))
             && node.inputs.iter().chain(&node.outputs).any(|&id| graph[id].ty.element.is_float())
     };
     let any_rounds = graph.body.nodes.iter().any(|node| node.any(&rounds));

@@ -2,8 +2,8 @@
 //! axis.
 
 use tinsmith_graph::Element::{F32, I16, I32};
-use tinsmith_graph::ValueId;
 use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Fourier, ValueId};
 
 use super::{fixed_fft, vector};
 use crate::compose::Padding;
@@ -47,7 +47,11 @@ pub(super) fn transform(node: &mut Node) -> Result<ValueId> {
     let scalar = node.ty(rows.value).with_shape([]);
     let zeros = Padding::Constant(Some(node.fill(&scalar, 0)?));
     let signal = node.pad(rows.value, &[(0, 0), (0, (len - rows.len) as i64)], &zeros)?;
-    let spectrum = if node.result.element == F32 { node.real_fft(signal) } else { fixed_fft::forward(node, signal) }?;
+    let spectrum = if node.result.element == F32 {
+        node.fourier(signal, Fourier::Real)
+    } else {
+        fixed_fft::forward(node, signal)
+    }?;
     rows.restore(node, spectrum, &[2 * (len / 2 + 1)])
 }
 
@@ -64,7 +68,7 @@ pub(super) fn inverse_transform(node: &mut Node) -> Result<ValueId> {
     }
     let spectrum = node.reshape(rows.value, vec![rows.count, bins, 2])?;
     let signal = match node.result.element {
-        F32 => node.inverse_real_fft(spectrum, len)?,
+        F32 => node.fourier(spectrum, Fourier::InverseReal { len })?,
         _ => fixed_fft::inverse(node, spectrum, len)?,
     };
     rows.restore(node, signal, &[len])

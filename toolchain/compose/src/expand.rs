@@ -1,0 +1,129 @@
+//! Adds composite operators to a graph, and replaces them with their expansions.
+
+use std::mem;
+
+use tinsmith_graph::{
+    Composite, Element, Error, Fourier, Graph, Node, Op, Region, Resize, Tensor, TensorType, ValueId,
+};
+
+use crate::{Composer, Folder, extend};
+
+impl<E: From<Error>> Composer<E> {
+    /// Adds a composite with one result. See [`Self::composite_results`].
+    pub fn composite(&mut self, composite: Composite, operands: &[ValueId]) -> Result<ValueId, E> {
+        Ok(self.composite_results(composite, operands)?[0])
+    }
+
+    /// Adds a composite as one node. On integers, and on constants, it is expanded at once, since the quantizer has no
+    /// use for its name.
+    pub fn composite_results(&mut self, composite: Composite, operands: &[ValueId]) -> Result<Vec<ValueId>, E> {
+        let is_named =
+            self.ty(operands[0]).element == Element::F32 || matches!(composite, Composite::Resize(Resize::Nearest(_)));
+        if !is_named || operands.iter().all(|&operand| self.graph()[operand].constant.is_some()) {
+            return self.expand(&composite, operands);
+        }
+        let types = self.rehearse(&composite, operands)?;
+        self.node(Op::Composite(composite), operands, types)
+    }
+
+    /// Expands a composite in a region that is then dropped, and returns the types of its results. That finds any error
+    /// while it can still be reported, so a later expansion cannot fail.
+    fn rehearse(&mut self, composite: &Composite, operands: &[ValueId]) -> Result<Vec<TensorType>, E> {
+        let outer = self.open_region();
+        let results = self.expand(composite, operands);
+        self.close_region(outer, Vec::new());
+        Ok(self.types(&results?))
+    }
+
+    /// Adds a composite's expansion, which may hold simpler composites.
+    pub fn expand(&mut self, composite: &Composite, operands: &[ValueId]) -> Result<Vec<ValueId>, E> {
+        let input = operands[0];
+        let result = match *composite {
+            Composite::Softmax { ref axes, beta } => self.expand_softmax(input, axes, beta),
+            Composite::LogSoftmax { ref axes } => self.expand_log_softmax(input, axes),
+            Composite::Normalize { ref axes, epsilon, is_centred, has_gain, .. } => {
+                let standard = self.standardize(input, axes, epsilon, is_centred)?;
+                self.scale_and_shift(standard, &operands[1..], has_gain)
+            }
+            Composite::LpNormalize { axis, order, least_norm } => self.expand_lp_norm(input, axis, order, least_norm),
+            Composite::LocalResponse { ref window, alpha, beta, bias } => {
+                self.expand_local_response(input, window, [alpha, beta, bias])
+            }
+            Composite::Reduce { ref axes, aggregate } => self.expand_reduce(input, axes, aggregate),
+            Composite::Pool { ref window, aggregate, bounds } => self.expand_pool(input, window, aggregate, bounds),
+            Composite::Resize(ref resize) => self.expand_resize(input, resize),
+            Composite::Attention { scale } => self.expand_attention(operands, scale),
+            Composite::Fourier(Fourier::Forward) => self.fft(input),
+            Composite::Fourier(Fourier::Inverse) => self.inverse_fft(input),
+            Composite::Fourier(Fourier::Real) => self.real_fft(input),
+            Composite::Fourier(Fourier::InverseReal { len }) => self.inverse_real_fft(input, len),
+            Composite::Recurrent(ref layer) => return self.expand_recurrent(layer, operands),
+        };
+        Ok(vec![result?])
+    }
+}
+
+/// Whether a node's composite can be expanded within the graph's limits. A pass must ask before it adds one.
+pub fn can_expand(graph: &mut Graph, node: &Node, folder: Folder) -> bool {
+    let Op::Composite(composite) = &node.op else { return false };
+    let count = graph.values.len();
+    let (_, types) = extend(graph, node, folder, |composer| composer.rehearse(composite, &node.inputs));
+    graph.values.truncate(count);
+    types.is_ok_and(|types| types.iter().eq(node.outputs.iter().map(|&id| &graph[id].ty)))
+}
+
+/// A graph with no inputs and no composites, whose outputs are a composite's results on these operands.
+pub fn expansion(composite: &Composite, operands: &[Tensor], folder: Folder) -> Graph {
+    let build = || -> Result<Graph, Error> {
+        let mut composer = Composer::<Error>::new(folder);
+        let operands =
+            operands.iter().map(|operand| composer.constant(operand.clone())).collect::<Result<Vec<_>, _>>()?;
+        let results = composer.expand(composite, &operands)?;
+        composer.finish(results)
+    };
+    build().expect("it was rehearsed")
+}
+
+/// Replaces each composite that `is_chosen` accepts with its expansion, in every region and within expansions.
+pub fn expand(graph: &mut Graph, folder: Folder, is_chosen: fn(&Composite) -> bool) {
+    let mut body = mem::take(&mut graph.body);
+    expand_region(graph, &mut body, folder, is_chosen);
+    graph.body = body;
+}
+
+fn expand_region(graph: &mut Graph, region: &mut Region, folder: Folder, is_chosen: fn(&Composite) -> bool) {
+    let mut pending = mem::take(&mut region.nodes);
+    pending.reverse();
+    while let Some(mut node) = pending.pop() {
+        match &node.op {
+            Op::Composite(composite) if is_chosen(composite) => {
+                pending.extend(replacement(graph, &node, composite, folder).into_iter().rev());
+            }
+            _ => {
+                node.op.regions_mut().into_iter().for_each(|inner| expand_region(graph, inner, folder, is_chosen));
+                region.nodes.push(node);
+            }
+        }
+    }
+}
+
+/// The nodes of an expansion, which define the composite's own results.
+fn replacement(graph: &mut Graph, node: &Node, composite: &Composite, folder: Folder) -> Vec<Node> {
+    let (mut nodes, results) = extend(graph, node, folder, |composer| composer.expand(composite, &node.inputs));
+    let mut results = results.expect("it was rehearsed");
+    for (at, &output) in node.outputs.iter().enumerate() {
+        let result = results[at];
+        // An expansion may give an operand, a constant, or one value twice.
+        if node.outputs.contains(&result) || !nodes.iter().any(|each| each.outputs.contains(&result)) {
+            nodes.push(Node::new(Op::Reshape, vec![result], vec![output], &node.origin));
+            continue;
+        }
+        let mentions = nodes.iter_mut().flat_map(|each| each.inputs.iter_mut().chain(&mut each.outputs));
+        mentions.chain(&mut results).filter(|id| **id == result).for_each(|id| *id = output);
+    }
+    if let Some(last) = nodes.iter_mut().rfind(|each| each.op != Op::Reshape) {
+        last.provenance.fused =
+            node.provenance.fused.iter().filter(|&each| !node.provenance.stages.contains(each)).cloned().collect();
+    }
+    nodes
+}

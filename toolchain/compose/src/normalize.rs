@@ -1,0 +1,111 @@
+//! Softmax and the normalisations, which scale each element by a statistic of the others.
+
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Axis, Error, ValueId};
+
+use crate::{Composer, Reducer};
+
+impl<E: From<Error>> Composer<E> {
+    pub(crate) fn expand_softmax(&mut self, input: ValueId, axes: &[usize], beta: f32) -> Result<ValueId, E> {
+        let max = self.reduce(input, axes, Reducer::Max)?;
+        let exps =
+            self.map(&[input, max], |x| if beta == 1.0 { &x[0] - &x[1] } else { (&x[0] - &x[1]) * beta }.exp())?;
+        let sum = self.reduce(exps, axes, Reducer::Sum)?;
+        self.map(&[exps, sum], |x| &x[0] / &x[1])
+    }
+
+    pub(crate) fn expand_log_softmax(&mut self, input: ValueId, axes: &[usize]) -> Result<ValueId, E> {
+        let max = self.reduce(input, axes, Reducer::Max)?;
+        let shifted = self.map(&[input, max], |x| &x[0] - &x[1])?;
+        let (source, shape) = (self.source(shifted), self.shape(max));
+        let log_sum = self.tensor(&shape, |at| Reducer::Sum.along(&source, axes, at, |x| x.exp()).log())?;
+        self.map(&[shifted, log_sum], |x| &x[0] - &x[1])
+    }
+
+    /// The reciprocal of the root mean square of a tensor's distance from `centre`, or from 0.
+    pub fn inverse_spread(
+        &mut self,
+        input: ValueId,
+        centre: Option<ValueId>,
+        axes: &[usize],
+        epsilon: f32,
+    ) -> Result<ValueId, E> {
+        let (source, shape) = (self.source(input), self.reduced_shape(input, axes)?);
+        let count: usize = axes.iter().map(|&axis| source.ty.shape[axis]).product();
+        let centre = centre.map(|id| self.source(id));
+        self.tensor(&shape, |at| {
+            let square = |x: Scalar| {
+                let distance = centre.iter().fold(x, |x, centre| x - centre.read(at));
+                &distance * &distance
+            };
+            Scalar::float(1.0) / (Reducer::Sum.along(&source, axes, at, square) / count + epsilon).sqrt()
+        })
+    }
+
+    /// Scales a tensor to a mean square of 1 over some axes. If it `is_centred`, it first gets a mean of 0.
+    pub(crate) fn standardize(
+        &mut self,
+        input: ValueId,
+        axes: &[usize],
+        epsilon: f32,
+        is_centred: bool,
+    ) -> Result<ValueId, E> {
+        let mean = is_centred.then(|| self.mean(input, axes)).transpose()?;
+        let inverse = self.inverse_spread(input, mean, axes, epsilon)?;
+        match mean {
+            Some(mean) => self.map(&[input, mean, inverse], |x| (&x[0] - &x[1]) * &x[2]),
+            None => self.map(&[input, inverse], |x| &x[0] * &x[1]),
+        }
+    }
+
+    /// `parameters` are a gain if it `has_gain`, and then perhaps a bias.
+    pub(crate) fn scale_and_shift(
+        &mut self,
+        input: ValueId,
+        parameters: &[ValueId],
+        has_gain: bool,
+    ) -> Result<ValueId, E> {
+        if parameters.is_empty() {
+            return Ok(input);
+        }
+        self.map(&[&[input], parameters].concat(), |x| {
+            let (factors, bias) = x.split_at(1 + usize::from(has_gain));
+            let scaled = factors[1..].iter().fold(x[0].clone(), |x, gain| x * gain);
+            bias.iter().fold(scaled, |x, bias| x + bias)
+        })
+    }
+
+    pub(crate) fn expand_lp_norm(
+        &mut self,
+        input: ValueId,
+        axis: usize,
+        order: u8,
+        least_norm: f32,
+    ) -> Result<ValueId, E> {
+        let (source, shape) = (self.source(input), self.reduced_shape(input, &[axis])?);
+        let norm = self.tensor(&shape, |at| {
+            let norm = match order {
+                1 => Reducer::Sum.along(&source, &[axis], at, |x| x.abs()),
+                _ => Reducer::Sum.along(&source, &[axis], at, |x| &x * &x).sqrt(),
+            };
+            if least_norm > 0.0 { norm.max(least_norm) } else { norm }
+        })?;
+        self.map(&[input, norm], |x| match least_norm > 0.0 {
+            true => &x[0] / &x[1],
+            false => x[1].equals(0).select(&x[1], &x[0] / &x[1]),
+        })
+    }
+
+    pub(crate) fn expand_local_response(
+        &mut self,
+        input: ValueId,
+        window: &[Axis],
+        [alpha, beta, bias]: [f32; 3],
+    ) -> Result<ValueId, E> {
+        let (source, shape) = (self.source(input), self.windowed_shape(input, window)?);
+        self.tensor(&shape, |at| {
+            let squares = Reducer::Sum.within(&source, window, at, |x, inside| inside.select(&(&x * &x), 0));
+            source.read(at) * (squares * alpha + bias).pow(-beta)
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! Softmax on the int8 kernel, which works along rows.
+
+use tinsmith_compose::Composer;
+use tinsmith_graph::{Clamp, Element, Error, Op, TensorType, ValueId};
+use tinsmith_reference::scales;
+
+use crate::Destination;
+
+/// The kernel's sum of a longer row may saturate. Every probability then rounds to 0 anyway in 8 bits, but not in 16.
+const LONGEST_FINE_ROW: usize = 4095;
+
+/// The kernel's results span 0 to 1.
+pub(crate) fn result_type(element: Element) -> TensorType {
+    TensorType::quantized(element, [], 0.5_f32.powi(8 * element.bytes() as i32), Clamp::of(element).min)
+}
+
+pub(crate) fn softmax<E: From<Error>>(
+    composer: &mut Composer<E>,
+    input: ValueId,
+    axes: &[usize],
+    beta: f32,
+    to: Destination,
+) -> Result<Option<ValueId>, E> {
+    let ty = composer.ty(input).clone();
+    let len: usize = axes.iter().map(|&axis| ty.shape[axis]).product();
+    // A result with a scale of its own is requantized from 16 bits.
+    let element = if to.has_quantization_of(&result_type(Element::I8)) { Element::I8 } else { Element::I16 };
+    let softmax = ty.scale().and_then(|scale| scales::softmax(scale, beta));
+    let Some(softmax) = softmax.filter(|_| element == Element::I8 || len <= LONGEST_FINE_ROW) else { return Ok(None) };
+
+    let others = Vec::from_iter((0..ty.shape.len()).filter(|axis| !axes.contains(axis)));
+    let order = [&others[..], axes].concat();
+    let moved = composer.transpose(input, &order)?;
+    let rows = composer.reshape(moved, others.iter().map(|&axis| ty.shape[axis]).chain([len]).collect())?;
+    let shares = composer.apply(Op::Softmax(softmax), &[rows], &result_type(element))?;
+    let Some(stored) = to.requantize(composer, shares)? else { return Ok(None) };
+    let stored = composer.reshape(stored, composer.shape(moved))?;
+    let mut back = Vec::from_iter(0..order.len());
+    back.sort_by_key(|&axis| order[axis]);
+    composer.transpose(stored, &back).map(Some)
+}

@@ -1,0 +1,107 @@
+//! Matches the statistics in a file of format 1 to today's tensors.
+//!
+//! Both formats name a tensor by its origin, and by its position among that origin's tensors. But format 1 saw each
+//! composite's expansion, so it lists more of them, and may lack a result that was fused into the next formula.
+
+use std::collections::HashMap;
+
+use tinsmith_graph::{Aggregate, Composite, Graph, Node, Op, Resize, ValueId};
+use tinsmith_optimize::channel_count;
+
+use super::calibrate::{Statistics, part_name, tensors};
+
+/// The statistics of each tensor that the file certainly describes.
+pub(super) fn matched<'a>(graph: &Graph, all: &'a [Statistics]) -> HashMap<ValueId, &'a Statistics> {
+    let by_name: HashMap<&str, &Statistics> = all.iter().map(|each| (each.name.as_str(), each)).collect();
+    let mut by_origin: HashMap<String, Vec<Part>> = HashMap::new();
+    for (id, origin, node) in tensors(graph) {
+        by_origin.entry(origin).or_default().push(Part { id, node });
+    }
+    let mut found = HashMap::new();
+    for (origin, parts) in by_origin {
+        let entries = Vec::from_iter((1..).map_while(|part| by_name.get(part_name(&origin, part).as_str()).copied()));
+        match_origin(graph, &parts, &entries, &mut found);
+    }
+    for node in &graph.body.nodes {
+        let Some((&input, &result)) = node.inputs.first().zip(node.outputs.first()) else { continue };
+        let is_same = matches!(node.op, Op::Reshape | Op::Transpose(_));
+        if is_same || (!found.contains_key(&result) && stays_within_input(node)) {
+            found.extend(found.get(&input).map(|&same| (result, same)));
+        }
+    }
+    found
+}
+
+/// A tensor, and the node that makes it unless it is an input.
+struct Part<'a> {
+    id: ValueId,
+    node: Option<&'a Node>,
+}
+
+impl Part<'_> {
+    fn is(&self, test: impl Fn(&Op) -> bool) -> bool {
+        self.node.is_some_and(|node| test(&node.op))
+    }
+
+    fn is_product(&self) -> bool {
+        self.is(|op| op.finish().is_some())
+    }
+}
+
+/// Products are the same in both lists, and only they have input means. So they split the lists into matching runs.
+fn match_origin<'a>(
+    graph: &Graph,
+    parts: &[Part],
+    entries: &[&'a Statistics],
+    found: &mut HashMap<ValueId, &'a Statistics>,
+) {
+    let has_means = |entry: &&Statistics| !entry.input_means.is_empty();
+    let products = Vec::from_iter(parts.iter().filter(|part| part.is_product()));
+    let channels = products.iter().flat_map(|part| part.node).map(|node| channel_count(graph, node.inputs[0]));
+    let of_products = entries.iter().copied().filter(has_means);
+    if !channels.eq(of_products.clone().map(|entry| entry.input_means.len())) {
+        return;
+    }
+    found.extend(products.iter().map(|part| part.id).zip(of_products));
+    for (parts, entries) in parts.split(Part::is_product).zip(entries.split(has_means)) {
+        if parts.len() == entries.len() && !parts.iter().any(|part| part.is(|op| matches!(op, Op::Composite(_)))) {
+            found.extend(parts.iter().map(|part| part.id).zip(entries.iter().copied()));
+        } else {
+            // The last entry is the run's result, or a transpose of it.
+            let last = parts.iter().rfind(|part| !part.is(|op| matches!(op, Op::Transpose(_))));
+            found.extend(
+                last.filter(|part| !may_have_been_fused(graph, part)).map(|part| part.id).zip(entries.last().copied()),
+            );
+        }
+    }
+}
+
+/// Whether the last step of a composite's expansion may have been fused into its reader, while the earlier steps were
+/// listed. The last entry would then be one of those.
+fn may_have_been_fused(graph: &Graph, part: &Part) -> bool {
+    use Composite::{Fourier, LogSoftmax, Normalize};
+    if !part.is(|op| matches!(op, Op::Composite(Normalize { .. } | LogSoftmax { .. } | Fourier(_)))) {
+        return false;
+    }
+    let mut id = part.id;
+    loop {
+        let mut readers = graph.body.nodes.iter().filter(|node| node.inputs.contains(&id));
+        let (Some(reader), None, false) = (readers.next(), readers.next(), graph.body.outputs.contains(&id)) else {
+            return false;
+        };
+        match reader.op {
+            Op::Reshape | Op::Transpose(_) => id = reader.outputs[0],
+            _ => return matches!(reader.op, Op::Formula(_) | Op::Slice(_)),
+        }
+    }
+}
+
+/// Whether the range of a node's input covers its result.
+fn stays_within_input(node: &Node) -> bool {
+    match &node.op {
+        Op::Composite(Composite::Reduce { aggregate, .. } | Composite::Pool { aggregate, .. }) => {
+            !matches!(aggregate, Aggregate::Sum { .. })
+        }
+        op => matches!(op, Op::Slice(_) | Op::Pad(_) | Op::Composite(Composite::Resize(Resize::Nearest(_)))),
+    }
+}
