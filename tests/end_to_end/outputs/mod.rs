@@ -5,6 +5,7 @@ mod replacing;
 mod same_bytes;
 mod sparing;
 mod stale;
+mod stampless;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,7 +1,6 @@
 //! A rebuild removes what only an earlier build wrote, unless somebody has edited it.
 
-use std::fs::{self, File};
-use std::time::{Duration, SystemTime};
+use std::fs;
 
 use tinsmith::{Options, Package, Target, Weights, internal};
 
@@ -14,16 +13,6 @@ fn names(workspace: &Workspace, folder: &str) -> Vec<String> {
     workspace.files(folder).into_iter().map(|(name, _)| name).collect()
 }
 
-/// Gives the files the times that a build on a slow disk would, since a fast one may give them all the same.
-fn spread_times(workspace: &Workspace) {
-    let set =
-        |path, seconds| File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
-    tree(&workspace.path("out")).into_keys().for_each(|path| set(workspace.path("out").join(path), 2).unwrap());
-    for (file, seconds) in [("digits.d", 1), ("digits.cmake", 3), ("digits.json", 4), ("libdigits.a", 5)] {
-        set(workspace.path("out").join(file), seconds).unwrap();
-    }
-}
-
 #[test]
 fn a_rebuild_leaves_what_a_first_build_would() {
     for has_stamp in [true, false] {
@@ -34,7 +23,6 @@ fn a_rebuild_leaves_what_a_first_build_would() {
         succeeds(&mut workspace.tinsmith(&format!("{BUILD} --weights external {ALL_FORMS}")));
         if !has_stamp {
             fs::remove_file(workspace.path("out/.digits.stamp")).unwrap();
-            spread_times(&workspace);
         }
         fs::rename(workspace.path("out"), workspace.path("moved")).unwrap();
         assert_eq!(warnings(&workspace, "build digits.tflite --target rv32imc -o moved"), "");
@@ -51,7 +39,6 @@ fn edited_files_and_the_users_own_stay() {
         succeeds(&mut workspace.tinsmith(&format!("{BUILD} --weights external --emit asm,graph --package rust")));
         if !has_stamp {
             forget_stamps(&workspace.path("out"));
-            spread_times(&workspace);
         }
         let edited = ["out/digits.s", "out/digits.weights", "out/rust/digits/build.rs"];
         for file in edited {
@@ -152,4 +139,13 @@ fn a_signed_image_is_kept_even_away_from_its_elf_file() {
     workspace.write("release/digits.bin", &signed);
     assert!(warnings(&workspace, "firmware digits.tflite --board pico -o release").contains("digits.bin.edited-1"));
     assert!(fs::read(workspace.path("release/digits.bin.edited-1")).unwrap() == signed);
+}
+
+#[test]
+fn a_bundle_leaves_a_form_that_only_its_firmware_wrote() {
+    let workspace = Workspace::new();
+    succeeds(&mut workspace.tinsmith("firmware digits.tflite --board host -g -o out"));
+    forget_stamps(&workspace.path("out"));
+    assert_eq!(warnings(&workspace, BUILD), "");
+    assert!(workspace.path("out/digits.loops").exists());
 }

@@ -70,14 +70,11 @@ impl Bundle {
     /// The bundle's files, except the depfile, which depends on the output folder. The archive comes first, since it is
     /// the depfile's target.
     pub fn files(&self) -> Vec<File> {
-        let mut files = vec![
-            self.archive_file(),
-            self.header_file(),
-            File::new(format!("{}.json", self.name), self.manifest()),
-            File::new(format!("{}.cmake", self.name), self.cmake()),
-        ];
+        let mut files =
+            vec![self.archive_file(), self.header_file(), File::new(format!("{}.cmake", self.name), self.cmake())];
         files.extend(self.weights.as_ref().map(|weights| File::new(self.weights_name(), weights.file.clone())));
         files.extend(self.pthreads_file());
+        files.insert(2, self.manifest_file(&files));
         files
     }
 

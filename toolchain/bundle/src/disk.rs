@@ -3,11 +3,12 @@
 //!
 //! A writer takes the folder's [`lock`], and asks the [`rule`] whether it may replace each existing file. It then
 //! writes every file under a temporary name ([`staging`]), and only then exchanges the old files for the new
-//! ([`swap`]). A [`stamp`] beside the files lists them for the next writer.
+//! ([`swap`]). A [`stamp`] beside the files lists them for the next writer, and a [`seal`] serves where there is none.
 
 mod lock;
 mod named;
 mod rule;
+mod seal;
 mod set;
 mod staging;
 mod stamp;
@@ -20,6 +21,7 @@ use std::{fmt, io};
 pub use self::lock::stop_writing;
 pub use self::named::NamedFile;
 pub use self::rule::Origin;
+pub use self::seal::{blank_seal, listing, sealed};
 pub use self::set::{Destination, OutputSet};
 pub use self::stamp::{Notes, Stamp, digest_file};
 

@@ -30,7 +30,8 @@ pub use bundle::{Bundle, ExternalWeights, Memory, Port, element_name};
 pub use depfile::depfile;
 pub use descriptor::{DESCRIPTOR_FORMAT, element_code};
 pub use disk::{
-    Destination, NamedFile, Notes, Notice, Origin, OutputSet, Stamp, WriteError, digest_file, stop_writing,
+    Destination, NamedFile, Notes, Notice, Origin, OutputSet, Stamp, WriteError, blank_seal, digest_file, listing,
+    sealed, stop_writing,
 };
 pub use file::File;
 pub use hook::{HookError, check_hook};

@@ -1,10 +1,12 @@
 //! The JSON manifest, which `docs/using-a-bundle.md` describes.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use tinsmith_graph as graph;
 use tinsmith_target::Buffer;
 
-use crate::{Bundle, element_name};
+use crate::{Bundle, File, blank_seal, element_name, listing, sealed};
 
 /// The manifest's format version. It changes when a key is removed or changes its meaning, but not when one is added.
 const FORMAT: u32 = 1;
@@ -24,6 +26,15 @@ struct Manifest<'a> {
     inputs: Vec<Port<'a>>,
     outputs: Vec<Port<'a>>,
     buffers: &'a [Buffer],
+}
+
+/// The manifest as its file has it, which is the bundle's index.
+#[derive(Serialize)]
+struct Index<'a> {
+    #[serde(flatten)]
+    manifest: Manifest<'a>,
+    digests: BTreeMap<&'a str, String>,
+    seal: String,
 }
 
 #[derive(Serialize)]
@@ -77,10 +88,21 @@ pub enum Quantization<'a> {
 }
 
 impl Bundle {
+    /// The manifest, without the digests of any files.
     pub fn manifest(&self) -> String {
+        text(&self.described())
+    }
+
+    pub(crate) fn manifest_file(&self, others: &[File]) -> File {
+        let digests = others.iter().map(|file| (file.name.as_str(), listing(&file.contents))).collect();
+        let index = Index { manifest: self.described(), digests, seal: blank_seal() };
+        File::new(format!("{}.json", self.name), sealed(text(&index)))
+    }
+
+    fn described(&self) -> Manifest<'_> {
         let Self { name, target, inputs, outputs, memory, macs, object, .. } = self;
         let flash = object.flash();
-        let manifest = Manifest {
+        Manifest {
             format: FORMAT,
             tinsmith_version: env!("CARGO_PKG_VERSION"),
             name: name.as_str(),
@@ -110,9 +132,12 @@ impl Bundle {
             inputs: inputs.iter().map(port).collect(),
             outputs: outputs.iter().map(port).collect(),
             buffers: &memory.buffers,
-        };
-        serde_json::to_string_pretty(&manifest).expect("every key is a string") + "\n"
+        }
     }
+}
+
+fn text(manifest: &impl Serialize) -> String {
+    serde_json::to_string_pretty(manifest).expect("every key is a string") + "\n"
 }
 
 /// A type's quantization, in the form that the manifest uses.

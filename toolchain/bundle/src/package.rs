@@ -72,7 +72,10 @@ impl Package {
             Format::Rust => rust::files(bundle),
         };
         let folder = format!("{}/{}", self.format.name(), bundle.name);
-        files.into_iter().map(|file| file.within(&folder)).collect()
+        // The manifest lists the library and the header, and so their copies. It does not depend on the packages.
+        let header = bundle.header();
+        let is_copy = |file: &File| file.name.ends_with(".a") || file.contents == header.as_bytes();
+        files.into_iter().map(|file| if is_copy(&file) { file } else { file.sealed() }.within(&folder)).collect()
     }
 }
 

@@ -62,6 +62,6 @@ impl SharedArena {
 "#
             );
         }
-        File::new(format!("{project}.h"), text + "\n#endif\n")
+        File::new(format!("{project}.h"), text + "\n#endif\n").sealed()
     }
 }

@@ -1,7 +1,8 @@
 //! Tells a bundle's files from the user's, where no stamp lists them.
+//!
+//! Files' times are no evidence: a copy or a checkout can give an edited file any time.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 use std::{fs, iter};
 
 use serde_json::Value;
@@ -58,21 +59,6 @@ impl BundleFiles {
             has_banner(contents) || self.is_form(file, contents)
         }
     }
-
-    /// Judges a file by its modification time. A build writes its depfile first and its library last, so if those times
-    /// are still in order, they show which files have been modified since.
-    fn origin_by_time(&self, folder: &Path, file: &str) -> Option<Origin> {
-        let time = |file: &str| fs::metadata(folder.join(file)).and_then(|file| file.modified()).ok();
-        let name = &self.0;
-        let order = [format!("{name}.d"), format!("{name}.cmake"), format!("{name}.json"), format!("lib{name}.a")];
-        let times: Vec<SystemTime> = order.iter().map(|file| time(file)).collect::<Option<_>>()?;
-        let &[first, cmake, _, last] = &times[..] else { return None };
-        match time(file)? {
-            _ if !times.is_sorted() || first == last => None,
-            time if time > last => Some(Origin::Edited),
-            time => (first..=cmake).contains(&time).then_some(Origin::Intact),
-        }
-    }
 }
 
 impl OutputSet for BundleFiles {
@@ -95,18 +81,18 @@ impl OutputSet for BundleFiles {
             Origin::marked_if(self.has_mark(file, contents))
         };
         match origin {
+            // The original is judged in its turn, and kept if it may have been edited.
             Origin::Marked if is_copy_of(format!("lib{name}.a")) || is_copy_of(format!("{name}.h")) => Origin::Intact,
-            // An archive counts as unedited by default: only tools write one, and a stale one would still be linked.
-            Origin::Marked if base.ends_with(".a") => self.origin_by_time(folder, file).unwrap_or(Origin::Intact),
-            // A firmware build writes this file too, so a later time does not show an edit.
-            Origin::Marked if file.ends_with(".loops") && folder.join(format!("{name}.elf")).exists() => {
-                self.origin_by_time(folder, file).filter(|&by_time| by_time == Origin::Intact).unwrap_or(origin)
-            }
-            // With no manifest beside it, the file is probably a copy that the user has adopted.
-            Origin::Marked if !folder.join(format!("{name}.json")).exists() => Origin::Edited,
-            Origin::Marked => self.origin_by_time(folder, file).unwrap_or(origin),
             _ => origin,
         }
+    }
+
+    fn index(&self) -> Option<String> {
+        Some(format!("{}.json", self.0))
+    }
+
+    fn neighbours_index(&self) -> Option<String> {
+        Some(format!("{}.elf", self.0))
     }
 
     fn candidates(&self, folder: &Path) -> Vec<String> {
@@ -152,7 +138,7 @@ fn weights_origin(contents: &[u8]) -> Origin {
         return Origin::Foreign;
     };
     let is_intact = rest.strip_suffix(header).is_some_and(|weights| Sha256::digest(weights)[..16] == header[16..]);
-    if is_intact { Origin::Intact } else { Origin::Edited }
+    if is_intact { Origin::Intact } else { Origin::Marked }
 }
 
 fn subfolders(folder: &Path) -> Vec<PathBuf> {

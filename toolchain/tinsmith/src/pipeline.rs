@@ -201,7 +201,7 @@ impl Job<'_> {
             (Emit::Asm, compiled.asm.map(seal)),
         ];
         let file = |(form, text): (Emit, Option<String>)| {
-            Some(File::new(format!("{}.{}", self.name, form.extension()), text?))
+            Some(File::new(format!("{}.{}", self.name, form.extension()), text?).sealed())
         };
         Bundle {
             contents,

@@ -4,7 +4,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{WriteError, cannot_write, unix};
+use super::{WriteError, cannot_write, seal, unix};
 
 /// A larger file is taken to be foreign without being read.
 const MAX_MARKED_BYTES: u64 = 1 << 30;
@@ -14,9 +14,7 @@ const MAX_MARKED_BYTES: u64 = 1 << 30;
 pub enum Origin {
     /// Nothing shows that Tinsmith wrote it.
     Foreign,
-    /// Tinsmith wrote it, and it has changed since.
-    Edited,
-    /// Tinsmith wrote it, and nothing shows whether it has changed.
+    /// Tinsmith wrote it, but it may have been edited since.
     Marked,
     /// Tinsmith wrote it, and it has not changed.
     Intact,
@@ -28,7 +26,7 @@ impl Origin {
     }
 }
 
-/// Fails if replacing the file at `place` could lose data. If the file was edited, returns the path that it must first
+/// Fails if replacing the file at `place` could lose data. If it may have been edited, returns the path that it must first
 /// be moved to. `new` is the contents to be written, if they are known yet.
 pub fn permit(
     place: &Path,
@@ -52,8 +50,8 @@ pub fn permit(
     }
     match origin().map_err(cannot_write(place))? {
         Origin::Foreign => foreign(),
-        Origin::Edited => Ok(Some(name_for_copy(place))),
-        Origin::Marked | Origin::Intact => Ok(None),
+        Origin::Marked => Ok(Some(name_for_copy(place))),
+        Origin::Intact => Ok(None),
     }
 }
 
@@ -64,7 +62,17 @@ pub fn is_among(file: &Metadata, paths: &[PathBuf]) -> bool {
 
 /// Judges a regular file by its contents.
 pub fn examine(place: &Path, recognise: impl FnOnce(&[u8]) -> Origin) -> io::Result<Origin> {
-    Ok(if fs::metadata(place)?.len() > MAX_MARKED_BYTES { Origin::Foreign } else { recognise(&fs::read(place)?) })
+    let Some(contents) = read(place)? else { return Ok(Origin::Foreign) };
+    Ok(match recognise(&contents) {
+        Origin::Marked if seal::is_sealed(&contents) => Origin::Intact,
+        origin => origin,
+    })
+}
+
+/// A file's contents, unless it is too large to be ours, or is no regular file.
+pub fn read(place: &Path) -> io::Result<Option<Vec<u8>>> {
+    let file = fs::metadata(place)?;
+    (file.is_file() && file.len() <= MAX_MARKED_BYTES).then(|| fs::read(place)).transpose()
 }
 
 pub fn holds(place: &Path, contents: &[u8]) -> bool {

@@ -19,6 +19,16 @@ pub trait OutputSet {
     /// Decides whether Tinsmith wrote a file, from its contents and the files beside it.
     fn recognise(&self, folder: &Path, name: &str, contents: &[u8]) -> Origin;
 
+    /// The file that holds a [`listing`](super::listing) of each of the others.
+    fn index(&self) -> Option<String> {
+        None
+    }
+
+    /// The index of another set that may write some of the same files. Those that it lists are not removed.
+    fn neighbours_index(&self) -> Option<String> {
+        None
+    }
+
     /// The names that an earlier write may have used.
     fn candidates(&self, _folder: &Path) -> Vec<String> {
         Vec::new()
@@ -54,7 +64,7 @@ impl Destination<'_> {
     /// Fails if [`Self::write`] would refuse files with these names, but changes nothing.
     pub fn check(&self, names: &[String]) -> Result<(), WriteError> {
         let check = || {
-            let claims = Claims::read(self.folder, &self.set.key());
+            let claims = Claims::read(self.folder, self.set);
             names.iter().try_for_each(|name| self.permit(&claims, name, None).map(drop))
         };
         // Another build may be half way through its write, so a refusal is checked again under the lock.
@@ -74,7 +84,7 @@ impl Destination<'_> {
         plan.journal.extend(outputs.iter().filter(|(name, _)| name.contains('/')).cloned());
         let stamp = Stamp::new(outputs, notes).file(&self.set.key());
         let place = self.folder.join(&stamp.name);
-        let origin = || Ok(Stamp::read(self.folder, &self.set.key()).map_or(Origin::Edited, |_| Origin::Intact));
+        let origin = || Ok(Stamp::read(self.folder, &self.set.key()).map_or(Origin::Marked, |_| Origin::Intact));
         plan.keep(&place, rule::permit(&place, None, self.inputs, origin)?);
         // The stamp is last in the list, so it is present whenever a file that it lists is.
         files.push(stamp);
@@ -95,24 +105,26 @@ impl Destination<'_> {
 
     fn origin(&self, claims: &Claims, name: &str) -> io::Result<Origin> {
         let place = self.folder.join(name);
-        let recognised = || rule::examine(&place, |contents| self.set.recognise(self.folder, name, contents));
-        let Some(own) = claims.own.as_ref().filter(|_| self.set.is_stamped(name)) else { return recognised() };
-        let now = (name.to_owned(), digest_file(&place)?);
-        if own.contains(&now) {
+        let (now, own) = ((name.to_owned(), digest_file(&place)?), claims.own.as_deref().unwrap_or_default());
+        if self.set.is_stamped(name) && own.contains(&now) {
             return Ok(Origin::Intact);
         }
-        Ok(match recognised()? {
+        // Two sets can have a file in common, as a bundle and its firmware have with `-g`. A file can also be a copy of
+        // another of the set's, such as an archive for one more Arduino core.
+        let is_listed = claims.others.contains(&now)
+            || own.iter().any(|(_, digest)| *digest == now.1)
+            || claims.indexed.contains(&now.1);
+        let differs_from_stamp = claims.own.is_some() && self.set.is_stamped(name);
+        rule::examine(&place, |contents| match self.set.recognise(self.folder, name, contents) {
             Origin::Foreign => Origin::Foreign,
-            // Two sets can have a file in common, as a bundle and its firmware have with `-g`.
-            _ if claims.others.contains(&now) => Origin::Intact,
-            // This is a copy of another of the set's files, such as an archive for one more Arduino core.
-            _ if own.iter().any(|(_, digest)| *digest == now.1) => Origin::Intact,
-            _ => Origin::Edited,
+            _ if is_listed => Origin::Intact,
+            _ if differs_from_stamp => Origin::Marked,
+            origin => origin,
         })
     }
 
     fn plan(&self, files: &[File]) -> Result<Plan, WriteError> {
-        let claims = Claims::read(self.folder, &self.set.key());
+        let claims = Claims::read(self.folder, self.set);
         let mut plan = Plan { journal: claims.own.clone().unwrap_or_default(), ..Plan::default() };
         for file in files {
             let (place, copy) = (self.folder.join(&file.name), self.permit(&claims, &file.name, Some(&file.contents))?);
@@ -136,7 +148,8 @@ impl Destination<'_> {
                 continue;
             }
             let now = (name.clone(), digest_file(&place).unwrap_or_default());
-            if claims.others.contains(&now) {
+            let is_only_neighbours = claims.indexed_by_neighbour.contains(&now.1) && !listed.contains(name);
+            if claims.others.contains(&now) || is_only_neighbours {
                 continue;
             }
             if origin == Origin::Intact {

@@ -7,6 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::{OutputSet, rule, seal};
 use crate::File;
 
 const FORMAT: u32 = 1;
@@ -65,19 +66,26 @@ pub fn journal_key(key: &str) -> String {
     format!("tinsmith-replacing-{key}")
 }
 
-/// The files that a folder's stamps list, divided into one set's own and those of other sets.
+/// The files that a folder's stamps and indexes list, divided into one set's own and those of other sets.
 #[derive(Default)]
 pub struct Claims {
     /// The set's own files, with their digests. It is `None` if the set has no stamp.
     pub own: Option<Vec<(String, String)>>,
     pub others: BTreeSet<(String, String)>,
+    /// The digests in the set's own index.
+    pub indexed: BTreeSet<String>,
+    /// The digests in its neighbour's index.
+    pub indexed_by_neighbour: BTreeSet<String>,
 }
 
 impl Claims {
-    pub fn read(folder: &Path, key: &str) -> Self {
-        let mut claims = Self::default();
+    pub fn read(folder: &Path, set: &dyn OutputSet) -> Self {
+        let listed = |index: String| Some(seal::listed(&rule::read(&folder.join(index)).ok()??));
+        let [indexed, indexed_by_neighbour] =
+            [set.index(), set.neighbours_index()].map(|index| index.and_then(listed).unwrap_or_default());
+        let (key, mut claims) = (set.key(), Self { indexed, indexed_by_neighbour, ..Self::default() });
         for (other, stamp) in Stamp::read_all(folder) {
-            if other == key || other == journal_key(key) {
+            if other == key || other == journal_key(&key) {
                 claims.own.get_or_insert_default().extend(stamp.outputs);
             } else {
                 claims.others.extend(stamp.outputs);

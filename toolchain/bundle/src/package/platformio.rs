@@ -4,7 +4,7 @@ use serde_json::json;
 use tinsmith_target::{Architecture, Target};
 
 use super::{VERSION, description};
-use crate::{Bundle, File};
+use crate::{Bundle, File, blank_seal};
 
 pub fn check(target: &Target) -> Result<(), String> {
     if !target.hosted && matches!(target.architecture, Architecture::AArch64 | Architecture::X86_64) {
@@ -26,6 +26,7 @@ pub fn files(bundle: &Bundle) -> Vec<File> {
         "headers": format!("{name}.h"),
         // PlatformIO reads these paths from the library's own folder.
         "build": { "includeDir": "include", "flags": ["-Llib", format!("-l{name}")] },
+        "seal": blank_seal(),
     });
     vec![
         File::new("library.json", format!("{manifest:#}\n")),

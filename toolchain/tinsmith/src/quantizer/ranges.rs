@@ -179,7 +179,7 @@ fn origin(old: &[u8], new: &str) -> Origin {
     } else if sealed(&old) == new || old.rsplit_once(SEAL).is_some_and(|(text, _)| sealed(text) == old) {
         Origin::Intact
     } else {
-        Origin::Edited
+        Origin::Marked
     }
 }
 

@@ -4,14 +4,14 @@ use std::fs;
 use std::path::Path;
 
 use tinsmith_board::{Error, Image};
-use tinsmith_bundle::{BundleFiles, File, Name, Origin, OutputSet};
+use tinsmith_bundle::{BundleFiles, File, Name, Origin, OutputSet, blank_seal, listing, sealed};
 
 /// The files of the image with this name.
 pub struct ImageFiles(pub Name);
 
 impl ImageFiles {
-    /// The ELF file comes first. A Linux program has no other form.
-    pub fn of(&self, image: Image) -> Result<Vec<File>, Error> {
+    /// The ELF file comes first, and `emitted` last. A Linux program has no other form.
+    pub fn of(&self, image: Image, emitted: &[File]) -> Result<Vec<File>, Error> {
         let file = |extension: &str, contents| File::new(self.name(extension), contents);
         let is_program = image.regions.is_empty();
         let hex = if is_program { None } else { Some(file("hex", image.hex()?.into_bytes())) };
@@ -20,8 +20,11 @@ impl ImageFiles {
             "flash" => file("bin", span.bytes),
             _ => file(&format!("{region}.bin"), span.bytes),
         });
-        let elf = File { is_executable: is_program, ..file("elf", image.elf) };
-        Ok([elf].into_iter().chain(binaries).chain(hex).collect())
+        let others = Vec::from_iter(binaries.chain(hex).chain(emitted.iter().cloned()));
+        // The index follows all that the ELF headers describe, so no loader sees it.
+        let index = String::from_iter(others.iter().map(|other| listing(&other.contents) + "\n")) + &blank_seal();
+        let elf = File { is_executable: is_program, ..file("elf", sealed([image.elf, index.into()].concat())) };
+        Ok([elf].into_iter().chain(others).collect())
     }
 
     pub fn name(&self, extension: &str) -> String {
@@ -52,10 +55,14 @@ impl OutputSet for ImageFiles {
             Origin::Intact
         } else if has_mark {
             // It may have been signed, or merged with a boot loader.
-            Origin::Edited
+            Origin::Marked
         } else {
             Origin::Foreign
         }
+    }
+
+    fn index(&self) -> Option<String> {
+        Some(self.name("elf"))
     }
 
     fn candidates(&self, folder: &Path) -> Vec<String> {

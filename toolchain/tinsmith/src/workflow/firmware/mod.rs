@@ -75,8 +75,8 @@ pub fn firmware(subject: &Subject, options: &FirmwareOptions, observer: Observer
     let bundle = compile_for_board(&model, &board, compile_options)?;
     check_room(&board, &bundle, &samples).map_err(Error::other)?;
 
-    let mut files = link_image(&bundle, &board, &samples).and_then(|image| set.of(image)).map_err(advise)?;
-    files.extend_from_slice(&bundle.emitted);
+    let files =
+        link_image(&bundle, &board, &samples).and_then(|image| set.of(image, &bundle.emitted)).map_err(advise)?;
     let names = files.iter().map(|file| file.name.clone()).collect();
     warn(observer, destination.write(files, Notes::new()).map_err(build::advise)?);
     Ok(Firmware { board, bundle, folder, files: names })

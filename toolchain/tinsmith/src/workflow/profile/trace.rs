@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tinsmith_bundle::{NamedFile, Origin, WriteError};
+use tinsmith_bundle::{NamedFile, Origin, WriteError, blank_seal, sealed};
 
 use super::counting::{Measurement, flattened};
 use crate::workflow::Observer;
@@ -18,7 +18,7 @@ pub fn check(path: &Path, inputs: &[PathBuf]) -> Result<(), Error> {
 }
 
 pub fn write(path: &Path, inputs: &[PathBuf], trace: &str, observer: Observer) -> Result<(), Error> {
-    warn(observer, NamedFile { path, inputs, recognise: &recognise }.write(trace.as_bytes()).map_err(advise)?);
+    warn(observer, NamedFile { path, inputs, recognise: &recognise }.write(&sealed(trace)).map_err(advise)?);
     Ok(())
 }
 
@@ -51,5 +51,6 @@ pub fn chrome_trace(bundle: &Bundle, Measurement { board, steps, .. }: &Measurem
         }));
         now += step.instructions;
     }
-    format!("{}\n", json!({ "traceEvents": events, "otherData": { "format": FORMAT, "unit": "instructions" } }))
+    let about = json!({ "format": FORMAT, "unit": "instructions", "seal": blank_seal() });
+    format!("{}\n", json!({ "traceEvents": events, "otherData": about }))
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
-use tinsmith_bundle::{NamedFile, Origin, WriteError};
+use tinsmith_bundle::{NamedFile, Origin, WriteError, blank_seal, sealed};
 use tinsmith_import::Outline;
 
 use super::costs::Costs;
@@ -62,7 +62,7 @@ pub fn report(subject: &Subject, options: &ReportOptions, observer: Observer) ->
     let costs = Costs::new(&model, &outline, &bundle, measurement);
 
     let output = NamedFile { inputs: &model.files, ..output };
-    warn(observer, output.write(page(&outline, &bundle, &costs).as_bytes()).map_err(advise)?);
+    warn(observer, output.write(&sealed(page(&outline, &bundle, &costs))).map_err(advise)?);
     Ok(Report { bundle, costs, page: path })
 }
 
@@ -116,6 +116,7 @@ fn page(outline: &Outline, bundle: &Bundle, costs: &Costs) -> String {
     format!(
         include_str!("page.html"),
         version = env!("CARGO_PKG_VERSION"),
+        seal = blank_seal(),
         style = include_str!("page.css"),
         title = escape(format!("{} for {}", costs.name, costs.target)),
         figures = figures.concat(),

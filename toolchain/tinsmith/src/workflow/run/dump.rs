@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tinsmith_board::Dump;
-use tinsmith_bundle::{Destination, File, Name, Notes, Origin, OutputSet, WriteError, element_name};
+use tinsmith_bundle::{
+    Destination, File, Name, Notes, Origin, OutputSet, WriteError, blank_seal, element_name, listing, sealed,
+};
 use tinsmith_graph::Element;
 use tinsmith_lower::LayerInfo;
 
@@ -50,7 +52,8 @@ pub(super) fn dump_layers(
     let dumps = emulation.dump(&bundle, samples)?;
     let (mut files, entries) = arrays(&bundle.layers, &dumps, samples.len())?;
     let tensors = files.len();
-    files.insert(0, File::new(INDEX, json::document(json!({ "samples": samples.len(), "tensors": entries }))));
+    let index = json::document(json!({ "samples": samples.len(), "tensors": entries, "seal": blank_seal() }));
+    files.insert(0, File::new(INDEX, sealed(index)));
     let destination = Destination { folder, set: &DumpFiles, inputs: &model.files };
     warn(observer, destination.write(files, Notes::new()).map_err(advise)?);
     Ok(LayerDump { folder: folder.to_owned(), tensors, index: INDEX })
@@ -69,8 +72,10 @@ fn arrays(layers: &[LayerInfo], dumps: &[Dump], samples: usize) -> Result<(Vec<F
             let suffix = if output == 0 { String::new() } else { format!(".{output}") };
             let name = format!("{number:03}_{}{suffix}.npy", Name::from_text(&layer.origin.to_string()));
             let shape = [&[samples], &view.ty.shape[..]].concat();
+            let contents = npy::write(view.ty.element, &shape[usize::from(samples == 1)..], &data);
             entries.push(json!({
                 "file": name,
+                "digest": listing(&contents),
                 "layer": number,
                 "node": layer.origin.to_string(),
                 "kernel": layer.kernel,
@@ -79,8 +84,7 @@ fn arrays(layers: &[LayerInfo], dumps: &[Dump], samples: usize) -> Result<(Vec<F
                 "shape": view.ty.shape,
                 "quantization": tinsmith_bundle::quantization(&view.ty),
             }));
-            let shape = &shape[usize::from(samples == 1)..];
-            files.push(File::new(name, npy::write(view.ty.element, shape, &data)));
+            files.push(File::new(name, contents));
         }
     }
     Ok((files, entries))
@@ -113,13 +117,13 @@ impl Index {
     }
 
     /// Whether a file is the array that the index lists. One that NumPy saved again is not, as its header differs.
-    fn lists(&self, name: &str, contents: &[u8]) -> Option<bool> {
-        let entry = self.tensors.iter().find(|entry| entry.file == name)?;
-        let element = Element::ALL.into_iter().find(|&element| element_name(element) == entry.dtype)?;
+    fn lists(&self, name: &str, contents: &[u8]) -> bool {
+        let Some(entry) = self.tensors.iter().find(|entry| entry.file == name) else { return false };
         let shape = [&[self.samples], &entry.shape[..]].concat();
-        let data = contents.strip_prefix(&npy::write(element, &shape[usize::from(self.samples == 1)..], &[])[..])?;
-        let bytes = if element == Element::Bf16 { Element::F32 } else { element }.bytes();
-        Some(shape.iter().try_fold(bytes, |bytes, &size| bytes.checked_mul(size))? == data.len())
+        let header = |element| npy::write(element, &shape[usize::from(self.samples == 1)..], &[]);
+        Element::ALL
+            .into_iter()
+            .any(|element| element_name(element) == entry.dtype && contents.starts_with(&header(element)))
     }
 }
 
@@ -129,15 +133,11 @@ impl OutputSet for DumpFiles {
     }
 
     fn recognise(&self, folder: &Path, name: &str, contents: &[u8]) -> Origin {
-        let time = |name| fs::metadata(folder.join(name)).and_then(|file| file.modified()).ok();
-        match Index::read(folder).map(|index| index.lists(name, contents)) {
-            Some(_) if name == INDEX => Origin::Marked,
-            // The index is written last.
-            Some(Some(true)) if time(name) <= time(INDEX) => Origin::Intact,
-            Some(Some(true)) => Origin::Marked,
-            Some(Some(false)) => Origin::Edited,
-            _ => Origin::Foreign,
-        }
+        Origin::marked_if(Index::read(folder).is_some_and(|index| name == INDEX || index.lists(name, contents)))
+    }
+
+    fn index(&self) -> Option<String> {
+        Some(INDEX.to_owned())
     }
 
     fn candidates(&self, folder: &Path) -> Vec<String> {
