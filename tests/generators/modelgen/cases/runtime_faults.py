@@ -118,6 +118,18 @@ def coarse_steps() -> Iterator[Case]:
     yield Case("SOFTMAX", [logits], [logits.quantized(2**-15, 0)], "Softmax", {"beta": 1})
 
 
+def peaked_rows() -> Iterator[Case]:
+    """Int16 softmaxes in which a few elements stand out. The runtimes are right for the last two."""
+    for length, scale, beta in ((64, 1e-3, 1), (200, 2e-3, 0.5), (1024, 1e-3, 1), (17, 1e-3, 1), (300, 5e-5, 1)):
+        contents = np.random.default_rng(length).integers(-32768, -10000, (2, length)).astype(np.int16)
+        contents[:, 3], contents[1, -2:] = 30000, (28000, 25000)
+        logits = replace(tensor("i16", 2, length).quantized(scale, 0), contents=contents)
+        yield Case("SOFTMAX", [logits], [logits.quantized(2**-15, 0)], "Softmax", {"beta": beta})
+    # This layer could meet a peak, but these rows have none, so they keep the runtimes' bits.
+    level = tensor("i16", 2, 100).quantized(1e-3, 0).within(-2000, 2000)
+    yield Case("SOFTMAX", [level], [level.quantized(2**-15, 0)], "Softmax", {"beta": 1})
+
+
 def cases() -> Iterator[Case]:
-    for family in (copies, fixed_results, comparisons, overflows, layers, tables, coarse_steps):
+    for family in (copies, fixed_results, comparisons, overflows, layers, tables, coarse_steps, peaked_rows):
         yield from (replace(case, fixture=f"right_{family.__name__}") for case in family())

@@ -34,7 +34,7 @@ def expected(case: Case, operands: dict[Operand, Array], recorded: Sequence[Arra
     results = []
     for y, values, real in zip(case.outputs, recorded, real_results(case, operands), strict=True):
         low, high = _bounds(y, real, allowance(case, operands, real) if y.scales or y.kind == "bool" else 0)
-        is_right = not departs(case, runtime) and ((low <= values) & (values <= high)).all()
+        is_right = not departs(case, runtime, real) and ((low <= values) & (values <= high)).all()
         results.append(Expected(values) if is_right else Expected(low.astype(y.dtype), high.astype(y.dtype)))
     return results
 

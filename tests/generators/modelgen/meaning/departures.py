@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from modelgen.case import USUAL, Case, Operand
+from modelgen.file import Array
 from modelgen.meaning.reals import COMPARISONS
-from modelgen.meaning.rounding import LONGEST_INT16_SOFTMAX, SQUARED_DIFFERENCE_STEPS
+from modelgen.meaning.rounding import LONGEST_INT16_SOFTMAX, SQUARED_DIFFERENCE_STEPS, may_correct_softmax
 from modelgen.recording import MICRO, Runtime
 
 RESCALING = """
@@ -30,7 +31,8 @@ BIASES = {
 """The positions of a layer's input, weights and bias."""
 
 
-def departs(case: Case, runtime: Runtime) -> bool:
+def departs(case: Case, runtime: Runtime, real: Array) -> bool:
+    """`real` is the meaning of the result."""
     inputs, y = [x for x in case.inputs if x and x.kind in USUAL and x.scales], case.outputs[0]
     if case.operator == "SQUARED_DIFFERENCE":
         return _rounds_operands_coarsely(inputs, y)
@@ -45,7 +47,7 @@ def departs(case: Case, runtime: Runtime) -> bool:
     if case.operator in BIASES:
         return _layer_departs(case)
     if case.operator in FIXED_RESULTS:
-        return _normalization_departs(case.operator, inputs[0], y)
+        return _normalization_departs(case.operator, inputs[0], y, real)
     if case.operator in ("ADD_N", "CUMSUM"):
         return any(x.zero_point or _quantization(x) != _quantization(inputs[0]) for x in inputs)
     if case.operator in ("SCATTER_ND", "ZEROS_LIKE") and y.zero_point:
@@ -80,9 +82,11 @@ def _layer_departs(case: Case) -> bool:
     return any(each.kind == "i16" and each.zero_point for each in (x, y))
 
 
-def _normalization_departs(operator: str, x: Operand, y: Operand) -> bool:
+def _normalization_departs(operator: str, x: Operand, y: Operand, real: Array) -> bool:
     if y.kind == "i16":
-        if (operator, x.kind) == ("SOFTMAX", "i16") and x.shape[-1] > LONGEST_INT16_SOFTMAX:
+        if (operator, x.kind) == ("SOFTMAX", "i16") and (
+            x.shape[-1] > LONGEST_INT16_SOFTMAX or may_correct_softmax(real)
+        ):
             return True
         return _quantization(y) not in ((2**-15, 0), (2**-16, -32768))
     scale, zero_point = FIXED_RESULTS[operator]

@@ -18,7 +18,9 @@ NARROW = ("i4", "i8", "u8", "i16")
 SUMS = ("ADD", "ADD_N", "CUMSUM", "MEAN", "SUB", "SUM")
 MOST_DRIFT = 1 / 16
 """In pixels: how far a bilinear resize's rounded step may move the last pixel."""
-LONGEST_INT16_SOFTMAX = 1024
+LONGEST_INT16_SOFTMAX = 65536
+SOFTMAX_STEPS = 32
+"""How far the runtimes' largest int16 result may be off before its whole row is computed with more bits."""
 SQUARED_DIFFERENCE_STEPS = {"i8": 1, "i16": 16}
 """How far rounding the operands once may move a result. The fixed-point product rounds twice."""
 PRODUCTS = ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
@@ -57,6 +59,22 @@ def _ties(case: Case, operands: dict[Operand, Array]) -> Array | float:
     return np.asarray(np.abs(first - second) <= 1.5 * COMPARISON_STEP, float)
 
 
+def may_correct_softmax(real: Array) -> bool:
+    """Whether an int16 softmax with these results has a row that the runtimes can get wrong."""
+    others, peaks = real.shape[-1] - 1, real.max(-1)
+    return 2 * others > SOFTMAX_STEPS and bool((2 * others * peaks**2 + 8 * peaks + 4 > SOFTMAX_STEPS).any())
+
+
+def _softmax_steps(real: Array) -> Array:
+    """Each of the runtimes' exponentials has 15 bits, and is at least that of -10. That is stored as 2."""
+    length, peaks = real.shape[-1], real.max(-1, keepdims=True)
+    kept = np.minimum(real * (2 * length + 8) + 4, SOFTMAX_STEPS + 14)
+    # Beyond -11 the right exponential is below 0.6, and elsewhere an error the other way is at most 1.
+    least_excess = np.where(real < peaks * math.exp(-11), 1.4, -1).sum(-1, keepdims=True)
+    is_corrected = least_excess * peaks**2 > 2 * SOFTMAX_STEPS
+    return np.asarray(np.where(is_corrected, length // 2**14, kept))
+
+
 def _inner_error(case: Case, operands: dict[Operand, Array], real: Array) -> Array | float:
     """The real error of the roundings before the last."""
     x = next((x for x in case.inputs if x and x.scales), case.outputs[0])
@@ -70,8 +88,7 @@ def _inner_error(case: Case, operands: dict[Operand, Array], real: Array) -> Arr
             # A bias is rounded to the scale of the products.
             return math.prod(each.scale for each in case.inputs if each and each.scales and each.kind in NARROW) / 2
         case "SOFTMAX", "i16" if x.shape[-1] <= LONGEST_INT16_SOFTMAX:
-            # Each exponential has 15 bits, and is at least that of -10.
-            return np.asarray((real * (2 * x.shape[-1] + 8) + 4) * 2**-15)
+            return np.asarray(_softmax_steps(real) * 2**-15)
         case "HARD_SWISH", _:
             # The ramp from -3 to 3 has 15 bits.
             return np.asarray(np.abs(operand(x, operands)) * 2**-13 + case.outputs[0].scale / 2)

@@ -7,6 +7,7 @@ mod custom;
 mod detection;
 mod hybrid;
 mod indexing;
+mod int16_softmax;
 mod linear;
 mod lstm;
 mod movement;

@@ -5,13 +5,13 @@ use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Axis, Composite, Op, Softmax, TensorType, ValueId};
 use tinsmith_reference::{fixed, scales, softmax_exp};
 
+use super::int16_softmax;
 use crate::compose::Reducer;
 use crate::error::Result;
 use crate::tflite::node::Node;
-use crate::tflite::quantized::{centred, inverse_root, logarithm, saturated_to_16_bits, times};
-use crate::tflite::rescale::{bound, holding, multiplied, narrowed};
+use crate::tflite::quantized::{centred, inverse_root, logarithm, times};
+use crate::tflite::rescale::{bound, holding};
 use crate::tflite::rule::{MANY, Rule, rule};
-use crate::tflite::tables::Interpolated;
 
 pub(super) const RULES: &[Rule] = &[
     rule("L2_NORMALIZATION", 1..=1, "f32 i8 u8", l2_normalization),
@@ -24,18 +24,16 @@ pub(super) const RULES: &[Rule] = &[
 
 /// An int8 softmax sums its exponentials in Q12.19, which can hold the sum of this many ones.
 const LONGEST_ROW: usize = 4095;
-/// No exponential of an int16 softmax is below 2/32767, so a row this long can lose 1/16 of its largest result.
-const LONGEST_INT16_ROW: usize = 1024;
 
 /// The input, its type, and its last axis.
-fn rows(node: &mut Node) -> Result<(ValueId, TensorType, [usize; 1])> {
+pub(super) fn rows(node: &mut Node) -> Result<(ValueId, TensorType, [usize; 1])> {
     let (input, ty) = node.operand(0)?;
     let axis = node.axis(-1, ty.shape.len())?;
     Ok((input, ty, [axis]))
 }
 
 /// The sum, over each row, of a function of some operands' elements.
-fn row_sums(
+pub(super) fn row_sums(
     node: &mut Node,
     operands: &[ValueId],
     axis: &[usize],
@@ -85,39 +83,16 @@ fn softmax(node: &mut Node) -> Result<ValueId> {
     let len = ty.shape[axis[0]];
     let has_integer_form = match (ty.element, node.result.element) {
         (F32, _) => return node.composite(Composite::Softmax { axes: axis.into(), beta }, &[input]),
-        (I16, _) => node.has_result(1.0 / 32768.0, 0)? && len <= LONGEST_INT16_ROW,
+        (I16, _) => node.has_result(1.0 / 32768.0, 0)? && int16_softmax::can_hold(len, beta),
         // If a long row's sum saturates, every probability rounds to 0 anyway in 8 bits, but not in 16.
         (_, I8) => node.has_result(1.0 / 256.0, -128)?,
         _ => node.has_result(1.0 / 65536.0, -32768)? && len <= LONGEST_ROW,
     };
     match ty.element {
         _ if !has_integer_form => node.in_floats(softmax),
-        I16 => int16_softmax(node, beta),
+        I16 => int16_softmax::import(node, beta),
         _ => node.give(Op::Softmax(int8_softmax(node, &ty, beta)?), &[input]),
     }
-}
-
-/// Both the exponential, from -10 to 0, and the reciprocal of its sum come from tables.
-fn int16_softmax(node: &mut Node, beta: f32) -> Result<ValueId> {
-    const RANGE: f32 = 65535.0;
-    let (input, ty, axis) = rows(node)?;
-    let multiplier = node.multiplier(f64::from(node.scale(&ty)?) * f64::from(beta) / (10.0 / f64::from(RANGE)))?;
-    let exp = Interpolated::new(node, (10.0 / RANGE, 0x7fff), 2.0 / RANGE, |x| libm::exp(x.into()) as f32)?;
-    let reciprocal = Interpolated::new(node, (1.0 / RANGE, -0x8000), 2.0 / RANGE, |x| 1.0 / (1.0 + x))?;
-
-    let max = node.reduce(input, &axis, Reducer::Max)?;
-    let exps = node.map(&[input, max], |x| {
-        let distance = narrowed(multiplied(&(x[0].to(I32) - x[1].to(I32)), 0xffff, multiplier));
-        exp.at(&saturated_to_16_bits(distance + 0x7fff)).to(I16)
-    })?;
-    let sums = row_sums(node, &[exps], &axis, |x| x[0].to(I32))?;
-    node.each(&[exps, sums], |x| {
-        let zeros = x[1].leading_zeros();
-        let fraction = (((x[1].to(I64) << (&zeros - 1).to(I64)) + (1 << 13)) >> 14).to(I32) - (3 << 15);
-        let shift = (Scalar::int(31) - zeros).to(I64);
-        let product = x[0].to(I64) * reciprocal.at(&saturated_to_16_bits(fraction)).to(I64);
-        ((product + (Scalar::of(I64, 1) << (&shift - 1))) >> shift).clamp(0, 0x7fff).to(I16)
-    })
 }
 
 /// The distances from the row's maximum, and the logarithm of the sum, are computed in Q5.26.
