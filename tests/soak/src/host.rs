@@ -3,29 +3,26 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
-use std::{mem, ptr};
+use std::ptr;
 
 use rand::{Rng, SeedableRng};
-use tinsmith::{Bundle, internal};
+use tinsmith::Bundle;
+use tinsmith::internal::{self, EntryPoint};
 use tinsmith_graph::Tensor;
+use tinsmith_target::{Area, Entry};
 
 use crate::Result;
-use crate::guarded::{Edge, Space};
+use crate::guarded::{Block, Edge, Space};
 use crate::loader::Library;
 use crate::trial::Results;
-
-type Reset = unsafe extern "C" fn(state: *mut u8);
-/// `run` is `run_with` less its last parameter, which every C calling convention lets it ignore.
-type Run = unsafe extern "C" fn(arena: *mut u8, state: *mut u8, weights: *const u8) -> c_int;
 
 pub fn run(bundle: &Bundle, samples: &[Vec<Tensor>], edge: Edge) -> Result<Results<Vec<u8>>> {
     let contents = internal::contents(bundle);
     let (name, memory) = (&contents.name, &contents.memory);
     let library = Library::load(contents.object.bytes(), edge)?;
     library.define(&format!("{name}_parallel_for"), backwards as *const ())?;
-    let [reset, run] = contents.entry().with_reset().map(|entry| library.address(&entry.symbol(name.as_str())));
-    // SAFETY: these are the signatures that the header declares.
-    let (reset, run) = unsafe { (mem::transmute::<*const (), Reset>(reset?), mem::transmute::<*const (), Run>(run?)) };
+    let find = |entry: Entry| library.address(&entry.symbol(name.as_str())).map(|code| EntryPoint::new(entry, code));
+    let (reset, run) = (find(Entry::Reset)?, find(contents.entry())?);
 
     let mut space = Space::new(edge);
     let weights = contents.weights.as_ref().map_or(ptr::null(), |weights| {
@@ -37,8 +34,16 @@ pub fn run(bundle: &Bundle, samples: &[Vec<Tensor>], edge: Edge) -> Result<Resul
         [memory.arena_size, memory.state_size].map(|size| space.block(size, memory.arena_align));
     let mut noise = rand_chacha::ChaCha8Rng::seed_from_u64(edge as u64);
     noise.fill_bytes(state.bytes());
-    // SAFETY: the state is as the header asks. A library that strays is stopped, and this process with it.
-    unsafe { reset(state.bytes().as_mut_ptr()) };
+    let call = |entry: EntryPoint, arena: &mut Block, state: &mut Block| {
+        let address_of = |area| match area {
+            Area::Arena => arena.bytes().as_mut_ptr(),
+            Area::State => state.bytes().as_mut_ptr(),
+            Area::Weights => weights.cast_mut(),
+        };
+        // SAFETY: the areas are as the header asks. A library that strays is stopped, and this process with it.
+        unsafe { entry.call(address_of) }
+    };
+    call(reset, &mut arena, &mut state);
 
     let mut results = Results::default();
     for sample in samples {
@@ -46,8 +51,7 @@ pub fn run(bundle: &Bundle, samples: &[Vec<Tensor>], edge: Edge) -> Result<Resul
         for (port, input) in contents.inputs.iter().zip(sample) {
             arena.bytes()[port.offset..][..input.data.len()].copy_from_slice(&input.data);
         }
-        // SAFETY: as for `reset`.
-        results.status = unsafe { run(arena.bytes().as_mut_ptr(), state.bytes().as_mut_ptr(), weights) };
+        results.status = call(run, &mut arena, &mut state);
         if !arena.is_intact() || !state.is_intact() {
             return Err("it wrote outside its arena or its state".into());
         }

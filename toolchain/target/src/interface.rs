@@ -1,6 +1,7 @@
 //! What a generated library shows to its program: its entry points, and the memory that they take.
 //!
-//! The code generator, the header, the descriptor and the boards' harness all follow this one description.
+//! The code generator, the header, the descriptor, the Rust package, the JIT and the boards' harness all follow this
+//! one description.
 
 use serde::Serialize;
 

@@ -5,6 +5,7 @@ use tinsmith_bundle::File;
 use tinsmith_graph::Graph;
 
 pub use crate::board::{compile_for_board, configure, link, link_image};
+pub use crate::entry_point::EntryPoint;
 use crate::pipeline::{self, Hooks};
 use crate::{Bundle, Error, Model, Target};
 

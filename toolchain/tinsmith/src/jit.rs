@@ -2,18 +2,14 @@
 
 #![allow(unsafe_code)]
 
-use std::mem;
-
 use tinsmith_bundle::Port;
 use tinsmith_graph::Fault;
 use tinsmith_llvm::Loaded;
-use tinsmith_target::Entry;
+use tinsmith_target::{Area, Entry};
 
+use crate::entry_point::EntryPoint;
 use crate::error::Kind;
 use crate::{Bundle, Error, Model, Options, Target, compile};
-
-type Reset = unsafe extern "C" fn(state: *mut u8);
-type Run = unsafe extern "C" fn(arena: *mut u8, state: *mut u8) -> i32;
 
 /// A model that is compiled for this computer and ready to run, with no C compiler and no file.
 ///
@@ -29,8 +25,8 @@ type Run = unsafe extern "C" fn(arena: *mut u8, state: *mut u8) -> i32;
 #[derive(Debug)]
 pub struct Jit {
     bundle: Bundle,
-    reset: Reset,
-    run: Run,
+    reset: EntryPoint,
+    run: EntryPoint,
     arena: Memory,
     state: Memory,
     /// Keeps the code of `reset` and `run` loaded.
@@ -55,11 +51,8 @@ impl Jit {
         }
         let fault = |error| model.fault("load", error);
         let code = host.backend.load(object.bytes()).map_err(fault)?;
-        let [reset, run] =
-            Entry::Run.with_reset().map(|entry| code.address(&entry.symbol(name.as_str())).map_err(fault));
-        // SAFETY: these are the signatures that the header declares.
-        let (reset, run) =
-            unsafe { (mem::transmute::<*const (), Reset>(reset?), mem::transmute::<*const (), Run>(run?)) };
+        let find = |entry: Entry| Ok(EntryPoint::new(entry, code.address(&entry.symbol(name.as_str()))?));
+        let (reset, run) = (find(Entry::Reset).map_err(fault)?, find(bundle.contents.entry()).map_err(fault)?);
         let [arena, state] = [memory.arena_size, memory.state_size].map(|size| Memory::new(size, memory.arena_align));
         let mut jit = Self { bundle, reset, run, arena, state, _code: code };
         jit.reset();
@@ -73,8 +66,17 @@ impl Jit {
 
     /// Returns a recurrent or streaming model to its first state.
     pub fn reset(&mut self) {
-        // SAFETY: the code is loaded, and the state has the size and the alignment that it was compiled for.
-        unsafe { (self.reset)(self.state.bytes().as_mut_ptr()) }
+        self.call(self.reset);
+    }
+
+    fn call(&mut self, entry: EntryPoint) -> i32 {
+        let address_of = |area| match area {
+            Area::Arena => self.arena.bytes().as_mut_ptr(),
+            Area::State => self.state.bytes().as_mut_ptr(),
+            Area::Weights => unreachable!("the weights are within the library"),
+        };
+        // SAFETY: the code is loaded, and both areas are as it was compiled for. No input makes it reach outside them.
+        unsafe { entry.call(address_of) }
     }
 
     /// Runs the model once. Each input and output is the bytes of a tensor, little-endian and row-major, in the model's
@@ -91,8 +93,8 @@ impl Jit {
         }
         let place = |port: &Port| port.offset..port.offset + port.ty.bytes();
         contents.inputs.iter().zip(inputs).for_each(|(port, input)| arena[place(port)].copy_from_slice(input));
-        // SAFETY: as in `reset`, and likewise for the arena. No input makes the library reach outside the two.
-        let status = unsafe { (self.run)(arena.as_mut_ptr(), self.state.bytes().as_mut_ptr()) };
+        let status = self.call(self.run);
+        let (contents, arena) = (&self.bundle.contents, &*self.arena.bytes());
         if status != 0 {
             let fault = Fault::of_status(status).expect("with its weights within, a library fails only with a fault");
             return Err(Kind::Run { name: contents.name.to_string(), fault }.into());

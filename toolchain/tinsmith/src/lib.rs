@@ -22,6 +22,7 @@
 mod board;
 mod bundle;
 mod descriptor;
+mod entry_point;
 mod error;
 pub mod graph;
 #[doc(hidden)]

@@ -3,10 +3,9 @@
 mod build_script;
 
 use tinsmith_graph::{Element, Quantization};
+use tinsmith_target::{Area, Entry};
 
 use self::build_script::build_script;
-use tinsmith_target::Entry;
-
 use super::{VERSION, description};
 use crate::name::distinct_suffixes;
 use crate::{Bundle, ExternalWeights, File, Memory, Port};
@@ -48,19 +47,16 @@ fn library(bundle: &Bundle) -> String {
     let align = inputs.iter().chain(outputs).map(|port| port.ty.element.bytes()).fold(arena_align, usize::max);
     let constants = constants("INPUT", inputs) + &constants("OUTPUT", outputs);
     let (inputs, outputs) = (accessors(Side::Input, inputs), accessors(Side::Output, outputs));
-    let (parameter, argument, state) = match state_size {
-        0 => ("", "core::ptr::null_mut()", String::new()),
-        _ => (", state: &mut State", "state.0.as_mut_ptr().cast()", state(bundle)),
+    let (parameter, state) = if state_size == 0 { ("", String::new()) } else { (", state: &mut State", state(bundle)) };
+    let argument = |area: &Area| match area {
+        Area::Arena => "self.0.as_mut_ptr().cast()",
+        Area::State if state_size == 0 => "core::ptr::null_mut()",
+        Area::State => "state.0.as_mut_ptr().cast()",
+        Area::Weights => "weights.as_ptr()",
     };
-    let (entry, weights) = (bundle.pairing().alias(bundle.entry().name()), WeightsText::new(bundle));
-    let WeightsText {
-        constant,
-        qualifier,
-        c_parameter,
-        parameter: weights_parameter,
-        check,
-        argument: weights_argument,
-    } = weights;
+    let arguments = Vec::from_iter(bundle.entry().areas().iter().map(argument)).join(", ");
+    let (run, weights) = (declaration(bundle, bundle.entry(), "run"), WeightsText::new(bundle));
+    let WeightsText { constant, qualifier, parameter: weights_parameter, check } = weights;
     format!(
         r#"// {banner}
 
@@ -82,10 +78,7 @@ pub const STATE_SIZE: usize = {state_size};
 /// The most bytes of stack that the compiled model uses.
 pub const STACK_SIZE: usize = {stack_size};
 {constant}{constants}
-extern "C" {{
-    #[link_name = "{entry}"]
-    fn run(arena: *mut c_void, state: *mut c_void{c_parameter}) -> c_int;
-}}
+{run}
 
 /// The inputs, the outputs and all scratch. It holds nothing between runs.
 #[repr(C, align({align}))]
@@ -108,7 +101,7 @@ impl Arena {{
     /// Computes the outputs. It may overwrite the inputs, so fill them all before each run.
     {qualifier} fn run(&mut self{parameter}{weights_parameter}) -> Result<Outputs<'_>, Error> {{{check}
         // SAFETY: the library touches only its arguments, which have the sizes and alignment that it was compiled for.
-        match unsafe {{ run(self.0.as_mut_ptr().cast(), {argument}{weights_argument}) }} {{
+        match unsafe {{ run({arguments}) }} {{
             0 => Ok(Outputs(self)),
             status => Err(Error(status)),
         }}
@@ -142,15 +135,28 @@ impl core::error::Error for Error {{}}
     )
 }
 
+/// Declares an entry point as a Rust function with this name.
+fn declaration(bundle: &Bundle, entry: Entry, name: &str) -> String {
+    let parameter =
+        |area: &Area| format!("{}: {}", area.name(), if area.is_written() { "*mut c_void" } else { "*const u8" });
+    let parameters = Vec::from_iter(entry.areas().iter().map(parameter)).join(", ");
+    let (symbol, result) =
+        (bundle.pairing().alias(entry.name()), if entry.returns_status() { " -> c_int" } else { "" });
+    format!(
+        r#"extern "C" {{
+    #[link_name = "{symbol}"]
+    fn {name}({parameters}){result};
+}}"#
+    )
+}
+
 /// What external weights add to the crate.
 #[derive(Default)]
 struct WeightsText {
     constant: String,
     qualifier: &'static str,
-    c_parameter: &'static str,
     parameter: &'static str,
     check: &'static str,
-    argument: &'static str,
 }
 
 impl WeightsText {
@@ -171,23 +177,18 @@ pub const WRONG_WEIGHTS: Error = Error({refusal});
     /// # Safety
     /// `weights` must be a file that Tinsmith wrote, or the start of one. An edited one is not detected.
     pub unsafe",
-            c_parameter: ", weights: *const u8",
             parameter: ", weights: &[u8]",
             check: "\n        let weights = weights.get(..WEIGHTS_SIZE).ok_or(WRONG_WEIGHTS)?;",
-            argument: ", weights.as_ptr()",
         }
     }
 }
 
 fn state(bundle: &Bundle) -> String {
     let Memory { arena_align, state_size, .. } = bundle.memory;
-    let reset = bundle.pairing().alias(Entry::Reset.name());
+    let reset = declaration(bundle, Entry::Reset, "reset");
     format!(
         r#"
-extern "C" {{
-    #[link_name = "{reset}"]
-    fn reset(state: *mut c_void);
-}}
+{reset}
 
 /// What the model keeps from one run to the next. Each stream needs its own.
 #[derive(Clone)]
