@@ -40,4 +40,5 @@ mod stated_limits;
 mod support;
 mod tflite_options;
 mod tile_edges;
+mod unix;
 mod unusual_files;

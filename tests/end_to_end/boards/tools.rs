@@ -1,19 +1,18 @@
 //! The programs that a board needs, with scripts in their place: missing, failing and hanging.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
 use crate::support::{Workspace, fails, succeeds};
+use crate::unix;
 
 fn script(workspace: &Workspace, name: &str, body: &str) {
     // Another process writes the script, so that no other test's child holds it open when it is run.
     let mut write = workspace.command("sh");
     succeeds(write.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" > "$0""#, name, body]));
-    fs::set_permissions(workspace.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    unix::make_executable(&workspace.path(name));
 }
 
 /// Puts the workspace's scripts before the real tools.
@@ -29,8 +28,7 @@ fn path_with_scripts(workspace: &Workspace) -> String {
 
 /// Whether the process whose number is in the file `pid` has ended.
 fn has_ended(workspace: &Workspace) -> bool {
-    let status = fs::read_to_string(format!("/proc/{}/stat", workspace.text("pid").trim()));
-    status.map_or(true, |status| status.contains(") Z "))
+    unix::has_ended(workspace.text("pid").trim())
 }
 
 #[test]
@@ -126,7 +124,7 @@ fn a_signal_leaves_no_file_and_no_process_behind() {
         let is_empty = || fs::read_dir(workspace.path("tmp")).unwrap().next().is_none();
         assert!(!is_empty());
         succeeds(workspace.command("sh").args(["-c", &format!("kill -s {signal} {}", tinsmith.id())]));
-        assert_eq!(tinsmith.wait().unwrap().signal(), Some(number));
+        assert_eq!(unix::fatal_signal(tinsmith.wait().unwrap()), Some(number));
         assert!(signal == "KILL" || is_empty(), "{signal}");
         eventually("the folder goes, and the tool ends", || is_empty() && has_ended(&workspace));
     }

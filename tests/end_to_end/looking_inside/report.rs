@@ -1,10 +1,10 @@
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 
 use serde_json::{Value, json};
 
 use super::{additions, json, of_layers};
 use crate::support::{Workspace, fails, succeeds};
+use crate::unix;
 
 /// What `browser.html` finds in the workspace's two pages.
 fn open_in_browser(workspace: &Workspace) -> [Value; 2] {
@@ -14,7 +14,7 @@ fn open_in_browser(workspace: &Workspace) -> [Value; 2] {
     chromium.args(["--disable-background-networking", "--disable-component-update", "--disable-sync"]);
     chromium.arg(format!("--user-data-dir={}", workspace.path("browser").display()));
     // As root, the browser does not start with its sandbox.
-    if fs::metadata(workspace.path("browser.html")).unwrap().uid() == 0 {
+    if unix::belongs_to_root(&workspace.path("browser.html")) {
         chromium.arg("--no-sandbox");
     }
     let dump =

@@ -1,4 +1,3 @@
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::{env, fs};
 
@@ -6,6 +5,7 @@ use serde_json::json;
 
 use super::{finds_fault, fixture_file, floats, integers, json, with_fixture, with_module};
 use crate::support::{Workspace, fails, npy, succeeds};
+use crate::unix;
 
 /// Stands in for the board's compiler. It keeps a copy of the library, then zeroes the weights of one layer.
 const FAULTY_COMPILER: &str = r#"#!/bin/sh
@@ -26,7 +26,7 @@ exec arm-none-eabi-gcc "$@"
 /// `weights` picks a layer, counting from 1 among those that have weights.
 fn with_fault(workspace: &Workspace, weights: usize, arguments: &str) -> Command {
     workspace.write("arm-none-eabi-gcc", FAULTY_COMPILER);
-    fs::set_permissions(workspace.path("arm-none-eabi-gcc"), fs::Permissions::from_mode(0o755)).unwrap();
+    unix::make_executable(&workspace.path("arm-none-eabi-gcc"));
     let mut command = workspace.tinsmith(arguments);
     command.env("PATH", format!("{}:{}", workspace.path("").display(), env::var("PATH").unwrap()));
     command.env("FAULTY_WEIGHTS", weights.to_string());

@@ -1,11 +1,11 @@
 //! A full disk, builds at once, and what a killed one leaves. The bundle crate's own tests stop a build at each step.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
 
 use super::{ALL_FORMS, tree};
 use crate::support::{Workspace, fails, fixture, succeeds};
+use crate::unix::symlink;
 
 /// The command can write no file of more than so many blocks of 512 bytes.
 fn on_a_full_disk(workspace: &Workspace, blocks: usize, arguments: &str) -> Command {

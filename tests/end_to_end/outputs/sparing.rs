@@ -1,12 +1,12 @@
 //! No command replaces a file that it reads, or one that Tinsmith did not write.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use tinsmith::{Model, Options, Quantizer, Samples, Target};
 
 use super::{ALL_FORMS, float_model, forget_stamps, tree, warnings};
 use crate::support::{Workspace, digits, fails, fixture, npy, repository, succeeds};
+use crate::unix::symlink;
 
 const BUILD: &str = "build digits.tflite --target rv32imc -o out";
 const FIRMWARE: &str = "firmware digits.tflite --board mps3-an547 -o out";

@@ -12,9 +12,9 @@ use tinsmith_graph::Tensor;
 use tinsmith_target::{Area, Entry};
 
 use crate::Result;
-use crate::guarded::{Block, Edge, Space};
 use crate::loader::Library;
 use crate::trial::Results;
+use crate::unix::guarded::{Block, Edge, Space};
 
 pub fn run(bundle: &Bundle, samples: &[Vec<Tensor>], edge: Edge) -> Result<Results<Vec<u8>>> {
     let contents = internal::contents(bundle);

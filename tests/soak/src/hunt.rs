@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use crate::Result;
 use crate::case::Case;
-use crate::isolate::isolated;
 use crate::planted::{Change, Fault, changed};
 use crate::trial::{self, Verdict};
+use crate::unix::isolate::isolated;
 use crate::way::{HOST, PASSES, Way};
 
 /// How many random graphs may pass before a fault counts as missed.

@@ -20,7 +20,7 @@ use llvm_sys::orc2::{
 use llvm_sys::prelude::LLVMBool;
 
 use crate::Result;
-use crate::guarded::{Block, Edge, Space};
+use crate::unix::guarded::{Block, Edge, Space};
 
 /// An object that is linked into this process. It is never unloaded.
 pub struct Library(LLVMOrcLLJITRef);

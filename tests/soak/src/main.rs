@@ -4,14 +4,13 @@
 //! Only the planted faults know anything of how the compiler works. It is not shipped.
 
 mod case;
-mod guarded;
 mod host;
 mod hunt;
-mod isolate;
 mod loader;
 mod planted;
 mod shrink;
 mod trial;
+mod unix;
 mod way;
 
 use std::collections::BTreeMap;
@@ -25,9 +24,9 @@ use clap::{Parser, Subcommand};
 use tinsmith::Target;
 
 use case::Case;
-use isolate::isolated;
 use planted::{FAULTS, Fault};
 use trial::Verdict;
+use unix::isolate::isolated;
 use way::Way;
 
 type Result<T = (), E = Box<dyn Error>> = std::result::Result<T, E>;

@@ -9,8 +9,8 @@ use tinsmith_reference::Interpreter;
 use tinsmith_testkit::recorded::mismatch;
 
 use crate::case::Case;
-use crate::guarded::Edge;
 use crate::planted::{Change, changed};
+use crate::unix::guarded::Edge;
 use crate::way::{HOST, PASSES, Way};
 use crate::{Result, host};
 

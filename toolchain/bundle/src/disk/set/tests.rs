@@ -1,4 +1,3 @@
-use std::os::unix::fs::PermissionsExt;
 use std::thread;
 
 use tempfile::TempDir;
@@ -94,8 +93,8 @@ fn files_are_replaced_together_or_not_at_all() {
     assert_eq!(found(folder.path()), before);
 
     fs::write(path("ordinary"), "").unwrap();
-    let mode = |name| fs::metadata(path(name)).unwrap().permissions().mode();
-    assert_eq!(mode("a"), mode("ordinary"));
+    let permissions = |name| fs::metadata(path(name)).unwrap().permissions();
+    assert_eq!(permissions("a"), permissions("ordinary"));
 }
 
 #[test]

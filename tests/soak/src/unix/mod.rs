@@ -1,0 +1,4 @@
+//! All of this crate's Unix-only code.
+
+pub mod guarded;
+pub mod isolate;
