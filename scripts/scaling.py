@@ -46,23 +46,26 @@ SERIES = [
         ],
     ),
     Series("MB of weights", [4, 40], [tflite.weights, onnx.weights, stablehlo.weights]),
-    Series("MiB a tensor", [2, 20, 200], [tflite.activations]),
+    Series("MiB per tensor", [2, 20, 200], [tflite.activations]),
 ]
 
 
-def measure(arguments: argparse.Namespace, model: Path, goal: str) -> str:
-    """One cell of a table. GNU time measures, since a child's peak would otherwise start from this process's size."""
+def measure(arguments: argparse.Namespace, model: Path, goal: str) -> tuple[str, str]:
+    """The time's cell and the memory's.
+
+    GNU time measures, since a child's peak would otherwise start from this process's size.
+    """
     with TemporaryDirectory() as folder:
         caps = ["prlimit", f"--as={MEMORY_CAP}", f"--cpu={arguments.seconds}"]
         build = [arguments.tool, "build", model, "--target", arguments.target, "-o", folder, *FLAGS[goal]]
         finished = subprocess.run(["time", "-qf", "%U %S %M", *caps, *build], capture_output=True, text=True)
     *messages, figures = finished.stderr.splitlines()
     user, system, kibibytes = map(float, figures.split())
-    cell = f"{user + system:.1f} s, {kibibytes / 1024:.0f} MiB"
+    time, memory = f"{user + system:.1f}", f"{kibibytes / 1024:,.0f}"
     if finished.returncode == 0 or any("the model needs at least" in message for message in messages):
-        return cell
+        return time, memory
     print(f"{model.name}, {goal}:", *messages, file=sys.stderr)
-    return f"{'refused' if finished.returncode == 1 else 'stopped'} at {cell}"
+    return f"{'refused' if finished.returncode == 1 else 'stopped'} at {time}", memory
 
 
 def is_wanted(arguments: argparse.Namespace, name: str, goal: str, size: int) -> bool:
@@ -76,16 +79,17 @@ def print_rows(arguments: argparse.Namespace, generate: Generator, sizes: Sequen
     kind = generate.__module__.rpartition(".")[2]
     name = f"{kind} {generate.__name__}"
 
-    def cell(goal: str, size: int) -> str:
+    def cells(goal: str, size: int) -> tuple[str, str]:
         model = folder / f"{kind}_{generate.__name__}_{size}.{EXTENSIONS[kind]}"
         if not model.exists():
             model.write_bytes(generate(size))
         return measure(arguments, model, goal)
 
     for goal in FLAGS:
-        cells = [cell(goal, size) if is_wanted(arguments, name, goal, size) else "" for size in sizes]
-        if any(cells):
-            print(f"| {name} | {goal} |", " | ".join(cells), "|", flush=True)
+        pairs = [cells(goal, size) if is_wanted(arguments, name, goal, size) else ("", "") for size in sizes]
+        times, memories = zip(*pairs, strict=True)
+        if any(times):
+            print(f"| {name} | {goal} |", " | ".join(times + memories), "|", flush=True)
 
 
 def main() -> None:
@@ -96,10 +100,12 @@ def main() -> None:
     parser.add_argument("--up-to", type=int, default=sys.maxsize, metavar="SIZE", help="leave out larger sizes")
     parser.add_argument("--seconds", type=int, default=300, help="the CPU time after which a build is stopped")
     arguments = parser.parse_args()
+    print("Time is in seconds, and memory in MiB.")
     with TemporaryDirectory() as folder:
         for series in SERIES:
-            print("\n| Model | Goal |", *(f"{size:,} {series.unit} |" for size in series.sizes))
-            print("|---" * (2 + len(series.sizes)) + "|")
+            columns = [f"{figure}, {size:,} {series.unit} |" for figure in ("Time", "Memory") for size in series.sizes]
+            print("\n| Model | Goal |", *columns)
+            print("|---|---|" + "--:|" * len(columns))
             for generate in series.generators:
                 print_rows(arguments, generate, series.sizes, Path(folder))
 
