@@ -113,6 +113,39 @@ fn the_layers_inside_a_loop_have_rows_that_add_up() {
 }
 
 #[test]
+fn a_nested_loop_has_its_own_cost() {
+    let nested = super::macs::squaring("%arg0").replace("%arg1", "%m").replace("%0", "%inner");
+    let body = format!(
+        "%first = stablehlo.constant dense<0> : tensor<i32>
+        %0:2 = stablehlo.while(%j = %first, %m = %arg1) : tensor<i32>, tensor<8x8xf32>
+        cond {{
+          %again = stablehlo.compare LT, %j, %arg0, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
+          stablehlo.return %again : tensor<i1>
+        }} do {{
+          {nested}
+          %later = stablehlo.add %j, %one : tensor<i32>
+          stablehlo.return %later, %inner#1 : tensor<i32>, tensor<8x8xf32>
+        }}"
+    );
+    let workspace = with_module(&["i32", "8x8xf32"], &body, &[("%0#1", "8x8xf32")]);
+    workspace.write("iterations.npy", integers(&[], &[3]));
+    workspace.write("x.npy", floats(&[8, 8], &[0.1; 64]));
+    let profile =
+        json(&mut workspace.tinsmith("profile model.mlir --board mps2-an386 --input iterations.npy --input x.npy"));
+    assert_steps_make_the_total(&profile);
+    let outer = find(&profile["layers"], "while");
+    let inner = outer["inside"].as_array().unwrap().iter().find(|layer| layer["kernels"] == json!(["while"])).unwrap();
+    assert_eq!(json!([inner["steps"], find(&inner["inside"], "dot_general")["steps"]]), json!([3, 9]), "{outer:#}");
+    let own = |layer: &Value, figure: &str| {
+        let number = |layer: &Value| layer.pointer(figure).unwrap().as_u64().unwrap();
+        number(layer) - layer["inside"].as_array().unwrap().iter().map(number).sum::<u64>()
+    };
+    // Both loops copy the matrix in and then iterate three times, but the inner one is run three times.
+    assert!(own(inner, "/instructions") > 2 * own(outer, "/instructions"), "{outer:#}");
+    assert!(own(inner, "/flash/code") > 0, "{outer:#}");
+}
+
+#[test]
 fn each_branch_has_its_own_rows() {
     let profile = json(&mut super::with_onnx_branches().tinsmith("report model.onnx --target cortex-m4f"));
     let inside = find(&profile["layers"], "If")["inside"].as_array().unwrap();

@@ -29,18 +29,25 @@ struct Emitter<'a> {
     library: &'a mut Library,
     /// This is `None` in a region, because a debugger and the probes see a whole region as one layer.
     options: Option<&'a Options>,
-    /// The prefix of the hooks, if this plan's steps have them.
-    hooks: Option<String>,
+    /// The hooks, if they reach this plan's depth.
+    hooks: Option<Hooks>,
     /// The number of the plan's first layer.
     first_number: usize,
     regions: Regions,
 }
 
+#[derive(Clone)]
+struct Hooks {
+    prefix: String,
+    /// How many more levels of branches and loops they reach into.
+    depth: usize,
+}
+
 /// Emits the regions of branches and loops, and numbers and collects their layers.
 #[derive(Default)]
 pub struct Regions {
-    /// The prefix of the hooks, if the steps in regions have them.
-    hooks: Option<String>,
+    /// The hooks, if they reach the regions' depth.
+    hooks: Option<Hooks>,
     next_number: usize,
     /// The layers inside the branch or the loop that is being emitted.
     layers: Vec<LayerInfo>,
@@ -52,7 +59,7 @@ impl Regions {
         let mut b = Builder::default();
         let pointers = pointer_parameters(&mut b, pointers);
         let (hooks, first_number) = (self.hooks.clone(), self.next_number);
-        let regions = Self::after(plan, first_number, hooks.clone());
+        let regions = Self::after(plan, first_number, hooks.as_ref());
         let mut emitter = Emitter { machine, plan, library, options: None, hooks, first_number, regions };
         self.layers.extend(emitter.run(&mut b, &pointers));
         self.next_number = emitter.regions.next_number;
@@ -60,7 +67,8 @@ impl Regions {
     }
 
     /// Creates the state for the regions inside a plan whose own layers are numbered from `first_number`.
-    fn after(plan: &Plan, first_number: usize, hooks: Option<String>) -> Self {
+    fn after(plan: &Plan, first_number: usize, hooks: Option<&Hooks>) -> Self {
+        let hooks = hooks.and_then(|hooks| Some(Hooks { depth: hooks.depth.checked_sub(1)?, ..hooks.clone() }));
         Self { hooks, next_number: first_number + plan.network.layers.len(), layers: Vec::new() }
     }
 }
@@ -81,9 +89,8 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
         b.store(place.clone(), mem::replace(&mut status, place.load(Type::I32)));
         pointers.push(place);
     }
-    let [hooks, inner_hooks] = [HookedSteps::Outer, HookedSteps::Inner]
-        .map(|steps| (options.hooks == Some(steps)).then(|| options.name.clone()));
-    let regions = Regions::after(plan, 0, inner_hooks);
+    let hooks = options.hooks.map(|HookedSteps { depth }| Hooks { prefix: options.name.clone(), depth });
+    let regions = Regions::after(plan, 0, hooks.as_ref());
     let mut emitter =
         Emitter { machine, plan, library: &mut library, options: Some(options), hooks, first_number: 0, regions };
     let layers = emitter.run(&mut b, &pointers);
@@ -232,15 +239,18 @@ impl Emitter<'_> {
         }
         let function = self.library.function(&format!("{}_{index}", layer.kernel.kind()), b.finish(None));
         Site {
-            hook: self.hook((self.first_number + index).cast_signed(), !layer.kernel.has_regions()),
+            hook: self.hook((self.first_number + index).cast_signed(), layer.kernel.has_regions()),
             ..Site::new(function, varying, fixed)
         }
     }
 
-    /// Returns the hooks' prefix and argument for a step. In a region only plain layers have hooks, so the time of its
-    /// moves and nested control flow counts towards the outermost branch or loop.
-    fn hook(&self, argument: isize, is_plain_layer: bool) -> Option<(String, isize)> {
-        self.hooks.clone().filter(|_| self.options.is_some() || is_plain_layer).map(|prefix| (prefix, argument))
+    /// Returns the hooks' prefix and argument for a step. In a region moves have no hooks, so their time counts towards
+    /// the branch or the loop around them.
+    fn hook(&self, argument: isize, has_regions: bool) -> Option<(String, isize)> {
+        let Hooks { prefix, depth } = self.hooks.as_ref()?;
+        let is_hooked =
+            if self.options.is_some() { *depth == 0 } else { argument != MOVE && (*depth == 0 || !has_regions) };
+        is_hooked.then(|| (prefix.clone(), argument))
     }
 
     /// Returns the calls that a step consists of, each as a site and the numbers for its varying arguments.

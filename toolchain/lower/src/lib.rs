@@ -51,11 +51,10 @@ pub enum Arena {
 
 /// Which steps have hooks around them. Such steps never nest, so one timer is enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HookedSteps {
-    /// The steps of the main graph, where a branch or a loop is one step.
-    Outer,
-    /// The steps of the layers inside branches and loops, other than further branches and loops.
-    Inner,
+pub struct HookedSteps {
+    /// At 0, they are the steps of the main graph. Otherwise they are those of the layers inside branches and loops,
+    /// down to this depth of nesting. A branch or a loop at that depth is one step.
+    pub depth: usize,
 }
 
 #[derive(Clone, Debug, Default)]

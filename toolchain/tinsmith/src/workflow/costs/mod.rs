@@ -15,7 +15,7 @@ use tinsmith_reference::Macs;
 pub use self::lines::Line;
 use self::rows::{Rows, Tally};
 use super::numbers::shrink_to;
-use super::profile::counting::{Measurement, flattened};
+use super::profile::counting::{Measurement, levels};
 use crate::{Bundle, Model};
 
 #[derive(Serialize)]
@@ -155,31 +155,36 @@ impl Costs {
 
 /// Starts a tally for each of the bundle's layers, indexed by its number, and fills in its flash.
 fn flash_tallies(bundle: &Bundle) -> Vec<Tally> {
-    let shares = |layers: &[&tinsmith_lower::LayerInfo]| {
-        let symbols = layers.iter().map(|layer| layer.symbols.iter().map(String::as_str).collect());
-        let (object, mut shares) = (&bundle.contents.object, HashMap::new());
-        shares.extend(layers.iter().map(|layer| layer.number).zip(object.shares(&Vec::from_iter(symbols))));
-        shares
-    };
-    let (outer, all) = (&bundle.layers, flattened(&bundle.layers));
-    let is_leaf = |layer: &&tinsmith_lower::LayerInfo| layer.inner.is_empty();
-    let (outer_shares, leaf_shares) =
-        (shares(&all[..outer.len()]), shares(&Vec::from_iter(all.iter().copied().filter(is_leaf))));
-
-    // A branch or a loop reaches the sections of the layers inside it, and keeps what those do not take.
-    let mut tallies = vec![Tally::default(); all.len()];
-    for layer in outer {
-        let (whole, inner) =
-            (outer_shares[&layer.number], Vec::from_iter(flattened(&layer.inner).into_iter().filter(is_leaf)));
-        let divide = |bytes: fn(&Share) -> usize| {
-            let parts = inner.iter().map(|each| bytes(&leaf_shares[&each.number]) as u64);
-            let mut parts = shrink_to(bytes(&whole) as u64, parts.collect());
-            parts.push(bytes(&whole) as u64 - parts.iter().sum::<u64>());
-            parts
-        };
-        let parts = divide(|share| share.code).into_iter().zip(divide(|share| share.constants));
-        for (each, (code, constants)) in inner.iter().chain([&layer]).zip(parts) {
-            tallies[each.number].flash = Flash::new(code as usize, constants as usize);
+    let levels = levels(&bundle.layers);
+    let mut tallies = vec![Tally::default(); levels.iter().map(Vec::len).sum()];
+    // The sections are divided among the layers of a level, and the plain layers of the levels above.
+    let mut sharers: Vec<&tinsmith_lower::LayerInfo> = Vec::new();
+    for level in levels {
+        let holders = Vec::from_iter(sharers.extract_if(.., |layer| !layer.inner.is_empty()));
+        sharers.extend(level);
+        sharers.sort_by_key(|layer| layer.number);
+        let symbols = sharers.iter().map(|layer| layer.symbols.iter().map(String::as_str).collect());
+        let shares = bundle.contents.object.shares(&Vec::from_iter(symbols));
+        let numbers = sharers.iter().map(|layer| layer.number);
+        let shares: HashMap<usize, Share> = numbers.zip(shares).collect();
+        if holders.is_empty() {
+            shares.iter().for_each(|(&number, share)| tallies[number].flash = Flash::new(share.code, share.constants));
+        }
+        // A branch or a loop reaches the sections of the layers inside it, and keeps what those do not take.
+        for holder in holders {
+            let divide = |whole: usize, bytes: fn(&Share) -> usize| {
+                let parts = holder.inner.iter().map(|each| bytes(&shares[&each.number]) as u64);
+                let mut parts = shrink_to(whole as u64, parts.collect());
+                parts.push(whole as u64 - parts.iter().sum::<u64>());
+                parts
+            };
+            let whole = tallies[holder.number].flash;
+            let parts = divide(whole.code, |share| share.code)
+                .into_iter()
+                .zip(divide(whole.constants, |share| share.constants));
+            for (each, (code, constants)) in holder.inner.iter().chain([holder]).zip(parts) {
+                tallies[each.number].flash = Flash::new(code as usize, constants as usize);
+            }
         }
     }
     tallies

@@ -1,5 +1,7 @@
 //! Counts the instructions of one run on QEMU, for `profile` and `report`.
 
+use std::collections::HashMap;
+use std::iter;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -65,9 +67,9 @@ impl Counter<'_> {
             let with_hooks = compile_like(model, &emulation.target, &bundle, Hooks::Steps(hooked))?;
             emulation.profile(&with_hooks, &samples).map_err(|error| Error::other(format!("{error}{advice}")))
         };
-        let mut steps = steps_of(HookedSteps::Outer)?;
-        if bundle.layers.iter().any(|layer| !layer.inner.is_empty()) {
-            steps = with_inner_steps(&bundle.layers, steps, &steps_of(HookedSteps::Inner)?);
+        let mut steps = steps_of(HookedSteps { depth: 0 })?;
+        for (above, layers) in levels(&bundle.layers).windows(2).enumerate() {
+            steps = with_inner_steps(&layers[0], steps, &steps_of(HookedSteps { depth: above + 1 })?);
         }
         let macs = if bundle.macs_are_exact { None } else { self.macs(model, &samples) };
         let instructions = outcome.instructions.expect("the board counts them");
@@ -108,11 +110,19 @@ impl Counter<'_> {
     }
 }
 
-/// Divides each branch or loop of the main graph into the steps inside it, and what is left.
-fn with_inner_steps(layers: &[LayerInfo], outer: Vec<Step>, mut inner: &[Step]) -> Vec<Step> {
+/// Divides each branch or loop among `level` into the steps inside it, and what is left. `inner` is from a run whose
+/// hooks reach one level deeper than those of `outer`.
+fn with_inner_steps(level: &[&LayerInfo], outer: Vec<Step>, mut inner: &[Step]) -> Vec<Step> {
+    let level: HashMap<_, _> = level.iter().map(|layer| (Some(layer.number), layer)).collect();
     let mut steps = Vec::new();
     for mut step in outer {
-        let numbers = step.layer.map(|layer| flattened(&layers[layer].inner)).unwrap_or_default();
+        // A plain step inside a region is in both runs, where it separates one call of a nested loop from the next.
+        if let Some((_, rest)) = inner.split_first().filter(|(same, _)| same.layer == step.layer) {
+            inner = rest;
+            steps.push(step);
+            continue;
+        }
+        let numbers = level.get(&step.layer).map(|layer| flattened(&layer.inner)).unwrap_or_default();
         let is_inside = |each: &&Step| numbers.binary_search_by_key(&each.layer, |layer| Some(layer.number)).is_ok();
         let own = inner.split_off(..inner.iter().take_while(is_inside).count()).expect("it has so many");
         // The two counts come from different builds, and the hooks leave an instruction or two in each step.
@@ -121,6 +131,14 @@ fn with_inner_steps(layers: &[LayerInfo], outer: Vec<Step>, mut inner: &[Step]) 
         steps.extend(own.iter().zip(counts).map(|(each, instructions)| Step { instructions, ..*each }).chain([step]));
     }
     steps
+}
+
+/// These layers, then those directly inside them, and so on.
+pub fn levels(layers: &[LayerInfo]) -> Vec<Vec<&LayerInfo>> {
+    let levels = iter::successors(Some(Vec::from_iter(layers)), |level| {
+        Some(level.iter().flat_map(|layer| &layer.inner).collect())
+    });
+    levels.take_while(|level| !level.is_empty()).collect()
 }
 
 /// These layers and all those inside them, in the order of their numbers.
