@@ -141,6 +141,47 @@ fn an_output_that_is_never_finite_does_not_pass() {
 }
 
 #[test]
+fn the_share_of_an_output_that_is_not_finite_is_reported() {
+    let workspace = with_module(&["4xf32"], "%0 = stablehlo.sqrt %arg0 : tensor<4xf32>", &[("%0", "4xf32")]);
+    workspace.write("x.npy", floats(&[4], &[-1.0, -2.0, -3.0, 4.0]));
+    let command = "verify model.mlir --board host --input x.npy";
+    let found = json!([{ "output": 0, "percent": 75.0, "derived": false }]);
+    assert_eq!(json(&mut workspace.tinsmith(command))["not_finite"], found);
+    assert!(succeeds(&mut workspace.tinsmith(command)).contains("not finite    75.0% of output 0"));
+}
+
+#[test]
+fn an_index_among_nans_does_not_pass() {
+    let body = "%roots = stablehlo.sqrt %arg0 : tensor<2xf32>
+        %places = stablehlo.iota dim = 0 : tensor<2xi32>
+        %least = stablehlo.constant dense<0xFF800000> : tensor<f32>
+        %zero = stablehlo.constant dense<0> : tensor<i32>
+        %0:2 = stablehlo.reduce(%roots init: %least), (%places init: %zero) across dimensions = [0]
+          : (tensor<2xf32>, tensor<2xi32>, tensor<f32>, tensor<i32>) -> (tensor<f32>, tensor<i32>)
+        reducer(%a: tensor<f32>, %b: tensor<f32>) (%i: tensor<i32>, %j: tensor<i32>) {
+          %stays = stablehlo.compare GE, %a, %b, FLOAT : (tensor<f32>, tensor<f32>) -> tensor<i1>
+          %value = stablehlo.select %stays, %a, %b : tensor<i1>, tensor<f32>
+          %index = stablehlo.select %stays, %i, %j : tensor<i1>, tensor<i32>
+          stablehlo.return %value, %index : tensor<f32>, tensor<i32>
+        }
+        %1 = stablehlo.convert %0#1 : (tensor<i32>) -> tensor<f32>";
+    for output in [("%0#1", "i32"), ("%1", "f32")] {
+        let workspace = with_module(&["2xf32"], body, &[output]);
+        let verify = |inputs: [f32; 2]| {
+            workspace.write("x.npy", floats(&[2], &inputs));
+            workspace.tinsmith("verify model.mlir --board host --input x.npy")
+        };
+        finds_fault(&mut verify([-1.0, -2.0]), "is derived from floats that are NaN or infinite");
+        let found = json!([{ "output": 0, "percent": 50.0, "derived": true }]);
+        assert_eq!(json(&mut verify([-1.0, 4.0]))["not_finite"], found);
+        assert_eq!(json(&mut verify([1.0, 4.0]))["not_finite"], json!([]));
+        // Random samples are drawn again until at least half is finite.
+        let random = json(&mut workspace.tinsmith("verify model.mlir --board host"));
+        assert!(random["not_finite"][0]["percent"].as_f64().unwrap_or(0.0) <= 50.0, "{random:#}");
+    }
+}
+
+#[test]
 fn a_fault_that_both_sides_report_is_no_mismatch_and_no_pass() {
     let workspace = Workspace::new();
     workspace.write("model.tflite", super::random_inputs::embedding(super::writer::INT32));

@@ -27,7 +27,7 @@ pub enum Error {
     TimeLimit,
 }
 
-type Observer<'a> = dyn FnMut(&Node) + 'a;
+type Observer<'a> = dyn FnMut(&Node, &[Tensor]) + 'a;
 
 /// Runs a verified graph, and keeps its state from one run to the next.
 #[derive(Clone, Debug)]
@@ -58,11 +58,11 @@ impl<'a> Interpreter<'a> {
 
     /// Each input must have the element type and the shape that the graph gives it. Its quantization is the graph's.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error> {
-        self.run_observed(inputs, &mut |_| {})
+        self.run_observed(inputs, &mut |_, _| {})
     }
 
-    /// Runs as [`Self::run`] does, but calls `observe` before each node.
-    pub(crate) fn run_observed(&mut self, inputs: &[Tensor], observe: &mut Observer) -> Result<Vec<Tensor>, Error> {
+    /// Runs as [`Self::run`] does, but calls `observe` with each node and its operands, before that node runs.
+    pub fn run_observed(&mut self, inputs: &[Tensor], observe: &mut Observer) -> Result<Vec<Tensor>, Error> {
         let body = &self.graph.body;
         if inputs.len() != body.inputs.len() {
             return Err(Error::InputCount { expected: body.inputs.len(), found: inputs.len() });
@@ -94,8 +94,9 @@ impl<'a> Interpreter<'a> {
             if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
                 return Err(Error::TimeLimit);
             }
-            observe(node);
-            let results = self.node(node, read(&values, &node.inputs), observe)?;
+            let operands = read(&values, &node.inputs);
+            observe(node, &operands);
+            let results = self.node(node, operands, observe)?;
             values.extend(node.outputs.iter().copied().zip(results));
         }
         Ok(read(&values, &region.outputs))

@@ -46,7 +46,7 @@ impl<'a> Macs<'a> {
         counter.list(&counter.graph.body, &[]);
         let Counter { graph, mut nodes, .. } = counter;
         let mut runs: HashMap<*const Node, u64> = HashMap::new();
-        match interpreter.run_observed(inputs, &mut |node| *runs.entry(node).or_default() += 1) {
+        match interpreter.run_observed(inputs, &mut |node, _| *runs.entry(node).or_default() += 1) {
             Ok(_) | Err(Error::Fault { .. }) => {}
             Err(error) => return Err(error),
         }

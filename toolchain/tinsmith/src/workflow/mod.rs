@@ -8,6 +8,7 @@ pub mod build;
 pub mod costs;
 mod emulation;
 mod event;
+mod finite;
 pub mod firmware;
 pub mod inspect;
 pub mod json;

@@ -1,9 +1,12 @@
 //! Runs samples on the interpreter as a board's harness runs them on the library.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use tinsmith_graph::{Fault, Graph, Tensor, ValueId};
+use tinsmith_graph::{Fault, Graph, Node, Tensor, ValueId};
 use tinsmith_reference::{Error, Interpreter, Macs};
+
+use super::finite::{FloatSources, Floats};
 
 /// What a run gives: its outputs, or the status of its fault.
 pub type Answer = Result<Vec<Tensor>, i32>;
@@ -17,12 +20,19 @@ pub struct Oracle<'a> {
     interpreter: Interpreter<'a>,
     resets_each_sample: bool,
     time_limit: Duration,
+    pub sources: Rc<FloatSources<'a>>,
+    /// The floats behind each output, in the last run that gave outputs.
+    pub last_floats: Vec<Floats>,
+    /// The same, summed over all such runs.
+    pub all_floats: Vec<Floats>,
 }
 
 impl<'a> Oracle<'a> {
     /// The time limit is for each sample, since the interpreter is far slower than a library.
     pub fn new(graph: &'a Graph, resets_each_sample: bool, time_limit: Duration) -> Self {
-        Self { interpreter: Interpreter::new(graph), resets_each_sample, time_limit }
+        let (sources, floats) = (Rc::new(FloatSources::new(graph)), vec![Floats::default(); graph.body.outputs.len()]);
+        let interpreter = Interpreter::new(graph);
+        Self { interpreter, resets_each_sample, time_limit, sources, last_floats: floats.clone(), all_floats: floats }
     }
 
     pub fn graph(&self) -> &'a Graph {
@@ -31,8 +41,15 @@ impl<'a> Oracle<'a> {
 
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Answer, Error> {
         self.interpreter.set_deadline(Instant::now() + self.time_limit);
-        let answer = match self.interpreter.run(inputs) {
-            Ok(outputs) => Ok(outputs),
+        let mut floats = vec![Floats::default(); self.all_floats.len()];
+        let mut count = |node: &Node, operands: &[Tensor]| self.sources.count_operands(node, operands, &mut floats);
+        let answer = match self.interpreter.run_observed(inputs, &mut count) {
+            Ok(outputs) => {
+                self.sources.count_outputs(&outputs, &mut floats);
+                self.all_floats.iter_mut().zip(&floats).for_each(|(all, &more)| *all += more);
+                self.last_floats = floats;
+                Ok(outputs)
+            }
             Err(Error::Fault { fault, .. }) => Err(fault.status()),
             Err(error) => return Err(error),
         };
@@ -67,9 +84,4 @@ pub fn tensors(graph: &Graph, values: &[ValueId], mut bytes: &[u8]) -> Vec<Tenso
         Tensor { data: bytes.split_off(..ty.bytes()).expect("the bytes are of these values").into(), ty }
     };
     values.iter().map(tensor).collect()
-}
-
-/// Whether any element is neither a NaN nor an infinity.
-pub fn has_finite_element(tensor: &Tensor) -> bool {
-    !tensor.ty.element.is_float() || tensor.floats().any(f32::is_finite)
 }

@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use tinsmith_graph::{Graph, Op, Tensor, ValueId};
 use tinsmith_reference::{Demand, Error, input_domains};
 
-use super::oracle::{Answer, Oracle, has_finite_element, is_not_ready};
+use super::oracle::{Answer, Oracle, is_not_ready};
 
 /// If a sample gives nothing to compare, it is drawn again from each of these ranges, which count from the zero point.
 const FALLBACK_RANGES: [Demand; 5] = [
@@ -34,14 +34,17 @@ enum Usefulness {
     EndlessLoop,
     Fault,
     OutputWithNothingFinite,
+    OutputWithLittleFinite,
     Full,
 }
 
 impl Usefulness {
-    fn of(result: &Result<Answer, Error>) -> Self {
+    fn of(result: &Result<Answer, Error>, after: &Oracle) -> Self {
+        let floats = &after.last_floats;
         match result {
             Err(Error::EndlessLoop { .. }) => Self::EndlessLoop,
-            Ok(Ok(outputs)) if !outputs.iter().all(has_finite_element) => Self::OutputWithNothingFinite,
+            Ok(Ok(_)) if floats.iter().any(|floats| floats.has_nothing_finite()) => Self::OutputWithNothingFinite,
+            Ok(Ok(_)) if floats.iter().any(|floats| floats.is_mostly_not_finite()) => Self::OutputWithLittleFinite,
             Ok(answer @ Err(_)) if !is_not_ready(answer) => Self::Fault,
             // Other inputs would not help with any other error.
             _ => Self::Full,
@@ -71,13 +74,13 @@ impl<'a> RandomSamples<'a> {
         };
         let mut best = attempt(Demand::ANY);
         for &within in fallbacks {
-            if Usefulness::of(&best.0) == Usefulness::Full {
+            if Usefulness::of(&best.0, &best.2) == Usefulness::Full {
                 break;
             }
-            best = std::cmp::max_by_key(attempt(within), best, |(result, ..)| Usefulness::of(result));
+            best = std::cmp::max_by_key(attempt(within), best, |(result, _, after)| Usefulness::of(result, after));
         }
         let (result, inputs, after) = best;
-        self.failed_samples += usize::from(Usefulness::of(&result) != Usefulness::Full);
+        self.failed_samples += usize::from(Usefulness::of(&result, &after) != Usefulness::Full);
         *oracle = after;
         (bytes(&inputs), result)
     }

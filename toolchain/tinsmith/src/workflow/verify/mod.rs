@@ -17,7 +17,7 @@ pub use self::accuracy::{Accuracy, Reading, Scoring};
 use self::compare::answers;
 pub use self::compare::{Comparison, Difference, StatusDifference};
 use self::coverage::Given;
-pub use self::coverage::{Coverage, FaultCount, describe_status};
+pub use self::coverage::{Coverage, FaultCount, NotFinite, describe_status};
 pub use self::verdict::{Stack, Verdict};
 use super::emulation::Emulation;
 use super::oracle::{self, Answer, Oracle, tensors};
@@ -74,7 +74,7 @@ pub fn verify(subject: &Subject, options: &VerifyOptions, observer: Observer) ->
         let first = if has_state && is_sequence { 0 } else { sample };
         locate::first_wrong_layer(graph, &bundle, &emulation, &samples[first..=sample])
     };
-    let coverage = Coverage::of(graph, &right);
+    let coverage = Coverage::of(&oracle, &right);
     let mut verdict = Verdict {
         passed: false,
         model: file.path,

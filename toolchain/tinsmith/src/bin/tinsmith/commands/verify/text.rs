@@ -2,7 +2,7 @@
 
 use tinsmith::workflow::text::grouped;
 use tinsmith::workflow::verify::{
-    Accuracy, Comparison, Difference, FaultCount, Reading, Stack, StatusDifference, Verdict, describe_status,
+    Accuracy, Comparison, Difference, FaultCount, NotFinite, Reading, Stack, StatusDifference, Verdict, describe_status,
 };
 
 pub fn verdict(verdict: &Verdict) -> String {
@@ -38,8 +38,15 @@ fn findings(verdict: &Verdict) -> Vec<(&'static str, Vec<String>)> {
         let line = format!("{count} of {samples} in the interpreter, with {}", describe_status(*status));
         findings.push(("no outputs", vec![line]));
     }
-    for output in &coverage.outputs_never_finite {
-        findings.push(("never finite", vec![format!("output {output}")]));
+    for &NotFinite { output, percent, derived } in &coverage.not_finite {
+        let what = format!("{}output {output}", if derived { "the floats behind " } else { "" });
+        // Rounding must suggest neither none nor all.
+        let percent = percent.clamp(0.1, 99.9);
+        findings.push(if coverage.outputs_never_finite.contains(&output) {
+            ("never finite", vec![what])
+        } else {
+            ("not finite", vec![format!("{percent:.1}% of {what}, so that much was not tested")])
+        });
     }
     findings.push(("interpreter", comparison(verdict, &verdict.interpreter)));
     findings.extend(verdict.expected.as_ref().map(|expected| ("expected", comparison(verdict, expected))));
