@@ -146,7 +146,7 @@ impl<'a> Flow<'a> {
 }
 
 /// The pairs `[from, to]` of tensors between which a node copies elements unchanged.
-fn moves(node: &Node) -> Vec<[ValueId; 2]> {
+pub(super) fn moves(node: &Node) -> Vec<[ValueId; 2]> {
     let zip = |from: &[ValueId], to: &[ValueId]| Vec::from_iter(from.iter().zip(to).map(|(&from, &to)| [from, to]));
     let operands = match &node.op {
         Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) | Op::Concat(_) | Op::Pool(_) => {

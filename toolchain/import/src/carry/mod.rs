@@ -1,16 +1,19 @@
 //! Turns an output and an input of a model into a state that lasts from one run to the next.
 
+mod arithmetic;
 mod encodings;
+mod spelled;
 
 use tinsmith_graph::{Graph, Node, Op, Origin, State, StateId, Tensor, TensorType, ValueId};
 
 use self::encodings::Flow;
 pub(crate) use self::encodings::{Access, Encoding, Parameter};
+use self::spelled::Spelled;
 use crate::error::{Error, Result};
 
 /// Turns each pair into a state. A pair is an output and the input that takes its value in the next run, each by name
 /// or by position. Both leave the graph's interface. A reset sets the state to its zero point, which comes from its
-/// type or from `encodings`.
+/// type, or else from `encodings`, or else from the model's own arithmetic.
 pub(crate) fn carry(graph: &mut Graph, pairs: &[(String, String)], encodings: &[Encoding]) -> Result<()> {
     if pairs.is_empty() {
         return Ok(());
@@ -32,9 +35,13 @@ pub(crate) fn carry(graph: &mut Graph, pairs: &[(String, String)], encodings: &[
         inputs.push(to);
         ends.push([written, read]);
     }
-    let flow = Flow::new(graph, encodings, &ends);
-    for ([written, read], origin) in ends.into_iter().zip(origins) {
-        let initial = flow.zero_points(read).and_then(|stated| real_zeros(&graph[read].ty, stated));
+    let (flow, spelled) = (Flow::new(graph, encodings, &ends), Spelled::new(graph, encodings, &ends));
+    let initial = |&[_, read]: &[ValueId; 2]| match flow.zero_points(read)? {
+        None => real_zeros(&graph[read].ty, spelled.zero_points(read)?.as_deref()),
+        stated => real_zeros(&graph[read].ty, stated),
+    };
+    let initials = Vec::from_iter(ends.iter().map(initial));
+    for (([written, read], origin), initial) in ends.into_iter().zip(origins).zip(initials) {
         let initial = initial.map_err(|problem| Error::Invalid { place: origin.clone(), problem })?;
         let state = StateId(graph.states.len());
         graph.states.push(State { initial });

@@ -34,6 +34,42 @@ fn a_carried_value_starts_at_zero_and_lasts() {
     }
 }
 
+/// The number that `%h` starts with, when it takes `%next`. `%y` is `(%h - 100) * 0.5`, and `%r` is `%x` quantized so.
+fn start_of(element: &str, lines: &str) -> i64 {
+    let text = format!(
+        "func.func @main(%h: H, %x: F, %new: H) -> (H, F) {{
+          %z = stablehlo.constant dense<100.0> : F
+          %s = stablehlo.constant dense<0.5> : F
+          %low = stablehlo.constant dense<0.0> : F
+          %high = stablehlo.constant dense<[127.0, 120.0]> : F
+          %one = stablehlo.constant dense<1> : H
+          %c = stablehlo.convert %h : (H) -> F
+          %d = stablehlo.subtract %c, %z : F
+          %y = stablehlo.multiply %d, %s : F
+          %steps = stablehlo.divide %x, %s : F
+          %shifted = stablehlo.add %steps, %z : F
+          %clamped = stablehlo.clamp %low, %shifted, %high : F
+          %r = stablehlo.round_nearest_even %clamped : F
+          {lines}
+        }}"
+    );
+    let text = text.replace('H', &format!("tensor<2x{element}>")).replace('F', "tensor<2xf32>");
+    let options = Options { carries: vec![("0".to_owned(), "0".to_owned())], ..Options::default() };
+    import_with(text.as_bytes(), &options).unwrap_or_else(|error| panic!("{lines}: {error}")).states[0].initial.word(0)
+}
+
+#[test]
+fn quantization_that_is_spelt_out_gives_the_start() {
+    let quantized = "%next = stablehlo.convert %r : (F) -> H\nreturn %next, %y : H, F";
+    let counted = "%next = stablehlo.add %h, %one : H\nreturn %next, %y : H, F";
+    let summed = "%next = stablehlo.add %h, %new : H\nreturn %next, %y : H, F";
+    for element in ["i8", "ui8", "i16", "i32"] {
+        let starts = [quantized, "return %new, %y : H, F", counted, summed].map(|lines| start_of(element, lines));
+        assert_eq!(starts, [100, 100, 0, 0], "{element}");
+    }
+    assert_eq!(start_of("i32", "%next = stablehlo.multiply %new, %new : H\nreturn %next, %y : H, F"), 0);
+}
+
 #[test]
 fn a_wrong_carry_is_refused() {
     let message = |pairs| carrying(pairs).unwrap_err().to_string();
