@@ -128,7 +128,7 @@ fn saved_ranges_give_the_same_bytes_without_the_samples() {
     assert!(workspace.text("first/net.d").contains("x.npy") && workspace.text("second/net.d").contains("r.toml"));
 
     for (from, to, phrase) in [
-        ("format = 1", "format = 2\nnew = 1", "found format 2"),
+        ("format = 2", "format = 3\nnew = 1", "found format 3"),
         ("weights = \"", "weights = \"0", "other weights"),
         ("\"input 0\"", "\"input 1\"", "no range for input 0"),
         ("range = [-", "range = [10", "line 5"),

@@ -92,3 +92,31 @@ fn normalizing_an_axis_keeps_its_taps() {
         }
     }
 }
+
+#[test]
+fn composites_print_as_they_parse_and_keep_their_rules() {
+    const COMPOSITES: &str = include_str!("every_composite.graph");
+    assert_eq!(COMPOSITES.parse::<Graph>().unwrap().to_string(), COMPOSITES);
+    let cases = [
+        ("composite.softmax", "composite.softmin", "`softmin` is not a composite operator"),
+        ("axes [1, 2]", "axes [1, 4]", "must ascend and be below 4"),
+        ("softmax(%0)", "softmax(%9)", "an operand is i8, but must be f32"),
+        ("gain bias", "gain", "does not take 3 operands"),
+        ("normalize(%0, %1", "normalize(%0, %4", "do not broadcast"),
+        ("order 2", "order 3", "must be 1 or 2"),
+        ("3 pad [1, 1]", "2", "must keep the shape"),
+        ("2 stride 2", "2 stride 0", "with sizes and steps from 1"),
+        ("[0.0, inf]", "[1.0, 0.0]", "is not a range"),
+        ("[0.5, 0.5, 0.25,", "[0.5, 0.25,", "3 weights do not divide among 2 outputs"),
+        ("attention(%0, %0, %0)", "attention(%0, %0, %2)", "do not go together"),
+        ("fourier(%0) inverse", "fourier(%4) inverse", "is not that of a signal"),
+        ("[input, output,", "[input, input,", "each gate must occur once"),
+        ("[sigmoid, softsign]", "[sigmoid]", "there must be 2 activations"),
+        ("time_axis 1 reversed", "time_axis 0 reversed", "the operands must be"),
+        ("round once", "round wide", "is not wide"),
+    ];
+    for (old, new, expected) in cases {
+        let error = COMPOSITES.replacen(old, new, 1).parse::<Graph>().expect_err(new).to_string();
+        assert!(error.contains(expected), "`{new}` gave: {error}");
+    }
+}
