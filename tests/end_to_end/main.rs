@@ -32,6 +32,7 @@ mod project_file;
 mod quantizing;
 mod random_graphs;
 mod recorded;
+mod released_ranges;
 mod run_command;
 mod scale;
 mod stablehlo;

@@ -3,30 +3,18 @@
 use std::collections::BTreeSet;
 
 use crate::formula::{BinaryOp, Formula, Register, Scheduled, Step, Term, UnaryOp};
-use crate::{Composite, Graph, Node, Op};
+use crate::{Graph, Node, Op};
 
 impl Graph {
-    /// The MACs of one execution of a node, excluding those of its regions. Taps in the padding count.
+    /// The MACs of one execution of a node, excluding those of its regions or its expansion. Taps in the padding count.
     pub fn node_macs(&self, node: &Node) -> u64 {
         node.provenance.macs.unwrap_or_else(|| match &node.op {
             Op::Formula(formula) | Op::Scheduled(Scheduled { formula, .. }) => {
                 formula.macs().saturating_mul(self[node.outputs[0]].ty.element_count() as u64)
             }
             Op::Conv(_) | Op::MatMul(_) => self.node_tuned_macs(node),
-            Op::Composite(composite) => self.composite_macs(composite, node),
             _ => 0,
         })
-    }
-
-    fn composite_macs(&self, composite: &Composite, node: &Node) -> u64 {
-        let (operand, result) = (|at: usize| &self[node.inputs[at]].ty, &self[node.outputs[0]].ty);
-        let Some((&width, rows)) = result.shape.split_last() else { return 0 };
-        let per_row = match composite {
-            Composite::Attention { .. } if let [.., keys, depth] = operand(1).shape[..] => keys * (depth + width),
-            Composite::Recurrent(_) => operand(1).element_count() + operand(3).element_count(),
-            _ => 0,
-        };
-        rows.iter().product::<usize>() as u64 * per_row as u64
     }
 
     /// The MACs of the tuned convolutions and matrix products, for estimates. A branch counts as its costlier side, and

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tinsmith_graph::{Graph, Origin};
-use tinsmith_reference::Macs;
+use tinsmith_reference::{Macs, expanded};
 
 use crate::Error;
 
@@ -59,7 +59,7 @@ impl Outline {
     /// Gives each node the MACs of all that it became in the graph.
     pub(crate) fn count_macs(&mut self, graph: &Graph) {
         let (positions, mut counts) = (self.positions(), vec![(0_u64, true); self.nodes.len()]);
-        for each in Macs::of(graph).nodes {
+        for each in Macs::of(&expanded(graph)).nodes {
             let mut origins =
                 each.path.iter().rev().flat_map(|node| [Some(&node.origin), node.provenance.caller.as_ref()]);
             if let Some(&position) = origins.find_map(|origin| positions.get(origin?)) {

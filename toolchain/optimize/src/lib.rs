@@ -26,7 +26,7 @@ pub type Pass = fn(&mut Graph);
 /// The first passes, which see the graph as it was imported.
 pub const RECOGNISE: &[(&str, Pass)] = &[("recognise operators", recognise::all)];
 
-pub const EXPAND: &[(&str, Pass)] = &[("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |_| true))];
+const EXPAND: &[(&str, Pass)] = &[("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |_| true))];
 
 /// These passes do not fuse formulas with each other, which the quantizer does by its own rules.
 pub const SIMPLIFY: &[(&str, Pass)] = &[

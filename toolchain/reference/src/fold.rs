@@ -18,6 +18,13 @@ pub const MAX_INVENTED_BYTES: usize = 1 << 24;
 /// What a [`Composer`](tinsmith_compose::Composer) folds constants with.
 pub const FOLDER: Folder = Folder { cost: folding_cost, evaluate };
 
+/// A copy of a graph in which each composite is replaced by its expansion.
+pub fn expanded(graph: &Graph) -> Graph {
+    let mut graph = graph.clone();
+    tinsmith_compose::expand(&mut graph, FOLDER, |_| true);
+    graph
+}
+
 /// Replaces each pure node whose operands are all constants by its result. The graph must be verified. A node that
 /// would take the [cost](folding_cost) past `room` stays, and is computed at run time.
 pub fn fold_constants(graph: &mut Graph, mut room: usize) {

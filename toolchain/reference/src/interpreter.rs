@@ -128,14 +128,14 @@ impl<'a> Interpreter<'a> {
                 }
                 Err(Error::EndlessLoop { origin: node.origin.to_string() })
             }
-            Op::Composite(composite) => expanded(composite, &operands, self.deadline),
+            Op::Composite(composite) => run_expansion(composite, &operands, self.deadline),
             op => Ok(vec![evaluate(op, &operands, &self.graph[node.outputs[0]].ty)]),
         }
     }
 }
 
 /// Runs a composite's expansion, which is its meaning.
-fn expanded(composite: &Composite, operands: &[Tensor], deadline: Option<Instant>) -> Result<Vec<Tensor>, Error> {
+fn run_expansion(composite: &Composite, operands: &[Tensor], deadline: Option<Instant>) -> Result<Vec<Tensor>, Error> {
     let graph = tinsmith_compose::expansion(composite, operands, FOLDER);
     Interpreter { deadline, ..Interpreter::new(&graph) }.run(&[])
 }
@@ -162,7 +162,7 @@ pub fn evaluate(op: &Op, operands: &[Tensor], result: &TensorType) -> Tensor {
         Op::Quantize => elementwise::quantize(input, result),
         Op::Dequantize => elementwise::dequantize(input, result),
         Op::Softmax(attributes) => softmax::softmax(attributes, input, result),
-        Op::Composite(composite) => expanded(composite, operands, None).expect("only a loop can fail").remove(0),
+        Op::Composite(composite) => run_expansion(composite, operands, None).expect("only a loop can fail").remove(0),
         Op::Reshape => Tensor { ty: result.clone(), data: input.data.clone() },
         Op::Pad(amounts) => movement::pad(amounts, input, result),
         Op::Slice(slice) => movement::slice(slice, input, result),

@@ -24,7 +24,7 @@ mod softmax;
 
 pub use domain::{Demand, input_domains};
 pub use elementwise::add_element;
-pub use fold::{FOLDER, MAX_FOLDING_COST, MAX_INVENTED_BYTES, fold_constants, folding_cost};
+pub use fold::{FOLDER, MAX_FOLDING_COST, MAX_INVENTED_BYTES, expanded, fold_constants, folding_cost};
 pub use interpreter::{Error, Interpreter, MAX_ITERATIONS, evaluate};
 pub use macs::{Macs, NodeMacs};
 pub use softmax::softmax_exp;

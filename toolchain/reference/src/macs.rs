@@ -16,7 +16,7 @@ const MAX_COUNTER_COST: usize = 1 << 10;
 /// After this many visits to nodes, the remaining loops are counted as if their trip counts depended on the data.
 const MAX_VISITS: usize = 1 << 24;
 
-/// The MACs of one run, for each node that the run needs.
+/// The MACs of one run, for each node that the run needs. The graph must be [expanded](crate::expanded).
 pub struct Macs<'a> {
     /// Each node comes before those of its regions.
     pub nodes: Vec<NodeMacs<'a>>,

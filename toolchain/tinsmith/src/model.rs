@@ -3,7 +3,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tinsmith_graph::Graph;
 use tinsmith_import::{Foreign, Outline};
@@ -20,8 +20,8 @@ pub struct Model {
     /// The files that it was made from. No output may replace one of them.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) graph: Graph,
-    /// The graph as it was read, if `graph` is a quantized form of it.
-    pub(crate) original: Option<Arc<Graph>>,
+    /// See [`Self::graph_as_read`].
+    pub(crate) as_read: Arc<OnceLock<Graph>>,
 }
 
 /// What a model's file leaves open. Start from `ReadOptions::default()`, and set what differs.
@@ -59,14 +59,14 @@ impl Model {
     pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
         let files = [vec![path.clone()], tinsmith_import::external_files(bytes, &options.for_importer(&path))].concat();
         match tinsmith_import::import_with(bytes, &options.for_importer(&path)) {
-            Ok(graph) => Ok(Self { path, files, graph, original: None }),
+            Ok(graph) => Ok(Self { path, files, graph, as_read: Arc::default() }),
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }
     }
 
     /// A model named `model`, from a verified graph.
     pub(crate) fn from_graph(graph: Graph) -> Self {
-        Self { path: "model".into(), files: Vec::new(), graph, original: None }
+        Self { path: "model".into(), files: Vec::new(), graph, as_read: Arc::default() }
     }
 
     pub(crate) fn add_files(&mut self, files: &[PathBuf]) {
@@ -79,12 +79,13 @@ impl Model {
 
     /// Another graph that stands for the same file.
     pub(crate) fn with_graph(&self, graph: Graph) -> Self {
-        let original = self.original.clone().unwrap_or_else(|| Arc::new(self.graph.clone()));
-        Self { path: self.path.clone(), files: self.files.clone(), graph, original: Some(original) }
+        let as_read = Arc::new(self.graph_as_read().clone().into());
+        Self { path: self.path.clone(), files: self.files.clone(), graph, as_read }
     }
 
+    /// The graph before any quantization, with its composites expanded. Its MACs are the model's.
     pub(crate) fn graph_as_read(&self) -> &Graph {
-        self.original.as_deref().unwrap_or(&self.graph)
+        self.as_read.get_or_init(|| tinsmith_reference::expanded(&self.graph))
     }
 
     /// Reports a stage's error as something in this model that cannot be compiled.

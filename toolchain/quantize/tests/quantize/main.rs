@@ -4,8 +4,8 @@ mod forms;
 mod fragile;
 mod support;
 
-use tinsmith_graph::{Element, Finish, Graph, Op, Tensor};
-use tinsmith_quantize::{Error, Network, Reason, Settings};
+use tinsmith_graph::{Composite, Element, Finish, Graph, Op, Tensor};
+use tinsmith_quantize::{Error, Network, Reason, Settings, Statistics};
 
 use crate::support::{Net, Samples, decibels, float, operators, outputs, quantize, settings};
 
@@ -91,4 +91,28 @@ fn what_cannot_be_done_is_named() {
         unknown.to_string(),
         "\"7\" is no float layer; they are: node 0 (conv), node 1 (reciprocal), node 2 (conv)"
     );
+}
+
+#[test]
+fn format_1_never_gives_a_normalisation_the_range_of_its_inner_step() {
+    let graph = Net::of(&[1, 4, 4, 2], |net, x| {
+        let (epsilon, is_centred, has_gain, has_bias) = (1e-5, true, false, false);
+        let norm = Composite::Normalize { axes: vec![1, 2], epsilon, is_centred, has_gain, has_bias };
+        let y = net.layer("norm").composite(norm, x);
+        let y = net.layer("relu").map(&[y], |y| y[0].max(0));
+        net.conv(y, 2)
+    });
+    let (network, settings) = (Network::new(graph.clone()).unwrap(), settings(Element::I8));
+    let mut statistics = network.calibrate(&Samples::of(&graph)).unwrap();
+    // That format listed the mean and the inverse deviation, and fused the last step into the ReLU.
+    let inner =
+        |name: &str| Statistics { name: name.into(), extremes: [0.0, 0.1], range: [0.0, 0.1], input_means: vec![] };
+    statistics.splice(1..2, [inner("node 0 (norm)"), inner("node 0 (norm), part 2")]);
+
+    let quantized = network.plan_from_format_1(&statistics, &settings).unwrap().quantize().unwrap();
+    let reasons = Vec::from_iter(quantized.floats.iter().map(|(_, reason)| *reason));
+    assert_eq!(reasons, [Reason::NoIntegerForm, Reason::Unmeasured]);
+    assert!(decibels(&graph, &quantized.graph) > 35.0);
+    let without_input = network.plan_from_format_1(&statistics[1..], &settings);
+    assert_eq!(without_input.err(), Some(Error::NoStatistics("input 0".to_owned())));
 }

@@ -13,16 +13,14 @@ use tinsmith_graph::formula::{Scheduled, Update};
 use tinsmith_graph::{Element, Graph, Node, Op, Region, Tensor, TensorType, ValueId};
 
 pub use self::demand::Demand;
-use crate::{FOLDER, evaluate};
+use crate::{evaluate, expanded};
 
 /// The most iterations that a loop is given, if an input sets its trip count.
 const FEW_ITERATIONS: f64 = 8.0;
 
 /// For each input, a demand on the stored value of each element. The list is empty if the input is unconstrained.
 pub fn input_domains(graph: &Graph) -> Vec<Vec<Demand>> {
-    let mut expanded = graph.clone();
-    tinsmith_compose::expand(&mut expanded, FOLDER, |_| true);
-    let graph = &expanded;
+    let graph = &expanded(graph);
     let mut search = Search { graph, demands: HashMap::new(), follows_reads: false };
     search.region(&graph.body, None);
     let mut required = Search { demands: std::mem::take(&mut search.demands), ..search };

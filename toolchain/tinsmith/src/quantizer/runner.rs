@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use tinsmith_graph::{Graph, Node, Op, Tensor};
 use tinsmith_quantize as quantize;
-use tinsmith_reference::Interpreter;
+use tinsmith_reference::{Interpreter, expanded};
 
 use super::loop_limit;
 use crate::{Error, Jit, Model, Options};
@@ -24,9 +24,7 @@ impl quantize::Runner for Runner<'_> {
 
     fn run(&self, graph: &Graph, observe: &mut dyn FnMut(&[Tensor])) -> Result<(), Error> {
         (self.progress)(0, self.samples.len());
-        let mut expanded = graph.clone();
-        tinsmith_optimize::run(&mut expanded, tinsmith_optimize::EXPAND);
-        let graph = &expanded;
+        let graph = &expanded(graph);
         if !self.is_worth_compiling(graph) {
             let mut interpreter = Interpreter::new(graph);
             return self.each_sample(observe, |inputs| interpreter.run(inputs));
