@@ -20,7 +20,9 @@ pub(super) fn matched<'a>(graph: &Graph, all: &'a [Statistics]) -> HashMap<Value
     let mut found = HashMap::new();
     for (origin, parts) in by_origin {
         let entries = Vec::from_iter((1..).map_while(|part| by_name.get(part_name(&origin, part).as_str()).copied()));
-        match_origin(graph, &parts, &entries, &mut found);
+        let deferred = with_slices_after_products(&parts);
+        let is_deferred = equal_runs(&deferred, &entries) > equal_runs(&parts, &entries);
+        match_origin(graph, if is_deferred { &deferred } else { &parts }, &entries, &mut found);
     }
     for node in &graph.body.nodes {
         let Some((&input, &result)) = node.inputs.first().zip(node.outputs.first()) else { continue };
@@ -33,6 +35,7 @@ pub(super) fn matched<'a>(graph: &Graph, all: &'a [Statistics]) -> HashMap<Value
 }
 
 /// A tensor, and the node that makes it unless it is an input.
+#[derive(Clone, Copy)]
 struct Part<'a> {
     id: ValueId,
     node: Option<&'a Node>,
@@ -48,6 +51,26 @@ impl Part<'_> {
     }
 }
 
+fn has_means(entry: &&Statistics) -> bool {
+    !entry.input_means.is_empty()
+}
+
+/// Format 1 sliced a direction's initial states out of a bidirectional layer's only after that direction's first product.
+fn with_slices_after_products<'a>(parts: &[Part<'a>]) -> Vec<Part<'a>> {
+    let mut parts = parts.to_vec();
+    for at in (1..parts.len()).rev() {
+        if parts[at].is_product() && parts[at - 1].is(|op| matches!(op, Op::Slice(_))) {
+            parts.swap(at - 1, at);
+        }
+    }
+    parts
+}
+
+/// How many runs between products are as long in both lists.
+fn equal_runs(parts: &[Part], entries: &[&Statistics]) -> usize {
+    parts.split(Part::is_product).zip(entries.split(has_means)).filter(|(a, b)| a.len() == b.len()).count()
+}
+
 /// Products are the same in both lists, and only they have input means. So they split the lists into matching runs.
 fn match_origin<'a>(
     graph: &Graph,
@@ -55,7 +78,6 @@ fn match_origin<'a>(
     entries: &[&'a Statistics],
     found: &mut HashMap<ValueId, &'a Statistics>,
 ) {
-    let has_means = |entry: &&Statistics| !entry.input_means.is_empty();
     let products = Vec::from_iter(parts.iter().filter(|part| part.is_product()));
     let channels = products.iter().flat_map(|part| part.node).map(|node| channel_count(graph, node.inputs[0]));
     let of_products = entries.iter().copied().filter(has_means);
