@@ -1,9 +1,9 @@
-//! Gathers energies into bands, and conditions each band, all in the Signal library's integer arithmetic.
+//! Conditions each of a filter bank's channels, in the Signal library's integer arithmetic.
 
 use std::f64::consts::LN_2;
 
-use tinsmith_graph::Element::{I16, I32, I64, U16, U32, U64};
-use tinsmith_graph::formula::{IntoScalar, Scalar, Source};
+use tinsmith_graph::Element::{I16, I32, U16, U32, U64};
+use tinsmith_graph::formula::{IntoScalar, Scalar};
 use tinsmith_graph::{Element, ValueId};
 
 use super::vector;
@@ -11,59 +11,6 @@ use crate::error::Result;
 use crate::tflite::importer::Binding;
 use crate::tflite::node::Node;
 use crate::tflite::rule::MANY;
-
-/// Neighbouring channels share a band: one sums it with the `weights`, and the next with the `unweights`.
-pub(super) fn filter_bank(node: &mut Node) -> Result<ValueId> {
-    let channels = node.count_attribute("num_channels", 1..=MANY)?;
-    let (energies, bins) = vector(node, 0, U32)?;
-    let [(weights, weight_count), (unweights, unweight_count)] = [vector(node, 1, I16)?, vector(node, 2, I16)?];
-    let [first_bins, first_weights, widths] = [node.counts(3)?, node.counts(4)?, node.counts(5)?];
-    let fits = |band: usize| {
-        let width = *widths.get(band)?;
-        Some(
-            first_bins.get(band)? + width <= bins
-                && first_weights.get(band)? + width <= weight_count.min(unweight_count),
-        )
-    };
-    if let Some(band) = (0..=channels).find(|&band| fits(band) != Some(true)) {
-        return Err(node.error(format!("band {band} is missing, or reaches past the {bins} bins or the weights")));
-    }
-    let widest = widths.into_iter().max().unwrap_or(0);
-    let bands = [vector(node, 3, I16)?.0, vector(node, 4, I16)?.0, vector(node, 5, I16)?.0];
-    let weighed = |band: Scalar, weights: &Source| {
-        let [bin, weight, width] = bands.each_ref().map(|table| table.read(std::slice::from_ref(&band)).to(I32));
-        Scalar::of(I64, 0).reduce(widest, |iteration, sum| {
-            let weight = iteration.less_than(width).select(&weights.read(&[weight + iteration]), 0);
-            sum + weight.to(I64) * energies.read(&[bin + iteration]).to(I64)
-        })
-    };
-    node.composer.tensor(&[channels], |at| (weighed(at[0].clone(), &unweights) + weighed(&at[0] + 1, &weights)).to(U64))
-}
-
-pub(super) fn square_root(node: &mut Node) -> Result<ValueId> {
-    let ((sums, len), (shift, ty)) = (vector(node, 0, U64)?, node.operand(1)?);
-    if ty.element != I32 || ty.element_count() != 1 {
-        return Err(node.error(format!("the shift is {ty}, but must be one int32")));
-    }
-    let shift = node.source(shift).read(&Scalar::indices(&ty.shape));
-    node.composer.tensor(&[len], |at| {
-        let sum = sums.read(at);
-        // The root is capped, so that rounding up never takes it past 16 bits for a 32-bit number, or past 32 bits
-        // otherwise.
-        let most = (&sum >> 32).equals(0).select(&Scalar::of(U64, 0xffff), u32::MAX);
-        nearest_root(sum).min(most).to(U32) >> shift.to(U32)
-    })
-}
-
-/// The square root of a uint64, rounded to nearest. It is computed a bit at a time.
-fn nearest_root(number: Scalar) -> Scalar {
-    let ends = Scalar::reduce_all(32, &[number, Scalar::of(U64, 0), Scalar::of(U64, 1_i64 << 62)], |_, so_far| {
-        let [rest, root, bit] = [0, 1, 2].map(|at| &so_far[at]);
-        let fits = rest.at_least(root + bit);
-        vec![fits.select(&(rest - (root + bit)), rest), (root >> 1) + fits.select(bit, 0), bit >> 2]
-    });
-    &ends[1] + ends[0].greater_than(&ends[1]).to(U64)
-}
 
 /// Spectral subtraction. Returns the channels minus a running estimate of their noise, and that estimate.
 pub(super) fn subtract_noise(node: &mut Node) -> Result<Vec<Binding>> {

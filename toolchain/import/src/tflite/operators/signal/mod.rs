@@ -1,6 +1,7 @@
 //! The operators of TFLite Micro's Signal library that keep no samples from run to run. `streams` has those that do.
 
 mod channels;
+mod filter_bank;
 mod fixed_fft;
 mod spectrum;
 
@@ -16,11 +17,11 @@ const FIXED_LENGTHS: &str = "For integers, the length is even and has no prime f
 pub(super) const RULES: &[Rule] = &[
     rule("SignalEnergy", 1..=1, "i16>u32", spectrum::energy).note("Bins outside its range are 0."),
     rule_of_many("SignalFftAutoScale", 1..=1, "i16", spectrum::auto_scale),
-    rule("SignalFilterBank", 6..=6, "u32>u64", channels::filter_bank)
+    rule("SignalFilterBank", 6..=6, "u32>u64", filter_bank::filter_bank)
         .note("The bands' starts and widths are constants."),
     rule("SignalFilterBankLog", 1..=1, "u32>i16", channels::logarithm),
     rule_of_many("SignalFilterBankSpectralSubtraction", 1..=1, "u32", channels::subtract_noise),
-    rule("SignalFilterBankSquareRoot", 2..=2, "u64>u32", channels::square_root),
+    rule("SignalFilterBankSquareRoot", 2..=2, "u64>u32", filter_bank::square_root),
     rule("SignalIrfft", 1..=1, "f32 i16 i32", spectrum::inverse_transform).note(FIXED_LENGTHS),
     rule("SignalPCAN", 3..=3, "u32", channels::normalize_gain),
     rule("SignalRfft", 1..=1, "f32 i16 i32", spectrum::transform).note(FIXED_LENGTHS),
