@@ -42,8 +42,7 @@ impl<E: From<Error>> Composer<E> {
             Composite::Softmax { ref axes, beta } => self.expand_softmax(input, axes, beta),
             Composite::LogSoftmax { ref axes } => self.expand_log_softmax(input, axes),
             Composite::Normalize { ref axes, epsilon, is_centred, has_gain, .. } => {
-                let standard = self.standardize(input, axes, epsilon, is_centred)?;
-                self.scale_and_shift(standard, &operands[1..], has_gain)
+                self.expand_normalize(operands, axes, epsilon, [is_centred, has_gain])
             }
             Composite::LpNormalize { axis, order, least_norm } => self.expand_lp_norm(input, axis, order, least_norm),
             Composite::LocalResponse { ref window, alpha, beta, bias } => {
@@ -63,7 +62,7 @@ impl<E: From<Error>> Composer<E> {
     }
 }
 
-/// Whether a node's composite can be expanded within the graph's limits. A pass must ask before it adds one.
+/// Whether a node's composite can be expanded within the graph's limits. A pass must ask before it names new work.
 pub fn can_expand(graph: &mut Graph, node: &Node, folder: Folder) -> bool {
     let Op::Composite(composite) = &node.op else { return false };
     let count = graph.values.len();

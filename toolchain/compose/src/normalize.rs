@@ -42,36 +42,25 @@ impl<E: From<Error>> Composer<E> {
         })
     }
 
-    /// Scales a tensor to a mean square of 1 over some axes. If it `is_centred`, it first gets a mean of 0.
-    pub(crate) fn standardize(
+    /// `operands` are the input, a gain if it `has_gain`, and then perhaps a bias.
+    pub(crate) fn expand_normalize(
         &mut self,
-        input: ValueId,
+        operands: &[ValueId],
         axes: &[usize],
         epsilon: f32,
-        is_centred: bool,
+        [is_centred, has_gain]: [bool; 2],
     ) -> Result<ValueId, E> {
+        let (input, parameters) = (operands[0], &operands[1..]);
         let mean = is_centred.then(|| self.mean(input, axes)).transpose()?;
         let inverse = self.inverse_spread(input, mean, axes, epsilon)?;
-        match mean {
-            Some(mean) => self.map(&[input, mean, inverse], |x| (&x[0] - &x[1]) * &x[2]),
-            None => self.map(&[input, inverse], |x| &x[0] * &x[1]),
-        }
-    }
-
-    /// `parameters` are a gain if it `has_gain`, and then perhaps a bias.
-    pub(crate) fn scale_and_shift(
-        &mut self,
-        input: ValueId,
-        parameters: &[ValueId],
-        has_gain: bool,
-    ) -> Result<ValueId, E> {
-        if parameters.is_empty() {
-            return Ok(input);
-        }
-        self.map(&[&[input], parameters].concat(), |x| {
-            let (factors, bias) = x.split_at(1 + usize::from(has_gain));
-            let scaled = factors[1..].iter().fold(x[0].clone(), |x, gain| x * gain);
-            bias.iter().fold(scaled, |x, bias| x + bias)
+        let factors = match mean {
+            Some(mean) => vec![self.map(&[input, mean, inverse], |x| (&x[0] - &x[1]) * &x[2])?],
+            None => vec![input, inverse],
+        };
+        self.map(&[&factors, parameters].concat(), |x| {
+            let (factors, bias) = x.split_at(factors.len() + usize::from(has_gain));
+            let product = factors[1..].iter().fold(factors[0].clone(), |product, factor| product * factor);
+            bias.iter().fold(product, |x, bias| x + bias)
         })
     }
 

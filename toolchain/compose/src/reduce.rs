@@ -20,7 +20,7 @@ pub enum Reducer {
 
 impl Reducer {
     /// What combines an aggregate's elements, before any division.
-    pub fn of(aggregate: Aggregate) -> Self {
+    pub(crate) fn of(aggregate: Aggregate) -> Self {
         match aggregate {
             Aggregate::Sum { .. } | Aggregate::Mean => Self::Sum,
             Aggregate::Max => Self::Max,

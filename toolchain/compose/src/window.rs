@@ -52,15 +52,18 @@ impl<E: From<Error>> Composer<E> {
         let may_repeat = reducer != Reducer::Sum && window.iter().all(Axis::suits_pool);
         let term =
             |x: Scalar, inside: Scalar| if may_repeat { x } else { inside.select(&x, reducer.identity(ty.element)) };
-        self.formula(&ty, |at| {
-            let total = reducer.within(&source, window, at, term);
-            let pooled = match aggregate {
-                Aggregate::Mean => total / taps_inside(&source.ty.shape, window, at).to(Element::F32),
-                Aggregate::Sum { divisor } if divisor != 1.0 => total / divisor,
-                _ => total,
-            };
-            functions::bounded(pooled, bounds)
-        })
+        let mut pooled = self.formula(&ty, |at| reducer.within(&source, window, at, term))?;
+        if !matches!(aggregate, Aggregate::Max | Aggregate::Maximum | Aggregate::SUM) {
+            let sums = self.source(pooled);
+            pooled = self.formula(&ty, |at| match aggregate {
+                Aggregate::Sum { divisor } => sums.read(at) / divisor,
+                _ => sums.read(at) / taps_inside(&source.ty.shape, window, at).to(Element::F32),
+            })?;
+        }
+        if bounds == Composite::UNBOUNDED {
+            return Ok(pooled);
+        }
+        self.map(&[pooled], |x| functions::bounded(x[0].clone(), bounds))
     }
 }
 

@@ -14,6 +14,10 @@ use crate::destination::{largest_count, step};
 /// A mean whose divisor varies with its place keeps this many bits below a step of the input.
 const FRACTION_BITS: u32 = 12;
 
+/// With fewer channels a formula is faster than a pool that rescales or rounds to even. It also reads an image in any
+/// layout, which spares a channels-first input its transpose.
+const LEAST_CHANNELS: usize = 4;
+
 /// A pool, or a reduction as a pool with one window.
 pub(crate) struct Aggregation {
     pub aggregate: Aggregate,
@@ -153,15 +157,16 @@ impl Aggregation {
         let bound = largest_count(&ty) * self.taps() as i64;
         let rescaling = self.divisor().and_then(|divisor| to.rescaling(step(&ty) / divisor, bound));
         let is_whole = !self.is_padded() && axes.iter().all(|&axis| self.window[axis].size == ty.shape[axis]);
+        let keeps_scale = self.is_average() && to.has_quantization_of(&ty);
+        let has_few_channels = self.as_image(&ty).is_some_and(|(_, shape)| shape[3] < LEAST_CHANNELS);
         let kind = match rescaling {
             Some((multiplier, rounding)) if is_whole && to.clamp == Clamp::INT8 => {
                 let reduce = Reduce { kind: ReduceKind::Sum(multiplier, rounding), axes };
                 return composer.apply(Op::Reduce(reduce), &[input], &to.ty()).map(Some);
             }
-            _ if self.is_average() && to.has_quantization_of(&ty) => match to.rounding {
-                Rounding::Once => PoolKind::EvenAverage,
-                _ => PoolKind::Average,
-            },
+            _ if keeps_scale && to.rounding == Rounding::Twice => PoolKind::Average,
+            _ if has_few_channels => return Ok(None),
+            _ if keeps_scale => PoolKind::EvenAverage,
             Some((multiplier, rounding)) => PoolKind::Sum(multiplier, rounding),
             None => return Ok(None),
         };

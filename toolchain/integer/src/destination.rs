@@ -65,11 +65,7 @@ impl Destination {
         bound: i64,
     ) -> Result<Option<ValueId>, E> {
         let Some((multiplier, rounding)) = self.rescaling(step, bound) else { return Ok(None) };
-        let stored = |x: &[Scalar]| match rounding {
-            Rounding::Twice => self.store(&x[0].multiplied(multiplier)),
-            _ => self.store(&x[0].multiplied_once(multiplier)),
-        };
-        composer.map_to(&self.ty(), &[counts], stored).map(Some)
+        composer.map_to(&self.ty(), &[counts], |x| self.store(&x[0].rescaled(multiplier, rounding))).map(Some)
     }
 
     /// Stores a tensor that has one scale.

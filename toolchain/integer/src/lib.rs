@@ -1,4 +1,4 @@
-//! The one mapping from float operators without weights to integer ones. QDQ import and the quantizer both use it.
+//! The one mapping from composites and additions to integer operators. QDQ import and the quantizer both use it.
 //!
 //! It is told how each operand and the result are quantized, and does not know where those scales come from. Each form
 //! is `None` if fixed point cannot express them. Internal to Tinsmith: its API may change in any release.

@@ -1,13 +1,10 @@
 //! Softmax on the int8 kernel, which works along rows.
 
 use tinsmith_compose::Composer;
-use tinsmith_graph::{Clamp, Element, Error, Op, TensorType, ValueId};
+use tinsmith_graph::{Clamp, Element, Error, Op, Softmax, TensorType, ValueId};
 use tinsmith_reference::scales;
 
 use crate::Destination;
-
-/// The kernel's sum of a longer row may saturate. Every probability then rounds to 0 anyway in 8 bits, but not in 16.
-const LONGEST_FINE_ROW: usize = 4095;
 
 /// The kernel's results span 0 to 1.
 pub(crate) fn result_type(element: Element) -> TensorType {
@@ -26,7 +23,7 @@ pub(crate) fn softmax<E: From<Error>>(
     // A result with a scale of its own is requantized from 16 bits.
     let element = if to.has_quantization_of(&result_type(Element::I8)) { Element::I8 } else { Element::I16 };
     let softmax = ty.scale().and_then(|scale| scales::softmax(scale, beta));
-    let Some(softmax) = softmax.filter(|_| element == Element::I8 || len <= LONGEST_FINE_ROW) else { return Ok(None) };
+    let Some(softmax) = softmax.filter(|_| len <= Softmax::LONGEST_ROW) else { return Ok(None) };
 
     let others = Vec::from_iter((0..ty.shape.len()).filter(|axis| !axes.contains(axis)));
     let order = [&others[..], axes].concat();

@@ -117,6 +117,17 @@ fn one_rounding_sends_halves_to_even() {
 }
 
 #[test]
+fn a_softmax_too_long_for_the_kernel_has_no_form() {
+    let softmax = Composite::Softmax { axes: vec![0], beta: 1.0 };
+    let has_form = |len: usize| {
+        let input = TensorType::quantized(I8, [len], 0.1, 0);
+        let to = Destination::new(&tinsmith_integer::cheapest_result(&softmax, &input).unwrap(), Rounding::Once);
+        form(&softmax, &input, to).is_some()
+    };
+    assert_eq!([4095, 4096].map(has_form), [true, false]);
+}
+
+#[test]
 fn a_sum_too_long_for_32_bits_does_not_wrap() {
     let input = TensorType::quantized(I16, [200_000], 1e-4, 0);
     let mean = Composite::Reduce { axes: vec![0], aggregate: Aggregate::Mean };

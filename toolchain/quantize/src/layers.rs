@@ -1,7 +1,7 @@
 //! The integer nodes for each form. Each function gives the result, or `None` if the ranges rule the form out.
 
 use tinsmith_graph::formula::{Formula, Scalar, Term};
-use tinsmith_graph::{Element, Node, Op, Rounding, ValueId};
+use tinsmith_graph::{Composite, Element, Node, Op, Rounding, TensorType, ValueId};
 use tinsmith_integer::{self as integer, Destination};
 use tinsmith_optimize::formulas::sample;
 
@@ -14,6 +14,9 @@ use super::{arithmetic, linear};
 /// A constant of up to this many elements gets 16 bits in a formula. A larger one, such as an embedding, gets what the
 /// activations have.
 const SMALL_CONSTANT: usize = 1024;
+
+/// A softmax whose measured scale is this many times finer than the kernel's is worth requantizing to it.
+const FINER: f32 = 8.0;
 
 /// A table for int16 has an entry at every `2^SEGMENT_BITS` steps, and is interpolated linearly between them.
 pub(super) const SEGMENT_BITS: i32 = 7;
@@ -71,9 +74,12 @@ impl Converter<'_> {
 
     fn composite(&mut self, node: &Node) -> Option<ValueId> {
         let Op::Composite(composite) = &node.op else { return None };
-        let (input, _) = self.operand(node.inputs[0])?;
-        let output = integer::cheapest_result(composite, &self.graph[input].ty)
-            .or_else(|| Some(self.measured(node.outputs[0])?.ty(&[])))?;
+        let ((input, _), measured) = (self.operand(node.inputs[0])?, self.measured(node.outputs[0])?);
+        let is_flat = |ty: &TensorType| {
+            matches!(composite, Composite::Softmax { .. }) && Encoding::of(ty).scale > FINER * measured.scale
+        };
+        let cheapest = integer::cheapest_result(composite, &self.graph[input].ty).filter(|ty| !is_flat(ty));
+        let output = cheapest.unwrap_or_else(|| measured.ty(&[]));
         let to = Destination::new(&output, Rounding::Twice);
         self.compose(node, |composer| integer::composite(composer, composite, input, to))
     }

@@ -91,30 +91,34 @@ fn match_origin<'a>(
         } else {
             // The last entry is the run's result, or a transpose of it.
             let last = parts.iter().rfind(|part| !part.is(|op| matches!(op, Op::Transpose(_))));
-            found.extend(
-                last.filter(|part| !may_have_been_fused(graph, part)).map(|part| part.id).zip(entries.last().copied()),
-            );
+            if let (Some(part), Some(&entry)) = (last, entries.last())
+                && is_result(graph, part, entry)
+            {
+                found.insert(part.id, entry);
+            }
         }
     }
 }
 
-/// Whether the last step of a composite's expansion may have been fused into its reader, while the earlier steps were
-/// listed. The last entry would then be one of those.
-fn may_have_been_fused(graph: &Graph, part: &Part) -> bool {
-    use Composite::{Fourier, LogSoftmax, Normalize};
-    if !part.is(|op| matches!(op, Op::Composite(Normalize { .. } | LogSoftmax { .. } | Fourier(_)))) {
-        return false;
+/// Whether the last entry for a composite is certainly its result. If the last step of its expansion was fused into the
+/// reader, that entry is an earlier step.
+fn is_result(graph: &Graph, part: &Part, entry: &Statistics) -> bool {
+    match part.node.map(|node| &node.op) {
+        // The step before, an inverse deviation or the logarithm of a sum of at least 1, is never negative.
+        Some(Op::Composite(Composite::Normalize { .. } | Composite::LogSoftmax { .. })) => entry.extremes[0] < 0.0,
+        Some(Op::Composite(Composite::Fourier(_))) => must_be_stored(graph, part.id),
+        _ => true,
     }
-    let mut id = part.id;
-    loop {
-        let mut readers = graph.body.nodes.iter().filter(|node| node.inputs.contains(&id));
-        let (Some(reader), None, false) = (readers.next(), readers.next(), graph.body.outputs.contains(&id)) else {
-            return false;
-        };
-        match reader.op {
-            Op::Reshape | Op::Transpose(_) => id = reader.outputs[0],
-            _ => return matches!(reader.op, Op::Formula(_) | Op::Slice(_)),
-        }
+}
+
+/// Whether no formula could be fused into the readers of a tensor.
+fn must_be_stored(graph: &Graph, id: ValueId) -> bool {
+    let readers = Vec::from_iter(graph.body.nodes.iter().filter(|node| node.inputs.contains(&id)));
+    match readers[..] {
+        _ if graph.body.outputs.contains(&id) => true,
+        [only] if matches!(only.op, Op::Reshape | Op::Transpose(_)) => must_be_stored(graph, only.outputs[0]),
+        [only] => matches!(only.op, Op::Conv(_) | Op::MatMul(_) | Op::Concat(_) | Op::Pad(_)),
+        _ => true,
     }
 }
 

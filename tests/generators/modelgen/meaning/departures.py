@@ -19,6 +19,7 @@ RESCALING = """
     RELU_N1_TO_1 RSQRT SQRT SUB SUM ARG_MAX ARG_MIN
 """
 """The runtimes heed every scale of these. Most others copy stored numbers."""
+LONGEST_8_BIT_SOFTMAX = 4095
 FIXED_RESULTS = {"L2_NORMALIZATION": (2**-7, 0), "LOG_SOFTMAX": (2**-4, 127), "TANH": (2**-7, 0)}
 FIXED_RESULTS |= dict.fromkeys(("LOGISTIC", "SOFTMAX"), (2**-8, -128))
 """The quantization that the runtimes take an 8-bit result to have."""
@@ -83,6 +84,8 @@ def _layer_departs(case: Case) -> bool:
 
 
 def _normalization_departs(operator: str, x: Operand, y: Operand, real: Array) -> bool:
+    if operator == "SOFTMAX" and x.kind != "i16" and x.shape[-1] > LONGEST_8_BIT_SOFTMAX:
+        return True
     if y.kind == "i16":
         if (operator, x.kind) == ("SOFTMAX", "i16") and (
             x.shape[-1] > LONGEST_INT16_SOFTMAX or may_correct_softmax(real)

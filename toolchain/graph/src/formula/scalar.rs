@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::reduction::Reduction;
 use super::{BinaryOp, IntoScalar, Term, UnaryOp};
-use crate::{Element, Multiplier, TensorType};
+use crate::{Element, Multiplier, Rounding, TensorType};
 
 /// A scalar expression. A clone shares the tree, so its value is computed once.
 #[derive(Clone, Debug)]
@@ -160,8 +160,11 @@ impl Scalar {
         (self << exponent.max(0)).high_multiply(mantissa).rounding_shift(-exponent.min(0))
     }
 
-    /// The exact product of this int32 and a multiplier, with halves rounded to even, as an int64.
-    pub fn multiplied_once(&self, Multiplier { mantissa, exponent }: Multiplier) -> Self {
+    /// This int32 times a multiplier, rounded twice as an int32 or once as an int64.
+    pub fn rescaled(&self, multiplier @ Multiplier { mantissa, exponent }: Multiplier, rounding: Rounding) -> Self {
+        if rounding != Rounding::Once {
+            return self.multiplied(multiplier);
+        }
         let (product, shift) = (self.to(Element::I64) * mantissa, 31 - exponent);
         let is_odd = (&product >> shift) & 1;
         (product + ((1_i64 << (shift - 1)) - 1) + is_odd) >> shift

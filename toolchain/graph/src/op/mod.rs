@@ -216,6 +216,10 @@ pub struct Softmax {
 }
 
 impl Softmax {
+    /// The exponentials are summed in Q12.19. In a longer row the sum may saturate, and the rounding of its terms may
+    /// move an 8-bit result by more than a step.
+    pub const LONGEST_ROW: usize = 4095;
+
     /// The largest distance that any multiplier with this exponent scales to at most 31.
     pub fn widest_radius(multiplier: Multiplier) -> i32 {
         (31 << 26) >> multiplier.exponent

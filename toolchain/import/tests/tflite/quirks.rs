@@ -27,6 +27,16 @@ fn a_pool_window_may_dwarf_the_input() {
 }
 
 #[test]
+fn the_tail_of_a_long_softmax_counts() {
+    let logits = Tensor { scales: vec![0.1], ..int8(&[1, 32_000]) };
+    let shares = Tensor { scales: vec![1.0 / 256.0], zero_point: -128, ..int8(&[1, 32_000]) };
+    let softmax = node(SOFTMAX, &[0], 1).with_options(SOFTMAX_OPTIONS, &[1_f32.to_bits().cast_signed()]);
+    let row = [vec![100], vec![(-40_i8).cast_unsigned(); 31_999]].concat();
+    // The peak's share is 1 / (1 + 31,999 e^-14), which is 249.4 steps. The runtimes drop the tail, and give 255.
+    assert_eq!(run(&model(&[logits, shares], &[softmax]), &row).1[0], 249 - 128);
+}
+
+#[test]
 fn a_slice_step_may_exceed_the_axis() {
     let tensors = [int8(&[4]), int32_list(&[-2]), int32_list(&[i32::MIN]), int32_list(&[-100]), int8(&[1])];
     assert_eq!(run(&model(&tensors, &[node(STRIDED_SLICE, &[0, 1, 2, 3], 4)]), &[5, 6, 7, 8]), (vec![1], vec![7]));

@@ -12,6 +12,7 @@ pub const AVERAGE_POOL_2D: i32 = 1;
 pub const CONV_2D: i32 = 3;
 pub const FULLY_CONNECTED: i32 = 9;
 pub const RESHAPE: i32 = 22;
+pub const SOFTMAX: i32 = 25;
 pub const MEAN: i32 = 40;
 pub const RANGE: i32 = 96;
 pub const SPLIT: i32 = 49;
@@ -26,6 +27,7 @@ pub const COS: i32 = 108;
 
 pub const CONV_OPTIONS: i32 = 1;
 pub const POOL_OPTIONS: i32 = 5;
+pub const SOFTMAX_OPTIONS: i32 = 9;
 pub const ADD_OPTIONS: i32 = 11;
 pub const RESIZE_BILINEAR_OPTIONS: i32 = 15;
 pub const MUL_OPTIONS: i32 = 21;

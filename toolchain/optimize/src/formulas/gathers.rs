@@ -2,7 +2,7 @@
 //! never stored.
 
 use tinsmith_graph::formula::{Formula, Scalar};
-use tinsmith_graph::{Element, Node, Op, Reduce, ReduceKind, Rounding};
+use tinsmith_graph::{Element, Node, Op, Reduce, ReduceKind};
 
 use crate::rewrite::Rewriter;
 
@@ -23,12 +23,7 @@ pub(super) fn after_gather(rewriter: &Rewriter, node: &Node) -> Option<Node> {
                 axes.iter().zip(counters).for_each(|(&axis, counter)| at[axis] = counter.clone());
                 sum + input.read(&at).to(Element::I32)
             });
-            let rescaled = if *rounding == Rounding::Once {
-                sum.multiplied_once(*multiplier)
-            } else {
-                sum.multiplied(*multiplier)
-            };
-            (rescaled + result.zero_point()).clamp(-128, 127).to(Element::I8)
+            (sum.rescaled(*multiplier, *rounding) + result.zero_point()).clamp(-128, 127).to(Element::I8)
         }
         _ => return None,
     };

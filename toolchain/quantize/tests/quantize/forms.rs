@@ -6,6 +6,7 @@ use tinsmith_graph::{Aggregate, Axis, Composite, Element, Graph, Op};
 use crate::support::{Net, decibels, float, operators, quantize, settings};
 
 const IMAGE: &[usize] = &[1, 6, 6, 3];
+const DEEP_IMAGE: &[usize] = &[1, 6, 6, 4];
 const PADDED: Axis = Axis { size: 3, stride: 2, dilation: 1, pad_before: 1, pad_after: 1 };
 const POOL: &[Axis] = &[Axis::POINT, PADDED, PADDED, Axis::POINT];
 
@@ -37,7 +38,7 @@ fn a_residual_block_and_a_mean_take_the_tuned_kernels() {
 
 #[test]
 fn pools_take_the_tuned_kernel_and_absorb_a_divisor_and_a_clamp() {
-    let pooled = |window: &[Axis], aggregate| Net::of(IMAGE, |net, x| net.pool(x, window, aggregate));
+    let pooled = |window: &[Axis], aggregate| Net::of(DEEP_IMAGE, |net, x| net.pool(x, window, aggregate));
     check(&pooled(POOL, Aggregate::Max), "max_pool");
     check(&pooled(POOL, Aggregate::Mean), "average_pool");
     check(&pooled(POOL, Aggregate::Sum { divisor: 9.0 }), "sum_pool");
@@ -106,6 +107,12 @@ fn a_softmax_is_tuned_along_any_axis() {
         );
         assert!(decibels(&graph, &quantized.graph) > 40.0);
     }
+}
+
+#[test]
+fn a_softmax_of_small_shares_gets_a_scale_of_its_own() {
+    let graph = Net::of(&[2, 120], |net, x| net.softmax(x, 1));
+    assert!(decibels(&graph, &quantize(&graph, &settings(Element::I8)).0.graph) > 40.0);
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod forms;
 mod fragile;
 mod support;
 
-use tinsmith_graph::{Composite, Element, Finish, Graph, Op, Tensor};
+use tinsmith_graph::{Composite, Element, Finish, Graph, Op, Resize, Tensor, ValueId};
 use tinsmith_quantize::{Error, Network, Reason, Settings, Statistics};
 
 use crate::support::{Net, Samples, decibels, float, operators, outputs, quantize, settings};
@@ -95,16 +95,23 @@ fn what_cannot_be_done_is_named() {
 
 #[test]
 fn format_1_never_gives_a_normalisation_the_range_of_its_inner_step() {
+    check_format_1_without_the_result(|net, y| net.map(&[y], |y| y[0].max(0)));
+    check_format_1_without_the_result(|net, y| {
+        net.composite(Composite::Resize(Resize::Nearest(vec![(1, vec![0, 2])])), y)
+    });
+}
+
+/// Format 1 listed the mean and the inverse deviation, and fused the last step into `reader`.
+fn check_format_1_without_the_result(reader: fn(&mut Net, ValueId) -> ValueId) {
     let graph = Net::of(&[1, 4, 4, 2], |net, x| {
         let (epsilon, is_centred, has_gain, has_bias) = (1e-5, true, false, false);
         let norm = Composite::Normalize { axes: vec![1, 2], epsilon, is_centred, has_gain, has_bias };
         let y = net.layer("norm").composite(norm, x);
-        let y = net.layer("relu").map(&[y], |y| y[0].max(0));
+        let y = reader(net.layer("reader"), y);
         net.conv(y, 2)
     });
     let (network, settings) = (Network::new(graph.clone()).unwrap(), settings(Element::I8));
     let mut statistics = network.calibrate(&Samples::of(&graph)).unwrap();
-    // That format listed the mean and the inverse deviation, and fused the last step into the ReLU.
     let inner =
         |name: &str| Statistics { name: name.into(), extremes: [0.0, 0.1], range: [0.0, 0.1], input_means: vec![] };
     statistics.splice(1..2, [inner("node 0 (norm)"), inner("node 0 (norm), part 2")]);

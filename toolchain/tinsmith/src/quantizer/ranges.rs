@@ -14,7 +14,7 @@ use toml::Spanned;
 use crate::model::read_file;
 use crate::{Error, Model, Samples};
 
-/// Format 1 has the same keys, and names other tensors.
+/// Format 1 has the same keys, but names other tensors, and has other constants in its digest.
 const FORMAT: i64 = 2;
 
 const FIRST_LINE: &str = "# What a float model's tensors held on its samples, for `tinsmith build --ranges`.";
@@ -62,7 +62,7 @@ struct Entry {
 impl Ranges {
     pub(super) fn new(model: &Model, samples: &Samples, statistics: Vec<Statistics>) -> Self {
         let sources = [&model.files[..], &samples.files].concat();
-        Self { format: FORMAT, weights: Some(digest(model)), statistics, path: None, sources }
+        Self { format: FORMAT, weights: Some(digest(model, FORMAT)), statistics, path: None, sources }
     }
 
     /// The files that they come from.
@@ -126,7 +126,7 @@ impl Ranges {
     }
 
     pub(super) fn statistics_for(&self, model: &Model) -> Result<&[Statistics], Error> {
-        if self.weights.as_ref().is_some_and(|weights| *weights != digest(model)) {
+        if self.weights.as_ref().is_some_and(|weights| *weights != digest(model, self.format)) {
             return Err(self.misfit(model, "they were measured with other weights"));
         }
         Ok(&self.statistics)
@@ -196,8 +196,14 @@ fn numbers(numbers: &[f32]) -> String {
     Vec::from_iter(numbers.iter().map(text)).join(", ")
 }
 
-fn digest(model: &Model) -> String {
-    let floats = model.graph.values.iter().filter(|value| value.ty.element.is_float());
+/// A digest of the float constants that the graph reads. Format 1 took every one that the import made on the way.
+fn digest(model: &Model, format: i64) -> String {
+    let graph = &model.graph;
+    let constants = match format {
+        1 => Vec::from_iter(&graph.values),
+        _ => graph.body.all_nodes().into_iter().flat_map(|node| &node.inputs).map(|&id| &graph[id]).collect(),
+    };
+    let floats = constants.into_iter().filter(|value| value.ty.element.is_float());
     let hasher = floats.filter_map(|value| value.constant.as_ref()).fold(Sha256::new(), Digest::chain_update);
     format!("{:x}", hasher.finalize())
 }

@@ -1,7 +1,7 @@
 //! Reductions over axes and over windows, by any function, in row-major order.
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Aggregate, Axis, Element, ValueId};
+use tinsmith_graph::{Aggregate, Axis, Composite, Element, ValueId};
 
 use super::window::Sweep;
 use crate::compose::{Reducer, Write, replaced};
@@ -59,7 +59,7 @@ pub(super) fn reduce<'a>(importer: &mut Importer<'a>, node: &Node<'a>) -> Result
     let kept = other_axes(lens.len(), &axes);
     let shape = pick(lens, &kept);
     if let Some((input, aggregate)) = aggregate(importer, node, &reduction) {
-        let reduced = importer.composer.reduce(input, &axes, Reducer::of(aggregate))?;
+        let reduced = importer.composer.composite(Composite::Reduce { axes, aggregate }, &[input])?;
         return Ok(vec![importer.composer.reshape(reduced, shape)?]);
     }
     let at = replaced(&vec![Scalar::int(0); lens.len()], &kept, &Scalar::indices(&shape));

@@ -22,9 +22,6 @@ pub(super) const RULES: &[Rule] = &[
     rule("SOFTMAX", 1..=1, "f32 i8 u8 i16 i8>i16", softmax),
 ];
 
-/// An int8 softmax sums its exponentials in Q12.19, which can hold the sum of this many ones.
-const LONGEST_ROW: usize = 4095;
-
 /// The input, its type, and its last axis.
 pub(super) fn rows(node: &mut Node) -> Result<(ValueId, TensorType, [usize; 1])> {
     let (input, ty) = node.operand(0)?;
@@ -84,9 +81,9 @@ fn softmax(node: &mut Node) -> Result<ValueId> {
     let has_integer_form = match (ty.element, node.result.element) {
         (F32, _) => return node.composite(Composite::Softmax { axes: axis.into(), beta }, &[input]),
         (I16, _) => node.has_result(1.0 / 32768.0, 0)? && int16_softmax::can_hold(len, beta),
-        // If a long row's sum saturates, every probability rounds to 0 anyway in 8 bits, but not in 16.
+        _ if len > Softmax::LONGEST_ROW => false,
         (_, I8) => node.has_result(1.0 / 256.0, -128)?,
-        _ => node.has_result(1.0 / 65536.0, -32768)? && len <= LONGEST_ROW,
+        _ => node.has_result(1.0 / 65536.0, -32768)?,
     };
     match ty.element {
         _ if !has_integer_form => node.in_floats(softmax),
@@ -109,7 +106,7 @@ fn log_softmax(node: &mut Node) -> Result<ValueId> {
         .composer
         .integers(I32, (0..256).map(|distance| fixed::rounding_shift(softmax_exp(&softmax, distance), 12)))?;
     let (exps, max) = (node.source(exps), node.reduce(input, &axis, Reducer::Max)?);
-    let element = if ty.shape[axis[0]] <= LONGEST_ROW { I32 } else { I64 };
+    let element = if ty.shape[axis[0]] <= Softmax::LONGEST_ROW { I32 } else { I64 };
     let sums = row_sums(node, &[input, max], &axis, |x| exps.read(&[x[1].to(I32) - x[0].to(I32)]).to(element))?;
     let logs = node.map(&[sums], |sum| if element == I32 { logarithm(&sum[0]) } else { long_logarithm(&sum[0]) })?;
     // The result saturates at -16, so both terms are clamped there. Beyond the radius, the runtimes saturate too early.
