@@ -3,6 +3,7 @@
 mod boards;
 mod build_command;
 mod build_systems;
+mod computed_weights;
 mod cores;
 mod damaged_models;
 mod debugging;

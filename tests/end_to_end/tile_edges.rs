@@ -30,6 +30,7 @@ macro_rules! test_instruction_sets {
         $(mod $name {
             test_families!($board:
                 matrix_products MatrixProducts,
+                computed_weights ComputedWeights,
                 convolutions Convolutions,
                 groups Groups,
                 depthwise_strips DepthwiseStrips,

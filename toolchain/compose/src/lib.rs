@@ -6,6 +6,7 @@
 
 mod attention;
 mod composer;
+mod computed;
 mod control;
 mod expand;
 pub mod fft;

@@ -1,4 +1,5 @@
-//! Convolutions and matrix products. Those with constant weights go to the tuned kernels, and the rest are formulas.
+//! Convolutions and matrix products. Those with constant weights go to the tuned kernels, as do those of two int8 tensors
+//! that are large enough. The rest are formulas.
 
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Axis, Clamp, Conv, Element, Error, Finish, Op, TensorType, ValueId, Window};
@@ -172,6 +173,9 @@ impl<E: From<Error>> Composer<E> {
             let product = self.dense(transposed, layer)?;
             let product = self.move_axis(product, rank - 2, rank - 1)?;
             return self.reshape(product, shape);
+        }
+        if element == Element::I32 && self.can_pack(left, right) {
+            return self.packed_matmul([left, right], |_| Finish::Accumulator, &TensorType::plain(element, []));
         }
         let sums = self.tensor(&shape, |at| {
             let (batch, [row, column]) = at.split_last_chunk().expect("it has two axes");

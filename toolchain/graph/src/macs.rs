@@ -32,7 +32,7 @@ impl Graph {
         let regions = node.op.regions().into_iter().map(|region| self.sum_tuned_macs(&region.nodes));
         match &node.op {
             Op::Conv(_) | Op::MatMul(_) => {
-                let depth: usize = self[node.inputs[1]].ty.shape[1..].iter().product();
+                let depth = node.op.depth(&self[node.inputs[1]].ty);
                 self[node.outputs[0]].ty.element_count() as u64 * depth as u64
             }
             Op::If { .. } => regions.max().unwrap_or(0),

@@ -8,11 +8,12 @@ mod destination;
 mod softmax;
 
 use tinsmith_compose::Composer;
-use tinsmith_graph::{Aggregate, Composite, Element, Error, Op, Resize, TensorType, ValueId};
+use tinsmith_graph::{Aggregate, Composite, Element, Error, Finish, Op, Rescale, Resize, TensorType, ValueId};
 use tinsmith_reference::scales;
 
 use self::aggregate::Aggregation;
 pub use self::destination::Destination;
+use self::destination::{largest_count, step};
 
 /// Whether [`composite`] has a form for activations of this type.
 pub fn has_form(composite: &Composite, element: Element) -> bool {
@@ -71,4 +72,23 @@ pub fn addition<E: From<Error>>(
         composer.reshape(id, [vec![1; rank - shape.len()], shape].concat())
     });
     composer.apply(Op::Add(add), &[a?, b?], &to.ty()).map(Some)
+}
+
+/// Multiplies two int8 tensors as [`Composer::matmul`] does. Their sums must fit an int32.
+pub fn matmul<E: From<Error>>(
+    composer: &mut Composer<E>,
+    [a, b]: [ValueId; 2],
+    to: Destination,
+) -> Result<Option<ValueId>, E> {
+    let (left, right) = (composer.ty(a), composer.ty(b));
+    let depth = left.shape.last().map_or(1, |&len| len as i64);
+    let (step, bound) = (step(left) * step(right), depth * largest_count(left) * largest_count(right));
+    if to.element != Element::I8 || !composer.can_pack(a, b) {
+        let counts = composer.matmul(a, b, Element::I32)?;
+        return to.store_counts(composer, counts, step, bound);
+    }
+    let Some((multiplier, rounding)) = to.rescaling(step, bound) else { return Ok(None) };
+    let finish =
+        |columns| Finish::Rescale(Rescale { multipliers: vec![multiplier; columns], rounding, clamp: to.clamp });
+    composer.packed_matmul([a, b], finish, &to.ty()).map(Some)
 }

@@ -10,6 +10,7 @@ mod concats;
 pub mod dead;
 pub mod formulas;
 pub mod pads;
+mod products;
 mod recognise;
 pub mod reshapes;
 pub mod rewrite;
@@ -34,6 +35,7 @@ pub const SIMPLIFY: &[(&str, Pass)] = &[
     ("fold constants", |graph| fold_constants(graph, usize::MAX)),
     ("merge reshapes", reshapes::merge),
     ("shrink constants", formulas::shrink_constants),
+    ("swap the factors of transposed products", products::swap_transposed),
     ("sink transposes", transposes::sink),
     ("remove idle transposes", transposes::remove_idle),
     ("remove bypassed nodes", dead::remove),

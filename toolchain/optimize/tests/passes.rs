@@ -211,3 +211,18 @@ fn a_transpose_that_changes_the_zero_point_is_not_bypassed() {
     let outputs = Interpreter::new(&graph).run(&[input]).unwrap();
     assert_eq!(Vec::from_iter(outputs[0].floats()), [0.0, 3.0, 1.0, 4.0, 2.0, 5.0]);
 }
+
+#[test]
+fn a_transposed_product_swaps_its_factors_unless_its_channels_differ() {
+    insta::assert_snapshot!(optimized(
+        "const %2: i32[1] = [7]
+        const %3: i32[3] = [1, 2, 3]
+        graph (%0: i8[2, 3, 4], %1: i8[2, 1, 4]) {
+          %4: i8[2, 3, 1] = matmul(%0, %1, %2) HALVE
+          %5: i8[1, 2, 3] = transpose(%4) order [2, 0, 1]
+          %6: i32[2, 3, 3] = matmul(%0, %0, %3) accumulator
+          %7: i32[2, 3, 3] = transpose(%6) order [0, 2, 1]
+          return (%5, %7)
+        }"
+    ));
+}

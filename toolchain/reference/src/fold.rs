@@ -53,7 +53,7 @@ pub fn folding_cost(op: &Op, operands: &[Tensor], result: &TensorType) -> usize 
     let read: usize = operands.iter().map(|operand| operand.ty.element_count()).sum();
     let (count, each) = match op {
         Op::Reshape => return 0,
-        Op::Conv(_) | Op::MatMul(_) => (result.element_count(), operands[1].ty.shape[1..].iter().product()),
+        Op::Conv(_) | Op::MatMul(_) => (result.element_count(), op.depth(&operands[1].ty)),
         Op::Pool(pool) => (result.element_count(), pool.window.rows.size * pool.window.columns.size),
         Op::Composite(Composite::Pool { window, .. } | Composite::LocalResponse { window, .. }) => {
             (result.element_count(), window.iter().map(|axis| axis.size).fold(1, usize::saturating_mul))

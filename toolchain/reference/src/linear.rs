@@ -41,12 +41,20 @@ pub(crate) fn conv(conv: &Conv, [input, weights, bias]: [&Tensor; 3], result: &T
     }
 }
 
-/// Computes a matrix product as a 1x1 convolution over a batch of single pixels.
+/// Computes each matrix product as a 1x1 convolution over a batch of single pixels.
 pub(crate) fn matmul(finish: &Finish, [input, weights, bias]: [&Tensor; 3], result: &TensorType) -> Tensor {
     let point = Conv { window: Window { rows: Axis::POINT, columns: Axis::POINT }, groups: 1, finish: finish.clone() };
-    let column = |ty: &TensorType| ty.with_shape([ty.shape[0], 1, 1, ty.shape[1]]);
-    let [input, weights] = [input, weights].map(|tensor| Tensor { ty: column(&tensor.ty), data: tensor.data.clone() });
-    Tensor { ty: result.clone(), ..conv(&point, [&input, &weights, bias], &column(result)) }
+    let column = |ty: &TensorType| {
+        let &[rows, columns] = ty.shape.last_chunk().expect("verified");
+        ty.with_shape([rows, 1, 1, columns])
+    };
+    let [inputs, weights] = [input, weights].map(|tensor| {
+        let ty = column(&tensor.ty);
+        tensor.data.chunks(ty.bytes()).map(move |data| Tensor { ty: ty.clone(), data: data.into() })
+    });
+    let products =
+        inputs.zip(weights).map(|(input, weights)| conv(&point, [&input, &weights, bias], &column(result)).data);
+    Tensor { ty: result.clone(), data: Vec::from_iter(products).concat().into() }
 }
 
 /// For each element of the result, the sum of its products.

@@ -1,5 +1,6 @@
 //! Builds a graph of exact shapes, with seeded numbers.
 
+mod computed;
 mod control;
 
 use std::collections::HashMap;

@@ -1,11 +1,12 @@
 //! The layers that have tuned int8 kernels, and the ways into and out of int8.
 
 use rand::RngExt;
+use rand::seq::SliceRandom;
 use tinsmith_graph::Element::{F32, I8, I16, U8};
 use tinsmith_graph::{PoolKind, Rounding, ValueId, Window};
 use tinsmith_reference::fixed;
 
-use super::{Generator, MAX_ELEMENTS, MAX_MACS};
+use super::{Generator, Group, MAX_ELEMENTS, MAX_MACS};
 use crate::{Activation, ConvSpec, Multipliers, Style, Weights, pick, shapes};
 
 impl Generator {
@@ -140,6 +141,36 @@ impl Generator {
         let x = self.int8(x)?;
         let ((matrix, channels), style) = (self.as_matrix(x)?, self.style());
         Some(self.network.matmul(matrix, channels, style))
+    }
+
+    /// A batch of products with weights that are another value, which are often transposed, as the result may be.
+    pub(super) fn computed_matmul(&mut self, x: ValueId) -> Option<ValueId> {
+        let shape = self.shape(x);
+        let (batch, &[rows, depth]) = shape.split_last_chunk()?;
+        let matrices: usize = batch.iter().product();
+        let limit = self.affordable_channels(matrices * rows, depth).min(MAX_ELEMENTS / (matrices * depth));
+        let x = if limit > 0 { self.int8(x)? } else { return None };
+        let weights = if rows <= limit && self.chance(0.4) {
+            if self.chance(0.3) { x } else { self.network.lookup(x, I8) }
+        } else {
+            let wanted = [batch, &[shapes::channels(self.random(), limit), depth]].concat();
+            let mut order = Vec::from_iter(0..shape.len());
+            if self.chance(0.6) {
+                order.shuffle(self.random());
+            }
+            let mut stored = wanted.clone();
+            order.iter().zip(wanted).for_each(|(&axis, len)| stored[axis] = len);
+            let stored =
+                if self.depth == 0 && self.chance(0.8) { self.input(I8, stored) } else { self.leaf(I8, stored) };
+            if order.is_sorted() { stored } else { self.network.transposed(stored, order) }
+        };
+        let rounding = pick(self.random(), &[Rounding::Twice, Rounding::Twice, Rounding::Once]);
+        let rounding = Some(rounding).filter(|_| !self.groups.contains(&Group::Formulas) || self.chance(0.7));
+        let style =
+            if self.chance(0.5) { Style { multipliers: Multipliers::Shared, ..self.style() } } else { self.style() };
+        let product = self.network.product([x, weights], rounding, style);
+        let swapped = Vec::from_iter((0..batch.len()).chain([batch.len() + 1, batch.len()]));
+        Some(if self.chance(0.25) { self.network.transposed(product, swapped) } else { product })
     }
 
     /// Reshapes `x` to a matrix. Also gives a number of output channels that a product can afford.

@@ -1,14 +1,15 @@
 //! The int8 layers, whose sizes come from the instruction set's own tiles.
 
-use tinsmith_graph::{Axis, Graph, ValueId, Window};
+use tinsmith_graph::{Axis, Element, Graph, Rounding, TensorType, ValueId, Window};
 use tinsmith_lower::TileSizes;
 
 use super::{axis, same};
-use crate::{Activation, ConvSpec, Network, Style, Weights};
+use crate::{Activation, ConvSpec, Multipliers, Network, Style, Weights};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Family {
     MatrixProducts,
+    ComputedWeights,
     Convolutions,
     Groups,
     DepthwiseStrips,
@@ -17,8 +18,9 @@ pub enum Family {
 }
 
 impl Family {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::MatrixProducts,
+        Self::ComputedWeights,
         Self::Convolutions,
         Self::Groups,
         Self::DepthwiseStrips,
@@ -30,6 +32,7 @@ impl Family {
     pub fn graphs(self, sizes: &TileSizes) -> [Graph; 2] {
         let add = match self {
             Self::MatrixProducts => matrix_products,
+            Self::ComputedWeights => computed_weights,
             Self::Convolutions => convolutions,
             Self::Groups => groups,
             Self::DepthwiseStrips => depthwise_strips,
@@ -76,6 +79,25 @@ impl Layers {
         self.outputs.push(self.network.matmul(input, channels, style));
     }
 
+    /// The layers cycle through the batches, the orders in which the weights are stored, and the epilogues. Raw sums show
+    /// an error even where extreme inputs would saturate a result.
+    fn computed(&mut self, [rows, channels, depth]: [usize; 3]) {
+        let index = self.outputs.len() + 7 * usize::from(self.opposite);
+        let (batch, order) =
+            [(1, [0, 1, 2]), (2, [0, 2, 1]), (2, [1, 0, 2]), (3, [0, 1, 2]), (2, [1, 2, 0])][index % 5];
+        let mut stored = [0; 3];
+        order.into_iter().zip([batch, channels, depth]).for_each(|(axis, len)| stored[axis] = len);
+        let input = self.network.input([batch, rows, depth]);
+        let weights = match index % 4 {
+            0 => self.network.typed_input(TensorType::quantized(Element::I8, stored, 1.0, 0)),
+            _ => self.network.input(stored),
+        };
+        let weights = self.network.transposed(weights, order);
+        let rounding = [None, Some(Rounding::Twice), Some(Rounding::Once)][index % 3];
+        let style = Style { multipliers: [Multipliers::Shared, Multipliers::Ordinary][index / 3 % 2], ..self.style() };
+        self.outputs.push(self.network.product([input, weights], rounding, style));
+    }
+
     fn conv(&mut self, [height, width, depth]: [usize; 3], channels: usize, groups: usize, [rows, columns]: [Axis; 2]) {
         let spec = ConvSpec { channels, window: Window { rows, columns }, groups, style: self.style() };
         let input = self.network.input([1, height, width, depth]);
@@ -97,6 +119,19 @@ fn matrix_products(sizes: &TileSizes, layers: &mut Layers) {
         near.chain([(2 * pixels, 2 * channels), (3 * pixels + 1, 2 * channels + 1)])
     });
     shapes.zip(depths).for_each(|((pixels, channels), depth)| layers.matmul([pixels, channels, depth]));
+}
+
+/// Each tile's diagonal neighbours and several whole tiles, then sums that outgrow 24 bits.
+fn computed_weights(sizes: &TileSizes, layers: &mut Layers) {
+    let step = sizes.depth.max(4);
+    let depths = around(step).chain([2 * step, 1, 5 * step + 1, 6 * step]).cycle();
+    let shapes = sizes.tiles.iter().flat_map(|&(pixels, channels)| {
+        let whole = [(2 * pixels, 2 * channels), (3 * pixels + 1, 2 * channels + 1)];
+        around(pixels.max(2)).zip(around(channels.max(2))).chain(whole)
+    });
+    shapes.zip(depths).for_each(|((pixels, channels), depth)| layers.computed([pixels, channels, depth]));
+    let (pixels, channels) = sizes.tiles[0];
+    [520, 523, 524].into_iter().for_each(|depth| layers.computed([pixels, channels.min(4), depth]));
 }
 
 /// Windows that must be gathered, where a matrix's rows are often read in place.

@@ -52,6 +52,15 @@ fn features(graph: &Graph, node: &Node) -> Vec<(&'static str, bool)> {
             ("multiplier above 1", rescale.multipliers.iter().any(|each| each.exponent > 0)),
             ("zero point 127", graph[node.inputs[0]].ty.zero_point() == 127),
         ]),
+        Op::MatMul(_) if !is_constant(node.inputs[1]) => {
+            let is_transposed = |each: &Node| matches!(each.op, Op::Transpose(_)) && each.outputs[0] == node.inputs[1];
+            features.extend([
+                ("computed weights", true),
+                ("batch of weights", shape(1)[..shape(1).len() - 2].iter().any(|&len| len > 1)),
+                ("transposed weights", graph.body.nodes.iter().any(is_transposed)),
+                ("weights with a zero point", graph[node.inputs[1]].ty.zero_point() != 0),
+            ]);
+        }
         Op::Add(_) => features.extend([
             ("broadcast", shape(0) != shape(1)),
             ("constant addend", node.inputs.iter().any(|&id| is_constant(id))),
@@ -76,6 +85,7 @@ fn each_feature_is_in_several_graphs_and_missing_from_many() {
     }
     let operators =
         "conv matmul average_pool max_pool sum add lookup quantize dequantize softmax reshape pad slice concat";
+    assert!(seeds.contains_key("computed weights"));
     assert!(operators.split(' ').all(|name| seeds.contains_key(name)));
     for (name, seeds) in seeds {
         assert!((5..280).contains(&seeds.len()), "{name} is in {} graphs", seeds.len());

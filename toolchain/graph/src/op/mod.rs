@@ -15,14 +15,15 @@ pub use self::finish::{Clamp, Finish, Multiplier, Rescale, Rounding};
 pub use self::recurrent::{Activation, Cell, Gate, Lstm, Recurrent};
 pub use self::window::{Axis, Window};
 use crate::formula::{Formula, Scheduled, Update};
-use crate::{Region, StateId};
+use crate::{Region, StateId, TensorType};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
     /// Input `[N, H, W, C]`, constant weights `[O, KH, KW, C / groups]`, constant bias `[O]`.
     /// A depthwise convolution has `groups == C`.
     Conv(Conv),
-    /// Input `[M, K]`, constant weights `[O, K]`, constant bias `[O]`; gives `[M, O]`.
+    /// Input `[batch.., M, K]`, weights `[batch.., O, K]`, constant bias `[O]`; gives `[batch.., M, O]`. Unless the input
+    /// is int8, the weights must be a constant with no batch axes.
     MatMul(Finish),
     /// Input `[N, H, W, C]`. Padding is ignored, even in an average's divisor.
     Pool(Pool),
@@ -129,6 +130,12 @@ impl Op {
 
     pub fn finish_mut(&mut self) -> Option<&mut Finish> {
         if let Self::Conv(Conv { finish, .. }) | Self::MatMul(finish) = self { Some(finish) } else { None }
+    }
+
+    /// The number of products in each sum of a convolution or a matrix product with these weights.
+    pub fn depth(&self, weights: &TensorType) -> usize {
+        let first_summed = if let Self::MatMul(_) = self { weights.shape.len() - 1 } else { 1 };
+        weights.shape[first_summed..].iter().product()
     }
 
     pub fn regions(&self) -> Vec<&Region> {

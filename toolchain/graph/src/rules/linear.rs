@@ -1,6 +1,6 @@
 //! The type rule of convolutions and matrix products.
 
-use super::{clamp, constant, dimensions, multiplier, windowed};
+use super::{clamp, constant, multiplier, windowed};
 use crate::Element::{F32, I8, I16, I32, I64};
 use crate::verify::{Check, ensure};
 use crate::{Conv, Finish, Quantization, Rescale, Rounding, TensorType, Value};
@@ -13,7 +13,8 @@ pub(super) fn conv(
     operands: Operands,
     result: &TensorType,
 ) -> Check<Vec<usize>> {
-    let [filters, rows, columns, depth] = weights_shape(finish, operands, result)?;
+    let [filters, rows, columns, depth] = constant("the weight tensor", operands[1])?;
+    numbers(finish, operands, filters, result)?;
     let [batch, height, width, channels] = windowed(window, &operands[0].ty)?;
     let size = [window.rows.size, window.columns.size];
     ensure!(size == [rows, columns], "the window is {size:?}, but the weights are [{rows}, {columns}]");
@@ -26,17 +27,27 @@ pub(super) fn conv(
 }
 
 pub(super) fn matmul(finish: &Finish, operands: Operands, result: &TensorType) -> Check<Vec<usize>> {
-    let [channels, depth] = weights_shape(finish, operands, result)?;
-    let [rows, columns] = dimensions("the input", &operands[0].ty)?;
+    let [input, weights, _] = operands;
+    if input.ty.element != I8 {
+        constant::<2>("the weight tensor of an input that is not int8", weights)?;
+    }
+    let (batch, [rows, columns]) = matrices("the input", &input.ty)?;
+    let (weights_batch, [channels, depth]) = matrices("the weight tensor", &weights.ty)?;
+    numbers(finish, operands, channels, result)?;
+    ensure!(batch == weights_batch, "the input has batch axes {batch:?}, but the weights have {weights_batch:?}");
     ensure!(columns == depth, "the input has {columns} columns, but the weights have {depth}");
-    Ok(vec![rows, channels])
+    Ok([batch, &[rows, channels]].concat())
 }
 
-/// Checks the rules that convolutions and matrix products share, and returns the shape of the weights.
-fn weights_shape<const RANK: usize>(finish: &Finish, operands: Operands, result: &TensorType) -> Check<[usize; RANK]> {
-    let [input, weights, bias] = operands;
-    let shape: [usize; RANK] = constant("the weight tensor", weights)?;
-    let ([biases], channels) = (constant("the bias", bias)?, shape[0]);
+/// Splits a shape into its batch axes and the shape of each matrix.
+fn matrices<'a>(what: &str, ty: &'a TensorType) -> Check<(&'a [usize], [usize; 2])> {
+    let split = ty.shape.split_last_chunk().map(|(batch, &matrix)| (batch, matrix));
+    split.ok_or_else(|| format!("{what} has shape {:?}, but must have 2 axes or more", ty.shape))
+}
+
+/// Checks the element types, the bias and the epilogue of a convolution or a matrix product.
+fn numbers(finish: &Finish, [input, weights, bias]: Operands, channels: usize, result: &TensorType) -> Check {
+    let [biases] = constant("the bias", bias)?;
     ensure!(biases == channels, "there are {biases} biases for {channels} output channels");
 
     let elements @ [a, b, c, d] = [input.ty.element, weights.ty.element, bias.ty.element, result.element];
@@ -63,5 +74,5 @@ fn weights_shape<const RANK: usize>(finish: &Finish, operands: Operands, result:
             ensure!(b == F32 || has_scales, "int8 weights for floats need a scale for each output channel");
         }
     }
-    Ok(shape)
+    Ok(())
 }

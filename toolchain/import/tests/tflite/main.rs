@@ -6,6 +6,7 @@ mod damaged;
 mod fixtures;
 mod manual;
 mod messages;
+mod products;
 mod quirks;
 mod writer;
 

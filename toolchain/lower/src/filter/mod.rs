@@ -14,7 +14,7 @@ pub use self::epilogue::{Column, Destination, Epilogue};
 pub use self::packing::{Block, Layout, Section};
 use crate::elements::stored_type;
 use crate::isa::Machine;
-use crate::quant::{self, Channel, Encoding};
+use crate::quant::{self, Channel, Encoding, Products};
 
 /// The types that a tile multiplies and accumulates in. An instruction set picks its tiles by these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,12 +23,32 @@ pub struct Numbers {
     pub weights: Element,
     pub accumulator: Type,
     /// The zero points of the input and the weights, if the tile must subtract them. Otherwise the tile multiplies the
-    /// stored values, and the biases already correct for the input's zero point.
+    /// stored values, and the zero points are corrected for outside it.
     pub zero_points: Option<[i32; 2]>,
 }
 
 impl Numbers {
     pub const INT8: Self = Self { input: Element::I8, weights: Element::I8, accumulator: Type::I32, zero_points: None };
+}
+
+/// A filter's weights. The output channels are the first axis.
+pub enum FilterWeights {
+    Constant(Tensor),
+    /// They are int8, and are packed at run time. Nothing may rely on their values.
+    Computed(TensorType),
+}
+
+impl FilterWeights {
+    pub fn ty(&self) -> &TensorType {
+        match self {
+            Self::Constant(tensor) => &tensor.ty,
+            Self::Computed(ty) => ty,
+        }
+    }
+
+    pub fn constant(&self) -> Option<&Tensor> {
+        if let Self::Constant(tensor) = self { Some(tensor) } else { None }
+    }
 }
 
 pub struct Filter {
@@ -37,8 +57,7 @@ pub struct Filter {
     pub groups: usize,
     /// The stored input value that represents a real 0, which is the input's zero point.
     pub padding: i32,
-    /// The output channels are the first axis.
-    pub weights: Tensor,
+    pub weights: FilterWeights,
     /// The accumulators' initial values. If this is `None`, they start from 0 and the epilogue adds the biases.
     pub biases: Option<Column>,
     pub epilogue: Epilogue,
@@ -69,7 +88,14 @@ impl Filter {
             epilogue.add_biases(biases);
             None
         };
-        Self { numbers, groups, padding: input.zero_point(), weights, biases, epilogue }
+        Self {
+            numbers,
+            groups,
+            padding: input.zero_point(),
+            weights: FilterWeights::Constant(weights),
+            biases,
+            epilogue,
+        }
     }
 
     /// Builds a filter with [`Numbers::INT8`], if the input is int8, the weights' zero point is 0, and any rescaling
@@ -89,53 +115,114 @@ impl Filter {
             let weights: Vec<i8> = row.iter().map(|byte| byte.cast_signed()).collect();
             let total: i64 = weights.iter().copied().map(i64::from).sum();
             // Truncating is exact, since accumulators wrap.
-            Channel { weights, bias: (bias - total * i64::from(input.zero_point())) as i32 }
+            Channel { products: Products::Known(weights), bias: (bias - total * i64::from(input.zero_point())) as i32 }
         };
         let mut channels: Vec<Channel> = rows.zip(biases.integers()).map(channel).collect();
-        let epilogue = match finish {
-            Finish::Rescale(rescale) => {
-                let encoding = Encoding { zero_point: output.zero_point(), clamp: rescale.clamp };
-                let wants_affine = machine.profile.prefers_affine && !machine.saves_flash();
-                let requantizer = quant::requantizer(&mut channels, rescale, encoding, wants_affine)?;
-                Epilogue::requantizing(machine, requantizer, encoding, Element::I8)
-            }
-            Finish::Accumulator => Epilogue::ACCUMULATORS,
-            Finish::Float { .. } => unreachable!("the verifier gives a float result a float input"),
-        };
-        let bytes = channels.iter().flat_map(|channel| &channel.weights).map(|weight| weight.cast_unsigned());
+        let epilogue = int8_epilogue(machine, &mut channels, finish, output)?;
+        let bytes = channels
+            .iter()
+            .filter_map(|channel| channel.products.known())
+            .flatten()
+            .map(|weight| weight.cast_unsigned());
         Some(Self {
             numbers: Numbers::INT8,
             groups,
             padding: input.zero_point(),
-            weights: Tensor { ty: weights.ty.clone(), data: Vec::from_iter(bytes).into() },
+            weights: FilterWeights::Constant(Tensor { ty: weights.ty.clone(), data: Vec::from_iter(bytes).into() }),
             biases: Some(Column::stored(Element::I32, channels.iter().map(|channel| channel.bias).collect())),
             epilogue,
         })
     }
 
+    /// Builds a filter with [`Numbers::INT8`] for a matrix of weights of this type, which is computed at run time.
+    ///
+    /// With zero points `a` and `b`, the sum of `(x - a) * (w - b)` is `Σxw - aΣw - bΣx + depth * ab`. The tile gives the
+    /// first term, the packer adds the second to the biases, [`Self::input_summer`] leads to the third, and the last is
+    /// in the biases already. The terms may wrap, since their total wraps alike.
+    pub fn computed(
+        machine: &Machine,
+        [input, output]: [&TensorType; 2],
+        weights: TensorType,
+        biases: &Tensor,
+        finish: &Finish,
+    ) -> Self {
+        let (depth, zero_points) = (weights.shape[1], [input.zero_point(), weights.zero_point()]);
+        let channel = |bias: i64| Channel { products: Products::of_any(depth, zero_points), bias: bias as i32 };
+        let mut channels: Vec<Channel> = biases.integers().map(channel).collect();
+        let epilogue = int8_epilogue(machine, &mut channels, finish, output)
+            .unwrap_or_else(|| Epilogue::general(machine, finish, &weights, output));
+        let last_term = (depth as i32).wrapping_mul(zero_points[0] * zero_points[1]);
+        let biases = channels.iter().map(|channel| channel.bias.wrapping_add(last_term)).collect();
+        Self {
+            numbers: Numbers::INT8,
+            groups: 1,
+            padding: input.zero_point(),
+            weights: FilterWeights::Computed(weights),
+            biases: Some(Column::stored(Element::I32, biases)),
+            epilogue,
+        }
+    }
+
+    /// If computed weights have a zero point, returns a filter of one channel of ones, which sums each pixel's inputs.
+    pub fn input_summer(&self) -> Option<Self> {
+        let FilterWeights::Computed(ty) = &self.weights else { return None };
+        let ones = || Tensor::from_integers(TensorType::plain(Element::I8, [1, self.depth()]), vec![1; self.depth()]);
+        (ty.zero_point() != 0).then(|| Self {
+            weights: FilterWeights::Constant(ones()),
+            biases: Some(Column::stored(Element::I32, vec![0])),
+            epilogue: Epilogue::ACCUMULATORS,
+            ..*self
+        })
+    }
+
     /// The number of products that are summed into each accumulator.
     pub fn depth(&self) -> usize {
-        self.weights.ty.shape[1..].iter().product()
+        self.weights.ty().shape[1..].iter().product()
     }
 
     /// The number of output channels in each group.
     pub fn group_outputs(&self) -> usize {
-        self.weights.ty.shape[0] / self.groups
+        self.weights.ty().shape[0] / self.groups
     }
 
     pub fn depth_multiplier(&self) -> Option<usize> {
-        depth_multiplier(self.groups, &self.weights.ty)
+        depth_multiplier(self.groups, self.weights.ty())
     }
 
-    /// Each output channel's weights, if they are int8.
-    pub fn int8_rows(&self) -> impl Iterator<Item = Vec<i8>> {
-        self.weights.data.chunks_exact(self.depth()).map(|row| row.iter().map(|byte| byte.cast_signed()).collect())
+    /// Each output channel's int8 weights. Returns `None` if they are computed.
+    pub fn int8_rows(&self) -> Option<Vec<Vec<i8>>> {
+        let rows = self.weights.constant()?.data.chunks_exact(self.depth());
+        Some(rows.map(|row| row.iter().map(|byte| byte.cast_signed()).collect()).collect())
     }
 
-    /// For [`Numbers::INT8`], the bounds on each channel's accumulator, or `None` for one that can overflow.
-    pub fn accumulator_ranges(&self) -> impl Iterator<Item = Option<RangeInclusive<i32>>> {
+    /// For [`Numbers::INT8`], whether the sums that a tile gives are known to stay within these bounds.
+    pub fn sums_stay_within(&self, bounds: &RangeInclusive<i32>) -> bool {
         let bias = |channel| self.biases.as_ref().map_or(0, |biases| biases.word(channel) as i32);
-        self.int8_rows().enumerate().map(move |(channel, weights)| Channel { weights, bias: bias(channel) }.range())
+        let stays = |(channel, weights)| {
+            let range = Channel { products: Products::Known(weights), bias: bias(channel) }.range();
+            range.is_some_and(|range| bounds.contains(range.start()) && bounds.contains(range.end()))
+        };
+        self.int8_rows().is_some_and(|rows| rows.into_iter().enumerate().all(stays))
+    }
+}
+
+/// The epilogue of a filter with [`Numbers::INT8`], if any rescaling has an exact 32-bit form. It may change the
+/// channels, but not their results.
+fn int8_epilogue(
+    machine: &Machine,
+    channels: &mut [Channel],
+    finish: &Finish,
+    output: &TensorType,
+) -> Option<Epilogue> {
+    match finish {
+        Finish::Rescale(rescale) => {
+            let encoding = Encoding { zero_point: output.zero_point(), clamp: rescale.clamp };
+            let wants_affine = machine.profile.prefers_affine && !machine.saves_flash();
+            let requantizer = quant::requantizer(channels, rescale, encoding, wants_affine)?;
+            Some(Epilogue::requantizing(machine, requantizer, encoding, Element::I8))
+        }
+        Finish::Accumulator => Some(Epilogue::ACCUMULATORS),
+        Finish::Float { .. } => unreachable!("the verifier gives a float result a float input"),
     }
 }
 

@@ -1,6 +1,9 @@
 //! The packer: lays out a block of output channels in the order that a tile reads it.
+//!
+//! [`Block::pack`] does so at compile time. For computed weights, `kernels::product::packing` emits code that stores
+//! them at the same offsets.
 
-use std::ops::Range;
+use std::ops::{Add, Div, Mul, Range};
 
 use tinsmith_loops::Expr;
 
@@ -55,6 +58,11 @@ impl Layout {
     /// As [`Self::PLAIN`], with `run` neighbouring weights of a channel together.
     pub const fn in_runs(run: usize) -> Self {
         Self { step: run, run, ..Self::PLAIN }
+    }
+
+    /// The number of depth positions after which the order of the weights repeats.
+    pub fn period(&self) -> usize {
+        if self.swaps_middle { self.step.next_multiple_of(4) } else { self.step }
     }
 }
 
@@ -137,9 +145,30 @@ impl Block<'_> {
         self.filter.epilogue.columns.iter().map(load).collect()
     }
 
+    /// A weight's index in [`Section::Weights`] is the sum of this for its lane, and of [`Self::depth_index`]. The lane
+    /// is a number or an expression.
+    pub fn lane_index<T: Clone + Add<Output = T> + Mul<usize, Output = T> + Div<usize, Output = T>>(
+        &self,
+        lane: T,
+    ) -> T {
+        let Layout { step, lanes, run, .. } = self.layout;
+        lane.clone() * run + lane / lanes * (lanes * (step - run))
+    }
+
+    pub fn depth_index(&self, position: usize) -> usize {
+        let Layout { step, lanes, run, swaps_middle, .. } = self.layout;
+        let place = if swaps_middle { position / 4 * 4 + [0, 2, 1, 3][position % 4] } else { position };
+        place / step * step * self.width + place % step / run * lanes * run + place % run
+    }
+
+    /// The block with only its biases and parameters, which are constants even if the weights are not.
+    pub fn without_weights(self) -> Self {
+        Self { layout: Layout { parameter_lanes: self.layout.parameter_lanes, ..Layout::PLAIN }, depth: 0, ..self }
+    }
+
     /// Packs these output channels, of which there are at most `width`.
     pub fn pack(&self, channels: &[usize]) -> Vec<u8> {
-        assert!(self.width.is_multiple_of(self.layout.lanes) && self.depth.is_multiple_of(self.layout.step));
+        assert!(self.width.is_multiple_of(self.layout.lanes) && self.depth.is_multiple_of(self.layout.period()));
         let mut bytes = Vec::with_capacity(self.bytes());
         for &section in self.layout.sections {
             match (section, self.layout.pass_depth) {
@@ -148,6 +177,7 @@ impl Block<'_> {
                     let columns = self.filter.biases.iter();
                     columns.for_each(|biases| pack_column(biases, channels, self.width, combines_pairs, &mut bytes));
                 }
+                (Section::Weights, _) if self.depth == 0 => {}
                 (Section::Weights, None) => self.pack_weights(channels, 0..self.depth, &mut bytes),
                 (Section::Weights, Some(pass)) => {
                     for start in (0..self.depth).step_by(pass) {
@@ -167,26 +197,18 @@ impl Block<'_> {
     }
 
     fn pack_weights(&self, channels: &[usize], depths: Range<usize>, bytes: &mut Vec<u8>) {
-        let Layout { step, lanes, run, swaps_middle, combines_pairs, .. } = self.layout;
-        let (weights, depth) = (&self.filter.weights, self.filter.depth());
-        let weight = |lane: usize, position: usize| {
-            let position = if swaps_middle { position / 4 * 4 + [0, 2, 1, 3][position % 4] } else { position };
-            channels
-                .get(lane)
-                .filter(|_| position < depth)
-                .map_or(0, |channel| weights.word(channel * depth + position))
-        };
-        for first in depths.step_by(step) {
-            for vector in (0..self.width).step_by(lanes) {
-                for start in (first..first + step).step_by(run) {
-                    for lane in vector..vector + lanes {
-                        for position in start..start + run {
-                            // A negative even weight borrows from the byte above it.
-                            let borrows = combines_pairs && lane % 2 == 1 && weight(lane - 1, position) < 0;
-                            push(weight(lane, position) - i64::from(borrows), weights.ty.element.bytes(), bytes);
-                        }
-                    }
-                }
+        let weights = self.filter.weights.constant().expect("computed weights are packed at run time");
+        let (start, size, depth) = (bytes.len(), weights.ty.element.bytes(), self.filter.depth());
+        bytes.resize(start + self.width * depths.len() * size, 0);
+        for position in depths.start..depths.end.min(depth) {
+            let weight = |lane: usize| channels.get(lane).map_or(0, |channel| weights.word(channel * depth + position));
+            let depth_index = self.depth_index(position - depths.start);
+            for lane in 0..self.width {
+                // A negative even weight borrows from the byte above it.
+                let borrows = self.layout.combines_pairs && lane % 2 == 1 && weight(lane - 1) < 0;
+                let (word, at) =
+                    (weight(lane) - i64::from(borrows), start + size * (self.lane_index(lane) + depth_index));
+                bytes[at..at + size].copy_from_slice(&word.to_le_bytes()[..size]);
             }
         }
     }
@@ -196,10 +218,6 @@ fn pack_column(column: &Column, channels: &[usize], width: usize, combines_pairs
     let word = |lane: usize| channels.get(lane).map_or(0, |&channel| column.word(channel));
     for lane in 0..width {
         let combined = if combines_pairs && lane % 2 == 1 { (word(lane) << 8) + word(lane - 1) } else { word(lane) };
-        push(combined, column.element_bytes(), bytes);
+        bytes.extend_from_slice(&combined.to_le_bytes()[..column.element_bytes()]);
     }
-}
-
-fn push(word: i64, len: usize, bytes: &mut Vec<u8>) {
-    bytes.extend_from_slice(&word.to_le_bytes()[..len]);
 }

@@ -37,7 +37,7 @@ impl Isa for Neon {
         }
         // A sum of two products overflows a halfword only if both are -128 * -128.
         let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
-        let sums_pairs = !filter.int8_rows().any(|row| row.chunks(4).any(overflows));
+        let sums_pairs = filter.int8_rows().is_some_and(|rows| !rows.iter().any(|row| row.chunks(4).any(overflows)));
         Some(OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[2..]))
     }
 

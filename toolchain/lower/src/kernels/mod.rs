@@ -31,7 +31,7 @@ pub use geometry::Geometry;
 pub use lookup::Lookup;
 pub use parallel::{ByChannels, ByRows, Fastest, task_count};
 pub use pool::Pooling;
-pub use product::Product;
+pub use product::{Product, WeightSource};
 pub use reduce::Reduction;
 pub use reducer::ReduceOp;
 pub use routine::Routine;

@@ -9,7 +9,7 @@ mod staircase;
 mod tests;
 
 pub use affine::Affine;
-pub use channel::Channel;
+pub use channel::{Channel, Products};
 pub use linear_add::LinearAdd;
 pub use requantizer::{Requantizer, requantizer};
 pub use staircase::Encoding;

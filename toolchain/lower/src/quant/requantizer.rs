@@ -4,7 +4,7 @@ use tinsmith_graph::{Multiplier, Rescale, Rounding};
 use tinsmith_reference::fixed;
 
 use super::affine::Affine;
-use super::channel::Channel;
+use super::channel::{Channel, Products};
 use super::staircase::{Encoding, Staircase};
 use crate::fixed::NegativeHalves;
 
@@ -42,7 +42,7 @@ pub fn requantizer(
 /// A staircase for each channel, or one for all if they share a multiplier, so that they share its parameters too.
 ///
 /// A channel whose result is constant often has an extreme bias and multiplier, which would rule out the cheaper forms
-/// for its whole layer. They are replaced by small ones that give the same result.
+/// for its whole layer. If its weights are known, they are replaced by small ones that give the same result.
 fn staircases(
     channels: &mut [Channel],
     multipliers: &mut [Multiplier],
@@ -57,9 +57,11 @@ fn staircases(
     }
     let each = channels.iter_mut().zip(multipliers).zip(&ranges).map(|((channel, multiplier), range)| {
         let staircase = Staircase::new(*multiplier, rounding, encoding, range)?;
-        let Some(level) = staircase.constant() else { return Some(staircase) };
+        let (Some(level), Products::Known(weights)) = (staircase.constant(), &mut channel.products) else {
+            return Some(staircase);
+        };
         const QUARTER: Multiplier = Multiplier { mantissa: 1 << 30, exponent: -1 };
-        channel.weights.fill(0);
+        weights.fill(0);
         (channel.bias, *multiplier) = (4 * (level - encoding.zero_point), QUARTER);
         Staircase::new(QUARTER, rounding, encoding, &(channel.bias..=channel.bias))
     });

@@ -11,7 +11,7 @@ use tinsmith_reference::{add_element, fixed};
 use super::affine::Affine;
 use super::requantizer::hides_negative_halves;
 use super::staircase::Staircase;
-use super::{Channel, Encoding, LinearAdd};
+use super::{Channel, Encoding, LinearAdd, Products};
 
 const RELU: Encoding = Encoding { zero_point: -128, clamp: Clamp::INT8 };
 
@@ -109,7 +109,7 @@ fn a_channels_range_is_reached_and_never_passed() {
             weights.iter().enumerate().fold(i64::from(bias), |sum, (at, &weight)| sum + i64::from(weight) * input(at))
         };
         let ends = [(0..32).map(total).min(), (0..32).map(total).max()].map(|end| i32::try_from(end.unwrap()).ok());
-        let range = Channel { weights: weights.clone(), bias }.range();
+        let range = Channel { products: Products::Known(weights.clone()), bias }.range();
         assert_eq!(range, ends[0].zip(ends[1]).map(|(low, high)| low..=high));
     }
 }

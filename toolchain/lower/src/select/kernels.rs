@@ -107,8 +107,8 @@ impl Selector<'_> {
     /// A matrix counts as an image that is one pixel wide.
     pub(super) fn geometry(&self, node: &Node, window: Window) -> Geometry {
         let [input, output] = [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty);
-        let [images, height, width, channels] = match input.shape[..] {
-            [rows, columns] => [1, rows, 1, columns],
+        let [images, height, width, channels] = match (&node.op, &input.shape[..]) {
+            (Op::MatMul(_), &[ref batch @ .., rows, columns]) => [batch.iter().product(), rows, 1, columns],
             _ => input.shape[..].try_into().expect("verified"),
         };
         let (output_channels, element_bytes) =

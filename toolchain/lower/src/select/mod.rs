@@ -3,6 +3,7 @@
 mod cores;
 mod effects;
 mod kernels;
+mod packed;
 mod parts;
 
 use std::collections::HashMap;
@@ -10,6 +11,7 @@ use std::rc::Rc;
 
 use tinsmith_graph::{Graph, Node, Op, Origin, Provenance, Region, Slice, TensorType, ValueId};
 
+use self::packed::{fused_transposes, packs_weights};
 pub use self::parts::Concatenation;
 use self::parts::{Part, parts};
 use crate::isa::Machine;
@@ -36,6 +38,8 @@ struct Selector<'a> {
     operands: HashMap<ValueId, Operand>,
     parts: HashMap<ValueId, Part>,
     cells: HashMap<(Pointer, usize), Operand>,
+    /// The transposes that the packing of a product's weights does, by their results.
+    fused_transposes: HashMap<ValueId, &'a Node>,
 }
 
 pub fn network(
@@ -55,6 +59,7 @@ pub fn network(
         operands: HashMap::new(),
         parts,
         cells: HashMap::new(),
+        fused_transposes: fused_transposes(graph, region),
     };
     for (position, &input) in region.inputs.iter().enumerate() {
         match ports {
@@ -69,8 +74,10 @@ pub fn network(
         selector.machine = machines.for_node(graph, node);
         let first = selector.network.layers.len();
         selector.node(node)?;
-        for layer in &mut selector.network.layers[first..] {
-            (layer.provenance, layer.macs) = (node.provenance.clone(), graph.node_macs(node));
+        let (provenance, layers) = (selector.provenance(node), &mut selector.network.layers[first..]);
+        layers.iter_mut().for_each(|layer| layer.provenance = provenance.clone());
+        if let Some(last) = layers.last_mut() {
+            last.macs = graph.node_macs(node);
         }
     }
     for (position, &output) in region.outputs.iter().enumerate() {
@@ -189,6 +196,8 @@ impl Selector<'_> {
             Op::Concat(axis) if (0..node.inputs.len()).any(|index| self.is_in_place(node, index)) => {
                 self.copy_other_parts(node, *axis);
             }
+            Op::Transpose(_) if self.fused_transposes.contains_key(&node.outputs[0]) => {}
+            Op::MatMul(finish) if packs_weights(self.graph, node) => self.packed_product(node, finish),
             op if op.is_pure() => self.compute(node),
             _ => self.effect(node)?,
         }

@@ -25,7 +25,7 @@ pub(super) struct Term {
 }
 
 impl Filters {
-    /// Returns `None` unless the node takes int8 to int8 with symmetric weights.
+    /// Returns `None` unless the node takes int8 to int8 with one constant set of symmetric weights.
     pub fn of(graph: &Graph, node: &Node) -> Option<Self> {
         let Finish::Rescale(_) = node.op.finish()? else { return None };
         if graph[node.inputs[0]].ty.element != Element::I8 || graph[node.inputs[1]].ty.zero_point() != 0 {
@@ -37,7 +37,7 @@ impl Filters {
                 let (rows, columns) = (padded_taps(window.rows, shape[1]), padded_taps(window.columns, shape[2]));
                 (*groups, rows.iter().flat_map(|row| columns.iter().map(move |column| row | column)).collect())
             }
-            Op::MatMul(_) => (1, vec![false]),
+            Op::MatMul(_) if graph[node.inputs[1]].ty.shape.len() == 2 => (1, vec![false]),
             _ => return None,
         };
         let (weights, biases) = (graph.constant(node.inputs[1])?, graph.constant(node.inputs[2])?);

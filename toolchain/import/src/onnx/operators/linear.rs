@@ -52,6 +52,7 @@ pub(super) fn matmul(node: &mut Node) -> Result<ValueId> {
     let real = multiply(node, left, right, element)?;
     let depth = node.ty(left).shape.last().copied().unwrap_or(1);
     shortcuts::bilinear(node, real, depth, |composer, a, b| multiply(composer, a, b, Element::I32))?;
+    shortcuts::packed_matmul(node, real, depth);
     Ok(real)
 }
 

@@ -9,6 +9,9 @@ use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::value::Value;
 
+/// A sum of this many products of int8 values, each less its zero point, fits an int32.
+const MAX_DEPTH: usize = i32::MAX as usize / (255 * 255);
+
 fn int8_operand(node: &Node, index: usize) -> Option<(ValueId, f32)> {
     as_int8(node, node.operands.get(index)?.as_ref()?)
 }
@@ -69,13 +72,23 @@ pub(in crate::onnx) fn bilinear(
     let (Some((a, a_scale)), Some((b, b_scale))) = (int8_operand(node, 0), int8_operand(node, 1)) else {
         return Ok(());
     };
-    if depth > i32::MAX as usize / (255 * 255) {
+    if depth > MAX_DEPTH {
         return Ok(());
     }
     let counts = multiply(node, a, b)?;
     let step = f64::from(a_scale) * f64::from(b_scale);
     node.offer(real, move |composer, to| to.store_counts(composer, counts, step, i32::MAX.into()));
     Ok(())
+}
+
+/// Replaces the offer of [`bilinear`] for a matrix product that the tuned kernel takes, whose sums then need no tensor.
+pub(in crate::onnx) fn packed_matmul(node: &mut Node, real: ValueId, depth: usize) {
+    if let (Some((a, _)), Some((b, _))) = (int8_operand(node, 0), int8_operand(node, 1))
+        && depth <= MAX_DEPTH
+        && node.can_pack(a, b)
+    {
+        node.offer(real, move |composer, to| integer::matmul(composer, [a, b], to));
+    }
 }
 
 pub(in crate::onnx) fn multiply(node: &mut Node, real: ValueId) -> Result<()> {

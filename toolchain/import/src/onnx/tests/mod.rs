@@ -7,6 +7,7 @@ mod external;
 mod fixtures;
 mod messages;
 mod overflow;
+mod products;
 mod text;
 
 use std::fs;

@@ -66,7 +66,7 @@ fn convolve(node: &mut Node, weights: Weights) -> Result<ValueId> {
     if !channels.is_multiple_of(depth) {
         return Err(node.error(format!("the input's {channels} channels are not a multiple of the weights' {depth}")));
     }
-    let recipe = Recipe { bias: 2, has_short_sums: has_short_sums(node)?, rounds_once: false };
+    let recipe = Recipe { bias: 2, has_short_sums: has_short_sums(node)?, ..Recipe::default() };
     weights.run(node, input, &recipe, |node, input, layer| {
         node.convolve(input, layer, &[window.rows, window.columns], channels / depth)
     })
@@ -110,7 +110,8 @@ fn fully_connected(node: &mut Node) -> Result<ValueId> {
         matrix = levels.round(node, matrix, 1)?;
     }
     let rounds_once = ty.element == I8 && !node.follows_micro()?;
-    let recipe = Recipe { bias: 2, has_short_sums: has_short_sums(node)?, rounds_once };
+    let packs_weights = node.packing_pays([matrix, weights.value], [rows, units, depth]);
+    let recipe = Recipe { bias: 2, has_short_sums: has_short_sums(node)?, rounds_once, packs_weights };
     let product = weights.run(node, matrix, &recipe, |node, input, layer| node.dense(input, layer))?;
 
     let keeps_axes = node.flag_attribute("keep_num_dims")?;
@@ -141,13 +142,16 @@ fn batch_matmul(node: &mut Node) -> Result<ValueId> {
     let depth = node.ty(left).shape.last().copied().unwrap_or(1);
     let bound = (bound(&ty) * bound(node.ty(right))).saturating_mul(depth as i64);
     let rounding = if ty.element == I16 { Rounding::Wide } else { Rounding::Twice };
-    if let (&[_, columns], Some(_)) = (&shape[..], &node.graph()[right].constant)
-        && ty.element == I8
-        && is_safe(bound, multiplier, rounding)
-    {
-        let (weights, bias) = (node.transpose(right, &[1, 0])?, node.fill(&TensorType::plain(I32, [columns]), 0)?);
-        let rescale = Rescale { multipliers: vec![multiplier; columns], rounding, clamp: Clamp::INT8 };
-        return node.dense(left, Layer { weights, bias, finish: Finish::Rescale(rescale), like: result });
+    if ty.element == I8 && is_safe(bound, multiplier, rounding) {
+        let finish =
+            |columns| Finish::Rescale(Rescale { multipliers: vec![multiplier; columns], rounding, clamp: Clamp::INT8 });
+        if let (&[_, columns], Some(_)) = (&shape[..], &node.graph()[right].constant) {
+            let (weights, bias) = (node.transpose(right, &[1, 0])?, node.fill(&TensorType::plain(I32, [columns]), 0)?);
+            return node.dense(left, Layer { weights, bias, finish: finish(columns), like: result });
+        }
+        if node.can_pack(left, right) {
+            return node.packed_matmul([left, right], finish, &result);
+        }
     }
     let sums = node.matmul(left, right, if ty.element == I16 { I64 } else { holding(bound) })?;
     node.each(&[sums], |sum| stored(rescaled(&sum[0], bound, multiplier, rounding), &result))

@@ -26,6 +26,8 @@ pub(super) struct Recipe {
     /// Whether int16 products with no bias are summed in 32 bits.
     pub has_short_sums: bool,
     pub rounds_once: bool,
+    /// Whether weights that are computed go to the tuned kernel too.
+    pub packs_weights: bool,
 }
 
 impl Weights {
@@ -141,7 +143,8 @@ impl Weights {
         let bias = in_scale(node, recipe.bias, bias, &sum_scales, to)?;
         let bounds = sum_bounds(node, &ty, weights, bias);
         let is_safe = bounds.iter().zip(&multipliers).all(|(&bound, &multiplier)| is_safe(bound, multiplier, rounding));
-        if is_safe && [weights, bias].iter().all(|&value| node.graph()[value].constant.is_some()) {
+        let is_constant = |value: ValueId| node.graph()[value].constant.is_some();
+        if is_safe && is_constant(bias) && (is_constant(weights) || recipe.packs_weights) {
             let (bias, finish) = (node.cast(bias, sum)?, Finish::Rescale(Rescale { multipliers, rounding, clamp }));
             return apply(node, input, Layer { weights, bias, finish, like: result });
         }

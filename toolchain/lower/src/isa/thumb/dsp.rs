@@ -5,8 +5,6 @@
 //! `sxtb16` extracts the even channel's weights. The odd channel's sum is the difference of the two sums divided by
 //! 256, so it must fit in 24 bits.
 
-use std::ops::RangeInclusive;
-
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Assembler;
@@ -24,11 +22,9 @@ pub fn tiles(filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
 
 fn int8_tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
     // If a group has an odd number of channels, any two consecutive channels can form a pair, so all are checked.
-    let rows = Vec::from_iter(filter.int8_rows());
-    let combined =
-        rows.array_windows().all(|[even, odd]| even.iter().zip(odd).all(|(&even, &odd)| odd > -128 || even >= 0));
-    let fits = |range: RangeInclusive<i32>| *range.start() >= -(1 << 23) && *range.end() < 1 << 23;
-    let overflows = combined && !filter.accumulator_ranges().all(|range| range.is_some_and(fits));
+    let combines = |[even, odd]: &[Vec<i8>; 2]| even.iter().zip(odd).all(|(&even, &odd)| odd > -128 || even >= 0);
+    let combined = filter.int8_rows().is_some_and(|rows| rows.array_windows().all(combines));
+    let overflows = combined && !filter.sums_stay_within(&(-(1 << 23)..=(1 << 23) - 1));
     let tile = |pixels, channels, panel| {
         let tile = Box::new(DualProducts { pixels, channels, panel, combined });
         if overflows { Box::new(InPasses { tile, depth: SAFE_DEPTH }) as Box<dyn Tile> } else { tile }

@@ -4,7 +4,8 @@ use tinsmith_loops::{Builder, Expr};
 
 use super::Product;
 use super::gather::{Cursor, Gather};
-use crate::footprint::Footprint;
+use crate::filter::{Block, Filter};
+use crate::footprint::{Footprint, Reads};
 use crate::isa::{Job, Machine, Tile};
 use crate::kernels::{Frame, Kernel, Variant};
 
@@ -16,6 +17,9 @@ const GATHER_CODE_BYTES: usize = 160;
 /// cache.
 const LONG_RUN_MULTIPLIES: usize = 4096;
 
+/// The tile that sums a pixel's inputs runs once for all the blocks, so its code gets only this fraction of a budget.
+const SUMMER_CODE_SHARE: usize = 4;
+
 /// Roughly, the cycles to start and end a loop over channels or pixels.
 const BLOCK_CYCLES: f64 = 12.0;
 /// Roughly, the bytes of code for one of a tile's sums.
@@ -25,7 +29,9 @@ const FAST_CYCLES_PER_BYTE: f64 = 1.0;
 const COMPACT_CYCLES_PER_BYTE: f64 = 50.0;
 
 pub struct Im2col {
-    product: Product,
+    pub(super) product: Product,
+    /// See [`Filter::input_summer`].
+    summer: Option<Filter>,
     candidates: Vec<(Box<dyn Tile>, Gather)>,
 }
 
@@ -45,7 +51,29 @@ impl Im2col {
         let with_gather = |tile: Box<dyn Tile>| {
             Gather::new(machine, product.geometry, product.filter.groups, tile.shape()).map(|gather| (tile, gather))
         };
-        Self { candidates: tiles.into_iter().filter_map(with_gather).collect(), product }
+        let candidates = tiles.into_iter().filter_map(with_gather).collect();
+        Self { candidates, summer: product.filter.input_summer(), product }
+    }
+
+    /// Keeps only the tile that is best for whole images, so that another kernel can pack the weights for it.
+    pub fn with_one_tile(mut self, machine: &Machine) -> Self {
+        let best = self.variants(machine, self.product.geometry.output_height())[0].method;
+        self.candidates = vec![self.candidates.swap_remove(best)];
+        self
+    }
+
+    /// After [`Self::with_one_tile`], the number of channels in each block but the last.
+    pub(super) fn block_channels(&self) -> usize {
+        self.candidates[0].0.shape().channels.min(self.product.geometry.output_channels)
+    }
+
+    /// After [`Self::with_one_tile`], the packed block for `channels` channels.
+    pub(super) fn block(&self, channels: usize) -> Block<'_> {
+        self.candidates[0].0.block(&self.product.filter, channels)
+    }
+
+    fn has_computed_weights(&self) -> bool {
+        self.product.filter.weights.constant().is_none()
     }
 
     fn depth(&self, tile: &dyn Tile) -> usize {
@@ -94,7 +122,9 @@ impl Im2col {
             }
         };
         let tile_cycles = |pixels: usize| {
-            let blocks = (outputs / most) as f64 * block_cycles(pixels, most) + block_cycles(pixels, outputs % most);
+            let blocks = (outputs / most) as f64 * block_cycles(pixels, most)
+                + block_cycles(pixels, outputs % most)
+                + block_cycles(pixels, self.summer.is_some().into());
             self.product.filter.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + BLOCK_CYCLES)
         };
         let call_cycles = |call: usize| {
@@ -108,7 +138,9 @@ impl Im2col {
 
     /// Computes every channel of the next `pixels` pixels.
     fn emit_pixels(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, cursor: Cursor, pixels: usize) {
-        let constants = b.variable("constants", &frame.constants);
+        let (filter, tile) = (&self.product.filter, tiling.tile);
+        let blocks = if self.has_computed_weights() { frame.inputs[1].get() } else { frame.constants.clone() };
+        let constants = b.variable("constants", blocks);
         let output = b.variable("output", frame.output);
         let (outputs, most) = (self.product.filter.group_outputs(), tiling.tile.shape().channels);
         let tail = outputs % most;
@@ -118,29 +150,45 @@ impl Im2col {
             } else {
                 cursor.fork(b, group * (self.product.geometry.pixel_bytes() / self.product.filter.groups))
             };
-            let inputs = tiling.gather.fetch(b, frame, own, pixels, self.product.filter.padding);
+            let inputs = tiling.gather.fetch(b, frame, own, pixels, filter.padding);
             let job = |channels| Job {
-                filter: &self.product.filter,
+                filter,
                 pixels,
-                width: tiling.tile.width(channels),
-                depth: self.depth(tiling.tile),
+                width: tile.width(channels),
+                depth: self.depth(tile),
                 inputs: inputs.clone(),
                 pitch: tiling.gather.pitch,
                 taps: None,
                 constants,
                 code_budget: self.code_budget(frame.machine, tiling, pixels, channels),
             };
-            b.sweep(output, most * self.product.geometry.element_bytes[1], outputs / most, |b| {
-                self.product.emit_block(b, frame.machine, tiling.tile, &job(most), output, most)
-            });
+            let terms = self.zero_point_terms(b, frame, tile, &job(1));
+            let block = |b: &mut Builder, channels: usize| {
+                let mut sums = tile.accumulate(b, &job(channels));
+                for (sums, term) in sums.iter_mut().zip(&terms) {
+                    sums.iter_mut().for_each(|sum| *sum = &*sum + term);
+                }
+                let block = tile.block(filter, channels);
+                self.product.finish_block(b, frame.machine, block, &sums, [constants, output], channels);
+            };
+            b.sweep(output, most * self.product.geometry.element_bytes[1], outputs / most, |b| block(b, most));
             if tail > 0 {
-                self.product.emit_block(b, frame.machine, tiling.tile, &job(tail), output, tail);
+                block(b, tail);
             }
         });
         if self.product.filter.groups > 1 {
             tiling.gather.skip(b, cursor, pixels);
         }
         b.advance(frame.output, pixels * self.product.geometry.output_pitch);
+    }
+
+    /// What the weights' zero point adds to each pixel's sums, if it must be corrected for. The tile sums the inputs.
+    fn zero_point_terms(&self, b: &mut Builder, frame: &Frame, tile: &dyn Tile, job: &Job) -> Vec<Expr> {
+        let Some(filter) = &self.summer else { return Vec::new() };
+        let (constants, code_budget) = (b.variable("ones", &frame.constants), job.code_budget / SUMMER_CODE_SHARE);
+        let job = Job { filter, constants, code_budget, inputs: job.inputs.clone(), ..*job };
+        let factor = -self.product.filter.weights.ty().zero_point();
+        tile.accumulate(b, &job).iter().map(|sums| b.bind("zero_point_term", sums[0].pick([0]) * factor)).collect()
     }
 
     /// The bytes of code that a tile may unroll into. The gather and the remainder tile compete with it for the
@@ -162,7 +210,13 @@ impl Kernel for Im2col {
     }
 
     fn footprint(&self) -> Footprint {
-        self.product.geometry.footprint()
+        let mut footprint = self.product.geometry.footprint();
+        if self.has_computed_weights() {
+            let most = self.block_channels();
+            let blocks = self.product.geometry.output_channels.div_ceil(most);
+            footprint.inputs.push(Reads::whole(blocks * self.block(most).bytes()));
+        }
+        footprint
     }
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
@@ -181,7 +235,11 @@ impl Kernel for Im2col {
     }
 
     fn constants(&self, variant: Variant) -> Vec<u8> {
-        self.product.pack(&*self.candidates[variant.method].0)
+        let tile = &*self.candidates[variant.method].0;
+        if self.has_computed_weights() {
+            return self.summer.iter().flat_map(|summer| tile.block(summer, 1).pack(&[0])).collect();
+        }
+        self.product.pack(tile)
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {

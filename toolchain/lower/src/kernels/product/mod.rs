@@ -7,11 +7,13 @@
 //! | [`Direct`] | The portable tile | Has the tile walk over the taps, where the input lies |
 //!
 //! All three pack their constants through [`crate::filter::Block`], and end in [`crate::filter::Epilogue`].
+//! Computed weights are packed by a kernel of their own, [`Packing`], whose result is the second input of [`Im2col`].
 
 mod depthwise;
 mod direct;
 mod gather;
 mod im2col;
+mod packing;
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -21,9 +23,11 @@ use tinsmith_loops::{Builder, Expr, Var};
 use self::depthwise::Depthwise;
 use self::direct::Direct;
 use self::im2col::Im2col;
+use self::packing::Packing;
+pub use self::packing::WeightSource;
 use super::{Geometry, Kernel};
-use crate::filter::{Destination, Filter, Numbers, Section};
-use crate::isa::{Job, Machine, Tile, Traversal};
+use crate::filter::{Block, Destination, Filter, Numbers, Section};
+use crate::isa::{Machine, Tile, Traversal};
 
 /// With at least this depth multiplier, a depthwise layer's groups fill a dense tile well enough.
 const DENSE_MULTIPLIER: usize = 8;
@@ -35,6 +39,7 @@ pub struct Product {
 }
 
 impl Product {
+    /// The kernel for constant weights.
     pub fn kernel(mut self, machine: &Machine) -> Rc<dyn Kernel> {
         let suits_strips = self.filter.numbers == Numbers::INT8 && !self.filter.epilogue.gives_accumulators();
         if let Some(multiplier) =
@@ -48,6 +53,14 @@ impl Product {
             Traversal::Im2col => Rc::new(Im2col::new(machine, self, tiles)),
             Traversal::Direct | Traversal::DirectDepthwise => Rc::new(Direct::new(self, tiles)),
         }
+    }
+
+    /// The kernel that packs computed weights, and the kernel that multiplies by them. Each image has its own weights.
+    pub fn packing_and_kernel(self, machine: &Machine, source: WeightSource) -> [Rc<dyn Kernel>; 2] {
+        let tiles = machine.tiles(&self.filter);
+        assert_eq!(tiles[0].traversal(), Traversal::Im2col, "every instruction set has int8 tiles");
+        let kernel = Rc::new(Im2col::new(machine, self, tiles).with_one_tile(machine));
+        [Rc::new(Packing::new(Rc::clone(&kernel), source)), kernel]
     }
 
     /// The output channels in blocks of at most `most`, none of which crosses from one group to the next.
@@ -64,11 +77,18 @@ impl Product {
         blocks.flat_map(|channels| tile.block(&self.filter, channels.len()).pack(&Vec::from_iter(channels))).collect()
     }
 
-    /// Runs a tile and the epilogue over one block of `channels` channels. Moves the job's constants and `output` on to
-    /// the next block.
-    fn emit_block(&self, b: &mut Builder, machine: &Machine, tile: &dyn Tile, job: &Job, output: Var, channels: usize) {
-        let (block, accumulators) = (tile.block(&self.filter, channels), tile.accumulate(b, job));
-        let section = job.constants.at(block.offset(Section::Parameters) - block.advance());
+    /// Runs the epilogue on the accumulators that a tile gave for a block of `channels` channels. Moves both pointers on
+    /// to the next block.
+    fn finish_block(
+        &self,
+        b: &mut Builder,
+        machine: &Machine,
+        block: Block,
+        accumulators: &[Vec<Expr>],
+        [constants, output]: [Var; 2],
+        channels: usize,
+    ) {
+        let section = constants.at(block.offset(Section::Parameters) - block.advance());
         let mut first = 0;
         for (index, lanes) in accumulators[0].iter().map(|sums| sums.ty().lanes).enumerate() {
             if first >= channels {
@@ -90,7 +110,7 @@ impl Product {
             );
             first += lanes;
         }
-        b.advance(job.constants, block.bytes() - block.advance());
+        b.advance(constants, block.bytes() - block.advance());
         b.advance(output, channels * self.geometry.element_bytes[1]);
     }
 

@@ -120,7 +120,8 @@ impl Direct {
                 constants,
                 code_budget: machine.unroll(machine.cache_budget(LOOP_BYTES_PER_KIB)),
             };
-            self.product.emit_block(b, machine, tile, &job, output, channels);
+            let sums = tile.accumulate(b, &job);
+            self.product.finish_block(b, machine, tile.block(filter, channels), &sums, [constants, output], channels);
             b.advance(input, if self.is_depthwise() { channels * input_bytes } else { 0 });
         };
         b.repeat(filter.groups, |b| {
