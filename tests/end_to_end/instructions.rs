@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tinsmith::{Emit, Options, Target, internal};
 use tinsmith_graph::Graph;
-use tinsmith_testkit::{Activation, ConvSpec, Network, Style};
+use tinsmith_testkit::{Activation, ConvSpec, Network, Style, tile_edges};
 
 use crate::support::Workspace;
 
@@ -107,6 +107,15 @@ fn helium() {
     const HELIUM: &[&str] = &["vmlava", "vqrdmulh", "vstrbt"];
     Assembly::for_target("cortex-m55").has(HELIUM);
     Assembly::for_file("thumbv8.1m.main-none-eabi", "cortex-m55", &["-mve"]).has(&["smlad"]).lacks(HELIUM);
+}
+
+#[test]
+fn int16_layers_have_tiles() {
+    let [.., wide_sums, short_sums] = tile_edges::floats_and_int16();
+    for graph in [wide_sums, short_sums] {
+        Assembly::of(graph.clone(), "cortex-m4f").inline().has(&["smlad"]);
+        assert!(Assembly::of(graph, "cortex-m55").inline().0.contains("vmlava.s16"));
+    }
 }
 
 #[test]

@@ -4,8 +4,8 @@ use tinsmith_graph::{Element, Error, Finish, Op, TensorType, ValueId};
 
 use crate::Composer;
 
-/// With fewer rows, packing a weight costs more than its products save. With fewer columns or less depth, most of a tile
-/// is padding.
+/// With fewer rows, packing a weight costs more than its products save. With fewer columns or less depth, most of a
+/// tile is padding.
 const MIN_SIDE: usize = 4;
 /// Each matrix takes two calls, which must be worth their time and their records in flash.
 const MIN_MACS: usize = 512;
@@ -62,8 +62,8 @@ impl Matrices {
 }
 
 impl<E: From<Error>> Composer<E> {
-    /// Whether `rows` rows of an input should be multiplied by computed weights of `[channels, depth]` in tiles, and not
-    /// by a formula.
+    /// Whether `rows` rows of an input should be multiplied by computed weights of `[channels, depth]` in tiles, and
+    /// not by a formula.
     pub fn packing_pays(&self, [input, weights]: [ValueId; 2], sides @ [rows, channels, depth]: [usize; 3]) -> bool {
         [input, weights].iter().all(|&value| self.ty(value).element == Element::I8)
             && self.graph()[weights].constant.is_none()

@@ -1,5 +1,5 @@
-//! Convolutions and matrix products. Those with constant weights go to the tuned kernels, as do those of two int8 tensors
-//! that are large enough. The rest are formulas.
+//! Convolutions and matrix products. Those with constant weights go to the tuned kernels, as do those of two int8
+//! tensors that are large enough. The rest are formulas.
 
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Axis, Clamp, Conv, Element, Error, Finish, Op, TensorType, ValueId, Window};

@@ -79,8 +79,8 @@ impl Layers {
         self.outputs.push(self.network.matmul(input, channels, style));
     }
 
-    /// The layers cycle through the batches, the orders in which the weights are stored, and the epilogues. Raw sums show
-    /// an error even where extreme inputs would saturate a result.
+    /// The layers cycle through the batches, the orders in which the weights are stored, and the epilogues. Raw sums
+    /// show an error even where extreme inputs would saturate a result.
     fn computed(&mut self, [rows, channels, depth]: [usize; 3]) {
         let index = self.outputs.len() + 7 * usize::from(self.opposite);
         let (batch, order) =

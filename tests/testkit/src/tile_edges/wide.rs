@@ -1,4 +1,5 @@
-//! Layers on floats and int16, for the portable tiles, which have up to 6 pixels by 8 vectors.
+//! Layers on floats and int16, for the portable tiles, which have up to 6 pixels by 8 vectors, and for the int16
+//! tiles, which have up to 2 pixels by 8 channels and load up to 8 inputs at once.
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::{
@@ -23,13 +24,15 @@ fn layers() -> Vec<([usize; 3], usize, usize, [Axis; 2])> {
         ([3, 8, 6], 10, 2, (2, 1, 1)),
         ([4, 9, 9], 9, 9, (3, 1, 1)),
         ([3, 6, 3], 6, 3, (3, 2, 1)),
+        ([6, 7, 5], 5, 1, (3, 1, 1)),
     ];
     let padded = padded.map(|(image, channels, groups, (size, stride, dilation))| {
         (image, channels, groups, square(size, stride, dilation, image))
     });
-    // The last is so deep that int16 needs 64 bits.
-    let pointwise = [([3, 5, 8], 17), ([1, 6, 9], 4), ([1, 2, 1100], 5)]
-        .map(|(image, channels)| (image, channels, 1, [Axis::POINT; 2]));
+    // The last two are so deep that int16 needs 64 bits. The very last is beyond the reach of a Thumb load.
+    let pointwise =
+        [([3, 5, 8], 17), ([1, 6, 9], 4), ([1, 1, 7], 9), ([1, 3, 200], 3), ([1, 2, 1100], 5), ([1, 2, 2049], 2)]
+            .map(|(image, channels)| (image, channels, 1, [Axis::POINT; 2]));
     padded.into_iter().chain(pointwise).collect()
 }
 

@@ -14,6 +14,7 @@ use crate::lanes::store_lanes;
 use crate::quant::{Affine, Encoding, Requantizer};
 
 /// One number for each output channel, such as its bias or its multiplier.
+#[derive(Clone)]
 pub enum Column {
     /// All channels have this value, so it is a literal in the code.
     Uniform(i32),
@@ -88,6 +89,7 @@ enum Method {
     Wide,
 }
 
+#[derive(Clone)]
 pub struct Epilogue {
     form: Form,
     /// Whether the first column holds the biases, since the accumulators did not start from them.

@@ -29,9 +29,12 @@ pub struct Numbers {
 
 impl Numbers {
     pub const INT8: Self = Self { input: Element::I8, weights: Element::I8, accumulator: Type::I32, zero_points: None };
+    /// Symmetric int16 by int8, where 32-bit sums are exact or are meant to wrap.
+    pub const INT16: Self = Self { input: Element::I16, zero_points: Some([0, 0]), ..Self::INT8 };
 }
 
 /// A filter's weights. The output channels are the first axis.
+#[derive(Clone)]
 pub enum FilterWeights {
     Constant(Tensor),
     /// They are int8, and are packed at run time. Nothing may rely on their values.
@@ -51,6 +54,7 @@ impl FilterWeights {
     }
 }
 
+#[derive(Clone)]
 pub struct Filter {
     pub numbers: Numbers,
     /// The channels are in this many groups, and an output reads only the inputs of its own.
@@ -136,9 +140,9 @@ impl Filter {
 
     /// Builds a filter with [`Numbers::INT8`] for a matrix of weights of this type, which is computed at run time.
     ///
-    /// With zero points `a` and `b`, the sum of `(x - a) * (w - b)` is `Σxw - aΣw - bΣx + depth * ab`. The tile gives the
-    /// first term, the packer adds the second to the biases, [`Self::input_summer`] leads to the third, and the last is
-    /// in the biases already. The terms may wrap, since their total wraps alike.
+    /// With zero points `a` and `b`, the sum of `(x - a) * (w - b)` is `Σxw - aΣw - bΣx + depth * ab`. The tile gives
+    /// the first term, the packer adds the second to the biases, [`Self::input_summer`] leads to the third, and the
+    /// last is in the biases already. The terms may wrap, since their total wraps alike.
     pub fn computed(
         machine: &Machine,
         [input, output]: [&TensorType; 2],

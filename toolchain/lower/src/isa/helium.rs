@@ -20,10 +20,12 @@ impl Isa for Helium {
     }
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
-        if filter.numbers != Numbers::INT8 {
-            return None;
-        }
-        Some(vec![Box::new(DotProducts { pixels: 2, channels: 4 }), Box::new(DotProducts { pixels: 1, channels: 8 })])
+        let step = match filter.numbers {
+            Numbers::INT8 => 16,
+            Numbers::INT16 => 8,
+            _ => return None,
+        };
+        Some([(2, 4), (1, 8)].map(|(pixels, channels)| Box::new(DotProducts { pixels, channels, step }) as _).into())
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
@@ -56,16 +58,18 @@ impl FixedPoint for Helium {
     }
 }
 
-/// `vmladava` adds sixteen products to a scalar. Only the eight even registers can take its sums.
+/// `vmladava` adds a vector's products to a scalar. Only the eight even registers can take its sums.
 struct DotProducts {
     pixels: usize,
     channels: usize,
+    /// The number of inputs in a vector: 16 of int8, or 8 of int16.
+    step: usize,
 }
 
 impl Tile for DotProducts {
     fn shape(&self) -> TileShape {
-        let Self { pixels, channels } = *self;
-        TileShape { pixels, channels, depth_step: 16, panel: Panel::Stored, max_pitch: usize::MAX }
+        let Self { pixels, channels, step } = *self;
+        TileShape { pixels, channels, depth_step: step, panel: Panel::Stored, max_pitch: usize::MAX }
     }
 
     fn width(&self, channels: usize) -> usize {
@@ -79,8 +83,15 @@ impl Tile for DotProducts {
 
     /// The biases go after the weights, since they are added last.
     fn layout(&self) -> Layout {
-        let sections = &[Section::Weights, Section::Biases, Section::Align(16), Section::Parameters, Section::Align(4)];
-        Layout { sections, parameter_lanes: 4, ..Layout::in_runs(16) }
+        let sections = &[
+            Section::Weights,
+            Section::Align(16),
+            Section::Biases,
+            Section::Align(16),
+            Section::Parameters,
+            Section::Align(4),
+        ];
+        Layout { sections, parameter_lanes: 4, ..Layout::in_runs(self.step) }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
@@ -90,7 +101,10 @@ impl Tile for DotProducts {
         let mut assembler = Assembler::default();
         let sums: Vec<&[&str]> = EVEN.chunks(lanes).take(job.pixels).collect();
         assembler.clobber(sums.concat());
-        let weights = assembler.in_out("r", job.constants);
+        // A widening load takes its address from a low register.
+        let (class, load_weights, load_inputs, bits) =
+            if self.step == 16 { ("r", "vldrb.8", "vldrb.8", 8) } else { ("l", "vldrb.s16", "vldrh.16", 16) };
+        let weights = assembler.in_out(class, job.constants);
         let pointers: Vec<String> =
             (0..job.pixels).map(|pixel| assembler.consume(b, "r", job.inputs.at(pixel * job.pitch))).collect();
         // The results' registers hold the inputs until the sums are complete.
@@ -101,19 +115,19 @@ impl Tile for DotProducts {
         let step = |multiply: &str| {
             let mut lines = Vec::new();
             for channel in 0..job.width {
-                lines.push(format!("vldrb.8 {row}, [{weights}], #16"));
+                lines.push(format!("{load_weights} {row}, [{weights}], #{}", self.step));
                 for ((sums, inputs), pointer) in sums.iter().zip(&vectors).zip(&pointers) {
-                    lines.extend((channel == 0).then(|| format!("vldrb.8 {inputs}, [{pointer}], #16")));
-                    lines.push(format!("{multiply} {}, {inputs}, {row}", sums[channel]));
+                    lines.extend((channel == 0).then(|| format!("{load_inputs} {inputs}, [{pointer}], #16")));
+                    lines.push(format!("{multiply}.s{bits} {}, {inputs}, {row}", sums[channel]));
                 }
             }
             lines
         };
-        assembler.extend(step("vmladav.s8"));
-        let (later_step, later_steps) = (step("vmladava.s8"), job.depth / 16 - 1);
+        assembler.extend(step("vmladav"));
+        let (later_step, later_steps) = (step("vmladava"), job.depth / self.step - 1);
         let room = job.code_budget.saturating_sub(200) / (4 * later_step.len());
         assembler.repeat(&later_step, later_steps, room, |assembler| {
-            let end = assembler.input("r", job.inputs.at(job.depth));
+            let end = assembler.input("r", job.inputs.at(job.depth * bits / 8));
             vec![format!("cmp {}, {end}", pointers[0])]
         });
         for (vector, sums) in vectors.iter().zip(sums.concat().chunks(4)) {
@@ -123,9 +137,11 @@ impl Tile for DotProducts {
         }
         assembler.finish(b);
 
+        let (block, passed) = (self.block(job.filter, job.width), job.width * job.depth);
+        let start = job.constants.at(-passed.cast_signed());
         let biases: Vec<Expr> =
-            (0..lanes / 4).map(|at| b.bind("bias", job.constants.at(16 * at).load(WORDS))).collect();
-        b.advance(job.constants, 4 * lanes);
+            (0..lanes).step_by(4).map(|first| b.bind("bias", block.initial_sums(&start, first..first + 4))).collect();
+        b.advance(job.constants, block.advance() - passed);
         let with_biases = |row: &[Var]| row.iter().zip(&biases).map(|(&sums, bias)| sums + bias).collect();
         results.chunks(biases.len()).map(with_biases).collect()
     }

@@ -88,7 +88,12 @@ impl Machine {
 
     /// The tiles that can compute a filter, of which the cost model picks one. They all have the same traversal.
     pub fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
-        self.isa.tiles(filter).unwrap_or_else(|| PortableTile::all(self, filter))
+        self.isa.tiles(filter).unwrap_or_else(|| self.portable_tiles(filter))
+    }
+
+    /// The tiles that can compute any filter with constant weights.
+    pub fn portable_tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
+        PortableTile::all(self, filter)
     }
 
     /// The fixed-point steps for values of this many lanes. A vector unit's overrides do not apply to scalars.

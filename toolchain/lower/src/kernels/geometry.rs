@@ -60,6 +60,17 @@ impl Geometry {
         self.window.columns.interior(self.width).len() < self.output_width()
     }
 
+    /// The share of all the windows' taps that are in the image, and not in the padding.
+    pub fn share_inside(&self) -> f64 {
+        let share = |axis: Axis, len: usize| {
+            let (outputs, interior) = (axis.output_len(len), axis.interior(len));
+            let inside = |output| (0..axis.size).filter(|&tap| axis.source(output, tap, len).is_some()).count();
+            let at_borders: usize = (0..outputs).filter(|output| !interior.contains(output)).map(inside).sum();
+            (interior.len() as f64 + at_borders as f64 / axis.size as f64) / outputs as f64
+        };
+        share(self.window.rows, self.height) * share(self.window.columns, self.width)
+    }
+
     /// The byte offset from the start of a row to its first window. It is negative if there is padding on the left.
     pub fn left_edge(&self) -> isize {
         -(self.window.columns.pad_before * self.pixel_bytes()).cast_signed()

@@ -10,7 +10,8 @@ const ROWS: usize = 9;
 const DEPTH: usize = 8;
 const COLUMNS: usize = 10;
 
-/// Runs a node on `x` and `w`, whose zero points are `a` and `b`. Returns its epilogues, its results, and the exact sums.
+/// Runs a node on `x` and `w`, whose zero points are `a` and `b`. Returns its epilogues, its results, and the exact
+/// sums.
 fn run(node: &str, batches: [&[usize]; 2]) -> (Vec<Finish>, Vec<i64>, Vec<i64>) {
     let [x, w] = [(batches[0], [ROWS, DEPTH]), (batches[1], [DEPTH, COLUMNS])]
         .map(|(batch, matrix)| Vec::from_iter(batch.iter().chain(&matrix).map(usize::to_string)).join(","));

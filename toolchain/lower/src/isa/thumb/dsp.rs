@@ -17,7 +17,16 @@ use crate::isa::{Job, Panel, Tile, TileShape};
 const SAFE_DEPTH: usize = 508;
 
 pub fn tiles(filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
-    (filter.numbers == Numbers::INT8).then(|| int8_tiles(filter))
+    match filter.numbers {
+        Numbers::INT8 => Some(int8_tiles(filter)),
+        Numbers::INT16 => {
+            let tile = |(pixels, channels)| {
+                Box::new(DualProducts { pixels, channels, panel: Panel::Stored, unpacks: false, combined: false }) as _
+            };
+            Some([(2, 4), (1, 8)].map(tile).into())
+        }
+        _ => None,
+    }
 }
 
 fn int8_tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
@@ -26,7 +35,7 @@ fn int8_tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
     let combined = filter.int8_rows().is_some_and(|rows| rows.array_windows().all(combines));
     let overflows = combined && !filter.sums_stay_within(&(-(1 << 23)..=(1 << 23) - 1));
     let tile = |pixels, channels, panel| {
-        let tile = Box::new(DualProducts { pixels, channels, panel, combined });
+        let tile = Box::new(DualProducts { pixels, channels, panel, unpacks: panel == Panel::Stored, combined });
         if overflows { Box::new(InPasses { tile, depth: SAFE_DEPTH }) as Box<dyn Tile> } else { tile }
     };
     vec![
@@ -40,15 +49,16 @@ fn int8_tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
 struct DualProducts {
     pixels: usize,
     channels: usize,
-    /// With [`Panel::Stored`], the tile has one pixel and unpacks its inputs itself.
     panel: Panel,
+    /// Whether the inputs are bytes, which the tile widens itself. It then has one pixel.
+    unpacks: bool,
     combined: bool,
 }
 
 impl DualProducts {
     /// The number of temporary registers that hold inputs.
     fn input_registers(&self, pixels: usize) -> usize {
-        if self.panel == Panel::Stored { 2 } else { pixels }
+        if self.unpacks { 2 } else { pixels }
     }
 
     /// The number of words of weights that can be loaded together.
@@ -60,7 +70,8 @@ impl DualProducts {
 impl Tile for DualProducts {
     fn shape(&self) -> TileShape {
         let Self { pixels, channels, panel, .. } = *self;
-        let (depth_step, max_pitch) = if panel == Panel::Stored { (4, usize::MAX) } else { (2, MAX_OFFSET) };
+        let (depth_step, max_pitch) =
+            (if self.unpacks { 4 } else { 2 }, if pixels == 1 { usize::MAX } else { MAX_OFFSET });
         TileShape { pixels, channels, depth_step, panel, max_pitch }
     }
 
@@ -69,13 +80,13 @@ impl Tile for DualProducts {
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        let (words, inputs) = if self.panel == Panel::Stored { (width, 3) } else { (width / 2, pixels) };
+        let (words, inputs) = if self.unpacks { (width, 3) } else { (width / 2, pixels) };
         let per_word = 1 + if self.combined { 1 } else { 2 } + 2 * pixels;
         (inputs + words * per_word + words.div_ceil(self.batch(pixels))) as f64
     }
 
     fn layout(&self) -> Layout {
-        let swaps_middle = self.panel != Panel::Halfwords;
+        let swaps_middle = self.unpacks || self.panel == Panel::SwappedHalfwords;
         Layout { step: 2, lanes: 2, swaps_middle, combines_pairs: self.combined, ..Layout::PLAIN }
     }
 
@@ -91,7 +102,7 @@ impl Tile for DualProducts {
         for (index, group) in words.chunks(self.batch(job.pixels)).enumerate() {
             // Loads are grouped, since a load that follows another takes one cycle instead of two.
             step.extend(rows.iter().take(group.len()).map(|word| format!("ldr {word}, [{}], #4", registers.weights)));
-            if index == 0 && self.panel == Panel::Stored {
+            if index == 0 && self.unpacks {
                 step.push(format!("sxtb16 {}, {}, ror #8", inputs[1], inputs[0]));
                 step.push(format!("sxtb16 {0}, {0}", inputs[0]));
             }

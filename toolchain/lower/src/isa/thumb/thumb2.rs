@@ -66,7 +66,7 @@ pub struct TileRegisters {
 }
 
 impl TileRegisters {
-    /// Starts a tile, with the packed biases in its sums.
+    /// Starts a tile, with the packed biases in its sums, or 0 if the epilogue adds them.
     pub fn new(b: &mut Builder, job: &Job) -> Self {
         let mut assembler = Assembler::default();
         // The registers are fixed, because LLVM would spill the sums rather than the counters of the outer loops.
@@ -80,7 +80,10 @@ impl TileRegisters {
             (0..job.pixels).map(|_| (0..job.width).map(|_| b.declare("sum", Type::I32)).collect()).collect();
         let sums: Vec<Vec<String>> =
             accumulators.iter().map(|row| row.iter().map(|&sum| assembler.output(&next(), sum)).collect()).collect();
-        assembler.extend(sums[0].iter().map(|sum| format!("ldr {sum}, [{weights}], #4")));
+        assembler.extend(sums[0].iter().map(|sum| match job.filter.biases {
+            Some(_) => format!("ldr {sum}, [{weights}], #4"),
+            None => format!("mov {sum}, #0"),
+        }));
         for row in &sums[1..] {
             assembler.extend(row.iter().zip(&sums[0]).map(|(sum, bias)| format!("mov {sum}, {bias}")));
         }

@@ -4,13 +4,14 @@
 //! |---|---|---|
 //! | [`Im2col`] | The tuned tiles | Gathers a few pixels' windows into a panel, or reads them in place, and runs a tile over the whole depth |
 //! | [`Depthwise`] | An int8 depthwise layer | Runs strips of neighbouring outputs, which share weights and inputs |
-//! | [`Direct`] | The portable tile | Has the tile walk over the taps, where the input lies |
+//! | [`Direct`] | The portable tiles | Has the tile walk over the taps, where the input lies |
 //!
 //! All three pack their constants through [`crate::filter::Block`], and end in [`crate::filter::Epilogue`].
 //! Computed weights are packed by a kernel of their own, [`Packing`], whose result is the second input of [`Im2col`].
 
 mod depthwise;
 mod direct;
+mod fallback;
 mod gather;
 mod im2col;
 mod packing;
@@ -22,6 +23,7 @@ use tinsmith_loops::{Builder, Expr, Var};
 
 use self::depthwise::Depthwise;
 use self::direct::Direct;
+use self::fallback::WithFallback;
 use self::im2col::Im2col;
 use self::packing::Packing;
 pub use self::packing::WeightSource;
@@ -31,8 +33,12 @@ use crate::isa::{Machine, Tile, Traversal};
 
 /// With at least this depth multiplier, a depthwise layer's groups fill a dense tile well enough.
 const DENSE_MULTIPLIER: usize = 8;
+/// Beyond int8, a tuned tile is about twice as fast as the portable one, but does not skip the padding. It needs at
+/// least this share of the taps to be in the image.
+const MIN_SHARE_INSIDE: f64 = 2.0 / 3.0;
 
 /// A convolution. A matrix product is one with a 1x1 window over an image that is one pixel wide.
+#[derive(Clone)]
 pub struct Product {
     pub geometry: Geometry,
     pub filter: Filter,
@@ -50,7 +56,15 @@ impl Product {
         self.geometry.join_images();
         let tiles = machine.tiles(&self.filter);
         match tiles[0].traversal() {
-            Traversal::Im2col => Rc::new(Im2col::new(machine, self, tiles)),
+            Traversal::Im2col if self.filter.numbers == Numbers::INT8 => Rc::new(Im2col::new(machine, self, tiles)),
+            Traversal::Im2col => {
+                let direct = Direct::new(self.clone(), machine.portable_tiles(&self.filter));
+                // A depthwise layer would leave most of a tuned tile idle.
+                if self.filter.depth_multiplier().is_some() || self.geometry.share_inside() < MIN_SHARE_INSIDE {
+                    return Rc::new(direct);
+                }
+                Rc::new(WithFallback { im2col: Im2col::new(machine, self, tiles), direct })
+            }
             Traversal::Direct | Traversal::DirectDepthwise => Rc::new(Direct::new(self, tiles)),
         }
     }
@@ -77,8 +91,8 @@ impl Product {
         blocks.flat_map(|channels| tile.block(&self.filter, channels.len()).pack(&Vec::from_iter(channels))).collect()
     }
 
-    /// Runs the epilogue on the accumulators that a tile gave for a block of `channels` channels. Moves both pointers on
-    /// to the next block.
+    /// Runs the epilogue on the accumulators that a tile gave for a block of `channels` channels. Moves both pointers
+    /// on to the next block.
     fn finish_block(
         &self,
         b: &mut Builder,
