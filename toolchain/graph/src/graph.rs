@@ -73,6 +73,11 @@ impl Node {
     pub fn any(&self, test: &impl Fn(&Node) -> bool) -> bool {
         test(self) || self.inner_nodes().into_iter().any(test)
     }
+
+    /// Whether it must run even if nothing reads its results.
+    pub fn has_effect(&self) -> bool {
+        self.any(&|node| matches!(node.op, Op::WriteState(_) | Op::Require(_) | Op::External(_)))
+    }
 }
 
 /// A list of nodes in execution order. They may read constants and the values of their own region.
@@ -92,11 +97,10 @@ impl Region {
 
     /// For each node, whether an output, the state or a fault depends on it.
     pub fn liveness(&self) -> Vec<bool> {
-        let has_effect = |node: &Node| matches!(node.op, Op::WriteState(_) | Op::Require(_) | Op::External(_));
         let mut needed: HashSet<ValueId> = self.outputs.iter().copied().collect();
         let mut is_live = vec![false; self.nodes.len()];
         for (at, node) in self.nodes.iter().enumerate().rev() {
-            if node.any(&has_effect) || node.outputs.iter().any(|id| needed.contains(id)) {
+            if node.has_effect() || node.outputs.iter().any(|id| needed.contains(id)) {
                 needed.extend(&node.inputs);
                 is_live[at] = true;
             }

@@ -12,7 +12,7 @@ pub fn remove(graph: &mut Graph) {
     remove_values(graph);
 }
 
-fn remove_nodes(region: &mut Region) {
+pub(crate) fn remove_nodes(region: &mut Region) {
     let mut is_live = region.liveness().into_iter();
     region.nodes.retain(|_| is_live.next() == Some(true));
 }

@@ -5,6 +5,7 @@
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
 
+mod carries;
 mod channels;
 mod concats;
 pub mod dead;
@@ -44,6 +45,7 @@ pub const SIMPLIFY: &[(&str, Pass)] = &[
 ];
 
 const SPECIALISE: &[(&str, Pass)] = &[
+    ("remove unread carried values", carries::remove_unread),
     ("fuse formulas", formulas::fuse),
     ("tabulate", formulas::tabulate),
     ("fold new constants", |graph| fold_constants(graph, MAX_FOLDING_COST)),
