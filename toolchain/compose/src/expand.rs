@@ -17,8 +17,8 @@ impl<E: From<Error>> Composer<E> {
     /// Adds a composite as one node. On integers, and on constants, it is expanded at once, since the quantizer has no
     /// use for its name.
     pub fn composite_results(&mut self, composite: Composite, operands: &[ValueId]) -> Result<Vec<ValueId>, E> {
-        let is_named =
-            self.ty(operands[0]).element == Element::F32 || matches!(composite, Composite::Resize(Resize::Nearest(_)));
+        let is_named = self.ty(operands[0]).element == Element::F32
+            || matches!(composite, Composite::Resize(Resize::Nearest(_) | Resize::Repeat(_)));
         if !is_named || operands.iter().all(|&operand| self.graph()[operand].constant.is_some()) {
             return self.expand(&composite, operands);
         }
@@ -41,8 +41,8 @@ impl<E: From<Error>> Composer<E> {
         let result = match *composite {
             Composite::Softmax { ref axes, beta } => self.expand_softmax(input, axes, beta),
             Composite::LogSoftmax { ref axes } => self.expand_log_softmax(input, axes),
-            Composite::Normalize { ref axes, epsilon, is_centred, has_gain, .. } => {
-                self.expand_normalize(operands, axes, epsilon, [is_centred, has_gain])
+            Composite::Normalize { ref axes, epsilon, is_centred, is_one_pass, has_gain, .. } => {
+                self.expand_normalize(operands, axes, epsilon, [is_centred, is_one_pass, has_gain])
             }
             Composite::LpNormalize { axis, order, least_norm } => self.expand_lp_norm(input, axis, order, least_norm),
             Composite::LocalResponse { ref window, alpha, beta, bias } => {
@@ -51,7 +51,7 @@ impl<E: From<Error>> Composer<E> {
             Composite::Reduce { ref axes, aggregate } => self.expand_reduce(input, axes, aggregate),
             Composite::Pool { ref window, aggregate, bounds } => self.expand_pool(input, window, aggregate, bounds),
             Composite::Resize(ref resize) => self.expand_resize(input, resize),
-            Composite::Attention { scale } => self.expand_attention(operands, scale),
+            Composite::Attention { scale, fill } => self.expand_attention(operands, scale, fill),
             Composite::Fourier(Fourier::Forward) => self.fft(input),
             Composite::Fourier(Fourier::Inverse) => self.inverse_fft(input),
             Composite::Fourier(Fourier::Real) => self.real_fft(input),
@@ -60,15 +60,6 @@ impl<E: From<Error>> Composer<E> {
         };
         Ok(vec![result?])
     }
-}
-
-/// Whether a node's composite can be expanded within the graph's limits. A pass must ask before it names new work.
-pub fn can_expand(graph: &mut Graph, node: &Node, folder: Folder) -> bool {
-    let Op::Composite(composite) = &node.op else { return false };
-    let count = graph.values.len();
-    let (_, types) = extend(graph, node, folder, |composer| composer.rehearse(composite, &node.inputs));
-    graph.values.truncate(count);
-    types.is_ok_and(|types| types.iter().eq(node.outputs.iter().map(|&id| &graph[id].ty)))
 }
 
 /// A graph with no inputs and no composites, whose outputs are a composite's results on these operands.

@@ -29,7 +29,7 @@ pub mod wide;
 mod window;
 
 pub use self::composer::{Composer, Folder, extend};
-pub use self::expand::{can_expand, expand, expansion};
+pub use self::expand::{expand, expansion};
 pub use self::formula::Write;
 pub use self::indexing::{Negative, narrow};
 pub use self::linear::Layer;

@@ -48,11 +48,20 @@ impl<E: From<Error>> Composer<E> {
         operands: &[ValueId],
         axes: &[usize],
         epsilon: f32,
-        [is_centred, has_gain]: [bool; 2],
+        [is_centred, is_one_pass, has_gain]: [bool; 3],
     ) -> Result<ValueId, E> {
         let (input, parameters) = (operands[0], &operands[1..]);
         let mean = is_centred.then(|| self.mean(input, axes)).transpose()?;
-        let inverse = self.inverse_spread(input, mean, axes, epsilon)?;
+        let inverse = match mean.filter(|_| is_one_pass) {
+            Some(mean) => {
+                let squares = self.map(&[input], |x| &x[0] * &x[0])?;
+                let mean_square = self.mean(squares, axes)?;
+                self.map(&[mean_square, mean], |x| {
+                    Scalar::float(1.0) / ((&x[0] - &x[1] * &x[1]).max(0) + epsilon).sqrt()
+                })?
+            }
+            None => self.inverse_spread(input, mean, axes, epsilon)?,
+        };
         let factors = match mean {
             Some(mean) => vec![self.map(&[input, mean, inverse], |x| (&x[0] - &x[1]) * &x[2])?],
             None => vec![input, inverse],

@@ -29,6 +29,7 @@ impl<E: From<Error>> Composer<E> {
     pub(crate) fn expand_resize(&mut self, input: ValueId, resize: &Resize) -> Result<ValueId, E> {
         match resize {
             Resize::Nearest(axes) => self.nearest(input, axes),
+            Resize::Repeat(times) => self.repeat_elements(input, times),
             Resize::Bilinear(axes) => self.bilinear(input, axes),
             Resize::Filter { axis, firsts, weights } => self.filter(input, *axis, firsts, weights),
         }
@@ -56,6 +57,20 @@ impl<E: From<Error>> Composer<E> {
             positions.iter().for_each(|(axis, position)| from[*axis] = position(&at[*axis]));
             source.read(&from)
         })
+    }
+
+    /// Broadcasts along a new axis after each one that grows, and then merges the two.
+    fn repeat_elements(&mut self, input: ValueId, times: &[usize]) -> Result<ValueId, E> {
+        let (mut narrow, mut wide, mut merged) = (Vec::new(), Vec::new(), Vec::new());
+        for (len, &times) in self.shape(input).into_iter().zip(times) {
+            let count = if times == 1 { 1 } else { 2 };
+            narrow.extend(&[len, 1][..count]);
+            wide.extend(&[len, times][..count]);
+            merged.push(len.saturating_mul(times));
+        }
+        let narrow = self.reshape(input, narrow)?;
+        let wide = self.broadcast_to(narrow, &wide)?;
+        self.reshape(wide, merged)
     }
 
     /// A table for [`interpolate`], which holds each share as its bits.

@@ -19,7 +19,9 @@ use self::destination::{largest_count, step};
 pub fn has_form(composite: &Composite, element: Element) -> bool {
     match composite {
         Composite::Softmax { .. } => element == Element::I8,
-        Composite::Reduce { .. } | Composite::Pool { .. } | Composite::Resize(Resize::Nearest(_)) => true,
+        Composite::Reduce { .. }
+        | Composite::Pool { .. }
+        | Composite::Resize(Resize::Nearest(_) | Resize::Repeat(_)) => true,
         _ => false,
     }
 }

@@ -91,7 +91,9 @@ impl Judge<'_> {
         for node in &self.graph.body.nodes {
             let is_elementwise = match &node.op {
                 Op::Formula(formula) => formula.loop_count() == 0,
-                Op::Composite(composite) => matches!(composite, Composite::Resize(Resize::Nearest(_))),
+                Op::Composite(composite) => {
+                    matches!(composite, Composite::Resize(Resize::Nearest(_) | Resize::Repeat(_)))
+                }
                 op => matches!(op, Op::Reshape | Op::Pad(_) | Op::Slice(_) | Op::Transpose(_) | Op::Concat(_)),
             };
             if is_elementwise && node.inputs.iter().all(|&id| raw.contains(&id) || self.graph[id].constant.is_some()) {

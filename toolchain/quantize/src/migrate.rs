@@ -128,6 +128,9 @@ fn stays_within_input(node: &Node) -> bool {
         Op::Composite(Composite::Reduce { aggregate, .. } | Composite::Pool { aggregate, .. }) => {
             !matches!(aggregate, Aggregate::Sum { .. })
         }
-        op => matches!(op, Op::Slice(_) | Op::Pad(_) | Op::Composite(Composite::Resize(Resize::Nearest(_)))),
+        op => matches!(
+            op,
+            Op::Slice(_) | Op::Pad(_) | Op::Composite(Composite::Resize(Resize::Nearest(_) | Resize::Repeat(_)))
+        ),
     }
 }

@@ -21,6 +21,8 @@ pub enum Composite {
         axes: Vec<usize>,
         epsilon: f32,
         is_centred: bool,
+        /// Whether a centred one's variance is `max(mean(x^2) - mean(x)^2, 0)`, which loses digits if the mean is large.
+        is_one_pass: bool,
         has_gain: bool,
         has_bias: bool,
     },
@@ -54,6 +56,8 @@ pub enum Composite {
     /// mask is an optional fourth operand. The leading axes broadcast.
     Attention {
         scale: f32,
+        /// With a fill, the mask is boolean and is not added. The score is the fill wherever the mask is false.
+        fill: Option<f32>,
     },
     Fourier(Fourier),
     Recurrent(Recurrent),
@@ -82,6 +86,9 @@ impl Aggregate {
 pub enum Resize {
     /// For each axis that changes, the input position that each output copies. It takes any element type.
     Nearest(Vec<(usize, Vec<i32>)>),
+    /// Repeats each element in place, this many times on each axis. It takes any element type. Unlike
+    /// [`Self::Nearest`], its expansion can be streamed, but cannot fuse into a formula that reads it.
+    Repeat(Vec<usize>),
     /// Interpolates the rows and the columns of an `[N, H, W, C]` image in one pass.
     Bilinear([Vec<Neighbours>; 2]),
     /// Output `i` of an axis is a weighted sum of the inputs from `firsts[i]` on, with positions clamped to the axis.
@@ -148,6 +155,9 @@ impl Composite {
                 window.clone().into_iter().zip(order).for_each(|(axis, &to)| window[to] = axis);
             }
             Self::Resize(Resize::Nearest(axes)) => axes.iter_mut().for_each(|(axis, _)| *axis = order[*axis]),
+            Self::Resize(Resize::Repeat(times)) => {
+                times.clone().into_iter().zip(order).for_each(|(own, &to)| times[to] = own);
+            }
             Self::Resize(Resize::Bilinear(_)) | Self::Attention { .. } | Self::Fourier(_) | Self::Recurrent(_) => {
                 return None;
             }

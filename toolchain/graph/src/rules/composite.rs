@@ -1,7 +1,7 @@
 //! The type rules of the composite operators.
 
 use super::{Shape, dimensions, element};
-use crate::Element::{F32, I32};
+use crate::Element::{Bool, F32, I32};
 use crate::limits::MAX_WINDOW_EXTENT;
 use crate::text::commas;
 use crate::verify::{Check, ensure};
@@ -13,14 +13,18 @@ pub(super) fn results(composite: &Composite, operands: &[&TensorType]) -> Check<
     if let Composite::Recurrent(attributes) = composite {
         return recurrent(attributes, operands);
     }
-    if !matches!(composite, Composite::Resize(Resize::Nearest(_))) {
-        operands.iter().try_for_each(|operand| element("an operand", operand, &[F32]))?;
+    for (at, operand) in operands.iter().enumerate() {
+        match composite {
+            Composite::Resize(Resize::Nearest(_) | Resize::Repeat(_)) => {}
+            Composite::Attention { fill: Some(_), .. } if at == 3 => element("the mask", operand, &[Bool])?,
+            _ => element("an operand", operand, &[F32])?,
+        }
     }
     let is_counted = match *composite {
         Composite::Normalize { has_gain, has_bias, .. } => {
             operands.len() == 1 + usize::from(has_gain) + usize::from(has_bias)
         }
-        Composite::Attention { .. } => matches!(operands.len(), 3 | 4),
+        Composite::Attention { fill, .. } => matches!((operands.len(), fill), (3, None) | (4, _)),
         _ => operands.len() == 1,
     };
     ensure!(is_counted, "{} does not take {} operands", composite.name(), operands.len());
@@ -76,6 +80,10 @@ fn windowed(shape: &[usize], window: &[Axis]) -> Check<Shape> {
 fn resized(resize: &Resize, input: &TensorType) -> Check<Shape> {
     let lens: Vec<(usize, usize)> = match resize {
         Resize::Nearest(axes) => axes.iter().map(|(axis, sources)| (*axis, sources.len())).collect(),
+        Resize::Repeat(times) => {
+            ensure!(times.len() == input.shape.len(), "repeats {times:?} do not fit shape {:?}", input.shape);
+            input.shape.iter().zip(times).map(|(len, &times)| len.saturating_mul(times)).enumerate().collect()
+        }
         Resize::Bilinear([rows, columns]) => {
             dimensions::<4>("the input", input)?;
             vec![(1, rows.len()), (2, columns.len())]

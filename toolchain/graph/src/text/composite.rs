@@ -17,8 +17,9 @@ pub(super) fn print(f: &mut Formatter, composite: &Composite) -> fmt::Result {
     match composite {
         Composite::Softmax { axes, beta } => write!(f, " axes {axes:?} beta {beta:?}"),
         Composite::LogSoftmax { axes } => write!(f, " axes {axes:?}"),
-        Composite::Normalize { axes, epsilon, is_centred, has_gain, has_bias } => {
-            let flags = flags([("centred", *is_centred), ("gain", *has_gain), ("bias", *has_bias)]);
+        Composite::Normalize { axes, epsilon, is_centred, is_one_pass, has_gain, has_bias } => {
+            let flags =
+                flags([("centred", *is_centred), ("one_pass", *is_one_pass), ("gain", *has_gain), ("bias", *has_bias)]);
             write!(f, " axes {axes:?} epsilon {epsilon:?}{flags}")
         }
         Composite::LpNormalize { axis, order, least_norm } => {
@@ -34,13 +35,14 @@ pub(super) fn print(f: &mut Formatter, composite: &Composite) -> fmt::Result {
         Composite::Resize(Resize::Nearest(axes)) => {
             write!(f, " nearest [{}]", commas(axes.iter().map(|(axis, sources)| format!("axis {axis} {sources:?}"))))
         }
+        Composite::Resize(Resize::Repeat(times)) => write!(f, " repeat {times:?}"),
         Composite::Resize(Resize::Bilinear([rows, columns])) => {
             write!(f, " bilinear rows [{}] columns [{}]", commas(rows), commas(columns))
         }
         Composite::Resize(Resize::Filter { axis, firsts, weights }) => {
             write!(f, " filter axis {axis} firsts {firsts:?} weights {weights:?}")
         }
-        Composite::Attention { scale } => write!(f, " scale {scale:?}"),
+        Composite::Attention { scale, fill } => write!(f, " scale {scale:?}{}", optional("fill", *fill)),
         Composite::Fourier(Fourier::Forward) => f.write_str(" forward"),
         Composite::Fourier(Fourier::Inverse) => f.write_str(" inverse"),
         Composite::Fourier(Fourier::Real) => f.write_str(" real"),
@@ -133,6 +135,7 @@ impl Parser<'_> {
                 axes: self.field("axes", Self::numbers)?,
                 epsilon: self.field("epsilon", Self::number)?,
                 is_centred: self.lexer.eat("centred"),
+                is_one_pass: self.lexer.eat("one_pass"),
                 has_gain: self.lexer.eat("gain"),
                 has_bias: self.lexer.eat("bias"),
             },
@@ -154,7 +157,9 @@ impl Parser<'_> {
                 bounds: self.field("clamp", |parser| parser.pair(Self::number))?.into(),
             },
             "resize" => Composite::Resize(self.resize()?),
-            "attention" => Composite::Attention { scale: self.field("scale", Self::number)? },
+            "attention" => {
+                Composite::Attention { scale: self.field("scale", Self::number)?, fill: self.optional("fill")? }
+            }
             "fourier" => Composite::Fourier(self.fourier()?),
             "recurrent" => Composite::Recurrent(Recurrent {
                 cell: self.cell()?,
@@ -197,6 +202,7 @@ impl Parser<'_> {
         };
         Ok(match self.lexer.take() {
             "nearest" => Resize::Nearest(self.enclosed("[", "]", sources)?),
+            "repeat" => Resize::Repeat(self.numbers()?),
             "bilinear" => Resize::Bilinear([self.field("rows", neighbours)?, self.field("columns", neighbours)?]),
             "filter" => Resize::Filter {
                 axis: self.field("axis", Self::number)?,

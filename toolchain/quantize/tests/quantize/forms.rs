@@ -118,11 +118,11 @@ fn a_softmax_of_small_shares_gets_a_scale_of_its_own() {
 #[test]
 fn a_normalisation_stays_whole_and_in_float() {
     let graph = Net::of(IMAGE, |net, x| {
-        let (epsilon, is_centred, has_gain, has_bias) = (1e-5, true, false, false);
+        let (epsilon, is_centred, is_one_pass, has_gain, has_bias) = (1e-5, true, false, false, false);
         let x = net.conv(x, 8);
         let y = net
             .layer("norm")
-            .composite(Composite::Normalize { axes: vec![3], epsilon, is_centred, has_gain, has_bias }, x);
+            .composite(Composite::Normalize { axes: vec![3], epsilon, is_centred, is_one_pass, has_gain, has_bias }, x);
         net.conv(y, 2)
     });
     let (quantized, _) = quantize(&graph, &settings(Element::I8));

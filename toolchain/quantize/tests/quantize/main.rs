@@ -105,7 +105,8 @@ fn format_1_never_gives_a_normalisation_the_range_of_its_inner_step() {
 fn check_format_1_without_the_result(reader: fn(&mut Net, ValueId) -> ValueId) {
     let graph = Net::of(&[1, 4, 4, 2], |net, x| {
         let (epsilon, is_centred, has_gain, has_bias) = (1e-5, true, false, false);
-        let norm = Composite::Normalize { axes: vec![1, 2], epsilon, is_centred, has_gain, has_bias };
+        let norm =
+            Composite::Normalize { axes: vec![1, 2], epsilon, is_centred, is_one_pass: false, has_gain, has_bias };
         let y = net.layer("norm").composite(norm, x);
         let y = reader(net.layer("reader"), y);
         net.conv(y, 2)

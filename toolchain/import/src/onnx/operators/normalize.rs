@@ -43,7 +43,7 @@ fn normalize(
     is_centred: bool,
 ) -> Result<ValueId> {
     let (epsilon, has_bias) = (epsilon(node), parameters.len() > 1);
-    let composite = Composite::Normalize { axes, epsilon, is_centred, has_gain: true, has_bias };
+    let composite = Composite::Normalize { axes, epsilon, is_centred, is_one_pass: false, has_gain: true, has_bias };
     node.composite(composite, &[&[input], parameters].concat())
 }
 
