@@ -106,6 +106,32 @@ def attention(int8: bool) -> bytes:
     return convert(tf.lite.TFLiteConverter.from_keras_model(model), (1, 6, 8) if int8 else ())
 
 
+def with_random_weights(inputs: object, outputs: object) -> bytes:
+    """The converter drops a gain of 1, and a bias or a slope of 0."""
+    model, random = keras.Model(inputs, outputs), np.random.default_rng(0)
+    model.set_weights([random.uniform(-1, 1, each.shape) for each in model.get_weights()])
+    return convert(tf.lite.TFLiteConverter.from_keras_model(model))
+
+
+def spellings() -> bytes:
+    """Layers that the converter spells out in smaller operators."""
+    x, image = keras.Input(batch_shape=(1, 6, 8)), keras.Input(batch_shape=(1, 3, 2, 4))
+    normalized = Layers.RMSNormalization()(Layers.LayerNormalization(center=False)(x))
+    attended = Layers.GroupQueryAttention(2, 4, 2)(normalized, x, use_causal_mask=True)
+    grouped, slopes = Layers.GroupNormalization(2)(image), np.array([0.1, 0.2, -0.3, 1], np.float32)
+    upsampled = Layers.UpSampling2D((2, 3))(keras.ops.maximum(grouped, grouped * slopes))
+    return with_random_weights([x, image], [attended, upsampled])
+
+
+def cells() -> bytes:
+    """Recurrent layers with other options than their defaults."""
+    x, hidden, cell = (keras.Input(batch_shape=shape) for shape in ((2, 4, 3), (2, 2), (2, 2)))
+    rnn = Layers.SimpleRNN(3, "relu", use_bias=False, go_backwards=True, return_sequences=True)
+    gru = Layers.GRU(2, reset_after=False, recurrent_activation="hard_sigmoid")
+    lstm = Layers.LSTM(2, return_sequences=True, return_state=True)
+    return with_random_weights([x, hidden, cell], [gru(rnn(x)), *lstm(x, initial_state=[hidden, cell])])
+
+
 def decoder(int8: bool) -> bytes:
     """The batch is open, so the converter computes shapes at run time."""
     return sequential(
@@ -137,6 +163,7 @@ FIXTURES: dict[str, tuple[Callable[[], bytes], Sequence[Runtime]]] = {
         [REFERENCE],
     ),
     "branches": (branches, EITHER),
+    "cells": (cells, [REFERENCE]),
     "decoder": (lambda: decoder(int8=False), [REFERENCE]),
     "decoder_int8": (lambda: decoder(int8=True), EITHER),
     "frames": (frames, [REFERENCE]),
@@ -146,6 +173,7 @@ FIXTURES: dict[str, tuple[Callable[[], bytes], Sequence[Runtime]]] = {
     "rescaling": (rescaling, EITHER),
     "signatures": (signatures, [REFERENCE]),
     "simple_rnn": (lambda: sequential((2, 5, 2), Layers.SimpleRNN(3, return_sequences=True)), [REFERENCE]),
+    "spellings": (spellings, [REFERENCE]),
     "variables": (variables, EITHER),
 }
 

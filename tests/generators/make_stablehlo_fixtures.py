@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import linen
 from jax import lax
 from jax.scipy import special
 
@@ -245,6 +246,27 @@ def collectives(x: Tree) -> Tree:
 
     mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("i",))
     return jax.shard_map(shard, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P("i"))(x)
+
+
+def applied(module: Tree, x: Tree, **options: Tree) -> Tree:
+    """Runs a Flax module with seeded weights."""
+    shapes = jax.eval_shape(lambda: module.init(jax.random.key(0), x, **options))
+    return module.apply(jax.tree.map(lambda each: weights(*each.shape) / 2, shapes), x, **options)
+
+
+@fixture("plain", floats(2, 3, 4))
+def spellings(x: Tree) -> Tree:
+    """Layers that JAX and Flax spell out in smaller operators."""
+    heads = x.reshape(2, 3, 2, 2)
+    return (
+        [jax.nn.softmax(x), jax.nn.softmax(x, (0, 2)), jax.nn.log_softmax(x, 1)],
+        [applied(norm, x) for norm in (linen.LayerNorm(), linen.LayerNorm(use_fast_variance=False), linen.RMSNorm())],
+        (x - x.mean(1, keepdims=True)) / jnp.sqrt(x.var(1, keepdims=True) + 1e-5),
+        applied(linen.MultiHeadDotProductAttention(2), x, mask=np.tri(3, dtype=bool)),
+        jax.nn.dot_product_attention(heads, heads[:, :, :1], heads[:, :, 1:], is_causal=True),
+        [jnp.maximum(x, x * np.array([0.1, 0.2, -0.3, 1], np.float32)), jax.nn.leaky_relu(x)],
+        jnp.repeat(jnp.repeat(x, 2, 0), 3, 1),
+    )
 
 
 def draw(random: np.random.Generator, dtype: str, shape: tuple[int, ...]) -> Tree:
