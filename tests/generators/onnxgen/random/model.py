@@ -13,6 +13,7 @@ from onnxgen.random import qoperator, runtime
 from onnxgen.random.draft import Draft
 from onnxgen.random.generators import GENERATORS
 from onnxgen.random.quantized import QuantizedDraft
+from onnxgen.random.spellings import SPELLINGS
 from onnxgen.random.value import Value
 
 ATTEMPTS = 100
@@ -36,6 +37,11 @@ def draw(dice: Dice) -> Draft:
     networks = (NETWORKS if is_quantized else FLOAT_NETWORKS).split()
     has_qoperators = dice.chance(0.3)
     for _ in range(dice.randint(1, 6)):
+        if not is_quantized and dice.chance(0.1):
+            with draft.attempt():
+                results = dice.choice(SPELLINGS)(draft)
+                require(draft.inputs)
+                draft.finish(results)
         grow(draft, networks if is_network or (is_quantized and dice.chance(0.6)) else list(GENERATORS))
         if isinstance(draft, QuantizedDraft) and has_qoperators:
             qoperator.fuse_last(draft)

@@ -95,10 +95,28 @@ def steps(d: Draft, form: Form) -> Case:
 
 
 @generates("TILE")
-def tile(d: Draft, form: Form) -> Case:
+def tile(d: Draft, form: Form) -> Case | list[Case]:
+    if d.dice.chance(0.4):
+        return upsampling(d, form)
     x = d.pick(form.kind, SOME)
     times = [d.dice.size(3) for _ in x.shape]
     return Case(form.operator, [x, constant(times)], [x.shaped(*np.multiply(x.shape, times).tolist())])
+
+
+def upsampling(d: Draft, form: Form) -> list[Case]:
+    """Repeats each element along one or two axes, as Keras does."""
+    x, cases = d.pick(form.kind, range(1, 5)), []
+    for axis in d.dice.sample(range(len(x.shape)), min(len(x.shape), d.dice.randint(1, 2))):
+        size, times = x.shape[axis], d.dice.randint(2, 3)
+        shapes = (spliced(x.shape, axis, *sizes) for sizes in ((size, 1), (size, times), (size * times,)))
+        split, tiled, merged = (x.shaped(*shape).as_result() for shape in shapes)
+        cases += [
+            Case("RESHAPE", [x, constant(split.shape)], [split]),
+            Case(form.operator, [split, constant(np.floor_divide(tiled.shape, split.shape))], [tiled]),
+            Case("RESHAPE", [tiled, constant(merged.shape)], [merged]),
+        ]
+        x = merged
+    return cases
 
 
 @generates("CONCATENATION", weight=3)
