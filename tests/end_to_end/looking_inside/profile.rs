@@ -166,6 +166,19 @@ fn a_recurrent_layer_has_a_row_for_each_kernel() {
 }
 
 #[test]
+fn a_recognised_layer_keeps_its_macs_beside_the_kernels_that_do_them() {
+    let report = |fixture| json(&mut with_fixture(fixture).tinsmith("report model.tflite --target cortex-m4f"));
+    let gru = report("converted_gru");
+    let parts =
+        Vec::from_iter(gru["layers"].as_array().unwrap().iter().flat_map(|layer| layer["inside"].as_array().unwrap()));
+    assert!(parts.iter().all(|part| part["kernels"] != json!([])), "{gru:#}");
+    assert_eq!(parts.iter().filter(|part| part["macs"] != 0).count(), 2, "{gru:#}");
+
+    let attention = report("converted_attention");
+    assert_eq!(attention["layers"][6]["fused_into"], json!(["node 7 (MUL)"]), "{attention:#}");
+}
+
+#[test]
 fn a_streaming_model_is_profiled_on_a_run_that_gives_an_output() {
     let profile = json(&mut super::with_streaming_model().tinsmith("profile model.tflite --board mps2-an386"));
     assert_steps_make_the_total(&profile);

@@ -111,9 +111,13 @@ fn replacement(graph: &mut Graph, node: &Node, composite: &Composite, folder: Fo
         let mentions = nodes.iter_mut().flat_map(|each| each.inputs.iter_mut().chain(&mut each.outputs));
         mentions.chain(&mut results).filter(|id| **id == result).for_each(|id| *id = output);
     }
-    if let Some(last) = nodes.iter_mut().rfind(|each| each.op != Op::Reshape) {
-        last.provenance.fused =
-            node.provenance.fused.iter().filter(|&each| !node.provenance.stages.contains(each)).cloned().collect();
+    let stages = &node.provenance.stages;
+    for fused in node.provenance.fused.iter().filter(|&each| !stages.contains(each)) {
+        // A node of the model is part of the next stage that follows it in the file.
+        let stage = stages.iter().chain([&node.origin]).filter(|&stage| stage > fused).min().unwrap_or(&node.origin);
+        if let Some(last) = nodes.iter_mut().rfind(|each| each.op != Op::Reshape && each.origin == *stage) {
+            last.provenance.fused.insert(fused.clone());
+        }
     }
     nodes
 }

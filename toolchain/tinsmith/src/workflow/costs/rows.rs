@@ -145,7 +145,14 @@ impl<'a> Rows<'a> {
     }
 
     fn take(&mut self, row: usize) -> Layer {
-        let Row { mut layer, children, parts, macs_of_parts, .. } = std::mem::take(&mut self.rows[row]);
+        let Row { mut layer, mut children, parts, mut macs_of_parts, .. } = std::mem::take(&mut self.rows[row]);
+        // If a loop was recognised as a recurrent layer, the parts have replaced the model's nodes inside it.
+        let is_replaced = |child: &mut usize| !parts.is_empty() && self.rows[*child].layer.kernels.is_empty();
+        for child in Vec::from_iter(children.extract_if(.., is_replaced)) {
+            let replaced = self.take(child);
+            macs_of_parts = macs_of_parts.saturating_add(replaced.macs);
+            layer.includes.retain(|name| *name != replaced.name);
+        }
         let shares = scale_to(macs_of_parts, parts.iter().map(|&(_, macs)| macs).collect());
         layer.macs = layer.macs.saturating_add(macs_of_parts - shares.iter().sum::<u64>());
         for (&(part, _), macs) in parts.iter().zip(shares) {
