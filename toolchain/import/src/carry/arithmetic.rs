@@ -1,4 +1,4 @@
-//! What each scalar step of a graph does to a number, as far as that bears on its quantization.
+//! Traces numbers through a graph's copies, offsets and scales, one scalar step at a time.
 
 use std::collections::{HashMap, HashSet};
 
@@ -21,41 +21,33 @@ impl From<ValueId> for Place {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// The register that a number is offset or scaled by.
+#[derive(Clone, Copy)]
+pub(super) struct Operand {
+    pub register: Register,
+    pub is_constant: bool,
+    /// Whether it is subtracted from the number, or divides it.
+    pub is_inverse: bool,
+}
+
+#[derive(Clone, Copy)]
 pub(super) enum Effect {
     /// The number is moved, converted, rounded or clamped. `in_order` says whether every element keeps its position.
     Keep {
         in_order: bool,
     },
-    /// A carried output becomes the input of the next run.
-    Carry,
-    /// The constant in a register is added, or subtracted if `is_inverse`.
-    Offset {
-        by: Register,
-        is_inverse: bool,
-    },
-    /// The constant in a register multiplies it, or divides it if `is_inverse`.
-    Scale {
-        by: Register,
-        is_inverse: bool,
-    },
-    /// A variable is added or subtracted. The register is that variable, if it is subtracted from this number.
-    Sum(Option<Register>),
-    /// A variable multiplies or divides it, or it enters a convolution or a matrix product.
-    Product,
-    /// It is the coordinate of a read or a write.
-    Index,
-    Other,
+    Offset(Operand),
+    Scale(Operand),
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Link<'a> {
-    /// Its start and its end.
+    /// The number flows from the first place to the second.
     ends: [Place; 2],
     pub effect: Effect,
-    /// The element type at its end.
+    /// The element type of the second place.
     pub element: Element,
-    pub node: Option<&'a Node>,
+    pub node: &'a Node,
 }
 
 impl Link<'_> {
@@ -65,20 +57,20 @@ impl Link<'_> {
     }
 }
 
-/// The links between a graph's variables. Constants and conditions have none.
+/// The links between a graph's variables. An operation with any other effect has no link, so a search stops there.
 pub(super) struct Arithmetic<'a> {
     graph: &'a Graph,
     onward: HashMap<Place, Vec<Link<'a>>>,
     back: HashMap<Place, Vec<Link<'a>>>,
+    /// Each carried output, and the input that it becomes in the next run.
+    carries: Vec<[Place; 2]>,
 }
 
 impl<'a> Arithmetic<'a> {
     /// Each of `pairs` is a carried output and its input.
     pub fn new(graph: &'a Graph, pairs: &[[ValueId; 2]]) -> Self {
-        let mut arithmetic = Self { graph, onward: HashMap::new(), back: HashMap::new() };
-        for &pair in pairs {
-            arithmetic.link_tensors(pair, Effect::Carry, None);
-        }
+        let carries = pairs.iter().map(|pair| pair.map(Place::from)).collect();
+        let mut arithmetic = Self { graph, onward: HashMap::new(), back: HashMap::new(), carries };
         for node in graph.body.all_nodes() {
             match formula_of(node) {
                 Some(formula) => arithmetic.add_formula(node, formula),
@@ -88,22 +80,42 @@ impl<'a> Arithmetic<'a> {
         arithmetic
     }
 
-    /// The links that lead from a place to its readers, or to its writers.
-    pub fn links(&self, place: Place, access: Access) -> &[Link<'a>] {
-        let links = if access == Access::Read { &self.onward } else { &self.back };
-        links.get(&place).map_or(&[], Vec::as_slice)
+    /// The nearest offsets and scales among a place's readers or writers. Each comes with whether every element keeps
+    /// its position on the way there.
+    pub fn next_steps(&self, from: Place, access: Access) -> Vec<(Link<'a>, bool)> {
+        let copies = self.copies(from, access).into_iter();
+        let links =
+            copies.flat_map(|(place, in_order)| self.links(place, access).iter().map(move |&link| (link, in_order)));
+        links.filter(|(link, _)| !matches!(link.effect, Effect::Keep { .. })).collect()
     }
 
-    /// The links that can be reached from a place through links that pass a test, including the first ones that fail it.
-    pub fn reached(&self, from: Place, access: Access, passes: impl Fn(&Link) -> bool) -> Vec<Link<'a>> {
-        let (mut seen, mut pending, mut reached) = (HashSet::from([from]), vec![from], Vec::new());
-        while let Some(place) = pending.pop() {
+    /// A place, and all the places that its numbers are copied from.
+    pub fn sources(&self, place: Place) -> HashSet<Place> {
+        self.copies(place, Access::Write).into_iter().map(|(source, _)| source).collect()
+    }
+
+    /// The places that hold the same numbers as this one, and whether every element keeps its position there.
+    fn copies(&self, from: Place, access: Access) -> Vec<(Place, bool)> {
+        let (mut seen, mut pending, mut copies) = (HashSet::new(), vec![(from, true)], Vec::new());
+        let far = usize::from(access == Access::Read);
+        while let Some((place, in_order)) = pending.pop() {
+            if !seen.insert((place, in_order)) {
+                continue;
+            }
+            copies.push((place, in_order));
+            pending.extend(self.carries.iter().filter(|ends| ends[1 - far] == place).map(|ends| (ends[far], in_order)));
             for link in self.links(place, access) {
-                reached.push(*link);
-                pending.extend(Some(link.far_end(access)).filter(|&next| passes(link) && seen.insert(next)));
+                if let Effect::Keep { in_order: keeps_order } = link.effect {
+                    pending.push((link.far_end(access), in_order && keeps_order));
+                }
             }
         }
-        reached
+        copies
+    }
+
+    fn links(&self, place: Place, access: Access) -> &[Link<'a>] {
+        let links = if access == Access::Read { &self.onward } else { &self.back };
+        links.get(&place).map_or(&[], Vec::as_slice)
     }
 
     /// The numbers in a constant register of a node's formula: one for all of its result's elements, or one for each.
@@ -134,30 +146,20 @@ impl<'a> Arithmetic<'a> {
         self.back.entry(link.ends[1]).or_default().push(link);
     }
 
-    fn link_tensors(&mut self, [from, to]: [ValueId; 2], effect: Effect, node: Option<&'a Node>) {
-        if self.graph.constant(from).is_none() {
-            self.link(Link { ends: [from.into(), to.into()], effect, element: self.graph[to].ty.element, node });
-        }
-    }
-
     fn add_operator(&mut self, node: &'a Node) {
-        let moved = moves(node);
-        if moved.is_empty() {
-            let effect = if matches!(node.op, Op::Conv(_) | Op::MatMul(_)) { Effect::Product } else { Effect::Other };
-            for pair in node.inputs.iter().flat_map(|&from| node.outputs.iter().map(move |&to| [from, to])) {
-                self.link_tensors(pair, effect, Some(node));
+        let effect = Effect::Keep { in_order: matches!(node.op, Op::Reshape | Op::If { .. } | Op::While { .. }) };
+        for [from, to] in moves(node) {
+            if self.graph.constant(from).is_none() {
+                self.link(Link { ends: [from.into(), to.into()], effect, element: self.graph[to].ty.element, node });
             }
         }
-        let in_order = matches!(node.op, Op::Reshape | Op::If { .. } | Op::While { .. });
-        moved.into_iter().for_each(|pair| self.link_tensors(pair, Effect::Keep { in_order }, Some(node)));
     }
 
     fn add_formula(&mut self, node: &'a Node, formula: &Formula) {
         let (graph, tensor, is_constant) = (self.graph, node.outputs[0], self.constant_registers(node, formula));
         let (result, is_update) = (&graph[tensor].ty, matches!(node.op, Op::Update(_)));
         let place = |register| Place { tensor, register: Some(register) };
-        let mut link =
-            |from, to, effect, element| self.link(Link { ends: [from, to], effect, element, node: Some(node) });
+        let mut link = |from, to, effect, element| self.link(Link { ends: [from, to], effect, element, node });
         for (at, step) in formula.steps.iter().enumerate().filter(|&(at, _)| !is_constant[at]) {
             let (to, element) = (place(Register(at)), step.element());
             let arguments = effects(formula, step, &is_constant).into_iter().filter(|(from, _)| !is_constant[from.0]);
@@ -172,7 +174,6 @@ impl<'a> Arithmetic<'a> {
         link(place(value), tensor.into(), Effect::Keep { in_order: !is_update }, result.element);
         if is_update {
             link(node.inputs[0].into(), tensor.into(), Effect::Keep { in_order: true }, result.element);
-            formula.results[2..].iter().for_each(|&at| link(place(at), tensor.into(), Effect::Index, result.element));
         }
     }
 
@@ -211,7 +212,7 @@ fn is_elementwise(formula: &Formula, coordinates: &[Register], operand: &TensorT
 
 /// What a step does to each of its arguments.
 fn effects(formula: &Formula, step: &Step, is_constant: &[bool]) -> Vec<(Register, Effect)> {
-    use BinaryOp::{Add, AtMost, Div, Equal, Less, Max, Min, Mul, Rem, Sub, Xor};
+    use BinaryOp::{Add, Div, Max, Min, Mul, Sub};
     use UnaryOp::{Abs, Bits, Ceil, Convert, Floor, RoundAway, RoundEven};
     let keep = |registers: &[Register]| registers.iter().map(|&each| (each, Effect::Keep { in_order: true })).collect();
     let term_of =
@@ -221,12 +222,10 @@ fn effects(formula: &Formula, step: &Step, is_constant: &[bool]) -> Vec<(Registe
         Step::Carry { initial, next, .. } => return keep(&[*initial, *next]),
         Step::Loop { .. } => return Vec::new(),
     };
+    let by = |register: Register, is_inverse| Operand { register, is_constant: is_constant[register.0], is_inverse };
     match *term {
-        Term::Read(_, ref coordinates) => coordinates.iter().map(|&at| (at, Effect::Index)).collect(),
         Term::Unary(Convert | Floor | Ceil | RoundEven | RoundAway, a) => keep(&[a]),
         Term::Select([_, a, b]) | Term::Binary(Min | Max, [a, b]) => keep(&[a, b]),
-        // A counter wraps with a remainder, and an importer holds uint8 as int8 by flipping the top bit.
-        Term::Binary(Rem | Xor, [a, b]) if is_constant[b.0] => keep(&[a]),
         // StableHLO's maximum and minimum correct the sign of a zero in these ways.
         Term::Unary(Abs, a) if matches!(term_of(a), Some(Term::Binary(Max, _))) => keep(&[a]),
         Term::Unary(Bits, masked)
@@ -236,19 +235,10 @@ fn effects(formula: &Formula, step: &Step, is_constant: &[bool]) -> Vec<(Registe
         {
             keep(&[chosen])
         }
-        Term::Binary(Equal | Less | AtMost, _) => Vec::new(),
-        Term::Binary(op @ (Add | Sub), [a, by]) if is_constant[by.0] => {
-            vec![(a, Effect::Offset { by, is_inverse: op == Sub })]
-        }
-        Term::Binary(op @ (Mul | Div), [a, by]) if is_constant[by.0] => {
-            vec![(a, Effect::Scale { by, is_inverse: op == Div })]
-        }
-        Term::Binary(Add, [by, a]) if is_constant[by.0] => vec![(a, Effect::Offset { by, is_inverse: false })],
-        Term::Binary(Mul, [by, a]) if is_constant[by.0] => vec![(a, Effect::Scale { by, is_inverse: false })],
-        Term::Binary(Add, [a, b]) => vec![(a, Effect::Sum(None)), (b, Effect::Sum(None))],
-        Term::Binary(Sub, [a, b]) => vec![(a, Effect::Sum(Some(b))), (b, Effect::Sum(None))],
-        Term::Binary(Mul, [a, b]) => vec![(a, Effect::Product), (b, Effect::Product)],
-        Term::Binary(Div, [a, b]) => vec![(a, Effect::Product), (b, Effect::Other)],
-        _ => term.arguments().iter().map(|&argument| (argument, Effect::Other)).collect(),
+        Term::Binary(Add, [a, b]) => vec![(a, Effect::Offset(by(b, false))), (b, Effect::Offset(by(a, false)))],
+        Term::Binary(Sub, [a, b]) => vec![(a, Effect::Offset(by(b, true)))],
+        Term::Binary(Mul, [a, b]) => vec![(a, Effect::Scale(by(b, false))), (b, Effect::Scale(by(a, false)))],
+        Term::Binary(Div, [a, b]) => vec![(a, Effect::Scale(by(b, true)))],
+        _ => Vec::new(),
     }
 }

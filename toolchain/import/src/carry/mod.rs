@@ -35,7 +35,7 @@ pub(crate) fn carry(graph: &mut Graph, pairs: &[(String, String)], encodings: &[
         inputs.push(to);
         ends.push([written, read]);
     }
-    let (flow, spelled) = (Flow::new(graph, encodings, &ends), Spelled::new(graph, encodings, &ends));
+    let (flow, spelled) = (Flow::new(graph, encodings, &ends), Spelled::new(graph, &ends));
     let initial = |&[_, read]: &[ValueId; 2]| match flow.zero_points(read)? {
         None => real_zeros(&graph[read].ty, spelled.zero_points(read)?.as_deref()),
         stated => real_zeros(&graph[read].ty, stated),

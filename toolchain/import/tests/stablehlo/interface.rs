@@ -65,7 +65,7 @@ fn quantization_that_is_spelt_out_gives_the_start() {
     let summed = "%next = stablehlo.add %h, %new : H\nreturn %next, %y : H, F";
     for element in ["i8", "ui8", "i16", "i32"] {
         let starts = [quantized, "return %new, %y : H, F", counted, summed].map(|lines| start_of(element, lines));
-        assert_eq!(starts, [100, 100, 0, 0], "{element}");
+        assert_eq!(starts, [100, 0, 0, 0], "{element}");
     }
     assert_eq!(start_of("i32", "%next = stablehlo.multiply %new, %new : H\nreturn %next, %y : H, F"), 0);
 }

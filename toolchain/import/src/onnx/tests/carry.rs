@@ -91,28 +91,84 @@ fn spelled(zero_point: &str, nodes: &str) -> proto::Model {
 fn quantization_may_be_spelt_out() {
     let cases = [
         ("fz", "d = Sub c fz; y = Mul d s; next = Identity q", [128; 4]),
-        ("fz", "d = Sub c fz; y = Mul s d; next = Identity h", [128; 4]),
-        ("fz", "i = Cast h to=6; d = Sub i iz; f = Cast d to=1; y = Div f s; next = Transpose q", [128; 4]),
-        ("fz", "d = Sub c fz; y = MatMul d x; next = Identity h", [128; 4]),
-        ("f7", "y = MatMul c x; next = Identity q", [7; 4]),
-        ("fzs", "d = Sub c fzs; y = Mul d ss; next = Identity q", [3, 200, 3, 200]),
-        // The offset after the scale is a bias in the first, and the zero point in the others.
-        ("f0", "m = Mul c s; y = Add m least; next = Identity q", [0; 4]),
-        ("fz", "m = Mul c s; y = Add m least; next = Identity q", [128; 4]),
-        ("f0", "m = Mul c s; y = Add m least; a = Sub x least; b = Div a s; r = Round b; next = Cast r to=2", [128; 4]),
+        ("fz", "i = Cast h to=6; d = Sub i iz; f = Cast d to=1; y = Mul s f; next = Transpose q", [128; 4]),
+        ("fz", "k: float32 - = 2; m: float32 - = -128; d = Add m c; y = Div d k; next = Identity q", [128; 4]),
+        ("fzs", "d = Sub c fzs; y = Mul d s; next = Identity q", [3, 200, 3, 200]),
         (
             "fz",
-            "new: uint8 1,2; old = Slice h one two; next = Concat old new axis=0
+            "old = Slice h one two; new = Slice q zero one; next = Concat old new axis=0
              f = Cast next to=1; d = Sub f fz; y = Mul d s",
             [128; 4],
         ),
         ("fz", "d = Sub c fz; y = Mul d s; a = Add y x; b = Div a s; r = Add b fz; next = Cast r to=2", [128; 4]),
-        // These add to their last value, but are no counters.
-        ("fz", "d = Sub c fz; y = Mul d s; a = Add c q2; next = Cast a to=2", [128; 4]),
-        ("fz", "d = Sub c fz; y = Mul d s; a = Add d x; b = Add a fz; next = Cast b to=2", [128; 4]),
+        ("fz", "k: float32 -; d = Sub c f7; y = Mul d k; b = Div x k; r = Add b f7; next = Cast r to=2", [7; 4]),
+        // A second reader does not outweigh the one that agrees with the writer.
+        ("fz", "d = Sub c fz; a = Mul d s; b = Mul d f7; y = Add a b; next = Identity q", [128; 4]),
     ];
     for (zero_point, nodes, expected) in cases {
         assert_eq!(start_of(&spelled(zero_point, nodes)), Ok(expected.into()), "{nodes}");
+    }
+}
+
+#[test]
+fn a_writer_and_a_reader_must_both_spell_it_out() {
+    for nodes in [
+        "d = Sub c fz; y = Mul d s; next = Identity h",
+        "y = MatMul c x; next = Identity q",
+        "m = Mul c s; y = Add m least; next = Identity q",
+        "free: float32 -; d = Sub c free; y = Mul d s; next = Identity q",
+        "t = Transpose c; d = Sub t fzs; y = Mul d s; b = Div x s; r = Add b fzs; next = Cast r to=2",
+        // These two sides share neither a scale nor an offset.
+        "d = Sub c fz; y = Mul d f7; next = Identity q",
+        // These writers scale the stored integers, and not a real number.
+        "d = Sub c fz; y = Mul d s; b = Div c s; r = Add b f7; next = Cast r to=2",
+        "d = Sub c x; y = Div d s; b = Mul c s; r = Add b x; next = Cast r to=2",
+    ] {
+        assert_eq!(start_of(&spelled("f7", nodes)), Ok(vec![0; 4]), "{nodes}");
+    }
+}
+
+#[test]
+fn plain_integers_start_at_zero() {
+    let cases = [
+        // A peak detector.
+        ("int32", "next = Max h x; f = Cast next to=1; d = Sub f hundred; y = Mul d half"),
+        // An accumulator.
+        (
+            "int16",
+            "a = Cast x to=1; b = Mul a half; i = Cast b to=5; next = Add h i
+             f = Cast h to=1; d = Sub f hundred; y = Mul d half",
+        ),
+        // A gain.
+        ("int16", "r: int16 - = 3; a = Add h r; y = Mul a x; next = Identity x"),
+        // The previous token.
+        (
+            "int64",
+            "m: float32 - = 21.5; k: float32 - = 4; next = Identity x; f = Cast h to=1; d = Sub f m; y = Div d k",
+        ),
+        // A ring buffer.
+        (
+            "int16",
+            "a: int64 1 = 1; b: int64 1 = 4; new: int16 1; old = Slice h a b; next = Concat old new axis=0
+             y = Sub h new",
+        ),
+        // A leaky sum.
+        ("uint8", "r: uint8 - = 1; k: uint8 - = 2; a = Add h r; b = Div a k; next = Add b x; y = Identity next"),
+        // A linear congruential generator.
+        (
+            "int16",
+            "r: int16 - = 7; k: int16 - = 5; m: int16 - = 251; a = Add h r; b = Mul a k; next = Mod b m
+             y = Add next x",
+        ),
+        // The previous frame.
+        (
+            "uint8",
+            "k: float32 - = 127.5; m: float32 - = 1; next = Identity x; f = Cast h to=1; d = Div f k; y = Sub d m",
+        ),
+    ];
+    for (element, nodes) in cases {
+        let text = format!("x: {element} 4; h: {element} 4; hundred: float32 - = 100; half: float32 - = 0.5; {nodes}");
+        assert_eq!(start_of(&model(21, &text, "y,next")), Ok(vec![0; 4]), "{nodes}");
     }
 }
 
@@ -135,17 +191,11 @@ fn counters_and_indices_start_at_zero() {
 #[test]
 fn arithmetic_that_leaves_the_zero_point_in_doubt_is_refused() {
     let cases = [
+        ("d = Sub c fz; y = Mul d s; next = Identity q", "(Sub) reads it with different zero points"),
+        ("d = Sub c f7; y = Div d s; next = Identity q", "(Sub) reads it with different scales"),
         (
-            "d = Sub c fz; y = Mul d s; next = Identity q",
-            "(Mul) reads it as if it had zero point 128, but node 1 (Div)",
-        ),
-        ("d = Sub c fz; a = Mul d s; b = Mul c s; y = Add a b; next = Identity h", "as if it had zero point 0"),
-        ("m = Mul c s; y = Add m least; next = Identity h", "may be a bias"),
-        ("free: uint8 -; f = Cast free to=1; d = Sub c f; y = Mul d s; next = Identity h", "known only at run time"),
-        ("t = Transpose c; d = Sub t fzs; y = Mul d s; next = Identity h", "its elements move"),
-        (
-            "i = Cast h to=7; g = Gather x i; d = Sub c f7; m = Mul d s; y = Add g m; next = Identity h",
-            "it is an index",
+            "free: float32 -; d = Sub c free; y = Mul d s; b = Div x s; r = Add b free; next = Cast r to=2",
+            "known only at run time",
         ),
     ];
     for (nodes, phrase) in cases {
