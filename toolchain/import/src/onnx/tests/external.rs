@@ -1,7 +1,6 @@
 //! External data comes from within the model's folder, or not at all.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use tempfile::TempDir;
 
@@ -17,7 +16,6 @@ fn only_files_within_the_folder_are_read() {
     fs::write(folder.join("data/weights.bin"), &weights).unwrap();
     fs::write(folder.join("short.bin"), &weights[..10]).unwrap();
     fs::write(&outside, &weights).unwrap();
-    symlink(&outside, folder.join("link.bin")).unwrap();
 
     let mut import = |location: &str| {
         let changed = fixture.change(|graph| {
@@ -27,8 +25,13 @@ fn only_files_within_the_folder_are_read() {
         changed.import().map_err(|error| error.to_string())
     };
     assert_eq!(import("./data/weights.bin"), Ok(whole));
-    for location in ["../outside.bin", outside.to_str().unwrap(), "link.bin", "data"] {
+    for location in ["../outside.bin", outside.to_str().unwrap(), "data"] {
         assert!(import(location).unwrap_err().ends_with("must be in a file within the model's folder"), "{location}");
+    }
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink(&outside, folder.join("link.bin")).unwrap();
+        assert!(import("link.bin").unwrap_err().ends_with("must be in a file within the model's folder"));
     }
     assert!(import("short.bin").unwrap_err().ends_with("of \"short.bin\", but that file is too short"));
     assert!(import("lost.bin").unwrap_err().contains("\"lost.bin\", beside the model, which cannot be read"));
