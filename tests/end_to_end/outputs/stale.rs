@@ -56,6 +56,34 @@ fn edited_files_and_the_users_own_stay() {
 }
 
 #[test]
+fn a_leftover_package_gives_one_warning() {
+    let workspace = Workspace::new();
+    succeeds(&mut workspace.tinsmith(&format!("{BUILD} --package rust,zephyr")));
+    let edited =
+        ["rust/digits/build.rs", "rust/digits/src/lib.rs", "zephyr/digits/Kconfig", "zephyr/digits/CMakeLists.txt"];
+    let edited = edited.map(|file| format!("out/{file}"));
+    for file in &edited {
+        workspace.write(file, workspace.text(file) + "\n");
+    }
+    let said = warnings(&workspace, BUILD);
+    assert!(said.lines().count() == 2 && said.matches("digits is a package").count() == 2, "{said}");
+    assert!(edited.iter().all(|file| workspace.path(file).exists()));
+}
+
+#[test]
+fn a_depfile_with_a_comment_counts_as_edited() {
+    let workspace = Workspace::new();
+    succeeds(&mut workspace.tinsmith(BUILD));
+    let written = workspace.text("out/digits.d");
+    for (number, edited) in [(1, format!("{written}# my note\n")), (2, format!("# note:\n\n{written}"))] {
+        workspace.write("out/digits.d", &edited);
+        let copy = format!("out/digits.d.edited-{number}");
+        assert!(warnings(&workspace, BUILD).contains(&copy));
+        assert_eq!([workspace.text("out/digits.d"), workspace.text(&copy)], [written.clone(), edited]);
+    }
+}
+
+#[test]
 fn the_library_removes_them_too() {
     let (workspace, target) = (Workspace::new(), Target::find("rv32imc").unwrap());
     let mut options = Options::default();

@@ -20,19 +20,20 @@ fn choose_model(workspace: &Workspace, name: &str) {
     fs::copy(fixture(name), workspace.path("m.tflite")).unwrap();
 }
 
-/// Runs the command on another model. It must keep these files, and warn of no other.
+/// Runs the command on another model. It must keep these files and no others. Gives its warnings.
 #[track_caller]
-fn assert_keeps(workspace: &Workspace, command: &str, files: &[&str]) {
+fn assert_keeps(workspace: &Workspace, command: &str, files: &[&str]) -> String {
     let read = |file: &str| fs::read(workspace.path("out").join(file)).unwrap();
     let before = Vec::from_iter(files.iter().map(|file| read(file)));
     check_out(workspace);
     choose_model(workspace, "op_neg");
     let said = warnings(workspace, command);
-    assert_eq!(said.lines().count(), files.len(), "{said}");
+    assert_eq!(said.matches(".edited-").count(), files.len(), "{said}");
     for (file, before) in files.iter().zip(before) {
         let copy = format!("{file}.edited-1");
         assert!(said.contains(&copy) && read(&copy) == before && read(file) != before, "{file}");
     }
+    said
 }
 
 #[test]
@@ -60,7 +61,7 @@ fn each_kind_of_edited_output_is_kept() {
             *last = if *last == b' ' { b'\t' } else { b' ' };
             fs::write(path, contents).unwrap();
         }
-        assert_keeps(&workspace, command, files);
+        assert_eq!(assert_keeps(&workspace, command, files).lines().count(), files.len());
     }
 }
 
@@ -71,7 +72,7 @@ fn a_library_with_one_more_member_is_kept() {
     succeeds(&mut workspace.tinsmith(build));
     workspace.write("mine.c", "int mine;");
     succeeds(workspace.command("sh").args(["-c", "cc -c mine.c && ar r out/libm.a mine.o"]));
-    assert_keeps(&workspace, build, &["libm.a"]);
+    assert_eq!(assert_keeps(&workspace, build, &["libm.a"]).lines().count(), 1);
 }
 
 /// Version 0.1.0 wrote no digests, so only a file that equals its replacement is known to hold no edit.
@@ -82,7 +83,8 @@ fn outputs_with_no_digests_are_kept_once() {
     succeeds(&mut workspace.tinsmith(build));
     let manifest = workspace.text("out/m.json");
     workspace.write("out/m.json", manifest.split_once(",\n  \"digests\"").unwrap().0.to_owned() + "\n}\n");
-    assert_keeps(&workspace, build, &["libm.a", "m.h", "m.json"]);
+    let said = assert_keeps(&workspace, build, &["libm.a", "m.h", "m.json"]);
+    assert!(said.lines().count() == 1 && said.contains("3 files in out") && said.contains("0.1.0"), "{said}");
     check_out(&workspace);
     choose_model(&workspace, "add");
     assert_eq!(warnings(&workspace, build), "");

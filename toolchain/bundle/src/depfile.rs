@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{File, Name};
+use crate::{File, Name, Origin};
 
 /// Replaces a path that a depfile cannot express. No such file exists, so whatever depends on it is always out of date.
 const UNSPELLABLE: &str = "tinsmith-cannot-spell-this-path";
@@ -13,13 +13,16 @@ pub fn depfile(name: &Name, folder: &Path, sources: &[PathBuf]) -> File {
     File::new(format!("{name}.d"), rules(&folder.join(format!("lib{name}.a")), sources))
 }
 
-/// Whether this is the bundle's depfile, rather than one that a C compiler wrote for a source of the same name.
-pub(crate) fn is_depfile(name: &Name, contents: &[u8]) -> bool {
+/// Tells the bundle's depfile from one that a C compiler wrote for a source of the same name. Tinsmith writes no comments
+/// and no blank lines, so they show an edit.
+pub(crate) fn depfile_origin(name: &Name, contents: &[u8]) -> Origin {
     let text = String::from_utf8_lossy(contents);
-    let mut lines = text.lines();
+    let is_added = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    let mut lines = text.lines().filter(|line| !is_added(line));
     let target = lines.next().and_then(|line| line.split_once(": ")).map(|(target, _)| target);
-    target.is_some_and(|target| target.ends_with(&format!("lib{name}.a")) || target == UNSPELLABLE)
-        && lines.all(|line| line.ends_with(':'))
+    let is_ours = target.is_some_and(|target| target.ends_with(&format!("lib{name}.a")) || target == UNSPELLABLE)
+        && lines.all(|line| line.ends_with(':'));
+    if is_ours && !text.lines().any(is_added) { Origin::Intact } else { Origin::marked_if(is_ours) }
 }
 
 fn rules(archive: &Path, sources: &[PathBuf]) -> String {

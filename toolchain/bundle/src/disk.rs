@@ -52,10 +52,15 @@ pub enum Notice {
     KeptCopy { path: PathBuf, copy: PathBuf },
     /// An earlier build wrote the file and this one does not, but it was kept since it may have been edited.
     LeftStale { path: PathBuf },
+    /// Several files were replaced that had no digests to check. The copies' paths are relative to the folder.
+    KeptUnchecked { folder: PathBuf, copies: Vec<PathBuf> },
+    /// Several files of a package were kept as for [`Self::LeftStale`]. Their paths are relative to its folder.
+    LeftPackage { folder: PathBuf, files: Vec<PathBuf> },
 }
 
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let list = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ");
         match self {
             Self::KeptCopy { path, copy } => {
                 write!(
@@ -69,6 +74,21 @@ impl fmt::Display for Notice {
                 f,
                 "{} is from an earlier build and is out of date; it stays, since it may have been edited",
                 path.display()
+            ),
+            Self::KeptUnchecked { folder, copies } => write!(
+                f,
+                "{} files in {} could not be told from edited ones, and may come from Tinsmith 0.1.0; if you changed \
+                 none, delete their copies: {}",
+                copies.len(),
+                folder.display(),
+                list(copies)
+            ),
+            Self::LeftPackage { folder, files } => write!(
+                f,
+                "{} is a package from an earlier build and is out of date; ask for it again, or delete it. These \
+                 files stay, since they may have been edited: {}",
+                folder.display(),
+                list(files)
             ),
         }
     }

@@ -8,7 +8,7 @@ use std::{fs, iter};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::depfile::is_depfile;
+use crate::depfile::depfile_origin;
 use crate::{Name, Origin, OutputSet};
 
 /// The suffixes of the files that only some builds write.
@@ -72,7 +72,7 @@ impl OutputSet for BundleFiles {
             base == original && file != original && fs::read(folder.join(original)).is_ok_and(|it| it == contents)
         };
         let origin = if file == format!("{name}.d") {
-            if is_depfile(name, contents) { Origin::Intact } else { Origin::Foreign }
+            depfile_origin(name, contents)
         } else if file == format!("{name}.weights") {
             weights_origin(contents)
         } else if base == format!("lib{name}.a") {

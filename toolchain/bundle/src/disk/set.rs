@@ -133,10 +133,16 @@ impl Destination<'_> {
             }
             plan.keep(&place, copy);
         }
+        // With no digests to check, every file that differs is kept, and one notice covers them all.
+        if claims.own.is_none() && claims.indexed.is_empty() && plan.copies.len() > 1 {
+            let copies = plan.copies.values().map(|copy| copy.strip_prefix(self.folder).unwrap_or(copy).to_owned());
+            plan.notices = vec![Notice::KeptUnchecked { folder: self.folder.to_owned(), copies: copies.collect() }];
+        }
 
         // Some file systems ignore case.
         let mut seen = BTreeSet::from_iter(files.iter().map(|file| file.name.to_ascii_lowercase()));
         let listed = Vec::from_iter(claims.own.iter().flatten().map(|(name, _)| name.clone()));
+        let mut stale = Vec::new();
         for name in listed.iter().chain(&self.set.candidates(self.folder)) {
             let place = self.folder.join(name);
             let Some(file) = fs::metadata(&place).ok().filter(fs::Metadata::is_file) else { continue };
@@ -156,10 +162,26 @@ impl Destination<'_> {
                 plan.outdated.push(place);
                 plan.journal.push(now);
             } else {
-                plan.notices.push(Notice::LeftStale { path: place });
+                stale.push(name.clone());
             }
         }
+        plan.notices.extend(self.stale_notices(&stale));
         Ok(plan)
+    }
+
+    /// Gives one notice for each package, which is a folder `KIND/NAME`, and one for each other file.
+    fn stale_notices(&self, names: &[String]) -> Vec<Notice> {
+        let mut groups = BTreeMap::<PathBuf, Vec<PathBuf>>::new();
+        for name in names {
+            let mut parts = Path::new(name).components();
+            let group = PathBuf::from_iter(parts.by_ref().take(2));
+            groups.entry(group).or_default().push(parts.collect());
+        }
+        let notice = |(group, files): (PathBuf, Vec<PathBuf>)| match &files[..] {
+            [file] => Notice::LeftStale { path: self.folder.join(PathBuf::from_iter(group.iter().chain(file))) },
+            _ => Notice::LeftPackage { folder: self.folder.join(group), files },
+        };
+        groups.into_iter().map(notice).collect()
     }
 
     fn carry_out(&self, files: &[File], plan: Plan) -> Result<Vec<Notice>, WriteError> {
