@@ -1,8 +1,9 @@
 //! Products whose weights are packed at run time, under each option that changes how a layer is run.
 
 use tinsmith::{Optimize, Options, Weights, internal};
-use tinsmith_graph::{Element, Graph, Rounding};
-use tinsmith_testkit::{Multipliers, Network, Style};
+use tinsmith_graph::{Element, Graph, Op, Rounding};
+use tinsmith_reference::Interpreter;
+use tinsmith_testkit::{Multipliers, Network, Style, random_inputs};
 
 use crate::support::{Checked, GOALS, check, options};
 
@@ -60,4 +61,57 @@ fn packed_weights_take_the_place_of_the_stored_ones() {
     let product = network.product(factors, Some(Rounding::Once), Style::default());
     let arena = arena_size(&check(&network.finish([product]), "mps2-an386", &Options::default()));
     assert!(arena < 64 * 256 * 5 / 4, "{arena}");
+}
+
+fn packs(checked: &Checked) -> bool {
+    internal::layers(&checked.bundle).iter().any(|layer| layer.kernel == "pack")
+}
+
+#[test]
+fn a_product_with_no_room_for_its_packed_copy_is_a_formula() {
+    let mut network = Network::new(5);
+    let [input, stored] = [[4, 256], [256, 128]].map(|shape| network.input(shape));
+    let weights = network.transposed(stored, [1, 0]);
+    let product = network.product([input, weights], Some(Rounding::Once), Style::default());
+    let graph = network.finish([product]);
+    assert!(packs(&check(&graph, "mps2-an386", &Options::default())));
+    let mut limited = Options::default();
+    limited.ram_limit = Some(48 << 10);
+    for options in [limited, options(Optimize::Ram)] {
+        let arena = arena_size(&check(&graph, "mps2-an386", &options));
+        assert!(arena <= 256 * 128 + 4 * 256 + 4 * 128 + 16, "{arena}");
+    }
+}
+
+#[test]
+fn a_batch_with_no_room_for_its_call_records_is_a_formula() {
+    let mut network = Network::new(6);
+    let factors = [[1024, 8, 8]; 2].map(|shape| network.input(shape));
+    let product = network.product(factors, Some(Rounding::Twice), Style::default());
+    let graph = network.finish([product]);
+    let mut limited = Options::default();
+    limited.flash_limit = Some(16 << 10);
+    for options in [limited, options(Optimize::Flash)] {
+        assert!(check(&graph, "mps2-an386", &options).bundle.flash_size() < 2 << 10);
+    }
+}
+
+#[test]
+fn formulas_give_the_same_bytes_and_store_no_broadcast_batch() {
+    let all = [Multipliers::Shared, Multipliers::Extreme, Style::default().multipliers];
+    for (seed, multipliers) in (0..12).zip(all.into_iter().cycle()) {
+        let mut network = Network::new(seed);
+        let [input, stored] = [[2, 1, 5, 9], [3, 2, 9, 4]].map(|shape| network.input(shape));
+        let moved = network.transposed(stored, [1, 0, 3, 2]);
+        let weights = network.reshape(moved, [2, 1, 3 * 4, 9]);
+        let products = [None, Some(Rounding::Once), Some(Rounding::Twice)]
+            .map(|rounding| network.product([input, weights], rounding, Style { multipliers, ..Style::default() }));
+        let before = network.finish(products);
+        let after = tinsmith_optimize::optimize_unpacked(before.clone());
+        assert!(after.body.nodes.iter().all(|node| matches!(node.op, Op::Formula(_))), "{after}");
+        for inputs in (0..4).map(|seed| random_inputs(&before, seed)) {
+            let [expected, found] = [&before, &after].map(|graph| Interpreter::new(graph).run(&inputs).unwrap());
+            assert!(expected == found, "{before}\nbecame\n{after}");
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use tinsmith::Options;
 use tinsmith_board::Board;
+use tinsmith_graph::Element;
 use tinsmith_llvm::Backend;
 use tinsmith_lower::TileSizes;
 use tinsmith_target::Target;
@@ -9,9 +10,13 @@ use tinsmith_testkit::tile_edges::{self, Family};
 
 use crate::support::{GOALS, Workspace, check, options, succeeds};
 
-fn check_family(board: &str, family: Family) {
+fn sizes(board: &str, input: Element) -> TileSizes {
     let backend = Backend::new(&Target::find(&Board::find(board).unwrap().target).unwrap()).unwrap();
-    for graph in family.graphs(&TileSizes::of(backend.core())) {
+    TileSizes::for_input(backend.core(), input)
+}
+
+fn check_family(board: &str, family: Family) {
+    for graph in family.graphs(&sizes(board, Element::I8)) {
         check(&graph, board, &Options::default());
     }
 }
@@ -60,6 +65,15 @@ fn floats_and_int16() {
     for (kind, graph) in tile_edges::floats_and_int16().iter().enumerate() {
         for (index, board) in boards.into_iter().enumerate() {
             check(graph, board, &options(GOALS[kind * index % GOALS.len()]));
+        }
+    }
+}
+
+#[test]
+fn int16_tiles() {
+    for board in ["mps2-an386", "mps3-an547"] {
+        for graph in tile_edges::int16_tiles(&sizes(board, Element::I16)) {
+            check(&graph, board, &Options::default());
         }
     }
 }

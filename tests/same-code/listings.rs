@@ -41,7 +41,7 @@ fn goals() -> [(&'static str, Options); 4] {
     let speed = Options { name: "model".to_owned(), cores: 1, ..Options::default() };
     let probes = Some(["before", "after"].map(str::to_owned));
     [
-        ("ram", Options { arena: Arena::Small, ..speed.clone() }),
+        ("ram", Options { arena: Arena::Small, saves_ram: true, ..speed.clone() }),
         ("flash", Options { compact_share: 1.0, ..speed.clone() }),
         ("hooks", Options { cores: 2, external_weights: true, probes, ..speed.clone() }),
         ("speed", speed),

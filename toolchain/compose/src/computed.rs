@@ -9,6 +9,10 @@ use crate::Composer;
 const MIN_SIDE: usize = 4;
 /// Each matrix takes two calls, which must be worth their time and their records in flash.
 const MIN_MACS: usize = 512;
+/// A large batch has many such records, so a matrix also needs this many MACs for each matrix in the batch.
+const MIN_MACS_PER_BATCH_MEMBER: usize = 8;
+/// Each column has a bias in flash, and another in RAM.
+const MIN_COLUMN_MACS: usize = 32;
 const MAX_MATRICES: usize = 4096;
 
 /// A product's batch axes, in three groups.
@@ -68,13 +72,16 @@ impl<E: From<Error>> Composer<E> {
         [input, weights].iter().all(|&value| self.ty(value).element == Element::I8)
             && self.graph()[weights].constant.is_none()
             && sides.iter().all(|&side| side >= MIN_SIDE)
+            && rows.saturating_mul(depth) >= MIN_COLUMN_MACS
             && rows.saturating_mul(channels * depth) >= MIN_MACS
     }
 
     fn matrices(&self, left: ValueId, right: ValueId) -> Option<Matrices> {
         Matrices::new(&self.ty(left).shape, &self.ty(right).shape).filter(|each| {
             let count: usize = each.lens(0, &each.batch.shared).iter().product();
-            count <= MAX_MATRICES && self.packing_pays([left, right], [each.rows, each.columns, each.depth])
+            let macs = each.rows.saturating_mul(each.columns).saturating_mul(each.depth);
+            count <= MAX_MATRICES.min(macs / MIN_MACS_PER_BATCH_MEMBER)
+                && self.packing_pays([left, right], [each.rows, each.columns, each.depth])
         })
     }
 

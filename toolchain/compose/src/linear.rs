@@ -55,8 +55,7 @@ impl<E: From<Error>> Composer<E> {
         let elements = [input, layer.weights].map(|value| self.ty(value).element);
         let is_known =
             matches!(elements, [Element::F32, Element::F32] | [Element::F32 | Element::I8 | Element::I16, Element::I8]);
-        (is_constant(layer.weights) && is_constant(layer.bias) && is_known)
-            || matches!(layer.finish, Finish::Rescale(_))
+        is_constant(layer.weights) && is_constant(layer.bias) && is_known
     }
 
     /// A fully connected layer: input `[.., K]` and weights `[O, K]` give `[.., O]`.
@@ -66,7 +65,8 @@ impl<E: From<Error>> Composer<E> {
             return Err(self.error(format!("weights of shape {weights:?} are not a matrix, or the input is a scalar")));
         };
         let matrix = self.reshape(input, vec![shape.iter().product(), depth])?;
-        let product = if self.is_tuned(input, &layer) {
+        // The formula has no rescaling epilogue, so computed weights that have one are packed at run time.
+        let product = if self.is_tuned(input, &layer) || matches!(layer.finish, Finish::Rescale(_)) {
             self.apply(Op::MatMul(layer.finish), &[matrix, layer.weights, layer.bias], &layer.like)?
         } else {
             self.convolve_by_formula(matrix, &layer, &[], 1)?

@@ -17,6 +17,13 @@ impl Graph {
         })
     }
 
+    /// Whether a node is a matrix product whose weights are anything but one constant matrix. A tuned kernel must pack
+    /// those at run time.
+    pub fn packs_weights(&self, node: &Node) -> bool {
+        let weights = || &self[node.inputs[1]];
+        matches!(node.op, Op::MatMul(_)) && (weights().constant.is_none() || weights().ty.shape.len() > 2)
+    }
+
     /// The MACs of the tuned convolutions and matrix products, for estimates. A branch counts as its costlier side, and
     /// a loop as one iteration.
     pub fn tuned_macs(&self) -> u64 {

@@ -62,6 +62,8 @@ pub struct Options {
     /// The prefix of every symbol.
     pub name: String,
     pub arena: Arena,
+    /// Gives int16 layers the kernel that needs no scratch, whatever the arena.
+    pub saves_ram: bool,
     /// The share of the nodes, from 0 to 1, that are optimised for size. Those that lose the fewest cycles are chosen
     /// first.
     pub compact_share: f64,
@@ -157,6 +159,7 @@ struct Lowering<'a> {
     graph: &'a Graph,
     machines: Machines,
     arena: Arena,
+    saves_ram: bool,
     copies_concatenations: bool,
     cores: usize,
     can_fail: bool,
@@ -184,6 +187,7 @@ impl<'a> Lowering<'a> {
             graph,
             machines,
             arena: options.arena,
+            saves_ram: options.saves_ram,
             copies_concatenations: options.probes.is_some() || !Concatenation::suits_in_place(graph),
             cores: options.cores,
             can_fail: !graph.faults().is_empty(),

@@ -8,7 +8,7 @@ use crate::isa::Machine;
 
 #[derive(Clone, Debug)]
 pub struct TileSizes {
-    /// The pixels and channels of each int8 tile.
+    /// The pixels and channels of each tile.
     pub tiles: Vec<(usize, usize)>,
     /// The greatest depth that a tile loads at once.
     pub depth: usize,
@@ -19,10 +19,17 @@ pub struct TileSizes {
 }
 
 impl TileSizes {
+    /// The sizes for int8 layers.
     pub fn of(core: &Core) -> Self {
+        Self::for_input(core, Element::I8)
+    }
+
+    /// The sizes for layers that multiply an input of this type by int8 weights, and sum in 32 bits.
+    pub fn for_input(core: &Core, input: Element) -> Self {
         let (machine, int8) = (Machine::new(core, false), TensorType::plain(Element::I8, [1, 1]));
         let constants = [int8.clone(), TensorType::plain(Element::I32, [1])].map(|ty| Tensor::from_integers(ty, [0]));
-        let filter = Filter::new(&machine, [&int8; 2], constants, 1, &Finish::Accumulator);
+        let filter =
+            Filter::new(&machine, [&TensorType::plain(input, [1, 1]), &int8], constants, 1, &Finish::Accumulator);
         let all = machine.tiles(&filter);
         let mut tiles = Vec::from_iter(all.iter().map(|tile| (tile.shape().pixels, tile.shape().channels)));
         tiles.dedup();

@@ -1,6 +1,6 @@
 //! Passes that make a graph cheaper to run, without changing one bit of an integer result. A float convolution may
-//! absorb the arithmetic that follows it, which changes the last bits. Every public item besides [`optimize`] is
-//! for the quantizer, which runs some of these passes and has some of its own.
+//! absorb the arithmetic that follows it, which changes the last bits. Every public item besides [`optimize`] and
+//! [`optimize_unpacked`] is for the quantizer, which runs some of these passes and has some of its own.
 //!
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
@@ -17,6 +17,7 @@ pub mod reshapes;
 pub mod rewrite;
 mod time;
 mod transposes;
+mod unpacked;
 
 use tinsmith_graph::{Graph, verify};
 use tinsmith_reference::{FOLDER, MAX_FOLDING_COST, fold_constants};
@@ -29,6 +30,12 @@ pub type Pass = fn(&mut Graph);
 pub const RECOGNISE: &[(&str, Pass)] = &[("recognise operators", recognise::all)];
 
 const EXPAND: &[(&str, Pass)] = &[("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |_| true))];
+
+const UNPACK: &[(&str, Pass)] = &[
+    ("fold constant weights", |graph| fold_constants(graph, usize::MAX)),
+    ("turn packed products into formulas", unpacked::as_formulas),
+    ("remove bypassed transposes", dead::remove),
+];
 
 /// These passes do not fuse formulas with each other, which the quantizer does by its own rules.
 pub const SIMPLIFY: &[(&str, Pass)] = &[
@@ -62,6 +69,12 @@ const SPECIALISE: &[(&str, Pass)] = &[
 /// Runs every pass on a verified graph. Its inputs and outputs keep their order, names and types.
 pub fn optimize(mut graph: Graph) -> Graph {
     [RECOGNISE, EXPAND, SIMPLIFY, SPECIALISE].into_iter().for_each(|passes| run(&mut graph, passes));
+    graph
+}
+
+/// As [`optimize`], but leaves no product that [packs its weights](Graph::packs_weights) at run time.
+pub fn optimize_unpacked(mut graph: Graph) -> Graph {
+    [RECOGNISE, EXPAND, UNPACK, SIMPLIFY, SPECIALISE].into_iter().for_each(|passes| run(&mut graph, passes));
     graph
 }
 

@@ -11,15 +11,29 @@ use crate::{Bundle, Error, Optimize, Options};
 pub(crate) struct Plan {
     pub optimize: Optimize,
     pub arena_limit: Option<usize>,
+    pub products: Products,
     /// How many of [`BLEND_STEPS`] parts of the layers get small code.
     compact_steps: u8,
 }
 
+/// How to multiply by weights that are computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Products {
+    /// The weights are packed at run time, for the tuned tiles.
+    Packed,
+    /// A formula reads them where they lie, which is several times slower.
+    Formulas,
+}
+
+/// With no limit to meet, formulas must save this fraction of the RAM or the flash to be worth their time.
+const LEAST_SAVING: f64 = 0.1;
+
 const BLEND_STEPS: u8 = 15;
 
 impl Plan {
-    fn new(optimize: Optimize, arena_limit: Option<usize>) -> Self {
-        Self { optimize, arena_limit, compact_steps: if optimize == Optimize::Flash { BLEND_STEPS } else { 0 } }
+    fn new(optimize: Optimize, arena_limit: Option<usize>, products: Products) -> Self {
+        let compact_steps = if optimize == Optimize::Flash { BLEND_STEPS } else { 0 };
+        Self { optimize, arena_limit, products, compact_steps }
     }
 
     pub fn compact_share(self) -> f64 {
@@ -75,30 +89,67 @@ pub(crate) struct Shortfall {
     flash_costs_ram: bool,
 }
 
-/// Builds plans from the fastest to the slowest, and gives the first that fits.
+/// Gives the build that best meets the options. `packs_weights` is whether [`Products`] makes any difference to the model.
 pub(crate) fn fit<Build>(
     options: &Options,
+    packs_weights: bool,
     mut build: impl FnMut(Plan) -> Result<Build, Error>,
     measure: impl Fn(&Build) -> Usage,
 ) -> Result<Result<Build, Shortfall>, Error> {
     let limits =
         Limits { ram: options.ram_limit.unwrap_or(usize::MAX), flash: options.flash_limit.unwrap_or(usize::MAX) };
+    // An error quotes only plans that are tried whatever the limit, so that its figures are sure to build.
+    let mut quotable = Vec::new();
+    let mut search = |products| first_that_fits(options, limits, products, &mut build, &measure, &mut quotable);
+    let packed = search(Products::Packed)?;
+    let tries_formulas = packs_weights && (packed.is_none() || options.optimize != Optimize::Speed);
+    let formulas = if tries_formulas { search(Products::Formulas)? } else { None };
+    let bytes = |built: &Build| {
+        let usage = measure(built);
+        (if options.optimize == Optimize::Ram { usage.ram() } else { usage.flash }) as f64
+    };
+    let is_worthwhile =
+        |built: &Build| packed.as_ref().is_none_or(|packed| bytes(built) <= (1.0 - LEAST_SAVING) * bytes(packed));
+    if let Some(built) = formulas.filter(is_worthwhile).or(packed) {
+        return Ok(Ok(built));
+    }
+
+    // The nearest plan has the least RAM within the flash limit. Failing that it has the least flash, and is within
+    // the RAM limit if any is.
+    let distance = |usage: &Usage| match usage.flash <= limits.flash {
+        true => (0, usage.ram()),
+        false => (1 + u8::from(usage.ram() > limits.ram), usage.flash),
+    };
+    let least_ram = quotable.iter().map(Usage::ram).min();
+    let nearest = quotable.into_iter().min_by_key(distance).expect("at least one plan was built");
+    Ok(Err(Shortfall { limits, flash_costs_ram: least_ram < Some(nearest.ram()), nearest }))
+}
+
+/// Builds plans from the fastest to the slowest, and gives the first that fits. Adds to the figures that an error may
+/// quote.
+fn first_that_fits<Build>(
+    options: &Options,
+    limits: Limits,
+    products: Products,
+    mut build: impl FnMut(Plan) -> Result<Build, Error>,
+    measure: impl Fn(&Build) -> Usage,
+    quotable: &mut Vec<Usage>,
+) -> Result<Option<Build>, Error> {
     let mut goals = vec![options.optimize];
     goals.extend(options.ram_limit.and(Some(Optimize::Ram)).filter(|&goal| goal != options.optimize));
     goals.extend(Some(Optimize::Flash).filter(|&goal| goal != options.optimize));
 
-    // An error quotes only plans that are tried whatever the limit, so that its figures are sure to build.
-    let mut quotable = Vec::new();
     for &optimize in &goals {
         let mut arena_limit = None;
         loop {
-            let built = build(Plan::new(optimize, arena_limit))?;
+            let built = build(Plan::new(optimize, arena_limit, products))?;
             let usage = measure(&built);
             if limits.admit(&usage) {
                 let blends = optimize == Optimize::Flash && options.optimize != Optimize::Flash;
                 let fits = |built: &Build| limits.admit(&measure(built));
-                let faster = if blends { blend(Plan::new(options.optimize, arena_limit), build, fits)? } else { None };
-                return Ok(Ok(faster.unwrap_or(built)));
+                let faster =
+                    if blends { blend(Plan::new(options.optimize, arena_limit, products), build, fits)? } else { None };
+                return Ok(Some(faster.unwrap_or(built)));
             }
             let room = limits.ram.saturating_sub(usage.state + usage.stack);
             // A smaller arena can take other kernels with deeper frames, which leaves less room again.
@@ -113,23 +164,14 @@ pub(crate) fn fit<Build>(
         }
     }
     for &optimize in goals.iter().filter(|_| options.ram_limit.is_some()) {
-        let built = build(Plan::new(optimize, Some(0)))?;
+        let built = build(Plan::new(optimize, Some(0), products))?;
         let usage = measure(&built);
         if limits.admit(&usage) {
-            return Ok(Ok(built));
+            return Ok(Some(built));
         }
         quotable.push(usage);
     }
-
-    // The nearest plan has the least RAM within the flash limit. Failing that it has the least flash, and is within
-    // the RAM limit if any is.
-    let distance = |usage: &Usage| match usage.flash <= limits.flash {
-        true => (0, usage.ram()),
-        false => (1 + u8::from(usage.ram() > limits.ram), usage.flash),
-    };
-    let least_ram = quotable.iter().map(Usage::ram).min();
-    let nearest = quotable.into_iter().min_by_key(distance).expect("at least one plan was built");
-    Ok(Err(Shortfall { limits, flash_costs_ram: least_ram < Some(nearest.ram()), nearest }))
+    Ok(None)
 }
 
 /// Bisects for the fewest compact layers with which a fast plan fits.
@@ -197,7 +239,7 @@ mod tests {
         };
         let measure =
             |&[arena, stack, flash]: &[usize; 3]| Usage { arena, state: 10, stack, flash, peak_layer: "node 3".into() };
-        fit(&Options { optimize, ram_limit, flash_limit, ..Options::default() }, build, measure).unwrap()
+        fit(&Options { optimize, ram_limit, flash_limit, ..Options::default() }, false, build, measure).unwrap()
     }
 
     #[test]
@@ -225,8 +267,26 @@ mod tests {
             |&steps: &u8| Usage { arena: 0, state: 0, stack: 0, flash: flash(steps), peak_layer: String::new() };
         for steps in 0..=BLEND_STEPS {
             let options = Options { flash_limit: Some(flash(steps) + 5), ..Options::default() };
-            assert_eq!(fit(&options, |plan| Ok(plan.compact_steps), measure).unwrap().unwrap(), steps);
+            assert_eq!(fit(&options, false, |plan| Ok(plan.compact_steps), measure).unwrap().unwrap(), steps);
         }
+    }
+
+    #[test]
+    fn formulas_are_taken_to_meet_a_limit_or_for_a_large_saving() {
+        let chosen = |optimize, ram_limit, [arena, flash]: [usize; 2]| {
+            let measure = |&products: &Products| {
+                let [arena, flash] = if products == Products::Packed { [1000, 1000] } else { [arena, flash] };
+                Usage { arena, state: 0, stack: 0, flash, peak_layer: String::new() }
+            };
+            let options = Options { optimize, ram_limit, ..Options::default() };
+            fit(&options, true, |plan| Ok(plan.products), measure).unwrap().map_err(|error| error.nearest.ram())
+        };
+        assert_eq!(chosen(Optimize::Speed, Some(1000), [500, 500]), Ok(Products::Packed));
+        assert_eq!(chosen(Optimize::Speed, Some(999), [990, 500]), Ok(Products::Formulas));
+        assert_eq!(chosen(Optimize::Speed, Some(900), [990, 500]), Err(990));
+        assert_eq!(chosen(Optimize::Ram, None, [990, 500]), Ok(Products::Packed));
+        assert_eq!(chosen(Optimize::Ram, None, [500, 990]), Ok(Products::Formulas));
+        assert_eq!(chosen(Optimize::Flash, None, [990, 500]), Ok(Products::Formulas));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use tinsmith_reference::Macs;
 use tinsmith_target::Entry;
 
 use crate::error::Kind;
-use crate::limits::{self, Plan, Usage};
+use crate::limits::{self, Plan, Products, Usage};
 use crate::{Bundle, Emit, Error, Model, Optimize, Options, Package, Target, Weights, linking};
 
 /// Compiles a model for a target. The same arguments give the same bytes.
@@ -23,8 +23,17 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
     let hooks = if options.instrument { Hooks::Layers } else { Hooks::None };
     let job = Job { model, target, options, packages, name, hooks };
 
-    let graph = job.optimize()?;
-    let fitted = limits::fit(options, |plan| job.build(&graph, plan, |_| {}), Usage::of)?;
+    let (packed, mut unpacked) = (job.optimize(Products::Packed)?, None::<Graph>);
+    let packs_weights = packed.body.all_nodes().into_iter().any(|node| packed.packs_weights(node));
+    let build = |plan: Plan| {
+        let graph = match (plan.products, &mut unpacked) {
+            (Products::Packed, _) => &packed,
+            (Products::Formulas, Some(graph)) => &*graph,
+            (Products::Formulas, empty) => &*empty.insert(job.optimize(Products::Formulas)?),
+        };
+        job.build(graph, plan, |_| {})
+    };
+    let fitted = limits::fit(options, packs_weights, build, Usage::of)?;
     let bundle = fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall })?;
     linking::add_members(bundle, model, target)
 }
@@ -57,7 +66,7 @@ pub(crate) fn compile_changed(
         packages: Vec::new(),
         hooks,
     };
-    linking::add_members(job.build(&job.optimize()?, like.plan, change)?, model, target)
+    linking::add_members(job.build(&job.optimize(like.plan.products)?, like.plan, change)?, model, target)
 }
 
 /// What `run` calls around each step.
@@ -109,12 +118,15 @@ impl Job<'_> {
         Ok(self.assemble_bundle(graph, plan, lowered, compiled, object))
     }
 
-    fn optimize(&self) -> Result<Graph, Error> {
+    fn optimize(&self, products: Products) -> Result<Graph, Error> {
         for symbol in externals(&self.model.graph) {
             let advise = |error| self.model.refusal(format!("{error}; name it otherwise, as with --custom-op"));
             tinsmith_bundle::check_hook(&self.name, &symbol).map_err(advise)?;
         }
-        let graph = tinsmith_optimize::optimize(self.model.graph.clone());
+        let graph = match products {
+            Products::Packed => tinsmith_optimize::optimize(self.model.graph.clone()),
+            Products::Formulas => tinsmith_optimize::optimize_unpacked(self.model.graph.clone()),
+        };
         tinsmith_graph::verify(&graph).map_err(|error| self.model.fault("optimize", error))?;
         Ok(graph)
     }
@@ -128,6 +140,7 @@ impl Job<'_> {
         let options = tinsmith_lower::Options {
             name: self.name.to_string(),
             arena,
+            saves_ram: plan.optimize == Optimize::Ram,
             compact_share: plan.compact_share(),
             hooks: if let Hooks::Steps(steps) = self.hooks { Some(steps) } else { None },
             probes: self.hooks.symbols(&self.name).filter(|_| self.hooks.see_tensors()),

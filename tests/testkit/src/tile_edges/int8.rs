@@ -3,7 +3,7 @@
 use tinsmith_graph::{Axis, Element, Graph, Rounding, TensorType, ValueId, Window};
 use tinsmith_lower::TileSizes;
 
-use super::{axis, same};
+use super::{around, axis, same};
 use crate::{Activation, ConvSpec, Multipliers, Network, Style, Weights};
 
 #[derive(Clone, Copy, Debug)]
@@ -45,10 +45,6 @@ impl Family {
             layers.network.finish(layers.outputs)
         })
     }
-}
-
-fn around(edge: usize) -> impl Iterator<Item = usize> + Clone {
-    (edge - 1).max(1)..=edge + 1
 }
 
 /// Channel counts for depthwise layers, without end.

@@ -10,7 +10,11 @@ use tinsmith_graph::Axis;
 
 pub use self::int8::Family;
 pub use self::large::far_offsets_and_long_sums;
-pub use self::wide::floats_and_int16;
+pub use self::wide::{floats_and_int16, int16_tiles};
+
+fn around(edge: usize) -> impl Iterator<Item = usize> + Clone {
+    (edge - 1).max(1)..=edge + 1
+}
 
 fn axis(size: usize, stride: usize, dilation: usize) -> Axis {
     Axis { size, stride, dilation, ..Axis::POINT }

@@ -1,19 +1,22 @@
-//! Layers on floats and int16, for the portable tiles, which have up to 6 pixels by 8 vectors, and for the int16
-//! tiles, which have up to 2 pixels by 8 channels and load up to 8 inputs at once.
+//! Layers on floats and int16, for the portable tiles, which have up to 6 pixels by 8 vectors, and for an
+//! instruction set's own int16 tiles.
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
 use tinsmith_graph::{
     Axis, Builder, Clamp, Conv, Element, Finish, Graph, Multiplier, Op, Quantization, Rescale, Rounding, Tensor,
     TensorType, Window,
 };
+use tinsmith_lower::TileSizes;
 
-use super::{axis, same};
+use super::{around, axis, same};
 
 /// The elements of the input, the weights and the bias.
 const KINDS: [[Element; 3]; 4] = [[F32, F32, F32], [F32, I8, F32], [I16, I8, I64], [I16, I8, I32]];
 
-/// Each is an image, its output channels, its groups and its window.
-fn layers() -> Vec<([usize; 3], usize, usize, [Axis; 2])> {
+/// An image, its output channels, its groups and its window.
+type Layer = ([usize; 3], usize, usize, [Axis; 2]);
+
+fn layers() -> Vec<Layer> {
     let square =
         |size, stride, dilation, [height, width, _]: [usize; 3]| same(axis(size, stride, dilation), height, width);
     let padded = [
@@ -48,12 +51,27 @@ fn numbers(ty: TensorType, seed: usize) -> Tensor {
 
 /// A graph for each combination of elements.
 pub fn floats_and_int16() -> [Graph; 4] {
-    KINDS.map(graph)
+    KINDS.map(|kind| graph(kind, layers()))
 }
 
-fn graph([input, weight, sum]: [Element; 3]) -> Graph {
+/// Each int16 tile's nine neighbours, then several whole tiles with a part left each way. There is a graph for each type
+/// of bias.
+pub fn int16_tiles(sizes: &TileSizes) -> [Graph; 2] {
+    // Only a deep layer takes these tiles however few channels it has.
+    let edge = 24_usize.next_multiple_of(sizes.depth);
+    let depths = around(edge).chain([9 * edge + 1]).cycle();
+    let shapes = sizes.tiles.iter().flat_map(|&(pixels, channels)| {
+        let near = around(pixels).flat_map(move |pixels| around(channels).map(move |channels| (pixels, channels)));
+        near.chain([(3 * pixels + 1, 2 * channels + 1)])
+    });
+    let layer = |((pixels, channels), depth)| ([1, pixels, depth], channels, 1, [Axis::POINT; 2]);
+    let layers: Vec<Layer> = shapes.zip(depths).map(layer).collect();
+    [I64, I32].map(|sum| graph([I16, I8, sum], layers.clone()))
+}
+
+fn graph([input, weight, sum]: [Element; 3], layers: Vec<Layer>) -> Graph {
     let (mut builder, mut outputs) = (Builder::new(), Vec::new());
-    for (index, ([height, width, depth], channels, groups, [rows, columns])) in layers().into_iter().enumerate() {
+    for (index, ([height, width, depth], channels, groups, [rows, columns])) in layers.into_iter().enumerate() {
         // An input of int8 keeps floats in range whatever the test feeds it.
         let image = [1, height, width, depth];
         let (stored, ty) = match input {

@@ -1,6 +1,6 @@
 //! Helium, the M-profile vector extension.
 
-use tinsmith_graph::Clamp;
+use tinsmith_graph::{Clamp, Element};
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::thumb::Assembler;
@@ -20,12 +20,8 @@ impl Isa for Helium {
     }
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
-        let step = match filter.numbers {
-            Numbers::INT8 => 16,
-            Numbers::INT16 => 8,
-            _ => return None,
-        };
-        Some([(2, 4), (1, 8)].map(|(pixels, channels)| Box::new(DotProducts { pixels, channels, step }) as _).into())
+        let input = [Numbers::INT8, Numbers::INT16].contains(&filter.numbers).then_some(filter.numbers.input)?;
+        Some([(2, 4), (1, 8)].map(|(pixels, channels)| Box::new(DotProducts { pixels, channels, input }) as _).into())
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
@@ -62,14 +58,21 @@ impl FixedPoint for Helium {
 struct DotProducts {
     pixels: usize,
     channels: usize,
-    /// The number of inputs in a vector: 16 of int8, or 8 of int16.
-    step: usize,
+    /// The inputs' element type, int8 or int16.
+    input: Element,
+}
+
+impl DotProducts {
+    /// The number of inputs in a vector.
+    fn step(&self) -> usize {
+        16 / self.input.bytes()
+    }
 }
 
 impl Tile for DotProducts {
     fn shape(&self) -> TileShape {
-        let Self { pixels, channels, step } = *self;
-        TileShape { pixels, channels, depth_step: step, panel: Panel::Stored, max_pitch: usize::MAX }
+        let Self { pixels, channels, .. } = *self;
+        TileShape { pixels, channels, depth_step: self.step(), panel: Panel::Stored, max_pitch: usize::MAX }
     }
 
     fn width(&self, channels: usize) -> usize {
@@ -91,7 +94,7 @@ impl Tile for DotProducts {
             Section::Parameters,
             Section::Align(4),
         ];
-        Layout { sections, parameter_lanes: 4, ..Layout::in_runs(self.step) }
+        Layout { sections, parameter_lanes: 4, ..Layout::in_runs(self.step()) }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
@@ -103,7 +106,7 @@ impl Tile for DotProducts {
         assembler.clobber(sums.concat());
         // A widening load takes its address from a low register.
         let (class, load_weights, load_inputs, bits) =
-            if self.step == 16 { ("r", "vldrb.8", "vldrb.8", 8) } else { ("l", "vldrb.s16", "vldrh.16", 16) };
+            if self.input == Element::I8 { ("r", "vldrb.8", "vldrb.8", 8) } else { ("l", "vldrb.s16", "vldrh.16", 16) };
         let weights = assembler.in_out(class, job.constants);
         let pointers: Vec<String> =
             (0..job.pixels).map(|pixel| assembler.consume(b, "r", job.inputs.at(pixel * job.pitch))).collect();
@@ -115,7 +118,7 @@ impl Tile for DotProducts {
         let step = |multiply: &str| {
             let mut lines = Vec::new();
             for channel in 0..job.width {
-                lines.push(format!("{load_weights} {row}, [{weights}], #{}", self.step));
+                lines.push(format!("{load_weights} {row}, [{weights}], #{}", self.step()));
                 for ((sums, inputs), pointer) in sums.iter().zip(&vectors).zip(&pointers) {
                     lines.extend((channel == 0).then(|| format!("{load_inputs} {inputs}, [{pointer}], #16")));
                     lines.push(format!("{multiply}.s{bits} {}, {inputs}, {row}", sums[channel]));
@@ -124,7 +127,7 @@ impl Tile for DotProducts {
             lines
         };
         assembler.extend(step("vmladav"));
-        let (later_step, later_steps) = (step("vmladava"), job.depth / self.step - 1);
+        let (later_step, later_steps) = (step("vmladava"), job.depth / self.step() - 1);
         let room = job.code_budget.saturating_sub(200) / (4 * later_step.len());
         assembler.repeat(&later_step, later_steps, room, |assembler| {
             let end = assembler.input("r", job.inputs.at(job.depth * bits / 8));

@@ -99,7 +99,7 @@ impl Kernel for Control {
                     let status = b.bind("status", status.load(Type::I32));
                     continues = continues & (status.equals(0) | status.equals(Fault::NotReady.status()));
                 }
-                let continues = b.bind("turns", continues);
+                let continues = b.bind("iterates", continues);
                 b.when(continues.clone(), |b| call(b, second));
                 continues
             }),

@@ -7,7 +7,6 @@ use tinsmith_graph::{Finish, Node, Op, Quantization, Rescale, Tensor, Window};
 
 use super::Selector;
 use super::kernels::POINT_WINDOW;
-use super::packed::packs_weights;
 use crate::kernels::{ByChannels, ByRows, Fastest, Geometry, Kernel, task_count};
 
 /// A layer is also tried by channel only if dividing its rows is more unbalanced than this. Dividing by channel repeats
@@ -46,7 +45,7 @@ impl Selector<'_> {
     fn channel_shares(&self, node: &Node, tasks: usize) -> Option<Vec<Rc<dyn Kernel>>> {
         let (window, finish): (Window, _) = match &node.op {
             Op::Conv(conv) if conv.groups == 1 => (conv.window, &conv.finish),
-            Op::MatMul(finish) if !packs_weights(self.graph, node) => (POINT_WINDOW, finish),
+            Op::MatMul(finish) if !self.graph.packs_weights(node) => (POINT_WINDOW, finish),
             _ => return None,
         };
         let (geometry, operands) = (self.geometry(node, window), self.weights_and_bias(node));

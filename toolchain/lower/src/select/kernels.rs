@@ -101,7 +101,8 @@ impl Selector<'_> {
         constants: [Tensor; 2],
     ) -> Rc<dyn Kernel> {
         let types = [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty);
-        Product { geometry, filter: Filter::new(self.machine, types, constants, groups, finish) }.kernel(self.machine)
+        let filter = Filter::new(self.machine, types, constants, groups, finish);
+        Product { geometry, filter }.kernel(self.machine, self.lowering.saves_ram)
     }
 
     /// A matrix counts as an image that is one pixel wide.

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use tinsmith_graph::{Graph, Node, Op, Origin, Provenance, Region, Slice, TensorType, ValueId};
 
-use self::packed::{fused_transposes, packs_weights};
+use self::packed::fused_transposes;
 pub use self::parts::Concatenation;
 use self::parts::{Part, parts};
 use crate::isa::Machine;
@@ -197,7 +197,7 @@ impl Selector<'_> {
                 self.copy_other_parts(node, *axis);
             }
             Op::Transpose(_) if self.fused_transposes.contains_key(&node.outputs[0]) => {}
-            Op::MatMul(finish) if packs_weights(self.graph, node) => self.packed_product(node, finish),
+            Op::MatMul(finish) if self.graph.packs_weights(node) => self.packed_product(node, finish),
             op if op.is_pure() => self.compute(node),
             _ => self.effect(node)?,
         }

@@ -11,15 +11,9 @@ use crate::filter::Filter;
 use crate::kernels::{Product, WeightSource};
 use crate::network::Home;
 
-/// Whether a node is a matrix product whose weights are anything but one constant matrix.
-pub fn packs_weights(graph: &Graph, node: &Node) -> bool {
-    let weights = || &graph[node.inputs[1]];
-    matches!(node.op, Op::MatMul(_)) && (weights().constant.is_none() || weights().ty.shape.len() > 2)
-}
-
 /// The transposes whose results are read only once, as weights to be packed. Packing reads in any order at no cost.
 pub fn fused_transposes<'a>(graph: &Graph, region: &'a Region) -> HashMap<ValueId, &'a Node> {
-    let products = region.nodes.iter().filter(|node| packs_weights(graph, node));
+    let products = region.nodes.iter().filter(|node| graph.packs_weights(node));
     let mut reads: HashMap<ValueId, usize> = products.map(|node| (node.inputs[1], 0)).collect();
     for &id in region.nodes.iter().flat_map(|node| &node.inputs).chain(&region.outputs) {
         reads.entry(id).and_modify(|count| *count += 1);

@@ -51,8 +51,7 @@ pub(super) fn matmul(node: &mut Node) -> Result<ValueId> {
     let element = node.ty(left).element;
     let real = multiply(node, left, right, element)?;
     let depth = node.ty(left).shape.last().copied().unwrap_or(1);
-    shortcuts::bilinear(node, real, depth, |composer, a, b| multiply(composer, a, b, Element::I32))?;
-    shortcuts::packed_matmul(node, real, depth);
+    shortcuts::matmul(node, real, depth, |composer, a, b| multiply(composer, a, b, Element::I32))?;
     Ok(real)
 }
 

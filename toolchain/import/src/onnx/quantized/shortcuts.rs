@@ -81,14 +81,21 @@ pub(in crate::onnx) fn bilinear(
     Ok(())
 }
 
-/// Replaces the offer of [`bilinear`] for a matrix product that the tuned kernel takes, whose sums then need no tensor.
-pub(in crate::onnx) fn packed_matmul(node: &mut Node, real: ValueId, depth: usize) {
+/// As [`bilinear`], for a matrix product. If the tuned kernel takes it, its sums need no tensor.
+pub(in crate::onnx) fn matmul(
+    node: &mut Node,
+    real: ValueId,
+    depth: usize,
+    multiply: impl FnOnce(&mut Composer, ValueId, ValueId) -> Result<ValueId>,
+) -> Result<()> {
     if let (Some((a, _)), Some((b, _))) = (int8_operand(node, 0), int8_operand(node, 1))
         && depth <= MAX_DEPTH
         && node.can_pack(a, b)
     {
         node.offer(real, move |composer, to| integer::matmul(composer, [a, b], to));
+        return Ok(());
     }
+    bilinear(node, real, depth, multiply)
 }
 
 pub(in crate::onnx) fn multiply(node: &mut Node, real: ValueId) -> Result<()> {

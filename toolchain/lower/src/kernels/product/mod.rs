@@ -36,6 +36,9 @@ const DENSE_MULTIPLIER: usize = 8;
 /// Beyond int8, a tuned tile is about twice as fast as the portable one, but does not skip the padding. It needs at
 /// least this share of the taps to be in the image.
 const MIN_SHARE_INSIDE: f64 = 2.0 / 3.0;
+/// It also needs this many outputs in a group to share the cost of a gather, or else this many inputs to make it cheap.
+const MIN_GROUP_OUTPUTS: usize = 4;
+const MIN_GROUP_INPUTS: usize = 16;
 
 /// A convolution. A matrix product is one with a 1x1 window over an image that is one pixel wide.
 #[derive(Clone)]
@@ -46,7 +49,7 @@ pub struct Product {
 
 impl Product {
     /// The kernel for constant weights.
-    pub fn kernel(mut self, machine: &Machine) -> Rc<dyn Kernel> {
+    pub fn kernel(mut self, machine: &Machine, saves_ram: bool) -> Rc<dyn Kernel> {
         let suits_strips = self.filter.numbers == Numbers::INT8 && !self.filter.epilogue.gives_accumulators();
         if let Some(multiplier) =
             self.filter.depth_multiplier().filter(|&multiplier| suits_strips && multiplier < DENSE_MULTIPLIER)
@@ -59,14 +62,21 @@ impl Product {
             Traversal::Im2col if self.filter.numbers == Numbers::INT8 => Rc::new(Im2col::new(machine, self, tiles)),
             Traversal::Im2col => {
                 let direct = Direct::new(self.clone(), machine.portable_tiles(&self.filter));
-                // A depthwise layer would leave most of a tuned tile idle.
-                if self.filter.depth_multiplier().is_some() || self.geometry.share_inside() < MIN_SHARE_INSIDE {
+                // A tuned tile needs a panel in RAM, and pads the weights in flash.
+                if saves_ram || machine.saves_flash() || !self.suits_wide_tile() {
                     return Rc::new(direct);
                 }
                 Rc::new(WithFallback { im2col: Im2col::new(machine, self, tiles), direct })
             }
             Traversal::Direct | Traversal::DirectDepthwise => Rc::new(Direct::new(self, tiles)),
         }
+    }
+
+    /// Whether a layer that is not int8 is faster in a tuned tile. A depthwise or a narrow one leaves most of it idle.
+    fn suits_wide_tile(&self) -> bool {
+        let is_narrow = self.filter.group_outputs() < MIN_GROUP_OUTPUTS
+            && self.geometry.channels / self.filter.groups < MIN_GROUP_INPUTS;
+        !is_narrow && self.filter.depth_multiplier().is_none() && self.geometry.share_inside() >= MIN_SHARE_INSIDE
     }
 
     /// The kernel that packs computed weights, and the kernel that multiplies by them. Each image has its own weights.
