@@ -1,5 +1,10 @@
-/* Functions of float32, computed in float32 and integers alone. docs/arithmetic.md has their error bounds. */
-#include "libjit.h"
+/* Functions of float32, computed in float32 and integers alone. docs/arithmetic.md has their error bounds.
+ *
+ * NAME.c defines the functions that start with NAME_. It is compiled once for each pointer width and then serves every
+ * target, so it must not ask what the target is. There is no libc and no libm.
+ */
+#include <stdbool.h>
+#include <stdint.h>
 
 #define INFINITE __builtin_inff()
 #define NOT_A_NUMBER __builtin_nanf("")

@@ -1,18 +1,20 @@
 //! The compiled float functions keep the error bounds of `docs/arithmetic.md`. The interpreter's are rounded from
 //! double precision.
 
-use tinsmith::{Options, internal};
+use tinsmith::{Optimize, Options, internal};
 use tinsmith_board::{Board, RunOptions};
 use tinsmith_graph::{Element, Graph, Tensor, TensorType};
 use tinsmith_reference::Interpreter;
 use tinsmith_testkit::recorded::Recording;
 
-use crate::support::{compare, joined};
+use crate::support::{compare, joined, options};
 
 const COUNT: usize = 256;
+const HELIUM: &str = "mps3-an547";
+const LOGISTIC: &str = "literal 1.0 $5: f32 = negate($1) $6: f32 = exp($5) $7: f32 = add($6, $4) $8: f32 = div($4, $7)";
 
 /// Each function, with how many floats away from the nearest its result may be.
-const BOUNDS: [(&str, u32); 16] = [
+const BOUNDS: [(&str, u32); 18] = [
     ("floor($1)", 0),
     ("ceil($1)", 0),
     ("round_even($1)", 0),
@@ -29,15 +31,16 @@ const BOUNDS: [(&str, u32); 16] = [
     ("cos($1)", 3),
     ("atan($1)", 3),
     ("pow($1, $2)", 5),
+    ("div($1, $3)", 0),
+    (LOGISTIC, 4),
 ];
 
 fn all_functions() -> Graph {
     let ty = format!("f32[{COUNT}]");
-    let node = |(at, (call, _))| {
-        format!(
-            "%{}: {ty} = formula(%0, %1) {{ $0: i32 = index 0 $1: f32 = read 0($0) $2: f32 = read 1($0) $3: f32 = {call} yield ($3) }}\n",
-            at + 2
-        )
+    let operands = "$0: i32 = index 0 $1: f32 = read 0($0) $2: f32 = read 1($0) $3: f32 = literal 0.0137";
+    let node = |(at, (call, _)): (usize, (&str, _))| {
+        let last = 4 + call.matches('=').count();
+        format!("%{}: {ty} = formula(%0, %1) {{ {operands} $4: f32 = {call} yield (${last}) }}\n", at + 2)
     };
     let nodes: String = BOUNDS.into_iter().enumerate().map(node).collect();
     let outputs = Vec::from_iter((0..BOUNDS.len()).map(|at| format!("%{}", at + 2))).join(", ");
@@ -60,22 +63,34 @@ fn operands(sample: usize) -> [Tensor; 2] {
     })
 }
 
-fn check(board: &str, samples: usize) {
+fn check(board: &str, samples: usize, goal: Optimize) {
+    let flushes = board == HELIUM;
     let (graph, board) = (all_functions(), Board::find(board).unwrap());
     let bundle =
-        internal::compile_for_board(&internal::model_from_graph(graph.clone()), &board, Options::default()).unwrap();
+        internal::compile_for_board(&internal::model_from_graph(graph.clone()), &board, options(goal)).unwrap();
     let inputs = Vec::from_iter((0..samples).map(|sample| joined(&operands(sample))));
     let outcomes = internal::link(&bundle, &board).unwrap().run(&inputs, &RunOptions::default()).unwrap();
     for (sample, outcome) in outcomes.into_iter().enumerate() {
         let operands = operands(sample);
-        let expected = Interpreter::new(&graph).run(&operands).unwrap();
+        let (arguments, expected) =
+            (Vec::from_iter(operands[0].floats()), Interpreter::new(&graph).run(&operands).unwrap());
         for ((got, expected), (call, bound)) in outcome.outputs.iter().zip(expected).zip(BOUNDS) {
             let got = got.as_chunks().0.iter().copied().map(f32::from_le_bytes);
             for (at, (got, expected)) in got.zip(expected.floats()).enumerate() {
                 let is_near =
                     got.to_bits().abs_diff(expected.to_bits()) <= bound || (got.is_nan() && expected.is_nan());
+                // Helium takes a subnormal number as 0, be it an argument, a result, or the remainder of a division.
+                let is_tiny = |x: f32| x.abs() < f32::MIN_POSITIVE;
+                let argument = arguments[at];
+                let is_flushed = match call {
+                    _ if flushes && argument.is_subnormal() => true,
+                    "div($1, $3)" if flushes && argument.abs() < 1e-30 => {
+                        got.to_bits().abs_diff(expected.to_bits()) <= 1
+                    }
+                    _ => (flushes || call == LOGISTIC) && is_tiny(got) && is_tiny(expected),
+                };
                 assert!(
-                    is_near,
+                    is_near || is_flushed,
                     "{call} of {:?} is {got:e}, not {expected:e}",
                     operands.each_ref().map(|x| x.floats().nth(at))
                 );
@@ -86,17 +101,25 @@ fn check(board: &str, samples: usize) {
 
 #[test]
 fn on_the_host() {
-    check("host", 400);
+    check("host", 400, Optimize::Speed);
+    check("host", 400, Optimize::Flash);
 }
 
 #[test]
 fn with_an_fpu() {
-    check("mps2-an386", 20);
+    check("mps2-an386", 20, Optimize::Speed);
+}
+
+#[test]
+fn on_vectors() {
+    for (board, samples) in [(HELIUM, 100), ("virt-cortex-a53", 20), ("virt-rv32gcv", 20)] {
+        check(board, samples, Optimize::Speed);
+    }
 }
 
 #[test]
 fn without_an_fpu() {
-    check("virt-rv32imc", 20);
+    check("virt-rv32imc", 20, Optimize::Speed);
 }
 
 #[test]

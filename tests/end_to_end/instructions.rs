@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tinsmith::{Emit, Options, Target, internal};
-use tinsmith_graph::Graph;
+use tinsmith_graph::{Element, Graph, TensorType};
 use tinsmith_testkit::{Activation, ConvSpec, Network, Style, tile_edges};
 
 use crate::support::Workspace;
@@ -60,6 +60,11 @@ impl Assembly {
             "expected none of {unwanted:?} in {found:?}"
         );
         self
+    }
+
+    #[track_caller]
+    fn calls_no(&self, part_of_a_name: &str) {
+        assert!(!self.0.contains(part_of_a_name), "{}", self.0);
     }
 
     /// The blocks of inline assembly, one after another. On Thumb, the tiles are among them.
@@ -166,4 +171,61 @@ fn float_products_use_the_widest_multiply_add() {
     assembly("cortex-m55").has(&["vfma", "vldrw"]).lacks(&["vmul"]);
     assembly("rv32gcv").has(&["vle32"]).lacks(&["vfmul"]);
     assembly("cortex-a76").has(&["fmla"]).lacks(&["fmul"]);
+}
+
+/// A formula over 64 elements, of which `$1` is one.
+fn formula(from: &str, to: &str, steps: &str) -> Graph {
+    let last = 1 + steps.matches('=').count();
+    let body = format!("$0: i32 = index 0 $1: {from} = read 0($0) {steps} yield (${last})");
+    format!("version 1 graph (%0: {from}[64]) {{ %1: {to}[64] = formula(%0) {{ {body} }} return (%1) }}")
+        .parse()
+        .unwrap()
+}
+
+#[test]
+fn functions_of_floats_are_inline_and_on_vectors() {
+    let functions =
+        || formula("f32", "f32", "$2: f32 = exp($1) $3: f32 = tanh($2) $4: f32 = erf($3) $5: f32 = log($4)");
+    Assembly::of(functions(), "cortex-m55").has(&["vfmas"]).lacks(&["vdiv"]).calls_no("_float_");
+    Assembly::of(functions(), "cortex-a53").has(&["fmla"]).calls_no("_float_");
+    Assembly::of(functions(), "rv32gcv").has(&["vfdiv"]).calls_no("_float_");
+}
+
+#[test]
+fn a_call_of_libjit_leaves_the_other_steps_on_vectors() {
+    let graph = formula("f32", "f32", "$2: f32 = exp($1) $3: f32 = sin($2) $4: f32 = tanh($3)");
+    assert!(Assembly::of(graph, "cortex-m55").has(&["vfmas"]).0.contains("_float_sin"));
+}
+
+#[test]
+fn a_formula_rescales_without_a_long_product() {
+    let steps = "$2: i32 = convert($1) $3: i32 = literal 1500000001 $4: i32 = high_multiply($2, $3)";
+    let assembly = |target| Assembly::of(formula("i16", "i32", steps), target);
+    assembly("cortex-m0plus").calls_no("__aeabi");
+    assembly("cortex-m4f").lacks(&["smull", "smlal"]);
+    assembly("cortex-m55").has(&["vqrdmulh"]);
+}
+
+#[test]
+fn softmax_quantizing_and_tables_use_helium() {
+    let of = |layer: fn(&mut Network) -> tinsmith_graph::ValueId| {
+        let mut network = Network::new(0);
+        let output = layer(&mut network);
+        Assembly::of(network.finish([output]), "cortex-m55")
+    };
+    let softmax = of(|network| {
+        let input = network.input([8, 48]);
+        network.softmax(input, Element::I8)
+    });
+    assert!(softmax.has(&["vmaxv", "vqrdmulh"]).0.contains("uxtw #2]"));
+    let quantize = of(|network| {
+        let input = network.typed_input(TensorType::plain(Element::F32, [64]));
+        network.quantize(input)
+    });
+    quantize.has(&["vcvt", "vfma"]).lacks(&["vdiv"]);
+    let lookup = of(|network| {
+        let input = network.input([64]);
+        network.lookup(input, Element::I8)
+    });
+    lookup.lacks(&["ldrb"]);
 }

@@ -42,6 +42,11 @@ macro_rules! test_instruction_sets {
                 depthwise_windows DepthwiseWindows,
                 deep_layers DeepLayers
             );
+
+            #[test]
+            fn formulas() {
+                super::check(&super::tile_edges::formulas(), $board, &super::Options::default());
+            }
         })*
     };
 }

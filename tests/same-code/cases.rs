@@ -24,6 +24,7 @@ pub fn write(folder: &Path) -> Result {
     for (index, graph) in tile_edges::floats_and_int16().iter().enumerate() {
         save(SHARED, format!("edges-wide-{index}"), graph)?;
     }
+    save(SHARED, "edges-formulas".to_owned(), &tile_edges::formulas())?;
     save(SHARED, "edges-large".to_owned(), &tile_edges::far_offsets_and_long_sums())?;
     for target in TARGETS {
         let sizes = TileSizes::of(backend(target)?.core());

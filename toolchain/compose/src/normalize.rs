@@ -10,8 +10,10 @@ impl<E: From<Error>> Composer<E> {
         let max = self.reduce(input, axes, Reducer::Max)?;
         let exps =
             self.map(&[input, max], |x| if beta == 1.0 { &x[0] - &x[1] } else { (&x[0] - &x[1]) * beta }.exp())?;
-        let sum = self.reduce(exps, axes, Reducer::Sum)?;
-        self.map(&[exps, sum], |x| &x[0] / &x[1])
+        // The sum is at least 1 and at most the count, so its reciprocal is in range.
+        let (source, shape) = (self.source(exps), self.shape(max));
+        let scale = self.tensor(&shape, |at| Scalar::float(1.0) / Reducer::Sum.along(&source, axes, at, |x| x))?;
+        self.map(&[exps, scale], |x| &x[0] * &x[1])
     }
 
     pub(crate) fn expand_log_softmax(&mut self, input: ValueId, axes: &[usize]) -> Result<ValueId, E> {

@@ -76,8 +76,8 @@ impl Backend {
         let session = Session::new();
         let machine = Machine::new(&self.target, &self.processor, options.for_size)?;
 
-        let (module, specialisations) = translate::module(&session.context, &machine, source, options.debug)?;
-        libjit::link(&session, &machine, source, &specialisations, &module)?;
+        let (module, imports) = translate::module(&session.context, &machine, source, options.debug)?;
+        libjit::link(&session, &machine, source, &imports, &module)?;
         hide_all_but_exports(&module, source);
         machine.add_link_marks(&module, &options.assembly);
         machine.optimise(&module, &PASSES.join(","))?;

@@ -1,4 +1,4 @@
-//! Loop IR to an ELF object, through LLVM. It checks a target's CPU and features, and links and specialises libjit.
+//! Loop IR to an ELF object, through LLVM. It checks a target's CPU and features, and links libjit.
 //!
 //! It can load an object for the host into this process.
 //! It knows no convolution, and leaves the shape of the loops as it finds it.

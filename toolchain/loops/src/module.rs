@@ -11,8 +11,6 @@ pub struct ConstantId(pub usize);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
     Function(FunctionId),
-    /// A routine of libjit. It is specialised on the arguments that are literals or addresses of constants.
-    Libjit(&'static str),
     /// A C function that the program defines, by its full symbol name.
     External(String),
 }

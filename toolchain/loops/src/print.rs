@@ -128,7 +128,6 @@ impl<'a> Printer<'a, '_> {
             Stmt::Call { callee, arguments, result } => {
                 let call = match callee {
                     Callee::Function(id) => self.call(&self.module.functions[id.0].0, arguments),
-                    Callee::Libjit(routine) => self.call(format!("libjit.{routine}"), arguments),
                     Callee::External(symbol) => self.call(format!("external.{symbol}"), arguments),
                 };
                 let destination = result.map(|var| self.destination(var) + " = ").unwrap_or_default();

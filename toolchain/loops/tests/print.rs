@@ -38,7 +38,12 @@ fn run() -> Function {
         b.if_else(
             arena.equals(rows.at(case)),
             |b| b.call(Callee::Function(FunctionId(0)), vec![weights.clone(), rows.clone()]),
-            |b| b.call(Callee::Libjit("quantize"), vec![weights.at(4), arena.clone(), arena.clone(), case.into()]),
+            |b| {
+                b.call(
+                    Callee::External("quantize".to_owned()),
+                    vec![weights.at(4), arena.clone(), arena.clone(), case.into()],
+                )
+            },
         );
     });
     b.finish(Some(0.into()))

@@ -3,8 +3,12 @@
 //! [`FixedPoint`] has the steps that an instruction set may replace, and the functions here are built from those.
 //! `tinsmith_reference::fixed` defines the results.
 
+use std::ops::RangeInclusive;
+
 use tinsmith_graph::{Clamp, Multiplier};
 use tinsmith_loops::{Builder, Expr, Type};
+
+use crate::isa::Machine;
 
 /// The steps that some cores have an instruction for. An override must give the same bits.
 pub trait FixedPoint {
@@ -64,6 +68,40 @@ fn long_product(a: &Expr, b: &Expr) -> Expr {
 
 fn long_doubling_multiply_high(a: &Expr, b: &Expr) -> Expr {
     (long_product(a, b) + (1 << 30)) >> 31
+}
+
+/// [`FixedPoint::doubling_multiply_high`], in the cheapest way that the value's bounds allow on this core.
+pub fn doubling_multiply_high_within(
+    machine: &Machine,
+    b: &mut Builder,
+    value: &Expr,
+    bounds: &RangeInclusive<i64>,
+    multiplier: &Expr,
+) -> Expr {
+    let (lanes, size) = (value.ty().lanes, bounds.end().max(&-bounds.start()).unsigned_abs());
+    let steps = machine.fixed_point(lanes);
+    match multiplier.as_int() {
+        Some(power) if power.count_ones() == 1 && size <= 1 << 30 && power > 1 => {
+            let bits = 31 - power.ilog2() as i32;
+            (value + (1 << (bits - 1))) >> bits
+        }
+        _ if lanes > 1 && !machine.profile.prefers_affine => steps.doubling_multiply_high(value, multiplier),
+        // Twice the multiplier may not fit in an int32. It then wraps by 2^32, and adding the value makes up for that.
+        _ if lanes == 1 && machine.arithmetic.rounds_high_products => {
+            let doubled = multiplier.as_int().map_or_else(|| multiplier << 1, |known| Expr::int(Type::I32, 2 * known));
+            let has_wrapped =
+                doubled.as_int().map_or_else(|| &doubled >> 31, |known| Expr::int(Type::I32, known >> 31));
+            ((long_product(value, &doubled) + Expr::int(Type::I64, 1 << 31)) >> 32).to(Type::I32)
+                + (value & has_wrapped)
+        }
+        Some(known) if size < 1 << 16 => {
+            let low = known as i16 as i32;
+            let high = ((known - i64::from(low)) >> 16) as i32;
+            (value * high + ((value * low) >> 16) + (1 << 14)) >> 15
+        }
+        _ if size < 1 << 29 => (steps.multiply_high(b, &(value << 2), multiplier) + 1) >> 1,
+        _ => (steps.multiply_high(b, value, multiplier) << 1) + (((value * multiplier).unsigned_shr(30) + 1) >> 1),
+    }
 }
 
 /// [`FixedPoint::doubling_multiply_high`] for operands of any sign. It saturates when both are the least int32.

@@ -15,6 +15,7 @@ mod kernels;
 mod lanes;
 mod library;
 mod machines;
+mod math;
 mod network;
 mod plan;
 mod probe;

@@ -182,7 +182,10 @@ impl Generator {
         let steps = if read.element().is_float() || self.chance(0.3) {
             let scale = pick(self.random(), &[0.25_f32, 1.0, 16.0, 0.37, 11.3]);
             let rounding = pick(self.random(), &[UnaryOp::RoundAway, UnaryOp::RoundEven, UnaryOp::Floor]);
-            (converted(&read, F32) * scale).unary(rounding).to(I32)
+            match converted(&read, F32) {
+                real if self.chance(0.4) => (real / scale).unary(rounding).clamp(-300, 200).to(I32),
+                real => (real * scale).unary(rounding).to(I32),
+            }
         } else {
             let mantissa = self.random().random_range(1 << 30..=i32::MAX);
             let narrow = if read.element().bytes() > 2 { read.to(I16) } else { read };
@@ -243,6 +246,7 @@ impl Generator {
         let mut writer = Writer::new(self.random(), operands, &shape, 1);
         let ops = UnaryOp::ALL.iter().copied().filter(|op| op.is_transcendental()).map(Some);
         let result = match (pick(writer.random, &Vec::from_iter(ops.chain([None]))), writer.value(F32, 1)) {
+            (Some(UnaryOp::Exp), argument) if writer.random.random() => Scalar::float(1.0) / ((-argument).exp() + 1.0),
             (Some(op), argument) => argument.unary(op),
             (None, base) => settled(&base).pow(writer.value(F32, 0)),
         };

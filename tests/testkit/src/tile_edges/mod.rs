@@ -2,12 +2,14 @@
 //!
 //! Each graph is many small layers that share nothing, and each layer is an output.
 
+mod formulas;
 mod int8;
 mod large;
 mod wide;
 
 use tinsmith_graph::Axis;
 
+pub use self::formulas::formulas;
 pub use self::int8::Family;
 pub use self::large::far_offsets_and_long_sums;
 pub use self::wide::{floats_and_int16, int16_tiles};

@@ -106,7 +106,9 @@ impl Analysis {
     }
 
     fn term_bounds(&self, formula: &Formula, term: &Term<Register>, domain: &[usize]) -> Option<RangeInclusive<i64>> {
-        use BinaryOp::{Add, And, AtMost, Div, Less, Max, Min, Mul, Or, Rem, Shr, Sub};
+        use BinaryOp::{
+            Add, And, AtMost, Div, HighMultiply, Less, Max, Min, Mul, Or, Rem, RoundingShift, Shl, Shr, Sub, Xor,
+        };
         let is_known = |register: &Register| {
             let element = formula.steps[register.0].element();
             !element.is_float() && element.bytes() <= 4
@@ -124,6 +126,12 @@ impl Analysis {
             Term::Read(..) | Term::Unary(..) => return None,
             Term::Binary(op, [left, right]) => (op, left, right),
         };
+        // An operation that is monotonic in each argument has its extremes at the corners.
+        let corners = |of: fn(i64, i64) -> i64| {
+            let values = [of(a, c), of(a, d), of(b, c), of(b, d)];
+            Some(values.into_iter().min()?..=values.into_iter().max()?)
+        };
+        let is_count = c >= 0 && d < 32;
         Some(match op {
             Add => a + c..=b + d,
             Sub => a - d..=b - c,
@@ -133,7 +141,14 @@ impl Analysis {
             }
             Div if c > 0 => (a / c).min(a / d)..=(b / c).max(b / d),
             Rem if c > 0 => a.min(0).max(1 - d)..=b.max(0).min(d - 1),
-            Shr if c == d && (0..32).contains(&c) => a >> c..=b >> c,
+            Shl if is_count => corners(|value, count| value << count)?,
+            Shr if is_count => corners(|value, count| value >> count)?,
+            RoundingShift if is_count => {
+                corners(|value, count| value.signum() * ((value.abs() + (1 << count >> 1)) >> count))?
+            }
+            HighMultiply => corners(|a, b| ((a * b + (1 << 30)) >> 31).min(i32::MAX.into()))?,
+            // The other argument is a mask of the sign.
+            Xor if c >= -1 && d <= 0 => a.min(!b)..=b.max(!a),
             And | Or if a == b && c == d => {
                 if op == And {
                     a & c..=a & c

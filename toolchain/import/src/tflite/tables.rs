@@ -1,6 +1,6 @@
 //! The tables in which TFLite's functions of int16 interpolate.
 
-use tinsmith_graph::Element::{I16, I32, U16};
+use tinsmith_graph::Element::{I16, I32};
 use tinsmith_graph::formula::{Scalar, Source};
 
 use super::node::Node;
@@ -20,28 +20,30 @@ impl Sigmoid {
         let entry = |at: u8| {
             (65536.0 / (1.0 + libm::exp(-f64::from(at) / 24.0))).round() as i64 + i64::from(Self::RAISED.contains(&at))
         };
-        let table = node.composer.integers(U16, (0..=u8::MAX).map(entry))?;
+        // The entries are stored less one half. The last is repeated, since interpolating at it reads one further.
+        let table = node.composer.integers(I16, (0..=u8::MAX).chain([u8::MAX]).map(|at| entry(at) - 0x8000))?;
         Ok(Self(node.source(table)))
     }
 
-    /// Interpolates the table at `|x|`, whose low `bits` bits are the fraction between two entries. The result has
-    /// `bits` extra fractional bits, and is `limit` beyond the table.
-    fn interpolate(&self, x: &Scalar, bits: i32, limit: i32) -> Scalar {
-        let (at, fraction) = (x.abs() >> bits, x.abs() & ((1 << bits) - 1));
-        let [low, high] = [0, 1].map(|next| self.0.read(&[at.clamp(0, 254) + next]).to(I32));
-        at.less_than(255).select(&((&low << bits) + fraction * (high - &low)), limit)
+    /// Interpolates the table at `|x|`, whose low `bits` bits are the fraction between two entries, but no further than
+    /// the entry `last`. The result has `bits` extra fractional bits, and is inverted if `x` is negative.
+    fn interpolate(&self, x: &Scalar, bits: i32, last: i32) -> Scalar {
+        let size = x.abs().min(last << bits);
+        let (at, fraction) = (&size >> bits, &size & ((1 << bits) - 1));
+        let [low, high] = [0, 1].map(|next| self.0.read(&[&at + next]).to(I32));
+        ((&low << bits) + fraction * (high - &low)) ^ (x >> 31)
     }
 
     /// The logistic function in Q0.15, for an int32 in which `3 * 4096` stands for 1.
+    ///
+    /// The runtimes saturate from entry 255 on, to the value of entry 254. All that lie between round alike.
     pub fn logistic(&self, x: &Scalar) -> Scalar {
-        let level = self.interpolate(x, 9, 0x7fff << 10);
-        (x.less_than(0).select(&(Scalar::int((1 << 25) - 1) - &level), &level) + (1 << 9)) >> 10
+        (self.interpolate(x, 9, 254) + ((1 << 24) + (1 << 9))) >> 10
     }
 
     /// The hyperbolic tangent, in the same formats as [`Self::logistic`].
     pub fn tanh(&self, x: &Scalar) -> Scalar {
-        let level = self.interpolate(x, 8, 0xffff << 8) - (1 << 23);
-        ((&level ^ (x >> 31)) + (1 << 7)) >> 8
+        (self.interpolate(x, 8, 255) + (1 << 7)) >> 8
     }
 }
 

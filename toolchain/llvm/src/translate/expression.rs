@@ -11,7 +11,6 @@ use tinsmith_loops::{BinaryOp, CastOp, CompareOp, Expr, ExprKind, Type};
 
 use super::statement::Body;
 use super::{call, function_type, literal, value_type};
-use crate::libjit::Argument;
 use crate::{Error, ffi};
 
 pub(super) type Value<'c> = Result<BasicValueEnum<'c>, Error>;
@@ -81,10 +80,8 @@ impl<'c> Body<'_, '_, 'c> {
             }
             ExprKind::Libjit(routine, arguments) => {
                 let values = arguments.iter().map(of).collect::<Result<Vec<_>, _>>()?;
-                let passed = arguments.iter().map(|argument| Argument::Passed(argument.ty())).collect();
-                call(builder, self.unit.specialisation(routine, passed, Some(ty)), &values)?
-                    .try_as_basic_value()
-                    .unwrap_basic()
+                let function = self.unit.import(routine, arguments.iter().map(Expr::ty), ty);
+                call(builder, function, &values)?.try_as_basic_value().unwrap_basic()
             }
         };
         known.insert(key, value);

@@ -24,7 +24,7 @@ use tinsmith_target::Architecture;
 
 use self::debug::Debug;
 use crate::Error;
-use crate::libjit::{self, Argument, Specialisation};
+use crate::libjit::Import;
 use crate::machine::{Machine, set_flag};
 
 /// What the functions of a module share while they are translated.
@@ -36,34 +36,26 @@ struct Unit<'a, 'c> {
     constants: Vec<GlobalValue<'c>>,
     /// The functions that have been translated so far. Only these may be called.
     functions: Vec<FunctionValue<'c>>,
-    specialisations: RefCell<Vec<(Specialisation, FunctionValue<'c>)>>,
+    imports: RefCell<Vec<Import<'c>>>,
     debug: Option<Debug<'a, 'c>>,
 }
 
-/// Gives the module with every symbol external, and the specialisations of libjit that it declares.
+/// Gives the module with every symbol external, and the functions of libjit that it declares.
 pub fn module<'c>(
     context: &'c Context,
     machine: &Machine,
     source: &loops::Module,
     debug: bool,
-) -> Result<(Module<'c>, Vec<Specialisation>), Error> {
+) -> Result<(Module<'c>, Vec<Import<'c>>), Error> {
     check_names(source)?;
     let module = context.create_module(&source.name);
     machine.adopt_module(&module);
     let constants = (0..source.constants.len()).map(|at| constant(context, &module, source, ConstantId(at))).collect();
     let debug = debug.then(|| Debug::new(context, &module, source, machine.target.architecture.pointer_bytes()));
-    let mut unit = Unit {
-        context,
-        machine,
-        source,
-        module,
-        constants,
-        functions: Vec::new(),
-        specialisations: RefCell::default(),
-        debug,
-    };
+    let mut unit =
+        Unit { context, machine, source, module, constants, functions: Vec::new(), imports: RefCell::default(), debug };
 
-    // All functions are declared first, so that no specialisation can take a function's name.
+    // All functions are declared first, so that none of libjit's can take the name of one.
     let declared: Vec<_> = source.functions.iter().map(|(name, function)| unit.declare(name, function)).collect();
     for ((name, function), declared) in source.functions.iter().zip(declared) {
         statement::define(&mut unit, function, declared).map_err(|error| match error {
@@ -75,7 +67,7 @@ pub fn module<'c>(
     if let Some(debug) = unit.debug {
         debug.finish();
     }
-    Ok((unit.module, unit.specialisations.take().into_iter().map(|(wanted, _)| wanted).collect()))
+    Ok((unit.module, unit.imports.take()))
 }
 
 /// LLVM would quietly rename the second of two symbols.
@@ -120,24 +112,15 @@ impl<'c> Unit<'_, 'c> {
         })
     }
 
-    /// The function for a routine of libjit with these arguments, which equal calls share.
-    fn specialisation(
-        &self,
-        routine: &'static str,
-        arguments: Vec<Argument>,
-        result: Option<Type>,
-    ) -> FunctionValue<'c> {
-        let mut known = self.specialisations.borrow_mut();
-        let found = known.iter().find(|(s, _)| s.routine == routine && s.arguments == arguments);
-        if let Some(&(_, function)) = found {
-            return function;
-        }
-        let ty = libjit::signature(self.context, &arguments, result);
-        let function = self.machine.add_function(&self.module, &symbol(self.source, routine), ty);
-        // LLVM has added a number if the name was taken.
-        let symbol = function.get_name().to_string_lossy().into_owned();
-        known.push((Specialisation { routine, arguments, result, symbol }, function));
-        function
+    /// Declares a function of libjit, unless that is done. LLVM adds a number if its symbol is taken.
+    fn import(&self, name: &'static str, parameters: impl Iterator<Item = Type>, result: Type) -> FunctionValue<'c> {
+        let mut imports = self.imports.borrow_mut();
+        imports.iter().find(|import| import.0 == name).map(|import| import.1).unwrap_or_else(|| {
+            let ty = function_type(self.context, parameters, Some(result));
+            let function = self.machine.add_function(&self.module, &symbol(self.source, name), ty);
+            imports.push((name, function));
+            function
+        })
     }
 }
 

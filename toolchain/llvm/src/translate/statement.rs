@@ -11,7 +11,6 @@ use super::assembly::StackOperands;
 use super::debug::Place;
 use super::{Unit, call, literal, value_type};
 use crate::Error;
-use crate::libjit::Argument;
 
 /// The state of one function's translation.
 pub(super) struct Body<'u, 'a, 'c> {
@@ -197,20 +196,14 @@ impl<'u, 'c> Body<'u, '_, 'c> {
 
     fn call(&mut self, callee: &Callee, arguments: &[Expr], result: Option<Var>) -> Result<(), Error> {
         let returns = result.map(|var| var.ty);
-        let mut passed: Vec<&Expr> = arguments.iter().collect();
         let function =
             match callee {
                 Callee::Function(id) => *self.unit.functions.get(id.0).ok_or_else(|| {
                     Error::Malformed(format!("it calls function {}, which is not an earlier one", id.0))
                 })?,
-                Callee::Libjit(routine) => {
-                    passed.retain(|argument| Argument::of(argument).passed_type().is_some());
-                    self.unit.specialisation(routine, arguments.iter().map(Argument::of).collect(), returns)
-                }
                 Callee::External(symbol) => self.unit.external(symbol, arguments.iter().map(Expr::ty), returns),
             };
-        let values: Vec<BasicValueEnum> =
-            passed.into_iter().map(|expr| self.evaluate(expr)).collect::<Result<_, _>>()?;
+        let values: Vec<BasicValueEnum> = arguments.iter().map(|expr| self.evaluate(expr)).collect::<Result<_, _>>()?;
         let returned = call(&self.builder, function, &values)?.try_as_basic_value().basic();
         if let Some((var, value)) = result.zip(returned) {
             self.builder.build_store(self.place(var), value)?;

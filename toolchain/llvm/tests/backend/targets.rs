@@ -5,7 +5,7 @@ use tinsmith_llvm::Options;
 use tinsmith_loops::{Module, Type};
 use tinsmith_target::Target;
 
-use crate::libjit::all_routines;
+use crate::libjit::with_calls;
 use crate::support::{add_constant, asm, backend, compile, link, module, section};
 
 const M4: &str = "triple = 'thumbv7em-none-eabi'\ncpu = 'cortex-m4'\n";
@@ -61,14 +61,14 @@ fn every_shipped_target_links_without_a_warning() {
     ];
     assert!(Target::builtins().iter().all(|target| compilers.iter().any(|(name, _)| *name == target.name)));
     for (target, compiler) in compilers {
-        link(&compiler, "int m_run(void *); void _start(void) { m_run(0); }", &compile(target, &all_routines()).object);
+        link(&compiler, "int m_run(void *); void _start(void) { m_run(0); }", &compile(target, &with_calls()).object);
     }
 }
 
 #[test]
 fn objects_hold_only_what_they_should() {
     for target in Target::builtins() {
-        let object = compile(&target.name, &all_routines()).object;
+        let object = compile(&target.name, &with_calls()).object;
         let elf = Elf::parse(&object).unwrap();
         let defined = |binding| {
             let symbols = elf.syms.iter().filter(|symbol| symbol.st_bind() == binding && symbol.st_size > 0);
@@ -77,8 +77,8 @@ fn objects_hold_only_what_they_should() {
             names
         };
         assert_eq!(defined(sym::STB_GLOBAL), ["m_run"]);
-        assert_eq!(defined(sym::STB_LOCAL), ["m_dequantize", "m_exps", "m_quantize", "m_softmax"]);
-        assert!(section(&object, ".text.m_softmax").is_some());
+        assert_eq!(defined(sym::STB_LOCAL), ["m_float_pow", "m_float_sqrt", "m_table"]);
+        assert!(section(&object, ".text.m_float_pow").is_some());
         assert_eq!(section(&object, ".note.GNU-stack").is_some(), target.hosted, "{}", target.name);
         for header in elf.section_headers.iter().filter(|header| header.is_alloc()) {
             let name = &elf.shdr_strtab[header.sh_name];
@@ -131,7 +131,7 @@ fn the_triple_sets_the_machine() {
         ("cortex-a53", header::EM_AARCH64, true),
         ("triple = 'x86_64-unknown-linux-gnu'\ncpu = 'x86-64'", header::EM_X86_64, true),
     ] {
-        let object = compile(target, &all_routines()).object;
+        let object = compile(target, &with_calls()).object;
         let elf = Elf::parse(&object).unwrap();
         assert_eq!((elf.header.e_machine, elf.is_64), (machine, is_64), "{target}");
     }
@@ -147,8 +147,8 @@ fn the_cpu_and_features_set_the_instructions() {
 
 #[test]
 fn the_float_abi_sets_the_use_of_the_fpu() {
-    let [soft, softfp] = ["soft", "softfp"].map(|abi| asm(&format!("{M4}float-abi = '{abi}'"), &all_routines()));
-    let hard = asm("cortex-m4f", &all_routines());
+    let [soft, softfp] = ["soft", "softfp"].map(|abi| asm(&format!("{M4}float-abi = '{abi}'"), &with_calls()));
+    let hard = asm("cortex-m4f", &with_calls());
     assert!(soft.contains("__aeabi_fdiv") && !soft.contains(".f32"));
     assert!(softfp.contains("vdiv.f32") && !softfp.contains("28, 1"));
     assert!(hard.contains("vdiv.f32") && hard.contains(".eabi_attribute\t28, 1"));
@@ -209,7 +209,7 @@ fn impossible_processors_are_refused_by_name() {
 
 #[test]
 fn threads_share_a_backend_and_get_the_same_bytes() {
-    let (backend, module) = (backend("cortex-m55").unwrap(), all_routines());
+    let (backend, module) = (backend("cortex-m55").unwrap(), with_calls());
     let object = |options| backend.compile(&module, &options).unwrap().object;
     let expected = object(Options::default());
     std::thread::scope(|scope| {
@@ -224,8 +224,8 @@ fn threads_share_a_backend_and_get_the_same_bytes() {
 fn code_for_size_is_smaller() {
     let size = |for_size| {
         let compiled =
-            backend("cortex-m4f").unwrap().compile(&all_routines(), &Options { for_size, ..Options::default() });
-        section(&compiled.unwrap().object, ".text.m_softmax").unwrap().len()
+            backend("cortex-m4f").unwrap().compile(&with_calls(), &Options { for_size, ..Options::default() });
+        section(&compiled.unwrap().object, ".text.m_float_pow").unwrap().len()
     };
     assert!(size(true) < size(false));
 }
@@ -236,6 +236,6 @@ fn the_documented_examples_compile() {
     let examples: Vec<&str> = page.split("```toml").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
     assert!(!examples.is_empty());
     for example in examples {
-        assert!(section(&compile(example, &all_routines()).object, ".text.m_run").is_some());
+        assert!(section(&compile(example, &with_calls()).object, ".text.m_run").is_some());
     }
 }

@@ -1,7 +1,7 @@
 //! Helium, the M-profile vector extension.
 
 use tinsmith_graph::{Clamp, Element};
-use tinsmith_loops::{Builder, Expr, Type, Var};
+use tinsmith_loops::{BinaryOp, Builder, Expr, ExprKind, Type, Var};
 
 use super::thumb::Assembler;
 use super::{Isa, Job, Panel, Profile, Tile, TileShape, pin};
@@ -16,12 +16,26 @@ pub struct Helium;
 
 impl Isa for Helium {
     fn profile(&self) -> Profile {
-        Profile { masks: true, prefers_affine: false, requantize_cycles: 14.0, ..Profile::VECTOR }
+        Profile {
+            masks: true,
+            gathers: true,
+            divides: false,
+            prefers_affine: false,
+            requantize_cycles: 14.0,
+            ..Profile::VECTOR
+        }
     }
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         let input = [Numbers::INT8, Numbers::INT16].contains(&filter.numbers).then_some(filter.numbers.input)?;
         Some([(2, 4), (1, 8)].map(|(pixels, channels)| Box::new(DotProducts { pixels, channels, input }) as _).into())
+    }
+
+    fn gather(&self, base: &Expr, indices: &Expr, bytes: usize, is_signed: bool) -> Expr {
+        let [bits, shift, unsigned] = [8 * bytes, bytes.ilog2() as usize, usize::from(!is_signed)].map(Expr::from);
+        let operands = [base.clone(), indices.clone(), bits, shift, unsigned];
+        let suffix = indices.ty().llvm_suffix();
+        Expr::intrinsic(format!("llvm.arm.mve.vldr.gather.offset.{suffix}.p0.{suffix}"), indices.ty(), operands)
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
@@ -35,22 +49,39 @@ impl FixedPoint for Helium {
     }
 
     fn shift_halves_up(&self, value: &Expr, exponent: &Expr) -> Expr {
+        if let Some(bits @ 1..) = exponent.as_int().map(|exponent| -exponent as i32) {
+            return Expr::intrinsic("llvm.arm.mve.vrshr.imm.v4i32", WORDS, [value.clone(), bits.into(), 0.into()]);
+        }
         let [saturate, round, unsigned] = [0, 1, 0].map(Expr::from);
         let operands = [value.clone(), exponent.clone(), saturate, round, unsigned];
         Expr::intrinsic("llvm.arm.mve.vshl.vector.v4i32.v4i32", WORDS, operands)
     }
 
-    /// Two saturating narrows leave each result in its lane's lowest byte, and need no register for the bounds.
+    /// Two saturating narrows leave each result in its lane's lowest byte, and need no register for the bounds. They can
+    /// also shift, by up to 16 bits and then 8.
     fn narrow(&self, b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         if clamp != Clamp::INT8 {
             return clamp_to(value, clamp, Type::I8);
         }
-        let narrow = |name: &str, ty: Type, wide: &Expr| {
-            let [unsigned_out, unsigned_in, top] = [0, 0, 0].map(Expr::from);
-            Expr::intrinsic(name, ty, [wide.bits_as(ty), wide.clone(), unsigned_out, unsigned_in, top])
+        let (value, shift) = match value.kind() {
+            ExprKind::Binary(BinaryOp::Shr, inner, bits) if let Some(bits @ 1..=24) = bits.as_int() => {
+                (inner, bits as i32)
+            }
+            _ => (value, 0),
         };
-        let halfwords = b.bind("halfwords", narrow("llvm.arm.mve.vqmovn.v8i16.v4i32", HALFWORDS, value));
-        narrow("llvm.arm.mve.vqmovn.v16i8.v8i16", BYTES, &halfwords).bits_as(WORDS).to(Type::I8)
+        let narrow = |ty: Type, wide: &Expr, bits: i32| {
+            let types = format!("{}.{}", ty.llvm_suffix(), wide.ty().llvm_suffix());
+            // The flags after these are for unsigned numbers and for the top halves.
+            let (name, flags) = if bits == 0 { ("vqmovn", vec![]) } else { ("vshrn", vec![bits, 1, 0]) };
+            let flags = flags.into_iter().chain([0; 3]).map(Expr::from);
+            Expr::intrinsic(
+                format!("llvm.arm.mve.{name}.{types}"),
+                ty,
+                [wide.bits_as(ty), wide.clone()].into_iter().chain(flags),
+            )
+        };
+        let halfwords = b.bind("halfwords", narrow(HALFWORDS, value, shift.min(16)));
+        narrow(BYTES, &halfwords, shift - shift.min(16)).bits_as(WORDS).to(Type::I8)
     }
 }
 

@@ -50,6 +50,8 @@ pub struct Arithmetic {
     pub has_fpu: bool,
     /// Whether it has a fused multiply-add that beats a multiply and an add. A scalar Cortex-M's does not.
     pub fuses_floats: bool,
+    /// Whether one scalar instruction gives the rounded high half of a product, as Arm's `smmulr` does.
+    pub rounds_high_products: bool,
     pub floats: Registers,
     pub integers: Registers,
     /// The registers for sums that need 64 bits.
@@ -64,6 +66,7 @@ impl Arithmetic {
         Self {
             has_fpu,
             fuses_floats: has_fpu,
+            rounds_high_products: false,
             floats: vectors.filter(|_| has_fpu).unwrap_or(scalar_floats),
             integers: vectors.unwrap_or(Registers::scalar(general)),
             long_integers: Registers::scalar(general * 2 / 3),
@@ -137,7 +140,8 @@ fn arm(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
     let (has_fpu, vectors) = (core.has("vfp2sp"), has_helium.then(|| Registers::vector(8, true)));
     // Helium may have integer vectors only.
     let floats = Arithmetic::new(9, has_fpu, vectors.filter(|_| core.has("mve.fp"))).floats;
-    (isa, Arithmetic { floats, fuses_floats: floats.lanes > 1, ..Arithmetic::new(9, has_fpu, vectors) })
+    let (fuses_floats, rounds_high_products) = (floats.lanes > 1, core.has("dsp") && core.has("v6"));
+    (isa, Arithmetic { floats, fuses_floats, rounds_high_products, ..Arithmetic::new(9, has_fpu, vectors) })
 }
 
 fn aarch64(core: &Core) -> (Box<dyn Isa>, Arithmetic) {

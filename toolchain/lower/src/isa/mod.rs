@@ -38,6 +38,10 @@ pub struct Profile {
     pub over_read: usize,
     /// Whether the core has masked stores.
     pub masks: bool,
+    /// Whether it has [`Isa::gather`].
+    pub gathers: bool,
+    /// Whether it has instructions to divide vectors of floats, and to take their square roots.
+    pub divides: bool,
     /// Whether a vector can have any length, and is then the best way to copy even a few bytes.
     pub any_length: bool,
     /// Whether [`Isa::packed_max`] is worth using.
@@ -57,6 +61,8 @@ impl Profile {
         unaligned: false,
         over_read: 0,
         masks: false,
+        gathers: false,
+        divides: true,
         any_length: false,
         packed_max: false,
         prefers_affine: true,
@@ -93,6 +99,12 @@ pub trait Isa: FixedPoint {
     /// Emits a scheduling barrier on these variables, on cores with too few registers for LLVM to reorder the code
     /// well.
     fn hold(&self, _b: &mut Builder, _vars: &[Var]) {}
+
+    /// Loads an element of this many bytes at each unsigned index from `base`, and extends it to the indices' type. The
+    /// indices fill a register.
+    fn gather(&self, _base: &Expr, _indices: &Expr, _bytes: usize, _is_signed: bool) -> Expr {
+        unreachable!("the profile has no gathers")
+    }
 
     /// Widens int8 lanes to the type that is best for multiplying them several times.
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {

@@ -85,7 +85,6 @@ impl Addition {
             let sum = scaled(0, first) + scaled(1, second);
             fixed::rescale_by(steps, b, &sum, self.add.output) + self.encoding.zero_point
         };
-        let sum = b.bind("sum", sum);
         steps.narrow(b, &sum, self.encoding.clamp)
     }
 
@@ -117,7 +116,7 @@ impl Addition {
             advance(b, count);
             b.advance(output, count);
         };
-        let pass = lanes * if self.linear.is_some() { machine.unroll(if lanes == 1 { 4 } else { 2 }) } else { 1 };
+        let pass = lanes * if self.linear.is_some() { machine.unroll(if lanes <= 4 { 4 } else { 2 }) } else { 1 };
         b.sweep(output, pass, this.count / pass, |b| straight(b, pass));
         straight(b, this.count % pass);
     }

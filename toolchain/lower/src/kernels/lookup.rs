@@ -6,6 +6,7 @@ use tinsmith_loops::{Builder, Expr, Type};
 use super::{Frame, Kernel, Variant};
 use crate::footprint::{Footprint, Reads, Writes};
 use crate::isa::Machine;
+use crate::lanes::store_lanes;
 
 pub struct Lookup {
     rows: usize,
@@ -39,17 +40,31 @@ impl Kernel for Lookup {
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
-        let (input, output) = (frame.inputs[0], frame.output);
-        let unroll = (1..=frame.machine.unroll(4)).rev().find(|count| self.row_len.is_multiple_of(*count)).unwrap_or(1);
-        b.repeat(&frame.row_count * (self.row_len / unroll), |b| {
-            let index = |at: usize| input.at(at).load(Type::I8).unsigned_to(Type::I32);
-            let results: Vec<Expr> =
-                (0..unroll).map(|at| b.bind("entry", frame.constants.at(index(at)).load(Type::I8))).collect();
-            for (at, result) in results.into_iter().enumerate() {
-                b.store(output.at(at), result);
+        let (machine, input, output) = (frame.machine, frame.inputs[0], frame.output);
+        let (rows, len) = match frame.row_count.as_int() {
+            Some(rows) => (1.into(), rows as usize * self.row_len),
+            None => (frame.row_count.clone(), self.row_len),
+        };
+        let lanes = if machine.profile.gathers && len > 2 { machine.profile.word_bytes } else { 1 };
+        let straight = |b: &mut Builder, count: usize| {
+            let entries = |at: usize| {
+                let indices = input.at(at).load(Type::I8.with_lanes(lanes));
+                match lanes {
+                    1 => b.bind("entry", frame.constants.at(indices.unsigned_to(Type::I32)).load(Type::I8)),
+                    _ => b.bind("entries", machine.isa.gather(&frame.constants, &indices, 1, false)),
+                }
+            };
+            let results: Vec<Expr> = (0..count).step_by(lanes).map(entries).collect();
+            for (at, result) in (0..count).step_by(lanes).zip(results) {
+                store_lanes(machine, b, output.at(at), result, count - at);
             }
-            b.advance(input, unroll);
-            b.advance(output, unroll);
+            b.advance(input, count);
+            b.advance(output, count);
+        };
+        let pass = if lanes > 1 { lanes } else { machine.unroll(4) };
+        b.repeat(rows, |b| {
+            b.repeat(len / pass, |b| straight(b, pass));
+            straight(b, len % pass);
         });
     }
 }

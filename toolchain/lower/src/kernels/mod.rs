@@ -16,7 +16,6 @@ mod pool;
 mod product;
 mod reduce;
 mod reducer;
-mod routine;
 
 use tinsmith_graph::TensorType;
 use tinsmith_loops::{Builder, Expr, Var};
@@ -34,7 +33,6 @@ pub use pool::Pooling;
 pub use product::{Product, WeightSource};
 pub use reduce::Reduction;
 pub use reducer::ReduceOp;
-pub use routine::Routine;
 
 use crate::emit::Regions;
 use crate::footprint::Footprint;

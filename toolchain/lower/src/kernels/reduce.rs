@@ -108,10 +108,19 @@ impl Reduction {
             .reduced
             .split_last()
             .map_or((StridedLoop { count: 1, stride: 0 }, &[][..]), |(inner, outer)| (*inner, outer));
-        let unroll = inner.count.min(machine.unroll(8));
+        let widest = if inner.stride == 1 && self.reducer.steps_across(machine) { 16 } else { 1 };
+        let unroll = inner.count.min(widest * machine.unroll(if widest > 1 { 4 } else { 8 }));
         let straight = |b: &mut Builder, cursor: Var, count: usize| {
-            for index in 0..count {
-                self.reducer.step(machine, b, total, cursor.at(index * inner.stride));
+            let mut done = 0;
+            while done < count {
+                let (address, lanes) = (cursor.at(done * inner.stride), widest.min(1 << (count - done).ilog2()));
+                if lanes >= 8 {
+                    self.reducer.step_across(b, total, address, lanes);
+                    done += lanes;
+                } else {
+                    self.reducer.step(machine, b, total, address);
+                    done += 1;
+                }
             }
             b.advance(cursor, count * inner.stride);
         };

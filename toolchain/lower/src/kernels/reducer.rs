@@ -68,6 +68,26 @@ impl Reducer {
         b.assign(total, if let ReduceOp::Max(_) = self.op { total.get().max(elements) } else { total + elements });
     }
 
+    /// Whether [`Self::step_across`] suits this core.
+    pub fn steps_across(self, machine: &Machine) -> bool {
+        machine.profile.lanes > 1 && self.channel_vectors.channels == 1
+    }
+
+    /// Accumulates a vector of neighbouring elements into the total of a single channel.
+    pub fn step_across(self, b: &mut Builder, total: Var, address: Expr, lanes: usize) {
+        let across = |name: &str, vector: Expr| {
+            let (name, ty) =
+                (format!("llvm.vector.reduce.{name}.{}", vector.ty().llvm_suffix()), vector.ty().with_lanes(1));
+            Expr::intrinsic(name, ty, [vector]).to(Type::I32)
+        };
+        let bytes = address.load(Type::I8.with_lanes(lanes));
+        let is_max = matches!(self.op, ReduceOp::Max(_));
+        b.assign(
+            total,
+            if is_max { total.get().max(across("smax", bytes)) } else { total + across("add", bytes.to(Type::I32)) },
+        );
+    }
+
     /// Stores the results, once `count` elements have gone into the totals.
     pub fn finish(self, machine: &Machine, b: &mut Builder, total: Var, count: Expr, address: Expr) {
         if self.packed {

@@ -6,9 +6,7 @@ use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, 
 
 use super::Selector;
 use crate::filter::Filter;
-use crate::kernels::{
-    Addition, Copying, Evaluation, Geometry, Kernel, Lookup, Pooling, Product, ReduceOp, Reduction, Routine,
-};
+use crate::kernels::{Addition, Copying, Evaluation, Geometry, Kernel, Lookup, Pooling, Product, ReduceOp, Reduction};
 use crate::quant::Encoding;
 
 /// The 1x1 window of a matrix product.
@@ -57,9 +55,9 @@ impl Selector<'_> {
                 Rc::new(Addition::new(add, inputs, &output.shape, output.zero_point()))
             }
             Op::Lookup => Rc::new(Lookup::new(input(), graph.constant(node.inputs[1]).expect("verified"))),
-            Op::Quantize => Rc::new(Routine::quantize(input(), output)),
-            Op::Dequantize => Rc::new(Routine::dequantize(input(), output)),
-            Op::Softmax(softmax) => Rc::new(Routine::softmax(softmax, input(), output)),
+            Op::Quantize => Rc::new(Evaluation::quantize(input(), output)),
+            Op::Dequantize => Rc::new(Evaluation::dequantize(input(), output)),
+            Op::Softmax(softmax) => Rc::new(Evaluation::softmax(softmax, input(), output)),
             Op::Formula(formula) => Rc::new(Evaluation::formula("formula", formula.clone(), &operands, output)),
             Op::Scheduled(scheduled) => Rc::new(Evaluation::scheduled(scheduled.clone(), &operands, output)),
             Op::Update(update) => Rc::new(Evaluation::update(update.clone(), &operands)),

@@ -50,28 +50,26 @@ pub struct Accesses {
 }
 
 impl Accesses {
+    /// A `table` is read as the operand after the others, and needs no clamps. An update has no `result`.
     pub fn new(
         formula: &Formula,
         analysis: &Analysis,
         operands: &[&TensorType],
-        result: &TensorType,
-        is_update: bool,
+        table: Option<&TensorType>,
+        result: Option<&TensorType>,
     ) -> Self {
-        let mut walks = Vec::new();
-        let mut split =
-            |tensor: usize, at: &[Register]| access(formula, analysis, &mut walks, tensor, operands[tensor], at);
+        let (mut walks, tensors) = (Vec::new(), [operands, table.as_slice()].concat());
+        let mut split = |tensor: usize, at: &[Register]| {
+            access(formula, analysis, &mut walks, (tensor, tensors[tensor]), at, tensor == operands.len())
+        };
         let reads = formula.reads().map(|(register, operand, at)| (register, split(operand, at))).collect();
-        let write = if is_update {
-            split(0, &formula.results[2..])
-        } else {
-            walks.push(in_order(operands.len(), result, result));
+        let write = if let Some(result) = result {
+            walks.push(in_order(tensors.len(), result, result));
             Access { walk: walks.len() - 1, offset: 0, shares: Vec::new(), element_bytes: result.element.bytes() }
+        } else {
+            split(0, &formula.results[2..])
         };
         Self { walks, reads, write }
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Access> {
-        self.reads.values().chain([&self.write])
     }
 
     /// Whether an operand is read only at the index of the element being written, and the result's elements are no
@@ -96,13 +94,13 @@ fn access(
     formula: &Formula,
     analysis: &Analysis,
     walks: &mut Vec<Walk>,
-    tensor: usize,
-    ty: &TensorType,
+    (tensor, ty): (usize, &TensorType),
     at: &[Register],
+    is_in_range: bool,
 ) -> Access {
     let (mut sum, mut shares) = (Affine::default(), Vec::new());
     for ((&register, &len), bytes) in at.iter().zip(&ty.shape).zip(strides(&ty.shape, ty.element.bytes())) {
-        if analysis.is_within(register, len) {
+        if is_in_range || analysis.is_within(register, len) {
             sum = sum.plus(bytes as i64, analysis.form(register));
         } else if len > 1 {
             shares.push(Share { register, clamp: Some(len), bytes: bytes as i64 });

@@ -54,7 +54,7 @@ pub struct AxisRange {
 }
 
 /// The loops, outermost first, and the range of each axis in this call of the kernel.
-pub fn axis_loops(kernel: &Evaluation, frame: &Frame, is_live: &[bool]) -> (Vec<AxisLoop>, Vec<AxisRange>) {
+pub fn axis_loops(kernel: &Evaluation, frame: &Frame) -> (Vec<AxisLoop>, Vec<AxisRange>) {
     let range = |(axis, &len): (usize, &usize)| match kernel.row_axis {
         Some(rows) if rows == axis => {
             AxisRange { first: &frame.first_row * (len / kernel.footprint.rows), count: frame.row_count.clone() }
@@ -71,7 +71,7 @@ pub fn axis_loops(kernel: &Evaluation, frame: &Frame, is_live: &[bool]) -> (Vec<
     for (axis, &len) in kernel.domain.iter().enumerate().filter(|(_, len)| **len > 1) {
         let mut inner = axis_loop(Loop { axis, step: 1, kind: LoopKind::Serial });
         let merges = |outer: &mut AxisLoop| {
-            ranges[outer.axis].first.as_int() == Some(0) && act_as_one(kernel, is_live, [outer.axis, axis])
+            ranges[outer.axis].first.as_int() == Some(0) && act_as_one(kernel, [outer.axis, axis])
         };
         if let Some(outer) = axis_loops.pop_if(merges) {
             inner.axes |= outer.axes;
@@ -82,11 +82,11 @@ pub fn axis_loops(kernel: &Evaluation, frame: &Frame, is_live: &[bool]) -> (Vec<
     (axis_loops, ranges)
 }
 
-fn act_as_one(kernel: &Evaluation, is_live: &[bool], axes: [usize; 2]) -> bool {
+fn act_as_one(kernel: &Evaluation, axes: [usize; 2]) -> bool {
     let is_needed = |(step, &is_live): (&Step, &bool)| {
         is_live && matches!(step, Step::Compute(_, Term::Index(at)) if axes.contains(at))
     };
     let ([outer, inner], len) = (axes.map(Counter::Axis), kernel.domain[axes[1]] as i64);
-    !kernel.formula.steps.iter().zip(is_live).any(is_needed)
+    !kernel.formula.steps.iter().zip(&kernel.is_live).any(is_needed)
         && kernel.accesses.walks.iter().all(|walk| walk.stride(outer) == walk.stride(inner) * len)
 }

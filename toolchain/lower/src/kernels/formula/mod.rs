@@ -2,17 +2,26 @@
 
 mod access;
 mod axis_loops;
+mod costs;
 mod flow;
+mod idioms;
+mod memory;
 mod nest;
-pub(super) mod operations;
+mod operations;
+mod quantized;
+mod reductions;
+
+use std::ops::Range;
 
 use tinsmith_graph::formula::{
     Affine, Analysis, Formula, Loop, LoopKind, Register, Scalar, Scheduled, Source, Step, Term, Update,
 };
-use tinsmith_graph::{Axis, TensorType, ValueId};
+use tinsmith_graph::{Axis, Element, TensorType, ValueId};
 use tinsmith_loops::{Builder, Expr};
 
 use self::access::Accesses;
+use self::flow::Axes;
+use self::idioms::Idiom;
 use self::nest::Nest;
 use super::{Frame, Kernel, Variant, bytes, row_axis};
 use crate::footprint::{Footprint, Reads, Writes};
@@ -33,15 +42,32 @@ pub struct Evaluation {
     reduction_unroll: usize,
     analysis: Analysis,
     accesses: Accesses,
+    /// The kernel's own last operand, if this is not empty. The formula keeps its coordinates in range.
+    table: Vec<i32>,
+    /// For each step: the idiom that it ends, whether its value is needed, and the axes that it varies along.
+    idioms: Vec<Option<Idiom>>,
+    is_live: Vec<bool>,
+    varies: Vec<Axes>,
     row_axis: Option<usize>,
     footprint: Footprint,
 }
 
 impl Evaluation {
     pub fn formula(kind: &'static str, formula: Formula, operands: &[&TensorType], result: &TensorType) -> Self {
+        Self::with_table(kind, formula, operands, result, Vec::new(), row_axis(&result.shape))
+    }
+
+    fn with_table(
+        kind: &'static str,
+        formula: Formula,
+        operands: &[&TensorType],
+        result: &TensorType,
+        table: Vec<i32>,
+        row_axis: Option<usize>,
+    ) -> Self {
         let analysis = Analysis::new(&formula, &result.shape);
-        let accesses = Accesses::new(&formula, &analysis, operands, result, false);
-        let row_axis = row_axis(&result.shape);
+        let table_type = (!table.is_empty()).then(|| TensorType::plain(Element::I32, [table.len()]));
+        let accesses = Accesses::new(&formula, &analysis, operands, table_type.as_ref(), Some(result));
         let rows = row_axis.map_or(1, |axis| result.shape[axis]);
         let reads = |(operand, ty): (usize, &&TensorType)| {
             if accesses.is_in_lockstep(operand, ty, result) {
@@ -52,18 +78,8 @@ impl Evaluation {
         };
         let inputs = operands.iter().enumerate().map(reads).collect();
         let footprint = Footprint { images: 1, rows, inputs, output: Writes::rows(result.bytes() / rows) };
-        Self {
-            kind,
-            formula,
-            domain: result.shape.clone(),
-            is_update: false,
-            loops: None,
-            reduction_unroll: 1,
-            analysis,
-            accesses,
-            row_axis,
-            footprint,
-        }
+        let kernel = Self::new(formula, result.shape.clone(), false, analysis, accesses, footprint);
+        Self { kind, table, row_axis, ..kernel }
     }
 
     /// Builds the kernel for a scheduled formula. Its loops may visit the elements in any order, so it reads whole
@@ -88,22 +104,43 @@ impl Evaluation {
 
     pub fn update(Update { domain, formula }: Update, operands: &[&TensorType]) -> Self {
         let analysis = Analysis::new(&formula, &domain);
-        let accesses = Accesses::new(&formula, &analysis, operands, operands[0], true);
+        let accesses = Accesses::new(&formula, &analysis, operands, None, None);
         let others = operands[1..].iter().map(|ty| Reads::whole(ty.bytes()));
         let inputs = [Reads::lockstep(1, operands[0].bytes())].into_iter().chain(others).collect();
         let footprint = Footprint { images: 1, rows: 1, inputs, output: Writes::rows(operands[0].bytes()) };
+        Self::new(formula, domain, true, analysis, accesses, footprint)
+    }
+
+    fn new(
+        formula: Formula,
+        domain: Vec<usize>,
+        is_update: bool,
+        analysis: Analysis,
+        accesses: Accesses,
+        footprint: Footprint,
+    ) -> Self {
+        let idioms = idioms::find(&formula, &analysis);
         Self {
-            kind: "update",
+            kind: if is_update { "update" } else { "formula" },
+            is_live: flow::liveness(&formula, &accesses, &idioms),
+            varies: flow::variation(&formula, is_update),
             formula,
             domain,
-            is_update: true,
+            is_update,
             loops: None,
             reduction_unroll: 1,
             analysis,
             accesses,
+            table: Vec::new(),
+            idioms,
             row_axis: None,
             footprint,
         }
+    }
+
+    /// The register whose value is stored.
+    fn result(&self) -> Register {
+        self.formula.results[usize::from(self.is_update)]
     }
 }
 
@@ -150,7 +187,13 @@ impl Kernel for Evaluation {
     }
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
-        let steps = self.domain.iter().product::<usize>() as f64 * self.formula.work() as f64;
+        // A step is hoisted out of the loops over the axes that it does not vary along.
+        let (mut steps, repeats) = (0.0, self.formula.repeats());
+        for Range { start, end } in self.formula.outermost(0..self.formula.steps.len()) {
+            let depth = (Axes::BITS - self.varies[start].leading_zeros()) as usize;
+            let evaluations = self.domain.iter().take(depth).product::<usize>() as f64;
+            steps += evaluations * repeats[start..end].iter().map(|&times| times as f64).sum::<f64>();
+        }
         vec![Variant::new(step_rows, STEP_CYCLES * steps / (machine.profile.lanes as f64).sqrt())]
     }
 
@@ -167,6 +210,9 @@ impl Kernel for Evaluation {
         if self.is_update {
             let (original, len) = (std::mem::replace(&mut bases[0], output.clone()), self.footprint.output.row_pitch());
             b.when(original.differs_from(&output), |b| bytes::copy(frame.machine, b, output.clone(), original, len, 4));
+        }
+        if !self.table.is_empty() {
+            bases.push(frame.library.words(self.kind, self.table.iter().copied()).into());
         }
         bases.push(output);
         Nest::new(self, frame).emit(b, &bases);

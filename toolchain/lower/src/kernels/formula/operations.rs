@@ -2,30 +2,51 @@
 
 use tinsmith_graph::Element::{self, Bf16, Bool, F16, F32};
 use tinsmith_graph::formula::{BinaryOp, Register, Step, Term, UnaryOp};
-use tinsmith_loops::{self as loops, Expr, Type};
+use tinsmith_loops::{self as loops, Builder, Expr, Type};
 
 use super::Evaluation;
+use super::costs::MIN_LANES;
+use super::idioms::{Kind, Rescaling};
 use crate::elements::{float_binary, stored_type};
 use crate::fixed;
 use crate::isa::Machine;
+use crate::math::{self, Math};
 
-fn value_type(element: Element) -> Type {
+pub fn value_type(element: Element) -> Type {
     if element == Bool { Type::BOOL } else { stored_type(element) }
 }
 
-/// Whether a step would only be slower, or larger, on vectors.
-pub fn is_scalar(machine: &Machine, step: &Step) -> bool {
-    let is_call = match step {
-        Step::Compute(_, Term::Unary(op, _)) => function(*op).is_some(),
-        Step::Compute(element, Term::Binary(op, _)) => {
-            matches!(op, BinaryOp::Pow | BinaryOp::Rem) || (*op == BinaryOp::Div && *element != F32)
-        }
-        _ => false,
+/// Whether a step runs on vectors. Any other is computed a lane at a time.
+pub fn has_vector_form(machine: &Machine, kernel: &Evaluation, register: Register) -> bool {
+    let steps = &kernel.formula.steps;
+    let suits = |register: &Register| match steps[register.0].element() {
+        F32 => machine.arithmetic.floats.lanes > 1,
+        element => !element.is_float() && element.bytes() <= 4,
     };
-    match step.element() {
-        F32 => is_call || machine.arithmetic.floats.lanes == 1,
-        element => is_call || element.is_float() || element.bytes() == 8,
-    }
+    let Step::Compute(element, term) = &steps[register.0] else { return suits(&register) };
+    let has_instruction = match *term {
+        _ if let Some(idiom) = &kernel.idioms[register.0] => {
+            !matches!(idiom.kind, Kind::Logistic) || math::is_inline(machine, UnaryOp::Exp, MIN_LANES)
+        }
+        Term::Unary(UnaryOp::Sqrt, _) => machine.profile.divides,
+        Term::Unary(op, _) => function(op).is_none() || math::is_inline(machine, op, MIN_LANES),
+        Term::Binary(BinaryOp::Div, [_, divisor]) if *element == F32 => {
+            machine.profile.divides || moderate_divisor(kernel, divisor).is_some()
+        }
+        // LLVM divides by a literal with a product.
+        Term::Binary(BinaryOp::Div | BinaryOp::Rem, [_, divisor]) => {
+            *element == Element::I32 && matches!(steps[divisor.0], Step::Compute(_, Term::Literal(1..)))
+        }
+        Term::Binary(op, _) => op != BinaryOp::Pow,
+        _ => true,
+    };
+    has_instruction && suits(&register) && term.arguments().iter().all(suits)
+}
+
+/// A literal that [`Math::divide_by_constant`] takes.
+fn moderate_divisor(kernel: &Evaluation, register: Register) -> Option<f32> {
+    let Step::Compute(F32, Term::Literal(word)) = kernel.formula.steps[register.0] else { return None };
+    Some(f32::from_bits(word as u32)).filter(|divisor| (1e-9..1e9).contains(divisor))
 }
 
 /// The function of libjit for an operation on floats.
@@ -53,17 +74,86 @@ fn function(op: UnaryOp) -> Option<&'static str> {
 pub struct Operations<'a> {
     pub machine: &'a Machine,
     pub kernel: &'a Evaluation,
+    pub b: &'a mut Builder,
 }
 
 impl Operations<'_> {
-    /// Emits a term. `values` is the same term with each register replaced by its value, all with the same number of
-    /// lanes.
-    pub fn term(&self, element: Element, term: &Term<Register>, values: Term<Expr>) -> Expr {
-        let from = || self.kernel.formula.steps[term.arguments()[0].0].element();
+    /// Emits a step that is neither an index nor a read, given the values of the earlier ones.
+    pub fn step(&mut self, register: Register, value: impl Fn(Register) -> Expr) -> Expr {
+        let kernel = self.kernel;
+        let Step::Compute(element, term) = &kernel.formula.steps[register.0] else { unreachable!("it is a term") };
+        let idiom = kernel.idioms[register.0].as_ref();
+        let arguments = idiom.map_or(term.arguments(), |idiom| std::slice::from_ref(&idiom.source));
+        let lanes = arguments.iter().map(|&argument| value(argument).ty().lanes).max().unwrap_or(1);
+        let is_whole = lanes == 1 || has_vector_form(self.machine, kernel, register);
+        let mut emit = |value: &dyn Fn(Register) -> Expr| match idiom {
+            Some(idiom) => self.idiom(&idiom.kind, &value(idiom.source)),
+            None => self.term(*element, term, term.map(|&argument| value(argument))),
+        };
+        if is_whole {
+            return emit(&|argument| value(argument).splat(lanes));
+        }
+        let of_lane = |lane: usize| emit(&|argument| value(argument).pick([lane % value(argument).ty().lanes]));
+        Expr::vector((0..lanes).map(of_lane).collect())
+    }
+
+    /// One of the operations on floats or booleans that a reduction may reorder.
+    pub fn associative(op: BinaryOp, a: &Expr, b: &Expr) -> Expr {
+        match op {
+            BinaryOp::And => a & b,
+            BinaryOp::Or => a | b,
+            _ => float_binary(op, a, b),
+        }
+    }
+
+    fn math(&mut self, like: &Expr) -> Math<'_> {
+        Math { machine: self.machine, b: self.b, lanes: like.ty().lanes }
+    }
+
+    fn idiom(&mut self, kind: &Kind, x: &Expr) -> Expr {
+        match kind {
+            Kind::Same => x.clone(),
+            Kind::Rescale(rescaling, floor) => floor.iter().fold(self.rescale(rescaling, x), |x, &floor| x.max(floor)),
+            Kind::Narrow(rescaling, clamp) => {
+                let rescaled = rescaling.as_ref().map_or(x.clone(), |rescaling| self.rescale(rescaling, x));
+                self.machine.fixed_point(x.ty().lanes).narrow(self.b, &rescaled, *clamp)
+            }
+            Kind::RoundEven(clamp) => {
+                fixed::clamp_to(&self.math(x).round_small(x).to_integer(Type::I32, true), *clamp, Type::I32)
+            }
+            Kind::Logistic if math::is_inline(self.machine, UnaryOp::Exp, x.ty().lanes) => self.math(x).logistic(x),
+            Kind::Logistic => Expr::float(1.0) / (self.unary(UnaryOp::Exp, F32, F32, &x.negated()) + Expr::float(1.0)),
+        }
+    }
+
+    fn rescale(&mut self, rescaling: &Rescaling, x: &Expr) -> Expr {
+        let &Rescaling { ref bounds, mantissa, shift, addend, has_negatives } = rescaling;
+        let high = mantissa.map_or(x.clone(), |mantissa| {
+            fixed::doubling_multiply_high_within(self.machine, self.b, x, bounds, &Expr::int(x.ty(), mantissa.into()))
+        });
+        // Where the product is 0 and `x` is negative, taking 1 away changes nothing.
+        let corrected = if has_negatives { high + (x >> 31) } else { high };
+        if addend == 0 && x.ty().lanes > 1 && !self.machine.profile.prefers_affine {
+            return self.machine.isa.shift_halves_up(&corrected, &Expr::int(x.ty(), (-shift).into()));
+        }
+        (corrected + Expr::int(Type::I32, (2 * i64::from(addend) + 1) << (shift - 1))) >> shift
+    }
+
+    /// `values` is the term with each register replaced by its value, all with the same number of lanes.
+    fn term(&mut self, element: Element, term: &Term<Register>, values: Term<Expr>) -> Expr {
+        let kernel = self.kernel;
+        let from = || kernel.formula.steps[term.arguments()[0].0].element();
         match values {
             Term::Literal(word) if element == F32 => Expr::float(f32::from_bits(word as u32)),
             Term::Literal(word) => Expr::int(value_type(element), word),
             Term::Unary(op, a) => self.unary(op, from(), element, &a),
+            Term::Binary(BinaryOp::Div, [a, _])
+                if a.ty().lanes > 1
+                    && !self.machine.profile.divides
+                    && let Some(divisor) = moderate_divisor(kernel, term.arguments()[1]) =>
+            {
+                self.math(&a).divide_by_constant(&a, divisor)
+            }
             Term::Binary(op, [a, b]) if from() == F32 => float_binary(op, &a, &b),
             Term::Binary(op, [a, b]) => self.integer_binary(op, from(), term.arguments(), &a, &b),
             Term::Select([condition, then, otherwise]) => condition.select(then, otherwise),
@@ -71,7 +161,7 @@ impl Operations<'_> {
         }
     }
 
-    fn unary(&self, op: UnaryOp, from: Element, to: Element, a: &Expr) -> Expr {
+    fn unary(&mut self, op: UnaryOp, from: Element, to: Element, a: &Expr) -> Expr {
         let counted = |name: &str, flags: &[Expr]| {
             let name = format!("llvm.{name}.{}", a.ty().llvm_suffix());
             Expr::intrinsic(name, a.ty(), std::iter::once(a).chain(flags).cloned())
@@ -88,15 +178,16 @@ impl Operations<'_> {
             UnaryOp::LeadingZeros => counted("ctlz", &[false.into()]),
             UnaryOp::CountOnes => counted("ctpop", &[]),
             UnaryOp::Sqrt if self.machine.arithmetic.has_fpu => Expr::overloaded("sqrt", &[a]),
+            _ if math::is_inline(self.machine, op, a.ty().lanes) => self.math(a).function(op, a),
             _ => Expr::libjit(function(op).expect("the others are functions"), Type::F32, &[a]),
         }
     }
 
-    fn integer_binary(&self, op: BinaryOp, element: Element, registers: &[Register], a: &Expr, b: &Expr) -> Expr {
-        let is_signed = element.is_signed();
+    fn integer_binary(&mut self, op: BinaryOp, element: Element, registers: &[Register], a: &Expr, b: &Expr) -> Expr {
+        let (is_signed, analysis) = (element.is_signed(), &self.kernel.analysis);
         let bounds = |side: usize| match element.bytes() {
             8 => [a, b][side].as_int().map_or(i64::MIN..=i64::MAX, |literal| literal..=literal),
-            _ => self.kernel.analysis.bounds(registers[side]),
+            _ => analysis.bounds(registers[side]),
         };
         let (lowest, highest) = bounds(1).into_inner();
         let width = 8 * element.bytes();
@@ -138,7 +229,7 @@ impl Operations<'_> {
             BinaryOp::AtMost if is_signed => a.at_most(b),
             BinaryOp::AtMost => b.unsigned_less_than(a) ^ -1,
             BinaryOp::HighMultiply if lowest >= 0 => {
-                self.machine.fixed_point(a.ty().lanes).doubling_multiply_high(a, b)
+                fixed::doubling_multiply_high_within(self.machine, self.b, a, &bounds(0), b)
             }
             BinaryOp::HighMultiply => fixed::saturating_doubling_multiply_high(a, b),
             BinaryOp::RoundingShift if lowest >= 0 && highest < 32 => fixed::shift_halves_away(a, b),
