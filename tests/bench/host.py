@@ -1,4 +1,4 @@
-"""Times a model on this computer, beside LiteRT with XNNPACK on one thread."""
+"""Times a model on this computer, beside LiteRT with XNNPACK or ONNX Runtime, on one thread."""
 
 import ctypes
 import time
@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import onnxruntime
 from ai_edge_litert.interpreter import Interpreter
 
 from . import samples
@@ -18,6 +19,7 @@ from .shell import Failure, call
 ROUNDS = 21
 RUNS_IN_A_ROUND = 50
 OK, NOT_READY = 0, 5
+FATAL = 4
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class Times:
     microseconds: float
     litert_microseconds: float | None = None
     """LiteRT reads only TFLite files."""
+    onnxruntime_microseconds: float | None = None
+    """ONNX Runtime reads only ONNX files."""
+
+    def peer(self) -> float | None:
+        return self.litert_microseconds or self.onnxruntime_microseconds
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,24 @@ def litert(path: Path, inputs: Inputs) -> Runtime:
     return Runtime(fill_inputs, interpreter.invoke)
 
 
+def onnx_runtime(path: Path, manifest: Json, inputs: Inputs) -> Runtime | None:
+    """There is none if it cannot run the model on the same inputs, as when `--carry` has made some of them state."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = FATAL
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        feeds = {
+            port["name"]: np.frombuffer(data, port["dtype"]).reshape(port["shape"])
+            for port, data in zip(manifest["inputs"], inputs, strict=True)
+        }
+        session.run(None, feeds)
+    # Its errors have no other base in common.
+    except Exception:
+        return None
+    return Runtime(lambda: None, lambda: session.run(None, feeds))
+
+
 def aligned_bytes(size: int, alignment: int) -> Array:
     block = np.zeros(size + alignment, np.uint8)
     return block[-block.ctypes.data % alignment :][:size]
@@ -94,8 +119,10 @@ def measure(compiler: Compiler, model: Model, folder: Path) -> Times:
     """The runtimes take turns, so that a change in the computer's load affects both."""
     manifest = compiler.build(model, "host", folder)
     inputs = samples.load(model.sample_files, manifest["inputs"])[0]
-    runtimes = [tinsmith(folder, manifest, inputs)]
+    runtimes = {"microseconds": tinsmith(folder, manifest, inputs)}
     if model.path.suffix == ".tflite":
-        runtimes.append(litert(model.path, inputs))
-    rounds = [[runtime.time_round() for runtime in runtimes] for _ in range(ROUNDS)]
-    return Times(*(median(times) for times in zip(*rounds, strict=True)))
+        runtimes["litert_microseconds"] = litert(model.path, inputs)
+    elif model.path.suffix == ".onnx" and (peer := onnx_runtime(model.path, manifest, inputs)):
+        runtimes["onnxruntime_microseconds"] = peer
+    rounds = [{field: runtime.time_round() for field, runtime in runtimes.items()} for _ in range(ROUNDS)]
+    return Times(**{field: median(times[field] for times in rounds) for field in runtimes})

@@ -22,9 +22,10 @@ class Result:
 def heading(target: str, width: int) -> str:
     if target == "host":
         return (
-            f"host, beside LiteRT {version('ai-edge-litert')} with XNNPACK on one thread: microseconds for a run\n"
+            f"host, beside LiteRT {version('ai-edge-litert')} with XNNPACK or ONNX Runtime {version('onnxruntime')}, "
+            "on one thread: microseconds for a run\n"
             f"Medians of {ROUNDS} interleaved rounds. Each time includes a call from Python. Above 1, we are faster.\n"
-            f"{'':{width}}{'Tinsmith':>14}{'LiteRT':>14}{'ratio':>9}"
+            f"{'':{width}}{'Tinsmith':>14}{'runtime':>14}{'ratio':>9}"
         )
     return (
         f"{target}: cycles modelled from a run on QEMU; RAM and flash in bytes; misses per 100 instructions\n"
@@ -36,7 +37,7 @@ def figures(outcome: Cost | Times | Failure) -> str:
     if isinstance(outcome, Failure):
         return f"  failed: {outcome}"
     if isinstance(outcome, Times):
-        ours, theirs = outcome.microseconds, outcome.litert_microseconds
+        ours, theirs = outcome.microseconds, outcome.peer()
         return f"{ours:14,.1f}" + (f"{theirs:14,.1f}{theirs / ours:9.2f}" if theirs else "")
     return (
         f"{outcome.cycles:14,}{outcome.instructions:14,}{outcome.macs:13,}"
@@ -57,7 +58,7 @@ def print_tables(results: Iterable[Result], name_width: int, profile: bool) -> l
             for function in result.outcome.functions:
                 print(f"{'':{width}}{function.cycles:14,}{function.instructions:14,}  {function.name}")
     times = [result.outcome for result in seen if isinstance(result.outcome, Times)]
-    ratios = [each.litert_microseconds / each.microseconds for each in times if each.litert_microseconds]
+    ratios = [theirs / each.microseconds for each in times if (theirs := each.peer())]
     if len(ratios) > 1:
         print(f"{'geometric mean':{width + 28}}{geometric_mean(ratios):9.2f}")
     return seen
