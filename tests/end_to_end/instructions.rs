@@ -156,6 +156,20 @@ fn x86() {
     assert!(wide(chip("x86-64-v3", &[]).has(&["vpmaddwd"])));
     assert!(!wide(chip("x86-64-v3", &["-avx2"]).has(&["vpmaddwd"])));
     chip("x86-64", &[]).has(&["pmaddwd"]);
+    assert!(chip("x86-64-v4", &[]).0.lines().any(|line| line.contains("pmaddwd") && line.contains("zmm")));
+    chip("x86-64-v4", &["+avx512vnni"]).has(&["vpdpbusd"]).lacks(&["vpmaddwd"]);
+    assert!(chip("x86-64-v3", &["+avxvnni"]).0.contains("vpdpbusd"));
+}
+
+#[test]
+fn svdf_multiplies_both_halves_of_a_word() {
+    Assembly::of(tile_edges::delay_lines(), "cortex-m4f").has(&["smlabb", "smlatt"]);
+}
+
+#[test]
+fn weights_with_a_zero_point_have_tiles() {
+    Assembly::of(tile_edges::weights_with_zero_points(), "cortex-m4f").inline().has(&["smlad"]);
+    Assembly::of(tile_edges::weights_with_zero_points(), "cortex-m55").inline().has(&["vmlav"]);
 }
 
 #[test]
@@ -171,6 +185,7 @@ fn float_products_use_the_widest_multiply_add() {
     assembly("cortex-m55").has(&["vfma", "vldrw"]).lacks(&["vmul"]);
     assembly("rv32gcv").has(&["vle32"]).lacks(&["vfmul"]);
     assembly("cortex-a76").has(&["fmla"]).lacks(&["fmul"]);
+    Assembly::of(tile_edges::computed_floats(), "cortex-m55").has(&["vfma"]);
 }
 
 /// A formula over 64 elements, of which `$1` is one.

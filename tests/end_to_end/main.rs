@@ -23,6 +23,7 @@ mod limits;
 mod linking;
 mod looking_inside;
 mod memory;
+mod mixed_products;
 mod onnx;
 mod outputs;
 mod own_operators;

@@ -90,7 +90,20 @@ impl<E: From<Error>> Composer<E> {
         self.matrices(left, right).is_some()
     }
 
-    /// As [`Self::matmul`], with int32 sums that end in an epilogue. `finish` is given the number of output channels,
+    /// Whether [`Self::packed_matmul`] takes these float factors.
+    pub fn can_tile_floats(&self, left: ValueId, right: ValueId) -> bool {
+        let is_large = |each: Matrices| {
+            let count: usize = each.lens(0, &each.batch.shared).iter().product();
+            let macs = each.rows.saturating_mul(each.columns).saturating_mul(each.depth);
+            each.rows.min(each.columns).min(each.depth) >= MIN_SIDE
+                && macs >= MIN_MACS
+                && count <= MAX_MATRICES.min(macs / MIN_MACS_PER_BATCH_MEMBER)
+        };
+        self.graph()[right].constant.is_none()
+            && Matrices::new(&self.ty(left).shape, &self.ty(right).shape).is_some_and(is_large)
+    }
+
+    /// As [`Self::matmul`], with sums that end in an epilogue. `finish` is given the number of output channels,
     /// and `like` has the result's element and quantization. The factors must pass [`Self::can_pack`].
     pub fn packed_matmul(
         &mut self,
@@ -98,7 +111,7 @@ impl<E: From<Error>> Composer<E> {
         finish: impl FnOnce(usize) -> Finish,
         like: &TensorType,
     ) -> Result<ValueId, E> {
-        let matrices = self.matrices(left, right).expect("the caller has asked");
+        let matrices = Matrices::new(&self.ty(left).shape, &self.ty(right).shape).expect("the caller has asked");
         let (Matrices { shapes, batch, rows, columns, depth }, rank) = (&matrices, matrices.shapes[0].len());
         let (row_axes, column_axes) =
             ([&batch.left[..], &[rank - 2]].concat(), [&batch.right[..], &[rank - 1]].concat());
@@ -112,7 +125,8 @@ impl<E: From<Error>> Composer<E> {
         };
         let input = arranged(left, 0, [&batch.shared, &batch.right, &row_axes, &[rank - 1]], *rows)?;
         let weights = arranged(right, 1, [&batch.shared, &batch.left, &column_axes, &[rank - 2]], *columns)?;
-        let bias = self.fill(&TensorType::plain(Element::I32, [*columns]), 0)?;
+        let sum = if like.element == Element::F32 { Element::F32 } else { Element::I32 };
+        let bias = self.fill(&TensorType::plain(sum, [*columns]), 0)?;
         let product = self.apply(Op::MatMul(finish(*columns)), &[input, weights, bias], like)?;
 
         let lens = [matrices.lens(0, &batch.shared), matrices.lens(0, &row_axes), matrices.lens(1, &column_axes)];

@@ -53,8 +53,11 @@ impl<E: From<Error>> Composer<E> {
     fn is_tuned(&self, input: ValueId, layer: &Layer) -> bool {
         let is_constant = |value: ValueId| self.graph()[value].constant.is_some();
         let elements = [input, layer.weights].map(|value| self.ty(value).element);
-        let is_known =
-            matches!(elements, [Element::F32, Element::F32] | [Element::F32 | Element::I8 | Element::I16, Element::I8]);
+        let is_known = match elements {
+            [Element::F32, Element::F32] | [Element::F32 | Element::I8 | Element::I16, Element::I8] => true,
+            [Element::I16, Element::I16] => matches!(layer.finish, Finish::Rescale(_)),
+            _ => false,
+        };
         is_constant(layer.weights) && is_constant(layer.bias) && is_known
     }
 
@@ -177,16 +180,19 @@ impl<E: From<Error>> Composer<E> {
         if element == Element::I32 && self.can_pack(left, right) {
             return self.packed_matmul([left, right], |_| Finish::Accumulator, &TensorType::plain(element, []));
         }
-        let sums = self.tensor(&shape, |at| {
-            let (batch, [row, column]) = at.split_last_chunk().expect("it has two axes");
-            Scalar::of(element, 0).reduce(depth, |k, sum| {
-                let factor = |source: &Source, at: [&Scalar; 2]| {
-                    let stored = source.read(&[batch, &at.map(Scalar::clone)].concat()).to(element);
-                    if source.ty.zero_point() == 0 { stored } else { stored - source.ty.zero_point() }
-                };
-                sum + factor(&a, [row, k]) * factor(&b, [k, column])
-            })
-        })?;
+        let sums = self.tensor(&shape, |at| matmul_element([&a, &b], element, at))?;
         Ok(self.with_macs(sums, &[&shape, &[depth]]))
     }
+}
+
+/// One element of [`Composer::matmul`], as a formula.
+pub fn matmul_element([left, right]: [&Source; 2], element: Element, at: &[Scalar]) -> Scalar {
+    let (batch, [row, column]) = at.split_last_chunk().expect("it has two axes");
+    Scalar::of(element, 0).reduce(left.ty.shape[left.ty.shape.len() - 1], |k, sum| {
+        let factor = |source: &Source, at: [&Scalar; 2]| {
+            let stored = source.read(&[batch, &at.map(Scalar::clone)].concat()).to(element);
+            if source.ty.zero_point() == 0 { stored } else { stored - source.ty.zero_point() }
+        };
+        sum + factor(left, [row, k]) * factor(right, [k, column])
+    })
 }

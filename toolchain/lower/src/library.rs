@@ -15,6 +15,8 @@ pub enum Weights {
     External(usize),
 }
 
+const CACHE_LINE: usize = 64;
+
 pub struct Library {
     module: Module,
     align: usize,
@@ -63,7 +65,9 @@ impl Library {
 
     fn add_constant(&mut self, kind: &str, bytes: Vec<u8>) -> ConstantId {
         let id = ConstantId(self.module.constants.len());
-        self.module.constants.push(Constant { name: format!("{kind}.{}", id.0), align: self.align, bytes });
+        // Only an application core has this alignment. There, a wide load that straddles cache lines costs double.
+        let align = if self.align >= 16 && bytes.len() >= 16 * CACHE_LINE { CACHE_LINE } else { self.align };
+        self.module.constants.push(Constant { name: format!("{kind}.{}", id.0), align, bytes });
         id
     }
 

@@ -9,7 +9,9 @@ mod carries;
 mod channels;
 mod concats;
 pub mod dead;
+mod float_products;
 pub mod formulas;
+mod hybrid;
 pub mod pads;
 mod products;
 mod recognise;
@@ -29,7 +31,12 @@ pub type Pass = fn(&mut Graph);
 /// The first passes, which see the graph as it was imported.
 pub const RECOGNISE: &[(&str, Pass)] = &[("recognise operators", recognise::all)];
 
-const EXPAND: &[(&str, Pass)] = &[("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |_| true))];
+const EXPAND: &[(&str, Pass)] = &[
+    ("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |_| true)),
+    ("compute hybrid layers in integers", hybrid::in_integers),
+];
+
+const PACK: &[(&str, Pass)] = &[("give float products to the tiles", float_products::to_tiles)];
 
 const UNPACK: &[(&str, Pass)] = &[
     ("fold constant weights", |graph| fold_constants(graph, usize::MAX)),
@@ -68,7 +75,7 @@ const SPECIALISE: &[(&str, Pass)] = &[
 
 /// Runs every pass on a verified graph. Its inputs and outputs keep their order, names and types.
 pub fn optimize(mut graph: Graph) -> Graph {
-    [RECOGNISE, EXPAND, SIMPLIFY, SPECIALISE].into_iter().for_each(|passes| run(&mut graph, passes));
+    [RECOGNISE, EXPAND, PACK, SIMPLIFY, SPECIALISE].into_iter().for_each(|passes| run(&mut graph, passes));
     graph
 }
 

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::mem;
 
-use tinsmith_graph::{Graph, Node, Op, Origin, Quantization, Region, TensorType, ValueId};
+use tinsmith_compose::Composer;
+use tinsmith_graph::{Error, Graph, Node, Op, Origin, Provenance, Quantization, Region, TensorType, ValueId};
+use tinsmith_reference::FOLDER;
 
 /// Visits every region, inner ones first. While it is visited, a region is detached from the graph.
 pub(crate) fn each_region(graph: &mut Graph, mut visit: impl FnMut(&mut Graph, &mut Region)) {
@@ -95,6 +97,23 @@ impl Rewriter<'_> {
     pub fn emit(&mut self, node: Node) {
         self.producers.extend(node.outputs.iter().map(|&id| (id, self.nodes.len())));
         self.nodes.push(node);
+    }
+
+    /// Emits a composition in place of a product, whose provenance goes to the composition's first product. If
+    /// `compose` fails, the node stays.
+    pub(crate) fn replace(&mut self, node: &Node, compose: impl FnOnce(&mut Composer) -> Result<ValueId, Error>) {
+        let (mut nodes, Ok(result)) = tinsmith_compose::extend(self.graph, node, FOLDER, compose) else {
+            return self.emit(node.clone());
+        };
+        let macs = Some(self.graph.node_macs(node));
+        if let Some(product) = nodes.iter_mut().find(|each| each.op.finish().is_some()) {
+            product.provenance = Provenance { macs, ..node.provenance.clone() };
+        }
+        match nodes.last_mut().filter(|last| last.outputs == [result]) {
+            Some(last) => last.outputs.clone_from(&node.outputs),
+            None => nodes.push(Node::new(Op::Reshape, vec![result], node.outputs.clone(), &node.origin)),
+        }
+        nodes.into_iter().for_each(|each| self.emit(each));
     }
 
     /// Emits a reshape to a new value.

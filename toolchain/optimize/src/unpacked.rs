@@ -10,6 +10,8 @@ use crate::rewrite::{Rewriter, each_node};
 pub(crate) fn as_formulas(graph: &mut Graph) {
     each_node(graph, |rewriter, node| {
         let node = match &node.op {
+            // Only a graph that was written by hand has such a product of floats at this point.
+            Op::MatMul(Finish::Float { .. }) => node,
             Op::MatMul(finish) if rewriter.graph.packs_weights(&node) => formula(rewriter, &node, finish),
             _ => node,
         };

@@ -48,7 +48,7 @@ macro_rules! families {
 
 families! {
     Op::Conv(_) => [Int8 12 conv, Int8 3 padded_conv, Int8 3 residual, Wide 24 wide_conv];
-    Op::MatMul(_) => [Int8 3 matmul, Int8 3 computed_matmul, Wide 8 wide_matmul];
+    Op::MatMul(_) => [Int8 3 matmul, Int8 3 computed_matmul, Wide 8 wide_matmul, Wide 2 float_product];
     Op::Pool(_) => [Int8 3 pool];
     Op::Reduce(_) => [Int8 2 mean];
     Op::Add(_) => [Int8 3 add];

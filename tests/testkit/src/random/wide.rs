@@ -32,6 +32,19 @@ impl Generator {
         Some(self.wide(matrix, vec![channels, depth], &Op::MatMul))
     }
 
+    /// Multiplies a matrix of whole floats by its own transpose.
+    pub(super) fn float_product(&mut self, x: ValueId) -> Option<ValueId> {
+        let (matrix, channels) = self.as_matrix(x)?;
+        let [rows, depth] = self.shape(matrix)[..] else { return None };
+        (rows <= channels).then_some(())?;
+        let matrix = self.as_whole(matrix);
+        let bound = Some(self.bounds[&matrix].powi(2) * depth as f64 + 100.0).filter(|&bound| bound <= EXACT)?;
+        let bias = self.whole_constant(F32, vec![rows], 100);
+        let y = self.network.apply(Op::MatMul(Finish::FLOAT), &[matrix, matrix, bias], TensorType::plain(F32, []));
+        self.bounds.insert(y, bound);
+        Some(y)
+    }
+
     /// Converts `x` to int8, int16, or whole floats that leave room for the sum of so many products.
     fn as_factor(&mut self, x: ValueId, depth: usize) -> ValueId {
         match self.element(x) {

@@ -1,4 +1,4 @@
-//! Layers on floats and int16, for the portable tiles, which have up to 6 pixels by 8 vectors, and for an
+//! Layers on floats and int16, for the portable tiles, which have up to 8 pixels or 12 vectors, and for an
 //! instruction set's own int16 tiles.
 
 use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
@@ -28,6 +28,8 @@ fn layers() -> Vec<Layer> {
         ([4, 9, 9], 9, 9, (3, 1, 1)),
         ([3, 6, 3], 6, 3, (3, 2, 1)),
         ([6, 7, 5], 5, 1, (3, 1, 1)),
+        ([3, 5, 18], 18, 18, (3, 1, 1)),
+        ([2, 35, 2], 2, 2, (3, 1, 1)),
     ];
     let padded = padded.map(|(image, channels, groups, (size, stride, dilation))| {
         (image, channels, groups, square(size, stride, dilation, image))
@@ -40,7 +42,7 @@ fn layers() -> Vec<Layer> {
 }
 
 /// Floats are small multiples of 2^-7, so that their sums are exact in any order.
-fn numbers(ty: TensorType, seed: usize) -> Tensor {
+pub(super) fn numbers(ty: TensorType, seed: usize) -> Tensor {
     let elements = (0..ty.element_count()).map(|at| ((at + seed) * 2_654_435_761 % 255) as i32 - 127);
     if ty.element == F32 {
         Tensor::from_floats(ty, elements.map(|x| x as f32 / 128.0))

@@ -33,13 +33,14 @@ impl Clamp {
 
 /// The epilogue of a convolution or a matrix product. It also decides which element types the operands may have.
 ///
-/// Integer inputs and weights have their zero points subtracted. The weights are int8. The accumulator wraps, and has
+/// Integer inputs and weights have their zero points subtracted. The accumulator wraps, and has
 /// the bias's element type: int32, or optionally int64 for int16 inputs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finish {
-    /// Requantizes to the input's element type, int8 or int16.
+    /// With int8 weights, requantizes to the input's element type, int8 or int16. For SVDF's state, a matrix product
+    /// may also take int8 to int16, and int16 weights take int16 to int8.
     Rescale(Rescale),
-    /// Gives the raw accumulator.
+    /// Gives the raw accumulator. The weights are int8.
     Accumulator,
     /// Clamps a float32. The weights are float32, or int8 with a scale for each output channel. The products are
     /// summed in any order. A `min` of +0 turns -0 into +0.

@@ -22,8 +22,8 @@ pub enum Op {
     /// Input `[N, H, W, C]`, constant weights `[O, KH, KW, C / groups]`, constant bias `[O]`.
     /// A depthwise convolution has `groups == C`.
     Conv(Conv),
-    /// Input `[batch.., M, K]`, weights `[batch.., O, K]`, constant bias `[O]`; gives `[batch.., M, O]`. Unless the
-    /// input is int8, the weights must be a constant with no batch axes.
+    /// Input `[batch.., M, K]`, weights `[batch.., O, K]`, constant bias `[O]`; gives `[batch.., M, O]`. Unless
+    /// both factors are int8 or float32, the weights must be a constant with no batch axes.
     MatMul(Finish),
     /// Input `[N, H, W, C]`. Padding is ignored, even in an average's divisor.
     Pool(Pool),

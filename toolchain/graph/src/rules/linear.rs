@@ -15,6 +15,7 @@ pub(super) fn conv(
 ) -> Check<Vec<usize>> {
     let [filters, rows, columns, depth] = constant("the weight tensor", operands[1])?;
     numbers(finish, operands, filters, result)?;
+    ensure!([operands[0].ty.element, result.element] != [I8, I16], "a convolution of int8 cannot give int16");
     let [batch, height, width, channels] = windowed(window, &operands[0].ty)?;
     let size = [window.rows.size, window.columns.size];
     ensure!(size == [rows, columns], "the window is {size:?}, but the weights are [{rows}, {columns}]");
@@ -28,8 +29,8 @@ pub(super) fn conv(
 
 pub(super) fn matmul(finish: &Finish, operands: Operands, result: &TensorType) -> Check<Vec<usize>> {
     let [input, weights, _] = operands;
-    if input.ty.element != I8 {
-        constant::<2>("the weight tensor of an input that is not int8", weights)?;
+    if input.ty.element != weights.ty.element || input.ty.element == I16 {
+        constant::<2>("the weight tensor, unless both factors are int8 or float32,", weights)?;
     }
     let (batch, [rows, columns]) = matrices("the input", &input.ty)?;
     let (weights_batch, [channels, depth]) = matrices("the weight tensor", &weights.ty)?;
@@ -53,7 +54,7 @@ fn numbers(finish: &Finish, [input, weights, bias]: Operands, channels: usize, r
     let elements @ [a, b, c, d] = [input.ty.element, weights.ty.element, bias.ty.element, result.element];
     let is_known = match finish {
         Finish::Rescale(Rescale { rounding: Rounding::Wide, .. }) => elements == [I16, I8, I64, I16],
-        Finish::Rescale(_) => matches!(elements, [I8, I8, I32, I8] | [I16, I8, I32, I16]),
+        Finish::Rescale(_) => matches!(elements, [I8, I8, I32, I8 | I16] | [I16, I8, I32, I16] | [I16, I16, I32, I8]),
         Finish::Accumulator => matches!(elements, [I8 | I16, I8, I32, I32] | [I16, I8, I64, I64]),
         Finish::Float { .. } => matches!(elements, [F32, F32 | I8, F32, F32]),
     };

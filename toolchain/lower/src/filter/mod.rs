@@ -37,7 +37,7 @@ impl Numbers {
 #[derive(Clone)]
 pub enum FilterWeights {
     Constant(Tensor),
-    /// They are int8, and are packed at run time. Nothing may rely on their values.
+    /// They are int8 and packed at run time, or floats that are read in place. Nothing may rely on their values.
     Computed(TensorType),
 }
 
@@ -102,8 +102,8 @@ impl Filter {
         }
     }
 
-    /// Builds a filter with [`Numbers::INT8`], if the input is int8, the weights' zero point is 0, and any rescaling
-    /// has an exact 32-bit form.
+    /// Builds a filter with [`Numbers::INT8`], if the input is int8, and any rescaling has an exact 32-bit form. Only
+    /// im2col corrects for the weights' zero point, so a depthwise layer's must be 0.
     fn int8(
         machine: &Machine,
         [input, output]: [&TensorType; 2],
@@ -111,15 +111,17 @@ impl Filter {
         groups: usize,
         finish: &Finish,
     ) -> Option<Self> {
-        if input.element != Element::I8 || weights.ty.zero_point() != 0 {
+        let zero_point = weights.ty.zero_point();
+        if input.element != Element::I8 || (zero_point != 0 && depth_multiplier(groups, &weights.ty).is_some()) {
             return None;
         }
         let rows = weights.data.chunks_exact(weights.data.len() / weights.ty.shape[0]);
         let channel = |(row, bias): (&[u8], i64)| {
             let weights: Vec<i8> = row.iter().map(|byte| byte.cast_signed()).collect();
-            let total: i64 = weights.iter().copied().map(i64::from).sum();
+            let total: i64 = weights.iter().map(|&weight| i64::from(weight) - i64::from(zero_point)).sum();
+            let products = if zero_point == 0 { Products::Known(weights) } else { Products::of(&weights, zero_point) };
             // Truncating is exact, since accumulators wrap.
-            Channel { products: Products::Known(weights), bias: (bias - total * i64::from(input.zero_point())) as i32 }
+            Channel { products, bias: (bias - total * i64::from(input.zero_point())) as i32 }
         };
         let mut channels: Vec<Channel> = rows.zip(biases.integers()).map(channel).collect();
         let epilogue = int8_epilogue(machine, &mut channels, finish, output)?;
@@ -128,14 +130,23 @@ impl Filter {
             .filter_map(|channel| channel.products.known())
             .flatten()
             .map(|weight| weight.cast_unsigned());
+        let data = if zero_point == 0 { Vec::from_iter(bytes).into() } else { weights.data.clone() };
         Some(Self {
             numbers: Numbers::INT8,
             groups,
             padding: input.zero_point(),
-            weights: FilterWeights::Constant(Tensor { ty: weights.ty.clone(), data: Vec::from_iter(bytes).into() }),
+            weights: FilterWeights::Constant(Tensor { ty: weights.ty.clone(), data }),
             biases: Some(Column::stored(Element::I32, channels.iter().map(|channel| channel.bias).collect())),
             epilogue,
         })
+    }
+
+    /// Builds a filter for a matrix of float weights of this type, which is computed at run time.
+    pub fn computed_floats(machine: &Machine, weights: TensorType, biases: &Tensor, finish: &Finish) -> Self {
+        let numbers = Numbers { input: Element::F32, weights: Element::F32, accumulator: Type::F32, zero_points: None };
+        let epilogue = Epilogue::general(machine, finish, &weights, &weights);
+        let biases = biases.words().any(|bits| bits != 0).then(|| Column::Stored(biases.clone()));
+        Self { numbers, groups: 1, padding: 0, weights: FilterWeights::Computed(weights), biases, epilogue }
     }
 
     /// Builds a filter with [`Numbers::INT8`] for a matrix of weights of this type, which is computed at run time.
@@ -167,12 +178,17 @@ impl Filter {
         }
     }
 
-    /// If computed weights have a zero point, returns a filter of one channel of ones, which sums each pixel's inputs.
-    pub fn input_summer(&self) -> Option<Self> {
-        let FilterWeights::Computed(ty) = &self.weights else { return None };
-        let ones = || Tensor::from_integers(TensorType::plain(Element::I8, [1, self.depth()]), vec![1; self.depth()]);
-        (ty.zero_point() != 0).then(|| Self {
-            weights: FilterWeights::Constant(ones()),
+    /// What must be taken from each weight, as a tile with this layout sees it, unless the tile does that itself.
+    pub fn uncorrected_zero_point(&self, layout: Layout) -> i32 {
+        if self.numbers.zero_points.is_some() { 0 } else { self.weights.ty().zero_point() + layout.weight_offset() }
+    }
+
+    /// If there is an [uncorrected zero point](Self::uncorrected_zero_point), returns a filter of one channel of ones,
+    /// which sums each pixel's inputs.
+    pub fn input_summer(&self, layout: Layout) -> Option<Self> {
+        let (ty, one) = (TensorType::plain(Element::I8, [1, self.depth()]), 1 - layout.weight_offset());
+        (self.uncorrected_zero_point(layout) != 0).then(|| Self {
+            weights: FilterWeights::Constant(Tensor::from_integers(ty, vec![one; self.depth()])),
             biases: Some(Column::stored(Element::I32, vec![0])),
             epilogue: Epilogue::ACCUMULATORS,
             ..*self
@@ -219,6 +235,7 @@ fn int8_epilogue(
     output: &TensorType,
 ) -> Option<Epilogue> {
     match finish {
+        Finish::Rescale(_) if output.element != Element::I8 => Some(Epilogue::general(machine, finish, output, output)),
         Finish::Rescale(rescale) => {
             let encoding = Encoding { zero_point: output.zero_point(), clamp: rescale.clamp };
             let wants_affine = machine.profile.prefers_affine && !machine.saves_flash();

@@ -38,6 +38,8 @@ pub struct Layout {
     /// Whether the weights of two int8 channels share a halfword, as `256 * odd + even`. The odd channel's bias is then
     /// combined in the same way.
     pub combines_pairs: bool,
+    /// Whether int8 weights are stored as uint8, with [`Self::weight_offset`] added. The padding stays 0.
+    pub is_unsigned: bool,
     /// The depth of each pass, if the tile runs in passes. Each pass's weights are then preceded by biases of 0.
     pub pass_depth: Option<usize>,
 }
@@ -52,12 +54,17 @@ impl Layout {
         parameter_lanes: 1,
         swaps_middle: false,
         combines_pairs: false,
+        is_unsigned: false,
         pass_depth: None,
     };
 
     /// As [`Self::PLAIN`], with `run` neighbouring weights of a channel together.
     pub const fn in_runs(run: usize) -> Self {
         Self { step: run, run, ..Self::PLAIN }
+    }
+
+    pub fn weight_offset(&self) -> i32 {
+        if self.is_unsigned { 128 } else { 0 }
     }
 
     /// The number of depth positions after which the order of the weights repeats.
@@ -208,6 +215,7 @@ impl Block<'_> {
                 let borrows = self.layout.combines_pairs && lane % 2 == 1 && weight(lane - 1) < 0;
                 let (word, at) =
                     (weight(lane) - i64::from(borrows), start + size * (self.lane_index(lane) + depth_index));
+                let word = word + i64::from(self.layout.weight_offset());
                 bytes[at..at + size].copy_from_slice(&word.to_le_bytes()[..size]);
             }
         }

@@ -52,6 +52,10 @@ pub struct Arithmetic {
     pub fuses_floats: bool,
     /// Whether one scalar instruction gives the rounded high half of a product, as Arm's `smmulr` does.
     pub rounds_high_products: bool,
+    /// Whether a load is faster straight after another, and runs beside nothing else, as on a Cortex-M4.
+    pub overlaps_loads: bool,
+    /// Whether it can multiply either half of a word, and load a word from any address.
+    pub multiplies_halfwords: bool,
     pub floats: Registers,
     pub integers: Registers,
     /// The registers for sums that need 64 bits.
@@ -67,6 +71,8 @@ impl Arithmetic {
             has_fpu,
             fuses_floats: has_fpu,
             rounds_high_products: false,
+            overlaps_loads: false,
+            multiplies_halfwords: false,
             floats: vectors.filter(|_| has_fpu).unwrap_or(scalar_floats),
             integers: vectors.unwrap_or(Registers::scalar(general)),
             long_integers: Registers::scalar(general * 2 / 3),
@@ -102,6 +108,12 @@ impl Machine {
     /// The fixed-point steps for values of this many lanes. A vector unit's overrides do not apply to scalars.
     pub fn fixed_point(&self, lanes: usize) -> &dyn FixedPoint {
         if lanes == 1 && self.profile.lanes > 1 { &Portable } else { &*self.isa }
+    }
+
+    /// Roughly, the bytes of weights that stay in a cache while a layer passes over them again and again. A
+    /// microcontroller reads them from flash each time.
+    pub fn data_cache(&self) -> Option<usize> {
+        (self.pointer_bytes > 4).then_some(256 << 10)
     }
 
     pub fn saves_flash(&self) -> bool {
@@ -140,8 +152,16 @@ fn arm(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
     let (has_fpu, vectors) = (core.has("vfp2sp"), has_helium.then(|| Registers::vector(8, true)));
     // Helium may have integer vectors only.
     let floats = Arithmetic::new(9, has_fpu, vectors.filter(|_| core.has("mve.fp"))).floats;
-    let (fuses_floats, rounds_high_products) = (floats.lanes > 1, core.has("dsp") && core.has("v6"));
-    (isa, Arithmetic { floats, fuses_floats, rounds_high_products, ..Arithmetic::new(9, has_fpu, vectors) })
+    let arithmetic = Arithmetic {
+        floats,
+        fuses_floats: floats.lanes > 1,
+        rounds_high_products: core.has("dsp") && core.has("v6"),
+        // The cores with short, single-issue pipelines are those with no branch predictor.
+        overlaps_loads: takes_tiles && core.has("no-branch-predictor") && !core.has("v8.1m.main"),
+        multiplies_halfwords: core.has("dsp") && unaligned,
+        ..Arithmetic::new(9, has_fpu, vectors)
+    };
+    (isa, arithmetic)
 }
 
 fn aarch64(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
@@ -166,12 +186,16 @@ fn riscv(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
 }
 
 fn x86(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
-    let isa: Box<dyn Isa> = if core.has("sse2") {
-        Box::new(X86 { avx2: core.has("avx2") })
-    } else {
-        Box::new(ScalarIsa::SIXTEEN_REGISTERS)
+    let (lanes, count, vnni) = match ["avx512bw", "avx512vl"].iter().all(|name| core.has(name)) {
+        true => (16, 31, core.has("avx512vnni")),
+        false if core.has("avx2") => (8, 15, core.has("avxvnni")),
+        false => (4, 15, false),
     };
-    (isa, Arithmetic { fuses_floats: core.has("fma"), ..Arithmetic::new(9, true, Some(Registers::vector(15, false))) })
+    let isa: Box<dyn Isa> =
+        if core.has("sse2") { Box::new(X86 { lanes, vnni }) } else { Box::new(ScalarIsa::SIXTEEN_REGISTERS) };
+    // With AVX an input is broadcast as it is loaded, into the register that `count` leaves out.
+    let vectors = Registers { lanes, count, takes_scalars: lanes > 4 };
+    (isa, Arithmetic { fuses_floats: core.has("fma"), ..Arithmetic::new(9, true, Some(vectors)) })
 }
 
 #[cfg(test)]

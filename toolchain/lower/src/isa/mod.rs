@@ -20,7 +20,7 @@ use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 pub use depthwise::{DepthwiseInput, DepthwiseStep};
 pub use machine::{Machine, Registers};
-pub use tile::{Job, Panel, Taps, Tile, TileShape, Traversal};
+pub use tile::{Job, Panel, Taps, Tile, TileShape, Traversal, Walk};
 
 use crate::filter::Filter;
 use crate::fixed::FixedPoint;

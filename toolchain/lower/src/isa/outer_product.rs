@@ -22,6 +22,11 @@ pub trait Steps {
         Panel::Stored
     }
 
+    /// See [`Layout::is_unsigned`].
+    fn has_unsigned_weights(&self) -> bool {
+        false
+    }
+
     /// The number of steps whose inputs one load fetches.
     fn steps_per_load(&self) -> usize {
         1
@@ -179,7 +184,8 @@ impl<S: Steps> Tile for OuterProduct<S> {
     }
 
     fn layout(&self) -> Layout {
-        Layout { step: self.steps.depth(), lanes: self.steps.lanes(), run: self.steps.run(), ..Layout::PLAIN }
+        let (steps, is_unsigned) = (&self.steps, self.steps.has_unsigned_weights());
+        Layout { step: steps.depth(), lanes: steps.lanes(), run: steps.run(), is_unsigned, ..Layout::PLAIN }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {

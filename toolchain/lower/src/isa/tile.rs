@@ -58,6 +58,14 @@ pub struct Taps {
     pub count: Expr,
 }
 
+/// What a tile walks over in a direct traversal.
+pub struct Walk<'a> {
+    pub rows: &'a Taps,
+    pub columns: &'a Taps,
+    /// For computed weights, the address of the block's first, and the bytes from one depth position to the next.
+    pub matrix: Option<(Expr, usize)>,
+}
+
 /// One use of a tile.
 pub struct Job<'a> {
     pub filter: &'a Filter,
@@ -69,8 +77,8 @@ pub struct Job<'a> {
     /// The first pixel's inputs. Those of the others follow, `pitch` bytes apart.
     pub inputs: Expr,
     pub pitch: usize,
-    /// In a direct traversal, the window's rows and columns.
-    pub taps: Option<[&'a Taps; 2]>,
+    /// This is set in a direct traversal.
+    pub taps: Option<&'a Walk<'a>>,
     /// A pointer to the packed block. The tile must move it by [`Block::advance`].
     pub constants: Var,
     /// The bytes of code that unrolling and the epilogue may fill.

@@ -6,6 +6,8 @@ use crate::isa::Machine;
 
 /// The number of loads that are issued before their stores.
 const BATCH: usize = 4;
+/// A run of this many chunks is worth a longer loop.
+const LONG_RUN: usize = 96;
 
 /// The greatest power of two, up to a word, that divides all of these.
 pub fn alignment(offsets: impl IntoIterator<Item = usize>) -> usize {
@@ -46,7 +48,7 @@ pub fn in_chunks(
             body(b, [target.get(), source.get()], batch);
         }
     };
-    let pass = widest * machine.unroll(BATCH);
+    let pass = widest * machine.unroll(if len >= LONG_RUN * widest { 4 * BATCH } else { BATCH });
     let passes = if len > 3 * pass { len / pass } else { 0 };
     b.sweep(source, pass, passes, |b| {
         straight(b, pass);
@@ -60,9 +62,17 @@ fn widest_chunk(machine: &Machine, align: usize) -> usize {
     if machine.profile.unaligned { machine.profile.word_bytes } else { align }
 }
 
+/// The alignment to declare in a long run. Where single loads overlap, they beat the pairs that LLVM would make of
+/// aligned words.
+fn declared_alignment(machine: &Machine, align: usize) -> usize {
+    if machine.arithmetic.overlaps_loads && machine.profile.unaligned && !machine.saves_flash() { 1 } else { align }
+}
+
 /// Copies exactly `len` bytes, upwards, between addresses that are multiples of `align`.
 pub fn copy(machine: &Machine, b: &mut Builder, target: Expr, source: Expr, len: usize, align: usize) {
-    in_chunks(machine, b, [target, source], (len, widest_chunk(machine, align), 1), |b, [target, source], chunks| {
+    let widest = widest_chunk(machine, align);
+    let align = if len >= LONG_RUN * widest { declared_alignment(machine, align) } else { align };
+    in_chunks(machine, b, [target, source], (len, widest, 1), |b, [target, source], chunks| {
         let load = |&(at, size): &(usize, usize)| {
             b.bind("chunk", source.at(at).load_aligned(chunk_type(machine, size), alignment([align, size])))
         };
@@ -101,6 +111,7 @@ pub fn mover(machine: &Machine, direction: Direction) -> Function {
     let word = machine.profile.word_bytes;
     let mut passes = vec![(word, machine.unroll(if word > 16 { 2 } else { 8 })), (4, 1)];
     passes.dedup();
+    let align = declared_alignment(machine, 4);
     for (size, count) in passes {
         let bytes = (size * count).cast_signed();
         let enough = || Expr::from(bytes - 1).less_than(left);
@@ -108,9 +119,10 @@ pub fn mover(machine: &Machine, direction: Direction) -> Function {
             b.do_while(|b| {
                 let (start, step) = if direction == Direction::Up { (-bytes, -bytes) } else { (0, bytes) };
                 let offsets = (0..count).map(|index| start + (index * size).cast_signed());
-                let load = |at: isize| (at, b.bind("chunk", source.at(at).load_aligned(chunk_type(machine, size), 4)));
+                let load =
+                    |at: isize| (at, b.bind("chunk", source.at(at).load_aligned(chunk_type(machine, size), align)));
                 for (at, value) in offsets.map(load).collect::<Vec<_>>() {
-                    b.store_aligned(target.at(at), value, 4);
+                    b.store_aligned(target.at(at), value, align);
                 }
                 b.advance(target, step);
                 b.advance(source, step);

@@ -146,6 +146,12 @@ impl Copying {
         Self::new("concat", rows, output, inputs.iter().map(part).collect(), None)
     }
 
+    /// Lets a concatenation overwrite its first input, if it starts with all of that, as a delay line does.
+    pub fn over_first_input(mut self) -> Self {
+        self.footprint.inputs[0].in_lockstep = self.footprint.rows == 1 && self.pieces[0].loops.is_empty();
+        self
+    }
+
     /// Returns the kernel that copies one part of a concatenation, when other parts are written in place. The part
     /// starts `offset` bytes into the output tensor.
     pub fn part(input: &TensorType, output: &TensorType, joined: usize, offset: usize) -> Self {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, Tensor, TensorType, Window};
+use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, Tensor, TensorType, ValueId, Window};
 
 use super::Selector;
 use crate::filter::Filter;
@@ -67,6 +67,9 @@ impl Selector<'_> {
                 let (kernel, skipped) = Copying::slice(input(), output, slice);
                 return (Rc::new(kernel), skipped);
             }
+            Op::Concat(axis) if self.is_tail_of(node.inputs[0], output.bytes()) => {
+                Rc::new(Copying::concat(&operands, output, *axis).over_first_input())
+            }
             Op::Concat(axis) => Rc::new(Copying::concat(&operands, output, *axis)),
             Op::Composite(_) => unreachable!("the passes expand every composite"),
             Op::Reshape => unreachable!("a reshape is always a view"),
@@ -80,6 +83,12 @@ impl Selector<'_> {
             }
         };
         (kernel, 0)
+    }
+
+    /// Whether a value is a view of a later part of a tensor of this size.
+    fn is_tail_of(&self, value: ValueId, bytes: usize) -> bool {
+        let view = self.operands.get(&value).filter(|operand| operand.offset > 0);
+        view.is_some_and(|operand| self.network.tensors[operand.tensor.0].bytes == bytes)
     }
 
     fn linear(&self, node: &Node, geometry: Geometry, groups: usize, finish: &Finish) -> Rc<dyn Kernel> {

@@ -44,12 +44,20 @@ fn kernel_shape(node: &Node) -> Result<Vec<usize>> {
 
 /// The weights are `[O, C / groups, window..]`.
 pub(super) fn forward(node: &Node) -> Result<Product> {
+    with_zero_point(node, None)
+}
+
+/// As [`forward`]. With a zero point that is computed at run time, the product gives plain sums.
+pub(super) fn with_zero_point(node: &Node, zero_point: Option<ValueId>) -> Result<Product> {
     let (window, groups) = (window(node, &kernel_shape(node)?)?, groups(node)?);
     check_pads(node, &window)?;
     let (inner_axes, last) = (window.len(), window.len() + 1);
     let run = move |composer: &mut Composer, input, layer: Layer| {
         let (input, weights) = (composer.move_axis(input, 1, last)?, composer.move_axis(layer.weights, 1, last)?);
-        let result = composer.convolve(input, Layer { weights, ..layer }, &window, groups)?;
+        let result = match zero_point {
+            Some(zero_point) => composer.dynamic_convolve(input, zero_point, weights, &window, groups)?,
+            None => composer.convolve(input, Layer { weights, ..layer }, &window, groups)?,
+        };
         composer.move_axis(result, last, 1)
     };
     Ok(Product { channels: node.input_type(1)?.shape[0], weights_axis: 0, inner_axes, run: Rc::new(run) })

@@ -4,20 +4,45 @@ use std::mem;
 
 use tinsmith_graph::{Element, ValueId};
 
-use super::quantize::{Granularity, dequantized, integer_operand, quantized};
+use super::quantize::{Granularity, dequantized, dynamic_operand, integer_operand, quantized};
 use super::{convolution, elementwise, linear, movement, reduce};
 use crate::error::Result;
 use crate::onnx::node::Node;
 use crate::onnx::value::Value;
 
 pub(super) fn conv_integer(node: &mut Node) -> Result<ValueId> {
-    let (input, weights) = (integer_operand(node, 0, 1)?, integer_operand(node, 1, 0)?);
+    let weights = integer_operand(node, 1, 0)?;
+    let (ty, groups) = (node.ty(weights).clone(), node.int("group", 1));
+    // A depthwise layer would leave most of an int8 tile idle.
+    let suits_groups = groups == 1 || (ty.element == Element::I8 && ty.shape.get(1) != Some(&1));
+    if suits_groups
+        && suits_tiles(node, weights)?
+        && let Some([input, zero_point]) = dynamic_operand(node)?
+    {
+        return convolution::with_zero_point(node, Some(zero_point))?.sums(node, input, weights, None);
+    }
+    let input = integer_operand(node, 0, 1)?;
     convolution::forward(node)?.sums(node, input, weights, None)
 }
 
 pub(super) fn matmul_integer(node: &mut Node) -> Result<ValueId> {
-    let (left, right) = (integer_operand(node, 0, -2)?, integer_operand(node, 1, -1)?);
+    let right = integer_operand(node, 1, -1)?;
+    if let [depth, _] = node.ty(right).shape[..]
+        && node.input_type(0)?.shape.last() == Some(&depth)
+        && suits_tiles(node, right)?
+        && let Some([left, zero_point]) = dynamic_operand(node)?
+    {
+        let weights = node.transpose(right, &[1, 0])?;
+        return node.dynamic_dense(left, zero_point, weights);
+    }
+    let left = integer_operand(node, 0, -2)?;
     linear::multiply(node, left, right, Element::I32)
+}
+
+/// Whether the weights are a constant of bytes, which `weights` holds with at most a zero point for each channel taken
+/// away.
+fn suits_tiles(node: &mut Node, weights: ValueId) -> Result<bool> {
+    Ok(node.graph()[weights].constant.is_some() && node.input_type(1)?.element.bytes() == 1)
 }
 
 /// Runs a float operator on dequantized `operands`, and quantizes its result with the scale and zero point at operand

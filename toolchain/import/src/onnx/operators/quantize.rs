@@ -237,6 +237,28 @@ pub(super) fn integer_operand(node: &mut Node, data: usize, axis: i64) -> Result
     node.tensor(&stored.ty.shape, |at| centred(&stored, zero_point.as_ref(), at).to(Element::I16))
 }
 
+/// The input of `ConvInteger` or `MatMulInteger` as int8, and its zero point as an int32, if that is one number which
+/// is computed at run time.
+pub(super) fn dynamic_operand(node: &mut Node) -> Result<Option<[ValueId; 2]>> {
+    if !node.has(2) || node.value(2)?.is_constant(node) || node.input_type(2)?.element_count() != 1 {
+        return Ok(None);
+    }
+    let value = node.value(0)?;
+    let (stored, offset) = match (&value, value.ty(node).element) {
+        (&Value::Unsigned(stored), _) => (stored, 128),
+        (&Value::Tensor(stored), Element::U8) => (quantized::flip_sign(node, stored)?, 128),
+        (&Value::Tensor(stored), Element::I8) => (stored, 0),
+        _ => return Ok(None),
+    };
+    if node.input_type(2)?.element != value.ty(node).element {
+        return Ok(None);
+    }
+    note_encoding(node, Access::Read, &value, (None, 2), Granularity::along(0))?;
+    let zero_point = node.input(2)?;
+    let zero_point = node.reshape(zero_point, Vec::new())?;
+    Ok(Some([stored, node.map(&[zero_point], |x| x[0].to(Element::I32) - offset)?]))
+}
+
 /// The float type in which `QuantizeLinear` divides. Before opset 23 that is unspecified, and runtimes use float32.
 fn precision(node: &Node) -> Result<Element> {
     let by_default =
@@ -293,8 +315,10 @@ pub(super) fn dynamic_quantize_linear(node: &mut Node) -> Result<Vec<Value>> {
     let (low, high) = (low?, high?);
     let scale = node.map(&[low, high], |x| x[0].equals(&x[1]).select(&Scalar::float(1.0), (&x[1] - &x[0]) / 255))?;
     let zero_point = node.map(&[low, scale], |x| (-&x[0] / &x[1]).round_even().to(Element::U8))?;
-    let stored = node
-        .map(&[input, scale, zero_point], |x| ((&x[0] / &x[1]).round_even() + x[2].to(Element::F32)).to(Element::U8))?;
+    let stored = node.map(&[input, scale, zero_point], |x| {
+        let steps = (&x[0] / &x[1]).round_even().clamp(-255, 255).to(Element::I32);
+        (steps + (x[2].to(Element::I32) - 128)).clamp(-128, 127).to(Element::I8)
+    })?;
     let [noted_scale, noted_zero_point] = [scale, zero_point].map(carry::Parameter::Computed);
     let origin = node.place().to_owned();
     if let Some(encodings) = &mut node.importer.encodings {
@@ -306,5 +330,5 @@ pub(super) fn dynamic_quantize_linear(node: &mut Node) -> Result<Vec<Value>> {
             origin,
         });
     }
-    Ok([stored, scale, zero_point].map(Value::Tensor).into())
+    Ok(vec![Value::Unsigned(stored), scale.into(), zero_point.into()])
 }

@@ -25,6 +25,17 @@ impl Importer<'_> {
         self.named_state(&format!("tensor {} of subgraph {}", tensor.index, self.scope().index), |_| Ok(ty))
     }
 
+    /// Whether a tensor is only one operand of one operator. That operator may keep a variable in any order.
+    pub fn is_used_once(&self, tensor: i32) -> Result<bool> {
+        let subgraph = self.subgraph();
+        let mut uses = subgraph.inputs.iter().chain(&subgraph.outputs).filter(|&&port| port == tensor).count();
+        for operator in subgraph.clone().operators() {
+            let operator = operator?;
+            uses += operator.inputs.iter().chain(&operator.outputs).filter(|&&each| each == tensor).count();
+        }
+        Ok(uses == 1)
+    }
+
     /// Sets a resource variable's initial value, which must be a constant.
     pub fn initialise(&mut self, name: String, initial: ValueId) -> Result<()> {
         if self.graph()[initial].constant.is_none() {

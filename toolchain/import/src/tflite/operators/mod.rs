@@ -21,6 +21,7 @@ mod signal;
 mod slices;
 mod streams;
 mod sums;
+mod svdf;
 mod unary;
 mod weights;
 mod window;

@@ -51,8 +51,9 @@ impl Im2col {
         let with_gather = |tile: Box<dyn Tile>| {
             Gather::new(machine, product.geometry, product.filter.groups, tile.shape()).map(|gather| (tile, gather))
         };
+        let summer = product.filter.input_summer(tiles[0].layout());
         let candidates = tiles.into_iter().filter_map(with_gather).collect();
-        Self { candidates, summer: product.filter.input_summer(), product }
+        Self { candidates, summer, product }
     }
 
     /// Keeps only the tile that is best for whole images, so that another kernel can pack the weights for it.
@@ -139,7 +140,8 @@ impl Im2col {
     /// Computes every channel of the next `pixels` pixels.
     fn emit_pixels(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, cursor: Cursor, pixels: usize) {
         let (filter, tile) = (&self.product.filter, tiling.tile);
-        let blocks = if self.has_computed_weights() { frame.inputs[1].get() } else { frame.constants.clone() };
+        let skipped = self.summer.as_ref().map_or(0, |summer| tile.block(summer, 1).bytes());
+        let blocks = if self.has_computed_weights() { frame.inputs[1].get() } else { frame.constants.at(skipped) };
         let constants = b.variable("constants", blocks);
         let output = b.variable("output", frame.output);
         let (outputs, most) = (self.product.filter.group_outputs(), tiling.tile.shape().channels);
@@ -187,7 +189,7 @@ impl Im2col {
         let Some(filter) = &self.summer else { return Vec::new() };
         let (constants, code_budget) = (b.variable("ones", &frame.constants), job.code_budget / SUMMER_CODE_SHARE);
         let job = Job { filter, constants, code_budget, inputs: job.inputs.clone(), ..*job };
-        let factor = -self.product.filter.weights.ty().zero_point();
+        let factor = -self.product.filter.uncorrected_zero_point(tile.layout());
         tile.accumulate(b, &job).iter().map(|sums| b.bind("zero_point_term", sums[0].pick([0]) * factor)).collect()
     }
 
@@ -236,10 +238,11 @@ impl Kernel for Im2col {
 
     fn constants(&self, variant: Variant) -> Vec<u8> {
         let tile = &*self.candidates[variant.method].0;
-        if self.has_computed_weights() {
-            return self.summer.iter().flat_map(|summer| tile.block(summer, 1).pack(&[0])).collect();
+        let mut bytes = self.summer.as_ref().map_or_else(Vec::new, |summer| tile.block(summer, 1).pack(&[0]));
+        if !self.has_computed_weights() {
+            bytes.append(&mut self.product.pack(tile));
         }
-        self.product.pack(tile)
+        bytes
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {

@@ -87,6 +87,12 @@ impl Product {
         [Rc::new(Packing::new(Rc::clone(&kernel), source)), kernel]
     }
 
+    /// The kernel for computed float weights. Each image has its own, as `[depth, channels]`.
+    pub fn kernel_for_matrices(self, machine: &Machine) -> Rc<dyn Kernel> {
+        let tiles = machine.portable_tiles(&self.filter);
+        Rc::new(Direct::new(self, tiles))
+    }
+
     /// The output channels in blocks of at most `most`, none of which crosses from one group to the next.
     fn channel_blocks(&self, most: usize) -> impl Iterator<Item = Range<usize>> + use<> {
         let outputs = self.filter.group_outputs();

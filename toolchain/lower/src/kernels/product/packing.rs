@@ -120,7 +120,7 @@ impl Packing {
                 let load = |position| (position, b.bind("weight", source.at(position * stride).load(Type::I8)));
                 for (position, weight) in Vec::from_iter((first..count.min(first + BATCH)).map(load)) {
                     b.advance(total, weight.to(Type::I32));
-                    b.store(target.at(block.depth_index(position)), weight);
+                    b.store(target.at(block.depth_index(position)), weight + block.layout.weight_offset());
                 }
             }
         };

@@ -6,11 +6,13 @@ use tinsmith_graph::Axis;
 use tinsmith_loops::{Builder, Expr, Var};
 
 use super::Direct;
-use crate::isa::{Job, Taps, Tile};
+use crate::isa::{Job, Taps, Tile, Walk};
 use crate::kernels::{Frame, Product};
 
-/// The bytes of code in the innermost loop, for each KiB of instruction cache. The loops around it need room too.
-const LOOP_BYTES_PER_KIB: usize = 440;
+/// The bytes of code in the innermost loop, for each KiB of instruction cache. The loops around it need room too, but
+/// less of it if there are no taps to walk over.
+const LOOP_BYTES_PER_KIB: usize = 640;
+const POINTWISE_LOOP_BYTES_PER_KIB: usize = 800;
 
 /// All the taps along an axis whose neighbouring inputs are `pitch` bytes apart.
 fn all_taps(axis: Axis, pitch: usize) -> Taps {
@@ -22,6 +24,11 @@ fn taps_inside(b: &mut Builder, axis: Axis, pitch: usize, len: usize, output: &E
     if axis.interior(len).len() == axis.output_len(len) {
         return all_taps(axis, pitch);
     }
+    if let Some(output) = output.as_int() {
+        let inside = Vec::from_iter((0..axis.size).filter(|&tap| axis.source(output as usize, tap, len).is_some()));
+        let first = inside.first().copied().unwrap_or(0);
+        return Taps { first: first.into(), count: inside.len().into(), ..all_taps(axis, pitch) };
+    }
     let before = |end: usize| {
         (Expr::from(axis.pad_before + end + axis.dilation - 1) - output * axis.stride).max(0) / axis.dilation
     };
@@ -29,105 +36,147 @@ fn taps_inside(b: &mut Builder, axis: Axis, pitch: usize, len: usize, output: &E
     Taps { count: b.bind("taps", before(len).min(axis.size) - &first), first, ..all_taps(axis, pitch) }
 }
 
+/// Where a block of output channels starts: in the input, the output, the packed constants and any computed weights.
+#[derive(Clone, Copy)]
+struct Cursors {
+    input: Var,
+    output: Var,
+    constants: Var,
+    matrix: Option<Var>,
+}
+
+impl Cursors {
+    fn fork(self, b: &mut Builder) -> Self {
+        let [input, output, constants] = [self.input, self.output, self.constants].map(|at| b.variable("cursor", at));
+        Self { input, output, constants, matrix: self.matrix.map(|at| b.variable("cursor", at)) }
+    }
+}
+
+/// Computes some neighbouring pixels, given their number and their window's columns.
+type Pixels<'a> = dyn Fn(&mut Builder, Cursors, usize, &Taps) + 'a;
+
 impl Direct {
     pub(super) fn emit_rows(&self, b: &mut Builder, frame: &Frame, tile: &dyn Tile) {
-        let geometry = &self.product.geometry;
-        if self.is_pointwise() {
-            let width = &frame.row_count * geometry.width;
-            return self.emit_row(
-                b,
-                frame,
-                tile,
-                &all_taps(Axis::POINT, geometry.row_bytes()),
-                width.clone(),
-                0.into()..width,
-            );
+        let (geometry, most) = (&self.product.geometry, tile.shape().pixels);
+        let start = |b: &mut Builder| Cursors {
+            input: b.variable("input", frame.inputs[0].at(geometry.left_edge())),
+            output: b.variable("output", frame.output),
+            constants: b.variable("block", &frame.constants),
+            matrix: self.product.filter.weights.constant().is_none().then(|| b.variable("matrix", frame.inputs[1])),
+        };
+        let all_channels = |b: &mut Builder, at: Cursors, pixels: usize, taps: [&Taps; 2]| {
+            let at = at.fork(b);
+            self.for_each_block(b, tile, at, |b, channels| {
+                self.emit_block(b, frame, tile, at, [pixels, channels], taps)
+            });
+        };
+        if !self.is_pointwise() {
+            return frame.for_each_row(b, &geometry.footprint(), |b, row| {
+                let (rows, at) =
+                    (taps_inside(b, geometry.window.rows, geometry.row_bytes(), geometry.height, &row), start(b));
+                let body = |b: &mut Builder, at, pixels, columns: &Taps| all_channels(b, at, pixels, [&rows, columns]);
+                self.emit_row(b, frame, at, most, geometry.output_width().into(), &body);
+            });
         }
-        let interior = geometry.window.columns.interior(geometry.width);
-        frame.for_each_row(b, &geometry.footprint(), |b, row| {
-            let rows = taps_inside(b, geometry.window.rows, geometry.row_bytes(), geometry.height, &row);
-            self.emit_row(
-                b,
-                frame,
-                tile,
-                &rows,
-                geometry.output_width().into(),
-                interior.start.into()..interior.end.into(),
-            );
+        let (rows, at) = (all_taps(Axis::POINT, geometry.row_bytes()), start(b));
+        let width = &frame.row_count * geometry.width;
+        if !self.keeps_blocks(frame.machine, frame.variant.step_rows) {
+            let body = |b: &mut Builder, at, pixels, columns: &Taps| all_channels(b, at, pixels, [&rows, columns]);
+            return self.emit_row(b, frame, at, most, width, &body);
+        }
+        self.for_each_block(b, tile, at, |b, channels| {
+            let body = |b: &mut Builder, at: Cursors, pixels, columns: &Taps| {
+                let at = at.fork(b);
+                self.emit_block(b, frame, tile, at, [pixels, channels], [&rows, columns]);
+            };
+            let own = at.fork(b);
+            self.emit_row(b, frame, own, most, width.clone(), &body);
+            b.advance(at.constants, tile.block(&self.product.filter, channels).bytes());
+            b.advance(at.output, channels * geometry.element_bytes[1]);
         });
     }
 
-    /// Computes a row of `width` pixels, of which those in `interior` touch no padding at their sides.
-    fn emit_row(
-        &self,
-        b: &mut Builder,
-        frame: &Frame,
-        tile: &dyn Tile,
-        rows: &Taps,
-        width: Expr,
-        interior: Range<Expr>,
-    ) {
+    /// Covers a row of `width` pixels with tiles of up to `most`.
+    fn emit_row(&self, b: &mut Builder, frame: &Frame, at: Cursors, most: usize, width: Expr, body: &Pixels) {
         let (geometry, columns) = (&self.product.geometry, self.product.geometry.window.columns);
-        let (input, output) =
-            (b.variable("input", frame.inputs[0].at(geometry.left_edge())), b.variable("output", frame.output));
-        let column = b.variable("column", 0);
-        let pixels = |b: &mut Builder, pixels: usize, taps: Taps| {
-            self.emit_pixels(b, frame, tile, pixels, [input, output], [rows, &taps]);
-            b.advance(input, pixels * columns.stride * geometry.pixel_bytes());
-            b.advance(output, pixels * geometry.output_pitch);
-            b.advance(column, pixels);
+        let run = |b: &mut Builder, pixels: usize, taps: Taps| {
+            body(b, at, pixels, &taps);
+            b.advance(at.input, pixels * columns.stride * geometry.pixel_bytes());
+            b.advance(at.output, pixels * geometry.output_pitch);
         };
-        let alone = |b: &mut Builder| {
-            let taps = taps_inside(b, columns, geometry.pixel_bytes(), geometry.width, &column.get());
-            pixels(b, 1, taps);
+        let inside = |b: &mut Builder, pixels: usize| run(b, pixels, all_taps(columns, geometry.pixel_bytes()));
+        let alone = |b: &mut Builder, column: Expr| {
+            let taps = taps_inside(b, columns, geometry.pixel_bytes(), geometry.width, &column);
+            run(b, 1, taps);
         };
-        let most = tile.shape().pixels;
+        if let Some(width) = width.as_int().map(|width| width as usize)
+            && let Some(Range { start, end }) = self.straight_interior(frame.machine, width)
+        {
+            (0..start).for_each(|column| alone(b, column.into()));
+            b.repeat((end - start) / most, |b| inside(b, most));
+            b.repeat(usize::from((end - start) % most > 0), |b| inside(b, (end - start) % most));
+            return (end..width).for_each(|column| alone(b, column.into()));
+        }
+        let (interior, column) = (columns.interior(geometry.width), b.variable("column", 0));
         let is_even = !geometry.pads_columns() && width.as_int().is_some_and(|width| width % most as i64 == 0);
+        let end = if self.is_pointwise() { width.clone() } else { interior.end.into() };
         let fits = match most {
             1 => false.into(),
             _ if is_even => true.into(),
-            count => interior.start.at_most(column) & (column + count).at_most(&interior.end),
+            count => Expr::from(interior.start).at_most(column) & (column + count).at_most(end),
         };
         b.do_while(|b| {
-            b.if_else(fits, |b| pixels(b, most, all_taps(columns, geometry.pixel_bytes())), alone);
+            let whole = |b: &mut Builder| {
+                inside(b, most);
+                b.advance(column, most);
+            };
+            b.if_else(fits, whole, |b| {
+                alone(b, column.get());
+                b.advance(column, 1);
+            });
             column.get().differs_from(width)
         });
     }
 
-    /// Computes every channel of some pixels.
-    fn emit_pixels(
+    /// Runs the body with the number of channels in each block. It must move the cursors past that block.
+    fn for_each_block(&self, b: &mut Builder, tile: &dyn Tile, at: Cursors, body: impl Fn(&mut Builder, usize)) {
+        let Product { geometry, filter } = &self.product;
+        let (outputs, most) = (filter.group_outputs(), tile.shape().channels);
+        b.repeat(filter.groups, |b| {
+            b.repeat(outputs / most, |b| body(b, most));
+            b.repeat(usize::from(outputs % most > 0), |b| body(b, outputs % most));
+            b.advance(at.input, self.tap_depth() * geometry.element_bytes[0]);
+        });
+    }
+
+    /// Computes one block of channels of some pixels, and moves the cursors on to the next block.
+    fn emit_block(
         &self,
         b: &mut Builder,
         frame: &Frame,
         tile: &dyn Tile,
-        pixels: usize,
-        ends: [Var; 2],
-        taps: [&Taps; 2],
+        at: Cursors,
+        [pixels, channels]: [usize; 2],
+        [rows, columns]: [&Taps; 2],
     ) {
         let (Product { geometry, filter }, machine) = (&self.product, frame.machine);
-        let [input, output] = ends.map(|end| b.variable("cursor", end));
-        let constants = b.variable("block", &frame.constants);
-        let (outputs, most, input_bytes) = (filter.group_outputs(), tile.shape().channels, geometry.element_bytes[0]);
-        let emit = |b: &mut Builder, channels: usize| {
-            let job = Job {
-                filter,
-                pixels,
-                width: tile.width(channels),
-                depth: filter.depth(),
-                inputs: input.get(),
-                pitch: geometry.window.columns.stride * geometry.pixel_bytes(),
-                taps: Some(taps),
-                constants,
-                code_budget: machine.unroll(machine.cache_budget(LOOP_BYTES_PER_KIB)),
-            };
-            let sums = tile.accumulate(b, &job);
-            self.product.finish_block(b, machine, tile.block(filter, channels), &sums, [constants, output], channels);
-            b.advance(input, if self.is_depthwise() { channels * input_bytes } else { 0 });
+        let weight_bytes = filter.numbers.weights.bytes();
+        let matrix = at.matrix.map(|matrix| (matrix.get(), geometry.output_channels * weight_bytes));
+        let budget = if self.is_pointwise() { POINTWISE_LOOP_BYTES_PER_KIB } else { LOOP_BYTES_PER_KIB };
+        let job = Job {
+            filter,
+            pixels,
+            width: tile.width(channels),
+            depth: filter.depth(),
+            inputs: at.input.get(),
+            pitch: geometry.window.columns.stride * geometry.pixel_bytes(),
+            taps: Some(&Walk { rows, columns, matrix }),
+            constants: at.constants,
+            code_budget: machine.unroll(machine.cache_budget(budget)),
         };
-        b.repeat(filter.groups, |b| {
-            b.repeat(outputs / most, |b| emit(b, most));
-            b.repeat(usize::from(outputs % most > 0), |b| emit(b, outputs % most));
-            b.advance(input, self.tap_depth() * input_bytes);
-        });
+        let sums = tile.accumulate(b, &job);
+        self.product.finish_block(b, machine, tile.block(filter, channels), &sums, [at.constants, at.output], channels);
+        b.advance(at.input, if self.is_depthwise() { channels * geometry.element_bytes[0] } else { 0 });
+        at.matrix.into_iter().for_each(|matrix| b.advance(matrix, channels * weight_bytes));
     }
 }
