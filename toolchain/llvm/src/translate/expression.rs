@@ -8,6 +8,7 @@ use inkwell::types::{BasicTypeEnum, VectorType};
 use inkwell::values::BasicValueEnum::{IntValue, PointerValue, VectorValue};
 use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, InstructionOpcode as Opcode};
 use tinsmith_loops::{BinaryOp, CastOp, CompareOp, Expr, ExprKind, Type};
+use tinsmith_target::Architecture;
 
 use super::statement::Body;
 use super::{call, function_type, literal, value_type};
@@ -96,6 +97,11 @@ impl<'c> Body<'_, '_, 'c> {
             (CastOp::Bits, _) => Opcode::BitCast,
             (CastOp::SignedToFloat | CastOp::UnsignedToFloat, _) => {
                 return self.integer_to_float(operand, ty, op == CastOp::SignedToFloat);
+            }
+            (CastOp::FloatToSigned, VectorValue(floats))
+                if ty.lane_bits() == 32 && self.unit.machine.target.architecture == Architecture::X86_64 =>
+            {
+                return self.saturating_truncation(floats, ty);
             }
             (CastOp::FloatToSigned | CastOp::FloatToUnsigned, _) => {
                 return self.float_to_integer(operand, ty, op == CastOp::FloatToSigned);

@@ -8,6 +8,7 @@ mod debug;
 mod expression;
 mod floats;
 mod statement;
+mod x86;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
