@@ -65,9 +65,13 @@ impl PortableTile {
         tiles.map(|tile| Box::new(tile) as _).collect()
     }
 
-    /// Whether each vector of weights is used up before the next is loaded, which then overlaps the multiplies. That is
-    /// for Helium, which has few vector registers and takes the inputs from scalar ones.
+    /// Whether each vector of weights is used up before the next is loaded, which then overlaps the multiplies.
     fn streams_weights(self) -> bool {
+        self.has_few_vectors() && self.pixels > 1
+    }
+
+    /// Whether the core has few vector registers, takes inputs from scalar ones, and has short offsets in its loads.
+    fn has_few_vectors(self) -> bool {
         self.lanes > 1 && self.registers <= 8
     }
 

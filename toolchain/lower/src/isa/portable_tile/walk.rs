@@ -8,6 +8,8 @@ use crate::isa::{Job, Walk};
 /// Roughly, the size of an instruction.
 const INSTRUCTION_BYTES: usize = 4;
 const MAX_UNROLL: usize = 16;
+/// The bytes of weights that Helium's loads reach from one address.
+const SHORT_REACH: usize = 512;
 
 /// A distance in bytes within the input, then one within the weights.
 pub(super) type Offsets = [usize; 2];
@@ -30,7 +32,8 @@ impl PortableTile {
         // Other scalar floats are calls, or are issued beside the loop's own instructions.
         let hides_loop = self.numbers.accumulator.is_float() && self.lanes == 1 && !self.groups_loads;
         let most = job.code_budget / INSTRUCTION_BYTES / step_instructions;
-        let most = most.clamp(1, if hides_loop { MAX_UNROLL / 4 } else { MAX_UNROLL });
+        let reach = if self.has_few_vectors() && !self.is_depthwise { SHORT_REACH / pitch } else { usize::MAX };
+        let most = most.min(reach.max(MAX_UNROLL / 4)).clamp(1, if hides_loop { MAX_UNROLL / 4 } else { MAX_UNROLL });
 
         let any = [rows, columns].iter().fold(Expr::from(true), |any, taps| match taps.count.as_int() {
             Some(1..) => any,
