@@ -30,7 +30,7 @@ struct Hybrid {
 
 /// A tensor that is `(steps - zero_point) * scale`, where `steps` is rounded away from zero and clamped to int8.
 struct Rounded {
-    /// The formula for `steps` before they are rounded, with its operands and its shape.
+    /// Before they are rounded, `steps` are `real * inverse + zero_point`. This formula gives those three.
     steps: Formula,
     operands: Vec<ValueId>,
     shape: Vec<usize>,
@@ -55,10 +55,12 @@ impl Hybrid {
     fn compose(self, composer: &mut Composer, node: &Node) -> Result<ValueId, Error> {
         let Rounded { steps, operands, shape, zero_point, scale } = self.input;
         let sources = Vec::from_iter(operands.iter().map(|&id| composer.source(id)));
+        let is_symmetric = composer.graph().constant(zero_point).is_some_and(|all| all.floats().all(|x| x == 0.0));
         let stored = composer.tensor(&shape, |at| {
-            let real = steps.expand(at, &mut |_, operand, at| sources[operand].read(at)).remove(0);
-            // Truncating to whole halves leaves only an integer to round, which is exact and cheaper.
-            let halves = (&real + &real).to(I32);
+            let terms = steps.expand(at, &mut |_, operand, at| sources[operand].read(at));
+            // Doubling is exact, and truncating to whole halves leaves only an integer to round.
+            let scaled = &terms[0] * (&terms[1] * 2);
+            let halves = if is_symmetric { scaled } else { scaled + &terms[2] * 2 }.to(I32);
             ((&halves + (&halves >> 31) + 1) >> 1).clamp(-128, 127).to(I8)
         })?;
         let shape = composer.shape(node.inputs[0]);
@@ -66,7 +68,6 @@ impl Hybrid {
         let (stored, weights) = (composer.reshape(stored, shape)?, composer.constant(self.weights)?);
         let (zero_point, scale) = (composer.reshape(zero_point, by_part.clone())?, composer.reshape(scale, by_part)?);
 
-        let is_symmetric = composer.graph().constant(zero_point).is_some_and(|all| all.floats().all(|x| x == 0.0));
         let (layer, zero_point) = (composer.plain_layer(weights)?, composer.cast(zero_point, I32)?);
         let sums = match &node.op {
             op if is_symmetric => {
@@ -116,9 +117,10 @@ impl Rounded {
         let [steps, zero_point] = binary(centred, BinaryOp::Sub)?;
         let rounded = bounded(bounded(steps, BinaryOp::Max, -128.0)?, BinaryOp::Min, 127.0)?;
         let &Term::Unary(UnaryOp::RoundAway, shifted) = term(rounded)? else { return None };
-        (binary(shifted, BinaryOp::Add)?[1] == zero_point).then_some(())?;
+        let [scaled, _] = binary(shifted, BinaryOp::Add).filter(|terms| terms[1] == zero_point)?;
+        let [real, inverse] = binary(scaled, BinaryOp::Mul)?;
         Some(Self {
-            steps: Formula { steps: formula.steps.clone(), results: vec![shifted] },
+            steps: Formula { steps: formula.steps.clone(), results: vec![real, inverse, zero_point] },
             operands: node.inputs.clone(),
             shape: shape.clone(),
             zero_point: by_part(zero_point)?,
@@ -149,4 +151,22 @@ fn common_step(reals: &[f32]) -> Option<f32> {
     };
     let candidates = (1..=128_u8).rev().map(|steps| largest / f32::from(steps));
     candidates.chain([1.0]).find(|&step| step > 0.0 && reals.iter().all(|&real| gives(step, real)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::common_step;
+
+    #[test]
+    fn dequantized_weights_give_their_integers_back() {
+        for steps in [&[127.0, -3.0, 0.0][..], &[-128.0, 127.0], &[5.0, -7.0, 11.0], &[0.0, 0.0]] {
+            let reals = Vec::from_iter(steps.iter().map(|count: &f32| count * 0.0137));
+            let step = common_step(&reals).unwrap();
+            for real in reals {
+                assert!((f32::from((real / step).round() as i8) * step - real).abs() < 1e-6, "{steps:?}");
+            }
+        }
+        assert_eq!(common_step(&[1.0, 0.001]), None);
+        assert_eq!(common_step(&[1.0, f32::NAN]), None);
+    }
 }

@@ -51,9 +51,11 @@ def integer_product(d: Draft, operator: str) -> Value:
     dtype = d.dice.choice(BYTES)
     # ONNX Runtime's sums of two products can saturate on x86 unless the weights have seven bits.
     within = (-64, 63) if dtype == "int8" else (0, 127 if x.dtype == "int8" else 255)
-    zero_points = d.maybe(d.new(x.dtype, ()), 0.8), d.maybe(d.constant(d.array(dtype, (), within)))
+    columns = d.dice.size()
+    by_column = (columns,) if operator == "MatMulInteger" and d.dice.chance() else ()
+    zero_points = d.maybe(d.new(x.dtype, ()), 0.8), d.maybe(d.constant(d.array(dtype, by_column, within)))
     if operator == "MatMulInteger":
-        return d.op(operator, x, d.new(dtype, (x.shape[-1], d.dice.size()), within), *zero_points)
+        return d.op(operator, x, d.new(dtype, (x.shape[-1], columns), within), *zero_points)
     (kernel, placing), (group, outputs) = window(d, x.shape[2:]), groups(d, x.shape[1])
     weights = d.constant(d.array(dtype, (group * outputs, x.shape[1] // group, *kernel), within))
     return d.op(operator, x, weights, *zero_points, group=group, **placing)
