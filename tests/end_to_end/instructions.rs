@@ -74,6 +74,14 @@ impl Assembly {
 }
 
 #[test]
+fn helium_gathers_from_a_table_for_each_channel() {
+    let assembly = Assembly::of(crate::tables::normalized_images(), "cortex-m55").0;
+    let is_gather =
+        |line: &str| line.contains("vldrb.u16") && line.rsplit(',').next().is_some_and(|last| last.contains('q'));
+    assert!(assembly.lines().any(is_gather), "{assembly}");
+}
+
+#[test]
 fn cortex_m0plus_calls_no_long_multiply() {
     for activation in [Activation::Relu, Activation::Signed] {
         let assembly = Assembly::new("cortex-m0plus", activation);

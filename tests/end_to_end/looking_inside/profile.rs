@@ -172,7 +172,9 @@ fn a_recognised_layer_keeps_its_macs_beside_the_kernels_that_do_them() {
     let parts =
         Vec::from_iter(gru["layers"].as_array().unwrap().iter().flat_map(|layer| layer["inside"].as_array().unwrap()));
     assert!(parts.iter().all(|part| part["kernels"] != json!([])), "{gru:#}");
-    assert_eq!(parts.iter().filter(|part| part["macs"] != 0).count(), 2, "{gru:#}");
+    // The input's product is done before the loop, so only the hidden state's is a part. Each has 5 steps of 9 sums.
+    let macs = Vec::from_iter(parts.iter().map(|part| &part["macs"]).filter(|macs| **macs != 0));
+    assert_eq!(json!([macs, gru["layers"][1]["macs"]]), json!([[5 * 9 * 3], 5 * 9 * (2 + 3)]), "{gru:#}");
 
     let attention = report("converted_attention");
     assert_eq!(attention["layers"][6]["fused_into"], json!(["node 7 (MUL)"]), "{attention:#}");

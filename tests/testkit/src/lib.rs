@@ -26,7 +26,7 @@ mod spec;
 pub mod tile_edges;
 
 pub use inputs::random_inputs;
-pub use network::Network;
+pub use network::{Network, ScanOrder};
 pub use random::{FAMILIES, Family, family, random_graph, random_int8_graph};
 pub use spec::{Activation, ConvSpec, Multipliers, Style, Weights};
 

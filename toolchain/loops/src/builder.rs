@@ -85,6 +85,18 @@ impl Builder {
         result.get()
     }
 
+    /// Emits the body of a function that returns nothing, in place of a call.
+    pub fn inline(&mut self, mut function: Function, arguments: Vec<Expr>) {
+        assert!(function.result.is_none() && arguments.len() == function.parameter_count);
+        let first = self.variables.len();
+        function.place_variables_after(first);
+        self.variables.extend(function.variables);
+        for (index, argument) in (first..).zip(arguments) {
+            self.assign(Var { index, ty: self.variables[index].1 }, argument);
+        }
+        self.block.extend(function.body);
+    }
+
     pub fn assembly(&mut self, assembly: Assembly) {
         self.block.push(Stmt::Assembly(assembly));
     }

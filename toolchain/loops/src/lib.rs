@@ -10,6 +10,7 @@ mod listing;
 mod module;
 mod operators;
 mod print;
+mod rewrite;
 mod scope;
 mod types;
 
@@ -17,5 +18,6 @@ pub use builder::Builder;
 pub use expr::{BinaryOp, CastOp, CompareOp, Expr, ExprKind, Var};
 pub use listing::{Lines, Listing};
 pub use module::{Assembly, Callee, Constant, ConstantId, Function, FunctionId, Module, Operand, Stmt};
+pub use rewrite::Part;
 pub use scope::{Encoding, Scope, Tensor};
 pub use types::{Scalar, Type};

@@ -1,17 +1,20 @@
 //! Writes a plan as a module: a function for each distinct kernel, and `run`, which calls them.
 
+mod literals;
 mod observe;
 mod site;
 
 use std::mem;
+use std::rc::Rc;
 
-use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Type};
+use tinsmith_loops::{Builder, Callee, Expr, Function, Module, Type};
 use tinsmith_target::{Area, Entry};
 
-use self::site::{ARENA, Base, Site};
+use self::literals::Code;
+use self::site::{ARENA, Base, Body, Site};
 use crate::isa::Machine;
 use crate::kernels::{Context, Direction, Frame, bytes, mover};
-use crate::library::Library;
+use crate::library::{Library, Weights};
 use crate::network::{Home, Operand, Pointer};
 use crate::plan::{Plan, Step};
 use crate::{HookedSteps, LayerInfo, Lowering, Options, weights};
@@ -22,6 +25,21 @@ const MOVE: isize = -1;
 /// LLVM's compile time is quadratic in a function's calls, so a plan with more stages is split into several functions.
 const MAX_STAGES: usize = 2048;
 const STAGES_IN_A_PART: usize = 256;
+
+/// With this many layers of at most so many cycles, a plan has much code for little work, and those layers share theirs.
+const MANY_SHORT_LAYERS: usize = 48;
+const SHORT_LAYER_CYCLES: f64 = 32_000.0;
+
+/// In a region, a layer of at most these cycles is inlined. Small code inlines only what is no larger than its call.
+const INLINED_CYCLES: f64 = 100.0;
+const COMPACT_INLINED_CYCLES: f64 = 10.0;
+
+/// A layer's code and the bases of its arguments, before the code has its place in the module.
+struct Draft {
+    code: Code,
+    varying: Vec<Base>,
+    fixed: Vec<(Base, isize)>,
+}
 
 struct Emitter<'a> {
     machine: &'a Machine,
@@ -54,8 +72,8 @@ pub struct Regions {
 }
 
 impl Regions {
-    /// Emits the function that runs one region. It takes `pointers` parameters, in the order of [`Pointer`].
-    pub fn emit(&mut self, library: &mut Library, machine: &Machine, plan: &Plan, pointers: usize) -> FunctionId {
+    /// Builds the function that runs one region, for its layer to inline. It takes `pointers` parameters, in the order of [`Pointer`].
+    pub fn emit(&mut self, library: &mut Library, machine: &Machine, plan: &Plan, pointers: usize) -> Function {
         let mut b = Builder::default();
         let pointers = pointer_parameters(&mut b, pointers);
         let (hooks, first_number) = (self.hooks.clone(), self.next_number);
@@ -63,7 +81,7 @@ impl Regions {
         let mut emitter = Emitter { machine, plan, library, options: None, hooks, first_number, regions };
         self.layers.extend(emitter.run(&mut b, &pointers));
         self.next_number = emitter.regions.next_number;
-        library.function("region", b.finish(None))
+        b.finish(None)
     }
 
     /// Creates the state for the regions inside a plan whose own layers are numbered from `first_number`.
@@ -131,8 +149,10 @@ impl Emitter<'_> {
     /// Emits every call of the plan, and describes its layers.
     fn run(&mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<LayerInfo> {
         let count = self.plan.network.layers.len();
-        let with_inner = |layer| (self.layer(layer), mem::take(&mut self.regions.layers));
-        let (sites, inner): (Vec<Site>, Vec<_>) = (0..count).map(with_inner).unzip();
+        let with_inner = |layer| (self.draft(layer), mem::take(&mut self.regions.layers));
+        let (mut drafts, inner): (Vec<Draft>, Vec<_>) = (0..count).map(with_inner).unzip();
+        self.share_code(&mut drafts);
+        let sites = Vec::from_iter(drafts.into_iter().enumerate().map(|(index, draft)| self.site(index, draft)));
         let stages = &self.plan.stages;
         if stages.len() <= MAX_STAGES {
             self.call_stages(b, pointers, &sites, stages);
@@ -191,7 +211,44 @@ impl Emitter<'_> {
         }
     }
 
-    fn layer(&mut self, index: usize) -> Site {
+    fn is_inlined(&self, index: usize) -> bool {
+        let (layer, variant) = (&self.plan.network.layers[index], self.plan.steppings[index].variant);
+        let most = if layer.machine.saves_flash() { COMPACT_INLINED_CYCLES } else { INLINED_CYCLES };
+        self.options.is_none()
+            && variant.cycles <= most
+            && layer.footprint.calls(variant.step_rows) == 1
+            && !layer.kernel.has_regions()
+    }
+
+    /// Lets short layers, if there are many, and layers of small code share functions that differ only in literals.
+    fn share_code(&self, drafts: &mut [Draft]) {
+        let is_short = |index: &usize| self.plan.steppings[*index].variant.cycles <= SHORT_LAYER_CYCLES;
+        let has_many = (0..drafts.len()).filter(is_short).count() >= MANY_SHORT_LAYERS;
+        let shares = |index: &usize| {
+            let layer = &self.plan.network.layers[*index];
+            let wants_to = layer.machine.saves_flash() || (has_many && is_short(index));
+            wants_to && !self.is_inlined(*index) && !layer.kernel.has_regions()
+        };
+        let sharers = drafts.iter_mut().enumerate().filter(|(index, _)| shares(index));
+        literals::share(sharers.map(|(_, draft)| &mut draft.code).collect());
+    }
+
+    fn site(&mut self, index: usize, Draft { code, varying, mut fixed }: Draft) -> Site {
+        let kernel = &self.plan.network.layers[index].kernel;
+        let record = match code.record.is_empty() {
+            true => ARENA,
+            false => Base::Weights(Weights::Embedded(self.library.words("literals", code.record))),
+        };
+        fixed.push((record, 0));
+        let body = match self.is_inlined(index) {
+            true => Body::Inlined(Rc::new(code.function)),
+            false => Body::Called(self.library.function(&format!("{}_{index}", kernel.kind()), code.function)),
+        };
+        let hook = self.hook((self.first_number + index).cast_signed(), kernel.has_regions());
+        Site { hook, ..Site::new(body, varying, fixed) }
+    }
+
+    fn draft(&mut self, index: usize) -> Draft {
         let network = &self.plan.network;
         let (layer, stepping) = (&network.layers[index], self.plan.steppings[index]);
         let machine = &*layer.machine;
@@ -229,6 +286,8 @@ impl Emitter<'_> {
             }
         });
 
+        b.parameter("literals", Type::POINTER);
+
         let library = &mut *self.library;
         let variant = stepping.variant;
         let mut frame =
@@ -237,11 +296,7 @@ impl Emitter<'_> {
         if let Some(context) = frame.context {
             self.regions = context.regions;
         }
-        let function = self.library.function(&format!("{}_{index}", layer.kernel.kind()), b.finish(None));
-        Site {
-            hook: self.hook((self.first_number + index).cast_signed(), layer.kernel.has_regions()),
-            ..Site::new(function, varying, fixed)
-        }
+        Draft { code: Code { function: b.finish(None), record: Vec::new() }, varying, fixed }
     }
 
     /// Returns the hooks' prefix and argument for a step. In a region moves have no hooks, so their time counts towards
@@ -259,9 +314,9 @@ impl Emitter<'_> {
             Step::Move { to, from, len } => {
                 let (name, direction) =
                     if to < from { ("move_down", Direction::Down) } else { ("move_up", Direction::Up) };
-                let function = self.library.function(name, mover(self.machine, direction));
+                let body = Body::Called(self.library.function(name, mover(self.machine, direction)));
                 let varying = vec![ARENA, ARENA, Base::Number];
-                let site = Site { hook: self.hook(MOVE, false), ..Site::new(function, varying, Vec::new()) };
+                let site = Site { hook: self.hook(MOVE, false), ..Site::new(body, varying, Vec::new()) };
                 vec![(site, [to, from, len].map(|number| number.cast_signed()).to_vec())]
             }
             Step::Run { call, inputs, output } => {

@@ -22,6 +22,11 @@ pub trait FixedPoint {
         long_doubling_multiply_high(value, multiplier).to(Type::I32)
     }
 
+    /// As [`Self::doubling_multiply_high`], for a value whose fourfold fits in 32 bits.
+    fn small_doubling_multiply_high(&self, b: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
+        (self.multiply_high(b, &(value << 2), multiplier) + 1) >> 1
+    }
+
     /// Shifts right by `-exponent` bits, with halves rounded up and no overflow.
     fn shift_halves_up(&self, value: &Expr, exponent: &Expr) -> Expr {
         let bits = Expr::int(exponent.ty(), 0) - exponent;

@@ -4,9 +4,11 @@
 //! It knows no model format and nothing of LLVM but the names of intrinsics. Internal to Tinsmith: its API may change
 //! in any release.
 
+mod byte_table;
 mod cells;
 mod elements;
 mod emit;
+mod estimate;
 mod filter;
 mod fixed;
 mod footprint;
@@ -25,11 +27,13 @@ mod tile_sizes;
 mod weights;
 
 use std::cell::Cell;
+use std::collections::HashSet;
 
-use tinsmith_graph::{Graph, Op, Origin, Provenance, Region};
+use tinsmith_graph::{Graph, Op, Origin, Provenance, Region, ValueId};
 use tinsmith_loops::Module;
 use tinsmith_target::{Buffer, Core};
 
+pub use crate::estimate::product_cycles;
 use crate::machines::Machines;
 use crate::network::Network;
 use crate::plan::Plan;
@@ -164,6 +168,8 @@ struct Lowering<'a> {
     copies_concatenations: bool,
     cores: usize,
     can_fail: bool,
+    /// See [`select::weight_sharers`].
+    weight_sharers: HashSet<ValueId>,
     /// The alignment of the arena, the state, and every buffer in them.
     align: usize,
     state_offsets: Vec<usize>,
@@ -192,6 +198,7 @@ impl<'a> Lowering<'a> {
             copies_concatenations: options.probes.is_some() || !Concatenation::suits_in_place(graph),
             cores: options.cores,
             can_fail: !graph.faults().is_empty(),
+            weight_sharers: select::weight_sharers(graph),
             align,
             state_offsets,
             state_size,

@@ -1,13 +1,16 @@
 //! Passes that make a graph cheaper to run, without changing one bit of an integer result. A float convolution may
-//! absorb the arithmetic that follows it, which changes the last bits. Every public item besides [`optimize`] and
-//! [`optimize_unpacked`] is for the quantizer, which runs some of these passes and has some of its own.
+//! absorb the arithmetic that follows it, which changes the last bits. Every public item besides [`optimize`],
+//! [`optimize_unpacked`] and [`projected_ahead`] is for the quantizer, which runs some of these passes and has some of its
+//! own.
 //!
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
 //! Tinsmith: its API may change in any release.
 
+mod ahead;
 mod carries;
 mod channels;
 mod concats;
+mod crops;
 pub mod dead;
 mod float_products;
 pub mod formulas;
@@ -24,6 +27,7 @@ mod unpacked;
 use tinsmith_graph::{Graph, verify};
 use tinsmith_reference::{FOLDER, MAX_FOLDING_COST, fold_constants};
 
+pub use crate::ahead::ProductCycles;
 pub use crate::channels::channel_count;
 
 pub type Pass = fn(&mut Graph);
@@ -60,6 +64,7 @@ pub const SIMPLIFY: &[(&str, Pass)] = &[
 
 const SPECIALISE: &[(&str, Pass)] = &[
     ("remove unread carried values", carries::remove_unread),
+    ("absorb crops", crops::absorb),
     ("fuse formulas", formulas::fuse),
     ("tabulate", formulas::tabulate),
     ("fold new constants", |graph| fold_constants(graph, MAX_FOLDING_COST)),
@@ -73,6 +78,13 @@ const SPECIALISE: &[(&str, Pass)] = &[
     ("split wide concatenations", concats::split),
 ];
 
+const AFTER_PROJECTING: &[(&str, Pass)] = &[
+    ("remove unread steps", dead::remove),
+    ("remove unread sequences", carries::remove_unread),
+    ("merge their reshapes", reshapes::merge),
+    ("remove their dead code", dead::remove),
+];
+
 /// Runs every pass on a verified graph. Its inputs and outputs keep their order, names and types.
 pub fn optimize(mut graph: Graph) -> Graph {
     [RECOGNISE, EXPAND, PACK, SIMPLIFY, SPECIALISE].into_iter().for_each(|passes| run(&mut graph, passes));
@@ -83,6 +95,15 @@ pub fn optimize(mut graph: Graph) -> Graph {
 pub fn optimize_unpacked(mut graph: Graph) -> Graph {
     [RECOGNISE, EXPAND, UNPACK, SIMPLIFY, SPECIALISE].into_iter().for_each(|passes| run(&mut graph, passes));
     graph
+}
+
+/// Returns a faster form of an optimised graph, if it has one, in which the product of a loop's input is done for all
+/// steps at once. That takes more RAM.
+pub fn projected_ahead(graph: &Graph, cycles: ProductCycles) -> Option<Graph> {
+    let mut graph = ahead::has_projection(graph, cycles).then(|| graph.clone())?;
+    ahead::project(&mut graph, cycles);
+    run(&mut graph, AFTER_PROJECTING);
+    Some(graph)
 }
 
 pub fn run(graph: &mut Graph, passes: &[(&str, Pass)]) {

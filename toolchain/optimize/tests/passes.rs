@@ -77,6 +77,28 @@ fn other_pads_stay() {
 }
 
 #[test]
+fn a_crop_becomes_less_padding_unless_it_cuts_into_the_image() {
+    for (start, len, is_absorbed) in [(0, 4, true), (2, 4, true), (1, 3, true), (3, 2, false), (0, 3, false)] {
+        let text = format!(
+            "const %1: i8[1, 3, 1, 1] = [2, 4, 6]
+            const %2: i32[1] = [0]
+            graph (%0: i8[1, 4, 1, 1]) {{
+              %3: i8[1, 6, 1, 1] = conv(%0, %1, %2) rows 3 pad [2, 2] columns 1 groups 1 HALVE
+              %4: i8[1, 6] = reshape(%3)
+              %5: i8[1, {len}] = slice(%4) starts [0, {start}] steps [1, 1]
+              return (%5)
+            }}"
+        );
+        let text = optimized(&text).replace("HALVE", ABBREVIATIONS[0].1);
+        assert_eq!(!text.contains("slice("), is_absorbed, "{text}");
+        let graph: Graph = text.parse().unwrap();
+        let input = Tensor::from_integers(graph[graph.body.inputs[0]].ty.clone(), [1, 2, 3, 4]);
+        let outputs = Interpreter::new(&graph).run(&[input]).unwrap();
+        assert_eq!(Vec::from_iter(outputs[0].integers()), [3, 8, 14, 20, 11, 4][start..][..len]);
+    }
+}
+
+#[test]
 fn a_causal_residual_stack_runs_down_the_rows() {
     insta::assert_snapshot!(optimized(
         "const %1: i8[1, 1, 2, 1] = [1, 2]

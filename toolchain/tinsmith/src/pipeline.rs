@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use tinsmith_bundle::{ExternalWeights, File, Format, Memory, Name, Object, Pairing, Port};
-use tinsmith_graph::{Graph, Op, ValueId};
+use tinsmith_graph::{Graph, Node, Op, ValueId};
 use tinsmith_llvm::Compiled;
 use tinsmith_lower::{Arena, HookedSteps, Lowered};
 use tinsmith_reference::Macs;
@@ -109,6 +109,11 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn build(&self, graph: &Graph, plan: Plan, change: impl FnOnce(&mut Lowered)) -> Result<Bundle, Error> {
+        let has_room = plan.optimize == Optimize::Speed && plan.arena_limit.is_none();
+        let core = self.target.backend.core();
+        let cycles = |graph: &Graph, node: &Node, rows| tinsmith_lower::product_cycles(graph, core, node, rows);
+        let faster = if has_room { tinsmith_optimize::projected_ahead(graph, &cycles) } else { None };
+        let graph = faster.as_ref().unwrap_or(graph);
         let mut lowered = self.lower(graph, plan)?;
         change(&mut lowered);
         let provided = self.provided(graph);

@@ -2,6 +2,7 @@
 
 mod computed;
 mod control;
+mod steps;
 
 use std::collections::HashMap;
 
@@ -14,6 +15,7 @@ use tinsmith_graph::{
 };
 use tinsmith_reference::{evaluate, scales};
 
+pub use self::steps::ScanOrder;
 use crate::filters::{Goal, any_zero_point, filters};
 use crate::inputs::{FLOAT_REACH, Fill, random_tensor};
 use crate::{Activation, ConvSpec, Random, Style, pick};

@@ -11,7 +11,7 @@ use tinsmith_graph::{Fault, Op, Region, Slice, StateId, Tensor, TensorType, Valu
 use super::scalars::converted;
 use super::{Generator, MAX_ELEMENTS};
 use crate::inputs::{Fill, random_tensor};
-use crate::pick;
+use crate::{ScanOrder, pick};
 
 const MAX_DEPTH: usize = 2;
 
@@ -61,6 +61,16 @@ impl Generator {
         results.remove(place);
         self.values.extend(&results);
         results.first().copied()
+    }
+
+    /// Adds a loop over the steps of a sequence, which it reads and records a row at a time.
+    pub(super) fn scan(&mut self, x: ValueId) -> Option<ValueId> {
+        let shape: [usize; 3] = self.shape(x).try_into().ok().filter(|_| self.depth < MAX_DEPTH)?;
+        let order = ScanOrder { time_axis: self.random().random_range(0..2), is_reversed: self.chance(0.4) };
+        let (steps, units) = (shape[order.time_axis], self.random().random_range(1..=9));
+        let iterations = pick(self.random(), &[steps, steps, steps, steps - 1, steps + 1]);
+        let x = if shape[0] * shape[1] * units <= MAX_ELEMENTS { self.int8(x)? } else { return None };
+        Some(self.network.scan(x, units, order, iterations))
     }
 
     /// Puts the end of earlier inputs before `x`, as a streaming model does.

@@ -48,11 +48,13 @@ macro_rules! families {
 
 families! {
     Op::Conv(_) => [Int8 12 conv, Int8 3 padded_conv, Int8 3 residual, Wide 24 wide_conv];
-    Op::MatMul(_) => [Int8 3 matmul, Int8 3 computed_matmul, Wide 8 wide_matmul, Wide 2 float_product];
+    Op::MatMul(_) => [
+        Int8 3 matmul, Int8 3 computed_matmul, Int8 2 unrolled_steps, Wide 8 wide_matmul, Wide 2 float_product
+    ];
     Op::Pool(_) => [Int8 3 pool];
     Op::Reduce(_) => [Int8 2 mean];
     Op::Add(_) => [Int8 3 add];
-    Op::Lookup => [Int8 1 lookup];
+    Op::Lookup => [Int8 1 lookup, Int8 2 channel_function];
     Op::Quantize => [Wide 1 quantize, Formulas 1 quantize];
     Op::Dequantize => [Formulas 1 dequantize];
     Op::Softmax(_) => [Formulas 1 softmax];
@@ -71,7 +73,7 @@ families! {
     Op::WriteState(_) => [Control 4 remember];
     Op::Require(_) => [Control 2 require];
     Op::If { .. } => [Control 5 branch];
-    Op::While { .. } => [Control 5 repeat];
+    Op::While { .. } => [Control 5 repeat, Control 2 scan];
     Op::Composite(_) => [] because "only importers make one, and the random models of each format have them all";
     Op::External(_) => [] because "the interpreter cannot call a user's function, so nothing says what is right";
 }

@@ -11,7 +11,7 @@ use crate::{Activation, ConvSpec, Multipliers, Style, Weights, pick, shapes};
 
 impl Generator {
     /// Gives `x` if it is int8. Any other value is sometimes converted, so that a graph can come back to int8.
-    fn int8(&mut self, x: ValueId) -> Option<ValueId> {
+    pub(super) fn int8(&mut self, x: ValueId) -> Option<ValueId> {
         (self.element(x) == I8 || self.chance(0.2)).then(|| self.as_element(x, I8))
     }
 
@@ -141,6 +141,28 @@ impl Generator {
         let x = self.int8(x)?;
         let ((matrix, channels), style) = (self.as_matrix(x)?, self.style());
         Some(self.network.matmul(matrix, channels, style))
+    }
+
+    /// Two products with the same weights, as an unrolled network has.
+    pub(super) fn unrolled_steps(&mut self, x: ValueId) -> Option<ValueId> {
+        let x = self.int8(x)?;
+        let ((matrix, channels), style) = (self.as_matrix(x)?, self.style());
+        let (first, other) = (self.network.matmul(matrix, channels, style), self.network.lookup(matrix, I8));
+        let second = self.network.product_like(first, other);
+        Some(self.add_either_way(first, second))
+    }
+
+    /// An offset for each channel, and often a scale before it, which together may become a table.
+    pub(super) fn channel_function(&mut self, x: ValueId) -> Option<ValueId> {
+        let mut shape = self.shape(x);
+        shape.split_last_mut()?.1.fill(1);
+        let mut x = self.int8(x)?;
+        if self.groups.contains(&Group::Formulas) || self.groups.contains(&Group::Control) {
+            let scales = self.network.constant(shape.clone());
+            x = self.network.multiply(x, scales);
+        }
+        let offsets = self.network.constant(shape);
+        Some(self.add_either_way(x, offsets))
     }
 
     /// A batch of products with weights that are another value, which are often transposed, as the result may be.

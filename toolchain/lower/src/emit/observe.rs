@@ -3,7 +3,7 @@
 use tinsmith_loops::Scope;
 
 use super::Emitter;
-use super::site::{Base, Site};
+use super::site::{Base, Body, Site};
 use crate::library::Weights;
 use crate::network::Pointer;
 use crate::plan::Call;
@@ -46,7 +46,7 @@ impl<'a> Emitter<'a> {
         }
         let caller = probe::hook_caller(hook.to_owned(), &layer.views, self.machine.pointer_bytes);
         let fixed = vec![(Base::Number, call.layer.cast_signed())];
-        (Site::new(self.library.function("probe", caller), varying, fixed), numbers)
+        (Site::new(Body::Called(self.library.function("probe", caller)), varying, fixed), numbers)
     }
 
     /// Returns a layer's debug scope. The scope lists the layer's tensors only if it runs in one call, since otherwise

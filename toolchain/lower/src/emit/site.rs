@@ -1,7 +1,9 @@
 //! The call sites in `run`: how their arguments are formed, and whether they are straight-line code or driven by a
 //! table.
 
-use tinsmith_loops::{Builder, Callee, Expr, FunctionId, Module, Scope, Type};
+use std::rc::Rc;
+
+use tinsmith_loops::{Builder, Callee, Expr, Function, FunctionId, Module, Scope, Type};
 
 use crate::library::{Library, Weights};
 use crate::network::Pointer;
@@ -19,10 +21,17 @@ pub enum Base {
 
 pub const ARENA: Base = Base::Pointer(Pointer::Arena);
 
+/// The code that a site runs.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Body {
+    Called(FunctionId),
+    Inlined(Rc<Function>),
+}
+
 /// What every call of one layer, or every move in one direction, has in common.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Site {
-    pub function: FunctionId,
+    pub body: Body,
     /// The arguments that change from call to call. The `fixed` ones follow them.
     pub varying: Vec<Base>,
     pub fixed: Vec<(Base, isize)>,
@@ -32,8 +41,8 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(function: FunctionId, varying: Vec<Base>, fixed: Vec<(Base, isize)>) -> Self {
-        Self { function, varying, fixed, hook: None, scope: None }
+    pub fn new(body: Body, varying: Vec<Base>, fixed: Vec<(Base, isize)>) -> Self {
+        Self { body, varying, fixed, hook: None, scope: None }
     }
 
     fn call(&self, b: &mut Builder, pointers: &[Expr], numbers: impl Iterator<Item = Expr>) {
@@ -44,7 +53,10 @@ impl Site {
             Base::Weights(Weights::External(offset)) => pointers[Pointer::Weights.position()].at(offset).at(number),
             Base::Number => number,
         });
-        let call = |b: &mut Builder| b.call(Callee::Function(self.function), arguments.collect());
+        let call = |b: &mut Builder| match &self.body {
+            Body::Called(function) => b.call(Callee::Function(*function), arguments.collect()),
+            Body::Inlined(function) => b.inline(Function::clone(function), arguments.collect()),
+        };
         self.call_hook(b, "before_step");
         match &self.scope {
             Some(scope) => b.scope(scope.clone(), call),
@@ -65,8 +77,8 @@ impl Site {
                 Base::Weights(Weights::Embedded(id)) => Some(&module.constants[id.0].name),
                 Base::Pointer(_) | Base::Weights(Weights::External(_)) | Base::Number => None,
             });
-        let names = constants.chain([&module.functions[self.function.0].0]);
-        names.map(|name| format!("{}_{name}", module.name)).collect()
+        let function = if let Body::Called(id) = self.body { Some(&module.functions[id.0].0) } else { None };
+        constants.chain(function).map(|name| format!("{}_{name}", module.name)).collect()
     }
 }
 

@@ -1,4 +1,5 @@
-//! The epilogue of every product: from accumulators to stored results, through a bias, rescaling and a clamp.
+//! The epilogue of every product: from accumulators to stored results, through a bias, rescaling, a clamp and a
+//! table.
 
 use std::ops::Range;
 
@@ -7,6 +8,8 @@ use tinsmith_graph::{Element, Finish, Multiplier, Quantization, Rescale, Roundin
 use tinsmith_loops::{Builder, Expr, Type};
 use tinsmith_reference::fixed::short_mantissa;
 
+use super::SideConstants;
+use crate::byte_table::ByteTable;
 use crate::elements::{float_binary, stored_type};
 use crate::fixed::{self, FixedPoint, NegativeHalves};
 use crate::isa::Machine;
@@ -81,6 +84,8 @@ enum Form {
 enum Method {
     /// The columns are the multiplier, the offset and the shift. The offset includes the zero point.
     Affine { signed: bool },
+    /// The signed affine form without its offset. The columns are the multiplier and the shift less 2.
+    ShortAffine,
     /// The columns are the mantissa, the left shift and the negated right shift.
     Stepwise(NegativeHalves),
     /// The columns are the mantissa and the exponent.
@@ -94,7 +99,10 @@ pub struct Epilogue {
     form: Form,
     /// Whether the first column holds the biases, since the accumulators did not start from them.
     adds_biases: bool,
+    /// The columns, if they are in the packed blocks. Otherwise they are `side_columns`.
     pub(super) columns: Vec<Column>,
+    pub(super) side_columns: Vec<Column>,
+    pub(super) table: Option<ByteTable>,
 }
 
 /// Where the results go for some channels of a few pixels.
@@ -107,13 +115,14 @@ pub struct Destination {
     pub lane_stride: usize,
     /// The number of lanes that hold channels. Any further lanes are not stored.
     pub channels: usize,
+    pub side: SideConstants,
 }
 
 impl Epilogue {
     pub(super) const ACCUMULATORS: Self = Self::new(Form::Accumulators, Vec::new());
 
     const fn new(form: Form, columns: Vec<Column>) -> Self {
-        Self { form, adds_biases: false, columns }
+        Self { form, adds_biases: false, columns, side_columns: Vec::new(), table: None }
     }
 
     /// Builds the epilogue that applies a requantizer, which must be exact for the layer's accumulators.
@@ -196,13 +205,29 @@ impl Epilogue {
         self.columns.insert(0, Column::Stored(biases));
     }
 
+    /// Makes side columns of all the columns, and of any biases that the accumulators no longer start from.
+    pub(super) fn set_columns_apart(&mut self, biases: Option<Tensor>) {
+        // The offsets follow from the shifts, and would be nearly a third of each layer's constants.
+        if let Form::Rescale { method: method @ Method::Affine { signed: true }, .. } = &mut self.form
+            && let [.., Column::Stored(shifts)] = &self.columns[..]
+            && shifts.integers().all(|shift| shift >= 2)
+        {
+            let shifts = Column::stored(shifts.ty.element, shifts.integers().map(|shift| shift as i32 - 2).collect());
+            self.columns.splice(self.columns.len() - 2.., [shifts]);
+            *method = Method::ShortAffine;
+        }
+        biases.into_iter().for_each(|biases| self.add_biases(biases));
+        self.side_columns = std::mem::take(&mut self.columns);
+    }
+
     pub fn gives_accumulators(&self) -> bool {
         self.form == Form::Accumulators
     }
 
     /// Emits the epilogue and the stores for the same channels of several pixels. `sums` has a value for each pixel,
-    /// and `parameters` has those channels' lanes of each column.
+    /// and `parameters` has those channels' lanes of each packed column.
     pub fn emit(&self, machine: &Machine, b: &mut Builder, sums: &[Expr], parameters: Vec<Expr>, to: &Destination) {
+        let parameters = [parameters, self.side_parameters(to, sums[0].ty().lanes)].concat();
         // With very wide vectors the registers hold only one parameter at a time, so each step is applied to all the
         // pixels before the next.
         let together =
@@ -212,6 +237,10 @@ impl Epilogue {
         let group_len = if together { sums.len() } else { 1 };
         for (group, sums) in sums.chunks(group_len).enumerate() {
             for (member, results) in self.results(machine, b, sums, &parameters).into_iter().enumerate() {
+                let results = match &self.table {
+                    Some(table) => self.entries(b, table, to, &results),
+                    None => results,
+                };
                 to.store(machine, b, group * group_len + member, results);
             }
         }
@@ -221,7 +250,7 @@ impl Epilogue {
         let (biases, parameters) = columns.split_at(self.adds_biases.into());
         let with_bias = |sum: &Expr| match biases {
             [bias] if sum.ty().is_float() => b.bind("sum", sum * &parameters[0] + bias),
-            [bias] => b.bind("sum", sum.to(Type::I64) + bias),
+            [bias] => b.bind("sum", sum.to(bias.ty()) + bias),
             _ => sum.clone(),
         };
         let sums: Vec<Expr> = sums.iter().map(with_bias).collect();
@@ -231,10 +260,11 @@ impl Epilogue {
             Form::Rescale { method, encoding, element } => {
                 let steps = machine.fixed_point(sums[0].ty().lanes);
                 let rescaled = method.rescale(steps, b, &sums, parameters, encoding.zero_point);
-                if element == Element::I8 {
+                let lane = if self.table.is_some() { Type::I32 } else { stored_type(element) };
+                if lane == Type::I8 {
                     return steps.narrow_all(b, &rescaled, encoding.clamp);
                 }
-                rescaled.iter().map(|value| fixed::clamp_to(value, encoding.clamp, stored_type(element))).collect()
+                rescaled.iter().map(|value| fixed::clamp_to(value, encoding.clamp, lane)).collect()
             }
         }
     }
@@ -265,6 +295,15 @@ impl Method {
             Self::Once => for_each_sum(&|_, sum| fixed::rescale_once(sum, &parameters[0], &parameters[1])),
             Self::Wide => for_each_sum(&|_, sum| fixed::rescale_wide(sum, &parameters[0], &parameters[1])),
             Self::Affine { signed } => fixed::rescale_affine(steps, b, sums, three_parameters(), signed),
+            Self::ShortAffine => {
+                let rescale = |sum| {
+                    let high = steps.small_doubling_multiply_high(b, sum, &parameters[0]);
+                    let high = b.bind("high", high);
+                    let halves = (&high + (&high >> 31)) >> &parameters[1];
+                    b.bind("rescaled", (halves + (2 * zero_point + 1)) >> 1)
+                };
+                sums.iter().map(rescale).collect()
+            }
         }
     }
 }

@@ -4,6 +4,7 @@
 
 mod epilogue;
 mod packing;
+mod side;
 
 use std::ops::RangeInclusive;
 
@@ -12,6 +13,7 @@ use tinsmith_loops::Type;
 
 pub use self::epilogue::{Column, Destination, Epilogue};
 pub use self::packing::{Block, Layout, Section};
+pub use self::side::SideConstants;
 use crate::elements::stored_type;
 use crate::isa::Machine;
 use crate::quant::{self, Channel, Encoding, Products};

@@ -192,9 +192,10 @@ impl<S: Steps> Tile for OuterProduct<S> {
         let steps = &self.steps;
         let ty = Type::I32.with_lanes(steps.lanes());
         let vectors = job.width / ty.lanes;
-        let biases: Vec<Expr> =
-            (0..vectors).map(|at| b.bind("bias", job.constants.at(at * ty.bytes()).load(ty))).collect();
-        b.advance(job.constants, 4 * job.width);
+        let has_biases = job.filter.biases.is_some();
+        let bias = |at: usize| if has_biases { job.constants.at(at * ty.bytes()).load(ty) } else { Expr::int(ty, 0) };
+        let biases: Vec<Expr> = (0..vectors).map(|at| b.bind("bias", bias(at))).collect();
+        b.advance(job.constants, if has_biases { 4 * job.width } else { 0 });
         let accumulators: Vec<Vec<Var>> =
             (0..job.pixels).map(|_| biases.iter().map(|bias| b.variable("sum", bias)).collect()).collect();
 

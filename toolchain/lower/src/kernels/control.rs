@@ -1,10 +1,10 @@
 //! Branches and loops. Each region is planned as a network of its own, whose arena is this layer's scratch.
 
 use tinsmith_graph::Fault;
-use tinsmith_loops::{Builder, Callee, Expr, Type};
+use tinsmith_loops::{Builder, Expr, Type};
 
 use super::{Context, Frame, Kernel, Variant, bytes};
-use crate::footprint::{Footprint, Reads};
+use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::plan::Plan;
 
@@ -14,9 +14,19 @@ const TYPICAL_ITERATIONS: f64 = 16.0;
 pub enum Flow {
     /// The regions' cells are the operands after the first, then the results.
     Branch,
-    /// The regions' cells are the loop-carried values, then the condition's result. The vector has, for each operand,
-    /// the index of the result that carries it, or `None` if it is loop-invariant.
-    Loop(Vec<Option<usize>>),
+    /// The regions' cells are the loop-carried values, then the condition's result.
+    Loop(Vec<Carry>),
+}
+
+/// Where a loop keeps one of its values, and what that starts from.
+#[derive(Clone, Copy)]
+pub enum Carry {
+    /// It is this input of the layer, which the loop does not change.
+    Invariant { input: usize },
+    /// It is this result, which starts as a copy of an input.
+    Copied { result: usize, input: usize },
+    /// It is this result, which starts as `len` copies of a byte. So a sequence's zeros take no flash.
+    Filled { result: usize, byte: u8, len: usize },
 }
 
 pub struct Control {
@@ -66,19 +76,23 @@ impl Kernel for Control {
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
         let results: Vec<Expr> = self.offsets.iter().map(|&offset| frame.output.at(offset)).collect();
-        let inputs = frame.inputs.iter().map(|input| input.get());
         let goes_on = frame.scratch.at(self.arena_size());
         let cells: Vec<Expr> = match &self.flow {
-            Flow::Branch => inputs.skip(1).chain(results).collect(),
+            Flow::Branch => frame.inputs[1..].iter().map(|input| input.get()).chain(results).collect(),
             Flow::Loop(carried) => {
-                let cell = |((input, result), reads): ((Expr, &Option<usize>), &Reads)| match result {
-                    Some(result) => {
-                        bytes::copy(frame.machine, b, results[*result].clone(), input, reads.row_bytes, 4);
-                        results[*result].clone()
+                let cell = |&carry: &Carry| match carry {
+                    Carry::Invariant { input } => frame.inputs[input].get(),
+                    Carry::Copied { result, input } => {
+                        let (source, len) = (frame.inputs[input].get(), self.footprint.inputs[input].row_bytes);
+                        bytes::copy(frame.machine, b, results[result].clone(), source, len, 4);
+                        results[result].clone()
                     }
-                    None => input,
+                    Carry::Filled { result, byte, len } => {
+                        bytes::fill(frame.machine, b, results[result].clone(), byte, len, 4);
+                        results[result].clone()
+                    }
                 };
-                inputs.zip(carried).zip(&self.footprint.inputs).map(cell).chain([goes_on.clone()]).collect()
+                carried.iter().map(cell).chain([goes_on.clone()]).collect()
             }
         };
         let Context { state, weights, status, regions } = frame.context.as_mut().expect("the kernel asked for it");
@@ -86,7 +100,7 @@ impl Kernel for Control {
         let status = status.clone();
         let [first, second] =
             self.regions.each_ref().map(|plan| regions.emit(frame.library, frame.machine, plan, arguments.len()));
-        let call = |b: &mut Builder, function| b.call(Callee::Function(function), arguments.clone());
+        let call = |b: &mut Builder, function| b.inline(function, arguments.clone());
         let is_true = |address: Expr| address.load(Type::I8).differs_from(0);
         match self.flow {
             Flow::Branch => b.if_else(is_true(frame.inputs[0].get()), |b| call(b, first), |b| call(b, second)),

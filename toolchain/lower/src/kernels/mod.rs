@@ -5,6 +5,7 @@
 
 mod add;
 pub mod bytes;
+mod channel_lookup;
 mod control;
 mod copy;
 mod effects;
@@ -16,13 +17,15 @@ mod pool;
 mod product;
 mod reduce;
 mod reducer;
+mod rows;
 
 use tinsmith_graph::TensorType;
 use tinsmith_loops::{Builder, Expr, Var};
 
 pub use add::Addition;
 pub use bytes::{Direction, mover};
-pub use control::{Control, Flow};
+pub use channel_lookup::ChannelLookup;
+pub use control::{Carry, Control, Flow};
 pub use copy::Copying;
 pub use effects::{ExternalCall, Requirement};
 pub use formula::Evaluation;
@@ -30,9 +33,10 @@ pub use geometry::Geometry;
 pub use lookup::Lookup;
 pub use parallel::{ByChannels, ByRows, Fastest, task_count};
 pub use pool::Pooling;
-pub use product::{Product, WeightSource};
+pub use product::{Product, WeightSource, WithSideConstants};
 pub use reduce::Reduction;
 pub use reducer::ReduceOp;
+pub use rows::RowCopy;
 
 use crate::emit::Regions;
 use crate::footprint::Footprint;

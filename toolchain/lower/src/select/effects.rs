@@ -7,7 +7,7 @@ use tinsmith_graph::{Node, Op, Origin, Region, StateId, TensorType, ValueId};
 use super::{Ports, Selector};
 use crate::Error;
 use crate::footprint::Footprint;
-use crate::kernels::{Control, ExternalCall, Flow, Kernel, Requirement};
+use crate::kernels::{Carry, Control, ExternalCall, Flow, Kernel, Requirement};
 use crate::network::{Home, Operand, Pointer};
 
 impl Selector<'_> {
@@ -18,29 +18,40 @@ impl Selector<'_> {
         match &node.op {
             Op::ReadState(id) => self.read_cell(&node.origin, node.outputs[0], Pointer::State, state(id)),
             Op::WriteState(id) => self.write_cell(&node.origin, node.inputs[0], Pointer::State, state(id)),
-            Op::Require(fault) => self.push_packed(node, &[], |_, _| Rc::new(Requirement(*fault))),
-            Op::External(external) => self.push_packed(node, &node.outputs, |offsets, bytes| {
-                Rc::new(ExternalCall::new(external, &types(&node.inputs), &types(&node.outputs), offsets, bytes))
-            }),
+            Op::Require(fault) => {
+                self.push_packed(&node.origin, [&node.inputs, &[]], |_, _| Rc::new(Requirement(*fault)))
+            }
+            Op::External(external) => {
+                self.push_packed(&node.origin, [&node.inputs, &node.outputs], |offsets, bytes| {
+                    Rc::new(ExternalCall::new(external, &types(&node.inputs), &types(&node.outputs), offsets, bytes))
+                })
+            }
             Op::If { then, otherwise } => {
                 let cells = Vec::from_iter((0..node.outputs.len()).map(|result| node.inputs.len() - 1 + result));
-                self.control(node, Flow::Branch, &node.outputs, [(then, &cells), (otherwise, &cells)])?;
+                self.control(node, Flow::Branch, [&node.inputs, &node.outputs], [(then, &cells), (otherwise, &cells)])?;
             }
             Op::While { condition, body } => {
-                let (mut carried, mut results) = (Vec::new(), Vec::new());
-                for (position, &output) in node.outputs.iter().enumerate() {
-                    let changes = body.outputs[position] != body.inputs[position];
-                    carried.push(changes.then_some(results.len()));
-                    if changes {
-                        results.push(output);
-                    } else {
-                        let unchanged = self.operand(node.inputs[position]);
+                let (mut carried, mut inputs, mut results) = (Vec::new(), Vec::new(), Vec::new());
+                for (position, (&initial, &output)) in node.inputs.iter().zip(&node.outputs).enumerate() {
+                    let (input, result) = (inputs.len(), results.len());
+                    let fill = graph[initial].constant.as_ref().filter(|data| data.iter().all(|&byte| byte == data[0]));
+                    let carry = match fill {
+                        _ if body.outputs[position] == body.inputs[position] => Carry::Invariant { input },
+                        Some(data) => Carry::Filled { result, byte: data[0], len: data.len() },
+                        None => Carry::Copied { result, input },
+                    };
+                    if let Carry::Invariant { .. } = carry {
+                        let unchanged = self.operand(initial);
                         self.operands.insert(output, unchanged);
+                    } else {
+                        results.push(output);
                     }
+                    inputs.extend((!matches!(carry, Carry::Filled { .. })).then_some(initial));
+                    carried.push(carry);
                 }
                 let cells = Vec::from_iter(0..=node.inputs.len());
                 let (values, goes_on) = cells.split_at(node.inputs.len());
-                self.control(node, Flow::Loop(carried), &results, [(condition, goes_on), (body, values)])?;
+                self.control(node, Flow::Loop(carried), [&inputs, &results], [(condition, goes_on), (body, values)])?;
             }
             op => unreachable!("{} is pure", op.name()),
         }
@@ -52,14 +63,14 @@ impl Selector<'_> {
         &mut self,
         node: &Node,
         flow: Flow,
-        results: &[ValueId],
+        [inputs, results]: [&[ValueId]; 2],
         regions: [(&Region, &[usize]); 2],
     ) -> Result<(), Error> {
         let [first, second] = regions.map(|(region, cells)| self.lowering.plan(region, Ports::Cells(cells)));
         let (regions, graph, can_fail) = ([first?, second?], self.graph, self.lowering.can_fail);
         let touches_state = node.any(&|node| matches!(node.op, Op::ReadState(_) | Op::WriteState(_)));
-        self.push_packed(node, results, |offsets, bytes| {
-            let footprint = Footprint::whole(node.inputs.iter().map(|&id| graph[id].ty.bytes()), bytes);
+        self.push_packed(&node.origin, [inputs, results], |offsets, bytes| {
+            let footprint = Footprint::whole(inputs.iter().map(|&id| graph[id].ty.bytes()), bytes);
             Rc::new(Control { flow, regions, footprint, offsets, touches_state, can_fail })
         });
         Ok(())
@@ -68,18 +79,18 @@ impl Selector<'_> {
     /// Adds a layer whose results lie one after another in one tensor. `kernel` is given their offsets and the size.
     fn push_packed(
         &mut self,
-        node: &Node,
-        results: &[ValueId],
+        origin: &Origin,
+        [inputs, results]: [&[ValueId]; 2],
         kernel: impl FnOnce(Vec<usize>, usize) -> Rc<dyn Kernel>,
     ) {
         let (offsets, bytes) = crate::pack(results.iter().map(|&id| self.graph[id].ty.bytes()), self.network.align);
         let home = if results.is_empty() { Home::Cell { pointer: Pointer::Status, offset: 0 } } else { Home::Arena };
-        let whole = self.storage(format!("results of {}", node.origin), bytes, home);
+        let whole = self.storage(format!("results of {origin}"), bytes, home);
         self.operands.extend(results.iter().zip(&offsets).map(|(&id, &offset)| (id, Operand { offset, ..whole })));
-        let inputs = node.inputs.iter().map(|&id| self.operand(id)).collect();
-        let mut views = self.views(&node.inputs, results);
+        let mut views = self.views(inputs, results);
+        let inputs = inputs.iter().map(|&id| self.operand(id)).collect();
         views.outputs.iter_mut().zip(&offsets).for_each(|(view, offset)| view.offset = offset.cast_signed());
-        self.push(&node.origin, kernel(offsets, bytes), &[], inputs, whole).views = views;
+        self.push(origin, kernel(offsets, bytes), &[], inputs, whole).views = views;
     }
 
     fn cell(&mut self, value: ValueId, pointer: Pointer, offset: usize) -> Operand {

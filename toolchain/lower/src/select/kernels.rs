@@ -6,7 +6,9 @@ use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, 
 
 use super::Selector;
 use crate::filter::Filter;
-use crate::kernels::{Addition, Copying, Evaluation, Geometry, Kernel, Lookup, Pooling, Product, ReduceOp, Reduction};
+use crate::kernels::{
+    Addition, Copying, Evaluation, Geometry, Kernel, Lookup, Pooling, Product, ReduceOp, Reduction, RowCopy,
+};
 use crate::quant::Encoding;
 
 /// The 1x1 window of a matrix product.
@@ -58,8 +60,10 @@ impl Selector<'_> {
             Op::Quantize => Rc::new(Evaluation::quantize(input(), output)),
             Op::Dequantize => Rc::new(Evaluation::dequantize(input(), output)),
             Op::Softmax(softmax) => Rc::new(Evaluation::softmax(softmax, input(), output)),
+            Op::Formula(formula) if let Some(copy) = RowCopy::read(formula, &operands, output) => Rc::new(copy),
             Op::Formula(formula) => Rc::new(Evaluation::formula("formula", formula.clone(), &operands, output)),
             Op::Scheduled(scheduled) => Rc::new(Evaluation::scheduled(scheduled.clone(), &operands, output)),
+            Op::Update(update) if let Some(copy) = RowCopy::write(update, &operands) => Rc::new(copy),
             Op::Update(update) => Rc::new(Evaluation::update(update.clone(), &operands)),
             Op::Transpose(order) => Rc::new(Evaluation::transpose(order, input(), output)),
             Op::Pad(amounts) => Rc::new(Copying::pad(input(), output, amounts)),

@@ -5,15 +5,19 @@ mod effects;
 mod kernels;
 mod packed;
 mod parts;
+mod sharing;
+mod tables;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use tinsmith_graph::{Graph, Node, Op, Origin, Provenance, Region, Slice, TensorType, ValueId};
 
+pub use self::kernels::POINT_WINDOW;
 use self::packed::fused_transposes;
 pub use self::parts::Concatenation;
 use self::parts::{Part, parts};
+pub use self::sharing::weight_sharers;
 use crate::isa::Machine;
 use crate::kernels::{Copying, Kernel, run_bytes, strides};
 use crate::network::{Home, Layer, Network, Operand, Pointer, Storage, TensorId};
@@ -40,6 +44,10 @@ struct Selector<'a> {
     cells: HashMap<(Pointer, usize), Operand>,
     /// The transposes that the packing of a product's weights does, by their results.
     fused_transposes: HashMap<ValueId, &'a Node>,
+    only_readers: HashMap<ValueId, &'a Node>,
+    /// The results of the nodes whose work an earlier layer's table does, and those nodes for the current layer.
+    joined: HashSet<ValueId>,
+    newly_joined: Vec<&'a Node>,
 }
 
 pub fn network(
@@ -60,6 +68,9 @@ pub fn network(
         parts,
         cells: HashMap::new(),
         fused_transposes: fused_transposes(graph, region),
+        only_readers: tables::only_readers(region),
+        joined: HashSet::new(),
+        newly_joined: Vec::new(),
     };
     for (position, &input) in region.inputs.iter().enumerate() {
         match ports {
@@ -71,6 +82,9 @@ pub fn network(
         }
     }
     for node in &region.nodes {
+        if node.outputs.first().is_some_and(|result| selector.joined.contains(result)) {
+            continue;
+        }
         selector.machine = machines.for_node(graph, node);
         let first = selector.network.layers.len();
         selector.node(node)?;
@@ -104,7 +118,7 @@ fn view_offset(slice: &Slice, input: &TensorType, output: &TensorType) -> Option
     (unbroken && offset.is_multiple_of(4)).then_some(offset)
 }
 
-impl Selector<'_> {
+impl<'a> Selector<'a> {
     fn storage(&mut self, name: String, bytes: usize, home: Home) -> Operand {
         self.network.tensors.push(Storage { name, bytes, home });
         Operand { tensor: TensorId(self.network.tensors.len() - 1), offset: 0 }
@@ -186,7 +200,7 @@ impl Selector<'_> {
         })
     }
 
-    fn node(&mut self, node: &Node) -> Result<(), Error> {
+    fn node(&mut self, node: &'a Node) -> Result<(), Error> {
         let ty = |ids: &[ValueId]| &self.graph[ids[0]].ty;
         match &node.op {
             Op::Reshape => self.view(node, 0),
@@ -198,6 +212,9 @@ impl Selector<'_> {
             }
             Op::Transpose(_) if self.fused_transposes.contains_key(&node.outputs[0]) => {}
             Op::MatMul(finish) if self.graph.packs_weights(node) => self.packed_product(node, finish),
+            _ if let Some(chain) = self.chain_after(node) => self.product_with_side(node, Some(chain)),
+            _ if self.shares_weights(node) => self.product_with_side(node, None),
+            _ if let Some(chain) = self.chain_from(node) => self.look_up(&chain),
             op if op.is_pure() => self.compute(node),
             _ => self.effect(node)?,
         }

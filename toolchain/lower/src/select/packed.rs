@@ -68,13 +68,13 @@ impl Selector<'_> {
         self.push(&node.origin, kernel, &graph[output].ty.shape, inputs, target).views = views;
     }
 
-    /// The provenance of a node's layers, which includes a transpose that they do.
-    pub(super) fn provenance(&self, node: &Node) -> Provenance {
-        let Some(transpose) = node.inputs.get(1).and_then(|weights| self.fused_transposes.get(weights)) else {
-            return node.provenance.clone();
-        };
-        let mut both = node.clone();
-        both.absorb(transpose, transpose.provenance.fused.clone());
-        both.provenance
+    /// The provenance of a node's layers, which includes a transpose that they do and the nodes that joined them.
+    pub(super) fn provenance(&mut self, node: &Node) -> Provenance {
+        let transpose = node.inputs.get(1).and_then(|weights| self.fused_transposes.get(weights)).copied();
+        let mut all = node.part(Op::Reshape, Vec::new(), Vec::new());
+        for other in self.newly_joined.drain(..).chain(transpose) {
+            all.absorb(other, other.provenance.fused.clone());
+        }
+        all.provenance
     }
 }

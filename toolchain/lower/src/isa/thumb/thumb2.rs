@@ -49,6 +49,12 @@ impl Isa for Thumb2 {
 }
 
 impl FixedPoint for Thumb2 {
+    /// With `dsp`, the rounded high half is one `smmulr`.
+    fn small_doubling_multiply_high(&self, _: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
+        let product = (value << 1).to(Type::I64) * multiplier.to(Type::I64);
+        ((product + Expr::int(Type::I64, 1 << 31)) >> 32).to(Type::I32)
+    }
+
     fn narrow(&self, _: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         tighten(Expr::intrinsic("llvm.arm.ssat", Type::I32, [value.clone(), 8.into()]), clamp).to(Type::I8)
     }

@@ -4,6 +4,7 @@ use tinsmith_loops::{Builder, Expr};
 
 use super::Product;
 use super::gather::{Cursor, Gather};
+use super::side::SideCursor;
 use crate::filter::{Block, Filter};
 use crate::footprint::{Footprint, Reads};
 use crate::isa::{Job, Machine, Tile};
@@ -144,6 +145,7 @@ impl Im2col {
         let blocks = if self.has_computed_weights() { frame.inputs[1].get() } else { frame.constants.at(skipped) };
         let constants = b.variable("constants", blocks);
         let output = b.variable("output", frame.output);
+        let side = SideCursor::start(b, frame);
         let (outputs, most) = (self.product.filter.group_outputs(), tiling.tile.shape().channels);
         let tail = outputs % most;
         b.count("group", self.product.filter.groups, |b, group| {
@@ -171,7 +173,7 @@ impl Im2col {
                     sums.iter_mut().for_each(|sum| *sum = &*sum + term);
                 }
                 let block = tile.block(filter, channels);
-                self.product.finish_block(b, frame.machine, block, &sums, [constants, output], channels);
+                self.product.finish_block(b, frame.machine, block, &sums, (constants, output, side), channels);
             };
             b.sweep(output, most * self.product.geometry.element_bytes[1], outputs / most, |b| block(b, most));
             if tail > 0 {

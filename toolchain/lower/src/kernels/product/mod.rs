@@ -15,6 +15,7 @@ mod fallback;
 mod gather;
 mod im2col;
 mod packing;
+mod side;
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -27,6 +28,8 @@ use self::fallback::WithFallback;
 use self::im2col::Im2col;
 use self::packing::Packing;
 pub use self::packing::WeightSource;
+use self::side::SideCursor;
+pub use self::side::WithSideConstants;
 use super::{Geometry, Kernel};
 use crate::filter::{Block, Destination, Filter, Numbers, Section};
 use crate::isa::{Machine, Tile, Traversal};
@@ -107,7 +110,7 @@ impl Product {
         blocks.flat_map(|channels| tile.block(&self.filter, channels.len()).pack(&Vec::from_iter(channels))).collect()
     }
 
-    /// Runs the epilogue on the accumulators that a tile gave for a block of `channels` channels. Moves both pointers
+    /// Runs the epilogue on the accumulators that a tile gave for a block of `channels` channels. Moves the cursors
     /// on to the next block.
     fn finish_block(
         &self,
@@ -115,7 +118,7 @@ impl Product {
         machine: &Machine,
         block: Block,
         accumulators: &[Vec<Expr>],
-        [constants, output]: [Var; 2],
+        (constants, output, side): (Var, Var, SideCursor),
         channels: usize,
     ) {
         let section = constants.at(block.offset(Section::Parameters) - block.advance());
@@ -130,6 +133,7 @@ impl Product {
                 pixel_pitch: self.geometry.output_pitch,
                 lane_stride: 1,
                 channels: channels - first,
+                side: side.at(first),
             };
             self.filter.epilogue.emit(
                 machine,
@@ -141,6 +145,7 @@ impl Product {
             first += lanes;
         }
         b.advance(constants, block.bytes() - block.advance());
+        side.advance(b, channels);
         b.advance(output, channels * self.geometry.element_bytes[1]);
     }
 

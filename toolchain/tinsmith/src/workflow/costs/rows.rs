@@ -34,6 +34,8 @@ struct Row {
     parts: Vec<(usize, u64)>,
     /// The model's MACs that the parts share.
     macs_of_parts: u64,
+    /// The MACs of its own kernels, which are outside any loop of parts.
+    macs_of_kernels: u64,
 }
 
 pub struct Rows<'a> {
@@ -102,6 +104,9 @@ impl<'a> Rows<'a> {
             let path = [outer, &[(&kernel.origin, &kernel.provenance)]].concat();
             let (node_row, is_part) = self.locate(&path);
             let row = if is_part && kernel.inner.is_empty() { self.add_part(node_row, kernel) } else { node_row };
+            if kernel.inner.is_empty() {
+                self.rows[row].macs_of_kernels = self.rows[row].macs_of_kernels.saturating_add(kernel.macs);
+            }
             let (layer, Tally { steps, instructions, flash }) = (&mut self.rows[row].layer, tallies[kernel.number]);
             layer.kernels.push(kernel.kernel);
             layer.flash += flash;
@@ -145,7 +150,8 @@ impl<'a> Rows<'a> {
     }
 
     fn take(&mut self, row: usize) -> Layer {
-        let Row { mut layer, mut children, parts, mut macs_of_parts, .. } = std::mem::take(&mut self.rows[row]);
+        let Row { mut layer, mut children, parts, mut macs_of_parts, macs_of_kernels, .. } =
+            std::mem::take(&mut self.rows[row]);
         // If a loop was recognised as a recurrent layer, the parts have replaced the model's nodes inside it.
         let is_replaced = |child: &mut usize| !parts.is_empty() && self.rows[*child].layer.kernels.is_empty();
         for child in Vec::from_iter(children.extract_if(.., is_replaced)) {
@@ -153,7 +159,9 @@ impl<'a> Rows<'a> {
             macs_of_parts = macs_of_parts.saturating_add(replaced.macs);
             layer.includes.retain(|name| *name != replaced.name);
         }
-        let shares = scale_to(macs_of_parts, parts.iter().map(|&(_, macs)| macs).collect());
+        // A product that was taken out of the loop is not among the parts.
+        let ahead = macs_of_kernels.saturating_sub(layer.macs).min(macs_of_parts);
+        let shares = scale_to(macs_of_parts - ahead, parts.iter().map(|&(_, macs)| macs).collect());
         layer.macs = layer.macs.saturating_add(macs_of_parts - shares.iter().sum::<u64>());
         for (&(part, _), macs) in parts.iter().zip(shares) {
             (self.rows[part].layer.macs, self.rows[part].layer.macs_exact) = (macs, layer.macs_exact || macs == 0);

@@ -9,7 +9,8 @@ mod strip;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Product;
-use crate::filter::{Block, Destination, Layout, Section};
+use super::side::side_address;
+use crate::filter::{Block, Destination, Layout, Section, SideConstants};
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::kernels::{Frame, Geometry, Kernel, Variant};
@@ -166,12 +167,14 @@ impl Depthwise {
                 }
 
                 let parameters = block.parameters(&constants.at(block.offset(Section::Parameters)), 0..vectors.lanes);
+                let channel = channel * self.multiplier + copy;
                 let destination = Destination {
-                    address: b.bind("first", output.at(channel * self.multiplier + copy)),
+                    address: b.bind("first", output.at(&channel)),
                     pixel_pitch: self.product.geometry.output_pitch,
                     // Lanes are input channels, so with a depth multiplier their results are not neighbours.
                     lane_stride: self.multiplier,
                     channels: vectors.filled(),
+                    side: SideConstants { address: side_address(frame).get(), channel, ahead: 0 },
                 };
                 let sums: Vec<Expr> = sums.into_iter().map(Var::get).collect();
                 self.product.filter.epilogue.emit(machine, b, &sums, parameters, &destination);

@@ -7,6 +7,7 @@ use tinsmith_loops::{Builder, Expr, Var};
 
 use super::Direct;
 use crate::isa::{Job, Taps, Tile, Walk};
+use crate::kernels::product::side::SideCursor;
 use crate::kernels::{Frame, Product};
 
 /// The bytes of code in the innermost loop, for each KiB of instruction cache. The loops around it need room too, but
@@ -36,19 +37,27 @@ fn taps_inside(b: &mut Builder, axis: Axis, pitch: usize, len: usize, output: &E
     Taps { count: b.bind("taps", before(len).min(axis.size) - &first), first, ..all_taps(axis, pitch) }
 }
 
-/// Where a block of output channels starts: in the input, the output, the packed constants and any computed weights.
+/// Where a block of output channels starts: in the input, the output, the packed and side constants, and any
+/// computed weights.
 #[derive(Clone, Copy)]
 struct Cursors {
     input: Var,
     output: Var,
     constants: Var,
+    side: SideCursor,
     matrix: Option<Var>,
 }
 
 impl Cursors {
     fn fork(self, b: &mut Builder) -> Self {
         let [input, output, constants] = [self.input, self.output, self.constants].map(|at| b.variable("cursor", at));
-        Self { input, output, constants, matrix: self.matrix.map(|at| b.variable("cursor", at)) }
+        Self {
+            input,
+            output,
+            constants,
+            side: self.side.fork(b),
+            matrix: self.matrix.map(|at| b.variable("cursor", at)),
+        }
     }
 }
 
@@ -62,6 +71,7 @@ impl Direct {
             input: b.variable("input", frame.inputs[0].at(geometry.left_edge())),
             output: b.variable("output", frame.output),
             constants: b.variable("block", &frame.constants),
+            side: SideCursor::start(b, frame),
             matrix: self.product.filter.weights.constant().is_none().then(|| b.variable("matrix", frame.inputs[1])),
         };
         let all_channels = |b: &mut Builder, at: Cursors, pixels: usize, taps: [&Taps; 2]| {
@@ -92,6 +102,7 @@ impl Direct {
             let own = at.fork(b);
             self.emit_row(b, frame, own, most, width.clone(), &body);
             b.advance(at.constants, tile.block(&self.product.filter, channels).bytes());
+            at.side.advance(b, channels);
             b.advance(at.output, channels * geometry.element_bytes[1]);
         });
     }
@@ -175,7 +186,14 @@ impl Direct {
             code_budget: machine.unroll(machine.cache_budget(budget)),
         };
         let sums = tile.accumulate(b, &job);
-        self.product.finish_block(b, machine, tile.block(filter, channels), &sums, [at.constants, at.output], channels);
+        self.product.finish_block(
+            b,
+            machine,
+            tile.block(filter, channels),
+            &sums,
+            (at.constants, at.output, at.side),
+            channels,
+        );
         b.advance(at.input, if self.is_depthwise() { channels * geometry.element_bytes[0] } else { 0 });
         at.matrix.into_iter().for_each(|matrix| b.advance(matrix, channels * weight_bytes));
     }
