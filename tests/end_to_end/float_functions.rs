@@ -83,7 +83,7 @@ fn check(board: &str, samples: usize, goal: Optimize) {
                 let is_tiny = |x: f32| x.abs() < f32::MIN_POSITIVE;
                 let argument = arguments[at];
                 let is_flushed = match call {
-                    _ if flushes && argument.is_subnormal() => true,
+                    "div($1, $3)" | "erf($1)" if flushes && argument.is_subnormal() => got == 0.0,
                     "div($1, $3)" if flushes && argument.abs() < 1e-30 => {
                         got.to_bits().abs_diff(expected.to_bits()) <= 1
                     }

@@ -107,7 +107,10 @@ impl Math<'_> {
 
     fn floor(&mut self, x: &Expr) -> Expr {
         let nearest = self.round_even(x);
-        self.b.bind("floor", x.less_than(&nearest).select(&nearest - self.of(1.0), &nearest))
+        // The two have one sign. They are compared by their bits, since Helium takes a subnormal number for 0.
+        let sign = bits(x) >> 31;
+        let is_above = (bits(x) ^ &sign).less_than(bits(&nearest) ^ &sign);
+        self.b.bind("floor", is_above.select(&nearest - self.of(1.0), &nearest))
     }
 
     fn round_away(&mut self, x: &Expr) -> Expr {
@@ -168,20 +171,22 @@ impl Math<'_> {
     }
 
     fn log(&mut self, x: &Expr) -> Expr {
-        let is_subnormal = self.b.bind("is_subnormal", x.less_than(self.of(f32::MIN_POSITIVE)));
-        let normal = bits(&is_subnormal.select(x * self.of(WHOLE), x));
+        // A subnormal number is its bits times 2^-149. It takes no part in float arithmetic, which may flush it.
+        let is_subnormal = self.b.bind("is_subnormal", bits(x).less_than(f32::MIN_POSITIVE.to_bits().cast_signed()));
+        let counted = self.b.bind("counted", (bits(x) & i32::MAX).to_float(true));
+        let normal = bits(&is_subnormal.select(&counted, x));
         // Counting from sqrt(1/2) puts the exponent in the high bits, and leaves a significand near 1.
         let origin = FRAC_1_SQRT_2.to_bits().cast_signed();
         let distance = self.b.bind("distance", normal - origin);
-        let exponent = (&distance >> 23) - is_subnormal.select(Expr::from(23).splat(self.lanes), 0);
+        let exponent = (&distance >> 23) - is_subnormal.select(Expr::from(149).splat(self.lanes), 0);
         let doublings = self.b.bind("doublings", exponent.to_float(true));
         let fraction = self.b.bind("fraction", floats(&((distance & 0x7f_ffff) + origin)) - self.of(1.0));
         let [high, low] = LN_2_PARTS.map(|part| self.of(part));
         let tail = self.mul_add(&(&fraction * &fraction), &self.polynomial(&fraction, &LOG_TAIL), &(&doublings * low));
         let finite = self.mul_add(&doublings, &high, &(fraction + tail));
-        let not_positive = x.equals(self.of(0.0)).select(self.of(f32::NEG_INFINITY), self.of(f32::NAN));
+        let not_positive = counted.equals(self.of(0.0)).select(self.of(f32::NEG_INFINITY), self.of(f32::NAN));
         let positive = x.less_than(self.of(f32::INFINITY)).select(finite, x);
-        self.of(0.0).less_than(x).select(positive, not_positive)
+        bits(x).less_than(1).select(not_positive, positive)
     }
 
     /// Where vectors cannot be divided, this refines a reciprocal once, and then the quotient.

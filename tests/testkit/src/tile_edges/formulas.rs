@@ -52,6 +52,22 @@ impl Formulas {
         });
     }
 
+    /// In one the loop's counter is a value, and in the other the first of two zeros must win.
+    fn awkward_reductions(&mut self) {
+        let x = self.input(TensorType::plain(I8, [3, 200]));
+        self.add(&[3], |at| {
+            let term = |column: &Scalar| x.read(&[at[0].clone(), column.clone()]) ^ column.clamp(-128, 127).to(I8);
+            Scalar::of(I8, 0).reduce(200, |column, sum| sum + term(column))
+        });
+        self.add(&[3], |at| {
+            let term = |column: &Scalar| {
+                let byte = x.read(&[at[0].clone(), column.clone()]).to(I32);
+                (byte.to(F32) * 0.0) * (column & 4).equals(0).select(&Scalar::float(1.0), -1.0)
+            };
+            Scalar::float(-1.0).reduce(200, |column, max| max.max(term(column))).bits_as(I32)
+        });
+    }
+
     /// Small shifts make ties common. The input's width decides how the product is taken.
     fn rescalings(&mut self) {
         let multipliers = [(1 << 30, -1), (0x5555_5555, -2), (0x7fff_8000, -1), (0x2000_8000, -9), (1 << 27, 0)];
@@ -95,10 +111,13 @@ pub fn formulas() -> Graph {
         all.reductions(len, index);
         all.quantized_operators(len, index);
     }
+    all.awkward_reductions();
     all.rescalings();
     all.roundings();
-    // One softmax has a full table and rows so long that a probability can round to 0.
-    let long = all.network.input([4, 515]);
-    all.outputs.push(all.network.softmax(long, I8));
+    // These have full tables. In the first a probability can round to 0, and in the second the sum can saturate.
+    for (shape, element) in [([4, 515], I8), ([1, 4100], I16)] {
+        let long = all.network.input(shape);
+        all.outputs.push(all.network.softmax(long, element));
+    }
     all.network.finish(all.outputs)
 }

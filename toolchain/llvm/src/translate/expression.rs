@@ -11,7 +11,7 @@ use tinsmith_loops::{BinaryOp, CastOp, CompareOp, Expr, ExprKind, Type};
 use tinsmith_target::Architecture;
 
 use super::statement::Body;
-use super::{call, function_type, literal, value_type};
+use super::{call, floats, function_type, literal, value_type};
 use crate::{Error, ffi};
 
 pub(super) type Value<'c> = Result<BasicValueEnum<'c>, Error>;
@@ -64,6 +64,11 @@ impl<'c> Body<'_, '_, 'c> {
                 VectorValue(lanes) => builder.build_select(lanes, of(then)?, of(otherwise)?, "")?,
                 scalar => builder.build_select(scalar.into_int_value(), of(then)?, of(otherwise)?, "")?,
             },
+            ExprKind::Cast(op @ (CastOp::FloatToSigned | CastOp::FloatToUnsigned), operand)
+                if self.avoids_truncation(ty) =>
+            {
+                self.evaluate(&floats::truncated(operand, ty, *op == CastOp::FloatToSigned))?
+            }
             ExprKind::Cast(op, operand) => self.cast(*op, of(operand)?, ty)?,
             ExprKind::Splat(lane) => {
                 let first = self.vector(ty, &[of(lane)?])?;

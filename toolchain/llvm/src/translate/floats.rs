@@ -3,11 +3,11 @@
 use inkwell::FloatPredicate;
 use inkwell::values::BasicValueEnum::{FloatValue, VectorValue};
 use inkwell::values::{BasicValueEnum, InstructionOpcode as Opcode};
-use tinsmith_loops::{BinaryOp, CompareOp, Type};
+use tinsmith_loops::{BinaryOp, CompareOp, Expr, Type};
 
 use super::expression::Value;
 use super::statement::Body;
-use super::{call, literal, value_type};
+use super::{call, value_type};
 use crate::Error;
 
 impl<'c> Body<'_, '_, 'c> {
@@ -48,18 +48,13 @@ impl<'c> Body<'_, '_, 'c> {
         self.fenced(self.builder.build_cast(opcode, operand, value_type(self.unit.context, ty), "")?)
     }
 
+    /// Whether [`truncated`] must stand in for a conversion to integers of this type.
+    pub(super) fn avoids_truncation(&self, ty: Type) -> bool {
+        ty.lanes > 1 && (ty.lane_bits() < 32 || self.unit.machine.target.architecture.is_riscv())
+    }
+
     pub(super) fn float_to_integer(&self, operand: BasicValueEnum<'c>, ty: Type, is_signed: bool) -> Value<'c> {
-        let (context, result) = (self.unit.context, value_type(self.unit.context, ty));
-        if ty.lanes > 1 && ty.lane_bits() < 32 {
-            // QEMU 7.2 aborts on RISC-V's narrowing conversion, so this clamps and truncates an int32.
-            let (words, least) =
-                (Type::I32.with_lanes(ty.lanes), if is_signed { -1 << (ty.lane_bits() - 1) } else { 0 });
-            let converted = self.float_to_integer(operand, words, true)?;
-            let raised = self.binary(BinaryOp::Max, converted, literal(context, words, least))?;
-            let clamped =
-                self.binary(BinaryOp::Min, raised, literal(context, words, least + (1 << ty.lane_bits()) - 1))?;
-            return Ok(self.builder.build_cast(Opcode::Trunc, clamped, result, "")?);
-        }
+        let result = value_type(self.unit.context, ty);
         let name = if is_signed { "llvm.fptosi.sat" } else { "llvm.fptoui.sat" };
         let intrinsic = self.overloaded(name, &[result, operand.get_type()]);
         Ok(call(&self.builder, intrinsic, &[self.fenced(operand)?])?.try_as_basic_value().unwrap_basic())
@@ -77,4 +72,24 @@ impl<'c> Body<'_, '_, 'c> {
         let fence = self.overloaded("llvm.arithmetic.fence", &[value.get_type()]);
         Ok(call(&self.builder, fence, &[value])?.try_as_basic_value().unwrap_basic())
     }
+}
+
+/// Converts a vector of floats to integers without RISC-V's narrowing or truncating vector instructions. QEMU 7.2 aborts
+/// on the first, and on the second if a block of its translation happens to start there.
+pub(super) fn truncated(floats: &Expr, ty: Type, is_signed: bool) -> Expr {
+    let (words, bits) = (Type::I32.with_lanes(ty.lanes), ty.lane_bits());
+    if bits < 32 {
+        let least = if is_signed { -1 << (bits - 1) } else { 0 };
+        return floats.to_integer(Type::I32, true).max(least).min(least + (1 << bits) - 1).to(ty);
+    }
+    if bits > 32 || !is_signed {
+        return Expr::vector((0..ty.lanes).map(|lane| floats.pick([lane]).to_integer(ty, is_signed)).collect());
+    }
+    let (size, limit) = (Expr::overloaded("fabs", &[floats]), Expr::float(-(i32::MIN as f32)).splat(ty.lanes));
+    let inside = size.less_than(&limit).select(&size, Expr::float(0.0));
+    let name = format!("llvm.lrint.{}.{}", words.llvm_suffix(), floats.ty().llvm_suffix());
+    let nearest = Expr::intrinsic(name, words, [inside.clone()]);
+    let whole = inside.less_than(nearest.to_float(true)).select(&nearest - 1, &nearest);
+    let sign = floats.bits_as(words) >> 31;
+    limit.at_most(&size).select(&sign ^ i32::MAX, (whole ^ &sign) - &sign)
 }

@@ -100,8 +100,8 @@ pub trait Isa: FixedPoint {
     /// well.
     fn hold(&self, _b: &mut Builder, _vars: &[Var]) {}
 
-    /// Loads an element of this many bytes at each unsigned index from `base`, and extends it to the indices' type. The
-    /// indices fill a register.
+    /// Loads an element of this many bytes at each index from `base`, and extends it to the indices' type. The indices
+    /// fill a register. Those of 32 bits may be negative, and narrower ones are unsigned.
     fn gather(&self, _base: &Expr, _indices: &Expr, _bytes: usize, _is_signed: bool) -> Expr {
         unreachable!("the profile has no gathers")
     }

@@ -31,6 +31,13 @@ struct Candidate {
     writes: bool,
 }
 
+impl Candidate {
+    /// How many of an address's computed coordinates differ between the iterations.
+    fn jumps(&self, access: &Access) -> usize {
+        access.shares.iter().filter(|share| self.steps.iter().any(|step| step.0 == share.register)).count()
+    }
+}
+
 pub struct Costs<'a> {
     pub kernel: &'a Evaluation,
     pub machine: &'a Machine,
@@ -105,7 +112,20 @@ impl Costs<'_> {
         let Step::Loop { count, len } = self.kernel.formula.steps[position] else { return None };
         associative_operations(self.kernel, position)?;
         let body = (position + 1..=position + len).filter(|&at| self.kernel.is_live[at]);
-        let steps = body.map(|at| (Register(at), 1.0)).collect();
+        let mut steps: Vec<(Register, f64)> = body.map(|at| (Register(at), 1.0)).collect();
+        // The counter is a vector too, unless it only advances pointers.
+        let counter = Register(position);
+        let takes_counter = |&(register, _): &(Register, f64)| match &self.kernel.formula.steps[register.0] {
+            _ if let Some(idiom) = &self.kernel.idioms[register.0] => idiom.source == counter,
+            _ if let Some(read) = self.kernel.accesses.reads.get(&register) => {
+                read.shares.iter().any(|share| share.register == counter)
+            }
+            Step::Compute(_, term) => term.arguments().contains(&counter),
+            _ => false,
+        };
+        if steps.iter().any(takes_counter) {
+            steps.push((counter, 1.0));
+        }
         Some(Candidate { counter: Counter::Loop(position), count, steps, writes: false })
     }
 
@@ -115,12 +135,28 @@ impl Costs<'_> {
         let written = candidate.writes.then_some(self.kernel.accesses.write.element_bytes);
         let widest = elements.map(Element::bytes).chain(written).max().unwrap_or(4).min(4);
         let most = match self.machine.profile.lanes {
-            words @ 2.. if !self.machine.saves_flash() => words * 4 / widest,
-            _ => 1,
+            _ if self.machine.saves_flash() => 1,
+            // Code that goes a lane at a time grows with the lanes, and gains nothing from them.
+            words if !self.is_whole(candidate) => words.min(2 * MIN_LANES),
+            1 => 1,
+            words => words * 4 / widest,
         };
         let vectors = (MIN_LANES.ilog2()..=most.ilog2()).map(|power| 1 << power);
         let timed = [1].into_iter().chain(vectors).map(|lanes| (lanes, self.total(candidate, lanes)));
         timed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("scalars always work")
+    }
+
+    /// Whether every step has a vector form, and every read is of neighbouring elements or of one.
+    fn is_whole(&self, candidate: &Candidate) -> bool {
+        candidate.steps.iter().all(|&(register, _)| match self.kernel.accesses.reads.get(&register) {
+            Some(access) => self.is_plain(candidate, access),
+            None => has_vector_form(self.machine, self.kernel, register),
+        })
+    }
+
+    fn is_plain(&self, candidate: &Candidate, access: &Access) -> bool {
+        let stride = self.kernel.accesses.walks[access.walk].stride(candidate.counter);
+        candidate.jumps(access) == 0 && access.element_bytes <= 4 && [0, access.element_bytes as i64].contains(&stride)
     }
 
     fn total(&self, candidate: &Candidate, lanes: usize) -> f64 {
@@ -140,7 +176,8 @@ impl Costs<'_> {
     fn iteration(&self, candidate: &Candidate, lanes: usize) -> f64 {
         let steps = candidate.steps.iter().map(|&(register, times)| times * self.step(candidate, register, lanes));
         let write = if candidate.writes { self.access(candidate, &self.kernel.accesses.write, lanes) } else { 0.0 };
-        steps.sum::<f64>() + write + LOOP_CYCLES
+        // Scalar loops are unrolled further.
+        steps.sum::<f64>() + write + if lanes == 1 { LOOP_CYCLES / 2.0 } else { LOOP_CYCLES }
     }
 
     fn step(&self, candidate: &Candidate, register: Register, lanes: usize) -> f64 {
@@ -157,15 +194,12 @@ impl Costs<'_> {
     }
 
     fn access(&self, candidate: &Candidate, access: &Access, lanes: usize) -> f64 {
-        let varies = |register| candidate.steps.iter().any(|step| step.0 == register);
-        let jumps = access.shares.iter().filter(|share| varies(share.register)).count() as f64;
-        let stride = self.kernel.accesses.walks[access.walk].stride(candidate.counter);
-        let is_plain = jumps == 0.0 && (stride == 0 || stride == access.element_bytes as i64);
+        let jumps = candidate.jumps(access) as f64;
         match lanes {
             1 => 2.0 + jumps,
-            _ if is_plain && access.element_bytes <= 4 => vector_cycles(access.element_bytes, lanes),
+            _ if self.is_plain(candidate, access) => vector_cycles(access.element_bytes, lanes),
             _ if gathers(self.machine, access, lanes) => 2.5 + VECTOR_CYCLES * jumps,
-            _ => (3.0 + 2.0 * jumps) * lanes as f64,
+            _ => (5.0 + jumps) * lanes as f64,
         }
     }
 

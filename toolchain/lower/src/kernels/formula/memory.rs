@@ -120,7 +120,8 @@ impl Nest<'_> {
         Addresses { base, stride: walk.stride(self.vector.counter), jumps }
     }
 
-    /// The lanes past those that are filled repeat the last, so they read nothing that it does not.
+    /// The lanes past those that are filled repeat the last, as their indices do. So every value in them is the last
+    /// lane's, and a coordinate that needs no clamp there needs none in them.
     fn lane_offset(&self, addresses: &Addresses, lane: usize) -> Expr {
         Expr::int(Type::I32, lane.min(self.vector.filled - 1) as i64 * addresses.stride)
     }

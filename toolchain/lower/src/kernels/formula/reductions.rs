@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tinsmith_graph::Element;
 use tinsmith_graph::formula::{BinaryOp, Register, Step};
-use tinsmith_loops::{Builder, Expr, Var};
+use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::access::Counter;
 use super::axis_loops::Iterations;
@@ -58,13 +58,24 @@ impl Nest<'_> {
         let partials: Vec<Carried> = totals.iter().map(partial).collect();
         let vector = Vector { counter: Counter::Loop(steps.start), axes: 0, lanes, filled: lanes };
         let outer = std::mem::replace(&mut self.vector, vector);
-        self.iterate(b, steps, 0..count, lanes, &partials);
+        self.iterate(b, steps.clone(), 0..count, lanes, &partials);
         self.vector = outer;
+        let (mut results, mut is_ambiguous) = (Vec::new(), Expr::from(false));
         for (total, partial) in totals.iter().zip(partials) {
             let (op, element) = (operations[&total.register], self.kernel.formula.steps[total.register.0].element());
             let combined = self.combine_lanes(b, op, element, &partial.var.get());
-            b.assign(total.var, if op == BinaryOp::Add { total.var + combined } else { combined });
+            let result = b.bind("total", if op == BinaryOp::Add { total.var + combined } else { combined });
+            if element == Element::F32 {
+                is_ambiguous = is_ambiguous | has_other_zero(&partial.var.get(), &result);
+            }
+            results.push(result);
         }
+        // Of +0 and -0 the earlier wins, and only a pass in order can tell which that was.
+        b.if_else(
+            is_ambiguous,
+            |b| self.iterate(b, steps, 0..count, 1, totals),
+            |b| totals.iter().zip(results).for_each(|(total, result)| b.assign(total.var, result)),
+        );
     }
 
     fn combine_lanes(&self, b: &mut Builder, op: BinaryOp, element: Element, vector: &Expr) -> Expr {
@@ -110,4 +121,11 @@ impl Nest<'_> {
             carried.iter().zip(next).for_each(|(each, next)| b.assign(each.var, next));
         });
     }
+}
+
+/// Whether a lane equals this float, but has other bits.
+fn has_other_zero(vector: &Expr, float: &Expr) -> Expr {
+    let words = Type::I32.with_lanes(vector.ty().lanes);
+    let differences = vector.equals(float).select(vector.bits_as(words) ^ float.bits_as(Type::I32), 0);
+    Expr::intrinsic(format!("llvm.vector.reduce.or.{}", words.llvm_suffix()), Type::I32, [differences]).differs_from(0)
 }
