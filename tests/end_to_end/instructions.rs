@@ -132,6 +132,28 @@ fn int16_layers_have_tiles() {
 }
 
 #[test]
+fn transforms_use_complex_arithmetic() {
+    let assembly = |element: &str, target| {
+        let graph = format!(
+            "version 1 graph (%0: {element}[128]) {{ %1: {element}[65, 2] = composite.fourier(%0) real return (%1) }}"
+        );
+        Assembly::of(graph.parse().unwrap(), target)
+    };
+    assembly("i16", "cortex-m4f").has(&["smlsd", "smladx", "sasx", "shadd16", "pkhtb"]);
+    for element in ["i16", "i32"] {
+        assembly(element, "cortex-m55").has(&["vqrdmlsdh", "vqrdmladhx", "vcadd"]);
+    }
+    assembly("f32", "cortex-m55").has(&["vcmul", "vcmla", "vcadd"]);
+    assembly("f32", "cortex-a53").has(&["ld2"]);
+}
+
+#[test]
+fn filter_banks_multiply_and_add_at_once() {
+    Assembly::of(tile_edges::filter_banks(), "cortex-m4f").has(&["umlal"]);
+    Assembly::of(tile_edges::filter_banks(), "cortex-m55").has(&["vmlalva", "vfma"]);
+}
+
+#[test]
 fn neon() {
     const NEON: &[&str] = &["sadalp", "sqrdmulh", "sqxtn"];
     Assembly::for_target("cortex-a53").has(NEON).has(&["smlal"]).lacks(&["sdot"]);

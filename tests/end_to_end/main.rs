@@ -38,6 +38,7 @@ mod recurrent;
 mod released_ranges;
 mod run_command;
 mod scale;
+mod signals;
 mod stablehlo;
 mod stablehlo_zeros;
 mod stated_limits;

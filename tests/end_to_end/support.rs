@@ -40,6 +40,19 @@ pub fn check(graph: &Graph, board: &str, options: &Options) -> Checked {
 /// As [`check`], with more arguments for QEMU.
 #[track_caller]
 pub fn check_with(graph: &Graph, board: &str, options: &Options, run: &RunOptions) -> Checked {
+    check_against(graph, board, options, run, &interpreted(graph))
+}
+
+/// As [`check`], on each of these boards, with the goals in turn from this one on.
+#[track_caller]
+pub fn check_on_boards(graph: &Graph, boards: &[&str], first_goal: usize) {
+    let samples = interpreted(graph);
+    for (board, &goal) in boards.iter().zip(GOALS.iter().cycle().skip(first_goal)) {
+        check_against(graph, board, &options(goal), &RunOptions::default(), &samples);
+    }
+}
+
+fn interpreted(graph: &Graph) -> Recording {
     let mut interpreter = Interpreter::new(graph);
     let samples = (0..SAMPLES).map(|seed| {
         let inputs = tinsmith_testkit::random_inputs(graph, seed);
@@ -47,8 +60,12 @@ pub fn check_with(graph: &Graph, board: &str, options: &Options, run: &RunOption
         (inputs, expected)
     });
     let (inputs, expected) = samples.unzip();
-    let samples = Recording { inputs, expected, tolerance: 0.0 };
-    match compare(&internal::model_from_graph(graph.clone()), board, options, run, &samples) {
+    Recording { inputs, expected, tolerance: 0.0 }
+}
+
+#[track_caller]
+fn check_against(graph: &Graph, board: &str, options: &Options, run: &RunOptions, samples: &Recording) -> Checked {
+    match compare(&internal::model_from_graph(graph.clone()), board, options, run, samples) {
         Ok(checked) => checked,
         Err(problem) => panic!("on {board}: {problem}\n{options:?}\nthe graph is in {}", keep(graph).display()),
     }

@@ -6,7 +6,8 @@ use tinsmith_graph::{
     Composite, Element, Error, Fourier, Graph, Node, Op, Region, Resize, Tensor, TensorType, ValueId,
 };
 
-use crate::{Composer, Folder, extend};
+use crate::fft::Plan;
+use crate::{Composer, Folder, extend, filter_bank};
 
 impl<E: From<Error>> Composer<E> {
     /// Adds a composite with one result. See [`Self::composite_results`].
@@ -14,11 +15,16 @@ impl<E: From<Error>> Composer<E> {
         Ok(self.composite_results(composite, operands)?[0])
     }
 
-    /// Adds a composite as one node. On integers, and on constants, it is expanded at once, since the quantizer has no
-    /// use for its name.
+    /// Adds a composite as one node. On constants it is expanded at once. So it is on integers, unless the quantizer or
+    /// a kernel has a use for its name.
     pub fn composite_results(&mut self, composite: Composite, operands: &[ValueId]) -> Result<Vec<ValueId>, E> {
         let is_named = self.ty(operands[0]).element == Element::F32
-            || matches!(composite, Composite::Resize(Resize::Nearest(_) | Resize::Repeat(_)));
+            || matches!(
+                composite,
+                Composite::Resize(Resize::Nearest(_) | Resize::Repeat(_))
+                    | Composite::Fourier(_)
+                    | Composite::FilterBank { .. }
+            );
         if !is_named || operands.iter().all(|&operand| self.graph()[operand].constant.is_some()) {
             return self.expand(&composite, operands);
         }
@@ -52,10 +58,12 @@ impl<E: From<Error>> Composer<E> {
             Composite::Pool { ref window, aggregate, bounds } => self.expand_pool(input, window, aggregate, bounds),
             Composite::Resize(ref resize) => self.expand_resize(input, resize),
             Composite::Attention { scale, fill } => self.expand_attention(operands, scale, fill),
+            Composite::Fourier(kind) if self.ty(input).element.is_integer() => self.fixed_fft(input, kind),
             Composite::Fourier(Fourier::Forward) => self.fft(input),
             Composite::Fourier(Fourier::Inverse) => self.inverse_fft(input),
             Composite::Fourier(Fourier::Real) => self.real_fft(input),
             Composite::Fourier(Fourier::InverseReal { len }) => self.inverse_real_fft(input, len),
+            Composite::FilterBank { ref starts } => self.expand_filter_bank(operands, starts),
             Composite::Recurrent(ref layer) => return self.expand_recurrent(layer, operands),
         };
         Ok(vec![result?])
@@ -74,19 +82,31 @@ pub fn expansion(composite: &Composite, operands: &[Tensor], folder: Folder) -> 
     build().expect("it was rehearsed")
 }
 
+/// Whether a node is a composite that lowering takes as it is. Only the interpreter runs the expansion of such a node.
+pub fn has_kernel(graph: &Graph, node: &Node) -> bool {
+    match node.op {
+        Op::Composite(Composite::Fourier(kind)) => Plan::new(kind, &graph[node.inputs[0]].ty).is_some(),
+        Op::Composite(Composite::FilterBank { .. }) => filter_bank::has_kernel(graph, node),
+        _ => false,
+    }
+}
+
+/// Whether to expand a node, which is a composite.
+type Choice = fn(&Graph, &Node) -> bool;
+
 /// Replaces each composite that `is_chosen` accepts with its expansion, in every region and within expansions.
-pub fn expand(graph: &mut Graph, folder: Folder, is_chosen: fn(&Composite) -> bool) {
+pub fn expand(graph: &mut Graph, folder: Folder, is_chosen: Choice) {
     let mut body = mem::take(&mut graph.body);
     expand_region(graph, &mut body, folder, is_chosen);
     graph.body = body;
 }
 
-fn expand_region(graph: &mut Graph, region: &mut Region, folder: Folder, is_chosen: fn(&Composite) -> bool) {
+fn expand_region(graph: &mut Graph, region: &mut Region, folder: Folder, is_chosen: Choice) {
     let mut pending = mem::take(&mut region.nodes);
     pending.reverse();
     while let Some(mut node) = pending.pop() {
         match &node.op {
-            Op::Composite(composite) if is_chosen(composite) => {
+            Op::Composite(composite) if is_chosen(graph, &node) => {
                 pending.extend(replacement(graph, &node, composite, folder).into_iter().rev());
             }
             _ => {
@@ -110,6 +130,9 @@ fn replacement(graph: &mut Graph, node: &Node, composite: &Composite, folder: Fo
         }
         let mentions = nodes.iter_mut().flat_map(|each| each.inputs.iter_mut().chain(&mut each.outputs));
         mentions.chain(&mut results).filter(|id| **id == result).for_each(|id| *id = output);
+    }
+    if let Some(last) = nodes.last_mut() {
+        last.provenance.macs = node.provenance.macs.or(last.provenance.macs);
     }
     let stages = &node.provenance.stages;
     for fused in node.provenance.fused.iter().filter(|&each| !stages.contains(each)) {

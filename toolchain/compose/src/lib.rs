@@ -11,6 +11,7 @@ mod control;
 mod dynamic;
 mod expand;
 pub mod fft;
+pub mod filter_bank;
 mod formula;
 pub mod functions;
 mod indexing;
@@ -30,7 +31,7 @@ pub mod wide;
 mod window;
 
 pub use self::composer::{Composer, Folder, extend};
-pub use self::expand::{expand, expansion};
+pub use self::expand::{expand, expansion, has_kernel};
 pub use self::formula::Write;
 pub use self::indexing::{Negative, narrow};
 pub use self::linear::{Layer, matmul_element};

@@ -27,6 +27,11 @@ pub trait FixedPoint {
         (self.multiply_high(b, &(value << 2), multiplier) + 1) >> 1
     }
 
+    /// The product of a uint32 and a uint16, in 64 bits.
+    fn multiply_wide(&self, word: &Expr, halfword: &Expr) -> Expr {
+        word.unsigned_to(Type::I64) * halfword.unsigned_to(Type::I64)
+    }
+
     /// Shifts right by `-exponent` bits, with halves rounded up and no overflow.
     fn shift_halves_up(&self, value: &Expr, exponent: &Expr) -> Expr {
         let bits = Expr::int(exponent.ty(), 0) - exponent;

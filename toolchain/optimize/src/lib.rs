@@ -24,6 +24,7 @@ mod time;
 mod transposes;
 mod unpacked;
 
+use tinsmith_compose::has_kernel;
 use tinsmith_graph::{Graph, verify};
 use tinsmith_reference::{FOLDER, MAX_FOLDING_COST, fold_constants};
 
@@ -36,7 +37,7 @@ pub type Pass = fn(&mut Graph);
 pub const RECOGNISE: &[(&str, Pass)] = &[("recognise operators", recognise::all)];
 
 const EXPAND: &[(&str, Pass)] = &[
-    ("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |_| true)),
+    ("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |graph, node| !has_kernel(graph, node))),
     ("compute hybrid layers in integers", hybrid::in_integers),
 ];
 

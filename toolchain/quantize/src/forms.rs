@@ -29,12 +29,14 @@ pub(super) enum Form {
 }
 
 /// Whether a composite is quantized through its expansion, since it has no integer form but its parts do.
-pub(super) fn is_quantized_in_parts(composite: &Composite) -> bool {
+pub(super) fn is_quantized_in_parts(_: &Graph, node: &Node) -> bool {
     matches!(
-        composite,
-        Composite::Attention { .. }
-            | Composite::Recurrent(_)
-            | Composite::Resize(Resize::Bilinear(_) | Resize::Filter { .. })
+        node.op,
+        Op::Composite(
+            Composite::Attention { .. }
+                | Composite::Recurrent(_)
+                | Composite::Resize(Resize::Bilinear(_) | Resize::Filter { .. })
+        )
     )
 }
 

@@ -21,7 +21,7 @@ pub const FOLDER: Folder = Folder { cost: folding_cost, evaluate };
 /// A copy of a graph in which each composite is replaced by its expansion.
 pub fn expanded(graph: &Graph) -> Graph {
     let mut graph = graph.clone();
-    tinsmith_compose::expand(&mut graph, FOLDER, |_| true);
+    tinsmith_compose::expand(&mut graph, FOLDER, |_, _| true);
     graph
 }
 

@@ -6,6 +6,7 @@ mod formulas;
 mod int8;
 mod large;
 mod mixed;
+mod signals;
 mod wide;
 
 use tinsmith_graph::Axis;
@@ -14,6 +15,7 @@ pub use self::formulas::formulas;
 pub use self::int8::Family;
 pub use self::large::far_offsets_and_long_sums;
 pub use self::mixed::{computed_floats, delay_lines, uncached_floats, weights_with_zero_points};
+pub use self::signals::{filter_banks, transforms};
 pub use self::wide::{floats_and_int16, int16_tiles};
 
 fn around(edge: usize) -> impl Iterator<Item = usize> + Clone {

@@ -1,7 +1,10 @@
 //! The expansions of the [Fourier transforms](Fourier).
 //!
-//! The time grows with the sum of the length's prime factors, so a length with a large one is slow.
+//! The time grows with the sum of the length's prime factors, so a length with a large one is slow. A transform
+//! that has a [`Plan`] is compiled as one kernel, and only the interpreter runs its expansion.
 
+mod fixed;
+mod plan;
 pub mod stages;
 
 use std::f64::consts::TAU;
@@ -9,6 +12,7 @@ use std::f64::consts::TAU;
 use tinsmith_graph::formula::{Scalar, Source};
 use tinsmith_graph::{Composite, Element, Error, Fourier, ValueId};
 
+pub use self::plan::Plan;
 use self::stages::{Bins, Butterfly, Complex, radices, sums_and_differences};
 use crate::Composer;
 use crate::limits::MAX_TRANSFORM_LEN;

@@ -121,7 +121,7 @@ impl Bins {
 
 impl<E: From<Error>> Composer<E> {
     /// Transforms `[rows, len, 2]` with Stockham's decimation-in-time algorithm, which needs no digit reversal.
-    pub fn fft_stages(
+    pub(super) fn fft_stages(
         &mut self,
         mut value: ValueId,
         radices: &[usize],
@@ -141,6 +141,8 @@ impl<E: From<Error>> Composer<E> {
                 let power = (&at[1] * low + &at[2]) * left;
                 butterfly(&Butterfly { radix, power, output: at[4].clone(), read }).part(&at[5])
             })?;
+            // An odd radix sums products in a loop, but a transform counts no MACs, whatever its length.
+            self.with_macs(value, &[&[0]]);
             (high, low) = (radix, high * low);
         }
         let bins = self.reshape(value, vec![rows, low, high, 2])?;

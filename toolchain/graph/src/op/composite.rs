@@ -60,6 +60,11 @@ pub enum Composite {
         fill: Option<f32>,
     },
     Fourier(Fourier),
+    /// A banded matrix product, from `[.., bins]` and weights `[bands, width]` to `[.., bands]`. Each band weighs the
+    /// `width` bins from its start on. It also takes uint32 with int32 weights, and then gives uint64, which wraps.
+    FilterBank {
+        starts: Vec<usize>,
+    },
     Recurrent(Recurrent),
 }
 
@@ -105,6 +110,9 @@ pub struct Neighbours {
 }
 
 /// A discrete Fourier transform of any length. A complex signal is `[.., n, 2]`: the real part, then the imaginary.
+///
+/// The real transforms also take int16 and int32, as fractions in [-1, 1). Then both directions divide by the length,
+/// which must [suit them](Self::suits_integers).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fourier {
     Forward,
@@ -116,6 +124,19 @@ pub enum Fourier {
     InverseReal {
         len: usize,
     },
+}
+
+impl Fourier {
+    /// Whether a fixed-point transform can have this length: even, 4 or more, and with no prime factor above 5.
+    pub fn suits_integers(len: usize) -> bool {
+        let without = |mut rest: usize, prime: usize| {
+            while rest.is_multiple_of(prime) {
+                rest /= prime;
+            }
+            rest
+        };
+        len >= 4 && len.is_multiple_of(2) && [2, 3, 5].into_iter().fold(len, without) == 1
+    }
 }
 
 impl Composite {
@@ -135,6 +156,7 @@ impl Composite {
             Self::Resize(_) => "composite.resize",
             Self::Attention { .. } => "composite.attention",
             Self::Fourier(_) => "composite.fourier",
+            Self::FilterBank { .. } => "composite.filter_bank",
             Self::Recurrent(_) => "composite.recurrent",
         }
     }
@@ -158,7 +180,11 @@ impl Composite {
             Self::Resize(Resize::Repeat(times)) => {
                 times.clone().into_iter().zip(order).for_each(|(own, &to)| times[to] = own);
             }
-            Self::Resize(Resize::Bilinear(_)) | Self::Attention { .. } | Self::Fourier(_) | Self::Recurrent(_) => {
+            Self::Resize(Resize::Bilinear(_))
+            | Self::Attention { .. }
+            | Self::Fourier(_)
+            | Self::FilterBank { .. }
+            | Self::Recurrent(_) => {
                 return None;
             }
         }

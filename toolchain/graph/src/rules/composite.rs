@@ -1,7 +1,7 @@
 //! The type rules of the composite operators.
 
 use super::{Shape, dimensions, element};
-use crate::Element::{Bool, F32, I32};
+use crate::Element::{Bool, F32, I16, I32, U32, U64};
 use crate::limits::MAX_WINDOW_EXTENT;
 use crate::text::commas;
 use crate::verify::{Check, ensure};
@@ -10,13 +10,18 @@ use crate::{Axis, Cell, Composite, Fourier, Gate, Recurrent, Resize, TensorType}
 /// The types of a composite's results.
 pub(super) fn results(composite: &Composite, operands: &[&TensorType]) -> Check<Vec<TensorType>> {
     let Some(&input) = operands.first() else { return Err("there are no operands".to_owned()) };
-    if let Composite::Recurrent(attributes) = composite {
-        return recurrent(attributes, operands);
+    match composite {
+        Composite::Recurrent(attributes) => return recurrent(attributes, operands),
+        Composite::FilterBank { starts } => return Ok(vec![filter_bank(starts, operands)?]),
+        _ => {}
     }
     for (at, operand) in operands.iter().enumerate() {
         match composite {
             Composite::Resize(Resize::Nearest(_) | Resize::Repeat(_)) => {}
             Composite::Attention { fill: Some(_), .. } if at == 3 => element("the mask", operand, &[Bool])?,
+            Composite::Fourier(Fourier::Real | Fourier::InverseReal { .. }) => {
+                element("the signal", operand, &[F32, I16, I32])?;
+            }
             _ => element("an operand", operand, &[F32])?,
         }
     }
@@ -50,8 +55,8 @@ pub(super) fn results(composite: &Composite, operands: &[&TensorType]) -> Check<
         }
         Composite::Resize(attributes) => resized(attributes, input),
         Composite::Attention { .. } => attention(operands),
-        Composite::Fourier(kind) => transformed(*kind, shape),
-        Composite::Recurrent(_) => unreachable!("it has several results, so it went first"),
+        Composite::Fourier(kind) => return Ok(vec![TensorType::plain(input.element, transformed(*kind, input)?)]),
+        Composite::Recurrent(_) | Composite::FilterBank { .. } => unreachable!("its results have their own types"),
     };
     Ok(vec![input.with_shape(result?)])
 }
@@ -113,12 +118,32 @@ fn attention(operands: &[&TensorType]) -> Check<Shape> {
     Ok([broadcast([batch.ok_or_else(misfit)?, v])?, vec![queries, width]].concat())
 }
 
-fn transformed(kind: Fourier, shape: &[usize]) -> Check<Shape> {
+fn transformed(kind: Fourier, input: &TensorType) -> Check<Shape> {
+    let shape = &input.shape[..];
+    let suits_integers = match (kind, shape) {
+        (Fourier::Real, &[.., len]) => Fourier::suits_integers(len),
+        (Fourier::InverseReal { len }, &[.., bins, _]) => Fourier::suits_integers(len) && bins == len / 2 + 1,
+        _ => false,
+    };
+    ensure!(input.element == F32 || suits_integers, "there is no fixed-point transform of {input}");
     match (kind, shape) {
         (Fourier::Forward | Fourier::Inverse, [.., _, 2]) => Ok(shape.into()),
         (Fourier::Real, [leading @ .., len]) => Ok([leading, &[len / 2 + 1, 2]].concat()),
         (Fourier::InverseReal { len }, [leading @ .., _, 2]) => Ok([leading, &[len]].concat()),
         _ => Err(format!("shape {shape:?} is not that of a signal")),
+    }
+}
+
+fn filter_bank(starts: &[usize], operands: &[&TensorType]) -> Check<TensorType> {
+    let &[input, weights] = operands else { return Err("a filter bank takes an input and weights".to_owned()) };
+    element("the input", input, &[F32, U32])?;
+    let (weight, result) = if input.element == F32 { (F32, F32) } else { (I32, U64) };
+    element("the weights", weights, &[weight])?;
+    let [bands, width] = dimensions("the weights", weights)?;
+    let fits = |bins: usize| starts.len() == bands && starts.iter().all(|start| start.saturating_add(width) <= bins);
+    match input.shape.split_last() {
+        Some((&bins, leading)) if fits(bins) => Ok(TensorType::plain(result, [leading, &[bands]].concat())),
+        _ => Err(format!("{bands} bands of {width} that start at {starts:?} do not fit {input}")),
     }
 }
 

@@ -47,6 +47,7 @@ pub(super) fn print(f: &mut Formatter, composite: &Composite) -> fmt::Result {
         Composite::Fourier(Fourier::Inverse) => f.write_str(" inverse"),
         Composite::Fourier(Fourier::Real) => f.write_str(" real"),
         Composite::Fourier(Fourier::InverseReal { len }) => write!(f, " inverse_real {len}"),
+        Composite::FilterBank { starts } => write!(f, " starts {starts:?}"),
         Composite::Recurrent(layer) => {
             let Recurrent { cell, activations, clip, time_axis, is_reversed, has_lengths, projects_ahead } = layer;
             let flags = flags([("reversed", *is_reversed), ("lengths", *has_lengths), ("ahead", *projects_ahead)]);
@@ -161,6 +162,7 @@ impl Parser<'_> {
                 Composite::Attention { scale: self.field("scale", Self::number)?, fill: self.optional("fill")? }
             }
             "fourier" => Composite::Fourier(self.fourier()?),
+            "filter_bank" => Composite::FilterBank { starts: self.field("starts", Self::numbers)? },
             "recurrent" => Composite::Recurrent(Recurrent {
                 cell: self.cell()?,
                 activations: self.field("activations", |parser| parser.enclosed("[", "]", Self::activation))?,

@@ -3,6 +3,7 @@
 use tinsmith_graph::{Clamp, Element};
 use tinsmith_loops::{BinaryOp, Builder, Expr, ExprKind, Type, Var};
 
+use super::complex::{ComplexUnit, Interleaved};
 use super::thumb::Assembler;
 use super::{Isa, Job, Panel, Profile, Tile, TileShape, pin};
 use crate::filter::{Filter, Layout, Numbers, Section};
@@ -36,6 +37,10 @@ impl Isa for Helium {
         let operands = [base.clone(), indices.clone(), bits, shift, unsigned];
         let suffix = indices.ty().llvm_suffix();
         Expr::intrinsic(format!("llvm.arm.mve.vldr.gather.offset.{suffix}.p0.{suffix}"), indices.ty(), operands)
+    }
+
+    fn complex_unit(&self, element: Element) -> Option<Box<dyn ComplexUnit>> {
+        Some(Box::new(Interleaved::new(element)))
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {

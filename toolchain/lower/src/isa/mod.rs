@@ -2,6 +2,7 @@
 //!
 //! Every step has a portable expansion. An instruction set replaces one only with the same bits.
 
+pub mod complex;
 mod depthwise;
 mod helium;
 mod machine;
@@ -16,12 +17,14 @@ mod thumb;
 mod tile;
 mod x86;
 
+use tinsmith_graph::Element;
 use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 pub use depthwise::{DepthwiseInput, DepthwiseStep};
 pub use machine::{Machine, Registers};
 pub use tile::{Job, Panel, Taps, Tile, TileShape, Traversal, Walk};
 
+use self::complex::ComplexUnit;
 use crate::filter::Filter;
 use crate::fixed::FixedPoint;
 
@@ -88,6 +91,11 @@ pub trait Isa: FixedPoint {
 
     /// The tiles that are tuned for this filter's numbers. With `None`, [`Machine::tiles`] gives the portable ones.
     fn tiles(&self, _filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
+        None
+    }
+
+    /// Its own arithmetic for the Fourier kernel. With `None`, [`Machine::complex_unit`] gives the portable one.
+    fn complex_unit(&self, _element: Element) -> Option<Box<dyn ComplexUnit>> {
         None
     }
 

@@ -175,7 +175,7 @@ impl Kernel for Copying {
     }
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
-        let bytes = self.footprint.rows * self.footprint.output.row_pitch();
+        let bytes = self.footprint.rows * self.footprint.output.pixels * self.footprint.output.pixel_bytes;
         vec![Variant::new(step_rows, 4.0 * bytes as f64 / machine.profile.word_bytes as f64)]
     }
 

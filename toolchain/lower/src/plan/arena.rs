@@ -42,11 +42,12 @@ struct Placement {
     outputs: Vec<(TensorId, usize)>,
 }
 
-pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage]) -> Plan {
+/// The arena has at least `size` bytes, and more if the stages need them.
+pub fn lay_out(network: &Network, machine: &Machine, stages: &[Stage], size: usize) -> Plan {
     let lifetimes = Lifetimes::new(network);
     let least = peak_stage(stages).map_or(lifetimes.bytes_before[0], |stage| stage.bytes);
     let grow = |capacity: &usize| Some((capacity + capacity.div_ceil(16)).next_multiple_of(network.align));
-    let mut capacities = std::iter::successors(Some(least), grow);
+    let mut capacities = std::iter::successors(Some(least.max(size)), grow);
     capacities
         .find_map(|capacity| lay_out_within(network, &lifetimes, machine, stages, capacity))
         .expect("with room for every tensor, none moves")

@@ -27,6 +27,7 @@ use crate::kernels::Variant;
 use crate::network::Network;
 use crate::{Arena, Memory};
 use partition::Partitions;
+use stage::{MOVE_CYCLES, Stage};
 
 /// Some rows of one image of a layer.
 #[derive(Clone, Debug)]
@@ -61,21 +62,56 @@ pub struct Plan {
     pub memory: Memory,
 }
 
+/// An unstreamed arena may grow by one of these parts of itself, if that saves this share of the estimated time.
+const GROWTH_DIVISORS: [usize; 3] = [256, 64, 16];
+const WORTHWHILE_SAVING: f64 = 0.02;
+
+/// One of several equivalent networks, partitioned into stages.
+struct Form<'a> {
+    network: &'a Network,
+    stages: Vec<Stage>,
+    peak: usize,
+    /// The estimated cycles of the stages.
+    cycles: f64,
+}
+
+impl Form<'_> {
+    /// Also returns the estimated cycles, with the moves between the stages.
+    fn lay_out(&self, machine: &Machine, size: usize) -> (Plan, f64) {
+        let plan = arena::lay_out(self.network, machine, &self.stages, size);
+        let lens = plan.stages.iter().flatten().map(|step| if let Step::Move { len, .. } = step { *len } else { 0 });
+        let moves = MOVE_CYCLES * lens.sum::<usize>() as f64 / machine.profile.word_bytes as f64;
+        (plan, self.cycles + moves)
+    }
+}
+
 /// Partitions each of several equivalent networks into stages, and lays out the one that best meets `wanted`.
 pub fn best(networks: &[Network], machine: &Machine, wanted: Arena) -> Plan {
     let limit =
         if let Arena::Within(limit) = wanted { Some(limit.saturating_sub(machine.profile.over_read)) } else { None };
-    let choices = networks.iter().map(|network| {
+    let forms = Vec::from_iter(networks.iter().map(|network| {
         let partitions = Partitions::new(network, machine, wanted != Arena::Unstreamed);
         let stages = match limit {
             Some(limit) => partitions.fastest_within(limit),
             None => partitions.smallest_at_fair_speed(),
         };
         let peak = stages.iter().map(|stage| stage.bytes).max().unwrap_or(0);
-        let cycles: f64 = stages.iter().map(|stage| stage.cycles).sum();
-        (peak.max(limit.unwrap_or(0)), cycles, network, stages)
-    });
-    let (_, _, network, stages) =
-        choices.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).expect("one form at least");
-    arena::lay_out(network, machine, &stages)
+        Form { network, peak, cycles: stages.iter().map(|stage| stage.cycles).sum(), stages }
+    }));
+    let size = |form: &Form| form.peak.max(limit.unwrap_or(0));
+    let smallest = forms.iter().min_by(|a, b| size(a).cmp(&size(b)).then(a.cycles.total_cmp(&b.cycles)));
+    let smallest = smallest.expect("one form at least");
+    let (mut plan, mut cycles) = smallest.lay_out(machine, 0);
+
+    // The smallest arena may need moves, or a form that copies its concatenations.
+    for divisor in GROWTH_DIVISORS.into_iter().filter(|_| wanted == Arena::Unstreamed) {
+        let size = (smallest.peak + smallest.peak / divisor).next_multiple_of(smallest.network.align);
+        for form in forms.iter().filter(|form| form.peak <= size) {
+            let goal = (1.0 - WORTHWHILE_SAVING) * cycles;
+            if let Some(faster) = (form.cycles < goal).then(|| form.lay_out(machine, size)).filter(|new| new.1 < goal) {
+                (plan, cycles) = faster;
+            }
+        }
+    }
+    plan
 }

@@ -13,7 +13,7 @@ use crate::network::{Layer, Network, TensorId};
 /// Roughly, the cycles to dispatch a call and to enter and leave its kernel.
 const CALL_CYCLES: f64 = 70.0;
 /// Roughly, the cycles to load and store one word.
-const MOVE_CYCLES: f64 = 3.0;
+pub const MOVE_CYCLES: f64 = 3.0;
 
 /// An output that takes the place of an input's rows as they are consumed.
 #[derive(Clone, Copy, Debug)]

@@ -2,12 +2,15 @@
 
 use std::rc::Rc;
 
-use tinsmith_graph::{Axis, Clamp, Finish, Node, Op, Pool, PoolKind, ReduceKind, Tensor, TensorType, ValueId, Window};
+use tinsmith_graph::{
+    Axis, Clamp, Composite, Finish, Node, Op, Pool, PoolKind, ReduceKind, Tensor, TensorType, ValueId, Window,
+};
 
 use super::Selector;
 use crate::filter::Filter;
 use crate::kernels::{
-    Addition, Copying, Evaluation, Geometry, Kernel, Lookup, Pooling, Product, ReduceOp, Reduction, RowCopy,
+    Addition, Copying, Evaluation, FilterBank, Geometry, Kernel, Lookup, Pooling, Product, ReduceOp, Reduction,
+    RowCopy, Transform,
 };
 use crate::quant::Encoding;
 
@@ -75,7 +78,12 @@ impl Selector<'_> {
                 Rc::new(Copying::concat(&operands, output, *axis).over_first_input())
             }
             Op::Concat(axis) => Rc::new(Copying::concat(&operands, output, *axis)),
-            Op::Composite(_) => unreachable!("the passes expand every composite"),
+            Op::Composite(Composite::Fourier(kind)) => Rc::new(Transform::new(machine, *kind, input(), output)),
+            Op::Composite(Composite::FilterBank { starts }) => {
+                let weights = graph.constant(node.inputs[1]).expect("the passes expand any other");
+                Rc::new(FilterBank::new(starts, input(), &weights, output))
+            }
+            Op::Composite(_) => unreachable!("the passes expand every other composite"),
             Op::Reshape => unreachable!("a reshape is always a view"),
             Op::ReadState(_)
             | Op::WriteState(_)

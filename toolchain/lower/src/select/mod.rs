@@ -11,6 +11,7 @@ mod tables;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use tinsmith_graph::formula::{Formula, Scalar};
 use tinsmith_graph::{Graph, Node, Op, Origin, Provenance, Region, Slice, TensorType, ValueId};
 
 pub use self::kernels::POINT_WINDOW;
@@ -118,6 +119,19 @@ fn view_offset(slice: &Slice, input: &TensorType, output: &TensorType) -> Option
     (unbroken && offset.is_multiple_of(4)).then_some(offset)
 }
 
+/// Whether a node converts between signed and unsigned integers of one width, which changes no bit. Bytes are
+/// left to the tables.
+fn only_changes_sign(graph: &Graph, node: &Node) -> bool {
+    let (Op::Formula(formula), &[input]) = (&node.op, &node.inputs[..]) else { return false };
+    let (from, to) = (&graph[input].ty, &graph[node.outputs[0]].ty);
+    let conversion = || Formula::new(&[graph.source(input).read(&Scalar::indices(&to.shape)).to(to.element)], None).0;
+    let are_integers = from.element.is_integer() && to.element.is_integer() && from.element != to.element;
+    are_integers
+        && from.element.bytes() > 1
+        && (from.bytes(), &from.shape) == (to.bytes(), &to.shape)
+        && *formula == conversion()
+}
+
 impl<'a> Selector<'a> {
     fn storage(&mut self, name: String, bytes: usize, home: Home) -> Operand {
         self.network.tensors.push(Storage { name, bytes, home });
@@ -204,6 +218,7 @@ impl<'a> Selector<'a> {
         let ty = |ids: &[ValueId]| &self.graph[ids[0]].ty;
         match &node.op {
             Op::Reshape => self.view(node, 0),
+            Op::Formula(_) if only_changes_sign(self.graph, node) => self.view(node, 0),
             Op::Slice(slice) if let Some(offset) = view_offset(slice, ty(&node.inputs), ty(&node.outputs)) => {
                 self.view(node, offset);
             }

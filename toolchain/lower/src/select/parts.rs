@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use tinsmith_graph::{Graph, Node, Op, Region, ValueId};
 
 use super::kernels::is_global;
+use super::only_changes_sign;
 use crate::kernels::run_bytes;
 
 /// The limit on the contiguous runs of bytes that a graph's concatenations interleave. The plan's checker tracks each
@@ -71,7 +72,9 @@ pub fn parts(graph: &Graph, region: &Region) -> HashMap<ValueId, Part> {
             let part = Part { whole, index, offset, pitch: None };
             offset += run_bytes(&graph[input].ty, axis);
             let Some(producer) = producers.get(&input).filter(|_| !parts.contains_key(&input)) else { continue };
-            let is_view = matches!(producer.op, Op::Reshape | Op::Slice(_)) || !producer.op.is_pure();
+            let is_view = matches!(producer.op, Op::Reshape | Op::Slice(_))
+                || !producer.op.is_pure()
+                || only_changes_sign(graph, producer);
             let takes_pitch = match &producer.op {
                 Op::Pool(pool) => !is_global(pool, &graph[producer.inputs[0]].ty),
                 op => matches!(op, Op::Conv(_) | Op::MatMul(_)),

@@ -78,7 +78,9 @@ def filter_bank(d: Draft, form: Form) -> Case:
     x, count = channels(d, "u32"), d.dice.size(9)
     widths = d.dice.arrays.integers(0, x.shape[0] + 1, count + 1)
     starts = [constant(d.dice.arrays.integers(0, x.shape[0] - widths + 1), "i16") for _ in range(2)]
-    factors = [numbers("i16", *x.shape).fixed() for _ in range(2)]
+    # Only a bank with no negative weight has a kernel.
+    least = d.dice.choice((0, 0, -(2**15)))
+    factors = [Operand("i16", x.shape).within(least, 2**15 - 1).fixed() for _ in range(2)]
     operands = [x, *factors, *starts, constant(widths, "i16")]
     return custom(form.operator, operands, [Operand("u64", (count,))], num_channels=count)
 

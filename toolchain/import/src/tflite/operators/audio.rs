@@ -2,10 +2,10 @@
 
 use std::f64::consts::{PI, TAU};
 
-use tinsmith_graph::ValueId;
-use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{Element, Fourier, TensorType};
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Fourier, ValueId};
 
+use crate::compose::Padding;
 use crate::compose::fft::stages::Complex;
 use crate::error::Result;
 use crate::tflite::node::Node;
@@ -22,11 +22,10 @@ pub(super) const RULES: &[Rule] = &[
 const LEAST_BAND: f32 = 1e-12;
 
 /// Builds a constant matrix from a function of the row and the column.
-fn table(node: &mut Node, [rows, columns]: [usize; 2], element: impl Fn(usize, usize) -> f64) -> Result<Source> {
+fn table(node: &mut Node, [rows, columns]: [usize; 2], element: impl Fn(usize, usize) -> f64) -> Result<ValueId> {
     node.spend(rows.saturating_mul(columns).saturating_mul(size_of::<f64>()))?;
     let table = node.floats((0..rows * columns).map(|at| element(at / columns, at % columns) as f32))?;
-    let table = node.reshape(table, vec![rows, columns])?;
-    Ok(node.source(table))
+    node.reshape(table, vec![rows, columns])
 }
 
 /// Takes `[samples, channels]` to a spectrogram `[channels, frames, bins]`, with a Hann window.
@@ -38,20 +37,21 @@ fn spectrogram(node: &mut Node) -> Result<ValueId> {
     let (size, stride) = (node.count_attribute("window_size", 2..=samples)?, node.count_attribute("stride", 1..=MANY)?);
     let (frames, len, is_squared) =
         ((samples - size) / stride + 1, size.next_power_of_two(), node.flag_attribute("magnitude_squared")?);
-    let (input, window) =
-        (node.source(input), table(node, [1, size], |_, at| 0.5 - 0.5 * (TAU * at as f64 / size as f64).cos())?);
+    let window = table(node, [1, size], |_, at| 0.5 - 0.5 * (TAU * at as f64 / size as f64).cos())?;
+    let (input, window) = (node.source(input), node.source(window));
     let sample = |at: &[Scalar], position: &Scalar| input.read(&[&at[1] * stride + position, at[0].clone()]);
     // In float32, the rounding error of a DC offset would swamp its spectral leakage. So each frame's mean is
     // subtracted here, and its spectrum is added back afterwards.
     let offsets = node.composer.tensor(&[channels, frames, 1], |at| {
         Scalar::float(0.0).reduce(size, |position, sum| sum + sample(at, position)) / size
     })?;
-    let (offsets, leakage) =
-        (node.source(offsets), table(node, [len / 2 + 1, 2], |bin, part| hann_spectrum(size, len, bin)[part])?);
-    let windowed = node.composer.tensor(&[channels, frames, len], |at| {
-        at[2].less_than(size).select(&((sample(at, &at[2]) - offsets.read(at)) * window.read(at)), 0)
-    })?;
-    let spectrum = node.fourier(windowed, Fourier::Real)?;
+    let leakage = table(node, [len / 2 + 1, 2], |bin, part| hann_spectrum(size, len, bin)[part])?;
+    let (offsets, leakage) = (node.source(offsets), node.source(leakage));
+    let windowed = node
+        .composer
+        .tensor(&[channels, frames, size], |at| (sample(at, &at[2]) - offsets.read(at)) * window.read(at))?;
+    let padded = node.pad(windowed, &[(0, 0), (0, 0), (0, (len - size) as i64)], &Padding::Constant(None))?;
+    let spectrum = node.fourier(padded, Fourier::Real)?;
     let spectrum = node.source(spectrum);
     node.composer.tensor(&[channels, frames, len / 2 + 1], |at| {
         let Complex { re, im } =
@@ -77,7 +77,7 @@ fn hann_spectrum(size: usize, len: usize, bin: usize) -> [f64; 2] {
 /// Takes squared magnitudes, `[channels, frames, bins]`, to the cosine transform of the logarithms of their mel bands.
 fn mfcc(node: &mut Node) -> Result<ValueId> {
     let ((input, ty), rates) = (node.operand(0)?, node.counts(1)?);
-    let (&[channels, frames, bins @ 2..=usize::MAX], &[rate @ 1..=usize::MAX]) = (&ty.shape[..], &rates[..]) else {
+    let (&[_, _, bins @ 2..=usize::MAX], &[rate @ 1..=usize::MAX]) = (&ty.shape[..], &rates[..]) else {
         return Err(
             node.error(format!("{ty} and {rates:?} must be [channels, frames, bins] and one sample rate above 0"))
         );
@@ -98,29 +98,18 @@ fn mfcc(node: &mut Node) -> Result<ValueId> {
         (2.0 / bands as f64).sqrt() * (PI / bands as f64 * coefficient as f64 * (band as f64 + 0.5)).cos()
     })?;
 
-    // Every band reads as many bins as the widest, so that its loop has a fixed length.
     let used = bank.first_bin().min(bank.last_bin())..bank.last_bin() + 1;
     let widest =
         (0..bands).map(|band| bank.bin_at(band + 2) - bank.bin_at(band) + 1).max().unwrap_or(1).min(used.len());
     let start = |band: usize| bank.bin_at(band).clamp(used.start, used.end - widest);
     let weights = table(node, [bands, widest], |band, tap| bank.weight(band, start(band) + tap))?;
-    let starts = node.composer.integers(Element::I32, (0..bands).map(|band| (start(band) - used.start) as i32))?;
+    let starts = Vec::from_iter((0..bands).map(|band| start(band) - used.start));
     let powers = node.slice_axis(input, 2, used)?;
     let magnitudes = node.map(&[powers], |power| power[0].sqrt())?;
-    let (starts, magnitudes) = (node.source(starts), node.source(magnitudes));
-    let logarithms = node.composer.tensor(&[channels, frames, bands], |at| {
-        weighted_sum(&weights, &magnitudes, at, &starts.read(at)).max(LEAST_BAND).log()
-    })?;
-    let logarithms = node.source(logarithms);
-    let ty = TensorType::plain(Element::F32, [channels, frames, coefficients]);
-    node.formula(&ty, |at| weighted_sum(&cosines, &logarithms, at, &Scalar::int(0)))
-}
-
-/// The dot product of row `at[2]` of `weights` with a frame's elements from `start` on.
-fn weighted_sum(weights: &Source, frames: &Source, at: &[Scalar], start: &Scalar) -> Scalar {
-    Scalar::float(0.0).reduce(weights.ty.shape[1], |tap, sum| {
-        sum + weights.read(&[at[2].clone(), tap.clone()]) * frames.read(&[at[0].clone(), at[1].clone(), start + tap])
-    })
+    let sums = node.filter_bank(magnitudes, weights, starts)?;
+    let logarithms = node.map(&[sums], |sum| sum[0].max(LEAST_BAND).log())?;
+    // The cosine transform is a bank whose bands all span the whole row.
+    node.filter_bank(logarithms, cosines, vec![0; coefficients])
 }
 
 /// Triangular filters that are evenly spaced on the mel scale. Band `n` rises from edge `n` and falls to edge `n + 2`.

@@ -78,6 +78,11 @@ impl FixedPoint for Thumb1 {
         let middle = b.bind("middle", &low * &multiplier_high + (&low * &multiplier_low).unsigned_shr(16));
         &high * &multiplier_high + (&middle >> 16) + ((&high * &multiplier_low + (&middle & 0xFFFF)) >> 16)
     }
+
+    fn multiply_wide(&self, word: &Expr, halfword: &Expr) -> Expr {
+        let product = |half: Expr| (half * halfword.unsigned_to(Type::I32)).unsigned_to(Type::I64);
+        (product(word.unsigned_shr(16)) << 16) + product(word & 0xFFFF)
+    }
 }
 
 /// A tile of one pixel by eight channels. `muls` overwrites an operand, so each multiply needs a fresh copy of one.

@@ -1,11 +1,12 @@
 //! Armv7-M and Armv8-M Mainline, and the register plan that their tiles share.
 
-use tinsmith_graph::Clamp;
+use tinsmith_graph::{Clamp, Element};
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::{Assembler, dsp};
 use crate::filter::{Filter, Layout, Numbers};
 use crate::fixed::{FixedPoint, tighten};
+use crate::isa::complex::{ComplexUnit, Halfwords};
 use crate::isa::{DepthwiseRegisters, Isa, Job, Panel, Profile, Tile, TileShape, pin};
 
 /// The largest immediate offset of a load.
@@ -33,6 +34,10 @@ impl Isa for Thumb2 {
         }
         let tile = |(pixels, channels)| Box::new(MultiplyAdds { pixels, channels }) as _;
         (filter.numbers == Numbers::INT8).then(|| [(2, 4), (1, 8)].map(tile).into())
+    }
+
+    fn complex_unit(&self, element: Element) -> Option<Box<dyn ComplexUnit>> {
+        (self.dsp && element == Element::I16).then(|| Box::new(Halfwords) as _)
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {

@@ -14,7 +14,7 @@ pub struct Idiom {
 
 #[derive(Clone, Debug)]
 pub enum Kind {
-    /// A minimum or a maximum that never has an effect.
+    /// A minimum or a maximum that never has an effect, or a selection that always goes one way.
     Same,
     /// A rescaling, and then perhaps a maximum with this floor.
     Rescale(Rescaling, Option<i32>),
@@ -53,9 +53,11 @@ impl Finder<'_> {
         let found = match self.formula.steps[register.0].element() {
             Element::F32 => self.logistic(register),
             Element::I8 => self.narrowing(register),
-            Element::I32 => {
-                self.idle_bound(register).or_else(|| self.rescale(register)).or_else(|| self.round_even(register))
-            }
+            Element::I32 => self
+                .idle_bound(register)
+                .or_else(|| self.idle_select(register))
+                .or_else(|| self.rescale(register))
+                .or_else(|| self.round_even(register)),
             _ => None,
         };
         found.map(|(source, kind)| Idiom { source, kind })
@@ -67,6 +69,14 @@ impl Finder<'_> {
         let raised = self.with_literal(register, BinaryOp::Max).filter(is_above);
         let (source, _) = raised.or_else(|| self.with_literal(register, BinaryOp::Min).filter(is_below))?;
         Some((source, Kind::Same))
+    }
+
+    fn idle_select(&self, register: Register) -> Option<(Register, Kind)> {
+        let Step::Compute(_, Term::Select([condition, then, otherwise])) = self.formula.steps[register.0] else {
+            return None;
+        };
+        let (least, most) = self.analysis.bounds(condition).into_inner();
+        (least == most).then_some((if least == 0 { otherwise } else { then }, Kind::Same))
     }
 
     fn rescale(&self, register: Register) -> Option<(Register, Kind)> {

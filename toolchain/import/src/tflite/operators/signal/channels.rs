@@ -3,8 +3,8 @@
 use std::f64::consts::LN_2;
 
 use tinsmith_graph::Element::{I16, I32, U16, U32, U64};
-use tinsmith_graph::formula::{IntoScalar, Scalar};
-use tinsmith_graph::{Element, ValueId};
+use tinsmith_graph::ValueId;
+use tinsmith_graph::formula::Scalar;
 
 use super::vector;
 use crate::error::Result;
@@ -16,7 +16,7 @@ use crate::tflite::rule::MANY;
 pub(super) fn subtract_noise(node: &mut Node) -> Result<Vec<Binding>> {
     let (signal, len) = vector(node, 0, U32)?;
     node.count_attribute("num_channels", len..=len)?;
-    let factor = |name: &str| node.count_attribute(name, 0..=MANY).map(|factor| Scalar::of(U32, factor));
+    let factor = |name: &str| node.count_attribute(name, 0..=MANY);
     let [even, odd] = [
         [factor("smoothing")?, factor("one_minus_smoothing")?],
         [factor("alternate_smoothing")?, factor("alternate_one_minus_smoothing")?],
@@ -31,15 +31,15 @@ pub(super) fn subtract_noise(node: &mut Node) -> Result<Vec<Binding>> {
     let before = node.source(before);
     let precise = |at: &[Scalar]| signal.read(at) << extra_bits;
     let noise = node.formula(&signal.ty, |at| {
-        let [new, old] = [0, 1].map(|which| (&at[0] & 1).equals(0).select(&even[which], &odd[which]));
-        let estimate =
-            ((wide_product(&precise(at), &new) + wide_product(&before.read(at), &old)) >> factor_bits).to(U32);
+        let [new, old] = [0, 1].map(|which| (&at[0] & 1).equals(0).select(&Scalar::of(U32, even[which]), odd[which]));
+        let total = even[0].saturating_add(even[1]).max(odd[0].saturating_add(odd[1]));
+        let estimate = weighted_sum(&[[precise(at), new], [before.read(at), old]], total, factor_bits);
         if is_clamped { estimate.min(precise(at)) } else { estimate }
     })?;
     node.write_state(state, noise)?;
     let estimate = node.source(noise);
     let rest = node.formula(&signal.ty, |at| {
-        let least = (wide_product(&signal.read(at), &least_share) >> factor_bits).to(U32);
+        let least = weighted_sum(&[[signal.read(at), Scalar::of(U32, least_share)]], least_share, factor_bits);
         ((precise(at) - estimate.read(at).min(precise(at))) >> extra_bits).max(least)
     })?;
     Ok(vec![Binding::Value(rest), Binding::Value(noise)])
@@ -60,11 +60,14 @@ pub(super) fn normalize_gain(node: &mut Node) -> Result<ValueId> {
     node.composer.tensor(&[len], |at| {
         let noise = noise.read(at);
         let (top_bit, position) = octave(&noise, 10);
-        let [constant, linear, square] = [-2, -1, 0].map(|term| table.read(&[&top_bit * 4 + term]).to(I32));
+        // 0 and 1 have no bits below their highest, so their curve is flat and only the constant term differs.
+        let last = top_bit.max(1) * 4;
+        let first = noise.less_than(2).select(&(noise.to(I32) & 1), &last - 2);
+        let [constant, linear, square] = [first, &last - 1, last].map(|term| table.read(&[term]).to(I32));
         let curve = ((((square * &position) >> 5) + (linear << 5)) * &position + (1 << 14)) >> 15;
-        let gain = noise.at_most(2).select(&table.read(&[noise.to(I32)]), (constant + curve).to(I16));
+        let gain = (constant + curve).to(I16).to(I32);
         // The ratio has 12 bits of fraction, and the result 6: x^2 / 4 up to 2, and x - 1 from there.
-        let ratio = (wide_product(&signal.read(at), &gain.to(U32)) >> shift).to(U32);
+        let ratio = amplified(&signal.read(at), &gain, shift);
         ratio.less_than(2 << 12).select(&((&ratio * &ratio) >> 20), (&ratio >> 6) - (1 << 6))
     })
 }
@@ -88,22 +91,66 @@ pub(super) fn logarithm(node: &mut Node) -> Result<ValueId> {
         let [from, to] = [0, 1].map(|end| bulges.read(&[(&fraction >> 9) + end]).to(I32));
         // The library divides by the octave's width here, where the segment's would be more exact.
         let binary = (whole << 16) + &fraction + &from + (((to - &from) * (&fraction & 511)) >> 16);
-        let natural = scaled(&binary, U64, (LN_2 * ONE) as u32);
-        number.greater_than(1).select(&scaled(&natural, U32, scale).min(i32::from(i16::MAX)), 0).to(I16)
+        let natural = binary.high_multiply(((LN_2 * ONE) as i32) << 15).to(U32);
+        let scaled = (natural * scale + (1 << 15)) >> 16;
+        number.greater_than(1).select(&scaled.min(i32::from(i16::MAX)), 0).to(I16)
     })
 }
 
-/// The position of a uint32's highest set bit, and the next `bits` bits below it, both as int32.
+/// The position of a uint32's highest set bit, and the next `bits` bits below it, both as int32. The position for 0
+/// is 31.
 fn octave(number: &Scalar, bits: usize) -> (Scalar, Scalar) {
-    let zeros = number.leading_zeros();
+    let zeros = number.leading_zeros() & 31;
     (Scalar::int(31) - zeros.to(I32), (((number << zeros) << 1) >> (32 - bits)).to(I32))
 }
 
-fn wide_product(a: &Scalar, b: &Scalar) -> Scalar {
-    a.to(U64) * b.to(U64)
+/// The sum of products of uint32, shifted right by `bits` and wrapped to 32 bits. The second factors sum to at most
+/// `total`.
+///
+/// Vector units and small cores have no 64-bit product, so where it is exact, the bits above and below the point are
+/// multiplied apart.
+fn weighted_sum(terms: &[[Scalar; 2]], total: usize, bits: usize) -> Scalar {
+    let sum = |product: &dyn Fn(&[Scalar; 2]) -> Scalar| {
+        terms.iter().map(product).reduce(|sum, term| sum + term).expect("there is a term")
+    };
+    if bits >= 32 || (total as u128) << bits > 1 << 32 {
+        return (sum(&|[x, factor]| x.to(U64) * factor.to(U64)) >> bits).to(U32);
+    }
+    sum(&|[x, factor]| (x >> bits) * factor) + (sum(&|[x, factor]| (x & ((1_u32 << bits) - 1)) * factor) >> bits)
 }
 
-/// Multiplies by a factor with 16 fractional bits, and rounds. The product is computed in `element`, and may wrap.
-fn scaled(number: &Scalar, element: Element, factor: impl IntoScalar) -> Scalar {
-    (number.to(element) * factor + (1 << 15)) >> 16
+/// As [`weighted_sum`], for one int16 gain in an int32. The library reads a negative one as a uint32.
+fn amplified(x: &Scalar, gain: &Scalar, bits: usize) -> Scalar {
+    if bits > 16 {
+        return weighted_sum(&[[x.clone(), gain.to(U32)]], u32::MAX as usize, bits);
+    }
+    let (x, whole) = (x.to(I32), (x >> bits).to(I32));
+    (whole * gain + (((&x & ((1 << bits) - 1)) * gain) >> bits) + ((x << (32 - bits)) & (gain >> 31))).to(U32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn split_products_equal_wide_ones() {
+        let numbers = [0, 1, 0x3fff, 0x4000, 0x1234_5678, 0x8000_0000, 0xdead_beef, u32::MAX];
+        let mut composer = crate::compose::composer();
+        let vector = composer.integers(U32, numbers).unwrap();
+        let mut check = |found: &dyn Fn(&Scalar) -> Scalar, factor: u32, bits: usize| {
+            let found = composer.map(&[vector], |x| found(&x[0])).unwrap();
+            let found = composer.graph().constant(found).unwrap();
+            let expected = numbers.map(|x| i64::from(((u64::from(x) * u64::from(factor)) >> bits) as u32));
+            assert_eq!(Vec::from_iter(found.words()), expected, "times {factor}, shifted by {bits}");
+        };
+        for bits in [0, 1, 6, 14, 16, 17, 31, 32, 63] {
+            for gain in [i16::MIN, -1, 0, 819, i16::MAX].map(i32::from) {
+                check(&|x| amplified(x, &Scalar::int(gain), bits), gain.cast_unsigned(), bits);
+            }
+            for total in [0, 2, 3, 1 << 15, (1 << 15) + 1, 1 << 18, (1 << 18) + 1, u32::MAX] {
+                let terms = |x: &Scalar| [total / 2, total - total / 2].map(|part| [x.clone(), Scalar::of(U32, part)]);
+                check(&|x| weighted_sum(&terms(x), total as usize, bits), total, bits);
+            }
+        }
+    }
 }

@@ -1,22 +1,19 @@
 //! Gathers energies into a filter bank's channels, and takes their square roots.
 
 use tinsmith_graph::Element::{I16, I32, I64, U16, U32, U64};
+use tinsmith_graph::ValueId;
 use tinsmith_graph::formula::{Scalar, Source};
-use tinsmith_graph::{TensorType, ValueId};
 
 use super::vector;
-use crate::compose::{Composer, Write};
+use crate::compose::Composer;
 use crate::error::Result;
 use crate::tflite::node::Node;
 use crate::tflite::rule::MANY;
 
-/// Bands differ tenfold in width, so they are cut into pieces of this many bins, and one loop runs over the pieces.
-const PIECE_LEN: usize = 4;
-
 /// Neighbouring channels share a band: one sums it with the `weights`, and the next with the `unweights`.
 pub(super) fn filter_bank(node: &mut Node) -> Result<ValueId> {
     let channels = node.count_attribute("num_channels", 1..=MANY)?;
-    let (energies, bins) = vector(node, 0, U32)?;
+    let (_, bins) = vector(node, 0, U32)?;
     let [(weights, weight_count), (unweights, unweight_count)] = [vector(node, 1, I16)?, vector(node, 2, I16)?];
     let [first_bins, first_weights, widths] = [node.counts(3)?, node.counts(4)?, node.counts(5)?];
     let fits = |band: usize| {
@@ -29,50 +26,35 @@ pub(super) fn filter_bank(node: &mut Node) -> Result<ValueId> {
     if let Some(band) = (0..=channels).find(|&band| fits(band) != Some(true)) {
         return Err(node.error(format!("band {band} is missing, or reaches past the {bins} bins or the weights")));
     }
-    node.spend(widths.iter().take(channels + 1).sum::<usize>() * 64)?;
-    // Each piece has a channel and a first bin, and for each of its bins a position in the unweights and the weights.
-    let (len, mut pieces, mut positions) = (PIECE_LEN.min(bins), Vec::new(), Vec::new());
-    for channel in 0..channels {
-        for (band, offset) in [(channel, 0), (channel + 1, unweight_count)] {
-            let (first, end) = (first_bins[band], first_bins[band] + widths[band]);
-            for start in (first..end).step_by(len) {
-                let (own, start) = (start..end, start.min(bins - len));
-                let position = |bin| own.contains(&bin).then(|| (offset + first_weights[band] + bin - first) as i32);
-                pieces.extend([channel as i32, start as i32]);
-                positions.extend((start..start + len).map(|bin| position(bin).unwrap_or(-1)));
-            }
-        }
-    }
-    let (count, mut sums) = (pieces.len() / 2, node.fill(&TensorType::plain(I64, [channels]), 0)?);
-    if count > 0 {
-        let (pieces, positions) = (rows(node, pieces, count)?, rows(node, positions, count)?);
-        let factors = node.composer.tensor(&[count, len], |at| {
+    let band = |band: usize| first_bins[band]..first_bins[band] + widths[band];
+    let span = |channel: usize| {
+        let own = [band(channel), band(channel + 1)].into_iter().filter(|bins| !bins.is_empty());
+        own.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..1)
+    };
+    let width = (0..channels).map(|channel| span(channel).len()).max().unwrap_or(1);
+    node.spend(channels.saturating_mul(width).saturating_mul(64))?;
+    let starts = Vec::from_iter((0..channels).map(|channel| span(channel).start.min(bins - width)));
+    // For each of a channel's bins, this is the position of its weight in the lower or the upper band, or -1.
+    let mut positions = |upper: usize| {
+        let of_channel = |channel: usize| {
+            let (own, first) = (band(channel + upper), first_weights[channel + upper]);
+            let position = move |bin: usize| if own.contains(&bin) { (first + bin - own.start) as i32 } else { -1 };
+            (starts[channel]..starts[channel] + width).map(position)
+        };
+        let table = node.composer.integers(I32, (0..channels).flat_map(of_channel))?;
+        node.reshape(table, vec![channels, width]).map(|table| node.source(table))
+    };
+    let halves = [(positions(0)?, unweights), (positions(1)?, weights)];
+    let merged = node.composer.tensor(&[channels, width], |at| {
+        let [lower, upper] = halves.each_ref().map(|(positions, weights)| {
             let position = positions.read(at);
-            let weight = weights.read(&[&position - unweight_count]);
-            let factor =
-                position.less_than(unweight_count).select(&unweights.read(std::slice::from_ref(&position)), weight);
-            position.at_least(0).select(&factor, 0)
-        })?;
-        let factors = node.source(factors);
-        sums = node.update(sums, &[count], |at, so_far| {
-            let [channel, start] = [0, 1].map(|field| pieces.read(&[at[0].clone(), Scalar::int(field)]));
-            let start = start.clamp(0, bins - len);
-            let term = |bin: usize| {
-                factors.read(&[at[0].clone(), Scalar::int(bin)]).to(I64) * energies.read(&[&start + bin]).to(I64)
-            };
-            let place = vec![channel];
-            Write::always((0..len).map(term).fold(so_far.read(&place), |sum, term| sum + term), place)
-        })?;
-    }
-    let sums = node.with_macs(sums, &[&[(0..channels).map(|channel| widths[channel] + widths[channel + 1]).sum()]]);
-    node.cast(sums, U64)
-}
-
-/// A constant int32 matrix with `count` rows.
-fn rows(composer: &mut Composer, numbers: Vec<i32>, count: usize) -> Result<Source> {
-    let (width, table) = (numbers.len() / count, composer.integers(I32, numbers)?);
-    let table = composer.reshape(table, vec![count, width])?;
-    Ok(composer.source(table))
+            position.at_least(0).select(&weights.read(std::slice::from_ref(&position)).to(I32), 0)
+        });
+        lower + upper
+    })?;
+    let (energies, _) = node.operand(0)?;
+    let sums = node.filter_bank(energies, merged, starts)?;
+    Ok(node.with_macs(sums, &[&[(0..channels).map(|channel| widths[channel] + widths[channel + 1]).sum()]]))
 }
 
 pub(super) fn square_root(node: &mut Node) -> Result<ValueId> {
@@ -82,41 +64,47 @@ pub(super) fn square_root(node: &mut Node) -> Result<ValueId> {
     }
     let shift = node.source(shift).read(&Scalar::indices(&ty.shape));
     let guesses = root_guesses(node)?;
-    node.composer.tensor(&[len], |at| {
-        let sum = sums.read(at);
-        // The root is capped, so that rounding up never takes it past 16 bits for a 32-bit number, or past 32 bits
-        // otherwise.
-        let most = (&sum >> 32).equals(0).select(&Scalar::of(U64, 0xffff), u32::MAX);
-        nearest_root(&sum, &guesses).min(most).to(U32) >> shift.to(U32)
-    })
+    node.composer.tensor(&[len], |at| nearest_root(&sums.read(at), &guesses) >> shift.to(U32))
 }
 
-/// For each top byte from 64 up, the square root of the middle of the 32-bit numbers that have it.
+/// Every guess is at least this. The table holds the rest, so that its bounds rule out a division by zero.
+const LEAST_GUESS: u32 = 1 << 15;
+
+/// For each top byte, the square root of the middle of the 32-bit numbers that have it. Those below 64 are not used, but
+/// save a clamp.
 fn root_guesses(composer: &mut Composer) -> Result<Source> {
-    let table = composer.integers(U16, (64..=255_u32).map(|byte| (byte << 24 | 1 << 23).isqrt()))?;
+    let guess = |byte: u32| (byte << 24 | 1 << 23).isqrt().saturating_sub(LEAST_GUESS);
+    let table = composer.integers(U16, (0..=255).map(guess))?;
     Ok(composer.source(table))
 }
 
-/// The square root of a uint64, rounded to nearest.
+/// The square root of a uint64, rounded to nearest, as a uint32. Rounding up never takes it past 16 bits for a 32-bit
+/// number, or past 32 bits otherwise.
 ///
-/// The number is shifted to fill 64 bits. One step of Newton's method from a guess gives the root of its high half. One
-/// more division gives the low 16 bits of the whole root, rounded down or one more than that.
+/// The number is shifted to fill two words. One step of Newton's method from a guess gives the root of the high word.
+/// One more division gives the low 16 bits of the whole root, rounded down or one more than that. Only the final check
+/// needs 64 bits.
 fn nearest_root(number: &Scalar, guesses: &Source) -> Scalar {
-    let halvings = number.leading_zeros().to(U32) >> 1;
-    let filled = number << (&halvings * 2).to(U64);
-    let (high, low) = ((&filled >> 32).to(U32), filled.to(U32));
+    // Setting the lowest bit spares a test for zero, and leaves the estimate within 1 of the result.
+    let (high, low) = ((number >> 32).to(U32), number.to(U32) | 1);
+    let is_short = high.equals(0);
+    let (high, low) = (is_short.select(&low, high), is_short.select(&Scalar::of(U32, 0), &low));
+    let shift = high.leading_zeros() & 30;
+    let (high, low) = ((high << &shift) | ((&low >> 1) >> (Scalar::of(U32, 31) - &shift)), low << &shift);
 
-    let guess = guesses.read(&[(&high >> 24).to(I32) - 64]).to(U32);
+    let guess = guesses.read(&[(&high >> 24).to(I32)]).to(U32) + LEAST_GUESS;
     let upper = ((&high / &guess + guess) >> 1).min(0xffff);
     let upper = &upper - (&upper * &upper).greater_than(&high).to(U32);
     let lower = (((high - &upper * &upper) << 15) | (low >> 17)) / &upper;
     // The sum could wrap only where the root rounds down to the largest uint32.
-    let root = ((&upper << 16) + lower.min(!(&upper << 16))) >> halvings;
+    let filled_root = (&upper << 16) + lower.min(!(&upper << 16));
+    let unfilled = is_short.select(&Scalar::of(U32, 16), 0);
+    let root = filled_root >> ((shift >> 1) + &unfilled);
 
-    let root = root.to(U64);
-    let square = &root * &root;
-    let (is_low, is_high) = (number.greater_than(&square + &root), number.at_most(square - &root));
-    number.equals(0).select(number, root + is_low.to(U64) - is_high.to(U64))
+    let wide = root.to(I64);
+    let rest = number.to(I64) - &wide * &wide;
+    let is_low = rest.greater_than(&wide) & root.differs_from(Scalar::of(U32, u32::MAX) >> unfilled);
+    root + is_low.to(U32) - (rest + wide).at_most(0).to(U32)
 }
 
 #[cfg(test)]
@@ -131,7 +119,7 @@ mod tests {
         let mut random = ChaCha8Rng::seed_from_u64(1);
         let of_any_width = (0..20_000).map(|_| random.random::<u32>() >> random.random_range(0..32));
         let at_guesses = (64..256_u64).flat_map(|byte| [0, 1].map(|less| ((byte << 56) - less).isqrt() as u32));
-        let roots = of_any_width.chain(at_guesses).chain([0, 1, 0xffff, 0x10000, u32::MAX]).map(u64::from);
+        let roots = of_any_width.chain(at_guesses).chain(0..64).chain([0xffff, 0x10000, u32::MAX]).map(u64::from);
         let around = |root: u64| [0, root, root + 1, 2 * root].map(|rest| root * root + rest);
         let numbers = Vec::from_iter(roots.flat_map(around));
 
@@ -141,7 +129,8 @@ mod tests {
         let found = composer.map(&[vector], |x| nearest_root(&x[0], &guesses)).unwrap();
         for (number, found) in numbers.into_iter().zip(composer.graph().constant(found).unwrap().words()) {
             let root = number.isqrt();
-            assert_eq!(found as u64, root + u64::from(number - root * root > root), "{number}");
+            let most = if number >> 32 == 0 { 0xffff } else { u32::MAX.into() };
+            assert_eq!(found as u64, (root + u64::from(number - root * root > root)).min(most), "{number}");
         }
     }
 }

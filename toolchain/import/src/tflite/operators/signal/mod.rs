@@ -2,7 +2,6 @@
 
 mod channels;
 mod filter_bank;
-mod fixed_fft;
 mod spectrum;
 
 use tinsmith_graph::formula::Source;

@@ -5,7 +5,7 @@ use tinsmith_graph::Element::{F32, I16, I32};
 use tinsmith_graph::formula::Scalar;
 use tinsmith_graph::{Fourier, ValueId};
 
-use super::{fixed_fft, vector};
+use super::vector;
 use crate::compose::Padding;
 use crate::error::Result;
 use crate::tflite::importer::Binding;
@@ -31,12 +31,15 @@ pub(super) fn auto_scale(node: &mut Node) -> Result<Vec<Binding>> {
         // The magnitude of -32768 wraps, and the next sample then replaces it.
         let peak = Scalar::int(0).reduce(len, |iteration, peak| {
             let sample = samples.read(std::slice::from_ref(iteration)).to(I32);
-            sample.greater_than(peak).select(&sample, (-&sample).max(peak).to(I16).to(I32))
+            sample
+                .greater_than(peak)
+                .select(&sample, (&sample + peak).less_than(0).select(&-&sample, peak).to(I16).to(I32))
         });
         peak.greater_than(0).select(&(peak.leading_zeros() - 17), 0)
     })?;
-    let bits = node.source(shift).read(&[]);
-    let scaled = node.composer.tensor(&[len], |at| (samples.read(at).to(I32) << bits).to(I16))?;
+    // The mask changes nothing, but shows that the count is in range.
+    let bits = (node.source(shift).read(&[]) & 15).to(I16);
+    let scaled = node.composer.tensor(&[len], |at| samples.read(at) << bits)?;
     Ok(vec![Binding::Value(scaled), Binding::Value(shift)])
 }
 
@@ -44,14 +47,17 @@ pub(super) fn transform(node: &mut Node) -> Result<ValueId> {
     node.check_element("T")?;
     let rows = Rows::new(node, 1)?;
     let len = node.count_attribute("fft_length", rows.len..=MANY)?;
-    let scalar = node.ty(rows.value).with_shape([]);
-    let zeros = Padding::Constant(Some(node.fill(&scalar, 0)?));
-    let signal = node.pad(rows.value, &[(0, 0), (0, (len - rows.len) as i64)], &zeros)?;
-    let spectrum = if node.result.element == F32 {
-        node.fourier(signal, Fourier::Real)
+    let (input, ty) = node.operand(0)?;
+    let signal = if rows.count == 1 && rows.len < len && ty.element != F32 {
+        // Unlike a pad, a concatenation lets the samples be written where the transform reads them.
+        let last = ty.shape.len() - 1;
+        let zeros = node.fill(&ty.with_shape([&ty.shape[..last], &[len - rows.len]].concat()), 0)?;
+        node.concat(&[input, zeros], last)?
     } else {
-        fixed_fft::forward(node, signal)
-    }?;
+        let zeros = Padding::Constant(Some(node.fill(&ty.with_shape([]), 0)?));
+        node.pad(rows.value, &[(0, 0), (0, (len - rows.len) as i64)], &zeros)?
+    };
+    let spectrum = fourier(node, signal, Fourier::Real, len)?;
     rows.restore(node, spectrum, &[2 * (len / 2 + 1)])
 }
 
@@ -67,11 +73,19 @@ pub(super) fn inverse_transform(node: &mut Node) -> Result<ValueId> {
         )));
     }
     let spectrum = node.reshape(rows.value, vec![rows.count, bins, 2])?;
-    let signal = match node.result.element {
-        F32 => node.fourier(spectrum, Fourier::InverseReal { len })?,
-        _ => fixed_fft::inverse(node, spectrum, len)?,
-    };
+    let signal = fourier(node, spectrum, Fourier::InverseReal { len }, len)?;
     rows.restore(node, signal, &[len])
+}
+
+fn fourier(node: &mut Node, input: ValueId, kind: Fourier, len: usize) -> Result<ValueId> {
+    let element = node.ty(input).element;
+    node.check_fft_len(len)?;
+    if element != F32 && !Fourier::suits_integers(len) {
+        return Err(node.error(format!(
+            "fft_length is {len}, but for {element} must be even and 4 or more, with no prime factor above 5"
+        )));
+    }
+    node.fourier(input, kind)
 }
 
 pub(super) fn energy(node: &mut Node) -> Result<ValueId> {
