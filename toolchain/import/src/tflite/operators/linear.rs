@@ -24,7 +24,7 @@ pub(super) const RULES: &[Rule] = &[
         .data(&[0, 1])
         .note("Any stride, dilation and depth multiplier."),
     rule("FULLY_CONNECTED", 2..=3, LAYERS, fully_connected).data(&[0, 1]).note("Not with shuffled weights. It rounds once, as LiteRT does, on uint8, and on int8 in a model that has an operator that TFLite Micro lacks."),
-    rule("TRANSPOSE_CONV", 3..=4, "f32 i8 i8*f32>f32 i8*i16>i16", transpose_conv).data(&[1, 2]).note("Hybrid weights become float32 at compile time."),
+    rule("TRANSPOSE_CONV", 3..=4, "f32 i8 i8*f32>f32 i8*i16>i16", transpose_conv).data(&[1, 2]).note("Hybrid weights become float32 where a sum has under 8 products."),
 ];
 
 fn has_short_sums(node: &Node) -> Result<bool> {
