@@ -36,7 +36,7 @@ fn sequences_of_835769(target: &str) -> usize {
         };
         code.windows(2).filter(is_sequence).count()
     };
-    ["softmax", "network_residual"].iter().map(count).sum()
+    ["op_svdf", "op_fully_connected", "op_softmax"].iter().map(count).sum()
 }
 
 #[test]

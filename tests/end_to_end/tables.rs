@@ -64,3 +64,15 @@ fn a_product_looks_its_results_up() {
     divided.cores = Some(2);
     check(&graph, "mps2-an386", &divided);
 }
+
+#[test]
+fn every_image_of_a_batch_has_the_same_table() {
+    let mut network = Network::new(3);
+    let images = network.input([3, 9, 8, 3]);
+    let dense = network.conv(images, ConvSpec::square(5, 3, 1).padded_same(9, 8));
+    let dense = normalized(&mut network, dense);
+    let depthwise = network.conv(dense, ConvSpec { groups: 5, ..ConvSpec::square(5, 3, 1).padded_same(9, 8) });
+    let result = normalized(&mut network, depthwise);
+    let graph = network.finish([result]);
+    assert_eq!(kernels(&check(&graph, "mps2-an386", &Options::default())), ["conv", "depthwise"]);
+}

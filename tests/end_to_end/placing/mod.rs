@@ -142,7 +142,7 @@ fn a_linker_script_places_the_sections_and_an_unused_descriptor_is_left_out() {
 
     let symbols = succeeds(workspace.command("arm-none-eabi-nm").arg("a.out"));
     for (symbol, region) in
-        [("digits_run", "0010"), ("digits_conv", "0010"), ("digits_softmax", "0010"), ("digits_weights", "0020")]
+        [("digits_run", "0010"), ("digits_conv", "0010"), ("digits_softmax_", "0010"), ("digits_weights", "0020")]
     {
         let line = symbols.lines().filter(|line| line.contains(symbol)).min_by_key(|line| line.len());
         assert!(line.is_some_and(|line| line.starts_with(region)), "{symbol}: {symbols}");

@@ -22,33 +22,45 @@ pub struct Reads {
     /// Whether each element is read just before the output element of the same index is written, and output elements
     /// are no larger. The output may then overwrite this input in place.
     pub in_lockstep: bool,
+    /// Whether all the images read the same bytes. Otherwise each has its own, after those of the image before.
+    pub is_shared: bool,
 }
 
 impl Reads {
     pub fn window(rows: usize, row_bytes: usize, window: Axis) -> Self {
-        Self { rows, row_bytes, window, in_lockstep: false }
+        Self { rows, row_bytes, window, in_lockstep: false, is_shared: false }
     }
 
-    /// Every output row needs the whole input.
+    /// Every output row needs the whole of its image's input.
     pub fn whole(bytes: usize) -> Self {
         Self::window(1, bytes, Axis { stride: 0, ..Axis::POINT })
     }
 
+    /// Every output row of every image needs these bytes.
+    pub fn shared(bytes: usize) -> Self {
+        Self { is_shared: true, ..Self::whole(bytes) }
+    }
+
     pub fn lockstep(rows: usize, row_bytes: usize) -> Self {
-        Self { rows, row_bytes, window: Axis::POINT, in_lockstep: true }
+        Self { in_lockstep: true, ..Self::window(rows, row_bytes, Axis::POINT) }
+    }
+
+    /// The number of input rows before an image's first.
+    pub fn rows_before(&self, image: usize) -> usize {
+        if self.is_shared { 0 } else { image * self.rows }
     }
 
     /// The input bytes that these output rows read. Neither end of the range decreases as the rows advance.
     pub fn bytes(&self, image: usize, rows: &Range<usize>) -> Range<usize> {
         let byte = |padded_row: usize| {
-            (image * self.rows + padded_row.saturating_sub(self.window.pad_before).min(self.rows)) * self.row_bytes
+            (self.rows_before(image) + padded_row.saturating_sub(self.window.pad_before).min(self.rows)) * self.row_bytes
         };
         byte(rows.start * self.window.stride)..byte((rows.end - 1) * self.window.stride + self.window.span())
     }
 
     /// Where an output row's window starts, which is before the image if it starts in the padding.
     pub fn origin(&self, image: usize, row: usize) -> isize {
-        let padded = (image * self.rows + row * self.window.stride) * self.row_bytes;
+        let padded = (self.rows_before(image) + row * self.window.stride) * self.row_bytes;
         padded.cast_signed() - (self.window.pad_before * self.row_bytes).cast_signed()
     }
 }

@@ -110,7 +110,7 @@ impl SimulatedCall<'_> {
             let window = reads.window;
             let padded = [rows.start * window.stride, (rows.end - 1) * window.stride + window.span()];
             let [first, end] = padded.map(|row| row.saturating_sub(window.pad_before).min(reads.rows));
-            let offset = (self.call.image * reads.rows + first) * reads.row_bytes;
+            let offset = (reads.rows_before(self.call.image) + first) * reads.row_bytes;
             let bytes = span(address, offset, (end - first) * reads.row_bytes);
             shadow.expect(bytes.clone(), holding(operand, address))?;
             let overtakes = |written: Range<isize>| written.start > bytes.start && written.start < bytes.end;
@@ -206,6 +206,13 @@ fn check_run(plan: &Plan, shadow: &mut Shadow, call: &Call, addresses: &[isize],
         return Err(format!("an input at {addresses:?} does not start on a word"));
     }
     let operands = layer.inputs.iter().zip(&layer.footprint.inputs).zip(addresses);
+    // Constants and cells have no shadow, so a read past their end would go unseen.
+    for ((operand, reads), _) in operands.clone() {
+        let (end, tensor) = (operand.offset + reads.bytes(call.image, rows).end, &plan.network.tensors[operand.tensor.0]);
+        if end > tensor.bytes {
+            return Err(format!("{end} bytes are read of the {} in {}", tensor.bytes, tensor.name));
+        }
+    }
     let inputs = operands
         .map(|((operand, reads), &address)| (operand, reads, address))
         .filter(|input| plan.network.tensors[input.0.tensor.0].is_in_arena())

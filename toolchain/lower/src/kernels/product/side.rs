@@ -50,7 +50,7 @@ impl Kernel for WithSideConstants {
 
     fn footprint(&self) -> Footprint {
         let mut footprint = self.0.footprint();
-        footprint.inputs.push(Reads::whole(self.1));
+        footprint.inputs.push(Reads::shared(self.1));
         footprint
     }
 
