@@ -74,6 +74,7 @@ impl Processor {
             architecture: target.architecture,
             features: enabled(&cpu, changes),
             instruction_cache: target.instruction_cache,
+            pipeline: target.pipeline,
         };
         if core_with(&changes.join(",")).may_be_cortex_a53() {
             // LLVM leaves this off even for `cortex-a53`. It goes first, so that a target's own features can undo it.

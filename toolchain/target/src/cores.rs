@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::Pipeline;
+
 /// An instruction set. All are little-endian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Architecture {
@@ -39,15 +41,17 @@ pub struct Core {
     pub features: BTreeSet<String>,
     /// The bytes of code that an inner loop can count on being cached.
     pub instruction_cache: usize,
+    pub pipeline: Pipeline,
 }
 
 impl Core {
     /// Many microcontrollers fetch from flash through a cache of about this size.
     pub(crate) const DEFAULT_INSTRUCTION_CACHE: usize = 1024;
 
-    /// A core with the default instruction cache.
+    /// A core with the default instruction cache, and the pipeline of a generic CPU.
     pub fn new(architecture: Architecture, features: BTreeSet<String>) -> Self {
-        Self { architecture, features, instruction_cache: Self::DEFAULT_INSTRUCTION_CACHE }
+        let pipeline = Pipeline::of(architecture, "generic");
+        Self { architecture, features, instruction_cache: Self::DEFAULT_INSTRUCTION_CACHE, pipeline }
     }
 
     pub fn has(&self, feature: &str) -> bool {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use target_lexicon::{self as lexicon, BinaryFormat, Endianness, Environment, OperatingSystem, PointerWidth, Triple};
 
-use crate::{Architecture, CodeModel, Core, Error, FloatAbi, HOST, RelocationModel, Target};
+use crate::{Architecture, CodeModel, Core, Error, FloatAbi, HOST, Pipeline, RelocationModel, Target};
 
 const FORMAT: i64 = 1;
 
@@ -30,6 +30,7 @@ struct File {
     code_model: CodeModel,
     relocation_model: Option<RelocationModel>,
     instruction_cache: Option<usize>,
+    pipeline: Option<Pipeline>,
 }
 
 pub(crate) fn parse(name: &str, origin: &str, text: &str) -> Result<Target, Error> {
@@ -62,6 +63,7 @@ pub(crate) fn parse(name: &str, origin: &str, text: &str) -> Result<Target, Erro
         triple: spelling,
         architecture,
         hosted,
+        pipeline: file.pipeline.unwrap_or(Pipeline::of(architecture, &file.cpu)),
         cpu: file.cpu,
         features: file.features,
         float_abi,

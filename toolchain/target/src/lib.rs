@@ -8,9 +8,11 @@ mod cores;
 mod error;
 mod file;
 mod interface;
+mod pipeline;
 mod target;
 
 pub use cores::{Architecture, Core};
 pub use error::{Error, explain, nearest};
 pub use interface::{Area, Buffer, BufferKind, Entry};
+pub use pipeline::Pipeline;
 pub use target::{CodeModel, FloatAbi, HOST, RelocationModel, Target};

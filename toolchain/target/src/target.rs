@@ -7,7 +7,7 @@ use std::path::Path;
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use crate::{Architecture, Error, file, nearest};
+use crate::{Architecture, Error, Pipeline, file, nearest};
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/targets");
 
@@ -67,6 +67,7 @@ pub struct Target {
     pub relocation_model: RelocationModel,
     /// In bytes. Unrolled loops are sized to fit it.
     pub instruction_cache: usize,
+    pub pipeline: Pipeline,
 }
 
 impl Target {

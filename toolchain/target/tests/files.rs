@@ -65,6 +65,7 @@ fn wrong_fields_are_refused_by_name() {
         (M4, "features = ['+dsp', '-dsp']", "both on and off"),
         (M4, "abi = 'ilp32'", "`abi`: `ilp32` is not an ABI"),
         (M4, "code-model = 'large'", "`code-model`: this architecture has only `small`"),
+        (M4, "pipeline = 'cortex-m5'", "unknown variant `cortex-m5`, expected one of `cortex-m0plus`"),
         (M4, "instruction-cache = 1", "`instruction-cache`: found 1, but it must be from 256 to 16384"),
         (M4, "relocation-model = 'ropi'", "expected `static` or `pic`"),
         (RV32, "", "`abi`: it is missing"),
