@@ -24,6 +24,15 @@ impl Expr {
         Self::new(self.ty(), kind)
     }
 
+    pub fn operands(&self) -> Vec<Self> {
+        let mut operands = Vec::new();
+        self.map_operands(|operand| {
+            operands.push(operand.clone());
+            operand.clone()
+        });
+        operands
+    }
+
     fn with_variables_after(&self, first: usize) -> Self {
         match *self.kind() {
             ExprKind::Var(var) => Var { index: first + var.index, ..var }.into(),

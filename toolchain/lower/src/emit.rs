@@ -132,7 +132,11 @@ pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, V
         }
     }
     library.export(Entry::Reset, b.finish(None));
-    (library.finish(), layers, file)
+    let mut module = library.finish();
+    if let Some(scheduler) = &machine.scheduler {
+        module.functions.iter_mut().for_each(|(_, function)| scheduler.function(function));
+    }
+    (module, layers, file)
 }
 
 /// Declares an entry point's parameters.

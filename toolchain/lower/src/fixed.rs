@@ -9,6 +9,7 @@ use tinsmith_graph::{Clamp, Multiplier};
 use tinsmith_loops::{Builder, Expr, Type};
 
 use crate::isa::Machine;
+use crate::quant::Forms;
 
 /// The steps that some cores have an instruction for. An override must give the same bits.
 pub trait FixedPoint {
@@ -95,7 +96,7 @@ pub fn doubling_multiply_high_within(
             let bits = 31 - power.ilog2() as i32;
             (value + (1 << (bits - 1))) >> bits
         }
-        _ if lanes > 1 && !machine.profile.prefers_affine => steps.doubling_multiply_high(value, multiplier),
+        _ if lanes > 1 && machine.profile.requantizers != Forms::Any => steps.doubling_multiply_high(value, multiplier),
         // Twice the multiplier may not fit in an int32. It then wraps by 2^32, and adding the value makes up for that.
         _ if lanes == 1 && machine.arithmetic.rounds_high_products => {
             let doubled = multiplier.as_int().map_or_else(|| multiplier << 1, |known| Expr::int(Type::I32, 2 * known));
@@ -227,6 +228,10 @@ pub fn rescale_affine(
         true => steps.multiply_high(b, &(value << 2), multiplier) + ((value >> 31) << 1),
     });
     let raised = for_each_value(b, &highs, offset, |_, high, offset| high + offset);
+    // A literal shift is left for the narrowing step, which may do it for free.
+    if shift.as_int().is_some() {
+        return raised.iter().map(|raised| raised >> shift).collect();
+    }
     for_each_value(b, &raised, shift, |_, raised, shift| raised >> shift)
 }
 

@@ -53,7 +53,8 @@ impl Reads {
     /// The input bytes that these output rows read. Neither end of the range decreases as the rows advance.
     pub fn bytes(&self, image: usize, rows: &Range<usize>) -> Range<usize> {
         let byte = |padded_row: usize| {
-            (self.rows_before(image) + padded_row.saturating_sub(self.window.pad_before).min(self.rows)) * self.row_bytes
+            (self.rows_before(image) + padded_row.saturating_sub(self.window.pad_before).min(self.rows))
+                * self.row_bytes
         };
         byte(rows.start * self.window.stride)..byte((rows.end - 1) * self.window.stride + self.window.span())
     }

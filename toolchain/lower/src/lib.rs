@@ -22,6 +22,7 @@ mod network;
 mod plan;
 mod probe;
 mod quant;
+mod schedule;
 mod select;
 mod tile_sizes;
 mod weights;

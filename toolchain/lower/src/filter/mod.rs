@@ -8,7 +8,7 @@ mod side;
 
 use std::ops::RangeInclusive;
 
-use tinsmith_graph::{Element, Finish, Tensor, TensorType};
+use tinsmith_graph::{Element, Finish, Rescale, Rounding, Tensor, TensorType};
 use tinsmith_loops::Type;
 
 pub use self::epilogue::{Column, Destination, Epilogue};
@@ -16,7 +16,10 @@ pub use self::packing::{Block, Layout, Section};
 pub use self::side::SideConstants;
 use crate::elements::stored_type;
 use crate::isa::Machine;
-use crate::quant::{self, Channel, Encoding, Products};
+use crate::quant::{self, Affine, Channel, Encoding, Forms, Products, Requantizer};
+
+/// With fewer weights than this, the code that unpacks them would take as much flash as they save.
+const MIN_4_BIT_WEIGHTS: usize = 256;
 
 /// The types that a tile multiplies and accumulates in. An instruction set picks its tiles by these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +67,8 @@ pub struct Filter {
     /// The stored input value that represents a real 0, which is the input's zero point.
     pub padding: i32,
     pub weights: FilterWeights,
+    /// Whether the weights are int8 from -8 to 7, which the tuned tiles keep two to a byte.
+    pub is_4_bit: bool,
     /// The accumulators' initial values. If this is `None`, they start from 0 and the epilogue adds the biases.
     pub biases: Option<Column>,
     pub epilogue: Epilogue,
@@ -80,9 +85,14 @@ impl Filter {
         if let Some(filter) = Self::int8(machine, [input, output], [&weights, &biases], groups, finish) {
             return filter;
         }
+        if let Some(filter) = Self::narrow_sums(machine, [input, output], [&weights, &biases], groups, finish) {
+            return filter;
+        }
         let accumulator = match input.element {
             Element::F32 => Type::F32,
-            _ if biases.ty.element == Element::I64 && !sums_fit_32_bits(input, &weights) => Type::I64,
+            _ if biases.ty.element == Element::I64 && largest_sums(input, &weights).any(|sum| sum >= 1 << 31) => {
+                Type::I64
+            }
             _ => Type::I32,
         };
         let zero_points = Some([input.zero_point(), weights.ty.zero_point()]);
@@ -99,9 +109,35 @@ impl Filter {
             groups,
             padding: input.zero_point(),
             weights: FilterWeights::Constant(weights),
+            is_4_bit: false,
             biases,
             epilogue,
         }
+    }
+
+    /// Builds a filter that takes no 64-bit step, if the model asks for such sums but none can leave 32 bits.
+    fn narrow_sums(
+        machine: &Machine,
+        [input, output]: [&TensorType; 2],
+        [weights, biases]: [&Tensor; 2],
+        groups: usize,
+        finish: &Finish,
+    ) -> Option<Self> {
+        let Finish::Rescale(Rescale { multipliers, rounding: Rounding::Wide, clamp }) = finish else { return None };
+        let fits = |(sum, bias): (u64, i64)| (sum.saturating_add(bias.unsigned_abs()) < 1 << 31).then_some(bias as i32);
+        let biases = largest_sums(input, weights).zip(biases.integers()).map(fits).collect::<Option<_>>()?;
+        let encoding = Encoding { zero_point: output.zero_point(), clamp: *clamp };
+        let requantizer = Requantizer::Affine(Affine::wide(multipliers, encoding.zero_point)?);
+        let zero_points = Some([input.zero_point(), weights.ty.zero_point()]);
+        Some(Self {
+            numbers: Numbers { input: input.element, weights: weights.ty.element, accumulator: Type::I32, zero_points },
+            groups,
+            padding: input.zero_point(),
+            weights: FilterWeights::Constant(weights.clone()),
+            is_4_bit: false,
+            biases: Some(Column::stored(Element::I32, biases)),
+            epilogue: Epilogue::requantizing(machine, requantizer, encoding, output.element),
+        })
     }
 
     /// Builds a filter with [`Numbers::INT8`], if the input is int8, and any rescaling has an exact 32-bit form. Only
@@ -132,12 +168,16 @@ impl Filter {
             .filter_map(|channel| channel.products.known())
             .flatten()
             .map(|weight| weight.cast_unsigned());
+        let fits_4_bits = |byte: &u8| (-8..8).contains(&byte.cast_signed());
         let data = if zero_point == 0 { Vec::from_iter(bytes).into() } else { weights.data.clone() };
         Some(Self {
             numbers: Numbers::INT8,
             groups,
             padding: input.zero_point(),
             weights: FilterWeights::Constant(Tensor { ty: weights.ty.clone(), data }),
+            is_4_bit: zero_point == 0
+                && weights.data.len() >= MIN_4_BIT_WEIGHTS
+                && weights.data.iter().all(fits_4_bits),
             biases: Some(Column::stored(Element::I32, channels.iter().map(|channel| channel.bias).collect())),
             epilogue,
         })
@@ -148,7 +188,15 @@ impl Filter {
         let numbers = Numbers { input: Element::F32, weights: Element::F32, accumulator: Type::F32, zero_points: None };
         let epilogue = Epilogue::general(machine, finish, &weights, &weights);
         let biases = biases.words().any(|bits| bits != 0).then(|| Column::Stored(biases.clone()));
-        Self { numbers, groups: 1, padding: 0, weights: FilterWeights::Computed(weights), biases, epilogue }
+        Self {
+            numbers,
+            groups: 1,
+            padding: 0,
+            weights: FilterWeights::Computed(weights),
+            is_4_bit: false,
+            biases,
+            epilogue,
+        }
     }
 
     /// Builds a filter with [`Numbers::INT8`] for a matrix of weights of this type, which is computed at run time.
@@ -175,6 +223,7 @@ impl Filter {
             groups: 1,
             padding: input.zero_point(),
             weights: FilterWeights::Computed(weights),
+            is_4_bit: false,
             biases: Some(Column::stored(Element::I32, biases)),
             epilogue,
         }
@@ -195,6 +244,18 @@ impl Filter {
             epilogue: Epilogue::ACCUMULATORS,
             ..*self
         })
+    }
+
+    /// The same filter for windows that lie column by column. Its weights are constants, as `[channels, rows, columns,
+    /// inputs]`.
+    pub fn with_taps_transposed(&self) -> Option<Self> {
+        let weights = self.weights.constant()?;
+        let [channels, rows, columns, inputs] = weights.ty.shape[..] else { return None };
+        let taps = Vec::from_iter(weights.data.chunks_exact(inputs * weights.ty.element.bytes()));
+        let tap = |at: usize| taps[at - at % (rows * columns) + at % rows * columns + at / rows % columns];
+        let data = Vec::from_iter((0..taps.len()).flat_map(tap).copied()).into();
+        let ty = TensorType { shape: vec![channels, columns, rows, inputs], ..weights.ty.clone() };
+        Some(Self { weights: FilterWeights::Constant(Tensor { ty, data }), ..self.clone() })
     }
 
     /// The number of products that are summed into each accumulator.
@@ -240,8 +301,8 @@ fn int8_epilogue(
         Finish::Rescale(_) if output.element != Element::I8 => Some(Epilogue::general(machine, finish, output, output)),
         Finish::Rescale(rescale) => {
             let encoding = Encoding { zero_point: output.zero_point(), clamp: rescale.clamp };
-            let wants_affine = machine.profile.prefers_affine && !machine.saves_flash();
-            let requantizer = quant::requantizer(channels, rescale, encoding, wants_affine)?;
+            let forms = if machine.saves_flash() { Forms::Stepwise } else { machine.profile.requantizers };
+            let requantizer = quant::requantizer(channels, rescale, encoding, forms)?;
             Some(Epilogue::requantizing(machine, requantizer, encoding, Element::I8))
         }
         Finish::Accumulator => Some(Epilogue::ACCUMULATORS),
@@ -255,12 +316,11 @@ pub fn depth_multiplier(groups: usize, weights: &TensorType) -> Option<usize> {
     (groups > 1 && weights.shape.last() == Some(&1)).then(|| weights.shape[0] / groups)
 }
 
-/// Whether each channel's products sum to less than 2^31 in magnitude, for any int16 input.
-fn sums_fit_32_bits(input: &TensorType, weights: &Tensor) -> bool {
-    let magnitudes: Vec<i64> =
-        weights.integers().map(|weight| (weight - i64::from(weights.ty.zero_point())).abs()).collect();
-    let largest_input = (1 << 15) + i64::from(input.zero_point()).abs();
-    magnitudes
-        .chunks(magnitudes.len() / weights.ty.shape[0])
-        .all(|row| row.iter().sum::<i64>() * largest_input < 1 << 31)
+/// For each channel, a bound on the magnitude of its products' sum, for any int16 input.
+fn largest_sums(input: &TensorType, weights: &Tensor) -> impl Iterator<Item = u64> {
+    let (depth, largest_input) =
+        (weights.ty.element_count() / weights.ty.shape[0], (1 << 15) + u64::from(input.zero_point().unsigned_abs()));
+    let magnitude = |at: usize| weights.word(at).abs_diff(weights.ty.zero_point().into());
+    (0..weights.ty.shape[0])
+        .map(move |row| (row * depth..(row + 1) * depth).map(magnitude).sum::<u64>() * largest_input)
 }

@@ -40,6 +40,11 @@ pub struct Layout {
     pub combines_pairs: bool,
     /// Whether int8 weights are stored as uint8, with [`Self::weight_offset`] added. The padding stays 0.
     pub is_unsigned: bool,
+    /// If 4-bit weights share bytes, the length of a stretch of weights that fills the low halves of as many bytes. The
+    /// next stretch fills their high halves.
+    pub nibble_stretch: Option<usize>,
+    /// How far the biases are shifted left, for a tile whose products are too.
+    pub bias_shift: u32,
     /// The depth of each pass, if the tile runs in passes. Each pass's weights are then preceded by biases of 0.
     pub pass_depth: Option<usize>,
 }
@@ -55,6 +60,8 @@ impl Layout {
         swaps_middle: false,
         combines_pairs: false,
         is_unsigned: false,
+        nibble_stretch: None,
+        bias_shift: 0,
         pass_depth: None,
     };
 
@@ -64,7 +71,7 @@ impl Layout {
     }
 
     pub fn weight_offset(&self) -> i32 {
-        if self.is_unsigned { 128 } else { 0 }
+        i32::from(self.is_unsigned) * if self.nibble_stretch.is_some() { 8 } else { 128 }
     }
 
     /// The number of depth positions after which the order of the weights repeats.
@@ -103,8 +110,9 @@ impl Block<'_> {
         }
     }
 
-    fn weight_bytes(&self) -> usize {
-        self.width * self.depth * self.filter.numbers.weights.bytes()
+    pub fn weight_bytes(&self) -> usize {
+        let bytes = self.width * self.depth * self.filter.numbers.weights.bytes();
+        if self.layout.nibble_stretch.is_some() { bytes / 2 } else { bytes }
     }
 
     fn end_of<'s>(&self, sections: impl Iterator<Item = &'s Section>) -> usize {
@@ -180,9 +188,10 @@ impl Block<'_> {
         for &section in self.layout.sections {
             match (section, self.layout.pass_depth) {
                 (Section::Biases, pass_depth) => {
-                    let combines_pairs = self.layout.combines_pairs && pass_depth.is_none();
+                    // The sums of passes are added to the biases outside the tile.
+                    let layout = if pass_depth.is_some() { Layout::PLAIN } else { self.layout };
                     let columns = self.filter.biases.iter();
-                    columns.for_each(|biases| pack_column(biases, channels, self.width, combines_pairs, &mut bytes));
+                    columns.for_each(|biases| pack_column(biases, channels, self.width, layout, &mut bytes));
                 }
                 (Section::Weights, _) if self.depth == 0 => {}
                 (Section::Weights, None) => self.pack_weights(channels, 0..self.depth, &mut bytes),
@@ -194,7 +203,9 @@ impl Block<'_> {
                 }
                 (Section::Parameters, _) => {
                     let columns = self.filter.epilogue.columns.iter();
-                    columns.for_each(|column| pack_column(column, channels, self.parameter_width(), false, &mut bytes));
+                    columns.for_each(|column| {
+                        pack_column(column, channels, self.parameter_width(), Layout::PLAIN, &mut bytes)
+                    });
                 }
                 (Section::Align(align), _) => bytes.resize(bytes.len().next_multiple_of(align), 0),
             }
@@ -219,13 +230,19 @@ impl Block<'_> {
                 bytes[at..at + size].copy_from_slice(&word.to_le_bytes()[..size]);
             }
         }
+        if let Some(stretch) = self.layout.nibble_stretch {
+            for both in bytes.split_off(start).chunks(2 * stretch) {
+                bytes.extend((0..stretch).map(|at| (both[at] & 0x0F) | (both[stretch + at] << 4)));
+            }
+        }
     }
 }
 
-fn pack_column(column: &Column, channels: &[usize], width: usize, combines_pairs: bool, bytes: &mut Vec<u8>) {
+fn pack_column(column: &Column, channels: &[usize], width: usize, layout: Layout, bytes: &mut Vec<u8>) {
     let word = |lane: usize| channels.get(lane).map_or(0, |&channel| column.word(channel));
     for lane in 0..width {
-        let combined = if combines_pairs && lane % 2 == 1 { (word(lane) << 8) + word(lane - 1) } else { word(lane) };
-        bytes.extend_from_slice(&combined.to_le_bytes()[..column.element_bytes()]);
+        let is_combined = layout.combines_pairs && lane % 2 == 1;
+        let number = if is_combined { (word(lane) << 8) + word(lane - 1) } else { word(lane) << layout.bias_shift };
+        bytes.extend_from_slice(&number.to_le_bytes()[..column.element_bytes()]);
     }
 }

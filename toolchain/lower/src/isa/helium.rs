@@ -8,10 +8,14 @@ use super::thumb::Assembler;
 use super::{Isa, Job, Panel, Profile, Tile, TileShape, pin};
 use crate::filter::{Filter, Layout, Numbers, Section};
 use crate::fixed::{FixedPoint, clamp_to};
+use crate::quant::Forms;
 
 const WORDS: Type = Type::I32.with_lanes(4);
 const HALFWORDS: Type = Type::I16.with_lanes(8);
 const BYTES: Type = Type::I8.with_lanes(16);
+
+/// The largest offset of a vector load, in elements.
+const MAX_OFFSET: usize = 127;
 
 pub struct Helium;
 
@@ -21,7 +25,7 @@ impl Isa for Helium {
             masks: true,
             gathers: true,
             divides: false,
-            prefers_affine: false,
+            requantizers: Forms::OneShift,
             requantize_cycles: 14.0,
             ..Profile::VECTOR
         }
@@ -29,7 +33,9 @@ impl Isa for Helium {
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         let input = [Numbers::INT8, Numbers::INT16].contains(&filter.numbers).then_some(filter.numbers.input)?;
-        Some([(2, 4), (1, 8)].map(|(pixels, channels)| Box::new(DotProducts { pixels, channels, input }) as _).into())
+        let tile =
+            |(pixels, channels)| Box::new(DotProducts { pixels, channels, input, has_nibbles: filter.is_4_bit }) as _;
+        Some([(2, 4), (1, 8)].map(tile).into())
     }
 
     fn gather(&self, base: &Expr, indices: &Expr, bytes: usize, is_signed: bool) -> Expr {
@@ -49,6 +55,10 @@ impl Isa for Helium {
 }
 
 impl FixedPoint for Helium {
+    fn multiply_high(&self, _: &mut Builder, value: &Expr, multiplier: &Expr) -> Expr {
+        Expr::intrinsic("llvm.arm.mve.vmulh.v4i32", WORDS, [value.clone(), multiplier.clone(), 0.into()])
+    }
+
     fn doubling_multiply_high(&self, value: &Expr, multiplier: &Expr) -> Expr {
         Expr::intrinsic("llvm.arm.mve.vqrdmulh.v4i32", WORDS, [value.clone(), multiplier.clone()])
     }
@@ -96,6 +106,8 @@ struct DotProducts {
     channels: usize,
     /// The inputs' element type, int8 or int16.
     input: Element,
+    /// Whether the weights of two channels share a vector.
+    has_nibbles: bool,
 }
 
 impl DotProducts {
@@ -112,12 +124,13 @@ impl Tile for DotProducts {
     }
 
     fn width(&self, channels: usize) -> usize {
-        channels
+        channels.next_multiple_of(1 + usize::from(self.has_nibbles))
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        // A load overlaps with a multiply, but still costs a cycle.
-        (2 * pixels * width + pixels + width) as f64
+        // A load or a shift takes two beats, as a multiply does, and each of the three has its own unit.
+        let (loads, shifts) = if self.has_nibbles { (pixels + width / 2, 3 * width / 2) } else { (pixels + width, 0) };
+        (2 * (pixels * width).max(loads).max(shifts) + usize::from(pixels > 1) + shifts / 3) as f64
     }
 
     /// The biases go after the weights, since they are added last.
@@ -130,7 +143,12 @@ impl Tile for DotProducts {
             Section::Parameters,
             Section::Align(4),
         ];
-        Layout { sections, parameter_lanes: 4, ..Layout::in_runs(self.step()) }
+        Layout {
+            sections,
+            parameter_lanes: 4,
+            nibble_stretch: self.has_nibbles.then_some(16),
+            ..Layout::in_runs(self.step())
+        }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
@@ -144,31 +162,61 @@ impl Tile for DotProducts {
         let (class, load_weights, load_inputs, bits) =
             if self.input == Element::I8 { ("r", "vldrb.8", "vldrb.8", 8) } else { ("l", "vldrb.s16", "vldrh.16", 16) };
         let weights = assembler.in_out(class, job.constants);
-        let pointers: Vec<String> =
-            (0..job.pixels).map(|pixel| assembler.consume(b, "r", job.inputs.at(pixel * job.pitch))).collect();
+        let steps = job.depth / self.step();
+        // Where an offset reaches all of a pixel's inputs, its pointer needs no copy, and may serve the next pixel too.
+        let room = job.code_budget.saturating_sub(200) / (4 * (job.pixels + (1 + job.pixels) * job.width));
+        let reach = MAX_OFFSET * self.input.bytes();
+        let has_offsets = steps <= room + 1 && 16 * (steps - 1) <= reach;
+        let mut pointers: Vec<(String, usize)> = Vec::new();
+        for start in (0..job.pixels).map(|pixel| pixel * job.pitch) {
+            pointers.push(match pointers.first() {
+                Some((first, _)) if has_offsets && start + 16 * (steps - 1) <= reach => (first.clone(), start),
+                _ if has_offsets => (assembler.input("r", job.inputs.at(start)), 0),
+                _ => (assembler.consume(b, "r", job.inputs.at(start)), 0),
+            });
+        }
         // The results' registers hold the inputs until the sums are complete.
         let results: Vec<Var> = (0..job.pixels * lanes / 4).map(|_| b.declare("sums", WORDS)).collect();
         let vectors: Vec<String> = results.iter().map(|&result| assembler.output("w", result)).collect();
         let row = assembler.temporary(b, "w", WORDS);
 
-        let step = |multiply: &str| {
-            let mut lines = Vec::new();
+        let odd_row = if self.has_nibbles { assembler.temporary(b, "w", WORDS) } else { row.clone() };
+
+        let step = |index: usize| {
+            let (mut lines, multiply) = (Vec::new(), if index == 0 { "vmladav" } else { "vmladava" });
             for channel in 0..job.width {
-                lines.push(format!("{load_weights} {row}, [{weights}], #{}", self.step()));
-                for ((sums, inputs), pointer) in sums.iter().zip(&vectors).zip(&pointers) {
-                    lines.extend((channel == 0).then(|| format!("{load_inputs} {inputs}, [{pointer}], #16")));
-                    lines.push(format!("{multiply}.s{bits} {}, {inputs}, {row}", sums[channel]));
+                let load = format!("{load_weights} {row}, [{weights}], #{}", self.step());
+                lines.extend((!self.has_nibbles || channel % 2 == 0).then_some(load));
+                if self.has_nibbles && channel % 2 == 0 {
+                    lines.extend([format!("vshr.s8 {odd_row}, {row}, #4"), format!("vshl.i8 {row}, {row}, #4")]);
+                    lines.push(format!("vshr.s8 {row}, {row}, #4"));
+                }
+                for ((sums, inputs), (pointer, start)) in sums.iter().zip(&vectors).zip(&pointers) {
+                    let address = if has_offsets {
+                        format!("[{pointer}, #{}]", start + 16 * index)
+                    } else {
+                        format!("[{pointer}], #16")
+                    };
+                    lines.extend((channel == 0).then(|| format!("{load_inputs} {inputs}, {address}")));
+                    lines.push(format!(
+                        "{multiply}.s{bits} {}, {inputs}, {}",
+                        sums[channel],
+                        [&row, &odd_row][channel % 2]
+                    ));
                 }
             }
             lines
         };
-        assembler.extend(step("vmladav"));
-        let (later_step, later_steps) = (step("vmladava"), job.depth / self.step() - 1);
-        let room = job.code_budget.saturating_sub(200) / (4 * later_step.len());
-        assembler.repeat(&later_step, later_steps, room, |assembler| {
-            let end = assembler.input("r", job.inputs.at(job.depth * bits / 8));
-            vec![format!("cmp {}, {end}", pointers[0])]
-        });
+        let scheduled = |lines: Vec<String>| job.machine.scheduler.map_or(lines.clone(), |each| each.lines(&lines));
+        if steps <= room + 1 {
+            assembler.extend(scheduled((0..steps).flat_map(step).collect()));
+        } else {
+            assembler.extend(scheduled(step(0)));
+            assembler.repeat(&scheduled(step(1)), steps - 1, room, |assembler| {
+                let end = assembler.input("r", job.inputs.at(16 * steps));
+                vec![format!("cmp {}, {end}", pointers[0].0)]
+            });
+        }
         for (vector, sums) in vectors.iter().zip(sums.concat().chunks(4)) {
             assembler.extend(
                 (0..2).map(|at| format!("vmov {vector}[{}], {vector}[{at}], {}, {}", at + 2, sums[at], sums[at + 2])),
@@ -176,7 +224,8 @@ impl Tile for DotProducts {
         }
         assembler.finish(b);
 
-        let (block, passed) = (self.block(job.filter, job.width), job.width * job.depth);
+        let block = self.block(job.filter, job.width);
+        let passed = block.weight_bytes();
         let start = job.constants.at(-passed.cast_signed());
         let biases: Vec<Expr> =
             (0..lanes).step_by(4).map(|first| b.bind("bias", block.initial_sums(&start, first..first + 4))).collect();

@@ -13,12 +13,14 @@ use super::x86::X86;
 use super::{Isa, Profile, Tile};
 use crate::filter::Filter;
 use crate::fixed::{FixedPoint, Portable};
+use crate::schedule::Scheduler;
 
 /// A core as the kernels see it, and whether its code should be small rather than fast.
 pub struct Machine {
     pub isa: Box<dyn Isa>,
     pub profile: Profile,
     pub arithmetic: Arithmetic,
+    pub scheduler: Option<Scheduler>,
     pub pointer_bytes: usize,
     instruction_cache: usize,
     compact: bool,
@@ -92,7 +94,8 @@ impl Machine {
         // The portable tile loads whole vectors even where the int8 tiles must be scalar.
         profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
         let (pointer_bytes, instruction_cache) = (core.architecture.pointer_bytes(), core.instruction_cache);
-        Self { profile, isa, arithmetic, pointer_bytes, instruction_cache, compact }
+        let scheduler = Scheduler::new(core.pipeline);
+        Self { profile, isa, arithmetic, scheduler, pointer_bytes, instruction_cache, compact }
     }
 
     /// The tiles that can compute a filter, of which the cost model picks one. They all have the same traversal.

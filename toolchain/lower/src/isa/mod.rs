@@ -27,6 +27,7 @@ pub use tile::{Job, Panel, Taps, Tile, TileShape, Traversal, Walk};
 use self::complex::ComplexUnit;
 use crate::filter::Filter;
 use crate::fixed::FixedPoint;
+use crate::quant::Forms;
 
 /// The facts that the shared drivers need about an instruction set.
 #[derive(Clone, Copy, Debug)]
@@ -49,8 +50,7 @@ pub struct Profile {
     pub any_length: bool,
     /// Whether [`Isa::packed_max`] is worth using.
     pub packed_max: bool,
-    /// Whether an affine requantizer beats TFLite's own steps, which some vector units have as instructions.
-    pub prefers_affine: bool,
+    pub requantizers: Forms,
     /// Roughly, the cycles to requantize and store `lanes` results.
     pub requantize_cycles: f64,
     pub depthwise: DepthwiseRegisters,
@@ -68,7 +68,7 @@ impl Profile {
         divides: true,
         any_length: false,
         packed_max: false,
-        prefers_affine: true,
+        requantizers: Forms::Any,
         requantize_cycles: 8.0,
         depthwise: DepthwiseRegisters { accumulators: 3, weights: 3, inputs: 1 },
     };

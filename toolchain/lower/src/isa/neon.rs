@@ -7,6 +7,7 @@ use super::outer_product::{Costs, OuterProduct, Steps};
 use super::{DepthwiseRegisters, Isa, Profile, Tile, by_parts, pin};
 use crate::filter::{Filter, Numbers};
 use crate::fixed::{FixedPoint, tighten};
+use crate::quant::Forms;
 
 const WORDS: Type = Type::I32.with_lanes(4);
 const HALFWORDS: Type = Type::I16.with_lanes(8);
@@ -21,7 +22,7 @@ impl Isa for Neon {
     fn profile(&self) -> Profile {
         Profile {
             lanes: 8,
-            prefers_affine: false,
+            requantizers: Forms::Stepwise,
             depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
             ..Profile::VECTOR
         }
@@ -33,12 +34,12 @@ impl Isa for Neon {
         }
         const SHAPES: &[(usize, usize)] = &[(6, 4), (5, 4), (4, 4), (3, 4), (8, 2), (1, 8)];
         if self.dot_product {
-            return Some(OuterProduct::family(DotProduct, SHAPES));
+            return Some(OuterProduct::family(DotProduct, filter, SHAPES));
         }
         // A sum of two products overflows a halfword only if both are -128 * -128.
         let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
         let sums_pairs = filter.int8_rows().is_some_and(|rows| !rows.iter().any(|row| row.chunks(4).any(overflows)));
-        Some(OuterProduct::family(WideningMultiply { sums_pairs }, &SHAPES[2..]))
+        Some(OuterProduct::family(WideningMultiply { sums_pairs }, filter, &SHAPES[2..]))
     }
 
     fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
@@ -93,10 +94,6 @@ impl Steps for DotProduct {
         // Without this, LLVM splits the load into one for each four bytes.
         pin(b, "w", &[quads]);
         (0..4).map(|quad| quads.get().pick([quad; 4]).bits_as(BYTES)).collect()
-    }
-
-    fn weights(&self, address: Expr) -> Expr {
-        address.load(BYTES)
     }
 
     fn reach(&self) -> usize {
@@ -167,7 +164,7 @@ impl Steps for WideningMultiply {
         (0..4).map(|step| everywhere(2 * step).join(&everywhere(2 * step + 1))).collect()
     }
 
-    fn weights(&self, address: Expr) -> Expr {
+    fn load_weights(&self, address: Expr) -> Expr {
         address.load(HALF).join(&address.at(8).load(HALF))
     }
 

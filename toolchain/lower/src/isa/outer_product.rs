@@ -3,7 +3,7 @@
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::tile::{Job, Panel, Tile, TileShape};
-use crate::filter::Layout;
+use crate::filter::{Filter, Layout};
 
 /// Roughly, the bytes of code that load one accumulator's bias and requantization parameters.
 const PARAMETER_BYTES: f64 = 16.0;
@@ -35,8 +35,15 @@ pub trait Steps {
     /// One pixel's operand for each of the next [`Self::steps_per_load`] steps, to be evaluated in that step.
     fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr>;
 
-    /// One accumulator's weights for a step.
-    fn weights(&self, address: Expr) -> Expr;
+    /// Loads one accumulator's weights for a step, as bytes.
+    fn load_weights(&self, address: Expr) -> Expr {
+        address.load(Type::I8.with_lanes(self.depth() * self.lanes()))
+    }
+
+    /// Converts those bytes to what [`Self::multiply_add`] takes.
+    fn widen_weights(&self, bytes: Expr) -> Expr {
+        bytes
+    }
 
     /// The number of accumulators whose weights one instruction can load.
     fn weights_per_load(&self) -> usize {
@@ -100,16 +107,34 @@ pub struct OuterProduct<S> {
     pub pixels: usize,
     /// The number of accumulators for each pixel.
     pub vectors: usize,
+    /// Whether the weights of two steps share their bytes.
+    has_nibbles: bool,
 }
 
 impl<S: Steps + Copy + 'static> OuterProduct<S> {
     /// A tile for each `(pixels, vectors)`.
-    pub fn family(steps: S, shapes: &[(usize, usize)]) -> Vec<Box<dyn Tile>> {
-        shapes.iter().map(|&(pixels, vectors)| Box::new(Self { steps, pixels, vectors }) as _).collect()
+    pub fn family(steps: S, filter: &Filter, shapes: &[(usize, usize)]) -> Vec<Box<dyn Tile>> {
+        let has_nibbles = filter.is_4_bit;
+        shapes.iter().map(|&(pixels, vectors)| Box::new(Self { steps, pixels, vectors, has_nibbles }) as _).collect()
     }
 }
 
 impl<S: Steps> OuterProduct<S> {
+    fn steps_per_byte(&self) -> usize {
+        1 + usize::from(self.has_nibbles)
+    }
+
+    /// One accumulator's weights for a step, given the address of its bytes.
+    fn weights(&self, address: Expr, step: usize) -> Expr {
+        let bytes = self.steps.load_weights(address);
+        let in_high_halves = if self.has_nibbles && step.is_multiple_of(2) { bytes << 4 } else { bytes };
+        self.steps.widen_weights(match (self.has_nibbles, self.steps.has_unsigned_weights()) {
+            (false, _) => in_high_halves,
+            (true, false) => in_high_halves >> 4,
+            (true, true) => in_high_halves.unsigned_shr(4),
+        })
+    }
+
     fn multiply<'a>(
         &self,
         b: &mut Builder,
@@ -134,7 +159,8 @@ impl<S: Steps> OuterProduct<S> {
             for step in first..count.min(first + steps.steps_per_load()) {
                 let input = |b: &mut Builder, pixel: usize| b.bind("input", &operands[pixel][step - first]);
                 let weights = |b: &mut Builder, vector: usize| {
-                    b.bind("weights", steps.weights(job.constants.at((step * vectors + vector) * vector_bytes)))
+                    let address = job.constants.at((step / self.steps_per_byte() * vectors + vector) * vector_bytes);
+                    b.bind("weights", self.weights(address, step))
                 };
                 // One side stays in registers while the other streams past it.
                 if steps.keeps_weights() && vectors <= job.pixels {
@@ -156,7 +182,7 @@ impl<S: Steps> OuterProduct<S> {
             }
         }
         b.advance(inputs, count * input_step);
-        b.advance(job.constants, count * vectors * vector_bytes);
+        b.advance(job.constants, count.div_ceil(self.steps_per_byte()) * vectors * vector_bytes);
     }
 }
 
@@ -165,7 +191,7 @@ impl<S: Steps> Tile for OuterProduct<S> {
         TileShape {
             pixels: self.pixels,
             channels: self.vectors * self.steps.lanes(),
-            depth_step: self.steps.depth(),
+            depth_step: self.steps.depth() * self.steps_per_byte(),
             panel: self.steps.panel(),
             max_pitch: usize::MAX,
         }
@@ -180,12 +206,15 @@ impl<S: Steps> Tile for OuterProduct<S> {
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        self.steps.cycles().of_step(pixels, width / self.steps.lanes())
+        let mut costs = self.steps.cycles();
+        costs.weights += if self.has_nibbles { 1.5 } else { 0.0 };
+        self.steps_per_byte() as f64 * costs.of_step(pixels, width / self.steps.lanes())
     }
 
     fn layout(&self) -> Layout {
         let (steps, is_unsigned) = (&self.steps, self.steps.has_unsigned_weights());
-        Layout { step: steps.depth(), lanes: steps.lanes(), run: steps.run(), is_unsigned, ..Layout::PLAIN }
+        let (step, nibble_stretch) = (self.shape().depth_step, self.has_nibbles.then(|| steps.depth() * steps.lanes()));
+        Layout { step, lanes: steps.lanes(), run: steps.run(), is_unsigned, nibble_stretch, ..Layout::PLAIN }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
@@ -203,10 +232,12 @@ impl<S: Steps> Tile for OuterProduct<S> {
             job.code_budget as f64 - (steps.epilogue_bytes() * job.pixels as f64 + PARAMETER_BYTES) * vectors as f64;
         let room = (spare_bytes / steps.code_bytes().of_step(job.pixels, vectors)) as usize;
         let room = room.min(steps.reach() / (steps.depth() * job.width));
-        let total = job.depth / steps.depth();
-        let unroll = if total <= room { total } else { unroll(total, room, steps.steps_per_load()) };
+        // A last step of only padding is left out, so that its inputs are not read.
+        let total = job.filter.depth().div_ceil(steps.depth());
+        let together = steps.steps_per_load().max(self.steps_per_byte());
+        let unroll = if total <= room { total } else { unroll(total, room, together) };
         let inputs = b.variable("inputs", &job.inputs);
-        let loop_bytes = unroll * steps.depth() * job.width;
+        let loop_bytes = unroll.div_ceil(self.steps_per_byte()) * steps.depth() * job.width;
         b.sweep(job.constants, loop_bytes, total / unroll, |b| self.run(b, job, inputs, &accumulators, unroll));
         self.run(b, job, inputs, &accumulators, total % unroll);
 
@@ -214,11 +245,10 @@ impl<S: Steps> Tile for OuterProduct<S> {
     }
 }
 
-/// The largest unroll factor, a multiple of `steps_per_load`, for which the loop's body and its remainder together fit
+/// The largest unroll factor, a multiple of `together`, for which the loop's body and its remainder together fit
 /// in `room` steps.
-fn unroll(total: usize, room: usize, steps_per_load: usize) -> usize {
-    let bodies = (steps_per_load..=room).step_by(steps_per_load);
-    bodies.filter(|body| body + total % body <= room).last().unwrap_or(steps_per_load)
+fn unroll(total: usize, room: usize, together: usize) -> usize {
+    (together..=room).step_by(together).filter(|body| body + total % body <= room).last().unwrap_or(together)
 }
 
 /// Joins accumulators into vectors of `lanes`, and smaller powers of two for what is left.

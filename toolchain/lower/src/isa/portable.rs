@@ -22,8 +22,8 @@ impl ScalarIsa {
     };
 
     /// Scalar tiles for a vector core, for layers that have too few channels to fill its lanes.
-    pub fn narrow_tiles() -> Vec<Box<dyn Tile>> {
-        OuterProduct::family(Self::THIRTY_TWO_REGISTERS, &[(4, 2)])
+    pub fn narrow_tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
+        OuterProduct::family(Self::THIRTY_TWO_REGISTERS, filter, &[(4, 2)])
     }
 }
 
@@ -33,7 +33,7 @@ impl Isa for ScalarIsa {
     }
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
-        (filter.numbers == Numbers::INT8).then(|| OuterProduct::family(*self, self.tiles))
+        (filter.numbers == Numbers::INT8).then(|| OuterProduct::family(*self, filter, self.tiles))
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {
@@ -52,8 +52,8 @@ impl Steps for ScalarIsa {
         vec![address.load(Type::I8).to(Type::I32)]
     }
 
-    fn weights(&self, address: Expr) -> Expr {
-        address.load(Type::I8).to(Type::I32)
+    fn widen_weights(&self, bytes: Expr) -> Expr {
+        bytes.to(Type::I32)
     }
 
     fn hold(&self, b: &mut Builder, accumulators: &[Var]) {

@@ -40,8 +40,9 @@ impl Isa for Rvv {
         // An accumulator takes a register for every four lanes, and the weights need one more register group.
         let shapes: [(usize, &[_]); 4] =
             [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
-        let tiles = shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, shapes));
-        Some(tiles.chain(ScalarIsa::narrow_tiles()).collect())
+        let tiles =
+            shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, filter, shapes));
+        Some(tiles.chain(ScalarIsa::narrow_tiles(filter)).collect())
     }
 }
 
@@ -75,8 +76,8 @@ impl Steps for WideningMac {
         vec![address.load(Type::I8).to(Type::I16)]
     }
 
-    fn weights(&self, address: Expr) -> Expr {
-        address.load(Type::I8.with_lanes(self.lanes)).to(Type::I16)
+    fn widen_weights(&self, bytes: Expr) -> Expr {
+        bytes.to(Type::I16)
     }
 
     fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {

@@ -3,6 +3,7 @@
 
 use tinsmith_loops::{Builder, Expr, Var};
 
+use super::Machine;
 use crate::filter::{Block, Filter, Layout};
 
 /// How a tile must be given its inputs. Each way has a kernel in `kernels::product`.
@@ -10,7 +11,7 @@ use crate::filter::{Block, Filter, Layout};
 pub enum Traversal {
     /// Each pixel's window is one run of memory, in the form of the tile's [`Panel`].
     Im2col,
-    /// The tile walks over [`Job::taps`] in the input tensor.
+    /// The tile walks over [`Job::walk`] in the input tensor.
     Direct,
     /// As `Direct`, but each channel has an input of its own, beside that of the channel before.
     DirectDepthwise,
@@ -68,6 +69,7 @@ pub struct Walk<'a> {
 
 /// One use of a tile.
 pub struct Job<'a> {
+    pub machine: &'a Machine,
     pub filter: &'a Filter,
     pub pixels: usize,
     /// The number of channels that are computed, from [`Tile::width`].
@@ -78,7 +80,7 @@ pub struct Job<'a> {
     pub inputs: Expr,
     pub pitch: usize,
     /// This is set in a direct traversal.
-    pub taps: Option<&'a Walk<'a>>,
+    pub walk: Option<&'a Walk<'a>>,
     /// A pointer to the packed block. The tile must move it by [`Block::advance`].
     pub constants: Var,
     /// The bytes of code that unrolling and the epilogue may fill.
@@ -117,6 +119,11 @@ pub trait Tile {
     fn block<'a>(&self, filter: &'a Filter, channels: usize) -> Block<'a> {
         let depth = filter.depth().next_multiple_of(self.shape().depth_step);
         Block { filter, layout: self.layout(), width: self.width(channels), depth }
+    }
+
+    /// The constants that it reads for these output channels, of which there are at most [`TileShape::channels`].
+    fn pack(&self, filter: &Filter, channels: &[usize]) -> Vec<u8> {
+        self.block(filter, channels.len()).pack(channels)
     }
 
     /// Emits the products. Returns each pixel's accumulators, scalars or vectors, in the order of their channels.

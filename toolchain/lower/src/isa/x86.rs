@@ -30,7 +30,7 @@ impl Isa for X86 {
             16 => &[(8, 3), (6, 4), (8, 2), (8, 1), (1, 8)],
             _ => &[(4, 2), (3, 3), (6, 1), (1, 8)],
         };
-        (filter.numbers == Numbers::INT8).then(|| OuterProduct::family(*self, shapes))
+        (filter.numbers == Numbers::INT8).then(|| OuterProduct::family(*self, filter, shapes))
     }
 }
 
@@ -60,8 +60,7 @@ impl Steps for X86 {
         vec![words.bits_as(lane.with_lanes(self.depth() * self.lanes))]
     }
 
-    fn weights(&self, address: Expr) -> Expr {
-        let bytes = address.load(Type::I8.with_lanes(self.depth() * self.lanes));
+    fn widen_weights(&self, bytes: Expr) -> Expr {
         if self.vnni { bytes } else { bytes.to(Type::I16) }
     }
 

@@ -14,7 +14,7 @@ pub fn alignment(offsets: impl IntoIterator<Item = usize>) -> usize {
     1 << offsets.into_iter().fold(4, |all, offset| all | offset).trailing_zeros()
 }
 
-fn chunk_type(machine: &Machine, bytes: usize) -> Type {
+pub fn chunk_type(machine: &Machine, bytes: usize) -> Type {
     match bytes {
         _ if machine.profile.any_length => Type::I8.with_lanes(bytes),
         1 => Type::I8,
@@ -58,7 +58,7 @@ pub fn in_chunks(
     straight(b, len - passes * pass);
 }
 
-fn widest_chunk(machine: &Machine, align: usize) -> usize {
+pub fn widest_chunk(machine: &Machine, align: usize) -> usize {
     if machine.profile.unaligned { machine.profile.word_bytes } else { align }
 }
 

@@ -208,7 +208,8 @@ fn check_run(plan: &Plan, shadow: &mut Shadow, call: &Call, addresses: &[isize],
     let operands = layer.inputs.iter().zip(&layer.footprint.inputs).zip(addresses);
     // Constants and cells have no shadow, so a read past their end would go unseen.
     for ((operand, reads), _) in operands.clone() {
-        let (end, tensor) = (operand.offset + reads.bytes(call.image, rows).end, &plan.network.tensors[operand.tensor.0]);
+        let (end, tensor) =
+            (operand.offset + reads.bytes(call.image, rows).end, &plan.network.tensors[operand.tensor.0]);
         if end > tensor.bytes {
             return Err(format!("{end} bytes are read of the {} in {}", tensor.bytes, tensor.name));
         }

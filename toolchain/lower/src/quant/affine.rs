@@ -1,5 +1,8 @@
 //! Requantization as one multiply, one add and one shift, where that can be proved to give the same bits.
 
+use tinsmith_graph::Multiplier;
+use tinsmith_reference::fixed::short_mantissa;
+
 use super::staircase::Staircase;
 
 /// How far the bias may be moved. It leaves room for tiles that keep an accumulator in 24 bits.
@@ -76,6 +79,29 @@ impl Affine {
             .and_then(|(offset, nudge)| {
                 Some(Self { signed: false, nudge: nudge as i32, multiplier, offset: offset.try_into().ok()?, shift })
             })
+    }
+
+    /// The forms that equal `Rounding::Wide` for every int32. There are none if a multiplier is a quarter or more.
+    ///
+    /// That rounding shifts the product by a 16-bit mantissa. The high half takes up to 32 bits of the shift, so most
+    /// layers can share what is left.
+    pub fn wide(multipliers: &[Multiplier], zero_point: i32) -> Option<Vec<Self>> {
+        let own_shift = |multiplier: &Multiplier| (multiplier.mantissa != 0).then_some(-1 - multiplier.exponent);
+        let shared = multipliers.iter().filter_map(own_shift).min().unwrap_or(1);
+        let form = |multiplier: &Multiplier| {
+            let own = own_shift(multiplier).unwrap_or(shared);
+            let shift = Some(shared.max(own - 16)).filter(|shift| (1..31).contains(shift))?;
+            let offset = (i64::from(zero_point) << shift) + (1 << (shift - 1));
+            let multiplier = short_mantissa(*multiplier) << (16 - (own - shift));
+            (offset.abs() < 1 << 30).then_some(Self {
+                signed: false,
+                nudge: 0,
+                multiplier,
+                offset: offset as i32,
+                shift,
+            })
+        };
+        multipliers.iter().map(form).collect()
     }
 
     /// The signed form: both of TFLite's roundings, merged into one offset.

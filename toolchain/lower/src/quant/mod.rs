@@ -11,5 +11,5 @@ mod tests;
 pub use affine::Affine;
 pub use channel::{Channel, Products};
 pub use linear_add::LinearAdd;
-pub use requantizer::{Requantizer, requantizer};
+pub use requantizer::{Forms, Requantizer, requantizer};
 pub use staircase::Encoding;

@@ -8,6 +8,16 @@ use super::channel::{Channel, Products};
 use super::staircase::{Encoding, Staircase};
 use crate::fixed::NegativeHalves;
 
+/// The requantizers that are worth using on a core, where the rounding leaves a choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forms {
+    /// Only TFLite's own steps, which some vector units have as instructions.
+    Stepwise,
+    /// Also an unsigned affine form with one shift for all the channels, which a narrowing instruction can do.
+    OneShift,
+    Any,
+}
+
 pub enum Requantizer {
     /// A form for each channel, or one for all.
     Affine(Vec<Affine>),
@@ -21,11 +31,12 @@ pub fn requantizer(
     channels: &mut [Channel],
     rescale: &Rescale,
     encoding: Encoding,
-    wants_affine: bool,
+    wanted: Forms,
 ) -> Option<Requantizer> {
     let (mut multipliers, has_steps) = (rescale.multipliers.clone(), rescale.rounding == Rounding::Twice);
     let staircases = staircases(channels, &mut multipliers, rescale.rounding, encoding);
-    if let Some(forms) = staircases.as_deref().filter(|_| wants_affine || !has_steps).and_then(affine_forms) {
+    let wanted = if has_steps { wanted } else { Forms::Any };
+    if let Some(forms) = staircases.as_deref().and_then(|staircases| affine_forms(staircases, wanted)) {
         for (channel, form) in channels.iter_mut().zip(forms.iter().cycle()) {
             channel.bias = channel.bias.wrapping_add(form.nudge);
         }
@@ -69,12 +80,17 @@ fn staircases(
 }
 
 /// The cheapest kind of affine form that every channel has: one shift for all, a shift each, or signed.
-fn affine_forms(staircases: &[Staircase]) -> Option<Vec<Affine>> {
+fn affine_forms(staircases: &[Staircase], wanted: Forms) -> Option<Vec<Affine>> {
     let all = |form: &dyn Fn(&Staircase) -> Option<Affine>| staircases.iter().map(form).collect::<Option<_>>();
     let shared_shift = staircases.iter().map(Affine::widest_shift).min()?;
-    all(&|staircase| Affine::unsigned(staircase, shared_shift))
-        .or_else(|| all(&|staircase| Affine::unsigned(staircase, Affine::widest_shift(staircase))))
-        .or_else(|| all(&Affine::signed))
+    let with_one_shift = || all(&|staircase| Affine::unsigned(staircase, shared_shift));
+    match wanted {
+        Forms::Stepwise => None,
+        Forms::OneShift => with_one_shift(),
+        Forms::Any => with_one_shift()
+            .or_else(|| all(&|staircase| Affine::unsigned(staircase, Affine::widest_shift(staircase))))
+            .or_else(|| all(&Affine::signed)),
+    }
 }
 
 /// Whether rounding every half upwards gives the same results, as it does after a ReLU.

@@ -131,7 +131,7 @@ impl Tile for PortableTile {
         };
         let sums: Vec<Vec<Var>> = (0..job.width).step_by(self.lanes).map(start).collect();
         let packed = (job.constants.at(block.offset(Section::Weights)), job.width * self.numbers.weights.bytes());
-        tile.walk_taps(b, job, &sums, job.taps.and_then(|taps| taps.matrix.clone()).unwrap_or(packed));
+        tile.walk_taps(b, job, &sums, job.walk.and_then(|walk| walk.matrix.clone()).unwrap_or(packed));
         (0..job.pixels).map(|pixel| sums.iter().map(|vector| vector[pixel].get()).collect()).collect()
     }
 }

@@ -12,7 +12,7 @@ use crate::isa::pin;
 
 /// The two factors of a product. It indexes pairs such as [`Offsets`].
 #[derive(Clone, Copy)]
-enum Side {
+enum Factor {
     Input,
     Weights,
 }
@@ -25,11 +25,12 @@ impl PortableTile {
             return self.depthwise_steps(b, sums, &at, pitch, offsets);
         }
         for offset in offsets {
-            let [input, weights] = [0, 1].map(|side| at[side].at(offset[side]));
-            let load_weights = |b: &mut Builder, vector: usize| self.load(b, Side::Weights, &weights, vector);
+            let [input, weights] = [0, 1].map(|factor| at[factor].at(offset[factor]));
+            let load_weights = |b: &mut Builder, vector: usize| self.load(b, Factor::Weights, &weights, vector);
             let held =
                 Vec::from_iter((0..self.vectors).filter(|_| !self.streams_weights()).map(|at| load_weights(b, at)));
-            let inputs = Vec::from_iter((0..self.pixels).map(|at| self.load(b, Side::Input, &input.at(at * pitch), 0)));
+            let inputs =
+                Vec::from_iter((0..self.pixels).map(|at| self.load(b, Factor::Input, &input.at(at * pitch), 0)));
             let product =
                 |pixel: usize, vector: usize, weights: Var| (sums[vector][pixel], [inputs[pixel].get(), weights.get()]);
             if self.streams_weights() {
@@ -63,23 +64,23 @@ impl PortableTile {
         }
 
         let per_load = if self.pairs_channels && self.vectors.is_multiple_of(2) { 2 } else { 1 };
-        let load = |b: &mut Builder, side: Side, offset: usize, vector: usize| match per_load {
-            1 => self.load(b, side, &at[side as usize].at(offset), vector),
-            _ => b.variable("pair", at[side as usize].at(offset + 2 * vector).load_aligned(Type::I32, 2)),
+        let load = |b: &mut Builder, factor: Factor, offset: usize, vector: usize| match per_load {
+            1 => self.load(b, factor, &at[factor as usize].at(offset), vector),
+            _ => b.variable("pair", at[factor as usize].at(offset + 2 * vector).load_aligned(Type::I32, 2)),
         };
         let batch = if self.groups_loads { (spare / held).max(1) } else { 1 };
         for vectors in Vec::from_iter((0..self.vectors).step_by(per_load)).chunks(batch) {
             let mut loaded = Vec::new();
             for &vector in vectors {
-                let weights = Vec::from_iter(taps.iter().map(|offset| load(b, Side::Weights, offset[1], vector)));
+                let weights = Vec::from_iter(taps.iter().map(|offset| load(b, Factor::Weights, offset[1], vector)));
                 let early = readers.keys().filter(|_| self.groups_loads);
-                loaded.push([weights, early.map(|&offset| load(b, Side::Input, offset, vector)).collect()]);
+                loaded.push([weights, early.map(|&offset| load(b, Factor::Input, offset, vector)).collect()]);
             }
             self.fence(b, &loaded.concat().concat());
             let mut products = Vec::new();
             for (&vector, [weights, inputs]) in vectors.iter().zip(&loaded) {
                 for (index, (&offset, readers)) in readers.iter().enumerate() {
-                    let input = inputs.get(index).copied().unwrap_or_else(|| load(b, Side::Input, offset, vector));
+                    let input = inputs.get(index).copied().unwrap_or_else(|| load(b, Factor::Input, offset, vector));
                     for &[pixel, tap] in readers {
                         let factors = [input, weights[tap]].map(Var::get);
                         if per_load == 2 {
@@ -100,13 +101,13 @@ impl PortableTile {
     }
 
     /// Loads vector number `vector` from `start`, widened to 32 bits.
-    fn load(self, b: &mut Builder, side: Side, start: &Expr, vector: usize) -> Var {
-        let (element, lanes) = match side {
-            Side::Input => (self.numbers.input, if self.is_depthwise { self.lanes } else { 1 }),
-            Side::Weights => (self.numbers.weights, self.lanes),
+    fn load(self, b: &mut Builder, factor: Factor, start: &Expr, vector: usize) -> Var {
+        let (element, lanes) = match factor {
+            Factor::Input => (self.numbers.input, if self.is_depthwise { self.lanes } else { 1 }),
+            Factor::Weights => (self.numbers.weights, self.lanes),
         };
         let stored = start.at(vector * lanes * element.bytes()).load(stored_type(element).with_lanes(lanes));
-        let zero_point = self.numbers.zero_points.unwrap_or_default()[side as usize];
+        let zero_point = self.numbers.zero_points.unwrap_or_default()[factor as usize];
         let operand = match (element, self.numbers.accumulator) {
             (Element::F32, _) => stored,
             (_, Type::F32) => stored.to(Type::I32).to_float(true),
@@ -126,7 +127,7 @@ impl PortableTile {
     fn multiply_add(self, b: &mut Builder, products: &[(Var, [Expr; 2])]) {
         // Two at a time need few temporaries, and no float is used by the instruction right after its own.
         for pair in products.chunks(if self.groups_loads { 2 } else { 1 }) {
-            let factors = pair.iter().map(|(_, factors)| factors.each_ref().map(|factor| factor.splat(self.lanes)));
+            let factors = pair.iter().map(|(_, factors)| factors.each_ref().map(|each| each.splat(self.lanes)));
             let mut sums = Vec::from_iter(pair.iter().map(|&(sum, _)| sum));
             match self.numbers.accumulator {
                 Type::F32 if !self.fuses_floats => {

@@ -18,7 +18,7 @@ impl PortableTile {
     /// Adds a window's products to the sums, which are indexed by vector and then by pixel. The weights come with the
     /// distance from one depth position to the next.
     pub(super) fn walk_taps(self, b: &mut Builder, job: &Job, sums: &[Vec<Var>], (weights, pitch): (Expr, usize)) {
-        let Walk { rows, columns, .. } = job.taps.expect("a direct traversal gives the taps");
+        let Walk { rows, columns, .. } = job.walk.expect("a direct traversal gives the taps");
         let depth = job.depth / (rows.size * columns.size);
         let step = [self.numbers.input.bytes(), pitch];
         let tap = [columns.stride, depth * step[1]];

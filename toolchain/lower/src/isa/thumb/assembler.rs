@@ -2,6 +2,8 @@
 
 use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
+use crate::schedule::Scheduler;
+
 #[derive(Default)]
 pub struct Assembler {
     lines: Vec<String>,
@@ -78,6 +80,29 @@ impl Assembler {
         let compare = compare(self);
         self.extend(compare);
         self.lines.push("bne 1b".to_owned());
+    }
+
+    /// As [`Self::repeat`], but the steps of an iteration overlap. No jump can then enter them, so any remainder follows
+    /// the loop. `compare` is given the number of steps that the loop does.
+    pub fn repeat_overlapped(
+        &mut self,
+        scheduler: &Scheduler,
+        [prologue, step]: [&[String]; 2],
+        (count, room): (usize, usize),
+        compare: impl FnOnce(&mut Self, usize) -> Vec<String>,
+    ) {
+        let steps = |count: usize| vec![step; count].concat();
+        if count <= room.max(1) {
+            return self.extend(scheduler.lines(&[prologue, &steps(count)].concat()));
+        }
+        let copies = (1..=room).rfind(|copies| copies + count % copies <= room).unwrap_or(1);
+        self.extend(scheduler.lines(prologue));
+        self.lines.push("1:".to_owned());
+        self.extend(scheduler.lines(&steps(copies)));
+        let compare = compare(self, count - count % copies);
+        self.extend(compare);
+        self.lines.push("bne 1b".to_owned());
+        self.extend(scheduler.lines(&steps(count % copies)));
     }
 
     pub fn finish(mut self, b: &mut Builder) {

@@ -4,6 +4,9 @@
 //! that each halfword holds `256 * odd + even`. The word is then an operand of `smlad` without unpacking, and one
 //! `sxtb16` extracts the even channel's weights. The odd channel's sum is the difference of the two sums divided by
 //! 256, so it must fit in 24 bits.
+//!
+//! A word of 4-bit weights holds those of four channels. Each is used at the top of its halfword, so the sums are 4,096
+//! times too large, and must fit in 20 bits.
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
@@ -13,15 +16,17 @@ use crate::filter::{Filter, Layout, Numbers};
 use crate::isa::passes::InPasses;
 use crate::isa::{Job, Panel, Tile, TileShape};
 
-/// A sum of this many int8 products always fits in 24 bits.
+/// A sum of this many int8 products always fits in 24 bits, or in 20 with 4-bit weights.
 const SAFE_DEPTH: usize = 508;
+const NIBBLE_SHIFT: u32 = 12;
 
 pub fn tiles(filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
     match filter.numbers {
         Numbers::INT8 => Some(int8_tiles(filter)),
         Numbers::INT16 => {
             let tile = |(pixels, channels)| {
-                Box::new(DualProducts { pixels, channels, panel: Panel::Stored, unpacks: false, combined: false }) as _
+                Box::new(DualProducts { pixels, channels, panel: Panel::Stored, unpacks: false, word: Word::Bytes })
+                    as _
             };
             Some([(2, 4), (1, 8)].map(tile).into())
         }
@@ -32,18 +37,52 @@ pub fn tiles(filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
 fn int8_tiles(filter: &Filter) -> Vec<Box<dyn Tile>> {
     // If a group has an odd number of channels, any two consecutive channels can form a pair, so all are checked.
     let combines = |[even, odd]: &[Vec<i8>; 2]| even.iter().zip(odd).all(|(&even, &odd)| odd > -128 || even >= 0);
-    let combined = filter.int8_rows().is_some_and(|rows| rows.array_windows().all(combines));
-    let overflows = combined && !filter.sums_stay_within(&(-(1 << 23)..=(1 << 23) - 1));
+    let (word, sum_bits) = match filter.int8_rows() {
+        _ if filter.is_4_bit => (Word::Nibbles, Some(32 - NIBBLE_SHIFT)),
+        Some(rows) if rows.array_windows().all(combines) => (Word::Combined, Some(24)),
+        _ => (Word::Bytes, None),
+    };
+    let overflows = sum_bits.is_some_and(|bits| !filter.sums_stay_within(&(-1 << (bits - 1)..=(1 << (bits - 1)) - 1)));
     let tile = |pixels, channels, panel| {
-        let tile = Box::new(DualProducts { pixels, channels, panel, unpacks: panel == Panel::Stored, combined });
+        let tile = Box::new(DualProducts { pixels, channels, panel, unpacks: panel == Panel::Stored, word });
         if overflows { Box::new(InPasses { tile, depth: SAFE_DEPTH }) as Box<dyn Tile> } else { tile }
     };
-    vec![
-        tile(2, 4, Panel::SwappedHalfwords),
-        tile(2, 4, Panel::Halfwords),
-        tile(1, 8, Panel::Stored),
-        Box::new(OneChannel),
-    ]
+    let mut tiles = vec![tile(2, 4, Panel::SwappedHalfwords), tile(2, 4, Panel::Halfwords), tile(1, 8, Panel::Stored)];
+    // With few channels, the padding would take more flash than 4-bit weights save.
+    if word != Word::Nibbles || filter.group_outputs() < 3 {
+        tiles.push(Box::new(OneChannel));
+    }
+    tiles
+}
+
+/// What a word of weights holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Word {
+    Bytes,
+    Combined,
+    Nibbles,
+}
+
+impl Word {
+    fn channels(self) -> usize {
+        if self == Self::Nibbles { 4 } else { 2 }
+    }
+
+    /// For each of its channels, the lines that make an operand of `smlad` from the word, and that operand.
+    fn unpack<'a>(self, word: &'a str, spare: &'a str) -> Vec<(usize, Vec<String>, &'a str)> {
+        let even = (0, vec![format!("sxtb16 {word}, {word}")], word);
+        match self {
+            Self::Bytes => vec![(1, vec![format!("sxtb16 {spare}, {word}, ror #8")], spare), even],
+            Self::Combined => vec![(1, Vec::new(), word), even],
+            Self::Nibbles => {
+                let top = |(index, channel)| {
+                    let raise = (index > 0).then(|| format!("lsl {word}, {word}, #4"));
+                    (channel, raise.into_iter().chain([format!("and {spare}, {word}, #0xF000F000")]).collect(), spare)
+                };
+                [3, 1, 2, 0].into_iter().enumerate().map(top).collect()
+            }
+        }
+    }
 }
 
 struct DualProducts {
@@ -52,7 +91,7 @@ struct DualProducts {
     panel: Panel,
     /// Whether the inputs are bytes, which the tile widens itself. It then has one pixel.
     unpacks: bool,
-    combined: bool,
+    word: Word,
 }
 
 impl DualProducts {
@@ -63,7 +102,7 @@ impl DualProducts {
 
     /// The number of words of weights that can be loaded together.
     fn batch(&self, pixels: usize) -> usize {
-        4 - self.input_registers(pixels) - usize::from(!self.combined)
+        4 - self.input_registers(pixels) - usize::from(self.word != Word::Combined)
     }
 }
 
@@ -76,27 +115,33 @@ impl Tile for DualProducts {
     }
 
     fn width(&self, channels: usize) -> usize {
-        channels.next_multiple_of(2)
+        channels.next_multiple_of(self.word.channels())
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        let (words, inputs) = if self.unpacks { (width, 3) } else { (width / 2, pixels) };
-        let per_word = 1 + if self.combined { 1 } else { 2 } + 2 * pixels;
+        let (words, inputs) = (width / self.word.channels(), pixels);
+        let (words, inputs) = if self.unpacks { (2 * words, 3) } else { (words, inputs) };
+        let per_word = 1 + self.word.unpack("", "").iter().map(|(_, lines, _)| lines.len() + pixels).sum::<usize>();
         (inputs + words * per_word + words.div_ceil(self.batch(pixels))) as f64
     }
 
     fn layout(&self) -> Layout {
         let swaps_middle = self.unpacks || self.panel == Panel::SwappedHalfwords;
-        Layout { step: 2, lanes: 2, swaps_middle, combines_pairs: self.combined, ..Layout::PLAIN }
+        let pairs = Layout { step: 2, lanes: 2, swaps_middle, ..Layout::PLAIN };
+        match self.word {
+            Word::Bytes => pairs,
+            Word::Combined => Layout { combines_pairs: true, ..pairs },
+            Word::Nibbles => Layout { nibble_stretch: Some(4), bias_shift: NIBBLE_SHIFT, ..pairs },
+        }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
         let registers = TileRegisters::new(b, job);
         let (inputs, rows) = registers.temporaries.split_at(self.input_registers(job.pixels));
-        // For each word of weights: its even channel, and the registers with the pixels' inputs for it.
+        // For each word of weights: its first channel, and the registers with the pixels' inputs for it.
         let operands: Vec<&[String]> = inputs.chunks(job.pixels).collect();
-        let words: Vec<(usize, &[String])> =
-            operands.iter().flat_map(|&inputs| (0..job.width).step_by(2).map(move |even| (even, inputs))).collect();
+        let firsts = || (0..job.width).step_by(self.word.channels());
+        let words = Vec::from_iter(operands.iter().flat_map(|&inputs| firsts().map(move |first| (first, inputs))));
 
         let mut step = registers.load_inputs(job, "ldr", 4);
         for (index, group) in words.chunks(self.batch(job.pixels)).enumerate() {
@@ -106,26 +151,22 @@ impl Tile for DualProducts {
                 step.push(format!("sxtb16 {}, {}, ror #8", inputs[1], inputs[0]));
                 step.push(format!("sxtb16 {0}, {0}", inputs[0]));
             }
-            for (&(even, inputs), word) in group.iter().zip(rows) {
-                let products = |channel: usize, weights: &String| -> Vec<String> {
-                    let sums = registers.sums.iter().map(|row| &row[channel]);
-                    sums.zip(inputs).map(|(sum, input)| format!("smlad {sum}, {input}, {weights}, {sum}")).collect()
-                };
-                let odd_weights = if self.combined { word } else { &registers.temporaries[3] };
-                if !self.combined {
-                    step.push(format!("sxtb16 {odd_weights}, {word}, ror #8"));
+            for (&(first, inputs), word) in group.iter().zip(rows) {
+                for (channel, lines, weights) in self.word.unpack(word, &registers.temporaries[3]) {
+                    let sums = registers.sums.iter().map(|row| &row[first + channel]);
+                    step.extend(lines);
+                    step.extend(sums.zip(inputs).map(|(sum, input)| format!("smlad {sum}, {input}, {weights}, {sum}")));
                 }
-                step.extend(products(even + 1, odd_weights));
-                step.push(format!("sxtb16 {word}, {word}"));
-                step.extend(products(even, word));
             }
         }
 
         let steps = job.depth / self.shape().depth_step;
         let mut sums = registers.run(b, job, &step, steps, 4 * steps);
-        if self.combined {
-            for pair in sums.iter_mut().flat_map(|row| row.chunks_exact_mut(2)) {
-                pair[1] = b.bind("odd", (&pair[1] - &pair[0]) >> 8);
+        for pair in sums.iter_mut().flat_map(|row| row.chunks_exact_mut(2)) {
+            match self.word {
+                Word::Bytes => {}
+                Word::Combined => pair[1] = b.bind("odd", (&pair[1] - &pair[0]) >> 8),
+                Word::Nibbles => pair.iter_mut().for_each(|sum| *sum = &*sum >> NIBBLE_SHIFT as i32),
             }
         }
         sums

@@ -22,7 +22,7 @@ impl Isa for Thumb1 {
     }
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
-        (filter.numbers == Numbers::INT8).then(|| vec![Box::new(EightChannels) as _])
+        (filter.numbers == Numbers::INT8).then(|| vec![Box::new(EightChannels { has_nibbles: filter.is_4_bit }) as _])
     }
 
     /// This is assembly because LLVM keeps no sum in a high register, and `ldrsb` has no immediate offset here.
@@ -87,7 +87,48 @@ impl FixedPoint for Thumb1 {
 
 /// A tile of one pixel by eight channels. `muls` overwrites an operand, so each multiply needs a fresh copy of one.
 /// Extracting a weight from a loaded word makes that copy, so a second pixel would gain nothing.
-struct EightChannels;
+struct EightChannels {
+    /// Whether the weights of two channels share a byte.
+    has_nibbles: bool,
+}
+
+/// Multiplies the weight that `take` puts in `r5` by the input in `r3`, and adds the product to a sum.
+fn product(take: &str, sum: &str) -> [String; 3] {
+    [take.to_owned(), "muls r5, r3, r5".to_owned(), format!("add {sum}, r5")]
+}
+
+fn byte_products(weights: &str, sums: &[String]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for quad in sums.chunks(4) {
+        if quad.len() < 4 {
+            for (channel, sum) in quad.iter().enumerate() {
+                lines.push(format!("ldrb r4, [{weights}, #{channel}]"));
+                lines.extend(product("sxtb r5, r4", sum));
+            }
+            lines.push(format!("adds {weights}, #{}", quad.len()));
+            continue;
+        }
+        lines.push(format!("ldm {weights}!, {{r4}}"));
+        lines.extend(product("sxtb r5, r4", &quad[0]));
+        lines.extend(product("asrs r5, r4, #24", &quad[3]));
+        lines.push("rev16 r4, r4".to_owned());
+        lines.extend(product("sxtb r5, r4", &quad[1]));
+        lines.extend(product("asrs r5, r4, #24", &quad[2]));
+    }
+    lines
+}
+
+fn nibble_products(weights: &str, sums: &[String]) -> Vec<String> {
+    let mut lines = match sums.len() {
+        8 => vec![format!("ldm {weights}!, {{r4}}")],
+        _ => vec![format!("ldrh r4, [{weights}]"), format!("adds {weights}, #2")],
+    };
+    for (channel, sum) in sums.iter().enumerate() {
+        lines.extend((channel < 7).then(|| format!("lsls r5, r4, #{}", 28 - 4 * channel)));
+        lines.extend(product(if channel < 7 { "asrs r5, r5, #28" } else { "asrs r5, r4, #28" }, sum));
+    }
+    lines
+}
 
 impl Tile for EightChannels {
     fn shape(&self) -> TileShape {
@@ -95,15 +136,15 @@ impl Tile for EightChannels {
     }
 
     fn width(&self, channels: usize) -> usize {
-        if channels < 3 { channels } else { channels.next_multiple_of(4) }
+        if channels < 3 && !self.has_nibbles { channels } else { channels.next_multiple_of(4) }
     }
 
     fn step_cycles(&self, _: usize, width: usize) -> f64 {
-        (3 + width / 4 * 15 + width % 4 * 6) as f64
+        (3 + if self.has_nibbles { 1 + 4 * width } else { width / 4 * 15 + width % 4 * 6 }) as f64
     }
 
     fn layout(&self) -> Layout {
-        Layout::PLAIN
+        Layout { nibble_stretch: self.has_nibbles.then_some(1), ..Layout::PLAIN }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
@@ -118,25 +159,7 @@ impl Tile for EightChannels {
         assembler.extend(sums.iter().flat_map(|sum| [format!("ldm {weights}!, {{r4}}"), format!("mov {sum}, r4")]));
 
         let mut step = vec![format!("ldrsb r3, [{end}, {index}]")];
-        for quad in sums.chunks(4) {
-            let product = |take: &str, channel: usize| {
-                [take.to_owned(), "muls r5, r3, r5".to_owned(), format!("add {}, r5", quad[channel])]
-            };
-            if quad.len() < 4 {
-                for channel in 0..quad.len() {
-                    step.push(format!("ldrb r4, [{weights}, #{channel}]"));
-                    step.extend(product("sxtb r5, r4", channel));
-                }
-                step.push(format!("adds {weights}, #{}", quad.len()));
-                continue;
-            }
-            step.push(format!("ldm {weights}!, {{r4}}"));
-            step.extend(product("sxtb r5, r4", 0));
-            step.extend(product("asrs r5, r4, #24", 3));
-            step.push("rev16 r4, r4".to_owned());
-            step.extend(product("sxtb r5, r4", 1));
-            step.extend(product("asrs r5, r4, #24", 2));
-        }
+        step.extend(if self.has_nibbles { nibble_products } else { byte_products }(&weights, &sums));
         step.push(format!("adds {index}, #1"));
         // A conditional branch reaches back 252 bytes.
         assembler.repeat(&step, job.depth, job.code_budget.min(250) / (2 * step.len()), |_| Vec::new());

@@ -32,7 +32,7 @@ impl Isa for Thumb2 {
         if self.dsp {
             return dsp::tiles(filter);
         }
-        let tile = |(pixels, channels)| Box::new(MultiplyAdds { pixels, channels }) as _;
+        let tile = |(pixels, channels)| Box::new(MultiplyAdds { pixels, channels, has_nibbles: filter.is_4_bit }) as _;
         (filter.numbers == Numbers::INT8).then(|| [(2, 4), (1, 8)].map(tile).into())
     }
 
@@ -68,6 +68,8 @@ impl FixedPoint for Thumb2 {
 /// A tile's use of all fourteen registers: two pointers, four temporaries and up to eight sums.
 pub struct TileRegisters {
     assembler: Assembler,
+    /// The lines that give the sums their initial values.
+    prologue: Vec<String>,
     accumulators: Vec<Vec<Var>>,
     pub inputs: String,
     pub weights: String,
@@ -91,14 +93,14 @@ impl TileRegisters {
             (0..job.pixels).map(|_| (0..job.width).map(|_| b.declare("sum", Type::I32)).collect()).collect();
         let sums: Vec<Vec<String>> =
             accumulators.iter().map(|row| row.iter().map(|&sum| assembler.output(&next(), sum)).collect()).collect();
-        assembler.extend(sums[0].iter().map(|sum| match job.filter.biases {
+        let mut prologue = Vec::from_iter(sums[0].iter().map(|sum| match job.filter.biases {
             Some(_) => format!("ldr {sum}, [{weights}], #4"),
             None => format!("mov {sum}, #0"),
         }));
         for row in &sums[1..] {
-            assembler.extend(row.iter().zip(&sums[0]).map(|(sum, bias)| format!("mov {sum}, {bias}")));
+            prologue.extend(row.iter().zip(&sums[0]).map(|(sum, bias)| format!("mov {sum}, {bias}")));
         }
-        Self { assembler, accumulators, inputs, weights, temporaries, sums }
+        Self { assembler, prologue, accumulators, inputs, weights, temporaries, sums }
     }
 
     /// Loads an input of each pixel into the first temporaries, and advances the input pointer by `bytes`.
@@ -115,10 +117,16 @@ impl TileRegisters {
     pub fn run(mut self, b: &mut Builder, job: &Job, step: &[String], count: usize, bytes: usize) -> Vec<Vec<Expr>> {
         let epilogue_bytes = 36 * job.pixels * job.width;
         let room = job.code_budget.saturating_sub(epilogue_bytes) / (4 * step.len());
-        self.assembler.repeat(step, count, room, |assembler| {
-            let (end, spare) = (assembler.on_stack(job.inputs.at(bytes)), &self.temporaries[0]);
+        let compare = |assembler: &mut Assembler, steps: usize| {
+            let (end, spare) = (assembler.on_stack(job.inputs.at(bytes / count * steps)), &self.temporaries[0]);
             vec![format!("ldr {spare}, {end}"), format!("cmp {}, {spare}", self.inputs)]
-        });
+        };
+        if let Some(scheduler) = job.machine.scheduler.filter(|scheduler| scheduler.width > 1) {
+            self.assembler.repeat_overlapped(&scheduler, [&self.prologue, step], (count, room), compare);
+        } else {
+            self.assembler.extend(self.prologue);
+            self.assembler.repeat(step, count, room, |assembler| compare(assembler, count));
+        }
         self.assembler.finish(b);
         self.accumulators.iter().map(|row| row.iter().map(|sum| sum.get()).collect()).collect()
     }
@@ -128,35 +136,44 @@ impl TileRegisters {
 struct MultiplyAdds {
     pixels: usize,
     channels: usize,
+    /// Whether the weights of two channels share a byte.
+    has_nibbles: bool,
 }
 
 impl Tile for MultiplyAdds {
     fn shape(&self) -> TileShape {
-        let Self { pixels, channels } = *self;
+        let Self { pixels, channels, .. } = *self;
         let max_pitch = if pixels == 1 { usize::MAX } else { MAX_OFFSET };
         TileShape { pixels, channels, depth_step: 1, panel: Panel::Stored, max_pitch }
     }
 
     fn width(&self, channels: usize) -> usize {
-        channels
+        channels.next_multiple_of(1 + usize::from(self.has_nibbles))
     }
 
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        (pixels + width + width.div_ceil(4 - pixels) + 2 * pixels * width) as f64
+        let weights = if self.has_nibbles { 2 * width } else { width + width.div_ceil(4 - pixels) };
+        (pixels + weights + 2 * pixels * width) as f64
     }
 
     fn layout(&self) -> Layout {
-        Layout::PLAIN
+        Layout { nibble_stretch: self.has_nibbles.then_some(1), ..Layout::PLAIN }
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
         let registers = TileRegisters::new(b, job);
         let (inputs, rows) = registers.temporaries.split_at(job.pixels);
         let mut step = registers.load_inputs(job, "ldrsb", 1);
-        // Loads are grouped, since a load that follows another takes one cycle instead of two.
+        let rows = if self.has_nibbles { &rows[..2] } else { rows };
+        let load = |weight: &String| format!("ldrsb {weight}, [{}], #1", registers.weights);
         for first in (0..job.width).step_by(rows.len()) {
             let group = || (first..job.width).zip(rows);
-            step.extend(group().map(|(_, weight)| format!("ldrsb {weight}, [{}], #1", registers.weights)));
+            if let (true, [low, high]) = (self.has_nibbles, rows) {
+                step.extend([load(high), format!("sbfx {low}, {high}, #0, #4"), format!("asr {high}, {high}, #4")]);
+            } else {
+                // Loads are grouped, since a load that follows another takes one cycle instead of two.
+                step.extend(group().map(|(_, weight)| load(weight)));
+            }
             for (channel, weight) in group() {
                 let sums = registers.sums.iter().map(|row| &row[channel]);
                 step.extend(sums.zip(inputs).map(|(sum, input)| format!("mla {sum}, {input}, {weight}, {sum}")));

@@ -11,6 +11,7 @@ use crate::elements::{float_binary, stored_type};
 use crate::fixed;
 use crate::isa::Machine;
 use crate::math::{self, Math};
+use crate::quant::Forms;
 
 pub fn value_type(element: Element) -> Type {
     if element == Bool { Type::BOOL } else { stored_type(element) }
@@ -133,7 +134,7 @@ impl Operations<'_> {
         });
         // Where the product is 0 and `x` is negative, taking 1 away changes nothing.
         let corrected = if has_negatives { high + (x >> 31) } else { high };
-        if addend == 0 && x.ty().lanes > 1 && !self.machine.profile.prefers_affine {
+        if addend == 0 && x.ty().lanes > 1 && self.machine.profile.requantizers != Forms::Any {
             return self.machine.isa.shift_halves_up(&corrected, &Expr::int(x.ty(), (-shift).into()));
         }
         (corrected + Expr::int(Type::I32, (2 * i64::from(addend) + 1) << (shift - 1))) >> shift

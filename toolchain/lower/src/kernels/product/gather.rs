@@ -1,21 +1,28 @@
 //! im2col for a few pixels at a time: copies their windows into a panel, unless the tile can read them in place.
 
-use tinsmith_loops::{Builder, Expr, Type, Var};
+use tinsmith_loops::{Builder, Expr, Var};
 
+use super::band::Band;
+use super::panel::PanelWriter;
 use crate::isa::{Machine, Panel, TileShape};
-use crate::kernels::{Frame, Geometry, bytes};
+use crate::kernels::{Frame, Geometry};
 
 /// Windows that take at most this many loads are gathered by straight-line code.
 const SMALL_WINDOW: usize = 40;
+/// Roughly, the cycles to find out whether one tap is in the padding.
+const BORDER_TAP_CYCLES: f64 = 8.0;
 
+#[derive(Clone, Copy)]
 pub struct Gather {
     geometry: Geometry,
     /// The number of input channels in one group.
     channels: usize,
-    panel: Panel,
+    writer: PanelWriter,
     /// The distance between two pixels' inputs, as the tile sees them.
     pub pitch: usize,
+    /// Whether the tile reads the windows where they lie: in the input, or in the band if there is one.
     pub in_place: bool,
+    pub band: Option<Band>,
 }
 
 /// The next pixel to gather.
@@ -28,9 +35,10 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn start(b: &mut Builder, frame: &Frame, geometry: &Geometry) -> Self {
+    /// Starts at a row's first pixel, whose window is at this address.
+    pub fn start(b: &mut Builder, frame: &Frame, window: Expr) -> Self {
         Self {
-            window: b.variable("window", frame.inputs[0].at(geometry.left_edge())),
+            window: b.variable("window", window),
             row: b.variable("row", &frame.first_row),
             column: b.variable("column", 0),
         }
@@ -56,7 +64,8 @@ impl Gather {
         let depth = (channels * geometry.taps()).next_multiple_of(tile.depth_step);
         let pitch = (depth * tile.panel.element_bytes(geometry.element_bytes[0]))
             .next_multiple_of(if machine.profile.unaligned { 1 } else { 4 });
-        let mut gather = Self { geometry, channels, panel: tile.panel, pitch, in_place: false };
+        let writer = PanelWriter { panel: tile.panel, element_bytes: geometry.element_bytes[0], channels };
+        let mut gather = Self { geometry, channels, writer, pitch, in_place: false, band: None };
         let unbroken = tile.panel == Panel::Stored
             && !geometry.is_padded()
             && gather.joins_columns()
@@ -66,6 +75,12 @@ impl Gather {
             (gather.pitch, gather.in_place) = (step, true);
         }
         (gather.pitch <= tile.max_pitch).then_some(gather)
+    }
+
+    /// The same windows, read from a band. That is of no use if they can be read in the input.
+    pub fn through_band(self, tile: TileShape) -> Option<Self> {
+        let band = Band::new(self.geometry, self.writer, tile).filter(|_| !self.in_place)?;
+        Some(Self { pitch: band.pitch(), in_place: true, band: Some(band), ..self })
     }
 
     /// The distance between one pixel's window and the next one's, if it is the same from row to row.
@@ -97,32 +112,32 @@ impl Gather {
         self.channels * self.geometry.element_bytes[0]
     }
 
-    /// The size of `len` elements in the panel.
-    fn panel_bytes(&self, len: usize) -> usize {
-        len * self.panel.element_bytes(self.geometry.element_bytes[0])
-    }
-
     /// Whether each row of a window is contiguous in memory.
     fn joins_columns(&self) -> bool {
         self.geometry.window.columns.size == 1 || self.column_step() == self.group_bytes()
     }
 
     pub fn scratch(&self, pixels: usize) -> usize {
-        if self.in_place { 0 } else { pixels * self.pitch }
+        self.band.map_or(if self.in_place { 0 } else { pixels * self.pitch }, |band| band.scratch())
     }
 
     /// Roughly, the cycles for one pixel of one group.
     pub fn cycles(&self, machine: &Machine) -> f64 {
-        let per_element = match self.panel {
-            _ if self.in_place => return 0.0,
-            Panel::Stored => {
-                let chunk = machine.profile.word_bytes.min(self.group_bytes() * self.geometry.window.columns.size);
-                2.5 * self.panel_bytes(1) as f64 / chunk as f64
-            }
-            Panel::Halfwords => 2.3 / machine.profile.lanes as f64,
-            Panel::SwappedHalfwords => 1.4,
-        };
-        (8 + 6 * self.geometry.window.rows.size) as f64 + per_element * (self.channels * self.geometry.taps()) as f64
+        if self.in_place {
+            return self.band.map_or(0.0, |band| band.cycles(machine));
+        }
+        let (geometry, window, (runs, run)) = (&self.geometry, self.geometry.window, self.runs());
+        let inside = (window.rows.size * runs) as f64 * (2.0 + self.writer.cycles(machine, run));
+        let at_border = geometry.taps() as f64 * (BORDER_TAP_CYCLES + self.writer.cycles(machine, self.channels));
+        let interior = window.rows.interior(geometry.height).len() * window.columns.interior(geometry.width).len();
+        let share = interior as f64 / (geometry.output_height() * geometry.output_width()) as f64;
+        14.0 + share * inside + (1.0 - share) * at_border
+    }
+
+    /// The number of contiguous runs in a row of a window, and the elements in each.
+    fn runs(&self) -> (usize, usize) {
+        let columns = self.geometry.window.columns.size;
+        if self.joins_columns() { (1, columns * self.channels) } else { (columns, self.channels) }
     }
 
     /// Gathers the next `pixels` pixels unless they are read in place, advances the cursor, and returns the address of
@@ -139,7 +154,7 @@ impl Gather {
             && self.even_step() == Some(self.group_bytes())
             && self.is_dense()
         {
-            self.copy(machine, b, frame.scratch.clone(), cursor.window.get(), pixels * self.channels);
+            self.writer.copy(machine, b, frame.scratch.clone(), cursor.window.get(), pixels * self.channels);
             self.skip(b, cursor, pixels);
             return frame.scratch.clone();
         }
@@ -162,12 +177,12 @@ impl Gather {
     }
 
     fn is_dense(&self) -> bool {
-        self.pitch == self.panel_bytes(self.channels)
+        self.pitch == self.writer.bytes(self.channels)
     }
 
     pub fn skip(&self, b: &mut Builder, cursor: Cursor, pixels: usize) {
         let geometry = &self.geometry;
-        if let Some(step) = self.even_step().filter(|_| !geometry.is_padded()) {
+        if let Some(step) = self.in_place.then_some(self.pitch).or(self.even_step().filter(|_| !geometry.is_padded())) {
             return b.advance(cursor.window, step * pixels);
         }
         let ((across, down), width) = (self.pixel_steps(), geometry.output_width());
@@ -184,18 +199,14 @@ impl Gather {
 
     fn copy_interior(&self, machine: &Machine, b: &mut Builder, target: Var, cursor: Cursor) {
         let window = self.geometry.window;
-        let (runs, run) = if self.joins_columns() {
-            (1, window.columns.size * self.channels)
-        } else {
-            (window.columns.size, self.channels)
-        };
-        let run_bytes = self.panel_bytes(run);
+        let (runs, run) = self.runs();
+        let run_bytes = self.writer.bytes(run);
         let copy_row = |b: &mut Builder, target: Expr, source: Expr| {
             b.count("tap", runs, |b, tap| {
-                self.copy(machine, b, target.at(&tap * run_bytes), source.at(tap * self.column_step()), run)
+                self.writer.copy(machine, b, target.at(&tap * run_bytes), source.at(tap * self.column_step()), run)
             });
         };
-        if runs == 1 && window.rows.size * self.loads(machine, run) <= machine.unroll(SMALL_WINDOW) {
+        if runs == 1 && window.rows.size * self.writer.code_size(machine, run) <= machine.unroll(SMALL_WINDOW) {
             for row in 0..window.rows.size {
                 copy_row(b, target.at(row * run_bytes), cursor.window.at(row * self.row_step()));
             }
@@ -211,16 +222,16 @@ impl Gather {
 
     fn copy_border(&self, machine: &Machine, b: &mut Builder, target: Var, cursor: Cursor, padding: Expr) {
         let (geometry, columns) = (&self.geometry, self.geometry.window.columns.size);
-        let tap_bytes = self.panel_bytes(self.channels);
+        let tap_bytes = self.writer.bytes(self.channels);
         let (target, row_start) = (b.variable("to", target), b.variable("from", cursor.window));
         b.count("tap_row", geometry.window.rows.size, |b, tap_row| {
             let has_row = b.bind("has_row", geometry.has_row(&cursor.row.get(), tap_row));
             let copy_tap = |b: &mut Builder, tap: Expr| {
                 let inside = &has_row & geometry.has_column(&cursor.column.get(), &tap);
                 let source = inside.select(row_start.at(&tap * self.column_step()), &padding);
-                self.copy(machine, b, target.at(tap * tap_bytes), source, self.channels);
+                self.writer.copy(machine, b, target.at(tap * tap_bytes), source, self.channels);
             };
-            if columns * (2 + self.loads(machine, self.channels)) <= machine.unroll(SMALL_WINDOW / 2) {
+            if columns * (2 + self.writer.code_size(machine, self.channels)) <= machine.unroll(SMALL_WINDOW / 2) {
                 (0..columns).for_each(|tap| copy_tap(b, tap.into()));
             } else {
                 b.count("tap_column", columns, copy_tap);
@@ -228,39 +239,5 @@ impl Gather {
             b.advance(target, columns * tap_bytes);
             b.advance(row_start, self.row_step());
         });
-    }
-
-    /// Roughly, the loads that it takes to copy a run, counting more for one that must be unpacked.
-    fn loads(&self, machine: &Machine, len: usize) -> usize {
-        match self.panel {
-            Panel::Stored => self.panel_bytes(len).div_ceil(machine.profile.word_bytes),
-            Panel::Halfwords => len.div_ceil(machine.profile.lanes),
-            Panel::SwappedHalfwords => len * 3 / 4,
-        }
-    }
-
-    /// Copies a run of elements into the panel's layout.
-    fn copy(&self, machine: &Machine, b: &mut Builder, target: Expr, source: Expr, len: usize) {
-        match self.panel {
-            Panel::Stored => {
-                bytes::copy(machine, b, target, source, self.panel_bytes(len), bytes::alignment([self.group_bytes()]))
-            }
-            Panel::Halfwords => {
-                let widest = if machine.profile.lanes > 1 { 2 * machine.profile.lanes } else { 1 };
-                bytes::in_chunks(machine, b, [target, source], (len, widest, 2), |b, [target, source], chunks| {
-                    let load = |&(at, size): &(usize, usize)| {
-                        b.bind("wide", source.at(at).load(Type::I8.with_lanes(size)).to(Type::I16))
-                    };
-                    for ((at, _), value) in chunks.iter().zip(chunks.iter().map(load).collect::<Vec<_>>()) {
-                        b.store(target.at(2 * at), value);
-                    }
-                });
-            }
-            Panel::SwappedHalfwords => {
-                bytes::in_chunks(machine, b, [target, source], (len, 4, 2), |b, [target, source], chunks| {
-                    machine.isa.widen_swapped(b, target.at(2 * chunks[0].0), source.at(chunks[0].0), chunks.len());
-                });
-            }
-        }
     }
 }

@@ -3,6 +3,7 @@
 use tinsmith_loops::{Builder, Expr};
 
 use super::Product;
+use super::band::Band;
 use super::gather::{Cursor, Gather};
 use super::side::SideCursor;
 use crate::filter::{Block, Filter};
@@ -31,8 +32,8 @@ const COMPACT_CYCLES_PER_BYTE: f64 = 50.0;
 
 pub struct Im2col {
     pub(super) product: Product,
-    /// See [`Filter::input_summer`].
-    summer: Option<Filter>,
+    /// The same product with its taps in the order of a band, if one suits it.
+    transposed: Option<Product>,
     candidates: Vec<(Box<dyn Tile>, Gather)>,
 }
 
@@ -49,12 +50,23 @@ struct Tiling<'a> {
 
 impl Im2col {
     pub fn new(machine: &Machine, product: Product, tiles: Vec<Box<dyn Tile>>) -> Self {
-        let with_gather = |tile: Box<dyn Tile>| {
-            Gather::new(machine, product.geometry, product.filter.groups, tile.shape()).map(|gather| (tile, gather))
-        };
-        let summer = product.filter.input_summer(tiles[0].layout());
-        let candidates = tiles.into_iter().filter_map(with_gather).collect();
-        Self { candidates, summer, product }
+        let gather = |tile: &dyn Tile| Gather::new(machine, product.geometry, product.filter.groups, tile.shape());
+        let takes_band = Band::suits(&product.geometry) && product.filter.groups == 1 && !machine.saves_flash();
+        let transposed = takes_band.then(|| product.filter.with_taps_transposed()).flatten();
+        let plain = tiles.into_iter().filter_map(|tile| gather(&*tile).map(|gather| (tile, gather)));
+        let banded = transposed.iter().flat_map(|filter| machine.tiles(filter));
+        let banded = banded.filter_map(|tile| gather(&*tile)?.through_band(tile.shape()).map(|gather| (tile, gather)));
+        let candidates = plain.chain(banded).collect();
+        Self {
+            candidates,
+            transposed: transposed.map(|filter| Product { filter, geometry: product.geometry }),
+            product,
+        }
+    }
+
+    /// See [`Filter::input_summer`].
+    fn summer(&self, tile: &dyn Tile) -> Option<Filter> {
+        self.product.filter.input_summer(tile.layout())
     }
 
     /// Keeps only the tile that is best for whole images, so that another kernel can pack the weights for it.
@@ -87,9 +99,9 @@ impl Im2col {
         let (tile, outputs) = (tiling.tile, self.product.filter.group_outputs());
         let copies = 1 + usize::from(!outputs.is_multiple_of(tile.shape().channels));
         let sums = copies * (tiling.pixels + tiling.rest) * tile.width(tile.shape().channels.min(outputs));
-        let weights =
-            self.product.channel_blocks(tile.shape().channels).map(|block| tile.width(block.len())).sum::<usize>()
-                * self.depth(tile);
+        let blocks = self.product.channel_blocks(tile.shape().channels);
+        let weights: usize =
+            blocks.map(|channels| tile.block(&self.product.filter, channels.len()).weight_bytes()).sum();
         let bytes = CODE_BYTES_PER_SUM * sums / machine.profile.lanes + weights;
         tiling.cycles
             + bytes as f64 * if machine.saves_flash() { COMPACT_CYCLES_PER_BYTE } else { FAST_CYCLES_PER_BYTE }
@@ -99,6 +111,8 @@ impl Im2col {
     fn tiling(&self, machine: &Machine, method: usize, step_rows: usize) -> Tiling<'_> {
         let (tile, gather) = (&*self.candidates[method].0, &self.candidates[method].1);
         let (rows, width) = (self.product.geometry.output_height(), self.product.geometry.output_width());
+        // No tile spans two rows of a band.
+        let step_rows = if gather.band.is_some() { 1 } else { step_rows };
         let (full_call, last_call) = (step_rows * width, rows % step_rows * width);
         let pixels = tile.shape().pixels.min(full_call);
         let rest = match (full_call % pixels, last_call % pixels) {
@@ -126,7 +140,7 @@ impl Im2col {
         let tile_cycles = |pixels: usize| {
             let blocks = (outputs / most) as f64 * block_cycles(pixels, most)
                 + block_cycles(pixels, outputs % most)
-                + block_cycles(pixels, self.summer.is_some().into());
+                + block_cycles(pixels, (self.product.filter.uncorrected_zero_point(tile.layout()) != 0).into());
             self.product.filter.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + BLOCK_CYCLES)
         };
         let call_cycles = |call: usize| {
@@ -138,10 +152,31 @@ impl Im2col {
         Tiling { tile, gather, pixels, rest, cycles }
     }
 
+    /// Computes `total` pixels, the first of which has its window at this address.
+    fn emit_tiles(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, window: Expr, total: Expr) {
+        let cursor = Cursor::start(b, frame, window);
+        let sizes = [tiling.pixels, tiling.rest].into_iter().filter(|&pixels| pixels > 0);
+        if let Some(total) = total.as_int() {
+            for (pixels, count) in sizes.zip([total as usize / tiling.pixels, 1]) {
+                b.sweep(frame.output, pixels * self.product.geometry.output_pitch, count, |b| {
+                    self.emit_pixels(b, frame, tiling, cursor, pixels)
+                });
+            }
+            return;
+        }
+        let left = b.variable("pixels", total);
+        for pixels in sizes {
+            b.while_(Expr::from(pixels - 1).less_than(left), |b| {
+                self.emit_pixels(b, frame, tiling, cursor, pixels);
+                b.assign(left, left - pixels);
+            });
+        }
+    }
+
     /// Computes every channel of the next `pixels` pixels.
     fn emit_pixels(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, cursor: Cursor, pixels: usize) {
         let (filter, tile) = (&self.product.filter, tiling.tile);
-        let skipped = self.summer.as_ref().map_or(0, |summer| tile.block(summer, 1).bytes());
+        let skipped = self.summer(tile).map_or(0, |summer| tile.pack(&summer, &[0]).len());
         let blocks = if self.has_computed_weights() { frame.inputs[1].get() } else { frame.constants.at(skipped) };
         let constants = b.variable("constants", blocks);
         let output = b.variable("output", frame.output);
@@ -156,13 +191,14 @@ impl Im2col {
             };
             let inputs = tiling.gather.fetch(b, frame, own, pixels, filter.padding);
             let job = |channels| Job {
+                machine: frame.machine,
                 filter,
                 pixels,
                 width: tile.width(channels),
                 depth: self.depth(tile),
                 inputs: inputs.clone(),
                 pitch: tiling.gather.pitch,
-                taps: None,
+                walk: None,
                 constants,
                 code_budget: self.code_budget(frame.machine, tiling, pixels, channels),
             };
@@ -188,7 +224,7 @@ impl Im2col {
 
     /// What the weights' zero point adds to each pixel's sums, if it must be corrected for. The tile sums the inputs.
     fn zero_point_terms(&self, b: &mut Builder, frame: &Frame, tile: &dyn Tile, job: &Job) -> Vec<Expr> {
-        let Some(filter) = &self.summer else { return Vec::new() };
+        let Some(filter) = &self.summer(tile) else { return Vec::new() };
         let (constants, code_budget) = (b.variable("ones", &frame.constants), job.code_budget / SUMMER_CODE_SHARE);
         let job = Job { filter, constants, code_budget, inputs: job.inputs.clone(), ..*job };
         let factor = -self.product.filter.uncorrected_zero_point(tile.layout());
@@ -226,7 +262,7 @@ impl Kernel for Im2col {
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let priced = |method: usize| {
             let tiling @ Tiling { gather, pixels, cycles, .. } = self.tiling(machine, method, step_rows);
-            let lag = self.product.geometry.lag(pixels);
+            let lag = if gather.band.is_some() { 0 } else { self.product.geometry.lag(pixels) };
             (
                 self.price(machine, &tiling),
                 Variant { method, scratch: gather.scratch(pixels), lag, ..Variant::new(step_rows, cycles) },
@@ -239,33 +275,23 @@ impl Kernel for Im2col {
     }
 
     fn constants(&self, variant: Variant) -> Vec<u8> {
-        let tile = &*self.candidates[variant.method].0;
-        let mut bytes = self.summer.as_ref().map_or_else(Vec::new, |summer| tile.block(summer, 1).pack(&[0]));
+        let (tile, gather) = (&*self.candidates[variant.method].0, self.candidates[variant.method].1);
+        let mut bytes = self.summer(tile).map_or_else(Vec::new, |summer| tile.pack(&summer, &[0]));
         if !self.has_computed_weights() {
-            bytes.append(&mut self.product.pack(tile));
+            bytes.append(&mut gather.band.and(self.transposed.as_ref()).unwrap_or(&self.product).pack(tile));
         }
         bytes
     }
 
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
         let tiling = self.tiling(frame.machine, frame.variant.method, frame.variant.step_rows);
-        let cursor = Cursor::start(b, frame, &self.product.geometry);
-        let total = &frame.row_count * self.product.geometry.output_width();
-        let sizes = [tiling.pixels, tiling.rest].into_iter().filter(|&pixels| pixels > 0);
-        if let Some(total) = total.as_int() {
-            for (pixels, count) in sizes.zip([total as usize / tiling.pixels, 1]) {
-                b.sweep(frame.output, pixels * self.product.geometry.output_pitch, count, |b| {
-                    self.emit_pixels(b, frame, &tiling, cursor, pixels)
-                });
-            }
-            return;
-        }
-        let left = b.variable("pixels", total);
-        for pixels in sizes {
-            b.while_(Expr::from(pixels - 1).less_than(left), |b| {
-                self.emit_pixels(b, frame, &tiling, cursor, pixels);
-                b.assign(left, left - pixels);
+        let geometry = &self.product.geometry;
+        if let Some(band) = tiling.gather.band {
+            return band.for_each_run(b, frame, self.product.filter.padding, |b, frame, pixels| {
+                self.emit_tiles(b, frame, &tiling, frame.scratch.clone(), pixels);
             });
         }
+        let (window, pixels) = (frame.inputs[0].at(geometry.left_edge()), &frame.row_count * geometry.output_width());
+        self.emit_tiles(b, frame, &tiling, window, pixels);
     }
 }

@@ -2,19 +2,21 @@
 //!
 //! | Traversal | For | Method |
 //! |---|---|---|
-//! | [`Im2col`] | The tuned tiles | Gathers a few pixels' windows into a panel, or reads them in place, and runs a tile over the whole depth |
+//! | [`Im2col`] | The tuned tiles | Gathers a few pixels' windows into a panel or a band, or reads them in place, and runs a tile over the whole depth |
 //! | [`Depthwise`] | An int8 depthwise layer | Runs strips of neighbouring outputs, which share weights and inputs |
 //! | [`Direct`] | The portable tiles | Has the tile walk over the taps, where the input lies |
 //!
 //! All three pack their constants through [`crate::filter::Block`], and end in [`crate::filter::Epilogue`].
 //! Computed weights are packed by a kernel of their own, [`Packing`], whose result is the second input of [`Im2col`].
 
+mod band;
 mod depthwise;
 mod direct;
 mod fallback;
 mod gather;
 mod im2col;
 mod packing;
+mod panel;
 mod side;
 
 use std::ops::Range;
@@ -107,7 +109,7 @@ impl Product {
     /// Packs every block of channels for a tile.
     fn pack(&self, tile: &dyn Tile) -> Vec<u8> {
         let blocks = self.channel_blocks(tile.shape().channels);
-        blocks.flat_map(|channels| tile.block(&self.filter, channels.len()).pack(&Vec::from_iter(channels))).collect()
+        blocks.flat_map(|channels| tile.pack(&self.filter, &Vec::from_iter(channels))).collect()
     }
 
     /// Runs the epilogue on the accumulators that a tile gave for a block of `channels` channels. Moves the cursors

@@ -181,7 +181,8 @@ impl Direct {
             depth: filter.depth(),
             inputs: at.input.get(),
             pitch: geometry.window.columns.stride * geometry.pixel_bytes(),
-            taps: Some(&Walk { rows, columns, matrix }),
+            machine,
+            walk: Some(&Walk { rows, columns, matrix }),
             constants: at.constants,
             code_budget: machine.unroll(machine.cache_budget(budget)),
         };

@@ -1,0 +1,183 @@
+//! A list scheduler. Of the next few tasks whose inputs exist, it takes the one that can start soonest.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
+
+use super::timing::{Bank, Operation, Scheduler, Timing};
+
+/// The number of waiting tasks that are considered at each step.
+const WINDOW: usize = 24;
+
+/// What tasks read and write. Two tasks keep their order if one writes a place that the other reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    Memory,
+    /// Every task that writes this keeps its order with the others.
+    VectorState,
+    Register(Bank, usize),
+}
+
+pub struct Task {
+    pub operation: Operation,
+    pub bank: Bank,
+    pub reads: Vec<Place>,
+    /// Only the first is the result, which takes the operation's latency.
+    pub writes: Vec<Place>,
+}
+
+/// Whether the tasks name real registers, or variables that must still fit into them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Registers {
+    Allocated,
+    Virtual,
+}
+
+/// For each task, those that must come before it, and the cycles from their start to its own.
+fn predecessors(tasks: &[Task], timings: &[Timing]) -> Vec<Vec<(usize, usize)>> {
+    let mut places: HashMap<Place, (Option<usize>, Vec<usize>)> = HashMap::new();
+    let latency = |writer: usize, place: Place| match place {
+        Place::Register(..) if tasks[writer].writes[0] == place => timings[writer].latency,
+        _ => timings[writer].latency.min(1),
+    };
+    let edges = |(index, task): (usize, &Task)| {
+        let mut edges = Vec::new();
+        for &place in &task.reads {
+            let (writer, readers) = places.entry(place).or_default();
+            edges.extend(writer.map(|writer| (writer, latency(writer, place))));
+            readers.push(index);
+        }
+        for &place in &task.writes {
+            let (writer, readers) = places.insert(place, (Some(index), Vec::new())).unwrap_or_default();
+            edges.extend(readers.into_iter().chain(writer).filter(|&other| other != index).map(|other| (other, 0)));
+        }
+        edges
+    };
+    tasks.iter().enumerate().map(edges).collect()
+}
+
+/// Counts the live values in each bank. It sees only these tasks, so it takes a value to die at its last use among them.
+#[derive(Clone, Default)]
+struct Pressure {
+    /// Each value's bank, and its number of uses that are still to come.
+    values: Vec<(Bank, usize)>,
+    /// For each task, the values that it uses, and the bank of its result if that is a new value.
+    effects: Vec<(Vec<usize>, Option<Bank>)>,
+    live: [isize; 2],
+}
+
+impl Pressure {
+    fn new(tasks: &[Task]) -> Self {
+        let (mut this, mut held) = (Self::default(), HashMap::new());
+        for task in tasks {
+            let mut uses = Vec::from_iter(task.reads.iter().filter_map(|place| held.get(place).copied()));
+            uses.sort_unstable();
+            uses.dedup();
+            let effect = match task.writes.first() {
+                // A copy is another name for its value.
+                Some(target) if task.operation == Operation::Free => {
+                    if !task.reads.contains(target) {
+                        held.remove(target);
+                        held.extend(uses.first().map(|&value| (*target, value)));
+                    }
+                    (Vec::new(), None)
+                }
+                Some(&target @ Place::Register(bank, _)) => {
+                    // A value from before these tasks dies when its variable is updated.
+                    let replaces = task.reads.contains(&target) && !held.contains_key(&target);
+                    held.insert(target, this.values.len());
+                    this.values.push((bank, 0));
+                    (uses, Some(bank).filter(|_| !replaces))
+                }
+                _ => (uses, None),
+            };
+            effect.0.iter().for_each(|&value| this.values[value].1 += 1);
+            this.effects.push(effect);
+        }
+        this
+    }
+
+    fn after(&self, task: usize) -> [isize; 2] {
+        let ((uses, result), mut live) = (&self.effects[task], self.live);
+        let dying = uses.iter().map(|&value| self.values[value]).filter(|value| value.1 == 1);
+        dying.for_each(|(bank, _)| live[bank as usize] -= 1);
+        result.iter().for_each(|&bank| live[bank as usize] += 1);
+        live
+    }
+
+    fn take(&mut self, task: usize) {
+        self.live = self.after(task);
+        self.effects[task].0.iter().for_each(|&value| self.values[value].1 -= 1);
+    }
+}
+
+/// The cycle that is being filled, and when each unit is next free.
+#[derive(Default)]
+struct Clock {
+    now: usize,
+    started: usize,
+    units: [usize; 3],
+}
+
+impl Clock {
+    fn start(&self, width: usize, timing: Timing, operands: usize) -> usize {
+        let is_full = self.started >= width || (timing.leads && self.started > 0);
+        let unit = timing.unit.map_or(0, |(unit, _)| self.units[unit as usize]);
+        operands.max(unit).max(self.now + usize::from(is_full))
+    }
+
+    fn issue(&mut self, timing: Timing, start: usize) {
+        self.started = if start == self.now { self.started + 1 } else { 1 };
+        self.now = start;
+        timing.unit.into_iter().for_each(|(unit, cycles)| self.units[unit as usize] = start + cycles);
+    }
+}
+
+impl Scheduler {
+    /// Gives the tasks' indices in their new order.
+    pub(super) fn order(&self, tasks: &[Task], registers: Registers) -> Vec<usize> {
+        let is_free = |task: usize| tasks[task].operation == Operation::Free;
+        let timing = |(index, task): (usize, &Task)| {
+            let timing = (self.timing)(task.operation, task.bank);
+            if is_free(index) { Timing { latency: 0, unit: None, leads: false } } else { timing }
+        };
+        let timings = Vec::from_iter(tasks.iter().enumerate().map(timing));
+        let edges = predecessors(tasks, &timings);
+
+        // With real registers, the longest chain goes first. Variables keep their order where they can, as the kernel
+        // laid them out to fit the registers.
+        let mut heights = vec![0; tasks.len()];
+        for (task, edges) in edges.iter().enumerate().rev().filter(|_| registers == Registers::Allocated) {
+            edges.iter().for_each(|&(before, delay)| heights[before] = heights[before].max(heights[task] + delay));
+        }
+        let mut pressure = Pressure::new(tasks);
+        let mut unmoved = pressure.clone();
+        let as_written = Vec::from_iter((0..tasks.len()).map(|task| (unmoved.live, unmoved.take(task)).0));
+
+        let (mut waiting, mut starts) = (VecDeque::from_iter(0..tasks.len()), vec![None; tasks.len()]);
+        let (mut clock, mut order) = (Clock::default(), Vec::new());
+        while let Some(&oldest) = waiting.front() {
+            let has_room = |task: usize| {
+                let live = pressure.after(task);
+                let fits =
+                    |bank: usize| live[bank] <= pressure.live[bank].max(as_written[oldest][bank] + self.spare[bank]);
+                task == oldest || registers == Registers::Allocated || (fits(0) && fits(1))
+            };
+            let offer = |(position, &task): (usize, &usize)| {
+                let ready =
+                    |latest: usize, &(before, delay): &(usize, usize)| Some(latest.max(starts[before]? + delay));
+                let operands = edges[task].iter().try_fold(0, ready).filter(|_| has_room(task))?;
+                let start = if is_free(task) { operands } else { clock.start(self.width, timings[task], operands) };
+                Some(((!is_free(task), start, !timings[task].leads, Reverse(heights[task]), position), task))
+            };
+            let best = waiting.iter().take(WINDOW).enumerate().filter_map(offer).min();
+            let ((_, start, _, _, position), task) = best.expect("the oldest task waits for no other");
+            if !is_free(task) {
+                clock.issue(timings[task], start);
+            }
+            starts[task] = Some(start);
+            pressure.take(task);
+            order.extend(waiting.remove(position));
+        }
+        order
+    }
+}
