@@ -105,6 +105,15 @@ pub struct Epilogue {
     pub(super) table: Option<ByteTable>,
 }
 
+/// The sums for one scalar or one vector of channels, and all that it takes to finish them.
+pub struct Sums {
+    /// A value for each pixel.
+    pub pixels: Vec<Expr>,
+    /// These channels' lanes of each packed column.
+    pub packed: Vec<Expr>,
+    pub to: Destination,
+}
+
 /// Where the results go for some channels of a few pixels.
 pub struct Destination {
     /// The address of the first pixel's first result.
@@ -224,10 +233,14 @@ impl Epilogue {
         self.form == Form::Accumulators
     }
 
-    /// Emits the epilogue and the stores for the same channels of several pixels. `sums` has a value for each pixel,
-    /// and `parameters` has those channels' lanes of each packed column.
-    pub fn emit(&self, machine: &Machine, b: &mut Builder, sums: &[Expr], parameters: Vec<Expr>, to: &Destination) {
-        let parameters = [parameters, self.side_parameters(to, sums[0].ty().lanes)].concat();
+    /// A destination's lanes of every column, given those of the packed ones.
+    pub(super) fn parameters(&self, packed: Vec<Expr>, to: &Destination, lanes: usize) -> Vec<Expr> {
+        [packed, self.side_parameters(to, lanes)].concat()
+    }
+
+    /// Emits the epilogue and the stores.
+    pub fn emit(&self, machine: &Machine, b: &mut Builder, Sums { pixels: sums, packed, to }: Sums) {
+        let parameters = self.parameters(packed, &to, sums[0].ty().lanes);
         // With very wide vectors the registers hold only one parameter at a time, so each step is applied to all the
         // pixels before the next.
         let together =
@@ -238,7 +251,7 @@ impl Epilogue {
         for (group, sums) in sums.chunks(group_len).enumerate() {
             for (member, results) in self.results(machine, b, sums, &parameters).into_iter().enumerate() {
                 let results = match &self.table {
-                    Some(table) => self.entries(b, table, to, &results),
+                    Some(table) => self.entries(b, table, &to, &results),
                     None => results,
                 };
                 to.store(machine, b, group * group_len + member, results);
@@ -246,7 +259,7 @@ impl Epilogue {
         }
     }
 
-    fn results(&self, machine: &Machine, b: &mut Builder, sums: &[Expr], columns: &[Expr]) -> Vec<Expr> {
+    pub(super) fn results(&self, machine: &Machine, b: &mut Builder, sums: &[Expr], columns: &[Expr]) -> Vec<Expr> {
         let (biases, parameters) = columns.split_at(self.adds_biases.into());
         let with_bias = |sum: &Expr| match biases {
             [bias] if sum.ty().is_float() => b.bind("sum", sum * &parameters[0] + bias),
@@ -322,7 +335,7 @@ fn clamp_float(sum: Expr, min: f32, max: f32) -> Expr {
 }
 
 impl Destination {
-    fn store(&self, machine: &Machine, b: &mut Builder, pixel: usize, results: Expr) {
+    pub(super) fn store(&self, machine: &Machine, b: &mut Builder, pixel: usize, results: Expr) {
         let address = self.address.at(pixel * self.pixel_pitch);
         if self.lane_stride == 1 {
             return store_lanes(machine, b, address, results, self.channels);

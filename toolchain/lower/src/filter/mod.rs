@@ -2,6 +2,7 @@
 //!
 //! A filter knows nothing of the image that it slides over. `kernels::product` adds that.
 
+mod deferred;
 mod epilogue;
 mod packing;
 mod side;
@@ -11,7 +12,8 @@ use std::ops::RangeInclusive;
 use tinsmith_graph::{Element, Finish, Rescale, Rounding, Tensor, TensorType};
 use tinsmith_loops::Type;
 
-pub use self::epilogue::{Column, Destination, Epilogue};
+pub use self::deferred::Deferred;
+pub use self::epilogue::{Column, Destination, Epilogue, Sums};
 pub use self::packing::{Block, Layout, Section};
 pub use self::side::SideConstants;
 use crate::elements::stored_type;
@@ -274,8 +276,12 @@ impl Filter {
 
     /// Each output channel's int8 weights. Returns `None` if they are computed.
     pub fn int8_rows(&self) -> Option<Vec<Vec<i8>>> {
-        let rows = self.weights.constant()?.data.chunks_exact(self.depth());
-        Some(rows.map(|row| row.iter().map(|byte| byte.cast_signed()).collect()).collect())
+        (0..self.weights.ty().shape[0]).map(|channel| self.int8_row(channel)).collect()
+    }
+
+    pub fn int8_row(&self, channel: usize) -> Option<Vec<i8>> {
+        let row = &self.weights.constant()?.data[channel * self.depth()..][..self.depth()];
+        Some(row.iter().map(|byte| byte.cast_signed()).collect())
     }
 
     /// For [`Numbers::INT8`], whether the sums that a tile gives are known to stay within these bounds.

@@ -10,7 +10,7 @@ use super::riscv::Rv32im;
 use super::rvv::Rvv;
 use super::thumb::{Thumb1, Thumb2};
 use super::x86::X86;
-use super::{Isa, Profile, Tile};
+use super::{Isa, Profile, Tile, swar};
 use crate::filter::Filter;
 use crate::fixed::{FixedPoint, Portable};
 use crate::schedule::Scheduler;
@@ -100,7 +100,10 @@ impl Machine {
 
     /// The tiles that can compute a filter, of which the cost model picks one. They all have the same traversal.
     pub fn tiles(&self, filter: &Filter) -> Vec<Box<dyn Tile>> {
-        self.isa.tiles(filter).unwrap_or_else(|| self.portable_tiles(filter))
+        let mut tiles = self.isa.tiles(filter).unwrap_or_else(|| self.portable_tiles(filter));
+        let loops = self.isa.swar_loops().filter(|_| !self.saves_flash());
+        tiles.extend(loops.into_iter().flat_map(|loops| swar::tiles(loops, filter)));
+        tiles
     }
 
     /// The tiles that can compute any filter with constant weights.

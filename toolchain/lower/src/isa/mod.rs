@@ -13,6 +13,7 @@ mod portable;
 mod portable_tile;
 mod riscv;
 mod rvv;
+mod swar;
 mod thumb;
 mod tile;
 mod x86;
@@ -91,6 +92,11 @@ pub trait Isa: FixedPoint {
 
     /// The tiles that are tuned for this filter's numbers. With `None`, [`Machine::tiles`] gives the portable ones.
     fn tiles(&self, _filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
+        None
+    }
+
+    /// On a core with no SIMD, its loops for more int8 tiles, which do two products in each multiply.
+    fn swar_loops(&self) -> Option<&'static dyn swar::Loops> {
         None
     }
 

@@ -4,7 +4,7 @@ use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::outer_product::{Costs, OuterProduct, Steps};
-use super::{DepthwiseRegisters, Isa, Profile, Tile, by_parts, pin};
+use super::{DepthwiseRegisters, DepthwiseStep, Isa, Profile, Tile, by_parts, pin};
 use crate::filter::{Filter, Numbers};
 use crate::fixed::{FixedPoint, tighten};
 use crate::quant::Forms;
@@ -42,12 +42,14 @@ impl Isa for Neon {
         Some(OuterProduct::family(WideningMultiply { sums_pairs }, filter, &SHAPES[2..]))
     }
 
-    fn widen(&self, b: &mut Builder, bytes: Expr) -> Expr {
-        // Left to itself, LLVM multiplies the bytes and widens every product instead.
-        let wide = b.variable("wide", bytes.to(Type::I16));
-        pin(b, "w", &[wide]);
-        wide.get()
+    /// A multiply of halfwords gives only four products, and a large core has only one unit for multiplies.
+    fn depthwise_step(&self, b: &mut Builder, step: &DepthwiseStep) {
+        step.expand_in_halfwords(b, widening_multiply);
     }
+}
+
+fn widening_multiply(a: Expr, b: Expr) -> Expr {
+    Expr::intrinsic("llvm.aarch64.neon.smull.v8i16", HALFWORDS, [a, b])
 }
 
 impl FixedPoint for Neon {
@@ -173,9 +175,8 @@ impl Steps for WideningMultiply {
     }
 
     fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {
-        let product = |weights, input| Expr::intrinsic("llvm.aarch64.neon.smull.v8i16", HALFWORDS, [weights, input]);
-        let low = product(weights.pick(0..8), input.pick(0..8));
-        let high = product(weights.pick(8..16), input.pick(8..16));
+        let low = widening_multiply(weights.pick(0..8), input.pick(0..8));
+        let high = widening_multiply(weights.pick(8..16), input.pick(8..16));
         let pairs = |products| Expr::intrinsic("llvm.aarch64.neon.saddlp.v4i32.v8i16", WORDS, [products]);
         if self.sums_pairs { accumulator + pairs(low + high) } else { accumulator + pairs(low) + pairs(high) }
     }

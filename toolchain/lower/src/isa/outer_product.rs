@@ -247,7 +247,7 @@ impl<S: Steps> Tile for OuterProduct<S> {
 
 /// The largest unroll factor, a multiple of `together`, for which the loop's body and its remainder together fit
 /// in `room` steps.
-fn unroll(total: usize, room: usize, together: usize) -> usize {
+pub(super) fn unroll(total: usize, room: usize, together: usize) -> usize {
     (together..=room).step_by(together).filter(|body| body + total % body <= room).last().unwrap_or(together)
 }
 

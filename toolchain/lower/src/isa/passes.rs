@@ -37,7 +37,7 @@ impl Tile for InPasses {
 
         let (inputs, element_bytes) = (b.variable("inputs", &job.inputs), job.input_bytes(self.shape().panel));
         let pass = |b: &mut Builder, depth: usize| {
-            let sums = self.tile.accumulate(b, &Job { depth, inputs: inputs.get(), ..*job });
+            let sums = self.tile.accumulate(b, &Job { depth, inputs: inputs.get(), ..job.clone() });
             totals.iter().flatten().zip(sums.concat()).for_each(|(&total, sum)| b.advance(total, sum));
             b.advance(inputs, depth * element_bytes);
         };

@@ -3,6 +3,7 @@
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::outer_product::{Costs, OuterProduct, Steps};
+use super::swar::{Loops, PortableLoops};
 use super::{DepthwiseRegisters, Isa, Profile, Tile, pin};
 use crate::filter::{Filter, Numbers};
 use crate::fixed::FixedPoint;
@@ -12,13 +13,16 @@ pub struct ScalarIsa {
     /// The shape of each tile, as pixels and channels.
     tiles: &'static [(usize, usize)],
     depthwise: DepthwiseRegisters,
+    has_swar: bool,
 }
 
 impl ScalarIsa {
-    pub const SIXTEEN_REGISTERS: Self = Self { tiles: &[(2, 2), (1, 4)], depthwise: Profile::SCALAR.depthwise };
+    pub const SIXTEEN_REGISTERS: Self =
+        Self { tiles: &[(2, 2), (1, 4)], depthwise: Profile::SCALAR.depthwise, has_swar: false };
     pub const THIRTY_TWO_REGISTERS: Self = Self {
         tiles: &[(4, 4), (3, 4), (5, 3), (2, 8), (1, 16)],
         depthwise: DepthwiseRegisters { accumulators: 8, weights: 7, inputs: 1 },
+        has_swar: true,
     };
 
     /// Scalar tiles for a vector core, for layers that have too few channels to fill its lanes.
@@ -34,6 +38,10 @@ impl Isa for ScalarIsa {
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         (filter.numbers == Numbers::INT8).then(|| OuterProduct::family(*self, filter, self.tiles))
+    }
+
+    fn swar_loops(&self) -> Option<&'static dyn Loops> {
+        self.has_swar.then_some(&PortableLoops)
     }
 
     fn hold(&self, b: &mut Builder, vars: &[Var]) {

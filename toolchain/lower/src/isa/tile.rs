@@ -68,6 +68,7 @@ pub struct Walk<'a> {
 }
 
 /// One use of a tile.
+#[derive(Clone)]
 pub struct Job<'a> {
     pub machine: &'a Machine,
     pub filter: &'a Filter,
@@ -81,6 +82,8 @@ pub struct Job<'a> {
     pub pitch: usize,
     /// This is set in a direct traversal.
     pub walk: Option<&'a Walk<'a>>,
+    /// The address of [`Tile::scratch`].
+    pub scratch: Expr,
     /// A pointer to the packed block. The tile must move it by [`Block::advance`].
     pub constants: Var,
     /// The bytes of code that unrolling and the epilogue may fill.
@@ -111,6 +114,25 @@ pub trait Tile {
 
     /// Roughly, the cycles for one `depth_step` of a tile of this size on a real core.
     fn step_cycles(&self, pixels: usize, width: usize) -> f64;
+
+    /// Roughly, the cycles of its own that a tile of this size takes once for each block.
+    fn block_cycles(&self, _pixels: usize, _width: usize) -> f64 {
+        0.0
+    }
+
+    /// The bytes that [`Self::prepare`] writes for each depth position, and roughly the cycles that they take.
+    fn scratch(&self, _pixels: usize) -> (usize, f64) {
+        (0, 0.0)
+    }
+
+    /// Rewrites some pixels' inputs into [`Job::scratch`], once for all the blocks.
+    fn prepare(&self, _b: &mut Builder, _job: &Job) {}
+
+    /// Whether its multiplies leave free the units that an epilogue needs. It must then give vectors of
+    /// [`super::Profile::lanes`] sums.
+    fn overlaps_epilogue(&self) -> bool {
+        false
+    }
 
     /// The order in which it reads a block's biases and weights.
     fn layout(&self) -> Layout;

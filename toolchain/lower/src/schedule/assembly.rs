@@ -1,14 +1,14 @@
-//! Schedules lines of Thumb assembly, which neither branch nor use the flags.
+//! Schedules lines of scalar Thumb assembly, which neither branch nor use the flags.
 
 use super::list::{Place, Registers, Task};
 use super::timing::{Bank, Operation, Scheduler};
 
 /// Each instruction's operation, by the start of its name. Any other is simple.
 const OPERATIONS: [(Operation, &[&str]); 4] = [
-    (Operation::Load, &["ldr", "vldr"]),
-    (Operation::Store, &["str", "vstr"]),
-    (Operation::Multiply, &["mul", "mla", "smul", "smla", "smm", "vml", "vmul"]),
-    (Operation::Narrow, &["sxt", "sbfx", "pkh", "ssat"]),
+    (Operation::Load, &["ldr"]),
+    (Operation::Store, &["str"]),
+    (Operation::Multiply, &["mul", "mla", "smul", "smla"]),
+    (Operation::Narrow, &["sxt", "sbfx"]),
 ];
 
 impl Scheduler {
@@ -35,6 +35,5 @@ fn task<'a>(line: &'a str, names: &mut Vec<&'a str>) -> Task {
     let post_increment = operands.contains("], #").then(|| reads[1]);
     let result = if operation == Operation::Store { Place::Memory } else { reads.remove(0) };
     reads.extend((operation == Operation::Load).then_some(Place::Memory));
-    let bank = if name.starts_with('v') { Bank::Vector } else { Bank::Scalar };
-    Task { operation, bank, reads, writes: [result].into_iter().chain(post_increment).collect() }
+    Task { operation, bank: Bank::Scalar, reads, writes: [result].into_iter().chain(post_increment).collect() }
 }

@@ -1,7 +1,7 @@
 //! A list scheduler. Of the next few tasks whose inputs exist, it takes the one that can start soonest.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::timing::{Bank, Operation, Scheduler, Timing};
 
@@ -62,13 +62,22 @@ struct Pressure {
     values: Vec<(Bank, usize)>,
     /// For each task, the values that it uses, and the bank of its result if that is a new value.
     effects: Vec<(Vec<usize>, Option<Bank>)>,
+    /// The number of variables that are read before they are written. `live` leaves those out.
+    inherited: [isize; 2],
     live: [isize; 2],
 }
 
 impl Pressure {
     fn new(tasks: &[Task]) -> Self {
         let (mut this, mut held) = (Self::default(), HashMap::new());
+        let mut seen = HashSet::new();
         for task in tasks {
+            for &place in task.reads.iter().filter(|&&place| seen.insert(place)) {
+                if let Place::Register(bank, _) = place {
+                    this.inherited[bank as usize] += 1;
+                }
+            }
+            seen.extend(&task.writes);
             let mut uses = Vec::from_iter(task.reads.iter().filter_map(|place| held.get(place).copied()));
             uses.sort_unstable();
             uses.dedup();
@@ -102,6 +111,16 @@ impl Pressure {
         dying.for_each(|(bank, _)| live[bank as usize] -= 1);
         result.iter().for_each(|&bank| live[bank as usize] += 1);
         live
+    }
+
+    fn before_each_task(mut self) -> Vec<[isize; 2]> {
+        let tasks = 0..self.effects.len();
+        let live = |task: usize| {
+            let before = self.live;
+            self.take(task);
+            before
+        };
+        tasks.map(live).collect()
     }
 
     fn take(&mut self, task: usize) {
@@ -150,16 +169,22 @@ impl Scheduler {
             edges.iter().for_each(|&(before, delay)| heights[before] = heights[before].max(heights[task] + delay));
         }
         let mut pressure = Pressure::new(tasks);
-        let mut unmoved = pressure.clone();
-        let as_written = Vec::from_iter((0..tasks.len()).map(|task| (unmoved.live, unmoved.take(task)).0));
+        let as_written = pressure.clone().before_each_task();
+        let limits = [0, 1].map(|bank| {
+            let peak = as_written.iter().map(|live| live[bank]).max().unwrap_or(0);
+            (peak + self.spare[bank]).max(self.registers[bank] - pressure.inherited[bank])
+        });
 
         let (mut waiting, mut starts) = (VecDeque::from_iter(0..tasks.len()), vec![None; tasks.len()]);
         let (mut clock, mut order) = (Clock::default(), Vec::new());
         while let Some(&oldest) = waiting.front() {
+            // What is computed early stays live while the tasks that it passes are done.
             let has_room = |task: usize| {
                 let live = pressure.after(task);
-                let fits =
-                    |bank: usize| live[bank] <= pressure.live[bank].max(as_written[oldest][bank] + self.spare[bank]);
+                let fits = |bank: usize| {
+                    let passed = as_written[oldest..=task].iter().map(|live| live[bank]).max().unwrap_or(0);
+                    live[bank] <= pressure.live[bank] || live[bank] - as_written[oldest][bank] + passed <= limits[bank]
+                };
                 task == oldest || registers == Registers::Allocated || (fits(0) && fits(1))
             };
             let offer = |(position, &task): (usize, &usize)| {

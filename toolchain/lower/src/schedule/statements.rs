@@ -94,12 +94,13 @@ impl Splitter<'_> {
     fn assign(&mut self, var: Var, value: &Expr) {
         let operation = if self.fused_product(value).is_some() { Operation::Multiply } else { operation(value) };
         let value = self.with_split_operands(value);
-        let task = Task { operation, bank: bank(var.ty), reads: places(&value), writes: vec![place(var)] };
+        let reads = places(&value);
+        let bank = if reads.iter().any(is_vector) { Bank::Vector } else { bank(var.ty) };
+        let task = Task { operation, bank, reads, writes: vec![place(var)] };
         self.push(Stmt::Assign(var, value), task);
     }
 
     fn push(&mut self, statement: Stmt, mut task: Task) {
-        let is_vector = |place: &Place| matches!(place, Place::Register(Bank::Vector, _));
         if self.scheduler.keeps_vector_order && task.reads.iter().chain(&task.writes).any(is_vector) {
             task.writes.push(Place::VectorState);
         }
@@ -157,6 +158,7 @@ fn operation(value: &Expr) -> Operation {
     }
     match value.kind() {
         ExprKind::Load { .. } => Operation::Load,
+        ExprKind::Vector(lanes) if lanes.iter().any(|lane| lane.as_int().is_none()) => Operation::Insert,
         ExprKind::Offset(_, bytes) if bytes.as_int().is_none() => Operation::Simple,
         ExprKind::Intrinsic(name, _) => {
             let row = INTRINSICS.iter().find(|row| row.1.iter().any(|part| name.contains(part)));
@@ -176,6 +178,10 @@ fn bank(ty: Type) -> Bank {
 
 fn place(var: Var) -> Place {
     Place::Register(bank(var.ty), var.index)
+}
+
+fn is_vector(place: &Place) -> bool {
+    matches!(place, Place::Register(Bank::Vector, _))
 }
 
 /// What an expression reads.

@@ -11,6 +11,8 @@ pub enum Operation {
     Narrow,
     RoundingShift,
     Multiply,
+    /// It moves scalars into the lanes of a vector.
+    Insert,
     Float,
     Load,
     Store,
@@ -54,8 +56,10 @@ impl Timing {
 pub struct Scheduler {
     /// The number of instructions that can start in one cycle.
     pub width: usize,
-    /// For each bank, how many more values may be live than in the order that the kernel was written in.
+    /// For each bank, how many more values may be live than at the peak of the order that the kernel was written in.
     pub(super) spare: [isize; 2],
+    /// The registers that may be filled even beyond that. Outer loops hold an unknown number of the scalar ones.
+    pub(super) registers: [isize; 2],
     /// For each bank, whether an add of a product is one instruction.
     pub(super) fuses_products: [bool; 2],
     /// Whether operations on vectors keep their order, since each change of element width costs an instruction.
@@ -66,15 +70,26 @@ pub struct Scheduler {
 impl Scheduler {
     /// Returns `None` for a core that never waits for a result, or that reorders instructions itself.
     pub fn new(pipeline: Pipeline) -> Option<Self> {
-        let single =
-            Self { width: 1, spare: [1, 1], fuses_products: [true, false], keeps_vector_order: false, timing: helium };
+        let single = Self {
+            width: 1,
+            spare: [1, 0],
+            registers: [0, 7],
+            fuses_products: [true, false],
+            keeps_vector_order: false,
+            timing: helium,
+        };
         match pipeline {
             Pipeline::CortexM0plus | Pipeline::CortexM3 | Pipeline::CortexM4 | Pipeline::CortexA76 => None,
             Pipeline::CortexM7 => Some(Self { width: 2, timing: cortex_m7, ..single }),
             Pipeline::CortexM55 => Some(single),
-            Pipeline::CortexA53 => {
-                Some(Self { width: 2, spare: [3, 4], fuses_products: [true; 2], timing: cortex_a53, ..single })
-            }
+            Pipeline::CortexA53 => Some(Self {
+                width: 2,
+                spare: [3, 4],
+                registers: [0, 28],
+                fuses_products: [true; 2],
+                timing: cortex_a53,
+                ..single
+            }),
             Pipeline::Cv32e40p => Some(Self {
                 spare: [2, 0],
                 fuses_products: [false, true],
@@ -105,6 +120,7 @@ fn helium(operation: Operation, bank: Bank) -> Timing {
         (_, Bank::Scalar) => Timing::after(1),
         (Operation::Load | Operation::Store, _) => Timing::after(1).on(Unit::Memory, 2),
         (Operation::Multiply | Operation::Float, _) => Timing::after(2).on(Unit::Multiplier, 2),
+        (Operation::Insert, _) => Timing::after(4).on(Unit::Multiplier, 4),
         (Operation::Narrow, _) => Timing::after(3).on(Unit::Vector, 2),
         (Operation::RoundingShift, _) => Timing::after(2).on(Unit::Vector, 2),
         _ => Timing::after(1).on(Unit::Vector, 2),

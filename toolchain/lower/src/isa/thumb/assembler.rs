@@ -4,14 +4,23 @@ use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 use crate::schedule::Scheduler;
 
+/// The number of Thumb-1 instructions that a conditional branch reaches over, and that a plain one does.
+const CONDITIONAL_REACH: usize = 122;
+const JUMP_REACH: usize = 1000;
+
 #[derive(Default)]
 pub struct Assembler {
+    has_short_branches: bool,
     lines: Vec<String>,
     operands: Vec<Operand>,
     clobbers: Vec<String>,
 }
 
 impl Assembler {
+    pub fn thumb1() -> Self {
+        Self { has_short_branches: true, ..Self::default() }
+    }
+
     fn operand(&mut self, operand: Operand) -> String {
         self.operands.push(operand);
         format!("${}", self.operands.len() - 1)
@@ -61,6 +70,7 @@ impl Assembler {
         room: usize,
         compare: impl FnOnce(&mut Self) -> Vec<String>,
     ) {
+        let room = if self.has_short_branches { room.min(JUMP_REACH / step.len()) } else { room };
         let passes = count.div_ceil(room.max(1));
         if passes <= 1 {
             return self.extend((0..count).flat_map(|_| step.iter().cloned()));
@@ -78,8 +88,9 @@ impl Assembler {
             self.lines.extend_from_slice(step);
         }
         let compare = compare(self);
-        self.extend(compare);
-        self.lines.push("bne 1b".to_owned());
+        let is_far = self.has_short_branches && copies * step.len() + compare.len() > CONDITIONAL_REACH;
+        let branch: &[&str] = if is_far { &["beq 3f", "b 1b", "3:"] } else { &["bne 1b"] };
+        self.extend(compare.into_iter().chain(branch.iter().map(|&line| line.to_owned())));
     }
 
     /// As [`Self::repeat`], but the steps of an iteration overlap. No jump can then enter them, so any remainder follows

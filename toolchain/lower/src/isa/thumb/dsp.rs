@@ -155,7 +155,10 @@ impl Tile for DualProducts {
                 for (channel, lines, weights) in self.word.unpack(word, &registers.temporaries[3]) {
                     let sums = registers.sums.iter().map(|row| &row[first + channel]);
                     step.extend(lines);
-                    step.extend(sums.zip(inputs).map(|(sum, input)| format!("smlad {sum}, {input}, {weights}, {sum}")));
+                    // The pixels go in the order of their loads, so that a core that overlaps them can refill the first.
+                    step.extend(
+                        sums.zip(inputs).rev().map(|(sum, input)| format!("smlad {sum}, {input}, {weights}, {sum}")),
+                    );
                 }
             }
         }

@@ -3,6 +3,7 @@
 
 mod assembler;
 mod dsp;
+mod swar;
 mod thumb1;
 mod thumb2;
 

@@ -1,14 +1,20 @@
 //! Armv6-M and Armv8-M Baseline: eight registers that can do everything, six that can only add, and no long multiply.
 
-use tinsmith_loops::{Builder, Expr, Type, Var};
+use tinsmith_graph::Clamp;
+use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 use super::Assembler;
+use super::swar::Thumb1Loops;
 use crate::filter::{Filter, Layout, Numbers};
-use crate::fixed::FixedPoint;
+use crate::fixed::{FixedPoint, clamp_to};
+use crate::isa::swar::Loops;
 use crate::isa::{DepthwiseRegisters, DepthwiseStep, Isa, Job, Panel, Profile, Tile, TileShape, pin};
 
 /// The registers for the sums. The last six are high registers, which `add` accepts but `muls` does not.
 const SUMS: [&str; 8] = ["{r6}", "{r7}", "{r8}", "{r9}", "{r10}", "{r11}", "{r12}", "{lr}"];
+
+/// Roughly, the code that requantizes one sum.
+const EPILOGUE_BYTES: usize = 56;
 
 pub struct Thumb1;
 
@@ -23,6 +29,10 @@ impl Isa for Thumb1 {
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         (filter.numbers == Numbers::INT8).then(|| vec![Box::new(EightChannels { has_nibbles: filter.is_4_bit }) as _])
+    }
+
+    fn swar_loops(&self) -> Option<&'static dyn Loops> {
+        Some(&Thumb1Loops)
     }
 
     /// This is assembly because LLVM keeps no sum in a high register, and `ldrsb` has no immediate offset here.
@@ -77,6 +87,21 @@ impl FixedPoint for Thumb1 {
         let (multiplier_low, multiplier_high) = (multiplier & 0xFFFF, multiplier >> 16);
         let middle = b.bind("middle", &low * &multiplier_high + (&low * &multiplier_low).unsigned_shr(16));
         &high * &multiplier_high + (&middle >> 16) + ((&high * &multiplier_low + (&middle & 0xFFFF)) >> 16)
+    }
+
+    /// One branch passes a value that a byte holds. Any other is replaced by the bound that has its sign.
+    fn narrow(&self, b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
+        if clamp != Clamp::INT8 {
+            return clamp_to(value, clamp, Type::I8);
+        }
+        let (result, spare) = (b.variable("clamped", value), b.declare("spare", Type::I32));
+        let lines = ["sxtb $1, $0", "cmp $1, $0", "beq 1f", "lsrs $0, $0, #31", "adds $0, #127", "1:"];
+        b.assembly(Assembly {
+            lines: lines.map(str::to_owned).to_vec(),
+            operands: vec![Operand::InOut("l".to_owned(), result), Operand::Out("l".to_owned(), spare)],
+            clobbers: vec!["cc".to_owned()],
+        });
+        result.get().to(Type::I8)
     }
 
     fn multiply_wide(&self, word: &Expr, halfword: &Expr) -> Expr {
@@ -148,7 +173,7 @@ impl Tile for EightChannels {
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
-        let mut assembler = Assembler::default();
+        let mut assembler = Assembler::thumb1();
         assembler.clobber(["r3", "r4", "r5"]);
         // The index is negative, relative to the end of the inputs, so it reaches zero when the loop is done.
         let end = assembler.input("{r0}", job.inputs.at(job.depth));
@@ -161,8 +186,8 @@ impl Tile for EightChannels {
         let mut step = vec![format!("ldrsb r3, [{end}, {index}]")];
         step.extend(if self.has_nibbles { nibble_products } else { byte_products }(&weights, &sums));
         step.push(format!("adds {index}, #1"));
-        // A conditional branch reaches back 252 bytes.
-        assembler.repeat(&step, job.depth, job.code_budget.min(250) / (2 * step.len()), |_| Vec::new());
+        let room = job.code_budget.saturating_sub(EPILOGUE_BYTES * job.width).max(job.code_budget / 4);
+        assembler.repeat(&step, job.depth, room / (2 * step.len()), |_| Vec::new());
         assembler.finish(b);
         vec![accumulators.iter().map(|sum| sum.get()).collect()]
     }

@@ -3,10 +3,12 @@
 use tinsmith_graph::{Clamp, Element};
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
+use super::swar::Thumb2Loops;
 use super::{Assembler, dsp};
 use crate::filter::{Filter, Layout, Numbers};
 use crate::fixed::{FixedPoint, tighten};
 use crate::isa::complex::{ComplexUnit, Halfwords};
+use crate::isa::swar::Loops;
 use crate::isa::{DepthwiseRegisters, Isa, Job, Panel, Profile, Tile, TileShape, pin};
 
 /// The largest immediate offset of a load.
@@ -34,6 +36,10 @@ impl Isa for Thumb2 {
         }
         let tile = |(pixels, channels)| Box::new(MultiplyAdds { pixels, channels, has_nibbles: filter.is_4_bit }) as _;
         (filter.numbers == Numbers::INT8).then(|| [(2, 4), (1, 8)].map(tile).into())
+    }
+
+    fn swar_loops(&self) -> Option<&'static dyn Loops> {
+        (!self.dsp).then_some(&Thumb2Loops)
     }
 
     fn complex_unit(&self, element: Element) -> Option<Box<dyn ComplexUnit>> {

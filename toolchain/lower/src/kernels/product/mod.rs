@@ -33,7 +33,7 @@ pub use self::packing::WeightSource;
 use self::side::SideCursor;
 pub use self::side::WithSideConstants;
 use super::{Geometry, Kernel};
-use crate::filter::{Block, Destination, Filter, Numbers, Section};
+use crate::filter::{Block, Destination, Filter, Numbers, Section, Sums};
 use crate::isa::{Machine, Tile, Traversal};
 
 /// With at least this depth multiplier, a depthwise layer's groups fill a dense tile well enough.
@@ -50,6 +50,14 @@ const MIN_GROUP_INPUTS: usize = 16;
 pub struct Product {
     pub geometry: Geometry,
     pub filter: Filter,
+}
+
+/// Where a block of output channels has its packed constants, its results and its side constants.
+#[derive(Clone, Copy)]
+struct BlockCursors {
+    constants: Var,
+    output: Var,
+    side: SideCursor,
 }
 
 impl Product {
@@ -112,43 +120,45 @@ impl Product {
         blocks.flat_map(|channels| tile.pack(&self.filter, &Vec::from_iter(channels))).collect()
     }
 
-    /// Runs the epilogue on the accumulators that a tile gave for a block of `channels` channels. Moves the cursors
-    /// on to the next block.
+    /// Describes the accumulators that a tile gave for a block of `channels` channels.
+    fn sums(&self, block: Block, accumulators: &[Vec<Expr>], at: BlockCursors, channels: usize) -> Vec<Sums> {
+        let section = at.constants.at(block.offset(Section::Parameters) - block.advance());
+        let (mut all, mut first) = (Vec::new(), 0);
+        while first < channels {
+            let pixels = Vec::from_iter(accumulators.iter().map(|sums| sums[all.len()].clone()));
+            let to = Destination {
+                address: at.output.at(first * self.geometry.element_bytes[1]),
+                pixel_pitch: self.geometry.output_pitch,
+                lane_stride: 1,
+                channels: channels - first,
+                side: at.side.at(first),
+            };
+            let lanes = first..first + pixels[0].ty().lanes;
+            first = lanes.end;
+            all.push(Sums { pixels, packed: block.parameters(&section, lanes), to });
+        }
+        all
+    }
+
+    /// Runs the epilogue on a block's accumulators, and moves the cursors on to the next block.
     fn finish_block(
         &self,
         b: &mut Builder,
         machine: &Machine,
         block: Block,
         accumulators: &[Vec<Expr>],
-        (constants, output, side): (Var, Var, SideCursor),
+        at: BlockCursors,
         channels: usize,
     ) {
-        let section = constants.at(block.offset(Section::Parameters) - block.advance());
-        let mut first = 0;
-        for (index, lanes) in accumulators[0].iter().map(|sums| sums.ty().lanes).enumerate() {
-            if first >= channels {
-                break;
-            }
-            let sums: Vec<Expr> = accumulators.iter().map(|sums| sums[index].clone()).collect();
-            let destination = Destination {
-                address: output.at(first * self.geometry.element_bytes[1]),
-                pixel_pitch: self.geometry.output_pitch,
-                lane_stride: 1,
-                channels: channels - first,
-                side: side.at(first),
-            };
-            self.filter.epilogue.emit(
-                machine,
-                b,
-                &sums,
-                block.parameters(&section, first..first + lanes),
-                &destination,
-            );
-            first += lanes;
-        }
-        b.advance(constants, block.bytes() - block.advance());
-        side.advance(b, channels);
-        b.advance(output, channels * self.geometry.element_bytes[1]);
+        let sums = self.sums(block, accumulators, at, channels);
+        sums.into_iter().for_each(|sums| self.filter.epilogue.emit(machine, b, sums));
+        self.next_block(b, block, at, channels);
+    }
+
+    fn next_block(&self, b: &mut Builder, block: Block, at: BlockCursors, channels: usize) {
+        b.advance(at.constants, block.bytes() - block.advance());
+        at.side.advance(b, channels);
+        b.advance(at.output, channels * self.geometry.element_bytes[1]);
     }
 
     /// The name of a kernel that does not treat the layer as depthwise.

@@ -10,7 +10,7 @@ use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Product;
 use super::side::side_address;
-use crate::filter::{Block, Destination, Layout, Section, SideConstants};
+use crate::filter::{Block, Destination, Layout, Section, SideConstants, Sums};
 use crate::footprint::Footprint;
 use crate::isa::Machine;
 use crate::kernels::{Frame, Geometry, Kernel, Variant};
@@ -24,6 +24,8 @@ pub struct Depthwise {
     multiplier: usize,
     /// The input channels, in vectors.
     vectors: ChannelVectors,
+    /// See [`crate::isa::DepthwiseStep::pairs_fit`].
+    pairs_fit: bool,
 }
 
 /// The addresses of a strip's segments, for the first channel.
@@ -44,7 +46,15 @@ struct Row<'a> {
 
 impl Depthwise {
     pub fn new(machine: &Machine, product: Product, multiplier: usize) -> Self {
-        Self { vectors: ChannelVectors::new(product.geometry.channels, machine.profile.lanes), multiplier, product }
+        // Two products overflow only if both are -128 * -128.
+        let fit = |row: &Vec<i8>| row.iter().filter(|&&weight| weight == -128).count() < 2;
+        let pairs_fit = product.filter.int8_rows().is_some_and(|rows| rows.iter().all(fit));
+        Self {
+            vectors: ChannelVectors::new(product.geometry.channels, machine.profile.lanes),
+            multiplier,
+            pairs_fit,
+            product,
+        }
     }
 
     /// The packed block for a vector of input channels, with one output channel for each.
@@ -153,7 +163,14 @@ impl Depthwise {
                 let sums: Vec<Var> = (0..strip.outputs()).map(|_| b.variable("sum", &bias)).collect();
                 let weights = b.variable("weights", constants.at(block.offset(Section::Weights)));
                 let accumulate = |b: &mut Builder, segment: &Expr| {
-                    strip.accumulate(machine, b, &sums, segment.at(&start), weights, self.product.filter.padding as i8);
+                    strip.accumulate(
+                        machine,
+                        b,
+                        &sums,
+                        segment.at(&start),
+                        weights,
+                        (self.product.filter.padding as i8, self.pairs_fit),
+                    );
                 };
                 match segments {
                     Segments::Listed(segments) => segments.iter().for_each(|segment| accumulate(b, segment)),
@@ -166,7 +183,7 @@ impl Depthwise {
                     }
                 }
 
-                let parameters = block.parameters(&constants.at(block.offset(Section::Parameters)), 0..vectors.lanes);
+                let packed = block.parameters(&constants.at(block.offset(Section::Parameters)), 0..vectors.lanes);
                 let channel = channel * self.multiplier + copy;
                 let destination = Destination {
                     address: b.bind("first", output.at(&channel)),
@@ -176,8 +193,8 @@ impl Depthwise {
                     channels: vectors.filled(),
                     side: SideConstants { address: side_address(frame).get(), channel, ahead: 0 },
                 };
-                let sums: Vec<Expr> = sums.into_iter().map(Var::get).collect();
-                self.product.filter.epilogue.emit(machine, b, &sums, parameters, &destination);
+                let pixels = sums.into_iter().map(Var::get).collect();
+                self.product.filter.epilogue.emit(machine, b, Sums { pixels, packed, to: destination });
                 b.advance(constants, block.bytes());
             });
         });

@@ -53,15 +53,22 @@ impl Strip {
         sums: &[Var],
         segment: Expr,
         weights: Var,
-        padding: i8,
+        (padding, pairs_fit): (i8, bool),
     ) {
         let (taps, segment) = (self.taps(), b.variable("segment", segment));
         let run = |b: &mut Builder, taps: usize| {
             let at_once = taps.div_ceil(taps.div_ceil(machine.profile.depthwise.weights).max(1)).max(1);
             for first in (0..taps).step_by(at_once) {
                 let (each, weight_count) = (self.inputs(first..taps.min(first + at_once)), at_once.min(taps - first));
-                let step =
-                    DepthwiseStep { sums, weights: weights.get(), weight_count, inputs: segment.get(), each, padding };
+                let step = DepthwiseStep {
+                    sums,
+                    weights: weights.get(),
+                    weight_count,
+                    inputs: segment.get(),
+                    each,
+                    padding,
+                    pairs_fit,
+                };
                 machine.isa.depthwise_step(b, &step);
                 b.advance(weights, weight_count * sums[0].ty.lanes);
             }

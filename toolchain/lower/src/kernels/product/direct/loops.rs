@@ -7,6 +7,7 @@ use tinsmith_loops::{Builder, Expr, Var};
 
 use super::Direct;
 use crate::isa::{Job, Taps, Tile, Walk};
+use crate::kernels::product::BlockCursors;
 use crate::kernels::product::side::SideCursor;
 use crate::kernels::{Frame, Product};
 
@@ -183,6 +184,7 @@ impl Direct {
             pitch: geometry.window.columns.stride * geometry.pixel_bytes(),
             machine,
             walk: Some(&Walk { rows, columns, matrix }),
+            scratch: frame.scratch.clone(),
             constants: at.constants,
             code_budget: machine.unroll(machine.cache_budget(budget)),
         };
@@ -192,7 +194,7 @@ impl Direct {
             machine,
             tile.block(filter, channels),
             &sums,
-            (at.constants, at.output, at.side),
+            BlockCursors { constants: at.constants, output: at.output, side: at.side },
             channels,
         );
         b.advance(at.input, if self.is_depthwise() { channels * geometry.element_bytes[0] } else { 0 });

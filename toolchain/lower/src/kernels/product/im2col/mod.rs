@@ -1,26 +1,16 @@
 //! The im2col traversal: gathers a few pixels' windows, then runs a tile over each block of output channels.
 
-use tinsmith_loops::{Builder, Expr};
+mod loops;
+
+use tinsmith_loops::Builder;
 
 use super::Product;
 use super::band::Band;
-use super::gather::{Cursor, Gather};
-use super::side::SideCursor;
+use super::gather::Gather;
 use crate::filter::{Block, Filter};
 use crate::footprint::{Footprint, Reads};
-use crate::isa::{Job, Machine, Tile};
+use crate::isa::{Machine, Tile};
 use crate::kernels::{Frame, Kernel, Variant};
-
-/// The bytes of code that a tile and its gather may fill, for each KiB of instruction cache.
-const CODE_BYTES_PER_KIB: usize = 960;
-/// Roughly, the bytes of code that gather a window.
-const GATHER_CODE_BYTES: usize = 160;
-/// If a tile does this many multiplies between two gathers, it does not matter that each gather evicts it from the
-/// cache.
-const LONG_RUN_MULTIPLIES: usize = 4096;
-
-/// The tile that sums a pixel's inputs runs once for all the blocks, so its code gets only this fraction of a budget.
-const SUMMER_CODE_SHARE: usize = 4;
 
 /// Roughly, the cycles to start and end a loop over channels or pixels.
 const BLOCK_CYCLES: f64 = 12.0;
@@ -46,6 +36,13 @@ struct Tiling<'a> {
     /// The number of pixels in the tile that handles a call's remainder, or 0 if no call has one.
     rest: usize,
     cycles: f64,
+}
+
+impl Tiling<'_> {
+    /// Where the tile's own scratch starts, after the gather's.
+    fn own_scratch(&self) -> usize {
+        self.gather.scratch(self.pixels).next_multiple_of(if self.tile.scratch(self.pixels).0 > 0 { 4 } else { 1 })
+    }
 }
 
 impl Im2col {
@@ -134,14 +131,18 @@ impl Im2col {
             if channels == 0 {
                 0.0
             } else {
-                steps * tile.step_cycles(pixels, width) + results * machine.profile.requantize_cycles + BLOCK_CYCLES
+                steps * tile.step_cycles(pixels, width)
+                    + results * machine.profile.requantize_cycles
+                    + tile.block_cycles(pixels, width)
+                    + BLOCK_CYCLES
             }
         };
         let tile_cycles = |pixels: usize| {
             let blocks = (outputs / most) as f64 * block_cycles(pixels, most)
                 + block_cycles(pixels, outputs % most)
                 + block_cycles(pixels, (self.product.filter.uncorrected_zero_point(tile.layout()) != 0).into());
-            self.product.filter.groups as f64 * (pixels as f64 * gather.cycles(machine) + blocks + BLOCK_CYCLES)
+            let inputs = pixels as f64 * gather.cycles(machine) + tile.scratch(pixels).1 * self.depth(tile) as f64;
+            self.product.filter.groups as f64 * (inputs + blocks + BLOCK_CYCLES)
         };
         let call_cycles = |call: usize| {
             (call / pixels) as f64 * tile_cycles(pixels)
@@ -150,97 +151,6 @@ impl Im2col {
         let cycles = self.product.geometry.images as f64
             * ((rows / step_rows) as f64 * call_cycles(full_call) + call_cycles(last_call));
         Tiling { tile, gather, pixels, rest, cycles }
-    }
-
-    /// Computes `total` pixels, the first of which has its window at this address.
-    fn emit_tiles(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, window: Expr, total: Expr) {
-        let cursor = Cursor::start(b, frame, window);
-        let sizes = [tiling.pixels, tiling.rest].into_iter().filter(|&pixels| pixels > 0);
-        if let Some(total) = total.as_int() {
-            for (pixels, count) in sizes.zip([total as usize / tiling.pixels, 1]) {
-                b.sweep(frame.output, pixels * self.product.geometry.output_pitch, count, |b| {
-                    self.emit_pixels(b, frame, tiling, cursor, pixels)
-                });
-            }
-            return;
-        }
-        let left = b.variable("pixels", total);
-        for pixels in sizes {
-            b.while_(Expr::from(pixels - 1).less_than(left), |b| {
-                self.emit_pixels(b, frame, tiling, cursor, pixels);
-                b.assign(left, left - pixels);
-            });
-        }
-    }
-
-    /// Computes every channel of the next `pixels` pixels.
-    fn emit_pixels(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, cursor: Cursor, pixels: usize) {
-        let (filter, tile) = (&self.product.filter, tiling.tile);
-        let skipped = self.summer(tile).map_or(0, |summer| tile.pack(&summer, &[0]).len());
-        let blocks = if self.has_computed_weights() { frame.inputs[1].get() } else { frame.constants.at(skipped) };
-        let constants = b.variable("constants", blocks);
-        let output = b.variable("output", frame.output);
-        let side = SideCursor::start(b, frame);
-        let (outputs, most) = (self.product.filter.group_outputs(), tiling.tile.shape().channels);
-        let tail = outputs % most;
-        b.count("group", self.product.filter.groups, |b, group| {
-            let own = if self.product.filter.groups == 1 {
-                cursor
-            } else {
-                cursor.fork(b, group * (self.product.geometry.pixel_bytes() / self.product.filter.groups))
-            };
-            let inputs = tiling.gather.fetch(b, frame, own, pixels, filter.padding);
-            let job = |channels| Job {
-                machine: frame.machine,
-                filter,
-                pixels,
-                width: tile.width(channels),
-                depth: self.depth(tile),
-                inputs: inputs.clone(),
-                pitch: tiling.gather.pitch,
-                walk: None,
-                constants,
-                code_budget: self.code_budget(frame.machine, tiling, pixels, channels),
-            };
-            let terms = self.zero_point_terms(b, frame, tile, &job(1));
-            let block = |b: &mut Builder, channels: usize| {
-                let mut sums = tile.accumulate(b, &job(channels));
-                for (sums, term) in sums.iter_mut().zip(&terms) {
-                    sums.iter_mut().for_each(|sum| *sum = &*sum + term);
-                }
-                let block = tile.block(filter, channels);
-                self.product.finish_block(b, frame.machine, block, &sums, (constants, output, side), channels);
-            };
-            b.sweep(output, most * self.product.geometry.element_bytes[1], outputs / most, |b| block(b, most));
-            if tail > 0 {
-                block(b, tail);
-            }
-        });
-        if self.product.filter.groups > 1 {
-            tiling.gather.skip(b, cursor, pixels);
-        }
-        b.advance(frame.output, pixels * self.product.geometry.output_pitch);
-    }
-
-    /// What the weights' zero point adds to each pixel's sums, if it must be corrected for. The tile sums the inputs.
-    fn zero_point_terms(&self, b: &mut Builder, frame: &Frame, tile: &dyn Tile, job: &Job) -> Vec<Expr> {
-        let Some(filter) = &self.summer(tile) else { return Vec::new() };
-        let (constants, code_budget) = (b.variable("ones", &frame.constants), job.code_budget / SUMMER_CODE_SHARE);
-        let job = Job { filter, constants, code_budget, inputs: job.inputs.clone(), ..*job };
-        let factor = -self.product.filter.uncorrected_zero_point(tile.layout());
-        tile.accumulate(b, &job).iter().map(|sums| b.bind("zero_point_term", sums[0].pick([0]) * factor)).collect()
-    }
-
-    /// The bytes of code that a tile may unroll into. The gather and the remainder tile compete with it for the
-    /// instruction cache, which matters unless the tile runs for long between them.
-    fn code_budget(&self, machine: &Machine, tiling: &Tiling, pixels: usize, channels: usize) -> usize {
-        let (outputs, most) = (self.product.filter.group_outputs(), tiling.tile.shape().channels);
-        let runs_long =
-            tiling.pixels * outputs * self.product.filter.depth() >= LONG_RUN_MULTIPLIES * machine.profile.lanes;
-        let gathering = if tiling.gather.in_place || runs_long { 0 } else { GATHER_CODE_BYTES };
-        let sharers = 1 + usize::from(!runs_long && outputs > most && !outputs.is_multiple_of(most));
-        let is_minor = pixels < tiling.pixels || (channels < most && outputs > most);
-        machine.unroll((machine.cache_budget(CODE_BYTES_PER_KIB) - gathering) / sharers.max(1 + usize::from(is_minor)))
     }
 }
 
@@ -261,11 +171,16 @@ impl Kernel for Im2col {
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let priced = |method: usize| {
-            let tiling @ Tiling { gather, pixels, cycles, .. } = self.tiling(machine, method, step_rows);
+            let tiling @ Tiling { tile, gather, pixels, cycles, .. } = self.tiling(machine, method, step_rows);
             let lag = if gather.band.is_some() { 0 } else { self.product.geometry.lag(pixels) };
             (
                 self.price(machine, &tiling),
-                Variant { method, scratch: gather.scratch(pixels), lag, ..Variant::new(step_rows, cycles) },
+                Variant {
+                    method,
+                    scratch: tiling.own_scratch() + tile.scratch(pixels).0 * self.depth(tile),
+                    lag,
+                    ..Variant::new(step_rows, cycles)
+                },
             )
         };
         let mut all: Vec<(f64, Variant)> = (0..self.candidates.len()).map(priced).collect();
