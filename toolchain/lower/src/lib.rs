@@ -46,9 +46,11 @@ pub use crate::weights::WRONG_WEIGHTS;
 /// Which plan to choose for the arena.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Arena {
-    /// The smallest arena that costs almost no time: each layer runs over whole tensors.
-    #[default]
+    /// Each layer runs over whole tensors, which takes the least code.
     Unstreamed,
+    /// As `Unstreamed`, unless streaming saves much RAM on a microcontroller and costs almost no time.
+    #[default]
+    Fast,
     /// The smallest arena whose speed is close to that of `Unstreamed`.
     Small,
     /// The fastest plan whose arena has at most this size or, if there is none, the plan with the smallest arena.

@@ -140,7 +140,8 @@ impl Job<'_> {
         let arena = match (plan.arena_limit, plan.optimize) {
             (Some(limit), _) => Arena::Within(limit),
             (None, Optimize::Ram) => Arena::Small,
-            (None, Optimize::Speed | Optimize::Flash) => Arena::Unstreamed,
+            (None, Optimize::Speed) => Arena::Fast,
+            (None, Optimize::Flash) => Arena::Unstreamed,
         };
         let options = tinsmith_lower::Options {
             name: self.name.to_string(),

@@ -130,7 +130,7 @@ pub trait Tile {
 
     /// Whether its multiplies leave free the units that an epilogue needs. It must then give vectors of
     /// [`super::Profile::lanes`] sums.
-    fn overlaps_epilogue(&self) -> bool {
+    fn overlaps_epilogue(&self, _pixels: usize, _depth: usize, _code_budget: usize) -> bool {
         false
     }
 

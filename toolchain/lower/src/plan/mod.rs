@@ -66,8 +66,14 @@ pub struct Plan {
 const GROWTH_DIVISORS: [usize; 3] = [256, 64, 16];
 const WORTHWHILE_SAVING: f64 = 0.02;
 
+/// Streaming is free if it adds at most this share of the estimated time. It is not worth its code, or the search,
+/// unless it saves this share of an arena of at least this size.
+const FREE_SLOWDOWN: f64 = 0.02;
+const MIN_STREAMING_SAVING: f64 = 0.125;
+const MIN_STREAMED_ARENA: usize = 6 << 10;
+
 /// One of several equivalent networks, partitioned into stages.
-struct Form<'a> {
+struct Partitioned<'a> {
     network: &'a Network,
     stages: Vec<Stage>,
     peak: usize,
@@ -75,7 +81,12 @@ struct Form<'a> {
     cycles: f64,
 }
 
-impl Form<'_> {
+impl<'a> Partitioned<'a> {
+    fn new(network: &'a Network, stages: Vec<Stage>) -> Self {
+        let peak = stages.iter().map(|stage| stage.bytes).max().unwrap_or(0);
+        Self { network, peak, cycles: stages.iter().map(|stage| stage.cycles).sum(), stages }
+    }
+
     /// Also returns the estimated cycles, with the moves between the stages.
     fn lay_out(&self, machine: &Machine, size: usize) -> (Plan, f64) {
         let plan = arena::lay_out(self.network, machine, &self.stages, size);
@@ -87,31 +98,53 @@ impl Form<'_> {
 
 /// Partitions each of several equivalent networks into stages, and lays out the one that best meets `wanted`.
 pub fn best(networks: &[Network], machine: &Machine, wanted: Arena) -> Plan {
-    let limit =
-        if let Arena::Within(limit) = wanted { Some(limit.saturating_sub(machine.profile.over_read)) } else { None };
-    let forms = Vec::from_iter(networks.iter().map(|network| {
-        let partitions = Partitions::new(network, machine, wanted != Arena::Unstreamed);
-        let stages = match limit {
-            Some(limit) => partitions.fastest_within(limit),
-            None => partitions.smallest_at_fair_speed(),
-        };
-        let peak = stages.iter().map(|stage| stage.bytes).max().unwrap_or(0);
-        Form { network, peak, cycles: stages.iter().map(|stage| stage.cycles).sum(), stages }
-    }));
-    let size = |form: &Form| form.peak.max(limit.unwrap_or(0));
-    let smallest = forms.iter().min_by(|a, b| size(a).cmp(&size(b)).then(a.cycles.total_cmp(&b.cycles)));
-    let smallest = smallest.expect("one form at least");
-    let (mut plan, mut cycles) = smallest.lay_out(machine, 0);
-
-    // The smallest arena may need moves, or a form that copies its concatenations.
-    for divisor in GROWTH_DIVISORS.into_iter().filter(|_| wanted == Arena::Unstreamed) {
-        let size = (smallest.peak + smallest.peak / divisor).next_multiple_of(smallest.network.align);
-        for form in forms.iter().filter(|form| form.peak <= size) {
-            let goal = (1.0 - WORTHWHILE_SAVING) * cycles;
-            if let Some(faster) = (form.cycles < goal).then(|| form.lay_out(machine, size)).filter(|new| new.1 < goal) {
-                (plan, cycles) = faster;
+    let streamed = |limit: usize, choose: &dyn Fn(&Partitions) -> Vec<Stage>| {
+        let all =
+            networks.iter().map(|network| Partitioned::new(network, choose(&Partitions::new(network, machine, true))));
+        smallest(&Vec::from_iter(all), limit).lay_out(machine, 0)
+    };
+    match wanted {
+        Arena::Within(limit) => {
+            let limit = limit.saturating_sub(machine.profile.over_read);
+            streamed(limit, &|partitions| partitions.fastest_within(limit)).0
+        }
+        Arena::Small => streamed(0, &|partitions| partitions.smallest_at_fair_speed()).0,
+        Arena::Unstreamed => unstreamed(networks, machine).0,
+        Arena::Fast => {
+            let (plan, cycles) = unstreamed(networks, machine);
+            let (size, budget) = (plan.memory.arena_size, (1.0 + FREE_SLOWDOWN) * cycles);
+            if size < MIN_STREAMED_ARENA || machine.data_cache().is_some() {
+                return plan;
             }
+            // Moves between the stages are known only once they are laid out, so a first answer may be too slow.
+            let attempts = [budget, cycles].into_iter().map(|budget| streamed(0, &|all| all.smallest_within(budget)));
+            let saves = |(smaller, _): &(Plan, f64)| {
+                smaller.memory.arena_size as f64 <= (1.0 - MIN_STREAMING_SAVING) * size as f64
+            };
+            attempts.take_while(saves).find(|attempt| attempt.1 <= budget).map_or(plan, |attempt| attempt.0)
         }
     }
-    plan
+}
+
+/// The one with the least peak, or the fastest of those that are within a limit.
+fn smallest<'a, 'n>(all: &'a [Partitioned<'n>], limit: usize) -> &'a Partitioned<'n> {
+    let best = all.iter().min_by(|a, b| a.peak.max(limit).cmp(&b.peak.max(limit)).then(a.cycles.total_cmp(&b.cycles)));
+    best.expect("one network at least")
+}
+
+fn unstreamed(networks: &[Network], machine: &Machine) -> (Plan, f64) {
+    let partition = |network| Partitioned::new(network, Partitions::new(network, machine, false).fastest_within(0));
+    let all = Vec::from_iter(networks.iter().map(partition));
+    let least = smallest(&all, 0);
+    let mut best = least.lay_out(machine, 0);
+
+    // The smallest arena may need moves, or a network that copies its concatenations.
+    for divisor in GROWTH_DIVISORS {
+        let size = (least.peak + least.peak / divisor).next_multiple_of(least.network.align);
+        for each in all.iter().filter(|each| each.peak <= size) {
+            let goal = (1.0 - WORTHWHILE_SAVING) * best.1;
+            best = (each.cycles < goal).then(|| each.lay_out(machine, size)).filter(|new| new.1 < goal).unwrap_or(best);
+        }
+    }
+    best
 }

@@ -1,5 +1,7 @@
 //! Partitions the layers into stages, by dynamic programming over the ranges of consecutive layers that could form one.
 
+use std::collections::BTreeSet;
+
 use super::lifetimes::Lifetimes;
 use super::stage::Stage;
 use crate::isa::Machine;
@@ -181,18 +183,31 @@ impl<'a> Partitions<'a> {
 
     /// The fastest stages that fit or, if none do, the smallest.
     pub fn fastest_within(&self, limit: usize) -> Vec<Stage> {
-        self.fastest(limit, |_, _| true)
+        self.stages(self.fastest(limit, |_, _| true))
+    }
+
+    /// The smallest stages that take at most these cycles or, if none do, the fastest.
+    pub fn smallest_within(&self, cycles: f64) -> Vec<Stage> {
+        let limits = Vec::from_iter(BTreeSet::from_iter(self.candidates.iter().flatten().map(|each| each.bytes)));
+        let total = |limit: usize| self.fastest(limit, |_, _| true).iter().map(|each| each.0.cycles).sum::<f64>();
+        let too_slow = limits.partition_point(|&limit| total(limit) > cycles);
+        self.fastest_within(limits.get(too_slow).copied().unwrap_or(usize::MAX))
     }
 
     pub fn smallest_at_fair_speed(&self) -> Vec<Stage> {
         let alone = |layers: &[Vec<Candidate>]| layers.iter().map(|candidates| candidates[0].cycles).sum::<f64>();
         let allowance = FAIR_SHARE_OF_TOTAL * alone(&self.candidates);
-        self.fastest(0, |candidate, last| {
+        self.stages(self.fastest(0, |candidate, last| {
             candidate.cycles <= (1.0 + FAIR_SLOWDOWN) * alone(&self.candidates[candidate.first..=last]) + allowance
-        })
+        }))
     }
 
-    fn fastest(&self, limit: usize, is_allowed: impl Fn(&Candidate, usize) -> bool) -> Vec<Stage> {
+    fn stages(&self, chosen: Vec<(&Candidate, usize)>) -> Vec<Stage> {
+        chosen.into_iter().map(|(candidate, last)| self.stage(candidate.first, last, candidate.choice)).collect()
+    }
+
+    /// Gives each chosen candidate with its last layer.
+    fn fastest(&self, limit: usize, is_allowed: impl Fn(&Candidate, usize) -> bool) -> Vec<(&Candidate, usize)> {
         let allowed = |last: usize| {
             self.candidates[last].iter().filter(|candidate| is_allowed(candidate, last)).collect::<Vec<_>>()
         };
@@ -211,7 +226,7 @@ impl<'a> Partitions<'a> {
         }
         let (mut stages, mut end) = (Vec::new(), self.candidates.len());
         while let Some(candidate) = best[end].1 {
-            stages.push(self.stage(candidate.first, end - 1, candidate.choice));
+            stages.push((candidate, end - 1));
             end = candidate.first;
         }
         stages.reverse();

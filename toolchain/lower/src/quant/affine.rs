@@ -60,7 +60,8 @@ impl Affine {
     /// Finds a line with slope `multiplier` that passes through every step of the staircase.
     ///
     /// The offset sets the line's height only in multiples of 2^32, which is too coarse. A nudge to the bias moves the
-    /// line by a multiple of the slope at no cost, so this searches for an offset and a nudge that together fit.
+    /// line by a multiple of the slope at no cost, so this searches for an offset and a nudge that together fit. The nudge
+    /// is never negative, so a nudged accumulator that is negative gives no result above the zero point.
     fn through(staircase: &Staircase, multiplier: i32, shift: i32) -> Option<Self> {
         let (slope, clamp) = (i128::from(multiplier), staircase.encoding.clamp);
         let height = |at: i32, level: i32| (i128::from(level) << (32 + shift)) - i128::from(at) * slope;
@@ -72,9 +73,9 @@ impl Affine {
             return None;
         }
         (0..1 << 16)
-            .map(|attempt: i128| (lowest >> 32) + if attempt % 2 == 0 { -attempt / 2 } else { attempt / 2 + 1 })
+            .map(|attempt: i128| (lowest >> 32) - attempt)
             .map(|offset| (offset, (lowest - (offset << 32) + slope - 1).div_euclid(slope)))
-            .take_while(|(_, nudge)| nudge.abs() <= MAX_NUDGE)
+            .take_while(|(_, nudge)| *nudge <= MAX_NUDGE)
             .find(|(offset, nudge)| (offset << 32) + nudge * slope < too_high)
             .and_then(|(offset, nudge)| {
                 Some(Self { signed: false, nudge: nudge as i32, multiplier, offset: offset.try_into().ok()?, shift })

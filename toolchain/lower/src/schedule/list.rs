@@ -56,7 +56,7 @@ fn predecessors(tasks: &[Task], timings: &[Timing]) -> Vec<Vec<(usize, usize)>> 
 }
 
 /// Counts the live values in each bank. It sees only these tasks, so it takes a value to die at its last use among them.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Pressure {
     /// Each value's bank, and its number of uses that are still to come.
     values: Vec<(Bank, usize)>,
@@ -105,27 +105,32 @@ impl Pressure {
         this
     }
 
-    fn after(&self, task: usize) -> [isize; 2] {
-        let ((uses, result), mut live) = (&self.effects[task], self.live);
-        let dying = uses.iter().map(|&value| self.values[value]).filter(|value| value.1 == 1);
-        dying.for_each(|(bank, _)| live[bank as usize] -= 1);
-        result.iter().for_each(|&bank| live[bank as usize] += 1);
-        live
-    }
-
-    fn before_each_task(mut self) -> Vec<[isize; 2]> {
-        let tasks = 0..self.effects.len();
-        let live = |task: usize| {
-            let before = self.live;
-            self.take(task);
-            before
-        };
-        tasks.map(live).collect()
-    }
-
     fn take(&mut self, task: usize) {
-        self.live = self.after(task);
-        self.effects[task].0.iter().for_each(|&value| self.values[value].1 -= 1);
+        let (uses, result) = &self.effects[task];
+        for &value in uses {
+            let (bank, left) = &mut self.values[value];
+            *left -= 1;
+            self.live[*bank as usize] -= isize::from(*left == 0);
+        }
+        result.iter().for_each(|&bank| self.live[bank as usize] += 1);
+    }
+
+    /// The most values that would be live, if these tasks came next.
+    fn peak(&mut self, tasks: impl Iterator<Item = usize> + Clone) -> [isize; 2] {
+        let (before, mut peak) = (self.live, self.live);
+        for task in tasks.clone() {
+            self.take(task);
+            peak = [0, 1].map(|bank| peak[bank].max(self.live[bank]));
+        }
+        tasks.flat_map(|task| &self.effects[task].0).for_each(|&value| self.values[value].1 += 1);
+        self.live = before;
+        peak
+    }
+
+    /// Whether a task can go before some earlier ones, within these limits.
+    fn admits(&mut self, task: usize, passed: impl Iterator<Item = usize> + Clone, limits: [isize; 2]) -> bool {
+        let peak = self.peak([task].into_iter().chain(passed));
+        (0..2).all(|bank| peak[bank] <= limits[bank])
     }
 }
 
@@ -169,33 +174,29 @@ impl Scheduler {
             edges.iter().for_each(|&(before, delay)| heights[before] = heights[before].max(heights[task] + delay));
         }
         let mut pressure = Pressure::new(tasks);
-        let as_written = pressure.clone().before_each_task();
-        let limits = [0, 1].map(|bank| {
-            let peak = as_written.iter().map(|live| live[bank]).max().unwrap_or(0);
-            (peak + self.spare[bank]).max(self.registers[bank] - pressure.inherited[bank])
-        });
+        let peak = pressure.peak(0..tasks.len());
+        let limits =
+            [0, 1].map(|bank| (peak[bank] + self.spare[bank]).max(self.registers[bank] - pressure.inherited[bank]));
 
         let (mut waiting, mut starts) = (VecDeque::from_iter(0..tasks.len()), vec![None; tasks.len()]);
         let (mut clock, mut order) = (Clock::default(), Vec::new());
-        while let Some(&oldest) = waiting.front() {
-            // What is computed early stays live while the tasks that it passes are done.
-            let has_room = |task: usize| {
-                let live = pressure.after(task);
-                let fits = |bank: usize| {
-                    let passed = as_written[oldest..=task].iter().map(|live| live[bank]).max().unwrap_or(0);
-                    live[bank] <= pressure.live[bank] || live[bank] - as_written[oldest][bank] + passed <= limits[bank]
-                };
-                task == oldest || registers == Registers::Allocated || (fits(0) && fits(1))
-            };
+        while !waiting.is_empty() {
             let offer = |(position, &task): (usize, &usize)| {
                 let ready =
                     |latest: usize, &(before, delay): &(usize, usize)| Some(latest.max(starts[before]? + delay));
-                let operands = edges[task].iter().try_fold(0, ready).filter(|_| has_room(task))?;
+                let operands = edges[task].iter().try_fold(0, ready)?;
                 let start = if is_free(task) { operands } else { clock.start(self.width, timings[task], operands) };
-                Some(((!is_free(task), start, !timings[task].leads, Reverse(heights[task]), position), task))
+                Some((!is_free(task), start, !timings[task].leads, Reverse(heights[task]), position))
             };
-            let best = waiting.iter().take(WINDOW).enumerate().filter_map(offer).min();
-            let ((_, start, _, _, position), task) = best.expect("the oldest task waits for no other");
+            let mut offers = Vec::from_iter(waiting.iter().take(WINDOW).enumerate().filter_map(offer));
+            offers.sort_unstable();
+            let mut has_room = |position: usize| {
+                let passed = waiting.iter().take(position).copied();
+                position == 0 || registers == Registers::Allocated || pressure.admits(waiting[position], passed, limits)
+            };
+            let best = offers.into_iter().find(|offer| has_room(offer.4));
+            let (_, start, _, _, position) = best.expect("the oldest task waits for no other");
+            let task = waiting[position];
             if !is_free(task) {
                 clock.issue(timings[task], start);
             }

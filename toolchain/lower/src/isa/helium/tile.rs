@@ -3,7 +3,7 @@
 use std::mem;
 
 use tinsmith_graph::Element;
-use tinsmith_loops::{Builder, Expr, Type, Var};
+use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 use super::{BYTES, HALFWORDS};
 use crate::filter::{Layout, Section};
@@ -11,6 +11,7 @@ use crate::isa::{Job, Panel, Tile, TileShape, pin};
 
 /// The largest offset of a vector load, in elements.
 const MAX_OFFSET: usize = 127;
+const EVEN_REGISTERS: [&str; 8] = ["r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr"];
 
 /// `vmladava` adds a vector's products to a scalar. Only the eight even registers can take its sums.
 pub struct DotProducts {
@@ -61,6 +62,7 @@ impl DotProducts {
             }
         }
         inputs.iter_mut().for_each(|stream| stream.ahead += 16);
+        pin_sums(b, sums);
     }
 }
 
@@ -98,15 +100,16 @@ impl Tile for DotProducts {
         }
     }
 
-    fn overlaps_epilogue(&self) -> bool {
-        true
+    /// Results that waited through a loop would take registers from it, for little gain.
+    fn overlaps_epilogue(&self, pixels: usize, depth: usize, code_budget: usize) -> bool {
+        depth / self.step() <= room(pixels, self.channels, code_budget)
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
         let (block, total) = (self.block(job.filter, job.width), job.depth / self.step());
         let sums: Vec<Vec<Var>> =
             (0..job.pixels).map(|_| (0..job.width).map(|_| b.variable("sum", 0)).collect()).collect();
-        let room = job.code_budget.saturating_sub(200) / (4 * (job.pixels + (1 + job.pixels) * job.width));
+        let room = room(job.pixels, job.width, job.code_budget);
         // The first steps are outside the loop, where they need no zeros to start from and can hide an epilogue.
         let unroll = (1..room).rfind(|unroll| unroll + 1 + (total - 1) % unroll <= room).unwrap_or(1);
         let iterations = if total <= room { 0 } else { (total - 1) / unroll };
@@ -138,6 +141,18 @@ impl Tile for DotProducts {
     }
 }
 
+/// The number of steps that fit into a budget of code, beside an epilogue.
+fn room(pixels: usize, width: usize, code_budget: usize) -> usize {
+    code_budget.saturating_sub(200) / (4 * (pixels + (1 + pixels) * width))
+}
+
+/// Gives each sum its own register. Left to itself, LLVM gives some of those to pointers, and then shuffles the sums.
+fn pin_sums(b: &mut Builder, sums: &[Vec<Var>]) {
+    let pinned = |(register, sum): (&str, Var)| Operand::InOut(format!("{{{register}}}"), sum);
+    let operands = EVEN_REGISTERS.into_iter().zip(sums.concat()).map(pinned).collect();
+    b.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
+}
+
 /// A pointer that moves only when an offset from it no longer reaches the next load.
 struct Stream {
     pointer: Var,
@@ -157,7 +172,7 @@ impl Stream {
         self.pointer.at(self.ahead)
     }
 
-    /// The pin keeps LLVM from folding the move back into the offsets, and from taking `lr` for a loop's counter.
+    /// The pin keeps LLVM from folding the move back into the offsets.
     fn catch_up(&mut self, b: &mut Builder) {
         b.advance(self.pointer, mem::take(&mut self.ahead));
         pin(b, "r", &[self.pointer]);

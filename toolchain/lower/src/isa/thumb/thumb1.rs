@@ -21,7 +21,8 @@ pub struct Thumb1;
 impl Isa for Thumb1 {
     fn profile(&self) -> Profile {
         Profile {
-            requantize_cycles: 35.0,
+            requantize_cycles: 25.0,
+            skips_negative_sums: true,
             depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 1 },
             ..Profile::SCALAR
         }

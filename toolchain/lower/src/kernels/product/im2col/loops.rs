@@ -61,7 +61,8 @@ impl Im2col {
         let (filter, most, lanes) = (&self.product.filter, tiling.tile.shape().channels, frame.machine.profile.lanes);
         let blocks = filter.group_outputs() / most * filter.groups * count.unwrap_or(2);
         let pays = pixels == tiling.pixels && blocks >= MIN_OVERLAPPED_BLOCKS && !frame.machine.saves_flash();
-        (pays && tiling.tile.overlaps_epilogue()).then(|| {
+        let budget = self.code_budget(frame.machine, tiling, pixels, most);
+        (pays && tiling.tile.overlaps_epilogue(pixels, self.depth(tiling.tile), budget)).then(|| {
             let at = BlockCursors { constants: frame.output, output: frame.output, side: SideCursor::start(b, frame) };
             let zeros = vec![vec![Expr::int(Type::I32.with_lanes(lanes), 0); most / lanes]; pixels];
             Deferred::new(b, &filter.epilogue, self.product.sums(tiling.tile.block(filter, most), &zeros, at, most))
