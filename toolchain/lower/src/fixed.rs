@@ -44,6 +44,12 @@ pub trait FixedPoint {
         clamp_to(value, clamp, Type::I8)
     }
 
+    /// Does an unsigned [`rescale_affine`] and narrows to int8, if the core gains from knowing that every negative value
+    /// gives -128.
+    fn rectify(&self, _b: &mut Builder, _value: &Expr, _parameters: [&Expr; 3]) -> Option<Expr> {
+        None
+    }
+
     /// Narrows several vectors. An instruction set overrides this if it is faster to apply each step to all of them in
     /// a row.
     fn narrow_all(&self, b: &mut Builder, values: &[Expr], clamp: Clamp) -> Vec<Expr> {

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use tinsmith_graph::formula::BinaryOp;
-use tinsmith_graph::{Element, Finish, Multiplier, Quantization, Rescale, Rounding, Tensor, TensorType};
+use tinsmith_graph::{Clamp, Element, Finish, Multiplier, Quantization, Rescale, Rounding, Tensor, TensorType};
 use tinsmith_loops::{Builder, Expr, Type};
 use tinsmith_reference::fixed::short_mantissa;
 
@@ -245,10 +245,8 @@ impl Epilogue {
         // pixels before the next.
         let together =
             sums[0].ty().lanes >= 16 && matches!(self.form, Form::Rescale { method: Method::Affine { .. }, .. });
-        // A sum that may be skipped loads its own.
-        let is_lazy = together || machine.profile.skips_negative_sums;
         let parameters: Vec<Expr> =
-            if is_lazy { parameters } else { parameters.into_iter().map(|each| b.bind("parameter", each)).collect() };
+            if together { parameters } else { parameters.into_iter().map(|each| b.bind("parameter", each)).collect() };
         let group_len = if together { sums.len() } else { 1 };
         for (group, sums) in sums.chunks(group_len).enumerate() {
             for (member, results) in self.results(machine, b, sums, &parameters).into_iter().enumerate() {
@@ -273,29 +271,22 @@ impl Epilogue {
             Form::Accumulators => sums,
             Form::Float { min, max } => sums.into_iter().map(|sum| clamp_float(sum, min, max)).collect(),
             Form::Rescale { method, encoding, element } => {
-                let (steps, clamp) = (machine.fixed_point(sums[0].ty().lanes), encoding.clamp);
+                let steps = machine.fixed_point(sums[0].ty().lanes);
                 let lane = if self.table.is_some() { Type::I32 } else { stored_type(element) };
-                let finish = |b: &mut Builder, sums: &[Expr]| {
-                    let rescaled = method.rescale(steps, b, sums, parameters, encoding.zero_point);
-                    if lane == Type::I8 {
-                        return steps.narrow_all(b, &rescaled, clamp);
-                    }
-                    rescaled.iter().map(|value| fixed::clamp_to(value, clamp, lane)).collect()
-                };
-                // After a ReLU, about half of the sums are negative, and all of those give the least result.
-                let is_rectified = method == Method::Affine { signed: false } && encoding.zero_point <= clamp.min;
-                if !is_rectified || !machine.profile.skips_negative_sums {
-                    return finish(b, &sums);
+                let is_relu = (lane, encoding.zero_point, encoding.clamp) == (Type::I8, -128, Clamp::INT8);
+                if is_relu
+                    && method == (Method::Affine { signed: false })
+                    && let [multiplier, offset, shift] = parameters
+                    && let Some(results) =
+                        sums.iter().map(|sum| steps.rectify(b, sum, [multiplier, offset, shift])).collect()
+                {
+                    return results;
                 }
-                let unless_negative = |sum: &Expr| {
-                    let (sum, result) = (b.bind("sum", sum), b.variable("result", Expr::int(lane, clamp.min.into())));
-                    b.when(Expr::from(-1).less_than(&sum), |b| {
-                        let rescaled = finish(b, &[sum]).remove(0);
-                        b.assign(result, rescaled);
-                    });
-                    result.get()
-                };
-                sums.iter().map(unless_negative).collect()
+                let rescaled = method.rescale(steps, b, &sums, parameters, encoding.zero_point);
+                if lane == Type::I8 {
+                    return steps.narrow_all(b, &rescaled, encoding.clamp);
+                }
+                rescaled.iter().map(|value| fixed::clamp_to(value, encoding.clamp, lane)).collect()
             }
         }
     }

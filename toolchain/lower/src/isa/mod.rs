@@ -52,8 +52,6 @@ pub struct Profile {
     /// Whether [`Isa::packed_max`] is worth using.
     pub packed_max: bool,
     pub requantizers: Forms,
-    /// Whether rescaling is so slow that a branch around it pays, for the sums that a ReLU cuts off.
-    pub skips_negative_sums: bool,
     /// Roughly, the cycles to requantize and store `lanes` results.
     pub requantize_cycles: f64,
     pub depthwise: DepthwiseRegisters,
@@ -72,7 +70,6 @@ impl Profile {
         any_length: false,
         packed_max: false,
         requantizers: Forms::Any,
-        skips_negative_sums: false,
         requantize_cycles: 8.0,
         depthwise: DepthwiseRegisters { accumulators: 3, weights: 3, inputs: 1 },
     };

@@ -70,11 +70,16 @@ struct Pressure {
 impl Pressure {
     fn new(tasks: &[Task]) -> Self {
         let (mut this, mut held) = (Self::default(), HashMap::new());
-        let mut seen = HashSet::new();
+        let (written, mut seen) =
+            (HashSet::<&Place>::from_iter(tasks.iter().flat_map(|task| &task.writes)), HashSet::new());
         for task in tasks {
             for &place in task.reads.iter().filter(|&&place| seen.insert(place)) {
-                if let Place::Register(bank, _) = place {
-                    this.inherited[bank as usize] += 1;
+                let Place::Register(bank, _) = place else { continue };
+                this.inherited[bank as usize] += 1;
+                // Such a value is known to die only if its variable gets another.
+                if written.contains(&place) {
+                    held.insert(place, this.values.len());
+                    this.values.push((bank, 0));
                 }
             }
             seen.extend(&task.writes);
@@ -91,11 +96,9 @@ impl Pressure {
                     (Vec::new(), None)
                 }
                 Some(&target @ Place::Register(bank, _)) => {
-                    // A value from before these tasks dies when its variable is updated.
-                    let replaces = task.reads.contains(&target) && !held.contains_key(&target);
                     held.insert(target, this.values.len());
                     this.values.push((bank, 0));
-                    (uses, Some(bank).filter(|_| !replaces))
+                    (uses, Some(bank))
                 }
                 _ => (uses, None),
             };
@@ -129,8 +132,8 @@ impl Pressure {
 
     /// Whether a task can go before some earlier ones, within these limits.
     fn admits(&mut self, task: usize, passed: impl Iterator<Item = usize> + Clone, limits: [isize; 2]) -> bool {
-        let peak = self.peak([task].into_iter().chain(passed));
-        (0..2).all(|bank| peak[bank] <= limits[bank])
+        let (moved, unmoved) = (self.peak([task].into_iter().chain(passed.clone())), self.peak(passed.chain([task])));
+        (0..2).all(|bank| moved[bank] <= limits[bank] || moved[bank] < unmoved[bank])
     }
 }
 
@@ -175,8 +178,10 @@ impl Scheduler {
         }
         let mut pressure = Pressure::new(tasks);
         let peak = pressure.peak(0..tasks.len());
-        let limits =
-            [0, 1].map(|bank| (peak[bank] + self.spare[bank]).max(self.registers[bank] - pressure.inherited[bank]));
+        let limits = [0, 1].map(|bank| {
+            let [least, most] = self.registers[bank].map(|count| count - pressure.inherited[bank]);
+            (peak[bank] + self.spare[bank]).clamp(least, most)
+        });
 
         let (mut waiting, mut starts) = (VecDeque::from_iter(0..tasks.len()), vec![None; tasks.len()]);
         let (mut clock, mut order) = (Clock::default(), Vec::new());

@@ -52,14 +52,16 @@ impl Timing {
     }
 }
 
+const ANY_COUNT: [isize; 2] = [0, isize::MAX];
+
 #[derive(Clone, Copy)]
 pub struct Scheduler {
     /// The number of instructions that can start in one cycle.
     pub width: usize,
     /// For each bank, how many more values may be live than at the peak of the order that the kernel was written in.
     pub(super) spare: [isize; 2],
-    /// The registers that may be filled even beyond that. Outer loops hold an unknown number of the scalar ones.
-    pub(super) registers: [isize; 2],
+    /// The least and the most that this limit can be. Outer loops and literals hold an unknown number of registers too.
+    pub(super) registers: [[isize; 2]; 2],
     /// For each bank, whether an add of a product is one instruction.
     pub(super) fuses_products: [bool; 2],
     /// Whether operations on vectors keep their order, since each change of element width costs an instruction.
@@ -73,7 +75,7 @@ impl Scheduler {
         let single = Self {
             width: 1,
             spare: [1, 0],
-            registers: [0, 7],
+            registers: [ANY_COUNT, [5, 7]],
             fuses_products: [true, false],
             keeps_vector_order: false,
             timing: helium,
@@ -85,7 +87,7 @@ impl Scheduler {
             Pipeline::CortexA53 => Some(Self {
                 width: 2,
                 spare: [3, 4],
-                registers: [0, 28],
+                registers: [ANY_COUNT, [28, 32]],
                 fuses_products: [true; 2],
                 timing: cortex_a53,
                 ..single

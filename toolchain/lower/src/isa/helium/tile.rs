@@ -62,7 +62,6 @@ impl DotProducts {
             }
         }
         inputs.iter_mut().for_each(|stream| stream.ahead += 16);
-        pin_sums(b, sums);
     }
 }
 
@@ -121,7 +120,12 @@ impl Tile for DotProducts {
         // Bytes that need no widening are loaded as words, which reach further.
         let mut weights = Stream::new(job.constants, MAX_OFFSET * if self.input == Element::I8 { 4 } else { 1 });
 
-        (0..total - iterations * unroll).for_each(|_| self.emit_step(b, job, &sums, &mut inputs, &mut weights));
+        for step in 0..total - iterations * unroll {
+            self.emit_step(b, job, &sums, &mut inputs, &mut weights);
+            if step == 0 {
+                pin_sums(b, &sums);
+            }
+        }
         if iterations > 0 {
             inputs.iter_mut().chain([&mut weights]).for_each(|stream| stream.catch_up(b));
             b.sweep(inputs[0].pointer, 16 * unroll, iterations, |b| {
@@ -129,6 +133,7 @@ impl Tile for DotProducts {
                 inputs.iter_mut().chain([&mut weights]).for_each(|stream| stream.catch_up(b));
             });
         }
+        pin_sums(b, &sums);
         weights.ahead += block.advance() - block.weight_bytes();
         weights.catch_up(b);
 

@@ -5,30 +5,70 @@
 
 use std::collections::BTreeMap;
 
-use tinsmith_loops::{Builder, Expr, Type, Var};
+use tinsmith_loops::{Builder, Expr, Type};
 
-use crate::filter::{Filter, Layout, Section};
-use crate::isa::{Job, Tile, TileShape};
+use crate::filter::{Block, Section};
+use crate::isa::Job;
 
 /// With inputs from -128 to 127, a group whose weights' magnitudes sum to this stays within an int16.
 const MAX_MAGNITUDE: u32 = 255;
 /// With a greater share of its weights in the lists, a layer gains too little for their flash.
 const MAX_SHARE: f64 = 0.04;
 
-struct Corrected {
-    tile: Box<dyn Tile>,
-    /// The share of the weights that are in the lists.
+#[derive(Clone, Copy)]
+pub struct Corrections {
+    /// The number of weights in a group.
+    pub group: usize,
+    /// The share of the weights that are in the lists. If it is 0, the blocks have none.
     share: f64,
 }
 
-/// Makes a tile exact for these rows of weights. Its group is its step. Returns `None` if they are too large for it.
-pub fn corrected(tile: Box<dyn Tile>, rows: &[Vec<i8>]) -> Option<Box<dyn Tile>> {
-    let (group, depth) = (tile.shape().depth_step, rows[0].len());
-    let share = rows.iter().map(|row| outliers(row, group).len()).sum::<usize>() as f64 / (rows.len() * depth) as f64;
-    if share == 0.0 {
-        return Some(tile);
+impl Corrections {
+    /// Returns `None` if these rows of weights are too large for groups of this length.
+    pub fn new(rows: &[Vec<i8>], group: usize) -> Option<Self> {
+        let (count, depth) = (rows.iter().map(|row| outliers(row, group).len()).sum::<usize>(), rows[0].len());
+        let share = count as f64 / (rows.len() * depth) as f64;
+        (share <= MAX_SHARE && depth <= u16::MAX.into()).then_some(Self { group, share })
     }
-    (share <= MAX_SHARE && depth <= u16::MAX.into()).then(|| Box::new(Corrected { tile, share }) as _)
+
+    pub fn are_needed(self) -> bool {
+        self.share > 0.0
+    }
+
+    /// The average number of entries for one group of this many channels.
+    pub fn entries(self, width: usize) -> f64 {
+        self.share * (self.group * width) as f64
+    }
+
+    /// Moves the outliers of a packed block of these channels into its list.
+    pub fn apply(self, block: Block, channels: &[usize], bytes: &mut Vec<u8>) {
+        let mut entries: BTreeMap<usize, Vec<u8>> = BTreeMap::new();
+        for (lane, &channel) in channels.iter().enumerate() {
+            let row = block.filter.int8_row(channel).expect("the tile was made for constant weights");
+            for position in outliers(&row, self.group) {
+                bytes[block.offset(Section::Weights) + block.lane_index(lane) + block.depth_index(position)] = 0;
+                let entry = entries.entry(position).or_insert_with(|| vec![0; entry_bytes(block.width)]);
+                entry[..2].copy_from_slice(&(position as u16 + 1).to_le_bytes());
+                entry[2 + lane] = row[position].cast_unsigned();
+            }
+        }
+        let end = block.offset(Section::Parameters);
+        bytes.splice(end..end, entries.into_values().flatten().chain([0; 4]).filter(|_| self.are_needed()));
+    }
+}
+
+/// Emits a loop over a block's list, which gives the body each entry's depth position and weights.
+pub fn for_each_entry(b: &mut Builder, job: &Job, body: impl FnOnce(&mut Builder, Expr, &[Expr])) {
+    let read_count = || job.constants.get().load(Type::I16).unsigned_to(Type::I32);
+    let count = b.variable("count", read_count());
+    b.while_(count.get().differs_from(0), |b| {
+        let weight = |lane: usize| b.bind("weight", job.constants.at(2 + lane).load(Type::I8).to(Type::I32));
+        let weights = Vec::from_iter((0..job.width).map(weight));
+        body(b, count - 1, &weights);
+        b.advance(job.constants, entry_bytes(job.width));
+        b.assign(count, read_count());
+    });
+    b.advance(job.constants, 4);
 }
 
 /// The positions of the fewest weights without which every group is within the bound.
@@ -48,76 +88,6 @@ fn outliers(row: &[i8], group: usize) -> Vec<usize> {
 
 fn entry_bytes(width: usize) -> usize {
     (2 + width).next_multiple_of(4)
-}
-
-impl Tile for Corrected {
-    fn shape(&self) -> TileShape {
-        self.tile.shape()
-    }
-
-    fn width(&self, channels: usize) -> usize {
-        self.tile.width(channels)
-    }
-
-    fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
-        let entries = self.share * (self.shape().depth_step * width) as f64;
-        self.tile.step_cycles(pixels, width) + entries * (10 + 2 * (pixels + width) + 3 * pixels * width) as f64
-    }
-
-    fn block_cycles(&self, pixels: usize, width: usize) -> f64 {
-        self.tile.block_cycles(pixels, width) + 6.0
-    }
-
-    fn scratch(&self, pixels: usize) -> (usize, f64) {
-        self.tile.scratch(pixels)
-    }
-
-    fn prepare(&self, b: &mut Builder, job: &Job) {
-        self.tile.prepare(b, job);
-    }
-
-    fn layout(&self) -> Layout {
-        self.tile.layout()
-    }
-
-    fn pack(&self, filter: &Filter, channels: &[usize]) -> Vec<u8> {
-        let (block, mut bytes) = (self.block(filter, channels.len()), self.tile.pack(filter, channels));
-        let mut entries: BTreeMap<usize, Vec<u8>> = BTreeMap::new();
-        for (lane, &channel) in channels.iter().enumerate() {
-            let row = filter.int8_row(channel).expect("the tile was made for constant weights");
-            for position in outliers(&row, self.shape().depth_step) {
-                let at = block.offset(Section::Weights) + block.lane_index(lane) + block.depth_index(position);
-                bytes[at] = bytes[at].wrapping_sub(row[position].cast_unsigned());
-                let entry = entries.entry(position).or_insert_with(|| vec![0; entry_bytes(block.width)]);
-                entry[..2].copy_from_slice(&(position as u16 + 1).to_le_bytes());
-                entry[2 + lane] = row[position].cast_unsigned();
-            }
-        }
-        let end = block.offset(Section::Parameters);
-        bytes.splice(end..end, entries.into_values().flatten().chain([0; 4]));
-        bytes
-    }
-
-    fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
-        let sums = self.tile.accumulate(b, job);
-        let sums: Vec<Vec<Var>> =
-            sums.iter().map(|row| row.iter().map(|sum| b.variable("sum", sum)).collect()).collect();
-        let read_position = || job.constants.get().load(Type::I16).unsigned_to(Type::I32);
-        let position = b.variable("position", read_position());
-        b.while_(position.get().differs_from(0), |b| {
-            let mut byte = |address: Expr| b.bind("factor", address.load(Type::I8).to(Type::I32));
-            let weights = Vec::from_iter((0..job.width).map(|lane| byte(job.constants.at(2 + lane))));
-            for (pixel, row) in sums.iter().enumerate() {
-                let address = job.inputs.at(position).at((pixel * job.pitch).cast_signed() - 1);
-                let input = b.bind("factor", address.load(Type::I8).to(Type::I32));
-                row.iter().zip(&weights).for_each(|(&sum, weight)| b.advance(sum, &input * weight));
-            }
-            b.advance(job.constants, entry_bytes(job.width));
-            b.assign(position, read_position());
-        });
-        b.advance(job.constants, 4);
-        sums.iter().map(|row| row.iter().map(|sum| sum.get()).collect()).collect()
-    }
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod portable;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use self::channel_quads::ChannelQuads;
+use self::corrections::Corrections;
 use self::pixel_pairs::PixelPairs;
 pub use self::portable::PortableLoops;
 use super::{Job, Tile};
@@ -19,12 +20,15 @@ use crate::filter::{Filter, Numbers};
 
 /// Added to a group's sum, it makes the low half positive, so that nothing is borrowed from the high half.
 pub const HALF_RANGE: i32 = 0x8000;
+/// It masks bytes 1 and 3 of a word, once that has been shifted right by 8.
+pub const ODD_BYTES: i32 = 0x00FF_00FF;
 /// The number of products in a group of [`PixelPairs`].
 pub const PAIR_GROUP: usize = 4;
 /// Those in a group of [`ChannelQuads`]. The smaller the weights, the longer a group can be.
 const QUAD_GROUPS: [usize; 4] = [4, 8, 16, 32];
 
-/// Two sums, to which a group is added by `both += group` and `high += group >> 16`.
+/// Two sums, to which a group is added by `both += group` and `high += (group + HALF_RANGE) >> 16`. They start as
+/// `low + (high << 16)` and `high`.
 #[derive(Clone, Copy)]
 pub struct SplitSum {
     pub both: Var,
@@ -32,10 +36,8 @@ pub struct SplitSum {
 }
 
 impl SplitSum {
-    /// Starts from two values, ahead of this many groups, each of which includes [`HALF_RANGE`].
-    fn new(b: &mut Builder, [low, high]: [&Expr; 2], groups: usize) -> Self {
-        let surplus = (groups as i32).wrapping_mul(HALF_RANGE);
-        Self { both: b.variable("both", low + (high << 16) - surplus), high: b.variable("high", high) }
+    pub fn declare(b: &mut Builder) -> Self {
+        Self { both: b.declare("both", Type::I32), high: b.declare("high", Type::I32) }
     }
 
     fn halves(self) -> [Expr; 2] {
@@ -43,7 +45,8 @@ impl SplitSum {
     }
 }
 
-/// An instruction set's loops over the whole depth. Each moves [`Job::constants`] past the weights.
+/// An instruction set's loops over the whole depth. Each starts from the block's biases, and moves [`Job::constants`]
+/// past what it reads.
 pub trait Loops {
     /// The numbers of pixels that a tile of pairs can have.
     fn pair_pixels(&self) -> &'static [usize];
@@ -51,9 +54,9 @@ pub trait Loops {
     /// Roughly, the cycles for one group of this many pairs and two channels.
     fn pair_cycles(&self, pairs: usize) -> f64;
 
-    /// `sums` is indexed by pair and then by channel. The scratch has a word for each pair at each depth position, and
-    /// a group's weights lie channel by channel.
-    fn pixel_pairs(&self, b: &mut Builder, job: &Job, sums: &[[SplitSum; 2]]);
+    /// Gives the sums by pair and then by channel. The scratch has a word for each pair at each depth position, and a
+    /// group's weights lie channel by channel. If it `corrects`, it also goes through the block's [`Corrections`].
+    fn pixel_pairs(&self, b: &mut Builder, job: &Job, corrects: bool) -> Vec<[SplitSum; 2]>;
 
     /// The number of words of weights in a tile of quads.
     fn quads(&self) -> usize;
@@ -62,22 +65,20 @@ pub trait Loops {
     fn quad_cycles(&self, group: usize, quads: usize) -> f64;
 
     /// Each word's sums are for its bytes 0 and 2, then for 1 and 3. See [`ChannelQuads`].
-    fn channel_quads(&self, b: &mut Builder, job: &Job, group: usize, sums: &[[SplitSum; 2]]);
+    fn channel_quads(&self, b: &mut Builder, job: &Job, group: usize) -> Vec<[SplitSum; 2]>;
 }
 
 /// The tiles that suit a filter's weights.
 pub fn tiles(loops: &'static dyn Loops, filter: &Filter) -> Vec<Box<dyn Tile>> {
     let suits = filter.numbers == Numbers::INT8 && !filter.is_4_bit;
     let Some(rows) = suits.then(|| filter.int8_rows()).flatten() else { return Vec::new() };
-    let pairs = loops.pair_pixels().iter().map(|&pixels| Box::new(PixelPairs { loops, pixels }) as Box<dyn Tile>);
+    let mut tiles: Vec<Box<dyn Tile>> = Vec::new();
+    if let Some(corrections) = Corrections::new(&rows, PAIR_GROUP) {
+        tiles
+            .extend(loops.pair_pixels().iter().map(|&pixels| Box::new(PixelPairs { loops, pixels, corrections }) as _));
+    }
     let groups = QUAD_GROUPS.into_iter().filter(|&group| filter.depth().is_multiple_of(group));
-    let quads = groups.map(|group| Box::new(ChannelQuads { loops, group }) as _);
-    pairs.chain(quads).filter_map(|tile| corrections::corrected(tile, &rows)).collect()
-}
-
-/// Loads a block's biases, and moves past them.
-fn biases(b: &mut Builder, job: &Job) -> Vec<Expr> {
-    let biases = (0..job.width).map(|channel| b.bind("bias", job.constants.at(4 * channel).load(Type::I32))).collect();
-    b.advance(job.constants, 4 * job.width);
-    biases
+    let quads = groups.filter_map(|group| Some(ChannelQuads { loops, corrections: Corrections::new(&rows, group)? }));
+    tiles.extend(quads.map(|tile| Box::new(tile) as _));
+    tiles
 }

@@ -2,14 +2,15 @@
 
 use tinsmith_loops::{Builder, Expr, Type};
 
-use super::{Loops, PAIR_GROUP, SplitSum, biases};
-use crate::filter::Layout;
+use super::{Corrections, Loops, PAIR_GROUP};
+use crate::filter::{Filter, Layout};
 use crate::isa::{Job, Panel, Tile, TileShape};
 
 /// A tile of two channels. With an odd number of pixels, the last is paired with itself.
 pub struct PixelPairs {
     pub loops: &'static dyn Loops,
     pub pixels: usize,
+    pub corrections: Corrections,
 }
 
 impl Tile for PixelPairs {
@@ -23,7 +24,8 @@ impl Tile for PixelPairs {
     }
 
     fn step_cycles(&self, pixels: usize, _: usize) -> f64 {
-        self.loops.pair_cycles(pixels.div_ceil(2))
+        let pairs = pixels.div_ceil(2);
+        self.loops.pair_cycles(pairs) + self.corrections.entries(2) * (10 + 11 * pairs) as f64
     }
 
     fn block_cycles(&self, pixels: usize, _: usize) -> f64 {
@@ -55,11 +57,15 @@ impl Tile for PixelPairs {
         Layout::in_runs(PAIR_GROUP)
     }
 
+    fn pack(&self, filter: &Filter, channels: &[usize]) -> Vec<u8> {
+        let block = self.block(filter, channels.len());
+        let mut bytes = block.pack(channels);
+        self.corrections.apply(block, channels, &mut bytes);
+        bytes
+    }
+
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
-        let (biases, groups) = (biases(b, job), job.depth / PAIR_GROUP);
-        let start = |_| [0, 1].map(|channel| SplitSum::new(b, [&biases[channel]; 2], groups));
-        let sums = Vec::from_iter((0..job.pixels.div_ceil(2)).map(start));
-        self.loops.pixel_pairs(b, job, &sums);
+        let sums = self.loops.pixel_pairs(b, job, self.corrections.are_needed());
         (0..job.pixels).map(|pixel| sums[pixel / 2].map(|sum| sum.halves()[pixel % 2].clone()).into()).collect()
     }
 }

@@ -2,7 +2,8 @@
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::{HALF_RANGE, Loops, PAIR_GROUP, SplitSum};
+use super::corrections::for_each_entry;
+use super::{HALF_RANGE, Loops, ODD_BYTES, PAIR_GROUP, SplitSum};
 use crate::isa::outer_product::unroll;
 use crate::isa::{Job, pin};
 
@@ -18,10 +19,21 @@ fn multiply_add(b: &mut Builder, sum: Var, is_first: bool, product: Expr) {
     pin(b, "r", &[sum]);
 }
 
-fn add_group(b: &mut Builder, sum: SplitSum, group: Expr) {
+/// Loads a block's biases, and moves past them.
+fn biases(b: &mut Builder, job: &Job) -> Vec<Expr> {
+    let biases = (0..job.width).map(|channel| b.bind("bias", job.constants.at(4 * channel).load(Type::I32))).collect();
+    b.advance(job.constants, 4 * job.width);
+    biases
+}
+
+fn start(b: &mut Builder, low: &Expr, high: &Expr) -> SplitSum {
+    SplitSum { both: b.variable("both", low + (high << 16)), high: b.variable("high", high) }
+}
+
+fn add_group(b: &mut Builder, sum: SplitSum, group: Expr, half_range: &Expr) {
     let group = b.bind("group", group);
     b.advance(sum.both, &group);
-    b.advance(sum.high, group >> 16);
+    b.advance(sum.high, (group + half_range) >> 16);
     pin(b, "r", &[sum.both, sum.high]);
 }
 
@@ -61,8 +73,10 @@ impl Loops for PortableLoops {
         (8 + 26 * pairs + 3) as f64
     }
 
-    fn pixel_pairs(&self, b: &mut Builder, job: &Job, sums: &[[SplitSum; 2]]) {
-        let (pairs, half_range) = (sums.len(), held(b, HALF_RANGE));
+    fn pixel_pairs(&self, b: &mut Builder, job: &Job, corrects: bool) -> Vec<[SplitSum; 2]> {
+        let (pairs, half_range, biases) = (job.pixels.div_ceil(2), held(b, HALF_RANGE), biases(b, job));
+        let sums =
+            Vec::from_iter((0..pairs).map(|_| [0, 1].map(|channel| start(b, &biases[channel], &biases[channel]))));
         let work = (job.depth / PAIR_GROUP, self.pair_cycles(pairs));
         for_each_group(b, job, &job.scratch, work, [4 * PAIR_GROUP * pairs, 2 * PAIR_GROUP], |b, [inputs, weights]| {
             let groups = Vec::from_iter(sums.iter().map(|_| [(); 2].map(|()| b.declare("group", Type::I32))));
@@ -74,11 +88,20 @@ impl Loops for PortableLoops {
                     (0..2).for_each(|at| multiply_add(b, groups[at], position == 0, &input * &weights[at]));
                 }
             }
-            sums.concat()
-                .into_iter()
-                .zip(groups.concat())
-                .for_each(|(sum, group)| add_group(b, sum, group + &half_range));
+            for (sum, group) in sums.concat().into_iter().zip(groups.concat()) {
+                add_group(b, sum, group.get(), &half_range);
+            }
         });
+        if corrects {
+            for_each_entry(b, job, |b, position, weights| {
+                let inputs = b.bind("inputs", job.scratch.at(position * (4 * pairs)));
+                for (pair, sums) in sums.iter().enumerate() {
+                    let input = b.bind("input", inputs.at(4 * pair).load(Type::I32));
+                    (0..2).for_each(|at| add_group(b, sums[at], &input * &weights[at], &half_range));
+                }
+            });
+        }
+        sums
     }
 
     fn quads(&self) -> usize {
@@ -86,11 +109,13 @@ impl Loops for PortableLoops {
     }
 
     fn quad_cycles(&self, group: usize, quads: usize) -> f64 {
-        (group * (2 + 7 * quads) + 8 * quads + 4) as f64
+        (group * (2 + 7 * quads) + 10 * quads + 4) as f64
     }
 
-    fn channel_quads(&self, b: &mut Builder, job: &Job, group: usize, sums: &[[SplitSum; 2]]) {
-        let [half_range, odd_bytes, offsets] = [HALF_RANGE, 0x00FF_00FF, 0x0080_0080].map(|literal| held(b, literal));
+    fn channel_quads(&self, b: &mut Builder, job: &Job, group: usize) -> Vec<[SplitSum; 2]> {
+        let sums =
+            Vec::from_iter(biases(b, job).chunks(4).map(|quad| [0, 1].map(|low| start(b, &quad[low], &quad[low + 2]))));
+        let [half_range, odd_bytes, offsets] = [HALF_RANGE, ODD_BYTES, 0x0080_0080].map(|literal| held(b, literal));
         let work = (job.depth / group, self.quad_cycles(group, sums.len()));
         for_each_group(b, job, &job.inputs, work, [group, group * job.width], |b, [inputs, weights]| {
             let groups = Vec::from_iter(sums.iter().map(|_| [(); 2].map(|()| b.declare("group", Type::I32))));
@@ -104,11 +129,12 @@ impl Loops for PortableLoops {
                 }
                 multiply_add(b, total, position == 0, input);
             }
-            let correction = b.bind("correction", &half_range - total * &offsets);
+            let surplus = b.bind("surplus", total * &offsets);
             for (sums, &[whole, odd]) in sums.iter().zip(&groups) {
-                add_group(b, sums[0], whole - (odd.get() << 8) + &correction);
-                add_group(b, sums[1], odd + &correction);
+                add_group(b, sums[0], whole - (odd.get() << 8) - &surplus, &half_range);
+                add_group(b, sums[1], odd - &surplus, &half_range);
             }
         });
+        sums
     }
 }

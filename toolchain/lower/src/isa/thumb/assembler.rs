@@ -121,3 +121,8 @@ impl Assembler {
         b.assembly(Assembly { lines: self.lines, operands: self.operands, clobbers: self.clobbers });
     }
 }
+
+/// Splits a listing at its semicolons.
+pub fn lines(listing: &str) -> Vec<String> {
+    listing.split(';').map(|line| line.trim().to_owned()).filter(|line| !line.is_empty()).collect()
+}

@@ -1,9 +1,9 @@
 //! Armv6-M and Armv8-M Baseline: eight registers that can do everything, six that can only add, and no long multiply.
 
 use tinsmith_graph::Clamp;
-use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
+use tinsmith_loops::{Builder, Expr, Type, Var};
 
-use super::Assembler;
+use super::assembler::{Assembler, lines};
 use super::swar::Thumb1Loops;
 use crate::filter::{Filter, Layout, Numbers};
 use crate::fixed::{FixedPoint, clamp_to};
@@ -21,8 +21,7 @@ pub struct Thumb1;
 impl Isa for Thumb1 {
     fn profile(&self) -> Profile {
         Profile {
-            requantize_cycles: 25.0,
-            skips_negative_sums: true,
+            requantize_cycles: 22.0,
             depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 1 },
             ..Profile::SCALAR
         }
@@ -90,25 +89,55 @@ impl FixedPoint for Thumb1 {
         &high * &multiplier_high + (&middle >> 16) + ((&high * &multiplier_low + (&middle & 0xFFFF)) >> 16)
     }
 
-    /// One branch passes a value that a byte holds. Any other is replaced by the bound that has its sign.
     fn narrow(&self, b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         if clamp != Clamp::INT8 {
             return clamp_to(value, clamp, Type::I8);
         }
-        let (result, spare) = (b.variable("clamped", value), b.declare("spare", Type::I32));
-        let lines = ["sxtb $1, $0", "cmp $1, $0", "beq 1f", "lsrs $0, $0, #31", "adds $0, #127", "1:"];
-        b.assembly(Assembly {
-            lines: lines.map(str::to_owned).to_vec(),
-            operands: vec![Operand::InOut("l".to_owned(), result), Operand::Out("l".to_owned(), spare)],
-            clobbers: vec!["cc".to_owned()],
-        });
-        result.get().to(Type::I8)
+        saturated(b, value, |_, _, _| String::new())
+    }
+
+    /// About half of the values skip the multiply. For the others, its two middle terms fit one word together.
+    fn rectify(&self, b: &mut Builder, value: &Expr, [multiplier, offset, shift]: [&Expr; 3]) -> Option<Expr> {
+        let rescale = |b: &mut Builder, assembler: &mut Assembler, [x, high]: [&str; 2]| {
+            let [half, sum] = [(); 2].map(|()| assembler.temporary(b, "l", Type::I32));
+            let [multiplier, offset] = [multiplier, offset].map(|each| assembler.input("l", each.clone()));
+            let last = match shift.as_int() {
+                Some(0) => String::new(),
+                Some(bits) => format!("asrs {x}, {x}, #{bits};"),
+                None => format!("asrs {x}, {};", assembler.input("l", shift.clone())),
+            };
+            format!(
+                "asrs {high}, {x}, #16; bmi 2f; uxth {x}, {x}; uxth {half}, {multiplier};
+                 movs {sum}, {half}; muls {sum}, {x}, {sum}; lsrs {sum}, {sum}, #16;
+                 muls {half}, {high}, {half}; adds {sum}, {half}; lsrs {half}, {multiplier}, #16;
+                 muls {x}, {half}, {x}; adds {sum}, {x}; lsrs {sum}, {sum}, #16;
+                 muls {high}, {half}, {high}; adds {sum}, {high}; adds {x}, {sum}, {offset}; {last}"
+            )
+        };
+        Some(saturated(b, value, rescale))
     }
 
     fn multiply_wide(&self, word: &Expr, halfword: &Expr) -> Expr {
         let product = |half: Expr| (half * halfword.unsigned_to(Type::I32)).unsigned_to(Type::I64);
         (product(word.unsigned_shr(16)) << 16) + product(word & 0xFFFF)
     }
+}
+
+/// Narrows a value to int8, after some steps that are given its register and a spare one. One branch passes a value that
+/// a byte holds. Any other reaches label 2, and is replaced by the bound that has its sign.
+fn saturated(
+    b: &mut Builder,
+    value: &Expr,
+    steps: impl FnOnce(&mut Builder, &mut Assembler, [&str; 2]) -> String,
+) -> Expr {
+    let (mut assembler, result) = (Assembler::thumb1(), b.variable("result", value));
+    let (x, spare) = (assembler.in_out("l", result), assembler.temporary(b, "l", Type::I32));
+    let steps = steps(b, &mut assembler, [&x, &spare]);
+    assembler.extend(lines(&format!(
+        "{steps} sxtb {spare}, {x}; cmp {spare}, {x}; beq 1f; 2: lsrs {x}, {x}, #31; adds {x}, #127; 1:"
+    )));
+    assembler.finish(b);
+    result.get().to(Type::I8)
 }
 
 /// A tile of one pixel by eight channels. `muls` overwrites an operand, so each multiply needs a fresh copy of one.
