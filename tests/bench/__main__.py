@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from . import emulated, host, models, report
-from .machine import MACHINES, build_meter
+from .machine import MACHINES
 from .models import Compiler, Model
 from .report import Result
 from .shell import Failure
@@ -41,8 +41,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--profile", action="store_true", help="also give the cycles and instructions of each function")
     add("--json", action="store_true", help="print the results as one JSON object")
     add("--keep", type=Path, metavar="FOLDER", help="keep the bundles, images and outputs here")
-    # scripts/bench passes the command that it has built.
+    # scripts/bench passes the programs that it has built.
     add("--tool", type=Path, required=True, help=argparse.SUPPRESS)
+    add("--meter", type=Path, required=True, help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
@@ -71,7 +72,7 @@ def run(arguments: argparse.Namespace, scratch: Path) -> list[Result]:
     work = (arguments.keep or scratch).resolve()
     work.mkdir(parents=True, exist_ok=True)
     compiler = Compiler(arguments.tool, arguments.flags)
-    results = measure_all(compiler, found, arguments.targets, build_meter(scratch), work)
+    results = measure_all(compiler, found, arguments.targets, arguments.meter, work)
     if arguments.json:
         return report.print_json(results, arguments.profile)
     return report.print_tables(results, max(len(model.name) for model in found), arguments.profile)

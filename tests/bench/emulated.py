@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import samples
-from .cycles.trace import Function
-from .machine import HARNESS, MACHINES, Machine
+from .machine import HARNESS, MACHINES, Function, Machine
 from .models import Compiler, Json, Model
 from .shell import call
 
@@ -64,5 +63,5 @@ def measure(compiler: Compiler, model: Model, target: str, meter: Path, folder: 
         stack=stack,
         flash=flash - harness_flash,
         misses=round(100 * worst.misses / worst.instructions, 2),
-        functions=worst.functions(),
+        functions=worst.functions,
     )

@@ -1,13 +1,14 @@
 """Links a bare-metal program for an emulated core, and runs it under the meter."""
 
+import json
+import re
 import shlex
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
-from . import cycles
-from .cycles.trace import Sample
-from .shell import call
+from .shell import Failure, call
 
 HERE = Path(__file__).resolve().parent
 HARNESS = HERE / "harness"
@@ -20,21 +21,45 @@ EXITS = {
     72: "the model wrote outside its memory",
 }
 
+# An entry point has a second symbol with this ending, and the meter may report either.
+PAIRING = re.compile(r"_[0-9a-f]+_needs_the_library_built_with_this_header$")
 
-def build_meter(folder: Path) -> Path:
-    meter = folder / "meter.so"
-    call(["cc", "-O2", "-shared", "-fPIC", *WARNINGS, *sorted(HERE.glob("meter/*.c")), "-o", meter])
-    return meter
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    cycles: int
+    instructions: int
+
+
+@dataclass(frozen=True)
+class Sample:
+    misses: int
+    functions: list[Function]
+    """The one with the most cycles comes first."""
+
+    @classmethod
+    def read(cls, sample: dict[str, Any]) -> Self:
+        functions = [Function(**each | {"name": PAIRING.sub("", each["name"])}) for each in sample["functions"]]
+        return cls(sample["misses"], sorted(functions, key=lambda function: -function.cycles))
+
+    @property
+    def cycles(self) -> int:
+        return sum(function.cycles for function in self.functions)
+
+    @property
+    def instructions(self) -> int:
+        return sum(function.instructions for function in self.functions)
 
 
 @dataclass(frozen=True)
 class Machine:
     """A table of machines.toml."""
 
+    target: str
     cc: str
     qemu: str
     memory: list[int]
-    cycle_model: str
 
     def link(self, image: Path, main: Path, *more: str | Path) -> None:
         """Compiles `main` with the start-up code and any further arguments, in the image's folder."""
@@ -46,12 +71,15 @@ class Machine:
         call([*cc, *flags, main, HARNESS / "start.c", *more, *gnu, *layout, "-o", image], image.parent)
 
     def run(self, image: Path, meter: Path) -> list[Sample]:
-        """Runs the image in its folder. Each pair of meter_start() and meter_stop() gives one sample."""
+        """Runs the image in its folder, under meter.rs. Each pair of meter_start() and meter_stop() is a sample."""
         quiet = ["-nographic", "-monitor", "none", "-serial", "none", "-nic", "none"]
-        plugin = f"{meter}{cycles.meter_options(self.cycle_model)}"
-        command = [*shlex.split(self.qemu), *quiet, "-semihosting", "-kernel", image.name, "-plugin", plugin]
-        log = call(command, image.parent, reasons=EXITS).stderr
-        return cycles.timed_samples(self.cycle_model, log, image)
+        qemu = [*shlex.split(self.qemu), *quiet, "-semihosting", "-kernel", image.name]
+        samples = json.loads(call([meter, self.target, image.name, *qemu], image.parent, reasons=EXITS).stdout)
+        if not samples:
+            raise Failure("the meter recorded no run")
+        return [Sample.read(sample) for sample in samples]
 
 
-MACHINES = {target: Machine(**table) for target, table in tomllib.loads((HERE / "machines.toml").read_text()).items()}
+MACHINES = {
+    target: Machine(target, **table) for target, table in tomllib.loads((HERE / "machines.toml").read_text()).items()
+}

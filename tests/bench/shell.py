@@ -12,13 +12,13 @@ class Failure(Exception):
 
 
 def call(
-    command: Sequence[str | Path], folder: Path | None = None, text: str = "", reasons: Mapping[int, str] | None = None
+    command: Sequence[str | Path], folder: Path | None = None, reasons: Mapping[int, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """Runs a command in `folder` with `text` as its input. `reasons` explains the exit statuses that print nothing."""
+    """Runs a command in `folder`. `reasons` explains the exit statuses that print nothing."""
     program = Path(command[0]).name
     try:
         done = subprocess.run(
-            command, cwd=folder, input=text, capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT
+            command, cwd=folder, input="", capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT
         )
     except subprocess.TimeoutExpired as error:
         raise Failure(f"{program} did not finish in {TIME_LIMIT} seconds") from error

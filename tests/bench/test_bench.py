@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from . import emulated, models
-from .machine import MACHINES, build_meter
+from .machine import MACHINES
+from .shell import call
+
+# `cargo test` builds both programs.
+BUILT = models.ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
+TINSMITH, METER = BUILT / "tinsmith", BUILT / "examples/meter"
+SAMPLE = models.EXAMPLE.with_name("seven.npy")
 
 # The two runs differ by 100 iterations, so subtracting one from the other removes the cost of the call.
 MAIN = """
@@ -77,15 +83,30 @@ LOOPS = [
     ("cortex-a76", CHAIN, Iteration(4, 4)),
 ]
 
+# A board for each model of a core.
+BOARDS = {
+    "cortex-m0plus": "microbit-large",
+    "cortex-m3": "mps2-an385",
+    "cortex-m4f": "mps2-an386",
+    "cortex-m7": "mps2-an500",
+    "cortex-m55": "mps3-an547",
+    "rv32gcv": "virt-rv32gcv",
+    "cortex-a53": "virt-cortex-a53",
+    "cortex-a76": "virt-cortex-a76",
+}
+
+
+def measure_example(target: str, folder: Path) -> emulated.Cost:
+    [model] = models.find([models.EXAMPLE.parent], [SAMPLE])
+    return emulated.measure(models.Compiler(TINSMITH), model, target, METER, folder)
+
 
 class Bench(unittest.TestCase):
     scratch: Path
-    meter: Path
 
     @classmethod
     def setUpClass(cls) -> None:
         cls.scratch = Path(cls.enterClassContext(TemporaryDirectory()))
-        cls.meter = build_meter(cls.scratch)
 
     def time_loop(self, index: int) -> list[float]:
         target, assembly, _ = LOOPS[index]
@@ -94,7 +115,7 @@ class Bench(unittest.TestCase):
         (folder / "main.c").write_text(MAIN)
         (folder / "loop.s").write_text(f".text; .global loop; {assembly}\n")
         machine.link(folder / "loop.elf", folder / "main.c", "loop.s")
-        short, long = machine.run(folder / "loop.elf", self.meter)
+        short, long = machine.run(folder / "loop.elf", METER)
         return [(getattr(long, figure) - getattr(short, figure)) / 100 for figure in Iteration._fields]
 
     def test_each_loop_costs_what_its_core_charges(self) -> None:
@@ -106,10 +127,8 @@ class Bench(unittest.TestCase):
                 self.assertEqual([*figures[:2], round(figures[2])], list(expected))
 
     def test_the_example_is_run_on_its_sample_and_agrees_with_its_manifest(self) -> None:
-        compiler = models.Compiler(Path(os.environ.get("TINSMITH", models.ROOT / "target/debug/tinsmith")))
-        [model] = models.find([models.EXAMPLE.parent], [models.EXAMPLE.with_name("seven.npy")])
         folder = self.scratch / "digits"
-        cost = emulated.measure(compiler, model, "cortex-m4f", self.meter, folder)
+        cost = measure_example("cortex-m4f", folder)
         manifest = json.loads((folder / "model.json").read_text())
 
         self.assertEqual(np.fromfile(folder / "outputs.bin", np.int8).argmax(), 7)
@@ -120,3 +139,14 @@ class Bench(unittest.TestCase):
         self.assertEqual(cost.ram - cost.stack, manifest["ram"]["arena"])
         self.assertIn(cost.stack, range(1, manifest["ram"]["stack"] + 1))
         self.assertAlmostEqual(cost.flash, manifest["flash"]["total"], delta=64)
+
+    def test_a_profile_gives_the_same_cycles_from_other_firmware(self) -> None:
+        def both(target: str) -> tuple[int, int]:
+            flags = ["--board", BOARDS[target], "--input", str(SAMPLE), "--json"]
+            profile = json.loads(call([TINSMITH, "profile", models.EXAMPLE, *flags]).stdout)
+            return profile["cycles"], measure_example(target, self.scratch / target).cycles
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for target, (profiled, measured) in zip(BOARDS, pool.map(both, BOARDS), strict=True):
+                # Only the benchmark counts the call itself.
+                self.assertAlmostEqual(profiled, measured, delta=measured / 100, msg=target)
