@@ -91,6 +91,7 @@ fn each_crate_packages_what_it_embeds() {
     for (package, file) in [
         ("tinsmith-target", "targets/cortex-m4f.toml"),
         ("tinsmith-board", "boards/mps2-an386/board.toml"),
+        ("tinsmith-cycles", "meter/meter.c"),
         ("tinsmith-llvm", "libjit-src/float.c"),
         ("tinsmith", "LICENSE-MIT"),
     ] {

@@ -19,15 +19,15 @@ static uint64_t start;
 /* The harness counts its samples here. */
 uint32_t profiled_sample;
 
-/* Weak, so that the compiler calls them below as plainly as the library does. */
-__attribute__((weak)) void AFTER_STEP(int layer) {
+/* Weak and never inlined, so that the compiler calls them below as plainly as the library does. */
+__attribute__((weak, noinline)) void AFTER_STEP(int layer) {
     uint64_t stop = core_timer_stop();
     struct step step = {layer, stop - start};
     system_write(&step, sizeof step);
 }
 
 /* The first step of each sample is an empty one, which measures the hooks themselves. */
-__attribute__((weak)) void BEFORE_STEP(int layer) {
+__attribute__((weak, noinline)) void BEFORE_STEP(int layer) {
     static uint32_t calibrated_sample = UINT32_MAX;
     if (calibrated_sample != profiled_sample) {
         calibrated_sample = profiled_sample;

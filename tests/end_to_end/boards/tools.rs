@@ -129,3 +129,22 @@ fn a_signal_leaves_no_file_and_no_process_behind() {
         eventually("the folder goes, and the tool ends", || is_empty() && has_ended(&workspace));
     }
 }
+
+#[test]
+fn a_profile_shows_instructions_and_says_why_if_a_tool_cannot_give_cycles() {
+    let workspace = Workspace::new();
+    let refuses_plugins = r#"case "$*" in *-plugin*) echo "-plugin: invalid option" >&2; exit 1;; esac"#;
+    script(&workspace, "qemu-system-arm", &format!(r#"{refuses_plugins}; PATH=$FULL_PATH exec qemu-system-arm "$@""#));
+    for tool in ["arm-none-eabi-gcc", "clang-22", "qemu-system-aarch64"] {
+        script(&workspace, tool, &format!(r#"PATH=$FULL_PATH exec {tool} "$@""#));
+    }
+    for (board, reason) in [
+        ("mps2-an386", "this QEMU does not load the plugin that records the code (-plugin: invalid option)"),
+        ("virt-cortex-a53", "`llvm-mca-22` is not installed; on Debian or Ubuntu, run: sudo apt-get install llvm-22"),
+    ] {
+        let mut profile = workspace.tinsmith(&format!("profile digits.tflite --board {board}"));
+        let text =
+            succeeds(profile.env("PATH", workspace.path(".")).env("FULL_PATH", std::env::var_os("PATH").unwrap()));
+        assert!(text.contains("instructions   share") && text.contains(&format!("because {reason}.")), "{text}");
+    }
+}

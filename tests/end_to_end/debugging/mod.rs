@@ -160,6 +160,7 @@ fn a_trace_has_each_step_of_the_profile() {
     for layer in profile["layers"].as_array().unwrap() {
         let own = events.iter().filter(|event| event["name"] == layer["name"]);
         assert_eq!(layer["steps"], own.clone().count());
+        assert_eq!(layer["cycles"], own.clone().map(|event| number(&event["args"], "cycles")).sum::<u64>());
         assert_eq!(layer["instructions"], own.map(|event| number(event, "dur")).sum::<u64>());
     }
     assert!(events.len() > profile["layers"].as_array().unwrap().len());

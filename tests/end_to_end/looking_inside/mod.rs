@@ -1,6 +1,7 @@
 //! `inspect`, `verify`, `profile` and `report`.
 
 mod accuracy;
+mod cycles;
 mod inspect;
 mod macs;
 mod profile;

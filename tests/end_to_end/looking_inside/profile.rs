@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::cycles::assert_rows_make_the_cycles;
 use super::{additions, floats, integers, json, of_layers, with_fixture, with_module};
 use crate::support::{Workspace, fails, succeeds};
 
@@ -10,6 +11,7 @@ fn assert_steps_make_the_total(profile: &Value) {
         of_layers(profile, "/instructions").iter().sum::<u64>() + profile["moves"]["instructions"].as_u64().unwrap();
     let total = profile["instructions"].as_u64().unwrap();
     assert!((total * 98 / 100..=total + 16).contains(&steps), "{profile:#}");
+    assert_rows_make_the_cycles(profile);
 }
 
 #[test]
@@ -47,8 +49,11 @@ fn layers_that_share_a_kernel_are_counted_apart() {
 fn it_prints_a_row_for_each_layer_and_needs_an_emulator() {
     let workspace = with_fixture("network_residual");
     let text = succeeds(&mut workspace.tinsmith("profile model.tflite --board mps2-an386"));
-    for row in ["\nnode 0 (PAD) ", "\nnode 8 (SOFTMAX) ", "\nmoves ", "\ntotal ", "counted on QEMU"] {
-        assert!(text.contains(row), "{text}");
+    let rows = ["\nnode 0 (PAD) ", "\nnode 8 (SOFTMAX) ", "\nmoves ", "\ntotal "];
+    let method =
+        ["counted on QEMU", "a model of the Cortex-M4, not from a chip", "leaves out wait states", "at 25 MHz"];
+    for phrase in rows.into_iter().chain(method) {
+        assert!(text.contains(phrase), "{text}");
     }
     fails(&mut workspace.tinsmith("profile model.tflite --board host"), 1, &["host cannot count instructions"]);
 }
@@ -106,10 +111,15 @@ fn the_layers_inside_a_loop_have_rows_that_add_up() {
 
     // In the table, each row leaves out those inside it.
     let text = succeeds(&mut workspace.tinsmith(command));
-    let count = |line: &str| line.split_once('%')?.0.split_whitespace().nth_back(1)?.replace(',', "").parse().ok();
-    let mut counts: Vec<u64> = text.lines().filter_map(count).collect();
-    let total = counts.pop().unwrap();
-    assert!(counts.len() > 4 && counts.iter().sum::<u64>().abs_diff(total) <= 16, "{text}");
+    // The milliseconds and the share follow these two columns.
+    for (column, figure, slack) in [(3, "instructions", 16), (2, "cycles", 0)] {
+        let count =
+            |line: &str| line.split_once('%')?.0.split_whitespace().nth_back(column)?.replace(',', "").parse().ok();
+        let mut counts: Vec<u64> = text.lines().filter_map(count).collect();
+        let total = counts.pop().unwrap();
+        assert_eq!(total, profile[figure]);
+        assert!(counts.len() > 4 && counts.iter().sum::<u64>().abs_diff(total) <= slack, "{text}");
+    }
 }
 
 #[test]

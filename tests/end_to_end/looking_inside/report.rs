@@ -44,10 +44,11 @@ fn a_browser_draws_a_short_model_and_a_long_one() {
     }
     let text = String::from_utf8(serde_json::from_value(pages[0]["text"].clone()).unwrap()).unwrap();
     assert!(text.contains(&format!("output 0 {MARKUP}")), "{text}");
-    let counts = of_layers(&short, "/instructions");
+    assert!(text.contains("not from a chip") && text.contains("at 25 MHz"), "{text}");
+    let (instructions, counts) = (of_layers(&short, "/instructions"), of_layers(&short, "/cycles"));
     let bar = |layer: usize| pages[0]["cost_bars"][layer].as_f64().unwrap();
     for (layer, &count) in counts.iter().enumerate() {
-        assert!(text.replace(',', "").contains(&count.to_string()), "{text}");
+        assert!([instructions[layer], count].iter().all(|n| text.replace(',', "").contains(&n.to_string())), "{text}");
         assert!(bar(1) > 50.0 && (bar(layer) - bar(1) * count as f64 / counts[1] as f64).abs() < 1.0);
     }
 }

@@ -7,9 +7,9 @@ use include_dir::Dir;
 use serde::Deserialize;
 use tinsmith_target::{Target, nearest};
 
-use crate::Error;
 use crate::folder::{self, BOARDS, DESCRIPTION, Files, Folder};
 use crate::lineage::Lineage;
+use crate::{Clock, Error};
 
 /// A board's `board.toml`. `docs/your-own-board.md` explains the keys.
 #[derive(Clone, Debug, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Board {
     pub description: String,
     /// The name or the path of the target that its libraries are built for.
     pub target: String,
+    /// The usual rate of its core, which turns cycles into milliseconds.
+    #[serde(rename = "clock-hz")]
+    pub clock: Option<Clock>,
     /// The built-in board that runs its libraries, where QEMU has no model of it.
     pub stand_in: Option<String>,
     /// Has `flash` and `ram`, unless the firmware is a Linux program.

@@ -92,7 +92,8 @@ impl Firmware {
         self.folder().join(IMAGE)
     }
 
-    pub(crate) fn folder(&self) -> &Path {
+    /// The folder that holds the image, and that its emulator runs in.
+    pub fn folder(&self) -> &Path {
         self.folder.path()
     }
 }

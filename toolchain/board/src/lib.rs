@@ -4,6 +4,7 @@
 //! mean. Internal to Tinsmith: its API may change in any release.
 
 mod board;
+mod clock;
 mod dump;
 mod error;
 mod firmware;
@@ -17,6 +18,7 @@ mod run;
 mod unix;
 
 pub use board::{Board, Region};
+pub use clock::Clock;
 pub use dump::Dump;
 pub use error::Error;
 pub use firmware::{Firmware, Library};

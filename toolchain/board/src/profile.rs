@@ -29,14 +29,15 @@ impl Firmware {
     /// If there is no sample, one has the wrong size, or the board does not count instructions.
     pub fn profile(&mut self, samples: &[Vec<u8>], options: &RunOptions) -> Result<Vec<Step>, Error> {
         let last = samples.len() - 1;
+        // The number of steps depends on the data, so a run without the last sample shows where its steps start.
+        let start = if last == 0 { 0 } else { self.launch(&samples[..last], options, ICOUNT_SHIFT)?.0.len() };
+        // The whole run comes last, so that it is the one whose files a plugin leaves.
         let (results, finished) = self.launch(samples, options, ICOUNT_SHIFT)?;
         let Some(end) = results.len().checked_sub(self.result_size()).filter(|_| finished.success) else {
             return Err(Error::Stopped { sample: last, log: finished.log });
         };
         self.outcome(last, &results[end..])?;
 
-        // The number of steps depends on the data, so a run without the last sample shows where its steps start.
-        let start = if last == 0 { 0 } else { self.launch(&samples[..last], options, ICOUNT_SHIFT)?.0.len() };
         let qemu = self.board.qemu.as_ref().expect("the board counts instructions");
         let step = |step: &[u8; STEP_SIZE]| {
             let [layer, ticks] = std::array::from_fn(|field| u64::from_le_bytes(step.as_chunks().0[field]));

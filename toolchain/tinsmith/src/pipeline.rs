@@ -82,7 +82,7 @@ pub(crate) enum Hooks {
 }
 
 impl Hooks {
-    fn symbols(self, name: &Name) -> Option<[String; 2]> {
+    pub fn symbols(self, name: &Name) -> Option<[String; 2]> {
         let subject = match self {
             Self::None => return None,
             Self::Steps(_) => "step",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tinsmith_board::{Board, Dump, Firmware, Outcome, RunOptions, Step};
+use tinsmith_board::{Board, Dump, Firmware, Outcome, RunOptions};
 
 use super::{Event, Observer};
 use crate::board::link;
@@ -36,17 +36,13 @@ impl Emulation {
         self.with_firmware(bundle, |firmware| firmware.run_past_faults(samples, &self.options))
     }
 
-    /// Returns the steps of the last sample. The bundle must have the profiler's hooks.
-    pub fn profile(&self, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<Vec<Step>, Error> {
-        self.with_firmware(bundle, |firmware| firmware.profile(samples, &self.options))
-    }
-
     /// Returns the layers' outputs for each sample. The bundle must have the hooks for dumping.
     pub fn dump(&self, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<Vec<Dump>, Error> {
         self.with_firmware(bundle, |firmware| firmware.dump(samples, &self.options))
     }
 
-    fn with_firmware<T>(
+    /// Links the bundle, and calls `run` with the firmware.
+    pub fn with_firmware<T>(
         &self,
         bundle: &Bundle,
         run: impl FnOnce(&mut Firmware) -> Result<T, tinsmith_board::Error>,

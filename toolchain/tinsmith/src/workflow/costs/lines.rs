@@ -2,7 +2,7 @@
 
 use tinsmith_graph::{Branch, Origin};
 
-use super::{Flash, Layer};
+use super::{Flash, Layer, Time};
 use crate::workflow::text::{grouped, marked};
 
 /// A layer as a line of a table. Its figures leave out the layers inside it, so that a table's lines add up.
@@ -14,14 +14,14 @@ pub struct Line<'a> {
     pub name: Origin,
     pub macs: u64,
     pub flash: Flash,
-    pub instructions: Option<u64>,
+    pub time: Time,
 }
 
 impl Layer {
     /// A layer with no MACs and no flash.
-    pub fn named(name: impl Into<Origin>, instructions: Option<u64>) -> Self {
+    pub fn named(name: impl Into<Origin>, time: Time) -> Self {
         let name = name.into();
-        Self { node_name: name.name().map(str::to_owned), name, instructions, macs_exact: true, ..Self::default() }
+        Self { node_name: name.name().map(str::to_owned), name, time, macs_exact: true, ..Self::default() }
     }
 
     /// Its own line, and then those of the layers inside it.
@@ -36,7 +36,7 @@ impl Layer {
                 self.flash.code - inside(|each| each.flash.code as u64) as usize,
                 self.flash.constants - inside(|each| each.flash.constants as u64) as usize,
             ),
-            instructions: self.instructions.map(|all| all - inside(|each| each.instructions.unwrap_or(0))),
+            time: self.inside.iter().map(|each| each.time).fold(self.time, Time::saturating_sub),
         }];
         for mut line in self.inside.iter().flat_map(Self::lines) {
             line.depth += 1;
@@ -56,7 +56,7 @@ impl Line<'_> {
 
     /// Says which branch the layer is in, which nodes were fused into it, and which layers it was fused into.
     pub fn note(&self) -> String {
-        let Layer { includes, fused_into, inside, kernels, instructions, .. } = self.layer;
+        let Layer { includes, fused_into, inside, kernels, time, .. } = self.layer;
         let list = |names: &[Origin]| Vec::from_iter(names.iter().map(|name| name.innermost().to_string())).join(", ");
         let partly =
             if kernels.is_empty() && inside.iter().all(|each| each.kernels.is_empty()) { "" } else { "partly " };
@@ -64,13 +64,14 @@ impl Line<'_> {
             Branch::Then => "then branch",
             Branch::Else => "else branch",
         });
+        let unit = if time.cycles.is_some() { "cycles" } else { "instructions" };
         let notes = [
             branch.map(str::to_owned),
             (!includes.is_empty()).then(|| format!("includes {}", list(includes))),
             (!fused_into.is_empty()).then(|| format!("{partly}fused into {}", list(fused_into))),
-            instructions
-                .filter(|_| *instructions != self.instructions)
-                .map(|all| format!("{} with the rows inside it", grouped(all))),
+            time.cost()
+                .filter(|_| *time != self.time)
+                .map(|all| format!("{} {unit} with the rows inside it", grouped(all))),
         ];
         Vec::from_iter(notes.into_iter().flatten()).join("; ")
     }

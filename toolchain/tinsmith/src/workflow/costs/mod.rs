@@ -1,19 +1,24 @@
 //! What each of a model's layers takes in a bundle. `profile` and `report` both show it.
 
 mod lines;
+mod method;
 mod rows;
+mod time;
 
 use std::collections::HashMap;
 use std::ops::AddAssign;
 
 use serde::{Serialize, Serializer};
+use tinsmith_board::Clock;
 use tinsmith_bundle::Share;
 use tinsmith_graph::Origin;
 use tinsmith_import::Outline;
 use tinsmith_reference::Macs;
 
 pub use self::lines::Line;
+pub use self::method::CycleModel;
 use self::rows::{Rows, Tally};
+pub use self::time::Time;
 use super::numbers::shrink_to;
 use super::profile::counting::{Measurement, levels};
 use crate::{Bundle, Model};
@@ -26,8 +31,13 @@ pub struct Costs {
     pub board: Option<String>,
     /// The emulated board that ran in its place.
     pub stand_in: Option<String>,
-    /// The instructions of one run of the library as `build` makes it, with no hooks.
-    pub instructions: Option<u64>,
+    /// One run of the library as `build` makes it, with no hooks.
+    #[serde(flatten)]
+    pub time: Time,
+    pub clock_hz: Option<Clock>,
+    pub cycle_model: Option<CycleModel>,
+    /// Why a run gave only instructions.
+    pub why_no_cycles: Option<String>,
     pub macs: u64,
     /// False if the MACs depend on the data, and were not measured.
     pub macs_exact: bool,
@@ -37,7 +47,7 @@ pub struct Costs {
     pub other: Other,
 }
 
-/// The costs of one layer. Its MACs, flash and instructions include those of the layers inside it.
+/// The costs of one layer. Its MACs, flash and time include those of the layers inside it.
 #[derive(Default, Serialize)]
 pub struct Layer {
     #[serde(serialize_with = "as_text")]
@@ -51,7 +61,8 @@ pub struct Layer {
     pub flash: Flash,
     /// The number of calls of its kernels.
     pub steps: Option<u64>,
-    pub instructions: Option<u64>,
+    #[serde(flatten)]
+    pub time: Time,
     /// The other nodes whose work its kernels do, wholly or in part.
     #[serde(serialize_with = "as_texts")]
     pub includes: Vec<Origin>,
@@ -93,14 +104,16 @@ impl AddAssign for Flash {
 #[derive(Default, Serialize)]
 pub struct Moves {
     pub steps: Option<u64>,
-    pub instructions: Option<u64>,
+    #[serde(flatten)]
+    pub time: Time,
 }
 
 /// What is left of the totals: `run` itself and, in flash, its tables, the moves' code, alignment and helpers.
 #[derive(Serialize)]
 pub struct Other {
     pub flash: Total,
-    pub instructions: Option<u64>,
+    #[serde(flatten)]
+    pub time: Time,
 }
 
 #[derive(Serialize)]
@@ -115,48 +128,49 @@ impl Costs {
     }
 
     pub(super) fn new(model: &Model, outline: &Outline, bundle: &Bundle, measurement: Option<Measurement>) -> Self {
-        let (mut tallies, mut moves) = (flash_tallies(bundle), Tally::default());
+        let time = measurement.as_ref().map_or(Time::default(), |measured| measured.time);
+        let mut moves = Tally { time: time.zero(), ..Tally::default() };
+        let mut tallies = Vec::from_iter(flash_shares(bundle).into_iter().map(|flash| Tally { flash, ..moves }));
         for step in measurement.iter().flat_map(|measured| &measured.steps) {
             let tally = step.layer.map_or(&mut moves, |number| &mut tallies[number]);
             tally.steps += 1;
-            tally.instructions += step.instructions;
+            tally.time += step.time;
         }
         let unmeasured = Macs::of(model.graph_as_read());
         let macs = measurement.as_ref().and_then(|measured| measured.macs.as_ref()).unwrap_or(&unmeasured);
-        let mut rows = Rows::new(outline, measurement.is_some());
+        let mut rows = Rows::new(outline, time.zero());
         rows.add_macs(macs);
         rows.add_kernels(&bundle.layers, &[], &tallies);
         let (layers, macs, macs_exact) = (rows.finish(), macs.total(), macs.is_exact());
 
-        let moves = measurement.as_ref().map(|_| moves);
-        let instructions = measurement.as_ref().map(|measured| measured.instructions);
-        let in_layers: u64 = layers.iter().filter_map(|layer| layer.instructions).sum();
         let other = Other {
             flash: Total { total: bundle.flash_size() - layers.iter().map(|layer| layer.flash.total).sum::<usize>() },
-            instructions: instructions
-                .zip(moves)
-                .map(|(all, moves)| all.saturating_sub(in_layers + moves.instructions)),
+            time: layers.iter().map(|layer| layer.time).fold(time.saturating_sub(moves.time), Time::saturating_sub),
         };
-        let board = measurement.map(|measured| measured.board);
+        let moves = Moves { steps: measurement.as_ref().map(|_| moves.steps), time: moves.time };
+        let (board, cycle_model) = measurement.map(|measured| (measured.board, measured.cycle_model)).unzip();
         Self {
             name: bundle.name().to_owned(),
             target: bundle.contents.target.name.clone(),
             board: board.clone().map(|board| board.name),
             stand_in: board.and_then(|board| board.stand_in),
-            instructions,
+            time,
+            clock_hz: time.clock,
+            cycle_model: cycle_model.clone().and_then(Result::ok).map(CycleModel::from),
+            why_no_cycles: cycle_model.and_then(Result::err).map(|reason| reason.0),
             macs,
             macs_exact,
             layers,
-            moves: Moves { steps: moves.map(|moves| moves.steps), instructions: moves.map(|moves| moves.instructions) },
+            moves,
             other,
         }
     }
 }
 
-/// Starts a tally for each of the bundle's layers, indexed by its number, and fills in its flash.
-fn flash_tallies(bundle: &Bundle) -> Vec<Tally> {
+/// The flash of each of the bundle's layers, indexed by its number.
+fn flash_shares(bundle: &Bundle) -> Vec<Flash> {
     let levels = levels(&bundle.layers);
-    let mut tallies = vec![Tally::default(); levels.iter().map(Vec::len).sum()];
+    let mut flash = vec![Flash::default(); levels.iter().map(Vec::len).sum()];
     // The sections are divided among the layers of a level, and the plain layers of the levels above.
     let mut sharers: Vec<&tinsmith_lower::LayerInfo> = Vec::new();
     for level in levels {
@@ -168,7 +182,7 @@ fn flash_tallies(bundle: &Bundle) -> Vec<Tally> {
         let numbers = sharers.iter().map(|layer| layer.number);
         let shares: HashMap<usize, Share> = numbers.zip(shares).collect();
         if holders.is_empty() {
-            shares.iter().for_each(|(&number, share)| tallies[number].flash = Flash::new(share.code, share.constants));
+            shares.iter().for_each(|(&number, share)| flash[number] = Flash::new(share.code, share.constants));
         }
         // A branch or a loop reaches the sections of the layers inside it, and keeps what those do not take.
         for holder in holders {
@@ -178,14 +192,14 @@ fn flash_tallies(bundle: &Bundle) -> Vec<Tally> {
                 parts.push(whole as u64 - parts.iter().sum::<u64>());
                 parts
             };
-            let whole = tallies[holder.number].flash;
+            let whole = flash[holder.number];
             let parts = divide(whole.code, |share| share.code)
                 .into_iter()
                 .zip(divide(whole.constants, |share| share.constants));
             for (each, (code, constants)) in holder.inner.iter().chain([holder]).zip(parts) {
-                tallies[each.number].flash = Flash::new(code as usize, constants as usize);
+                flash[each.number] = Flash::new(code as usize, constants as usize);
             }
         }
     }
-    tallies
+    flash
 }

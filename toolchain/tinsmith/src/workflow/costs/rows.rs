@@ -8,7 +8,7 @@ use tinsmith_import::Outline;
 use tinsmith_lower::LayerInfo;
 use tinsmith_reference::Macs;
 
-use super::{Flash, Layer};
+use super::{Flash, Layer, Time};
 use crate::samples::files::describe;
 use crate::workflow::numbers::scale_to;
 
@@ -16,7 +16,7 @@ use crate::workflow::numbers::scale_to;
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub steps: u64,
-    pub instructions: u64,
+    pub time: Time,
     pub flash: Flash,
 }
 
@@ -44,13 +44,13 @@ pub struct Rows<'a> {
     index: HashMap<(Option<usize>, Origin), usize>,
     /// The position of each node of the main graph, by its name.
     positions: HashMap<&'a Origin, usize>,
-    /// Whether steps and instructions were counted.
-    is_counted: bool,
+    /// No time, in the units that were measured.
+    zero: Time,
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(outline: &'a Outline, is_counted: bool) -> Self {
-        let mut rows = Self { rows: Vec::new(), index: HashMap::new(), positions: outline.positions(), is_counted };
+    pub fn new(outline: &'a Outline, zero: Time) -> Self {
+        let mut rows = Self { rows: Vec::new(), index: HashMap::new(), positions: outline.positions(), zero };
         for node in &outline.nodes {
             rows.add(None, &node.origin);
         }
@@ -58,8 +58,8 @@ impl<'a> Rows<'a> {
     }
 
     fn add(&mut self, parent: Option<usize>, name: &Origin) -> usize {
-        let (row, zero) = (self.rows.len(), self.is_counted.then_some(0));
-        let layer = Layer { steps: zero, ..Layer::named(name.clone(), zero) };
+        let (row, steps) = (self.rows.len(), self.zero.instructions.and(Some(0)));
+        let layer = Layer { steps, ..Layer::named(name.clone(), self.zero) };
         self.rows.push(Row { layer, parent, ..Row::default() });
         self.index.insert((parent, name.clone()), row);
         if let Some(parent) = parent {
@@ -107,11 +107,11 @@ impl<'a> Rows<'a> {
             if kernel.inner.is_empty() {
                 self.rows[row].macs_of_kernels = self.rows[row].macs_of_kernels.saturating_add(kernel.macs);
             }
-            let (layer, Tally { steps, instructions, flash }) = (&mut self.rows[row].layer, tallies[kernel.number]);
+            let (layer, Tally { steps, time, flash }) = (&mut self.rows[row].layer, tallies[kernel.number]);
             layer.kernels.push(kernel.kernel);
             layer.flash += flash;
             layer.steps = layer.steps.map(|so_far| so_far + steps);
-            layer.instructions = layer.instructions.map(|so_far| so_far + instructions);
+            layer.time += time;
             self.mark_fused(row, &kernel.provenance);
             self.add_kernels(&kernel.inner, &path, tallies);
         }
@@ -172,7 +172,7 @@ impl<'a> Rows<'a> {
             layer.macs = layer.macs.saturating_add(inner.macs);
             layer.macs_exact &= inner.macs_exact;
             layer.flash += inner.flash;
-            layer.instructions = layer.instructions.zip(inner.instructions).map(|(own, more)| own + more);
+            layer.time += inner.time;
             layer.inside.push(inner);
         }
         layer

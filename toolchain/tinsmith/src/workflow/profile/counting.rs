@@ -1,19 +1,21 @@
-//! Counts the instructions of one run on QEMU, for `profile` and `report`.
+//! Times one run on QEMU, whole and step by step, for `profile` and `report`.
 
 use std::collections::HashMap;
 use std::iter;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tinsmith_board::{Board, Step};
+use tinsmith_board::{Board, Clock};
+use tinsmith_cycles::Model as CoreModel;
 use tinsmith_graph::{Fault, Graph, Op, Tensor};
 use tinsmith_lower::{HookedSteps, LayerInfo};
 use tinsmith_reference::{Macs, evaluate};
 
+use super::metering::{NoCycles, Step, Stopwatch};
 use crate::board::compile_for_board;
 use crate::pipeline::{Hooks, compile_like};
+use crate::workflow::costs::Time;
 use crate::workflow::emulation::Emulation;
-use crate::workflow::numbers::shrink_to;
 use crate::workflow::oracle::{Oracle, tensors};
 use crate::workflow::random_samples::RandomSamples;
 use crate::workflow::{Observer, samples};
@@ -25,6 +27,8 @@ const MAX_STREAMED_SAMPLES: usize = 256;
 pub struct Counter<'a> {
     /// The files whose first sample is run. With none, a random sample is.
     pub input: &'a [PathBuf],
+    /// It takes the place of the board's.
+    pub clock: Option<Clock>,
     pub time_limit: Duration,
     pub observer: Observer<'a>,
 }
@@ -32,7 +36,8 @@ pub struct Counter<'a> {
 /// One run on a board, counted whole and then step by step.
 pub struct Measurement<'a> {
     pub board: Board,
-    pub instructions: u64,
+    pub time: Time,
+    pub cycle_model: Result<CoreModel, NoCycles>,
     /// The steps in the order that they ran. A branch or a loop follows its inner steps, and has the remainder.
     pub steps: Vec<Step>,
     /// The MACs of this run, if they depend on the data and the interpreter can count them.
@@ -57,23 +62,31 @@ impl Counter<'_> {
         // Compiling comes first, since random inputs take long to make for a model that is far too large.
         let bundle = compile_for_board(model, &emulation.board, options)?;
         let mut samples = self.samples(&model.graph)?;
-        let runs = emulation.run_past_faults(&bundle, &samples)?;
+        let mut stopwatch = Stopwatch::new(&emulation, self.clock.or(emulation.board.clock));
+        let runs = stopwatch.runs(&bundle, &samples)?;
         let last = runs.iter().position(|(status, _)| *status != Fault::NotReady.status()).unwrap_or(0);
         samples.truncate(last + 1);
-        let (status, outcome) = &runs[last];
+        let (status, mut time) = runs[last];
 
-        let advice = if *status != 0 && self.input.is_empty() { "; give a real sample with --input" } else { "" };
-        let steps_of = |hooked| {
-            let with_hooks = compile_like(model, &emulation.target, &bundle, Hooks::Steps(hooked))?;
-            emulation.profile(&with_hooks, &samples).map_err(|error| Error::other(format!("{error}{advice}")))
+        let advice = if status != 0 && self.input.is_empty() { "; give a real sample with --input" } else { "" };
+        let mut steps_at = |depth| {
+            let hooks = Hooks::Steps(HookedSteps { depth });
+            let with_hooks = compile_like(model, &emulation.target, &bundle, hooks)?;
+            stopwatch.steps(&with_hooks, hooks, &samples).map_err(|error| Error::other(format!("{error}{advice}")))
         };
-        let mut steps = steps_of(HookedSteps { depth: 0 })?;
+        let mut steps = steps_at(0)?;
         for (above, layers) in levels(&bundle.layers).windows(2).enumerate() {
-            steps = with_inner_steps(&layers[0], steps, &steps_of(HookedSteps { depth: above + 1 })?);
+            steps = with_inner_steps(&layers[0], steps, &steps_at(above + 1)?);
+        }
+        let cycle_model = stopwatch.model;
+        let parts = steps.iter_mut().map(|step| &mut step.time);
+        match cycle_model {
+            // The hooks disturb the pipeline at each step's ends, which may add a few cycles.
+            Ok(_) => time.confine(parts, |time| &mut time.cycles),
+            Err(_) => parts.chain([&mut time]).for_each(|time| time.cycles = None),
         }
         let macs = if bundle.macs_are_exact { None } else { self.macs(model, &samples) };
-        let instructions = outcome.instructions.expect("the board counts them");
-        Ok((bundle, Measurement { board: emulation.board, instructions, steps, macs }))
+        Ok((bundle, Measurement { board: emulation.board, time, cycle_model, steps, macs }))
     }
 
     /// One sample, or enough for a streaming model to give an output.
@@ -124,11 +137,12 @@ fn with_inner_steps(level: &[&LayerInfo], outer: Vec<Step>, mut inner: &[Step]) 
         }
         let numbers = level.get(&step.layer).map(|layer| flattened(&layer.inner)).unwrap_or_default();
         let is_inside = |each: &&Step| numbers.binary_search_by_key(&each.layer, |layer| Some(layer.number)).is_ok();
-        let own = inner.split_off(..inner.iter().take_while(is_inside).count()).expect("it has so many");
+        let mut own = inner.split_off(..inner.iter().take_while(is_inside).count()).expect("it has so many").to_vec();
         // The two counts come from different builds, and the hooks leave an instruction or two in each step.
-        let counts = shrink_to(step.instructions, own.iter().map(|each| each.instructions).collect());
-        step.instructions -= counts.iter().sum::<u64>();
-        steps.extend(own.iter().zip(counts).map(|(each, instructions)| Step { instructions, ..*each }).chain([step]));
+        step.time.confine(own.iter_mut().map(|each| &mut each.time), |time| &mut time.instructions);
+        step.time.confine(own.iter_mut().map(|each| &mut each.time), |time| &mut time.cycles);
+        step.time = own.iter().fold(step.time, |left, each| left.saturating_sub(each.time));
+        steps.extend(own.into_iter().chain([step]));
     }
     steps
 }

@@ -1,12 +1,14 @@
-//! Counts the instructions of each layer on QEMU.
+//! Counts each layer's instructions on QEMU, and models its cycles.
 
 pub(super) mod counting;
+mod metering;
 mod trace;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
+pub use tinsmith_board::Clock;
 
 use self::counting::Counter;
 use super::costs::Costs;
@@ -16,6 +18,8 @@ use crate::{Bundle, Error};
 pub struct ProfileOptions {
     /// The files whose first sample is run. With none, a random sample is.
     pub input: Vec<PathBuf>,
+    /// The rate that turns cycles into milliseconds. By default it is the board's.
+    pub clock: Option<Clock>,
     /// The file to write each step to, as a Chrome trace.
     pub trace: Option<PathBuf>,
     /// How long each run on the board or in the interpreter may take.
@@ -36,7 +40,7 @@ pub fn profile(subject: &Subject, options: &ProfileOptions, observer: Observer) 
     let file = subject.resolve(&options.input, observer)?;
     options.trace.iter().try_for_each(|path| trace::check(path, &file.sources))?;
     let (model, outline) = file.read_with_outline(observer)?;
-    let counter = Counter { input: &options.input, time_limit: options.time_limit, observer };
+    let counter = Counter { input: &options.input, clock: options.clock, time_limit: options.time_limit, observer };
     let (bundle, measurement) = counter.measure(&model, board, file.settings.compile_options())?;
     if let Some(path) = &options.trace {
         trace::write(path, &model.files, &trace::chrome_trace(&bundle, &measurement), observer)?;

@@ -39,17 +39,18 @@ pub fn chrome_trace(bundle: &Bundle, Measurement { board, steps, .. }: &Measurem
     let (layers, mut now) = (flattened(&bundle.layers), 0);
     for step in steps {
         let layer = step.layer.map(|number| layers[number]);
+        let instructions = step.time.instructions.unwrap_or(0);
         events.push(json!({
             "ph": "X",
             "name": layer.map_or("move".to_owned(), |layer| layer.origin.to_string()),
             "cat": layer.map_or("move", |layer| layer.kernel),
             "ts": now,
-            "dur": step.instructions,
+            "dur": instructions,
             "pid": 1,
             "tid": 1,
-            "args": { "layer": step.layer, "instructions": step.instructions },
+            "args": { "layer": step.layer, "instructions": instructions, "cycles": step.time.cycles },
         }));
-        now += step.instructions;
+        now += instructions;
     }
     let about = json!({ "format": FORMAT, "unit": "instructions", "seal": blank_seal() });
     format!("{}\n", json!({ "traceEvents": events, "otherData": about }))

@@ -4,30 +4,30 @@ use tinsmith_import::{Outline, OutlineTensor};
 
 use super::escape;
 use super::graph::{self, Node};
-use crate::workflow::costs::{Costs, Flash, Layer, Line};
+use crate::workflow::costs::{Costs, Flash, Layer, Line, Time};
 use crate::workflow::inspect::{LayerInfo, TensorInfo};
 use crate::workflow::percent;
 use crate::workflow::text::grouped;
 
 /// What the bars are drawn against.
 struct Scale {
-    counted: bool,
+    total: Time,
     total_cost: u64,
     greatest_cost: u64,
     greatest_flash: usize,
 }
 
 pub fn draw(outline: &Outline, costs: &Costs) -> String {
-    let moves = costs.moves.instructions.map(|count| Layer::named("moves in the arena", Some(count)));
+    let moves = costs.moves.steps.map(|_| Layer::named("moves in the arena", costs.moves.time));
     let other = Layer {
         flash: Flash::new(costs.other.flash.total, 0),
-        ..Layer::named("run, tables and helpers", costs.other.instructions)
+        ..Layer::named("run, tables and helpers", costs.other.time)
     };
     let all = || costs.layers.iter().chain(&moves).chain([&other]);
     let lines = || all().flat_map(Layer::lines);
     let scale = Scale {
-        counted: costs.instructions.is_some(),
-        total_cost: costs.instructions.unwrap_or(costs.macs),
+        total: costs.time,
+        total_cost: costs.time.cost().unwrap_or(costs.macs),
         greatest_cost: lines().map(|line| cost(&line)).max().unwrap_or(0),
         greatest_flash: lines().map(|line| line.flash.total).max().unwrap_or(0),
     };
@@ -40,7 +40,7 @@ pub fn draw(outline: &Outline, costs: &Costs) -> String {
     };
     for (index, input) in outline.inputs.iter().enumerate() {
         nodes.push(Node { sources: Vec::new(), class: "port" });
-        rows += &port(&format!("input {index}"), input);
+        rows += &port(&format!("input {index}"), input, &scale);
     }
     for (node, layer) in outline.nodes.iter().zip(&costs.layers) {
         let class = if layer.kernels.is_empty() && layer.inside.is_empty() { "free" } else { "" };
@@ -56,15 +56,15 @@ pub fn draw(outline: &Outline, costs: &Costs) -> String {
     }
     for (index, (output, writer)) in outline.outputs.iter().zip(&outline.output_nodes).enumerate() {
         nodes.push(Node { sources: sources(&[], writer.as_slice(), &node_rows), class: "port" });
-        rows += &port(&format!("output {index}"), output);
+        rows += &port(&format!("output {index}"), output, &scale);
     }
     for line in all().skip(outline.nodes.len()).flat_map(Layer::lines) {
         rows += &row(&line, "", "", &scale);
     }
 
-    let instructions = if scale.counted { "<th class='number'>Instructions" } else { "" };
+    let times = String::from_iter(times(costs.time, &scale).map(|(unit, _)| format!("<th class='number'>{unit}")));
     format!(
-        "{}<table>\n<thead><tr><th>Layer<th>Gives<th>Kernel<th class='number'>MACs{instructions}\
+        "{}<table>\n<thead><tr><th>Layer<th>Gives<th>Kernel<th class='number'>MACs{times}\
          <th class='number'>Share<th><th class='number'>Flash\
          <th><span class='key code'>code</span><span class='key constants'>constants</span><th></thead>\n\
          <tbody>\n{rows}</tbody>\n</table>\n",
@@ -74,7 +74,20 @@ pub fn draw(outline: &Outline, costs: &Costs) -> String {
 
 /// MACs stand in where no instructions were counted.
 fn cost(line: &Line) -> u64 {
-    line.instructions.unwrap_or(line.macs)
+    line.time.cost().unwrap_or(line.macs)
+}
+
+/// The heading and the text of each unit in which a time is known.
+fn times(time: Time, scale: &Scale) -> impl Iterator<Item = (&'static str, String)> {
+    let cells = [
+        ("Instructions", time.instructions.map(grouped)),
+        ("Cycles", time.cycles.map(grouped)),
+        ("ms", time.milliseconds_text(scale.total)),
+    ];
+    let is_idle = time == time.zero();
+    cells
+        .into_iter()
+        .filter_map(move |(unit, text)| text.map(|text| (unit, if is_idle { String::new() } else { text })))
 }
 
 /// A cell that is cut short if need be, with its whole text or a hint under the pointer.
@@ -92,9 +105,13 @@ fn bar(class: &str, part: u64, whole: u64) -> String {
     format!("<i class='{class}' style='width:{width}%' title='{}'></i>", grouped(part))
 }
 
-fn port(role: &str, tensor: &OutlineTensor) -> String {
+fn port(role: &str, tensor: &OutlineTensor, scale: &Scale) -> String {
     let name = text(format!("{role} {}", tensor.name).trim_end(), "");
-    format!("<tr class='faint'>{name}{}<td colspan='8'>\n", text(&TensorInfo::new(tensor).to_string(), ""))
+    let other_columns = 7 + times(scale.total, scale).count();
+    format!(
+        "<tr class='faint'>{name}{}<td colspan='{other_columns}'>\n",
+        text(&TensorInfo::new(tensor).to_string(), "")
+    )
 }
 
 fn row(line: &Line, hint: &str, gives: &str, scale: &Scale) -> String {
@@ -111,7 +128,7 @@ fn row(line: &Line, hint: &str, gives: &str, scale: &Scale) -> String {
         text(gives, ""),
         text(&(kernels.join(", ") + &steps), ""),
         format!("<td class='number'>{}", line.macs_text()),
-        if scale.counted { number(cost(line)) } else { String::new() },
+        times(line.time, scale).map(|(_, text)| format!("<td class='number'>{text}")).collect(),
         format!("<td class='number'>{share}<td class='bar'>{}", bar("cost", cost(line), scale.greatest_cost)),
         number(total as u64),
         format!("<td class='bar'>{}{}", flash_bar("code", code), flash_bar("constants", constants)),

@@ -14,6 +14,7 @@ use tinsmith_import::Outline;
 
 use super::costs::Costs;
 use super::event::warn;
+use super::profile::Clock;
 use super::profile::counting::{Counter, Measurement};
 use super::text::{grouped, macs_legend, printable};
 use super::{Observer, Settings, Sizes, Subject, json};
@@ -26,6 +27,8 @@ pub struct ReportOptions {
     pub out: Option<PathBuf>,
     /// The files whose first sample is run, on a board that counts instructions. With none, a random sample is.
     pub input: Vec<PathBuf>,
+    /// The rate that turns cycles into milliseconds. By default it is the board's.
+    pub clock: Option<Clock>,
     /// How long each run on the board or in the interpreter may take.
     pub time_limit: Duration,
 }
@@ -57,7 +60,7 @@ pub fn report(subject: &Subject, options: &ReportOptions, observer: Observer) ->
     output.check().map_err(advise)?;
 
     let (model, outline) = file.read_with_outline(observer)?;
-    let counter = Counter { input: &options.input, time_limit: options.time_limit, observer };
+    let counter = Counter { input: &options.input, clock: options.clock, time_limit: options.time_limit, observer };
     let (bundle, measurement) = compile_and_measure(&model, subject, &file.settings, &counter)?;
     let costs = Costs::new(&model, &outline, &bundle, measurement);
 
@@ -102,16 +105,22 @@ fn page(outline: &Outline, bundle: &Bundle, costs: &Costs) -> String {
     let [arena, state, stack] = [sizes.arena, sizes.state, sizes.stack].map(grouped);
     let [code, constants, helpers] = [sizes.code, sizes.constants, sizes.helpers].map(grouped);
     let mut figures = vec![
-        figure("RAM, bytes", sizes.ram, &format!("arena {arena}, state {state}, stack {stack}")),
-        figure("Flash, bytes", sizes.flash, &format!("code {code}, constants {constants}, helpers {helpers}")),
+        figure("RAM, bytes", grouped(sizes.ram), &format!("arena {arena}, state {state}, stack {stack}")),
+        figure("Flash, bytes", grouped(sizes.flash), &format!("code {code}, constants {constants}, helpers {helpers}")),
         figure(
             "MACs",
-            costs.macs,
+            grouped(costs.macs),
             &format!("in {} layers {}", outline.nodes.len(), macs_legend(costs.macs_exact).trim_end()),
         ),
     ];
-    if let (Some(count), Some(board)) = (costs.instructions, costs.machine()) {
-        figures.push(figure("Instructions", count, &format!("counted on QEMU's {board}")));
+    if let (Some(count), Some(board)) = (costs.time.instructions, costs.machine()) {
+        figures.push(figure("Instructions", grouped(count), &format!("counted on QEMU's {board}")));
+    }
+    if let (Some(cycles), Some(model)) = (costs.time.cycles, &costs.cycle_model) {
+        figures.push(figure("Cycles", grouped(cycles), &format!("in a model of the {}", model.core)));
+    }
+    if let (Some(milliseconds), Some(clock)) = (costs.time.milliseconds_text(costs.time), costs.clock_hz) {
+        figures.push(figure("Milliseconds", milliseconds, &format!("at {clock}")));
     }
     format!(
         include_str!("page.html"),
@@ -122,12 +131,13 @@ fn page(outline: &Outline, bundle: &Bundle, costs: &Costs) -> String {
         figures = figures.concat(),
         peak = escape(&memory.peak_layer),
         arena = arena::draw(memory, &bundle.layers),
+        method = escape(costs.method().join(" ")),
         layers = layers::draw(outline, costs),
     )
 }
 
-fn figure(label: &str, number: impl ToString, detail: &str) -> String {
-    format!("<div><dt>{label}</dt><dd><b>{}</b>{}</dd></div>\n", grouped(number), escape(detail))
+fn figure(label: &str, number: String, detail: &str) -> String {
+    format!("<div><dt>{label}</dt><dd><b>{number}</b>{}</dd></div>\n", escape(detail))
 }
 
 /// Escapes text for use in an element or a quoted attribute.

@@ -34,7 +34,7 @@ pub enum Command {
     Inspect(inspect::Arguments),
     /// Run a model on an emulated board, and check its outputs against the interpreter's and your own
     Verify(verify::Arguments),
-    /// Count the instructions of each layer on an emulated board
+    /// Give each layer's instructions, modelled cycles and milliseconds, from a run on an emulated board
     Profile(profile::Arguments),
     /// Write an HTML page with a model's graph, each layer's cost and flash, and the arena over time
     Report(report::Arguments),

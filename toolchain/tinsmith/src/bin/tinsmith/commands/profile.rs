@@ -28,39 +28,40 @@ pub struct Arguments {
 }
 
 pub fn execute(Arguments { on_board, counting, trace, json }: Arguments) -> Printout {
-    let options = ProfileOptions { input: counting.input, trace, time_limit: counting.time_limit.duration() };
+    let Counting { input, clock, time_limit } = counting;
+    let options = ProfileOptions { input, clock, trace, time_limit: time_limit.duration() };
     let profile = profile(&on_board.into_subject(), &options, &progress::show)?;
     Ok(if json { json::document(&profile) } else { summary::sizes(&profile.bundle) + &text(&profile.costs) })
 }
 
 fn text(costs: &Costs) -> String {
-    let total = costs.instructions.unwrap_or(0);
+    let total = costs.time;
     let row = |line: Line| {
-        let count = line.instructions.unwrap_or(0);
+        let cost = line.time.cost().unwrap_or(0);
         [
             "  ".repeat(line.depth) + &line.name.to_string(),
             line.layer.kernels.join(", "),
             line.layer.steps.map(grouped).unwrap_or_default(),
-            grouped(count),
-            format!("{:.1}%", percent(count, total)),
+            line.time.instructions.map(grouped).unwrap_or_default(),
+            line.time.cycles.map(grouped).unwrap_or_default(),
+            line.time.milliseconds_text(total).unwrap_or_default(),
+            format!("{:.1}%", percent(cost, total.cost().unwrap_or(0))),
             line.macs_text(),
-            if line.macs == 0 || count == 0 {
-                String::new()
-            } else {
-                format!("{:.2}", count as f64 / line.macs as f64)
-            },
+            if line.macs == 0 || cost == 0 { String::new() } else { format!("{:.2}", cost as f64 / line.macs as f64) },
             line.note(),
         ]
     };
     let rest = [
-        Layer { steps: costs.moves.steps, ..Layer::named("moves", costs.moves.instructions) },
-        Layer::named("other", costs.other.instructions),
-        Layer { macs: costs.macs, macs_exact: costs.macs_exact, ..Layer::named("total", costs.instructions) },
+        Layer { steps: costs.moves.steps, ..Layer::named("moves", costs.moves.time) },
+        Layer::named("other", costs.other.time),
+        Layer { macs: costs.macs, macs_exact: costs.macs_exact, ..Layer::named("total", total) },
     ];
-    let mut rows = vec![["layer", "kernel", "steps", "instructions", "share", "MACs", "per MAC", ""].map(String::from)];
+    let (cycles, ms) = (total.cycles.map_or("", |_| "cycles"), total.milliseconds().map_or("", |_| "ms"));
+    let per_mac = if total.cycles.is_some() { "cycles/MAC" } else { "per MAC" };
+    let headings = ["layer", "kernel", "steps", "instructions", cycles, ms, "share", "MACs", per_mac, ""];
+    let mut rows = vec![headings.map(String::from)];
     rows.extend(costs.layers.iter().chain(&rest).flat_map(Layer::lines).map(row));
-    let (left, right, board) = (Align::Left, Align::Right, costs.machine().unwrap_or_default());
-    let table = table([left, left, right, right, right, right, right, left], &rows);
-    let legend = macs_legend(costs.macs_exact);
-    format!("\n{table}\n{legend}counted on QEMU's {board}: these are instructions, not a chip's cycles\n")
+    let (left, right) = (Align::Left, Align::Right);
+    let table = table([left, left, right, right, right, right, right, right, right, left], &rows);
+    format!("\n{table}\n{}{}\n", macs_legend(costs.macs_exact), costs.method().join("\n"))
 }

@@ -11,12 +11,12 @@ use crate::{progress, summary};
 
 #[derive(Args)]
 #[command(mut_arg("board", |flag| flag.required_unless_present("target")))]
-#[command(mut_arg("board", |flag| flag.help(board_help("A board on QEMU also counts each layer's instructions"))))]
+#[command(mut_arg("board", |flag| flag.help(board_help("A board on QEMU also gives each layer's modelled cycles"))))]
 pub struct Arguments {
     #[command(flatten)]
     subject: SubjectFlags,
     /// In place of --board: a name from `tinsmith targets`, or the path of a target file. Nothing is run
-    #[arg(long, conflicts_with_all = ["board", "input"])]
+    #[arg(long, conflicts_with_all = ["board", "input", "clock"])]
     target: Option<String>,
     /// The page to write [default: NAME.html]
     #[arg(short, long, value_name = "FILE")]
@@ -31,7 +31,8 @@ pub struct Arguments {
 pub fn execute(Arguments { subject, target, out, counting, json }: Arguments) -> Printout {
     let mut subject = subject.into_subject();
     subject.settings.target = target;
-    let options = ReportOptions { out, input: counting.input, time_limit: counting.time_limit.duration() };
+    let Counting { input, clock, time_limit } = counting;
+    let options = ReportOptions { out, input, clock, time_limit: time_limit.duration() };
     let report = report(&subject, &options, &progress::show)?;
     if json {
         return Ok(sorted_json(report));

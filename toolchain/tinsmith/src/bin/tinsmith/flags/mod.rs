@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use tinsmith::workflow::profile::Clock;
 use tinsmith::workflow::{DEFAULT_TIME_LIMIT_SECONDS, Settings, Subject};
 
 pub use self::settings::{Building, Compiling, Reading, SettingFlags};
@@ -72,6 +73,9 @@ pub struct Counting {
     /// A .npy file for each of the model's inputs, in order. Its first sample is run [default: random values]
     #[arg(long, value_name = "FILE", requires = "board")]
     pub input: Vec<PathBuf>,
+    /// The core's clock, such as 80MHz, which turns modelled cycles into milliseconds [default: the board's]
+    #[arg(long, value_name = "FREQUENCY", requires = "board", allow_hyphen_values = true)]
+    pub clock: Option<Clock>,
     #[command(flatten)]
     pub time_limit: TimeLimit,
 }
