@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use tinsmith::{Emit, Options, Target, internal};
 use tinsmith_graph::{Element, Graph, TensorType};
+use tinsmith_lower::TileSizes;
 use tinsmith_testkit::{Activation, ConvSpec, Network, Style, tile_edges};
 
 use crate::support::Workspace;
@@ -117,8 +118,9 @@ fn a_reserved_register_is_left_alone() {
 #[test]
 fn helium() {
     // LLVM prints `vmladava` as its alias. `vstrbt` is a store under a predicate.
-    const HELIUM: &[&str] = &["vmlava", "vqrdmulh", "vstrbt"];
+    const HELIUM: &[&str] = &["vmlava", "vmulh", "vqshrnb", "vstrbt"];
     Assembly::for_target("cortex-m55").has(HELIUM);
+    Assembly::new("cortex-m55", Activation::Signed).has(&["vqrdmulh"]);
     Assembly::for_file("thumbv8.1m.main-none-eabi", "cortex-m55", &["-mve"]).has(&["smlad"]).lacks(HELIUM);
 }
 
@@ -127,8 +129,36 @@ fn int16_layers_have_tiles() {
     let [.., wide_sums, short_sums] = tile_edges::floats_and_int16();
     for graph in [wide_sums, short_sums] {
         Assembly::of(graph.clone(), "cortex-m4f").inline().has(&["smlad"]);
-        assert!(Assembly::of(graph, "cortex-m55").inline().0.contains("vmlava.s16"));
+        assert!(Assembly::of(graph, "cortex-m55").0.contains("vmlava.s16"));
     }
+}
+
+#[test]
+fn int16_layers_rescale_in_32_bits_where_their_sums_allow() {
+    let [wide_sums, _] =
+        tile_edges::int16_tiles(&TileSizes { tiles: vec![(2, 4)], depth: 8, depthwise_lanes: 1, strip_outputs: 1 });
+    Assembly::of(wide_sums.clone(), "cortex-m4f").has(&["smmla"]).lacks(&["smlal", "umull"]);
+    Assembly::of(wide_sums, "cortex-m55").has(&["vmulh"]).lacks(&["smlal", "umull", "asrl"]);
+}
+
+#[test]
+fn scalar_cores_do_two_products_in_a_multiply() {
+    let assembly = |target| Assembly::of(tile_edges::typical_layers(), target);
+    assert!(assembly("cortex-m0plus").inline().0.contains("{r0, r1, r2, r3}"));
+    assert!(assembly("cortex-m3").inline().0.contains("r4, asr #16"));
+    assert!(assembly("rv32imc").0.lines().any(|line| line.contains("srai") && line.ends_with(", 16")));
+}
+
+#[test]
+fn no_product_is_used_at_once_on_a_small_risc_v() {
+    let assembly = Assembly::of(tile_edges::typical_layers(), "rv32imc").0;
+    let lines = Vec::from_iter(
+        assembly.lines().map(|line| Vec::from_iter(line.split([',', ' ', '\t']).filter(|word| !word.is_empty()))),
+    );
+    let lines = Vec::from_iter(lines.iter().filter(|words| words.len() > 2 && !words[0].starts_with(['#', '.'])));
+    let products = Vec::from_iter(lines.windows(2).filter(|pair| pair[0][0] == "mul"));
+    let stalls = products.iter().filter(|pair| pair[1][2..].contains(&pair[0][1])).count();
+    assert!(stalls * 25 < products.len(), "{stalls} of {}", products.len());
 }
 
 #[test]
@@ -199,7 +229,7 @@ fn svdf_multiplies_both_halves_of_a_word() {
 #[test]
 fn weights_with_a_zero_point_have_tiles() {
     Assembly::of(tile_edges::weights_with_zero_points(), "cortex-m4f").inline().has(&["smlad"]);
-    Assembly::of(tile_edges::weights_with_zero_points(), "cortex-m55").inline().has(&["vmlav"]);
+    Assembly::of(tile_edges::weights_with_zero_points(), "cortex-m55").has(&["vmlav"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod build_command;
 mod build_systems;
 mod computed_weights;
 mod cores;
+mod cost_model;
 mod damaged_models;
 mod debugging;
 mod embeddings;

@@ -44,8 +44,10 @@ fn compile(graph: Graph, target: &str, options: &Options) -> Bundle {
 
 #[test]
 fn an_unrolled_step_costs_only_its_own_constants() {
-    for target in ["cortex-m4f", "cortex-m55"] {
-        let [short, long] = [12, 20].map(|steps| compile(unrolled(steps), target, &Options::default()).flash_size());
+    for (target, cores) in [("cortex-m4f", None), ("cortex-m55", None), ("cortex-m4f", Some(2))] {
+        let mut options = Options::default();
+        options.cores = cores;
+        let [short, long] = [12, 20].map(|steps| compile(unrolled(steps), target, &options).flash_size());
         // A step has nine bytes for each channel, a table, a few literals, and four calls.
         assert!((long - short) / 8 < 9 * UNITS + 256 + 300, "{target}: {short} and {long}");
     }

@@ -76,3 +76,14 @@ fn every_image_of_a_batch_has_the_same_table() {
     let graph = network.finish([result]);
     assert_eq!(kernels(&check(&graph, "mps2-an386", &Options::default())), ["conv", "depthwise"]);
 }
+
+#[test]
+fn tables_by_channel_have_a_budget() {
+    let mut network = Network::new(4);
+    let outputs = [(); 8].map(|()| {
+        let image = network.input([1, 1, 128, 100]);
+        normalized(&mut network, image)
+    });
+    let checked = check(&network.finish(outputs), "mps2-an386", &Options::default());
+    assert!(kernels(&checked).contains(&"lookup") && checked.bundle.flash_size() < 80_000);
+}

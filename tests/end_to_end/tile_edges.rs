@@ -1,12 +1,13 @@
 //! Every instruction set's kernels are exact just below, on and just above the edges of their tiles.
 
-use tinsmith::Options;
+use tinsmith::{Options, internal};
 use tinsmith_board::Board;
 use tinsmith_graph::Element;
 use tinsmith_llvm::Backend;
 use tinsmith_lower::TileSizes;
 use tinsmith_target::Target;
 use tinsmith_testkit::tile_edges::{self, Family};
+use tinsmith_testkit::{Network, Style, Weights};
 
 use crate::support::{GOALS, Workspace, check, options, succeeds};
 
@@ -18,6 +19,14 @@ fn sizes(board: &str, input: Element) -> TileSizes {
 fn check_family(board: &str, family: Family) {
     for graph in family.graphs(&sizes(board, Element::I8)) {
         check(&graph, board, &Options::default());
+    }
+}
+
+fn check_candidates(board: &str) {
+    let graph = tile_edges::uneven_layers();
+    let layers = crate::cost_model::candidates(&tinsmith_optimize::optimize(graph.clone()), board);
+    for candidate in 0..layers.iter().map(Vec::len).max().unwrap() {
+        check(&graph, board, &internal::with_candidate(Options::default(), Some(candidate)));
     }
 }
 
@@ -44,6 +53,11 @@ macro_rules! test_instruction_sets {
             );
 
             #[test]
+            fn every_candidate() {
+                super::check_candidates($board);
+            }
+
+            #[test]
             fn formulas() {
                 super::check(&super::tile_edges::formulas(), $board, &super::Options::default());
             }
@@ -61,6 +75,29 @@ test_instruction_sets! {
     neon: "virt-cortex-a53",
     dot_product: "virt-cortex-a76",
     host: "host",
+}
+
+/// Its tiles are the DSP extension's, but their steps overlap.
+#[test]
+fn dual_issue() {
+    check_candidates("mps2-an500");
+    check_family("mps2-an500", Family::DeepLayers);
+}
+
+#[test]
+fn four_bit_weights_take_half_the_flash() {
+    let flash = |weights, board| {
+        let mut network = Network::new(0);
+        let input = network.input([3, 256]);
+        let output = network.matmul(input, 64, Style { weights, ..Style::default() });
+        check(&network.finish([output]), board, &Options::default()).bundle.flash_size()
+    };
+    for board in
+        ["microbit-large", "mps2-an385", "mps2-an386", "mps3-an547", "virt-rv32imc", "virt-rv32gcv", "virt-cortex-a76"]
+    {
+        let [bytes, nibbles] = [Weights::Ordinary, Weights::FourBit].map(|weights| flash(weights, board));
+        assert!(nibbles + 7000 < bytes, "{board}: {nibbles} and {bytes}");
+    }
 }
 
 #[test]

@@ -106,10 +106,8 @@ impl Trial<'_> {
 fn compile(graph: &Graph, board: &Board, way: &Way, fault: Option<Change>) -> Result<Option<Bundle>> {
     let faulty = if let Some(Change::Graph(change)) = fault { changed(graph, change) } else { None };
     let model = internal::model_from_graph(faulty.unwrap_or_else(|| graph.clone()));
-    let (mut target, mut options) = internal::configure(board, way.options())?;
-    if let Some(bytes) = way.instruction_cache {
-        target = internal::with_instruction_cache(target, bytes)?;
-    }
+    let (target, mut options) = internal::configure(board, way.options())?;
+    let target = internal::retuned(target, way.instruction_cache, way.pipeline())?;
     let fitted = |options: &_| match tinsmith::compile(&model, &target, options) {
         Err(error) if internal::is_over_limit(&error) => Ok(None),
         Ok(bundle) if let Some(Change::Lowered(change)) = fault => {

@@ -4,8 +4,9 @@ use std::fmt;
 
 use clap::{Parser, ValueEnum};
 use rand::{RngExt, SeedableRng};
-use tinsmith::{Optimize, Options, Weights};
+use tinsmith::{Optimize, Options, Weights, internal};
 use tinsmith_board::Board;
+use tinsmith_target::Pipeline;
 
 use crate::Result;
 
@@ -34,6 +35,12 @@ pub struct Way {
     /// In bytes, in place of the target's own.
     #[arg(long)]
     pub instruction_cache: Option<usize>,
+    /// The number of a pipeline, in place of the target's own.
+    #[arg(long, value_parser = clap::value_parser!(u8).range(0..Pipeline::ALL.len() as i64))]
+    pipeline: Option<u8>,
+    /// The number of the tile that each product must take, counting round.
+    #[arg(long)]
+    candidate: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
@@ -69,6 +76,8 @@ impl Way {
             external_weights,
             vector_bits: (long_vectors && self.place.ends_with("gcv")).then_some(512),
             instruction_cache: random.random_bool(0.2).then(|| 256 << random.random_range(0..=6)),
+            pipeline: random.random_bool(0.15).then(|| random.random_range(0..Pipeline::ALL.len() as u8)),
+            candidate: random.random_bool(0.4).then(|| random.random_range(0..720)),
             ..self.clone()
         };
         let passes = (self.place == HOST).then(|| Self::on(PASSES));
@@ -85,7 +94,11 @@ impl Way {
         };
         options.cores = self.cores;
         options.weights = if self.external_weights { Weights::External } else { Weights::Embedded };
-        options
+        internal::with_candidate(options, self.candidate)
+    }
+
+    pub fn pipeline(&self) -> Option<Pipeline> {
+        self.pipeline.map(|number| Pipeline::ALL[usize::from(number)])
     }
 }
 
@@ -99,6 +112,8 @@ impl fmt::Display for Way {
             self.squeeze.then(|| "squeeze".to_owned()),
             self.vector_bits.map(|bits| format!("vector-bits {bits}")),
             self.instruction_cache.map(|bytes| format!("instruction-cache {bytes}")),
+            self.pipeline.map(|number| format!("pipeline {number}")),
+            self.candidate.map(|number| format!("candidate {number}")),
         ];
         f.write_str(&self.place)?;
         flags.iter().flatten().try_for_each(|flag| write!(f, " --{flag}"))

@@ -126,6 +126,16 @@ fn weights(random: &mut Random, kind: Kind, style: Weights, len: usize) -> Vec<i
             weights
         }
         (_, Weights::Ordinary) => (0..len).map(|_| random.random_range(-127..=127)).collect(),
+        (_, Weights::Trained | Weights::Small) => {
+            let most = if style == Weights::Trained { 31 } else { 4 };
+            let weight = |_| match random.random_bool(0.01) {
+                true => pick(random, &[-128, 127]),
+                false => (0..4).map(|_| random.random_range(-most..=most)).sum(),
+            };
+            (0..len).map(weight).collect()
+        }
+        (_, Weights::FourBit) if random.random_bool(0.2) => vec![pick(random, &[-8, 7]); len],
+        (_, Weights::FourBit) => (0..len).map(|_| random.random_range(-8..=7)).collect(),
         (_, Weights::Extreme) if random.random_bool(0.25) => vec![pick(random, &[-128, -128, 127]); len],
         (_, Weights::Extreme) => (0..len).map(|_| pick(random, &[-128, -128, -128, 127, 127, -127, -1, 1])).collect(),
     }

@@ -20,6 +20,12 @@ pub enum Weights {
     Ordinary,
     /// Mostly -128 or 127, with some filters wholly one of them.
     Extreme,
+    /// Bell-shaped, as training leaves them, with a few at the ends of int8.
+    Trained,
+    /// Mostly near 0, as one scale for a whole layer leaves them, with a few at the ends of int8.
+    Small,
+    /// In `-8..=7`, with some filters wholly at one end.
+    FourBit,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

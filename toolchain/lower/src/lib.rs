@@ -6,6 +6,7 @@
 
 mod byte_table;
 mod cells;
+mod costs;
 mod elements;
 mod emit;
 mod estimate;
@@ -34,7 +35,8 @@ use tinsmith_graph::{Graph, Op, Origin, Provenance, Region, ValueId};
 use tinsmith_loops::Module;
 use tinsmith_target::{Buffer, Core};
 
-pub use crate::estimate::product_cycles;
+pub use crate::costs::Work;
+pub use crate::estimate::{Candidate, candidates, product_cycles};
 use crate::machines::Machines;
 use crate::network::Network;
 use crate::plan::Plan;
@@ -88,6 +90,8 @@ pub struct Options {
     /// If this is 2 or more, layers are divided into at most this many tasks, which the program's `NAME_parallel_for`
     /// runs.
     pub cores: usize,
+    /// For tests: each product takes this one of its [`candidates`], counting round, whatever it costs.
+    pub candidate: Option<usize>,
 }
 
 pub struct Lowered {
@@ -183,7 +187,7 @@ struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     fn new(graph: &'a Graph, core: &Core, options: &Options) -> Self {
-        let machines = Machines::new(graph, core, options.compact_share);
+        let machines = Machines::new(graph, core, options);
         let machine = machines.overall();
         // The program's own code reads the model's inputs and outputs, and the tensors of external functions, so those
         // need their elements' alignment.

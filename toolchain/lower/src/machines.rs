@@ -5,6 +5,7 @@ use std::rc::Rc;
 use tinsmith_graph::{Graph, Node, Op};
 use tinsmith_target::Core;
 
+use crate::Options;
 use crate::filter::depth_multiplier;
 use crate::isa::Machine;
 
@@ -17,11 +18,13 @@ pub struct Machines {
 }
 
 impl Machines {
-    pub fn new(graph: &Graph, core: &Core, compact_share: f64) -> Self {
+    pub fn new(graph: &Graph, core: &Core, options: &Options) -> Self {
         let mut losses: Vec<u64> = graph.body.all_nodes().into_iter().map(|node| loss(graph, node)).collect();
         losses.sort_unstable();
-        let threshold = losses.get((compact_share * losses.len() as f64) as usize).copied().unwrap_or(u64::MAX);
-        Self { fast: Rc::new(Machine::new(core, false)), compact: Rc::new(Machine::new(core, true)), threshold }
+        let threshold = losses.get((options.compact_share * losses.len() as f64) as usize).copied().unwrap_or(u64::MAX);
+        let [fast, compact] =
+            [false, true].map(|compact| Rc::new(Machine::new(core, compact).with_candidate(options.candidate)));
+        Self { fast, compact, threshold }
     }
 
     pub fn for_node(&self, graph: &Graph, node: &Node) -> &Rc<Machine> {

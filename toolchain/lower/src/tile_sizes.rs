@@ -6,6 +6,9 @@ use tinsmith_target::Core;
 use crate::filter::Filter;
 use crate::isa::Machine;
 
+/// A depth that suits every tile.
+const DEPTH: usize = 4;
+
 #[derive(Clone, Debug)]
 pub struct TileSizes {
     /// The pixels and channels of each tile.
@@ -26,10 +29,11 @@ impl TileSizes {
 
     /// The sizes for layers that multiply an input of this type by int8 weights, and sum in 32 bits.
     pub fn for_input(core: &Core, input: Element) -> Self {
-        let (machine, int8) = (Machine::new(core, false), TensorType::plain(Element::I8, [1, 1]));
-        let constants = [int8.clone(), TensorType::plain(Element::I32, [1])].map(|ty| Tensor::from_integers(ty, [0]));
+        let (machine, int8) = (Machine::new(core, false), TensorType::plain(Element::I8, [1, DEPTH]));
+        let constants = [int8.clone(), TensorType::plain(Element::I32, [1])]
+            .map(|ty| Tensor::from_integers(ty.clone(), vec![0; ty.element_count()]));
         let filter =
-            Filter::new(&machine, [&TensorType::plain(input, [1, 1]), &int8], constants, 1, &Finish::Accumulator);
+            Filter::new(&machine, [&TensorType::plain(input, [1, DEPTH]), &int8], constants, 1, &Finish::Accumulator);
         let all = machine.tiles(&filter);
         let mut tiles = Vec::from_iter(all.iter().map(|tile| (tile.shape().pixels, tile.shape().channels)));
         tiles.dedup();

@@ -47,7 +47,9 @@ fn find(graph: &Graph, node: &Node, cycles: ProductCycles) -> Option<Projection>
     let is_counter = |at: usize| producers.get(&body.outputs[at]).is_some_and(|&by| counts(&body.nodes[by], body, at));
     let is_steady = |region: &Region, id: &ValueId| {
         let position = region.inputs.iter().position(|input| input == id);
-        position.is_none_or(|at| is_counter(at) || body.inputs[at] == body.outputs[at])
+        position.is_none_or(|at| {
+            is_counter(at) || body.inputs[at] == body.outputs[at] || graph[body.outputs[at]].constant.is_some()
+        })
     };
     condition.nodes.iter().flat_map(|node| &node.inputs).all(|id| is_steady(condition, id)).then_some(())?;
 

@@ -41,7 +41,9 @@ struct Rounded {
 
 impl Hybrid {
     fn of(rewriter: &Rewriter, node: &Node) -> Option<Self> {
-        let &Finish::Float { min, max } = node.op.finish()? else { return None };
+        let &Finish::Float { min, max } = node.op.finish().filter(|_| !rewriter.graph.packs_weights(node))? else {
+            return None;
+        };
         let input = Rounded::of(rewriter, rewriter.producer(rewriter.before_reshapes(node.inputs[0]))?)?;
         let weights = rewriter.graph.constant(node.inputs[1])?;
         let is_depthwise = matches!(&node.op, Op::Conv(conv) if conv.groups > 1 && weights.ty.shape[3] == 1);

@@ -1,22 +1,49 @@
 //! What the tests, the soak and the fuzzer need of the other crates' types. Not public API: it may change in any
 //! release.
 
+use std::time::Duration;
+
 use tinsmith_bundle::File;
-use tinsmith_graph::Graph;
+use tinsmith_graph::{Graph, Origin};
+use tinsmith_target::Pipeline;
 
 pub use crate::board::{compile_for_board, configure, link, link_image};
 pub use crate::entry_point::EntryPoint;
 use crate::pipeline::{self, Hooks};
-use crate::{Bundle, Error, Model, Target};
+use crate::workflow::DEFAULT_TIME_LIMIT_SECONDS;
+use crate::workflow::profile::counting::Counter;
+use crate::{Bundle, Error, Model, Options, Target};
 
 /// A model named `model`, from a verified graph.
 pub fn model_from_graph(graph: Graph) -> Model {
     Model::from_graph(graph)
 }
 
-/// The same target with another instruction cache.
-pub fn with_instruction_cache(target: Target, instruction_cache: usize) -> Result<Target, Error> {
-    Target::new(tinsmith_target::Target { instruction_cache, ..target.file })
+/// The same target, tuned for another instruction cache or pipeline.
+pub fn retuned(target: Target, instruction_cache: Option<usize>, pipeline: Option<Pipeline>) -> Result<Target, Error> {
+    let (file, instruction_cache) = (target.file.clone(), instruction_cache.unwrap_or(target.file.instruction_cache));
+    Target::new(tinsmith_target::Target { instruction_cache, pipeline: pipeline.unwrap_or(file.pipeline), ..file })
+}
+
+/// See [`tinsmith_lower::Options::candidate`].
+pub fn with_candidate(options: Options, candidate: Option<usize>) -> Options {
+    Options { candidate, ..options }
+}
+
+/// The node and the cycles of each step, as `profile` finds them for a random sample.
+pub fn profile(
+    model: &Model,
+    board: tinsmith_board::Board,
+    options: Options,
+) -> Result<Vec<(Origin, Option<u64>)>, Error> {
+    let time_limit = Duration::from_secs(DEFAULT_TIME_LIMIT_SECONDS as u64);
+    let (bundle, measurement) =
+        Counter { input: &[], clock: None, time_limit, observer: &|_| {} }.measure(model, board, options)?;
+    Ok(measurement
+        .steps
+        .iter()
+        .filter_map(|step| Some((bundle.layers[step.layer?].origin.clone(), step.time.cycles)))
+        .collect())
 }
 
 pub fn graph(model: &Model) -> &Graph {

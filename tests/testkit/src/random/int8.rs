@@ -55,7 +55,10 @@ impl Generator {
         } else {
             Multipliers::Ordinary
         };
-        let weights = if self.extreme_weights && self.chance(0.7) { Weights::Extreme } else { Weights::Ordinary };
+        let weights = match [(Weights::Trained, 0.3), (Weights::Small, 0.25), (Weights::FourBit, 0.3)] {
+            _ if self.extreme_weights && self.chance(0.7) => Weights::Extreme,
+            others => others.into_iter().find(|other| self.chance(other.1)).map_or(Weights::Ordinary, |other| other.0),
+        };
         Style {
             activation: self.activation(),
             weights,

@@ -2,6 +2,7 @@
 //!
 //! Each graph is many small layers that share nothing, and each layer is an output.
 
+mod candidates;
 mod formulas;
 mod int8;
 mod large;
@@ -11,6 +12,7 @@ mod wide;
 
 use tinsmith_graph::Axis;
 
+pub use self::candidates::{typical_layers, uneven_layers};
 pub use self::formulas::formulas;
 pub use self::int8::Family;
 pub use self::large::far_offsets_and_long_sums;

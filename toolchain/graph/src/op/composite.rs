@@ -62,6 +62,7 @@ pub enum Composite {
     Fourier(Fourier),
     /// A banded matrix product, from `[.., bins]` and weights `[bands, width]` to `[.., bands]`. Each band weighs the
     /// `width` bins from its start on. It also takes uint32 with int32 weights, and then gives uint64, which wraps.
+    /// Whether a bin that is not finite reaches a band that gives it no weight is left open.
     FilterBank {
         starts: Vec<usize>,
     },

@@ -11,6 +11,7 @@ use super::rvv::Rvv;
 use super::thumb::{Thumb1, Thumb2};
 use super::x86::X86;
 use super::{Isa, Profile, Tile, swar};
+use crate::costs::Costs;
 use crate::filter::Filter;
 use crate::fixed::{FixedPoint, Portable};
 use crate::schedule::Scheduler;
@@ -21,6 +22,9 @@ pub struct Machine {
     pub profile: Profile,
     pub arithmetic: Arithmetic,
     pub scheduler: Option<Scheduler>,
+    pub costs: Costs,
+    /// See [`crate::Options::candidate`].
+    pub candidate: Option<usize>,
     pub pointer_bytes: usize,
     instruction_cache: usize,
     compact: bool,
@@ -94,8 +98,12 @@ impl Machine {
         // The portable tile loads whole vectors even where the int8 tiles must be scalar.
         profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
         let (pointer_bytes, instruction_cache) = (core.architecture.pointer_bytes(), core.instruction_cache);
-        let scheduler = Scheduler::new(core.pipeline);
-        Self { profile, isa, arithmetic, scheduler, pointer_bytes, instruction_cache, compact }
+        let (scheduler, costs) = (Scheduler::new(core.pipeline), Costs::new(core, profile.lanes > 1));
+        Self { profile, isa, arithmetic, scheduler, costs, candidate: None, pointer_bytes, instruction_cache, compact }
+    }
+
+    pub fn with_candidate(self, candidate: Option<usize>) -> Self {
+        Self { candidate, ..self }
     }
 
     /// The tiles that can compute a filter, of which the cost model picks one. They all have the same traversal.

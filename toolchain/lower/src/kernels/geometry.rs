@@ -1,6 +1,6 @@
 //! The sizes of a kernel that slides a window over images, and where its windows meet the padding.
 
-use tinsmith_graph::{Axis, Window};
+use tinsmith_graph::{Axis, Op, TensorType, Window};
 use tinsmith_loops::Expr;
 
 use crate::footprint::{Footprint, Reads, Writes};
@@ -21,6 +21,18 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// A matrix counts as an image that is one pixel wide.
+    pub fn of(op: &Op, [input, output]: [&TensorType; 2], window: Window) -> Self {
+        let [images, height, width, channels] = match (op, &input.shape[..]) {
+            (Op::MatMul(_), &[ref batch @ .., rows, columns]) => [batch.iter().product(), rows, 1, columns],
+            _ => input.shape[..].try_into().expect("verified"),
+        };
+        let (output_channels, element_bytes) =
+            (output.shape[output.shape.len() - 1], [input, output].map(|ty| ty.element.bytes()));
+        let output_pitch = output_channels * element_bytes[1];
+        Self { images, height, width, channels, window, output_channels, output_pitch, element_bytes }
+    }
+
     /// Treats a batch of images as one tall image, if each output row reads only its own input row.
     pub fn join_images(&mut self) {
         if self.window.rows == Axis::POINT {

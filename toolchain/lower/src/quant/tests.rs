@@ -131,3 +131,34 @@ fn linear_additions_equal_the_reference_and_are_usually_found() {
     }
     assert!(found >= 20, "{found}");
 }
+
+#[test]
+fn wide_forms_equal_the_reference_for_any_int32() {
+    let mut found = 0;
+    for seed in 0..300 {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let mut multipliers = Vec::from_iter((0..4).map(|_| multiplier(rng, -31..=-1)));
+        multipliers.push(Multiplier { mantissa: 0, exponent: 0 });
+        let zero_point = [0, 0, -128, 127][seed as usize % 4];
+        for (form, &multiplier) in Affine::wide(&multipliers, zero_point).into_iter().flatten().zip(&multipliers) {
+            let near_halves =
+                (0..200).map(|_| (rng.random::<i32>() >> rng.random_range(0..32) << 12) + rng.random_range(0..2));
+            for sum in near_halves.chain([i32::MIN, i32::MAX, -1, 0]) {
+                assert_eq!(
+                    form.evaluate(sum),
+                    Some(fixed::rescale(sum.into(), multiplier, Rounding::Wide) + zero_point)
+                );
+            }
+            found += 1;
+        }
+    }
+    assert!(found > 700, "{found}");
+}
+
+#[test]
+fn a_negative_nudged_sum_gives_nothing_above_the_zero_point() {
+    for (staircase, _) in staircases().filter(|(staircase, _)| staircase.encoding == RELU) {
+        let form = Affine::unsigned(&staircase, Affine::widest_shift(&staircase));
+        assert!(form.is_none_or(|form| form.nudge >= 0), "{form:?}");
+    }
+}

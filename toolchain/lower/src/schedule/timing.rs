@@ -75,7 +75,7 @@ impl Scheduler {
         let single = Self {
             width: 1,
             spare: [1, 0],
-            registers: [ANY_COUNT, [5, 7]],
+            registers: [ANY_COUNT, [6, 8]],
             fuses_products: [true, false],
             keeps_vector_order: false,
             timing: helium,

@@ -44,6 +44,8 @@ impl Selector<'_> {
     /// and each reads the whole input.
     fn channel_shares(&self, node: &Node, tasks: usize) -> Option<Vec<Rc<dyn Kernel>>> {
         let (window, finish): (Window, _) = match &node.op {
+            // Each range would pack its own copy of them.
+            _ if self.shares_weights(node) => return None,
             Op::Conv(conv) if conv.groups == 1 => (conv.window, &conv.finish),
             Op::MatMul(finish) if !self.graph.packs_weights(node) => (POINT_WINDOW, finish),
             _ => return None,

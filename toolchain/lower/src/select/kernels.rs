@@ -124,17 +124,9 @@ impl Selector<'_> {
         Product { geometry, filter }.kernel(self.machine, self.lowering.saves_ram)
     }
 
-    /// A matrix counts as an image that is one pixel wide.
     pub(super) fn geometry(&self, node: &Node, window: Window) -> Geometry {
-        let [input, output] = [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty);
-        let [images, height, width, channels] = match (&node.op, &input.shape[..]) {
-            (Op::MatMul(_), &[ref batch @ .., rows, columns]) => [batch.iter().product(), rows, 1, columns],
-            _ => input.shape[..].try_into().expect("verified"),
-        };
-        let (output_channels, element_bytes) =
-            (output.shape[output.shape.len() - 1], [input, output].map(|ty| ty.element.bytes()));
+        let dense = Geometry::of(&node.op, [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty), window);
         let pitch = self.parts.get(&node.outputs[0]).and_then(|part| part.pitch);
-        let output_pitch = pitch.unwrap_or(output_channels * element_bytes[1]);
-        Geometry { images, height, width, channels, window, output_channels, output_pitch, element_bytes }
+        Geometry { output_pitch: pitch.unwrap_or(dense.output_pitch), ..dense }
     }
 }

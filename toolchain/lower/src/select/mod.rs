@@ -49,6 +49,8 @@ struct Selector<'a> {
     /// The results of the nodes whose work an earlier layer's table does, and those nodes for the current layer.
     joined: HashSet<ValueId>,
     newly_joined: Vec<&'a Node>,
+    /// The channels of the tables so far, beyond the first of each.
+    table_channels: usize,
 }
 
 pub fn network(
@@ -72,6 +74,7 @@ pub fn network(
         only_readers: tables::only_readers(region),
         joined: HashSet::new(),
         newly_joined: Vec::new(),
+        table_channels: 0,
     };
     for (position, &input) in region.inputs.iter().enumerate() {
         match ports {

@@ -15,6 +15,8 @@ use crate::kernels::{ChannelLookup, Kernel, Lookup};
 /// A channel's 256 entries must be read this often in a run to be worth their flash.
 const MIN_READS: usize = 128;
 const MAX_CHANNELS: usize = 128;
+/// All the tables by channel in a region take at most 64 KiB.
+const MAX_TOTAL_CHANNELS: usize = 256;
 /// This bounds the time that evaluating a formula for each entry takes.
 const MAX_WORK: usize = 256;
 
@@ -66,7 +68,7 @@ fn varies_only_by_channel(formula: &Formula, operand: usize, shape: &[usize]) ->
 }
 
 /// The table for a node whose result depends only on one byte and on that byte's channel, if it is worth its flash.
-fn table_of(graph: &Graph, node: &Node) -> Option<ByteTable> {
+fn table_of(graph: &Graph, node: &Node, most_channels: usize) -> Option<ByteTable> {
     let operand = variable_operand(graph, node)?;
     let (from, to) = (&graph[node.inputs[operand]].ty, &graph[*node.outputs.first()?].ty);
     (is_byte(from) && is_byte(to) && from.shape == to.shape).then_some(())?;
@@ -83,7 +85,7 @@ fn table_of(graph: &Graph, node: &Node) -> Option<ByteTable> {
     };
     let (&len, outer) = to.shape.split_last()?;
     let channels = if is_uniform { 1 } else { len };
-    (channels <= MAX_CHANNELS && to.element_count() >= MIN_READS * channels).then_some(())?;
+    (channels <= most_channels && to.element_count() >= MIN_READS * channels).then_some(())?;
 
     // The bytes run along an axis that the formula has an index for.
     let axis = outer.iter().position(|&len| len > 1).unwrap_or(outer.len());
@@ -112,6 +114,7 @@ impl<'a> Selector<'a> {
     fn chain(&self, input: ValueId, first: &'a Node) -> Option<Chain<'a>> {
         let channels = |id: ValueId| self.graph[id].ty.shape.last().copied();
         let next = |node: &&Node| node.outputs.first().and_then(|result| self.only_readers.get(result)).copied();
+        let most_channels = MAX_TOTAL_CHANNELS.saturating_sub(self.table_channels).clamp(1, MAX_CHANNELS);
         let (mut chain, mut reshapes): (Option<Chain>, _) = (None, Vec::new());
         for node in std::iter::successors(Some(first), next) {
             if node.op == Op::Reshape {
@@ -119,7 +122,7 @@ impl<'a> Selector<'a> {
                 continue;
             }
             let suits = |table: &ByteTable| table.channels() == 1 || Some(table.channels()) == channels(input);
-            let Some(table) = table_of(self.graph, node).filter(suits) else { break };
+            let Some(table) = table_of(self.graph, node, most_channels).filter(suits) else { break };
             let (mut nodes, table) = match chain {
                 Some(earlier) => (earlier.nodes, earlier.table.then(&table)),
                 None => (Vec::new(), table),
@@ -157,6 +160,7 @@ impl<'a> Selector<'a> {
     pub(super) fn join(&mut self, chain: &Chain<'a>) {
         self.joined.extend(chain.nodes.iter().map(|node| node.outputs[0]));
         self.newly_joined.extend(&chain.nodes);
+        self.table_channels += chain.table.channels() - 1;
     }
 
     pub(super) fn look_up(&mut self, chain: &Chain<'a>) {

@@ -25,7 +25,7 @@ pub(super) struct Term {
 }
 
 impl Filters {
-    /// Returns `None` unless the node takes int8 to int8 with one constant set of symmetric weights.
+    /// Returns `None` unless the node rescales products of an int8 input and one constant set of symmetric weights.
     pub fn of(graph: &Graph, node: &Node) -> Option<Self> {
         let Finish::Rescale(_) = node.op.finish()? else { return None };
         if graph[node.inputs[0]].ty.element != Element::I8 || graph[node.inputs[1]].ty.zero_point() != 0 {

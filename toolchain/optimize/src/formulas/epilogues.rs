@@ -90,7 +90,7 @@ impl Linear {
 fn absorbed(rewriter: &Rewriter, node: &Node, operand: ValueId) -> Option<(Node, Linear)> {
     let (graph, Op::Formula(formula)) = (&*rewriter.graph, &node.op) else { return None };
     let layer = rewriter.producer(rewriter.before_reshapes(operand)).filter(|_| rewriter.has_one_reader(operand))?;
-    let &Finish::Float { min, max } = layer.op.finish()? else { return None };
+    let &Finish::Float { min, max } = layer.op.finish().filter(|_| !graph.packs_weights(layer))? else { return None };
     let (weights, bias) = (graph.constant(layer.inputs[1])?, graph.constant(layer.inputs[2])?);
     let result = &graph[node.outputs[0]].ty;
     // The channels may be followed by axes of size 1.

@@ -316,7 +316,8 @@ pub(super) fn dynamic_quantize_linear(node: &mut Node) -> Result<Vec<Value>> {
     let scale = node.map(&[low, high], |x| x[0].equals(&x[1]).select(&Scalar::float(1.0), (&x[1] - &x[0]) / 255))?;
     let zero_point = node.map(&[low, scale], |x| (-&x[0] / &x[1]).round_even().to(Element::U8))?;
     let stored = node.map(&[input, scale, zero_point], |x| {
-        let steps = (&x[0] / &x[1]).round_even().clamp(-255, 255).to(Element::I32);
+        // The maximum drops a NaN, which ONNX Runtime stores as 0.
+        let steps = Scalar::float(-255.0).max(&x[0] / &x[1]).round_even().clamp(-255, 255).to(Element::I32);
         (steps + (x[2].to(Element::I32) - 128)).clamp(-128, 127).to(Element::I8)
     })?;
     let [noted_scale, noted_zero_point] = [scale, zero_point].map(carry::Parameter::Computed);

@@ -5,6 +5,7 @@ mod requantize;
 mod state;
 mod tensors;
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::{Deref, DerefMut};
 
@@ -27,6 +28,8 @@ struct Scope<'a> {
     subgraph: Subgraph<'a>,
     /// The bindings, by tensor index. A constant is added when it is first read.
     bindings: HashMap<i32, Binding>,
+    /// How often each tensor is an operand or a port. It is counted when it is first needed.
+    uses: OnceCell<HashMap<i32, usize>>,
 }
 
 pub(super) struct Importer<'a> {
@@ -51,7 +54,12 @@ pub(super) struct Importer<'a> {
 
 impl<'a> Importer<'a> {
     pub fn new(model: Model<'a>, entry: usize, options: &'a Options) -> Result<Self> {
-        let scopes = vec![Scope { index: entry, subgraph: model.subgraph(entry)?, bindings: HashMap::new() }];
+        let scopes = vec![Scope {
+            index: entry,
+            subgraph: model.subgraph(entry)?,
+            bindings: HashMap::new(),
+            uses: OnceCell::new(),
+        }];
         let (named, states, goes_on, pauses) = Default::default();
         Ok(Self {
             composer: compose::composer(),
@@ -113,7 +121,12 @@ impl<'a> Importer<'a> {
                 arguments.len()
             )));
         }
-        self.scopes.push(Scope { index: index as usize, subgraph: subgraph.clone(), bindings: HashMap::new() });
+        self.scopes.push(Scope {
+            index: index as usize,
+            subgraph: subgraph.clone(),
+            bindings: HashMap::new(),
+            uses: OnceCell::new(),
+        });
         for (&input, argument) in subgraph.inputs.iter().zip(arguments) {
             self.bind(&self.tensor(input)?, argument)?;
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tinsmith_graph::{StateId, TensorType, ValueId};
 
-use super::Importer;
+use super::{Importer, Scope};
 use crate::error::Result;
 use crate::tflite::schema;
 
@@ -27,13 +27,18 @@ impl Importer<'_> {
 
     /// Whether a tensor is only one operand of one operator. That operator may keep a variable in any order.
     pub fn is_used_once(&self, tensor: i32) -> Result<bool> {
-        let subgraph = self.subgraph();
-        let mut uses = subgraph.inputs.iter().chain(&subgraph.outputs).filter(|&&port| port == tensor).count();
-        for operator in subgraph.clone().operators() {
-            let operator = operator?;
-            uses += operator.inputs.iter().chain(&operator.outputs).filter(|&&each| each == tensor).count();
+        let Scope { subgraph, uses, .. } = self.scope();
+        if uses.get().is_none() {
+            let mut counts = HashMap::new();
+            let mut count = |tensor: &i32| *counts.entry(*tensor).or_default() += 1;
+            subgraph.inputs.iter().chain(&subgraph.outputs).for_each(&mut count);
+            for operator in subgraph.clone().operators() {
+                let operator = operator?;
+                operator.inputs.iter().chain(&operator.outputs).for_each(&mut count);
+            }
+            uses.get_or_init(|| counts);
         }
-        Ok(uses == 1)
+        Ok(uses.get().and_then(|uses| uses.get(&tensor)) == Some(&1))
     }
 
     /// Sets a resource variable's initial value, which must be a constant.

@@ -31,7 +31,7 @@ impl Levels {
     pub fn round(self, composer: &mut Composer, input: ValueId, axes: usize) -> Result<ValueId> {
         let rank = composer.ty(input).shape.len();
         let axes = Vec::from_iter(rank.saturating_sub(axes)..rank);
-        let [low, high] = [Reducer::Min, Reducer::Max].map(|reducer| composer.reduce(input, &axes, reducer));
+        let [low, high] = [Reducer::Min, Reducer::Maximum].map(|reducer| composer.reduce(input, &axes, reducer));
         let ends = [low?, high?];
         // A part that is all zeros gets the smallest normal step, since any step will do.
         let step = composer.map(&ends, |end| {
@@ -39,7 +39,8 @@ impl Levels {
                 Self::Symmetric => end[1].max(-&end[0]) / 127.0,
                 Self::Asymmetric => (end[1].max(0.0) - end[0].min(0.0)) / 255.0,
             };
-            step.max(f32::MIN_POSITIVE)
+            // A NaN or an infinity makes the step NaN, so that products in integers show it too.
+            step.max(f32::MIN_POSITIVE) + (&step - &step)
         })?;
         let inverse = composer.map(&[step], |step| Scalar::float(1.0) / &step[0])?;
         let zero = composer.map(&[ends[0], step], |x| match self {

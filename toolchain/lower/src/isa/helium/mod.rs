@@ -3,11 +3,11 @@
 mod tile;
 
 use tinsmith_graph::{Clamp, Element};
-use tinsmith_loops::{BinaryOp, Builder, Expr, ExprKind, Type, Var};
+use tinsmith_loops::{BinaryOp, Builder, Expr, ExprKind, Type};
 
 use self::tile::DotProducts;
 use super::complex::{ComplexUnit, Interleaved};
-use super::{Isa, Profile, Tile, pin};
+use super::{Isa, Profile, Tile};
 use crate::filter::{Filter, Numbers};
 use crate::fixed::{FixedPoint, clamp_to};
 use crate::quant::Forms;
@@ -46,10 +46,6 @@ impl Isa for Helium {
 
     fn complex_unit(&self, element: Element) -> Option<Box<dyn ComplexUnit>> {
         Some(Box::new(Interleaved::new(element)))
-    }
-
-    fn hold(&self, b: &mut Builder, vars: &[Var]) {
-        pin(b, "w", vars);
     }
 }
 

@@ -130,10 +130,10 @@ impl Tile for DotProducts {
             inputs.iter_mut().chain([&mut weights]).for_each(|stream| stream.catch_up(b));
             b.sweep(inputs[0].pointer, 16 * unroll, iterations, |b| {
                 (0..unroll).for_each(|_| self.emit_step(b, job, &sums, &mut inputs, &mut weights));
+                pin_sums(b, &sums);
                 inputs.iter_mut().chain([&mut weights]).for_each(|stream| stream.catch_up(b));
             });
         }
-        pin_sums(b, &sums);
         weights.ahead += block.advance() - block.weight_bytes();
         weights.catch_up(b);
 
@@ -148,7 +148,7 @@ impl Tile for DotProducts {
 
 /// The number of steps that fit into a budget of code, beside an epilogue.
 fn room(pixels: usize, width: usize, code_budget: usize) -> usize {
-    code_budget.saturating_sub(200) / (4 * (pixels + (1 + pixels) * width))
+    code_budget.saturating_sub(120) / (4 * (pixels + (1 + pixels) * width))
 }
 
 /// Gives each sum its own register. Left to itself, LLVM gives some of those to pointers, and then shuffles the sums.

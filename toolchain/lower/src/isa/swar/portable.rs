@@ -9,7 +9,7 @@ use crate::isa::{Job, pin};
 
 /// Roughly, the size of an instruction, and that of the code that starts and finishes one sum.
 const INSTRUCTION_BYTES: f64 = 3.4;
-const SUM_BYTES: usize = 32;
+const SUM_BYTES: usize = 44;
 
 pub struct PortableLoops;
 

@@ -25,7 +25,7 @@ impl Isa for Thumb2 {
             unaligned: self.unaligned,
             over_read: if self.dsp { 4 } else { 0 },
             packed_max: self.dsp,
-            depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 2 },
+            depthwise: DepthwiseRegisters { accumulators: 6, weights: 3, inputs: 3 },
             ..Profile::SCALAR
         }
     }

@@ -33,6 +33,7 @@ pub use self::packing::WeightSource;
 use self::side::SideCursor;
 pub use self::side::WithSideConstants;
 use super::{Geometry, Kernel};
+use crate::Candidate;
 use crate::filter::{Block, Destination, Filter, Numbers, Section, Sums};
 use crate::isa::{Machine, Tile, Traversal};
 
@@ -83,6 +84,13 @@ impl Product {
             }
             Traversal::Direct | Traversal::DirectDepthwise => Rc::new(Direct::new(self, tiles)),
         }
+    }
+
+    /// The candidates of a layer that takes the im2col traversal.
+    pub fn candidates(mut self, machine: &Machine) -> Vec<Candidate> {
+        self.geometry.join_images();
+        let tiles = machine.tiles(&self.filter);
+        Im2col::new(machine, self, tiles).estimates(machine)
     }
 
     /// Whether a layer that is not int8 is faster in a tuned tile. A depthwise or a narrow one leaves most of it idle.

@@ -1,6 +1,6 @@
 //! Counts each layer's instructions on QEMU, and models its cycles.
 
-pub(super) mod counting;
+pub(crate) mod counting;
 mod metering;
 mod trace;
 

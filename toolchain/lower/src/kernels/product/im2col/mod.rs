@@ -7,13 +7,13 @@ use tinsmith_loops::Builder;
 use super::Product;
 use super::band::Band;
 use super::gather::Gather;
+use crate::Candidate;
+use crate::costs::{Term, Work};
 use crate::filter::{Block, Filter};
 use crate::footprint::{Footprint, Reads};
 use crate::isa::{Machine, Tile};
 use crate::kernels::{Frame, Kernel, Variant};
 
-/// Roughly, the cycles to start and end a loop over channels or pixels.
-const BLOCK_CYCLES: f64 = 12.0;
 /// Roughly, the bytes of code for one of a tile's sums.
 const CODE_BYTES_PER_SUM: usize = 40;
 /// The cycles that the cost model charges for a byte of flash, when optimising for speed and for size.
@@ -35,7 +35,7 @@ struct Tiling<'a> {
     pixels: usize,
     /// The number of pixels in the tile that handles a call's remainder, or 0 if no call has one.
     rest: usize,
-    cycles: f64,
+    work: Work,
 }
 
 impl Tiling<'_> {
@@ -53,7 +53,10 @@ impl Im2col {
         let plain = tiles.into_iter().filter_map(|tile| gather(&*tile).map(|gather| (tile, gather)));
         let banded = transposed.iter().flat_map(|filter| machine.tiles(filter));
         let banded = banded.filter_map(|tile| gather(&*tile)?.through_band(tile.shape()).map(|gather| (tile, gather)));
-        let candidates = plain.chain(banded).collect();
+        let mut candidates = Vec::from_iter(plain.chain(banded));
+        if let Some(forced) = machine.candidate {
+            candidates = vec![candidates.swap_remove(forced % candidates.len())];
+        }
         Self {
             candidates,
             transposed: transposed.map(|filter| Product { filter, geometry: product.geometry }),
@@ -100,7 +103,7 @@ impl Im2col {
         let weights: usize =
             blocks.map(|channels| tile.block(&self.product.filter, channels.len()).weight_bytes()).sum();
         let bytes = CODE_BYTES_PER_SUM * sums / machine.profile.lanes + weights;
-        tiling.cycles
+        machine.costs.cycles(tiling.work)
             + bytes as f64 * if machine.saves_flash() { COMPACT_CYCLES_PER_BYTE } else { FAST_CYCLES_PER_BYTE }
     }
 
@@ -114,43 +117,47 @@ impl Im2col {
         let pixels = tile.shape().pixels.min(full_call);
         let rest = match (full_call % pixels, last_call % pixels) {
             (only, 0) | (0, only) => only,
-            (first, second) => {
-                if first == second {
-                    first
-                } else {
-                    1
-                }
-            }
+            (first, second) if first == second => first,
+            _ => 1,
         };
+        let call = |count: usize| {
+            self.work(machine, tile, gather, pixels) * (count / pixels)
+                + self.work(machine, tile, gather, rest) * (count % pixels).checked_div(rest).unwrap_or(0)
+        };
+        let work = (call(full_call) * (rows / step_rows) + call(last_call)) * self.product.geometry.images;
+        Tiling { tile, gather, pixels, rest, work }
+    }
 
-        let (outputs, most) = (self.product.filter.group_outputs(), tile.shape().channels);
-        let steps = (self.depth(tile) / tile.shape().depth_step) as f64;
-        let block_cycles = |pixels: usize, channels: usize| {
+    /// The work for every channel of one tile's pixels.
+    fn work(&self, machine: &Machine, tile: &dyn Tile, gather: &Gather, pixels: usize) -> Work {
+        let (filter, depth, most) = (&self.product.filter, self.depth(tile), tile.shape().channels);
+        let block = |channels: usize| {
             let width = tile.width(channels);
-            let results = (pixels * width.div_ceil(machine.profile.lanes)) as f64;
-            if channels == 0 {
-                0.0
-            } else {
-                steps * tile.step_cycles(pixels, width)
-                    + results * machine.profile.requantize_cycles
-                    + tile.block_cycles(pixels, width)
-                    + BLOCK_CYCLES
-            }
+            let work = Work::of(Term::Steps, tile.step_cycles(pixels, width)) * (depth / tile.shape().depth_step)
+                + Work::of(Term::Preparation, tile.block_cycles(pixels, width))
+                + Work::of(Term::Vectors, (pixels * width.div_ceil(machine.profile.lanes)) as f64)
+                + Work::of(Term::Sums, (pixels * width) as f64)
+                + Work::of(Term::Blocks, 1.0);
+            work * channels.min(1)
         };
-        let tile_cycles = |pixels: usize| {
-            let blocks = (outputs / most) as f64 * block_cycles(pixels, most)
-                + block_cycles(pixels, outputs % most)
-                + block_cycles(pixels, (self.product.filter.uncorrected_zero_point(tile.layout()) != 0).into());
-            let inputs = pixels as f64 * gather.cycles(machine) + tile.scratch(pixels).1 * self.depth(tile) as f64;
-            self.product.filter.groups as f64 * (inputs + blocks + BLOCK_CYCLES)
+        let summed_channels = usize::from(filter.uncorrected_zero_point(tile.layout()) != 0);
+        let blocks = block(most) * (filter.group_outputs() / most)
+            + block(filter.group_outputs() % most)
+            + block(summed_channels);
+        let inputs = Work::of(if gather.band.is_some() { Term::Bands } else { Term::Windows }, gather.cycles(machine))
+            * pixels
+            + Work::of(Term::Preparation, tile.scratch(pixels).1) * depth
+            + Work::of(Term::Fetches, 1.0);
+        (inputs + blocks) * filter.groups
+    }
+
+    /// What the cost model makes of each candidate, for whole images.
+    pub fn estimates(&self, machine: &Machine) -> Vec<Candidate> {
+        let estimate = |method: usize| {
+            let tiling = self.tiling(machine, method, self.product.geometry.output_height());
+            Candidate { work: tiling.work, price: self.price(machine, &tiling) }
         };
-        let call_cycles = |call: usize| {
-            (call / pixels) as f64 * tile_cycles(pixels)
-                + (call % pixels).checked_div(rest).unwrap_or(0) as f64 * tile_cycles(rest)
-        };
-        let cycles = self.product.geometry.images as f64
-            * ((rows / step_rows) as f64 * call_cycles(full_call) + call_cycles(last_call));
-        Tiling { tile, gather, pixels, rest, cycles }
+        (0..self.candidates.len()).map(estimate).collect()
     }
 }
 
@@ -171,7 +178,7 @@ impl Kernel for Im2col {
 
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant> {
         let priced = |method: usize| {
-            let tiling @ Tiling { tile, gather, pixels, cycles, .. } = self.tiling(machine, method, step_rows);
+            let tiling @ Tiling { tile, gather, pixels, work, .. } = self.tiling(machine, method, step_rows);
             let lag = if gather.band.is_some() { 0 } else { self.product.geometry.lag(pixels) };
             (
                 self.price(machine, &tiling),
@@ -179,7 +186,7 @@ impl Kernel for Im2col {
                     method,
                     scratch: tiling.own_scratch() + tile.scratch(pixels).0 * self.depth(tile),
                     lag,
-                    ..Variant::new(step_rows, cycles)
+                    ..Variant::new(step_rows, machine.costs.cycles(work))
                 },
             )
         };
