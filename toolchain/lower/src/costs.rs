@@ -62,6 +62,12 @@ impl Costs {
     pub fn new(core: &Core, has_vectors: bool) -> Self {
         Self(match (core.pipeline, has_vectors) {
             _ if core.architecture == Architecture::X86_64 => UNFITTED,
+            (Pipeline::CortexM0plus, false) => [1.01, 0.79, 39.25, 0.0, 0.0, 12.92, 2.22, 2.11],
+            (Pipeline::CortexM3, false) => [0.96, 0.56, 15.43, 0.0, 0.0, 0.0, 1.96, 1.81],
+            (Pipeline::CortexM4, false) => [1.06, 0.0, 5.74, 0.0, 5.1, 46.26, 1.28, 0.95],
+            (Pipeline::CortexM55, true) => [1.05, 0.0, 10.42, 0.0, 0.0, 25.12, 0.87, 0.55],
+            (Pipeline::Cv32e40p, false) => [1.04, 0.27, 12.74, 0.0, 0.0, 27.22, 1.35, 1.58],
+            (Pipeline::Cv32e40p, true) => [0.98, 0.0, 31.03, 0.0, 0.0, 0.0, 1.11, 0.84],
             _ => UNFITTED,
         })
     }
