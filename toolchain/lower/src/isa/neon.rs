@@ -32,14 +32,14 @@ impl Isa for Neon {
         if filter.numbers != Numbers::INT8 {
             return None;
         }
-        const SHAPES: &[(usize, usize)] = &[(6, 4), (5, 4), (4, 4), (3, 4), (8, 2), (1, 8)];
         if self.dot_product {
-            return Some(OuterProduct::family(DotProduct, filter, SHAPES));
+            return Some(OuterProduct::family(DotProduct, filter, &[(6, 4), (5, 4), (4, 4), (3, 4), (8, 2), (1, 8)]));
         }
         // A sum of two products overflows a halfword only if both are -128 * -128.
         let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
         let sums_pairs = filter.int8_rows().is_some_and(|rows| !rows.iter().any(|row| row.chunks(4).any(overflows)));
-        Some(OuterProduct::family(WideningMultiply { sums_pairs }, filter, &SHAPES[2..]))
+        // These leave registers for several products that are under way at once.
+        Some(OuterProduct::family(WideningMultiply { sums_pairs }, filter, &[(3, 4), (8, 2), (4, 2), (1, 8)]))
     }
 
     /// A multiply of halfwords gives only four products, and a large core has only one unit for multiplies.
@@ -186,7 +186,7 @@ impl Steps for WideningMultiply {
     }
 
     fn cycles(&self) -> Costs {
-        Costs { input: 2.25, weights: 1.0, multiply: 3.0 }
+        Costs { input: 1.0, weights: 1.5, multiply: 3.0 }
     }
 
     fn code_bytes(&self) -> Costs {

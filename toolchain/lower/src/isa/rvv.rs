@@ -39,7 +39,7 @@ impl Isa for Rvv {
         }
         // An accumulator takes a register for every four lanes, and the weights need one more register group.
         let shapes: [(usize, &[_]); 4] =
-            [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(7, 1), (6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
+            [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
         let tiles =
             shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, filter, shapes));
         Some(tiles.chain(ScalarIsa::narrow_tiles(filter)).collect())

@@ -99,9 +99,9 @@ impl Tile for DotProducts {
         }
     }
 
-    /// Results that waited through a loop would take registers from it, for little gain.
+    /// Results that wait through a loop take registers from it, which only a single pixel can spare.
     fn overlaps_epilogue(&self, pixels: usize, depth: usize, code_budget: usize) -> bool {
-        depth / self.step() <= room(pixels, self.channels, code_budget)
+        pixels == 1 || depth / self.step() <= room(pixels, self.channels, code_budget)
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
@@ -146,9 +146,9 @@ impl Tile for DotProducts {
     }
 }
 
-/// The number of steps that fit into a budget of code, beside an epilogue.
+/// The number of steps that fit into a budget of code. Two pixels leave room for their epilogue and a gather.
 fn room(pixels: usize, width: usize, code_budget: usize) -> usize {
-    code_budget.saturating_sub(120) / (4 * (pixels + (1 + pixels) * width))
+    code_budget.saturating_sub(if pixels == 1 { 0 } else { 120 }) / (4 * (pixels + (1 + pixels) * width))
 }
 
 /// Gives each sum its own register. Left to itself, LLVM gives some of those to pointers, and then shuffles the sums.
