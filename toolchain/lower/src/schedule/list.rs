@@ -69,7 +69,7 @@ struct Pressure {
 
 impl Pressure {
     fn new(tasks: &[Task]) -> Self {
-        let (mut this, mut held) = (Self::default(), HashMap::new());
+        let (mut this, mut held) = (Self::default(), HashMap::<Place, Vec<usize>>::new());
         let (written, mut seen) =
             (HashSet::<&Place>::from_iter(tasks.iter().flat_map(|task| &task.writes)), HashSet::new());
         for task in tasks {
@@ -78,25 +78,24 @@ impl Pressure {
                 this.inherited[bank as usize] += 1;
                 // Such a value is known to die only if its variable gets another.
                 if written.contains(&place) {
-                    held.insert(place, this.values.len());
+                    held.insert(place, vec![this.values.len()]);
                     this.values.push((bank, 0));
                 }
             }
             seen.extend(&task.writes);
-            let mut uses = Vec::from_iter(task.reads.iter().filter_map(|place| held.get(place).copied()));
+            let mut uses = Vec::from_iter(task.reads.iter().filter_map(|place| held.get(place)).flatten().copied());
             uses.sort_unstable();
             uses.dedup();
             let effect = match task.writes.first() {
-                // A copy is another name for its value.
+                // A copy is another name for the values in it.
                 Some(target) if task.operation == Operation::Free => {
                     if !task.reads.contains(target) {
-                        held.remove(target);
-                        held.extend(uses.first().map(|&value| (*target, value)));
+                        held.insert(*target, uses);
                     }
                     (Vec::new(), None)
                 }
                 Some(&target @ Place::Register(bank, _)) => {
-                    held.insert(target, this.values.len());
+                    held.insert(target, vec![this.values.len()]);
                     this.values.push((bank, 0));
                     (uses, Some(bank))
                 }
