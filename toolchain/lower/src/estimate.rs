@@ -1,5 +1,7 @@
 //! The cost model's answers: to a pass that must choose between two forms of a graph, and to its own tests.
 
+use std::cell::Cell;
+
 use tinsmith_graph::{Graph, Node, Op};
 use tinsmith_target::Core;
 
@@ -20,7 +22,7 @@ pub fn product_cycles(graph: &Graph, core: &Core, node: &Node, rows: usize) -> f
     let machine = Machine::new(core, false);
     let mut product = product(graph, &machine, node);
     (product.geometry.images, product.geometry.height) = (1, rows);
-    product.kernel(&machine, false).variants(&machine, rows)[0].cycles
+    product.kernel(&machine, false, &Cell::new(0)).variants(&machine, rows)[0].cycles
 }
 
 /// The candidates for a dense int8 layer with constant weights.

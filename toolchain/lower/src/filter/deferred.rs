@@ -6,7 +6,7 @@
 use tinsmith_loops::{Builder, Expr, Var};
 
 use super::{Destination, Epilogue, Sums};
-use crate::isa::Machine;
+use crate::isa::{Machine, pin};
 
 /// A block whose sums are complete, but not yet rescaled or stored.
 pub struct Deferred<'a> {
@@ -60,6 +60,8 @@ impl<'a> Deferred<'a> {
     /// Holds another block.
     pub fn hold(&self, b: &mut Builder, block: Vec<Sums>) {
         b.assign(self.output, &block[0].to.address);
+        // Without this, LLVM rotates the two addresses through a third register.
+        pin(b, "r", &[self.output]);
         for (held, Sums { pixels, packed, to }) in self.vectors.iter().zip(block) {
             let parameters = self.epilogue.parameters(packed, &to, pixels[0].ty().lanes);
             held.sums.iter().zip(pixels).for_each(|(&var, sum)| b.assign(var, sum));

@@ -38,6 +38,8 @@ impl Numbers {
     pub const INT8: Self = Self { input: Element::I8, weights: Element::I8, accumulator: Type::I32, zero_points: None };
     /// Symmetric int16 by int8, where 32-bit sums are exact or are meant to wrap.
     pub const INT16: Self = Self { input: Element::I16, zero_points: Some([0, 0]), ..Self::INT8 };
+    /// The same with int16 weights.
+    pub const HALFWORDS: Self = Self { weights: Element::I16, ..Self::INT16 };
 }
 
 /// A filter's weights. The output channels are the first axis.
@@ -183,6 +185,12 @@ impl Filter {
             biases: Some(Column::stored(Element::I32, channels.iter().map(|channel| channel.bias).collect())),
             epilogue,
         })
+    }
+
+    /// Builds a filter that gives the plain sums of its products.
+    pub fn summing(numbers: Numbers, weights: Tensor) -> Self {
+        let weights = FilterWeights::Constant(weights);
+        Self { numbers, groups: 1, padding: 0, weights, is_4_bit: false, biases: None, epilogue: Epilogue::ACCUMULATORS }
     }
 
     /// Builds a filter for a matrix of float weights of this type, which is computed at run time.

@@ -131,6 +131,17 @@ pub trait Isa: FixedPoint {
         b.store(target, source.load(Type::I8.with_lanes(4 * words)).pick(order).to(Type::I16));
     }
 
+    /// How many of these int16 channels, which are a multiple of 4, [`Self::add_halfwords`] takes at once. On a scalar
+    /// core they are the two halves of an int32.
+    fn halfword_lanes(&self, channels: usize) -> usize {
+        (2 * self.profile().lanes).min(1 << channels.trailing_zeros())
+    }
+
+    /// Adds or subtracts int16 lanes. A scalar core needs this only if it has a tile for int16 weights.
+    fn add_halfwords(&self, a: &Expr, b: &Expr, subtracts: bool) -> Expr {
+        if subtracts { a - b } else { a + b }
+    }
+
     /// Sets each of the four signed bytes in `word` to the maximum of itself and the same byte of `other`.
     fn packed_max(&self, b: &mut Builder, word: Var, other: Expr) {
         let bytes = Type::I8.with_lanes(4);
@@ -140,7 +151,7 @@ pub trait Isa: FixedPoint {
 
 /// Makes LLVM hold these variables in registers of a class at this point, and forget how they were computed.
 /// That keeps it from reordering or rewriting code that was laid out to fit the registers.
-fn pin(b: &mut Builder, class: &str, vars: &[Var]) {
+pub fn pin(b: &mut Builder, class: &str, vars: &[Var]) {
     let operands = vars.iter().map(|&var| Operand::InOut(class.to_owned(), var)).collect();
     b.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
 }

@@ -151,7 +151,7 @@ impl<S: Steps> OuterProduct<S> {
     fn run(&self, b: &mut Builder, job: &Job, inputs: Var, accumulators: &[Vec<Var>], count: usize) {
         let steps = &self.steps;
         let input_step = steps.depth() * job.input_bytes(steps.panel());
-        let (vector_bytes, vectors) = (steps.depth() * steps.lanes(), accumulators[0].len());
+        let (vector_bytes, vectors) = (steps.depth() * steps.lanes() * job.filter.numbers.weights.bytes(), accumulators[0].len());
         for first in (0..count).step_by(steps.steps_per_load()) {
             let operands: Vec<Vec<Expr>> = (0..job.pixels)
                 .map(|pixel| steps.inputs(b, inputs.at(pixel * job.pitch + first * input_step)))
@@ -231,13 +231,14 @@ impl<S: Steps> Tile for OuterProduct<S> {
         let spare_bytes =
             job.code_budget as f64 - (steps.epilogue_bytes() * job.pixels as f64 + PARAMETER_BYTES) * vectors as f64;
         let room = (spare_bytes / steps.code_bytes().of_step(job.pixels, vectors)) as usize;
-        let room = room.min(steps.reach() / (steps.depth() * job.width));
+        let step_bytes = steps.depth() * job.width * job.filter.numbers.weights.bytes();
+        let room = room.min(steps.reach() / step_bytes);
         // A last step of only padding is left out, so that its inputs are not read.
         let total = job.filter.depth().div_ceil(steps.depth());
         let together = steps.steps_per_load().max(self.steps_per_byte());
         let unroll = if total <= room { total } else { unroll(total, room, together) };
         let inputs = b.variable("inputs", &job.inputs);
-        let loop_bytes = unroll.div_ceil(self.steps_per_byte()) * steps.depth() * job.width;
+        let loop_bytes = unroll.div_ceil(self.steps_per_byte()) * step_bytes;
         b.sweep(job.constants, loop_bytes, total / unroll, |b| self.run(b, job, inputs, &accumulators, unroll));
         self.run(b, job, inputs, &accumulators, total % unroll);
 

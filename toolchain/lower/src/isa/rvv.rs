@@ -34,15 +34,17 @@ impl Isa for Rvv {
     }
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
-        if filter.numbers != Numbers::INT8 {
-            return None;
-        }
+        let factors = match filter.numbers {
+            Numbers::INT8 => Type::I8,
+            Numbers::HALFWORDS => Type::I16,
+            _ => return None,
+        };
         // An accumulator takes a register for every four lanes, and the weights need one more register group.
         let shapes: [(usize, &[_]); 4] =
             [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
         let tiles =
-            shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes }, filter, shapes));
-        Some(tiles.chain(ScalarIsa::narrow_tiles(filter)).collect())
+            shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes, factors }, filter, shapes));
+        Some(tiles.chain(ScalarIsa::narrow_tiles(filter).into_iter().filter(|_| factors == Type::I8)).collect())
     }
 }
 
@@ -65,6 +67,8 @@ impl FixedPoint for Rvv {
 #[derive(Clone, Copy)]
 struct WideningMac {
     lanes: usize,
+    /// The type of the inputs and of the weights.
+    factors: Type,
 }
 
 impl Steps for WideningMac {
@@ -73,7 +77,11 @@ impl Steps for WideningMac {
     }
 
     fn inputs(&self, _: &mut Builder, address: Expr) -> Vec<Expr> {
-        vec![address.load(Type::I8).to(Type::I16)]
+        vec![address.load(self.factors).to(Type::I16)]
+    }
+
+    fn load_weights(&self, address: Expr) -> Expr {
+        address.load(self.factors.with_lanes(self.lanes))
     }
 
     fn widen_weights(&self, bytes: Expr) -> Expr {
@@ -87,7 +95,8 @@ impl Steps for WideningMac {
     /// An instruction takes a cycle for each register that it writes, and a little more to issue.
     fn cycles(&self) -> Costs {
         let registers = |lane_bytes: usize| (self.lanes * lane_bytes).div_ceil(16) as f64;
-        Costs { input: 1.0, weights: 1.5 + registers(1) + registers(2), multiply: 0.25 + registers(4) }
+        let widening = if self.factors == Type::I8 { registers(1) } else { 0.0 };
+        Costs { input: 1.0, weights: 1.5 + widening + registers(2), multiply: 0.25 + registers(4) }
     }
 
     fn code_bytes(&self) -> Costs {

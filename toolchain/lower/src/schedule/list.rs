@@ -5,9 +5,6 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::timing::{Bank, Operation, Scheduler, Timing};
 
-/// The number of waiting tasks that are considered at each step.
-const WINDOW: usize = 24;
-
 /// What tasks read and write. Two tasks keep their order if one writes a place that the other reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
@@ -192,7 +189,7 @@ impl Scheduler {
                 let start = if is_free(task) { operands } else { clock.start(self.width, timings[task], operands) };
                 Some((!is_free(task), start, !timings[task].leads, Reverse(heights[task]), position))
             };
-            let mut offers = Vec::from_iter(waiting.iter().take(WINDOW).enumerate().filter_map(offer));
+            let mut offers = Vec::from_iter(waiting.iter().take(self.window).enumerate().filter_map(offer));
             offers.sort_unstable();
             let mut has_room = |position: usize| {
                 let passed = waiting.iter().take(position).copied();

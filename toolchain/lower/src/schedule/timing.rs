@@ -58,6 +58,8 @@ const ANY_COUNT: [isize; 2] = [0, isize::MAX];
 pub struct Scheduler {
     /// The number of instructions that can start in one cycle.
     pub width: usize,
+    /// The number of waiting tasks that are considered at each step.
+    pub(super) window: usize,
     /// For each bank, how many more values may be live than at the peak of the order that the kernel was written in.
     pub(super) spare: [isize; 2],
     /// The least and the most that this limit can be. Outer loops and literals hold an unknown number of registers too.
@@ -74,6 +76,7 @@ impl Scheduler {
     pub fn new(pipeline: Pipeline) -> Option<Self> {
         let single = Self {
             width: 1,
+            window: 24,
             spare: [1, 0],
             registers: [ANY_COUNT, [6, 8]],
             fuses_products: [true, false],
@@ -86,6 +89,7 @@ impl Scheduler {
             Pipeline::CortexM55 => Some(single),
             Pipeline::CortexA53 => Some(Self {
                 width: 2,
+                window: 12,
                 spare: [3, 4],
                 registers: [ANY_COUNT, [28, 32]],
                 fuses_products: [true; 2],

@@ -121,7 +121,7 @@ impl Selector<'_> {
     ) -> Rc<dyn Kernel> {
         let types = [node.inputs[0], node.outputs[0]].map(|id| &self.graph[id].ty);
         let filter = Filter::new(self.machine, types, constants, groups, finish);
-        Product { geometry, filter }.kernel(self.machine, self.lowering.saves_ram)
+        Product { geometry, filter }.kernel(self.machine, self.lowering.saves_ram, &self.spare_flash)
     }
 
     pub(super) fn geometry(&self, node: &Node, window: Window) -> Geometry {

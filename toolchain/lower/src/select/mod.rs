@@ -8,6 +8,7 @@ mod parts;
 mod sharing;
 mod tables;
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -34,6 +35,9 @@ pub enum Ports<'a> {
     Cells(&'a [usize]),
 }
 
+/// The bytes by which a region's weights may grow, for speed. An interpreter's own code takes more than this.
+const SPARE_FLASH: usize = 36 << 10;
+
 struct Selector<'a> {
     lowering: &'a Lowering<'a>,
     graph: &'a Graph,
@@ -51,6 +55,8 @@ struct Selector<'a> {
     newly_joined: Vec<&'a Node>,
     /// The channels of the tables so far, beyond the first of each.
     table_channels: usize,
+    /// What is left of [`SPARE_FLASH`].
+    spare_flash: Cell<usize>,
 }
 
 pub fn network(
@@ -75,6 +81,7 @@ pub fn network(
         joined: HashSet::new(),
         newly_joined: Vec::new(),
         table_channels: 0,
+        spare_flash: Cell::new(if lowering.saves_ram || lowering.cores > 1 { 0 } else { SPARE_FLASH }),
     };
     for (position, &input) in region.inputs.iter().enumerate() {
         match ports {

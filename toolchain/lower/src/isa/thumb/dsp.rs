@@ -23,9 +23,10 @@ const NIBBLE_SHIFT: u32 = 12;
 pub fn tiles(filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
     match filter.numbers {
         Numbers::INT8 => Some(int8_tiles(filter)),
-        Numbers::INT16 => {
+        Numbers::INT16 | Numbers::HALFWORDS => {
+            let word = if filter.numbers == Numbers::INT16 { Word::Bytes } else { Word::Halfwords };
             let tile = |(pixels, channels)| {
-                Box::new(DualProducts { pixels, channels, panel: Panel::Stored, unpacks: false, word: Word::Bytes })
+                Box::new(DualProducts { pixels, channels, panel: Panel::Stored, unpacks: false, word })
                     as _
             };
             Some([(2, 4), (1, 8)].map(tile).into())
@@ -61,11 +62,16 @@ enum Word {
     Bytes,
     Combined,
     Nibbles,
+    Halfwords,
 }
 
 impl Word {
     fn channels(self) -> usize {
-        if self == Self::Nibbles { 4 } else { 2 }
+        match self {
+ Self::Halfwords => 1,
+ Self::Bytes | Self::Combined => 2,
+ Self::Nibbles => 4,
+ }
     }
 
     /// For each of its channels, the lines that make an operand of `smlad` from the word, and that operand.
@@ -73,6 +79,7 @@ impl Word {
         let even = (0, vec![format!("sxtb16 {word}, {word}")], word);
         match self {
             Self::Bytes => vec![(1, vec![format!("sxtb16 {spare}, {word}, ror #8")], spare), even],
+            Self::Halfwords => vec![(0, Vec::new(), word)],
             Self::Combined => vec![(1, Vec::new(), word), even],
             Self::Nibbles => {
                 let top = |(index, channel)| {
@@ -102,7 +109,7 @@ impl DualProducts {
 
     /// The number of words of weights that can be loaded together.
     fn batch(&self, pixels: usize) -> usize {
-        4 - self.input_registers(pixels) - usize::from(self.word != Word::Combined)
+        4 - self.input_registers(pixels) - usize::from(matches!(self.word, Word::Bytes | Word::Nibbles))
     }
 }
 
@@ -130,6 +137,7 @@ impl Tile for DualProducts {
         let pairs = Layout { step: 2, lanes: 2, swaps_middle, ..Layout::PLAIN };
         match self.word {
             Word::Bytes => pairs,
+            Word::Halfwords => Layout::in_runs(2),
             Word::Combined => Layout { combines_pairs: true, ..pairs },
             Word::Nibbles => Layout { nibble_stretch: Some(4), bias_shift: NIBBLE_SHIFT, ..pairs },
         }
@@ -167,7 +175,7 @@ impl Tile for DualProducts {
         let mut sums = registers.run(b, job, &step, steps, 4 * steps);
         for pair in sums.iter_mut().flat_map(|row| row.chunks_exact_mut(2)) {
             match self.word {
-                Word::Bytes => {}
+                Word::Bytes | Word::Halfwords => {}
                 Word::Combined => pair[1] = b.bind("odd", (&pair[1] - &pair[0]) >> 8),
                 Word::Nibbles => pair.iter_mut().for_each(|sum| *sum = &*sum >> NIBBLE_SHIFT as i32),
             }

@@ -54,6 +54,11 @@ impl Isa for Thumb2 {
         dsp::widen_swapped(b, target, source, words);
     }
 
+    /// These saturate, which their callers never need, but unlike the plain ones they set no flags.
+    fn add_halfwords(&self, a: &Expr, b: &Expr, subtracts: bool) -> Expr {
+        Expr::intrinsic(if subtracts { "llvm.arm.qsub16" } else { "llvm.arm.qadd16" }, Type::I32, [a.clone(), b.clone()])
+    }
+
     fn packed_max(&self, b: &mut Builder, word: Var, other: Expr) {
         dsp::packed_max(b, word, other);
     }

@@ -36,10 +36,10 @@ pub struct Cursor {
 
 impl Cursor {
     /// Starts at a row's first pixel, whose window is at this address.
-    pub fn start(b: &mut Builder, frame: &Frame, window: Expr) -> Self {
+    pub fn start(b: &mut Builder, window: Expr, row: &Expr) -> Self {
         Self {
             window: b.variable("window", window),
-            row: b.variable("row", &frame.first_row),
+            row: b.variable("row", row),
             column: b.variable("column", 0),
         }
     }

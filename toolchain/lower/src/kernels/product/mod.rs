@@ -1,12 +1,13 @@
-//! Convolutions and matrix products: one description, and three ways to walk over it.
+//! Convolutions and matrix products: one description, and four ways to walk over it.
 //!
 //! | Traversal | For | Method |
 //! |---|---|---|
 //! | [`Im2col`] | The tuned tiles | Gathers a few pixels' windows into a panel or a band, or reads them in place, and runs a tile over the whole depth |
+//! | [`Winograd`] | A 3x3 int8 layer with many pixels | Transforms patches and filters, and runs an int16 tile over each position |
 //! | [`Depthwise`] | An int8 depthwise layer | Runs strips of neighbouring outputs, which share weights and inputs |
 //! | [`Direct`] | The portable tiles | Has the tile walk over the taps, where the input lies |
 //!
-//! All three pack their constants through [`crate::filter::Block`], and end in [`crate::filter::Epilogue`].
+//! All of them pack their constants through [`crate::filter::Block`], and end in [`crate::filter::Epilogue`].
 //! Computed weights are packed by a kernel of their own, [`Packing`], whose result is the second input of [`Im2col`].
 
 mod band;
@@ -18,7 +19,9 @@ mod im2col;
 mod packing;
 mod panel;
 mod side;
+mod winograd;
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -32,6 +35,7 @@ use self::packing::Packing;
 pub use self::packing::WeightSource;
 use self::side::SideCursor;
 pub use self::side::WithSideConstants;
+use self::winograd::Winograd;
 use super::{Geometry, Kernel};
 use crate::Candidate;
 use crate::filter::{Block, Destination, Filter, Numbers, Section, Sums};
@@ -45,6 +49,10 @@ const MIN_SHARE_INSIDE: f64 = 2.0 / 3.0;
 /// It also needs this many outputs in a group to share the cost of a gather, or else this many inputs to make it cheap.
 const MIN_GROUP_OUTPUTS: usize = 4;
 const MIN_GROUP_INPUTS: usize = 16;
+
+/// On a scalar core, Winograd's method must save this many cycles for each byte of flash that it adds. A vector core
+/// has fewer to save.
+const WINOGRAD_CYCLES_PER_BYTE: f64 = 24.0;
 
 /// A convolution. A matrix product is one with a 1x1 window over an image that is one pixel wide.
 #[derive(Clone)]
@@ -62,8 +70,8 @@ struct BlockCursors {
 }
 
 impl Product {
-    /// The kernel for constant weights.
-    pub fn kernel(mut self, machine: &Machine, saves_ram: bool) -> Rc<dyn Kernel> {
+    /// The kernel for constant weights. It may take some of the spare bytes of flash, to be faster.
+    pub fn kernel(mut self, machine: &Machine, saves_ram: bool, spare_flash: &Cell<usize>) -> Rc<dyn Kernel> {
         let suits_strips = self.filter.numbers == Numbers::INT8 && !self.filter.epilogue.gives_accumulators();
         if let Some(multiplier) =
             self.filter.depth_multiplier().filter(|&multiplier| suits_strips && multiplier < DENSE_MULTIPLIER)
@@ -73,14 +81,25 @@ impl Product {
         self.geometry.join_images();
         let tiles = machine.tiles(&self.filter);
         match tiles[0].traversal() {
-            Traversal::Im2col if self.filter.numbers == Numbers::INT8 => Rc::new(Im2col::new(machine, self, tiles)),
+            Traversal::Im2col if self.filter.numbers == Numbers::INT8 => {
+                let winograd = (spare_flash.get() > 0 && !machine.saves_flash()).then(|| Winograd::new(machine, &self));
+                let (rows, im2col) = (self.geometry.output_height(), Im2col::new(machine, self, tiles));
+                let pays = |winograd: &Winograd| {
+                    let saved = im2col.variants(machine, rows)[0].cycles - winograd.cycles(machine);
+                    let worth = WINOGRAD_CYCLES_PER_BYTE * winograd.extra_flash() as f64 / (machine.profile.lanes as f64).sqrt();
+                    winograd.extra_flash() <= spare_flash.get() && saved > worth
+                };
+                let Some(winograd) = winograd.flatten().filter(pays) else { return Rc::new(im2col) };
+                spare_flash.update(|spare| spare - winograd.extra_flash());
+                Rc::new(WithFallback([Box::new(winograd), Box::new(im2col)]))
+            }
             Traversal::Im2col => {
                 let direct = Direct::new(self.clone(), machine.portable_tiles(&self.filter));
                 // A tuned tile needs a panel in RAM, and pads the weights in flash.
                 if saves_ram || machine.saves_flash() || !self.suits_wide_tile() {
                     return Rc::new(direct);
                 }
-                Rc::new(WithFallback { im2col: Im2col::new(machine, self, tiles), direct })
+                Rc::new(WithFallback([Box::new(Im2col::new(machine, self, tiles)), Box::new(direct)]))
             }
             Traversal::Direct | Traversal::DirectDepthwise => Rc::new(Direct::new(self, tiles)),
         }

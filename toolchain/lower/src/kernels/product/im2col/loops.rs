@@ -27,7 +27,7 @@ const MIN_OVERLAPPED_BLOCKS: usize = 4;
 impl Im2col {
     /// Computes `total` pixels, the first of which has its window at this address.
     pub(super) fn emit_tiles(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, window: Expr, total: Expr) {
-        let (cursor, known) = (Cursor::start(b, frame, window), total.as_int().map(|total| total as usize));
+        let (cursor, known) = (Cursor::start(b, window, &frame.first_row), total.as_int().map(|total| total as usize));
         let left = b.variable("pixels", total);
         let sizes = [tiling.pixels, tiling.rest].into_iter().filter(|&pixels| pixels > 0);
         for (pixels, count) in sizes.zip([known.map(|total| total / tiling.pixels), known.and(Some(1))]) {
