@@ -7,7 +7,7 @@ use super::timing::{Bank, Operation, Scheduler};
 const OPERATIONS: [(Operation, &[&str]); 4] = [
     (Operation::Load, &["ldr"]),
     (Operation::Store, &["str"]),
-    (Operation::Multiply, &["mul", "mla", "smul", "smla"]),
+    (Operation::Multiply, &["mul", "mla", "smu", "smla"]),
     (Operation::Narrow, &["sxt", "sbfx"]),
 ];
 

@@ -8,6 +8,8 @@
 //! A word of 4-bit weights holds those of four channels. Each is used at the top of its halfword, so the sums are 4,096
 //! times too large, and must fit in 20 bits.
 
+use std::slice;
+
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
 use super::Assembler;
@@ -19,6 +21,8 @@ use crate::isa::{Job, Panel, Tile, TileShape};
 /// A sum of this many int8 products always fits in 24 bits, or in 20 with 4-bit weights.
 const SAFE_DEPTH: usize = 508;
 const NIBBLE_SHIFT: u32 = 12;
+/// The multiplies of two pairs of halfwords, with and without an addend.
+const DUAL: [&str; 2] = ["smlad", "smuad"];
 
 pub fn tiles(filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
     match filter.numbers {
@@ -151,28 +155,27 @@ impl Tile for DualProducts {
         let firsts = || (0..job.width).step_by(self.word.channels());
         let words = Vec::from_iter(operands.iter().flat_map(|&inputs| firsts().map(move |first| (first, inputs))));
 
-        let mut step = registers.load_inputs(job, "ldr", 4);
-        for (index, group) in words.chunks(self.batch(job.pixels)).enumerate() {
-            // Loads are grouped, since a load that follows another takes one cycle instead of two.
-            step.extend(rows.iter().take(group.len()).map(|word| format!("ldr {word}, [{}], #4", registers.weights)));
-            if index == 0 && self.unpacks {
-                step.push(format!("sxtb16 {}, {}, ror #8", inputs[1], inputs[0]));
-                step.push(format!("sxtb16 {0}, {0}", inputs[0]));
-            }
-            for (&(first, inputs), word) in group.iter().zip(rows) {
-                for (channel, lines, weights) in self.word.unpack(word, &registers.temporaries[3]) {
-                    let sums = registers.sums.iter().map(|row| &row[first + channel]);
-                    step.extend(lines);
-                    // The pixels go in the order of their loads, so that a core that overlaps them can refill the first.
-                    step.extend(
-                        sums.zip(inputs).rev().map(|(sum, input)| format!("smlad {sum}, {input}, {weights}, {sum}")),
-                    );
+        let step = |is_first: bool| {
+            let mut step = registers.load_inputs(job, "ldr", 4);
+            for (index, group) in words.chunks(self.batch(job.pixels)).enumerate() {
+                // Loads are grouped, since a load that follows another takes one cycle instead of two.
+                step.extend(rows.iter().take(group.len()).map(|word| format!("ldr {word}, [{}], #4", registers.weights)));
+                if index == 0 && self.unpacks {
+                    step.push(format!("sxtb16 {}, {}, ror #8", inputs[1], inputs[0]));
+                    step.push(format!("sxtb16 {0}, {0}", inputs[0]));
+                }
+                for (&(first, inputs), word) in group.iter().zip(rows) {
+                    for (channel, lines, weights) in self.word.unpack(word, &registers.temporaries[3]) {
+                        step.extend(lines);
+                        step.extend(registers.multiply(DUAL, first + channel, (inputs, weights), is_first && inputs == operands[0]));
+                    }
                 }
             }
-        }
+            step
+        };
 
-        let steps = job.depth / self.shape().depth_step;
-        let mut sums = registers.run(b, job, &step, steps, 4 * steps);
+        let (steps, count) = ([true, false].map(step), job.depth / self.shape().depth_step);
+        let mut sums = registers.run(b, job, steps, count, 4 * count);
         for pair in sums.iter_mut().flat_map(|row| row.chunks_exact_mut(2)) {
             match self.word {
                 Word::Bytes | Word::Halfwords => {}
@@ -206,16 +209,19 @@ impl Tile for OneChannel {
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
         let registers = TileRegisters::new(b, job);
-        let ([inputs, weights, odd_inputs, odd_weights], sum) = (&registers.temporaries, &registers.sums[0][0]);
-        let mut step = registers.load_inputs(job, "ldr", 4);
-        step.push(format!("ldr {weights}, [{}], #4", registers.weights));
-        for (word, odd) in [(inputs, odd_inputs), (weights, odd_weights)] {
-            step.extend([format!("sxtb16 {odd}, {word}, ror #8"), format!("sxtb16 {word}, {word}")]);
-        }
-        step.extend(
-            [(inputs, weights), (odd_inputs, odd_weights)].map(|(a, b)| format!("smlad {sum}, {a}, {b}, {sum}")),
-        );
-        registers.run(b, job, &step, job.depth / 4, job.depth)
+        let [inputs, weights, odd_inputs, odd_weights] = &registers.temporaries;
+        let step = |is_first: bool| {
+            let mut step = registers.load_inputs(job, "ldr", 4);
+            step.push(format!("ldr {weights}, [{}], #4", registers.weights));
+            for (word, odd) in [(inputs, odd_inputs), (weights, odd_weights)] {
+                step.extend([format!("sxtb16 {odd}, {word}, ror #8"), format!("sxtb16 {word}, {word}")]);
+            }
+            step.extend(registers.multiply(DUAL, 0, (slice::from_ref(inputs), weights), is_first));
+            step.extend(registers.multiply(DUAL, 0, (slice::from_ref(odd_inputs), odd_weights), false));
+            step
+        };
+        let steps = [true, false].map(step);
+        registers.run(b, job, steps, job.depth / 4, job.depth)
     }
 }
 

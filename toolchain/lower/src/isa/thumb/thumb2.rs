@@ -79,8 +79,7 @@ impl FixedPoint for Thumb2 {
 /// A tile's use of all fourteen registers: two pointers, four temporaries and up to eight sums.
 pub struct TileRegisters {
     assembler: Assembler,
-    /// The lines that give the sums their initial values.
-    prologue: Vec<String>,
+    has_biases: bool,
     accumulators: Vec<Vec<Var>>,
     pub inputs: String,
     pub weights: String,
@@ -90,7 +89,6 @@ pub struct TileRegisters {
 }
 
 impl TileRegisters {
-    /// Starts a tile, with the packed biases in its sums, or 0 if the epilogue adds them.
     pub fn new(b: &mut Builder, job: &Job) -> Self {
         let mut assembler = Assembler::default();
         // The registers are fixed, because LLVM would spill the sums rather than the counters of the outer loops.
@@ -104,14 +102,21 @@ impl TileRegisters {
             (0..job.pixels).map(|_| (0..job.width).map(|_| b.declare("sum", Type::I32)).collect()).collect();
         let sums: Vec<Vec<String>> =
             accumulators.iter().map(|row| row.iter().map(|&sum| assembler.output(&next(), sum)).collect()).collect();
-        let mut prologue = Vec::from_iter(sums[0].iter().map(|sum| match job.filter.biases {
-            Some(_) => format!("ldr {sum}, [{weights}], #4"),
-            None => format!("mov {sum}, #0"),
-        }));
-        for row in &sums[1..] {
-            prologue.extend(row.iter().zip(&sums[0]).map(|(sum, bias)| format!("mov {sum}, {bias}")));
-        }
-        Self { assembler, prologue, accumulators, inputs, weights, temporaries, sums }
+        Self { assembler, has_biases: job.filter.biases.is_some(), accumulators, inputs, weights, temporaries, sums }
+    }
+
+    /// Multiplies each pixel's input by a channel's weights, and adds the products to its sums. `names` has the
+    /// instruction that adds, and the one that does not.
+    ///
+    /// The first products add the bias, which is in the first pixel's sum, so that pixel comes last. That is also the
+    /// order of the inputs' loads, which lets a core that overlaps them refill one register early.
+    pub fn multiply(&self, names: [&str; 2], channel: usize, (inputs, weights): (&[String], &str), is_first: bool) -> Vec<String> {
+        let line = |(sums, input): (&Vec<String>, &String)| match (&sums[channel], is_first, self.has_biases) {
+            (sum, false, _) => format!("{} {sum}, {input}, {weights}, {sum}", names[0]),
+            (sum, true, true) => format!("{} {sum}, {input}, {weights}, {}", names[0], self.sums[0][channel]),
+            (sum, true, false) => format!("{} {sum}, {input}, {weights}", names[1]),
+        };
+        self.sums.iter().zip(inputs).rev().map(line).collect()
     }
 
     /// Loads an input of each pixel into the first temporaries, and advances the input pointer by `bytes`.
@@ -124,19 +129,22 @@ impl TileRegisters {
         lines
     }
 
-    /// Emits `count` steps, which read `bytes` of each pixel's inputs in total, and returns the sums.
-    pub fn run(mut self, b: &mut Builder, job: &Job, step: &[String], count: usize, bytes: usize) -> Vec<Vec<Expr>> {
+    /// Emits `count` steps, the first of which is different, and returns the sums. They read `bytes` of each pixel's
+    /// inputs in total.
+    pub fn run(mut self, b: &mut Builder, job: &Job, [first, step]: [Vec<String>; 2], count: usize, bytes: usize) -> Vec<Vec<Expr>> {
+        let biases = self.sums[0].iter().filter(|_| self.has_biases).map(|sum| format!("ldr {sum}, [{}], #4", self.weights));
+        let prologue = Vec::from_iter(biases.chain(first));
         let epilogue_bytes = 36 * job.pixels * job.width;
         let room = job.code_budget.saturating_sub(epilogue_bytes) / (4 * step.len());
         let compare = |assembler: &mut Assembler, steps: usize| {
-            let (end, spare) = (assembler.on_stack(job.inputs.at(bytes / count * steps)), &self.temporaries[0]);
+            let (end, spare) = (assembler.on_stack(job.inputs.at(bytes / count * (1 + steps))), &self.temporaries[0]);
             vec![format!("ldr {spare}, {end}"), format!("cmp {}, {spare}", self.inputs)]
         };
         if let Some(scheduler) = job.machine.scheduler.filter(|scheduler| scheduler.width > 1) {
-            self.assembler.repeat_overlapped(&scheduler, [&self.prologue, step], (count, room), compare);
+            self.assembler.repeat_overlapped(&scheduler, [&prologue, &step], (count - 1, room), compare);
         } else {
-            self.assembler.extend(self.prologue);
-            self.assembler.repeat(step, count, room, |assembler| compare(assembler, count));
+            self.assembler.extend(prologue);
+            self.assembler.repeat(&step, count - 1, room, |assembler| compare(assembler, count - 1));
         }
         self.assembler.finish(b);
         self.accumulators.iter().map(|row| row.iter().map(|sum| sum.get()).collect()).collect()
@@ -174,22 +182,23 @@ impl Tile for MultiplyAdds {
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
         let registers = TileRegisters::new(b, job);
         let (inputs, rows) = registers.temporaries.split_at(job.pixels);
-        let mut step = registers.load_inputs(job, "ldrsb", 1);
         let rows = if self.has_nibbles { &rows[..2] } else { rows };
         let load = |weight: &String| format!("ldrsb {weight}, [{}], #1", registers.weights);
-        for first in (0..job.width).step_by(rows.len()) {
-            let group = || (first..job.width).zip(rows);
-            if let (true, [low, high]) = (self.has_nibbles, rows) {
-                step.extend([load(high), format!("sbfx {low}, {high}, #0, #4"), format!("asr {high}, {high}, #4")]);
-            } else {
-                // Loads are grouped, since a load that follows another takes one cycle instead of two.
-                step.extend(group().map(|(_, weight)| load(weight)));
+        let step = |is_first: bool| {
+            let mut step = registers.load_inputs(job, "ldrsb", 1);
+            for first in (0..job.width).step_by(rows.len()) {
+                let group = || (first..job.width).zip(rows);
+                if let (true, [low, high]) = (self.has_nibbles, rows) {
+                    step.extend([load(high), format!("sbfx {low}, {high}, #0, #4"), format!("asr {high}, {high}, #4")]);
+                } else {
+                    // Loads are grouped, since a load that follows another takes one cycle instead of two.
+                    step.extend(group().map(|(_, weight)| load(weight)));
+                }
+                step.extend(group().flat_map(|(channel, weight)| registers.multiply(["mla", "mul"], channel, (inputs, weight), is_first)));
             }
-            for (channel, weight) in group() {
-                let sums = registers.sums.iter().map(|row| &row[channel]);
-                step.extend(sums.zip(inputs).map(|(sum, input)| format!("mla {sum}, {input}, {weight}, {sum}")));
-            }
-        }
-        registers.run(b, job, &step, job.depth, job.depth)
+            step
+        };
+        let steps = [true, false].map(step);
+        registers.run(b, job, steps, job.depth, job.depth)
     }
 }

@@ -9,8 +9,10 @@ use super::panel::PanelWriter;
 use crate::isa::{Machine, Panel, TileShape};
 use crate::kernels::{Frame, Geometry};
 
-/// A band may take this much scratch, or else twice what a tile's own windows would.
-const MIN_BUDGET: usize = 1024;
+/// A band may take twice the scratch that a tile's own windows would. It may also take this much, if that is at most
+/// this fraction of the layer's larger tensor.
+const BUDGET: usize = 1024;
+const TENSOR_FRACTION: usize = 8;
 /// The number of loads in an iteration of the loop over a row's columns.
 const UNROLL: usize = 8;
 
@@ -33,7 +35,8 @@ impl Band {
     pub fn new(geometry: Geometry, writer: PanelWriter, tile: TileShape) -> Option<Self> {
         let (columns, width) = (geometry.window.columns, geometry.output_width());
         let whole = Self { geometry, writer, run: width };
-        let budget = MIN_BUDGET.max(2 * tile.pixels * columns.size * whole.column_bytes());
+        let tensor = (geometry.height * geometry.row_bytes()).max(geometry.output_height() * width * geometry.output_pitch);
+        let budget = BUDGET.min(tensor / TENSOR_FRACTION).max(2 * tile.pixels * columns.size * whole.column_bytes());
         let most = (budget / whole.column_bytes() - columns.size) / columns.stride + 1;
         let runs = width.div_ceil(if width <= most { most } else { most - most % tile.pixels });
         let run = width.div_ceil(runs).next_multiple_of(tile.pixels).min(width);

@@ -45,13 +45,19 @@ impl Winograd {
         b.count("patch", self.patches, |b, patch| {
             let first = b.variable("channels", patches.at(patch * self.gather.pitch));
             b.sweep(first, 2 * lanes, channels / lanes, |b| {
-                let columns = (0..4).map(|column| array::from_fn(|row| 4 * row + column));
-                let rows = (0..4).map(|row| array::from_fn(|column| 4 * row + column));
-                for line in columns.chain(rows) {
-                    let addresses: [Expr; 4] = line.map(|position| first.at(2 * channels * position));
-                    let values = addresses.each_ref().map(|address| b.bind("inputs", address.load(ty)));
-                    let results = transforms::inputs(&values, |a, b, subtracts| isa.add_halfwords(a, b, subtracts));
-                    addresses.into_iter().zip(results).for_each(|(address, result)| b.store(address, result));
+                let address = |row: usize, column: usize| first.at(2 * channels * (4 * row + column));
+                let combine = |a: &Expr, b: &Expr, subtracts| isa.add_halfwords(a, b, subtracts);
+                // The middle rows are needed after they are overwritten. The others are loaded where they are used.
+                let columns = [0, 1, 2, 3].map(|column| {
+                    let mut line = array::from_fn(|row| address(row, column).load(ty));
+                    line[1..3].iter_mut().for_each(|load| *load = b.bind("inputs", &*load));
+                    transforms::inputs(&line, combine)
+                });
+                for row in 0..4 {
+                    let line = columns.each_ref().map(|column| b.bind("inputs", &column[row]));
+                    for (column, result) in transforms::inputs(&line, combine).into_iter().enumerate() {
+                        b.store(address(row, column), result);
+                    }
                 }
                 b.advance(first, 2 * lanes);
             });

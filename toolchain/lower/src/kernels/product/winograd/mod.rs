@@ -23,7 +23,7 @@ const POSITIONS: usize = 16;
 /// Four times the sum over this many channels fits an int32, with any weights and inputs.
 const MAX_CHANNELS: usize = (1 << 31) / (4 * 9 * 128 * 128) - 1;
 /// Roughly, the cycles to transform one load's channels of a patch, and those to keep and transform one vector's sums.
-const INPUT_CYCLES: f64 = 115.0;
+const INPUT_CYCLES: f64 = 90.0;
 const OUTPUT_CYCLES: f64 = 85.0;
 
 pub struct Winograd {
