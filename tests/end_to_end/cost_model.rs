@@ -4,7 +4,7 @@ use tinsmith::{Options, internal};
 use tinsmith_board::Board;
 use tinsmith_graph::Graph;
 use tinsmith_llvm::Backend;
-use tinsmith_lower::{Candidate, Work};
+use tinsmith_lower::{Candidate, Forced, Work};
 use tinsmith_target::Target;
 use tinsmith_testkit::tile_edges;
 
@@ -33,7 +33,7 @@ fn measure(board: &str) -> Vec<Vec<(Candidate, f64)>> {
     let (model, graph) = (tile_edges::typical_layers(), tinsmith_optimize::optimize(tile_edges::typical_layers()));
     let (model, layers) = (internal::model_from_graph(model), candidates(&graph, board));
     let profile = |candidate| {
-        let options = internal::with_candidate(Options::default(), Some(candidate));
+        let options = internal::forcing(Options::default(), Some(Forced::Candidate(candidate)));
         internal::profile(&model, Board::find(board).unwrap(), options).unwrap()
     };
     let runs = Vec::from_iter((0..layers.iter().map(Vec::len).max().unwrap()).map(profile));

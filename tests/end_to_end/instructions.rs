@@ -137,7 +137,7 @@ fn int16_layers_have_tiles() {
 fn int16_layers_rescale_in_32_bits_where_their_sums_allow() {
     let [wide_sums, _] =
         tile_edges::int16_tiles(&TileSizes { tiles: vec![(2, 4)], depth: 8, depthwise_lanes: 1, strip_outputs: 1 });
-    Assembly::of(wide_sums.clone(), "cortex-m4f").has(&["smmla"]).lacks(&["smlal", "umull"]);
+    Assembly::of(wide_sums.clone(), "cortex-m4f").has(&["smmul"]).lacks(&["smlal", "umull"]);
     Assembly::of(wide_sums, "cortex-m55").has(&["vmulh"]).lacks(&["smlal", "umull", "asrl"]);
 }
 

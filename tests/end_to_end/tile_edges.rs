@@ -1,13 +1,13 @@
 //! Every instruction set's kernels are exact just below, on and just above the edges of their tiles.
 
-use tinsmith::{Options, internal};
+use tinsmith::{Optimize, Options, internal};
 use tinsmith_board::Board;
 use tinsmith_graph::Element;
 use tinsmith_llvm::Backend;
-use tinsmith_lower::TileSizes;
+use tinsmith_lower::{Forced, TileSizes};
 use tinsmith_target::Target;
 use tinsmith_testkit::tile_edges::{self, Family};
-use tinsmith_testkit::{Network, Style, Weights};
+use tinsmith_testkit::{ConvSpec, Network, Style, Weights};
 
 use crate::support::{GOALS, Workspace, check, options, succeeds};
 
@@ -26,7 +26,7 @@ fn check_candidates(board: &str) {
     let graph = tile_edges::uneven_layers();
     let layers = crate::cost_model::candidates(&tinsmith_optimize::optimize(graph.clone()), board);
     for candidate in 0..layers.iter().map(Vec::len).max().unwrap() {
-        check(&graph, board, &internal::with_candidate(Options::default(), Some(candidate)));
+        check(&graph, board, &internal::forcing(Options::default(), Some(Forced::Candidate(candidate))));
     }
 }
 
@@ -82,6 +82,31 @@ test_instruction_sets! {
 fn dual_issue() {
     check_candidates("mps2-an500");
     check_family("mps2-an500", Family::DeepLayers);
+}
+
+#[test]
+fn winograd() {
+    for board in ["mps2-an386", "mps2-an500", "virt-rv32gcv"] {
+        for graph in Family::ManyPixels.graphs(&sizes(board, Element::I8)) {
+            let flash = |goal| check(&graph, board, &options(goal)).bundle.flash_size();
+            // The weights of all three layers must have grown, from 9 bytes to 32.
+            assert!(flash(Optimize::Speed) > flash(Optimize::Flash) + 23 * (16 * 16 + 20 * 32 + 24 * 16), "{board}");
+        }
+    }
+}
+
+#[test]
+fn winograd_on_the_smallest_layers_and_in_batches() {
+    let mut network = Network::new(0);
+    let outputs =
+        [([1, 2, 2, 4], 4), ([3, 4, 6, 8], 8), ([2, 6, 4, 12], 32)].map(|(shape @ [_, height, width, _], channels)| {
+            let (input, style) = (network.input(shape), Style { weights: Weights::Extreme, ..Style::default() });
+            network.conv(input, ConvSpec { style, ..ConvSpec::square(channels, 3, 1).padded_same(height, width) })
+        });
+    let graph = network.finish(outputs);
+    for board in ["mps2-an386", "virt-rv32gcv"] {
+        check(&graph, board, &internal::forcing(Options::default(), Some(Forced::Winograd)));
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ use clap::{Parser, ValueEnum};
 use rand::{RngExt, SeedableRng};
 use tinsmith::{Optimize, Options, Weights, internal};
 use tinsmith_board::Board;
+use tinsmith_lower::Forced;
 use tinsmith_target::Pipeline;
 
 use crate::Result;
@@ -41,6 +42,9 @@ pub struct Way {
     /// The number of the tile that each product must take, counting round.
     #[arg(long)]
     candidate: Option<usize>,
+    /// Has each layer that can use Winograd's method do so.
+    #[arg(long)]
+    winograd: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
@@ -78,6 +82,7 @@ impl Way {
             instruction_cache: random.random_bool(0.2).then(|| 256 << random.random_range(0..=6)),
             pipeline: random.random_bool(0.15).then(|| random.random_range(0..Pipeline::ALL.len() as u8)),
             candidate: random.random_bool(0.4).then(|| random.random_range(0..720)),
+            winograd: random.random_bool(0.7),
             ..self.clone()
         };
         let passes = (self.place == HOST).then(|| Self::on(PASSES));
@@ -94,7 +99,7 @@ impl Way {
         };
         options.cores = self.cores;
         options.weights = if self.external_weights { Weights::External } else { Weights::Embedded };
-        internal::with_candidate(options, self.candidate)
+        internal::forcing(options, self.candidate.map(Forced::Candidate).or(self.winograd.then_some(Forced::Winograd)))
     }
 
     pub fn pipeline(&self) -> Option<Pipeline> {
@@ -114,6 +119,7 @@ impl fmt::Display for Way {
             self.instruction_cache.map(|bytes| format!("instruction-cache {bytes}")),
             self.pipeline.map(|number| format!("pipeline {number}")),
             self.candidate.map(|number| format!("candidate {number}")),
+            self.winograd.then(|| "winograd".to_owned()),
         ];
         f.write_str(&self.place)?;
         flags.iter().flatten().try_for_each(|flag| write!(f, " --{flag}"))

@@ -26,7 +26,7 @@ pub enum Term {
     Bands,
 }
 
-/// An amount of each [`Term`].
+/// An amount of each term of the cost model.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Work(pub [f64; Self::TERMS]);
 

@@ -67,6 +67,14 @@ pub struct HookedSteps {
     pub depth: usize,
 }
 
+/// For tests: what every product that can must use, whatever it costs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forced {
+    /// This one of its [`candidates`], counting round.
+    Candidate(usize),
+    Winograd,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The prefix of every symbol.
@@ -90,8 +98,7 @@ pub struct Options {
     /// If this is 2 or more, layers are divided into at most this many tasks, which the program's `NAME_parallel_for`
     /// runs.
     pub cores: usize,
-    /// For tests: each product takes this one of its [`candidates`], counting round, whatever it costs.
-    pub candidate: Option<usize>,
+    pub forced: Option<Forced>,
 }
 
 pub struct Lowered {

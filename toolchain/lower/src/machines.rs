@@ -22,8 +22,7 @@ impl Machines {
         let mut losses: Vec<u64> = graph.body.all_nodes().into_iter().map(|node| loss(graph, node)).collect();
         losses.sort_unstable();
         let threshold = losses.get((options.compact_share * losses.len() as f64) as usize).copied().unwrap_or(u64::MAX);
-        let [fast, compact] =
-            [false, true].map(|compact| Rc::new(Machine::new(core, compact).with_candidate(options.candidate)));
+        let [fast, compact] = [false, true].map(|compact| Rc::new(Machine::new(core, compact).forcing(options.forced)));
         Self { fast, compact, threshold }
     }
 

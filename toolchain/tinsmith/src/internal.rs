@@ -25,9 +25,8 @@ pub fn retuned(target: Target, instruction_cache: Option<usize>, pipeline: Optio
     Target::new(tinsmith_target::Target { instruction_cache, pipeline: pipeline.unwrap_or(file.pipeline), ..file })
 }
 
-/// See [`tinsmith_lower::Options::candidate`].
-pub fn with_candidate(options: Options, candidate: Option<usize>) -> Options {
-    Options { candidate, ..options }
+pub fn forcing(options: Options, forced: Option<tinsmith_lower::Forced>) -> Options {
+    Options { forced, ..options }
 }
 
 /// The node and the cycles of each step, as `profile` finds them for a random sample.

@@ -31,8 +31,7 @@ pub struct Options {
     pub instrument: bool,
     /// Adds DWARF, and writes `NAME.loops`, which its lines point into.
     pub debug: bool,
-    /// For tests: the tile that each product must take.
-    pub(crate) candidate: Option<usize>,
+    pub(crate) forced: Option<tinsmith_lower::Forced>,
 }
 
 impl Options {

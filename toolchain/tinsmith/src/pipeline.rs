@@ -153,7 +153,7 @@ impl Job<'_> {
             debug: self.options.debug,
             external_weights: self.options.weights == Weights::External,
             cores: self.options.core_count(),
-            candidate: self.options.candidate,
+            forced: self.options.forced,
         };
         tinsmith_lower::lower(graph, self.target.backend.core(), &options).map_err(|error| match error {
             tinsmith_lower::Error::BadPlan(problem) => self.model.fault("lower", problem),

@@ -15,10 +15,11 @@ pub enum Family {
     DepthwiseStrips,
     DepthwiseWindows,
     DeepLayers,
+    ManyPixels,
 }
 
 impl Family {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::MatrixProducts,
         Self::ComputedWeights,
         Self::Convolutions,
@@ -26,6 +27,7 @@ impl Family {
         Self::DepthwiseStrips,
         Self::DepthwiseWindows,
         Self::DeepLayers,
+        Self::ManyPixels,
     ];
 
     /// Two graphs of the same shapes, in which each layer has opposite activations and kinds of weights.
@@ -38,6 +40,7 @@ impl Family {
             Self::DepthwiseStrips => depthwise_strips,
             Self::DepthwiseWindows => depthwise_windows,
             Self::DeepLayers => deep_layers,
+            Self::ManyPixels => many_pixels,
         };
         [false, true].map(|opposite| {
             let mut layers = Layers { network: Network::new(opposite.into()), outputs: Vec::new(), opposite };
@@ -146,6 +149,14 @@ fn convolutions(sizes: &TileSizes, layers: &mut Layers) {
     layers.conv([5, 9, 1], channels, 1, same(axis(7, 2, 1), 5, 9));
     layers.conv([5, 7, 4], channels, 1, same(axis(3, 1, 4), 5, 7));
     layers.conv([2 * pixels + 3, 1, 6], channels + 1, 1, [axis(3, 1, 1), Axis::POINT]);
+}
+
+/// Layers with so many pixels that Winograd's method pays. Their patches meet the padding in each way.
+fn many_pixels(_: &TileSizes, layers: &mut Layers) {
+    layers.conv([16, 32, 16], 16, 1, same(axis(3, 1, 1), 16, 32));
+    layers.conv([20, 26, 20], 32, 1, [axis(3, 1, 1); 2]);
+    let lopsided = [(2, 0), (0, 2)].map(|(pad_before, pad_after)| Axis { pad_before, pad_after, ..axis(3, 1, 1) });
+    layers.conv([22, 20, 24], 16, 1, lopsided);
 }
 
 fn groups(sizes: &TileSizes, layers: &mut Layers) {

@@ -190,7 +190,15 @@ impl Filter {
     /// Builds a filter that gives the plain sums of its products.
     pub fn summing(numbers: Numbers, weights: Tensor) -> Self {
         let weights = FilterWeights::Constant(weights);
-        Self { numbers, groups: 1, padding: 0, weights, is_4_bit: false, biases: None, epilogue: Epilogue::ACCUMULATORS }
+        Self {
+            numbers,
+            groups: 1,
+            padding: 0,
+            weights,
+            is_4_bit: false,
+            biases: None,
+            epilogue: Epilogue::ACCUMULATORS,
+        }
     }
 
     /// Builds a filter for a matrix of float weights of this type, which is computed at run time.

@@ -11,6 +11,7 @@ use super::rvv::Rvv;
 use super::thumb::{Thumb1, Thumb2};
 use super::x86::X86;
 use super::{Isa, Profile, Tile, swar};
+use crate::Forced;
 use crate::costs::Costs;
 use crate::filter::Filter;
 use crate::fixed::{FixedPoint, Portable};
@@ -23,8 +24,7 @@ pub struct Machine {
     pub arithmetic: Arithmetic,
     pub scheduler: Option<Scheduler>,
     pub costs: Costs,
-    /// See [`crate::Options::candidate`].
-    pub candidate: Option<usize>,
+    pub forced: Option<Forced>,
     pub pointer_bytes: usize,
     instruction_cache: usize,
     compact: bool,
@@ -99,11 +99,11 @@ impl Machine {
         profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
         let (pointer_bytes, instruction_cache) = (core.architecture.pointer_bytes(), core.instruction_cache);
         let (scheduler, costs) = (Scheduler::new(core.pipeline), Costs::new(core, profile.lanes > 1));
-        Self { profile, isa, arithmetic, scheduler, costs, candidate: None, pointer_bytes, instruction_cache, compact }
+        Self { profile, isa, arithmetic, scheduler, costs, forced: None, pointer_bytes, instruction_cache, compact }
     }
 
-    pub fn with_candidate(self, candidate: Option<usize>) -> Self {
-        Self { candidate, ..self }
+    pub fn forcing(self, forced: Option<Forced>) -> Self {
+        Self { forced, ..self }
     }
 
     /// The tiles that can compute a filter, of which the cost model picks one. They all have the same traversal.

@@ -151,7 +151,8 @@ impl<S: Steps> OuterProduct<S> {
     fn run(&self, b: &mut Builder, job: &Job, inputs: Var, accumulators: &[Vec<Var>], count: usize) {
         let steps = &self.steps;
         let input_step = steps.depth() * job.input_bytes(steps.panel());
-        let (vector_bytes, vectors) = (steps.depth() * steps.lanes() * job.filter.numbers.weights.bytes(), accumulators[0].len());
+        let (vector_bytes, vectors) =
+            (steps.depth() * steps.lanes() * job.filter.numbers.weights.bytes(), accumulators[0].len());
         for first in (0..count).step_by(steps.steps_per_load()) {
             let operands: Vec<Vec<Expr>> = (0..job.pixels)
                 .map(|pixel| steps.inputs(b, inputs.at(pixel * job.pitch + first * input_step)))

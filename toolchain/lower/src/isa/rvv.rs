@@ -42,8 +42,9 @@ impl Isa for Rvv {
         // An accumulator takes a register for every four lanes, and the weights need one more register group.
         let shapes: [(usize, &[_]); 4] =
             [(4, &[(8, 1)]), (8, &[(12, 1), (8, 1)]), (16, &[(6, 1), (5, 1), (4, 1)]), (32, &[(3, 1), (1, 2)])];
-        let tiles =
-            shapes.into_iter().flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes, factors }, filter, shapes));
+        let tiles = shapes
+            .into_iter()
+            .flat_map(|(lanes, shapes)| OuterProduct::family(WideningMac { lanes, factors }, filter, shapes));
         Some(tiles.chain(ScalarIsa::narrow_tiles(filter).into_iter().filter(|_| factors == Type::I8)).collect())
     }
 }

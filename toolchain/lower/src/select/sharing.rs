@@ -70,8 +70,11 @@ impl<'a> Selector<'a> {
             filter.epilogue.look_up_in(chain.table);
         }
         let constants = filter.epilogue.side_constants();
-        let kernel =
-            Product { geometry: self.geometry(node, window), filter }.kernel(self.machine, self.lowering.saves_ram, &self.spare_flash);
+        let kernel = Product { geometry: self.geometry(node, window), filter }.kernel(
+            self.machine,
+            self.lowering.saves_ram,
+            &self.spare_flash,
+        );
         let kernel = self.spread(node, Rc::new(WithSideConstants(kernel, constants.len())));
 
         let name = format!("side constants of {}", self.name(output));

@@ -40,7 +40,7 @@ impl Levels {
                 Self::Asymmetric => (end[1].max(0.0) - end[0].min(0.0)) / 255.0,
             };
             // A NaN or an infinity makes the step NaN, so that products in integers show it too.
-            step.max(f32::MIN_POSITIVE) + (&step - &step)
+            step.max(f32::MIN_POSITIVE) + &step * 0.0
         })?;
         let inverse = composer.map(&[step], |step| Scalar::float(1.0) / &step[0])?;
         let zero = composer.map(&[ends[0], step], |x| match self {

@@ -30,8 +30,7 @@ pub fn tiles(filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
         Numbers::INT16 | Numbers::HALFWORDS => {
             let word = if filter.numbers == Numbers::INT16 { Word::Bytes } else { Word::Halfwords };
             let tile = |(pixels, channels)| {
-                Box::new(DualProducts { pixels, channels, panel: Panel::Stored, unpacks: false, word })
-                    as _
+                Box::new(DualProducts { pixels, channels, panel: Panel::Stored, unpacks: false, word }) as _
             };
             Some([(2, 4), (1, 8)].map(tile).into())
         }
@@ -72,10 +71,10 @@ enum Word {
 impl Word {
     fn channels(self) -> usize {
         match self {
- Self::Halfwords => 1,
- Self::Bytes | Self::Combined => 2,
- Self::Nibbles => 4,
- }
+            Self::Halfwords => 1,
+            Self::Bytes | Self::Combined => 2,
+            Self::Nibbles => 4,
+        }
     }
 
     /// For each of its channels, the lines that make an operand of `smlad` from the word, and that operand.
@@ -159,7 +158,9 @@ impl Tile for DualProducts {
             let mut step = registers.load_inputs(job, "ldr", 4);
             for (index, group) in words.chunks(self.batch(job.pixels)).enumerate() {
                 // Loads are grouped, since a load that follows another takes one cycle instead of two.
-                step.extend(rows.iter().take(group.len()).map(|word| format!("ldr {word}, [{}], #4", registers.weights)));
+                step.extend(
+                    rows.iter().take(group.len()).map(|word| format!("ldr {word}, [{}], #4", registers.weights)),
+                );
                 if index == 0 && self.unpacks {
                     step.push(format!("sxtb16 {}, {}, ror #8", inputs[1], inputs[0]));
                     step.push(format!("sxtb16 {0}, {0}", inputs[0]));
@@ -167,7 +168,12 @@ impl Tile for DualProducts {
                 for (&(first, inputs), word) in group.iter().zip(rows) {
                     for (channel, lines, weights) in self.word.unpack(word, &registers.temporaries[3]) {
                         step.extend(lines);
-                        step.extend(registers.multiply(DUAL, first + channel, (inputs, weights), is_first && inputs == operands[0]));
+                        step.extend(registers.multiply(
+                            DUAL,
+                            first + channel,
+                            (inputs, weights),
+                            is_first && inputs == operands[0],
+                        ));
                     }
                 }
             }

@@ -56,7 +56,11 @@ impl Isa for Thumb2 {
 
     /// These saturate, which their callers never need, but unlike the plain ones they set no flags.
     fn add_halfwords(&self, a: &Expr, b: &Expr, subtracts: bool) -> Expr {
-        Expr::intrinsic(if subtracts { "llvm.arm.qsub16" } else { "llvm.arm.qadd16" }, Type::I32, [a.clone(), b.clone()])
+        Expr::intrinsic(
+            if subtracts { "llvm.arm.qsub16" } else { "llvm.arm.qadd16" },
+            Type::I32,
+            [a.clone(), b.clone()],
+        )
     }
 
     fn packed_max(&self, b: &mut Builder, word: Var, other: Expr) {
@@ -110,7 +114,13 @@ impl TileRegisters {
     ///
     /// The first products add the bias, which is in the first pixel's sum, so that pixel comes last. That is also the
     /// order of the inputs' loads, which lets a core that overlaps them refill one register early.
-    pub fn multiply(&self, names: [&str; 2], channel: usize, (inputs, weights): (&[String], &str), is_first: bool) -> Vec<String> {
+    pub fn multiply(
+        &self,
+        names: [&str; 2],
+        channel: usize,
+        (inputs, weights): (&[String], &str),
+        is_first: bool,
+    ) -> Vec<String> {
         let line = |(sums, input): (&Vec<String>, &String)| match (&sums[channel], is_first, self.has_biases) {
             (sum, false, _) => format!("{} {sum}, {input}, {weights}, {sum}", names[0]),
             (sum, true, true) => format!("{} {sum}, {input}, {weights}, {}", names[0], self.sums[0][channel]),
@@ -131,8 +141,16 @@ impl TileRegisters {
 
     /// Emits `count` steps, the first of which is different, and returns the sums. They read `bytes` of each pixel's
     /// inputs in total.
-    pub fn run(mut self, b: &mut Builder, job: &Job, [first, step]: [Vec<String>; 2], count: usize, bytes: usize) -> Vec<Vec<Expr>> {
-        let biases = self.sums[0].iter().filter(|_| self.has_biases).map(|sum| format!("ldr {sum}, [{}], #4", self.weights));
+    pub fn run(
+        mut self,
+        b: &mut Builder,
+        job: &Job,
+        [first, step]: [Vec<String>; 2],
+        count: usize,
+        bytes: usize,
+    ) -> Vec<Vec<Expr>> {
+        let biases =
+            self.sums[0].iter().filter(|_| self.has_biases).map(|sum| format!("ldr {sum}, [{}], #4", self.weights));
         let prologue = Vec::from_iter(biases.chain(first));
         let epilogue_bytes = 36 * job.pixels * job.width;
         let room = job.code_budget.saturating_sub(epilogue_bytes) / (4 * step.len());
@@ -194,7 +212,9 @@ impl Tile for MultiplyAdds {
                     // Loads are grouped, since a load that follows another takes one cycle instead of two.
                     step.extend(group().map(|(_, weight)| load(weight)));
                 }
-                step.extend(group().flat_map(|(channel, weight)| registers.multiply(["mla", "mul"], channel, (inputs, weight), is_first)));
+                step.extend(group().flat_map(|(channel, weight)| {
+                    registers.multiply(["mla", "mul"], channel, (inputs, weight), is_first)
+                }));
             }
             step
         };

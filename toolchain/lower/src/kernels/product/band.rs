@@ -35,7 +35,8 @@ impl Band {
     pub fn new(geometry: Geometry, writer: PanelWriter, tile: TileShape) -> Option<Self> {
         let (columns, width) = (geometry.window.columns, geometry.output_width());
         let whole = Self { geometry, writer, run: width };
-        let tensor = (geometry.height * geometry.row_bytes()).max(geometry.output_height() * width * geometry.output_pitch);
+        let tensor =
+            (geometry.height * geometry.row_bytes()).max(geometry.output_height() * width * geometry.output_pitch);
         let budget = BUDGET.min(tensor / TENSOR_FRACTION).max(2 * tile.pixels * columns.size * whole.column_bytes());
         let most = (budget / whole.column_bytes() - columns.size) / columns.stride + 1;
         let runs = width.div_ceil(if width <= most { most } else { most - most % tile.pixels });

@@ -37,11 +37,7 @@ pub struct Cursor {
 impl Cursor {
     /// Starts at a row's first pixel, whose window is at this address.
     pub fn start(b: &mut Builder, window: Expr, row: &Expr) -> Self {
-        Self {
-            window: b.variable("window", window),
-            row: b.variable("row", row),
-            column: b.variable("column", 0),
-        }
+        Self { window: b.variable("window", window), row: b.variable("row", row), column: b.variable("column", 0) }
     }
 
     /// Makes a second cursor at the same pixel, offset by `bytes` within its channels.

@@ -37,9 +37,9 @@ use self::side::SideCursor;
 pub use self::side::WithSideConstants;
 use self::winograd::Winograd;
 use super::{Geometry, Kernel};
-use crate::Candidate;
 use crate::filter::{Block, Destination, Filter, Numbers, Section, Sums};
 use crate::isa::{Machine, Tile, Traversal};
+use crate::{Candidate, Forced};
 
 /// With at least this depth multiplier, a depthwise layer's groups fill a dense tile well enough.
 const DENSE_MULTIPLIER: usize = 8;
@@ -81,18 +81,7 @@ impl Product {
         self.geometry.join_images();
         let tiles = machine.tiles(&self.filter);
         match tiles[0].traversal() {
-            Traversal::Im2col if self.filter.numbers == Numbers::INT8 => {
-                let winograd = (spare_flash.get() > 0 && !machine.saves_flash()).then(|| Winograd::new(machine, &self));
-                let (rows, im2col) = (self.geometry.output_height(), Im2col::new(machine, self, tiles));
-                let pays = |winograd: &Winograd| {
-                    let saved = im2col.variants(machine, rows)[0].cycles - winograd.cycles(machine);
-                    let worth = WINOGRAD_CYCLES_PER_BYTE * winograd.extra_flash() as f64 / (machine.profile.lanes as f64).sqrt();
-                    winograd.extra_flash() <= spare_flash.get() && saved > worth
-                };
-                let Some(winograd) = winograd.flatten().filter(pays) else { return Rc::new(im2col) };
-                spare_flash.update(|spare| spare - winograd.extra_flash());
-                Rc::new(WithFallback([Box::new(winograd), Box::new(im2col)]))
-            }
+            Traversal::Im2col if self.filter.numbers == Numbers::INT8 => self.int8_kernel(machine, tiles, spare_flash),
             Traversal::Im2col => {
                 let direct = Direct::new(self.clone(), machine.portable_tiles(&self.filter));
                 // A tuned tile needs a panel in RAM, and pads the weights in flash.
@@ -103,6 +92,19 @@ impl Product {
             }
             Traversal::Direct | Traversal::DirectDepthwise => Rc::new(Direct::new(self, tiles)),
         }
+    }
+
+    fn int8_kernel(self, machine: &Machine, tiles: Vec<Box<dyn Tile>>, spare_flash: &Cell<usize>) -> Rc<dyn Kernel> {
+        let winograd = Winograd::new(machine, &self, if machine.saves_flash() { 0 } else { spare_flash.get() });
+        let (rows, im2col) = (self.geometry.output_height(), Im2col::new(machine, self, tiles));
+        let pays = |winograd: &Winograd| {
+            let saved = im2col.variants(machine, rows)[0].cycles - winograd.cycles(machine);
+            let price = WINOGRAD_CYCLES_PER_BYTE * winograd.extra_flash as f64 / (machine.profile.lanes as f64).sqrt();
+            machine.forced.map_or(saved > price, |forced| forced == Forced::Winograd)
+        };
+        let Some(winograd) = winograd.filter(pays) else { return Rc::new(im2col) };
+        spare_flash.update(|spare| spare - winograd.extra_flash);
+        Rc::new(WithFallback([Box::new(winograd), Box::new(im2col)]))
     }
 
     /// The candidates of a layer that takes the im2col traversal.

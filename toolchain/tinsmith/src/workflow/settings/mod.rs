@@ -132,7 +132,7 @@ impl Settings {
 
     pub(super) fn compile_options(&self) -> Options {
         Options {
-            candidate: None,
+            forced: None,
             name: self.name.clone(),
             optimize: self.optimize.unwrap_or_default(),
             ram_limit: self.ram_limit,

@@ -155,38 +155,42 @@ impl Depthwise {
     /// Computes every channel of a strip, whose inputs start `along` bytes into each segment.
     fn emit_strip(&self, b: &mut Builder, frame: &Frame, strip: &Strip, segments: &Segments, along: Expr, output: Var) {
         let (machine, vectors, block) = (frame.machine, self.vectors, self.block());
-        let constants = b.variable("constants", &frame.constants);
-        vectors.for_each(b, |b, channel| {
-            let start = b.bind("start", along + &channel);
+        let (constants, output) = (b.variable("constants", &frame.constants), b.variable("output", output));
+        // On a scalar core, a pointer for each row that moves with the channel takes less than one index for them all.
+        let step = usize::from(matches!(segments, Segments::Listed(_)) && vectors.lanes * self.multiplier == 1);
+        let listed = if let Segments::Listed(all) = segments { &all[..] } else { &[] };
+        let listed = Vec::from_iter(listed.iter().map(|segment| b.variable("segment", segment.at(&along * step))));
+        let padding = (self.product.filter.padding as i8, self.pairs_fit);
+
+        let emit_vector = |b: &mut Builder, channel: Expr| {
+            let start = b.bind("start", (&along + &channel) * (1 - step));
             b.count("copy", self.multiplier, |b, copy| {
                 let bias = b.bind("bias", block.initial_sums(&constants.get(), 0..vectors.lanes));
                 let sums: Vec<Var> = (0..strip.outputs()).map(|_| b.variable("sum", &bias)).collect();
                 let weights = b.variable("weights", constants.at(block.offset(Section::Weights)));
-                let accumulate = |b: &mut Builder, segment: &Expr| {
-                    strip.accumulate(
-                        machine,
-                        b,
-                        &sums,
-                        segment.at(&start),
-                        weights,
-                        (self.product.filter.padding as i8, self.pairs_fit),
-                    );
-                };
-                match segments {
-                    Segments::Listed(segments) => segments.iter().for_each(|segment| accumulate(b, segment)),
-                    Segments::Table(table, count) => {
-                        let entry = b.variable("entry", table);
-                        b.sweep(entry, machine.pointer_bytes, *count, |b| {
-                            accumulate(b, &entry.get().load(Type::POINTER));
-                            b.advance(entry, machine.pointer_bytes);
-                        });
-                    }
+                for &segment in &listed {
+                    strip.accumulate(machine, b, &sums, segment.at(&start), weights, padding);
+                    b.advance(segment, step);
+                }
+                if let Segments::Table(table, count) = segments {
+                    let entry = b.variable("entry", table);
+                    b.sweep(entry, machine.pointer_bytes, *count, |b| {
+                        strip.accumulate(
+                            machine,
+                            b,
+                            &sums,
+                            entry.get().load(Type::POINTER).at(&start),
+                            weights,
+                            padding,
+                        );
+                        b.advance(entry, machine.pointer_bytes);
+                    });
                 }
 
                 let packed = block.parameters(&constants.at(block.offset(Section::Parameters)), 0..vectors.lanes);
                 let channel = channel * self.multiplier + copy;
-                let destination = Destination {
-                    address: b.bind("first", output.at(&channel)),
+                let to = Destination {
+                    address: b.bind("first", output.at(&channel * (1 - step))),
                     pixel_pitch: self.product.geometry.output_pitch,
                     // Lanes are input channels, so with a depth multiplier their results are not neighbours.
                     lane_stride: self.multiplier,
@@ -194,9 +198,18 @@ impl Depthwise {
                     side: SideConstants { address: side_address(frame).get(), channel, ahead: 0 },
                 };
                 let pixels = sums.into_iter().map(Var::get).collect();
-                self.product.filter.epilogue.emit(machine, b, Sums { pixels, packed, to: destination });
+                self.product.filter.epilogue.emit(machine, b, Sums { pixels, packed, to });
+                b.advance(output, step);
                 b.advance(constants, block.bytes());
             });
+        };
+        if step == 0 {
+            return vectors.for_each(b, emit_vector);
+        }
+        let channel = b.variable("channel", 0);
+        b.sweep(constants, block.bytes(), vectors.channels, |b| {
+            emit_vector(b, channel.get());
+            b.advance(channel, 1);
         });
     }
 

@@ -7,12 +7,12 @@ use tinsmith_loops::Builder;
 use super::Product;
 use super::band::Band;
 use super::gather::Gather;
-use crate::Candidate;
 use crate::costs::{Term, Work};
 use crate::filter::{Block, Filter};
 use crate::footprint::{Footprint, Reads};
 use crate::isa::{Machine, Tile};
 use crate::kernels::{Frame, Kernel, Variant};
+use crate::{Candidate, Forced};
 
 /// Roughly, the bytes of code for one of a tile's sums.
 const CODE_BYTES_PER_SUM: usize = 40;
@@ -54,7 +54,7 @@ impl Im2col {
         let banded = transposed.iter().flat_map(|filter| machine.tiles(filter));
         let banded = banded.filter_map(|tile| gather(&*tile)?.through_band(tile.shape()).map(|gather| (tile, gather)));
         let mut candidates = Vec::from_iter(plain.chain(banded));
-        if let Some(forced) = machine.candidate {
+        if let Some(Forced::Candidate(forced)) = machine.forced {
             candidates = vec![candidates.swap_remove(forced % candidates.len())];
         }
         Self {

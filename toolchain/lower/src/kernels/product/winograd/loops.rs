@@ -24,7 +24,8 @@ impl Winograd {
             b.repeat(geometry.output_width() / 2 / self.patches, |b| {
                 let patches = self.gather.fetch(b, frame, cursor, self.patches, self.product.filter.padding);
                 self.transform_inputs(b, frame.machine, &patches);
-                let (constants, output) = (b.variable("constants", &frame.constants), b.variable("output", frame.output));
+                let (constants, output) =
+                    (b.variable("constants", &frame.constants), b.variable("output", frame.output));
                 let at = BlockCursors { constants, output, side: SideCursor::start(b, frame) };
                 let sums = patches.at(self.gather.scratch(self.patches));
                 b.repeat(geometry.output_channels / width, |b| {
@@ -101,14 +102,17 @@ impl Winograd {
             let (source, output) = (b.variable("sums", vector), b.variable("output", at.output));
             b.sweep(source, 4 * width, self.patches, |b| {
                 let mut column = |column: usize| {
-                    let load = |row: usize| source.at((4 * row + column) * self.sum_bytes()).load(Type::I32.with_lanes(lanes));
+                    let load =
+                        |row: usize| source.at((4 * row + column) * self.sum_bytes()).load(Type::I32.with_lanes(lanes));
                     let line = array::from_fn(|row| b.bind("sum", load(row)));
                     transforms::outputs(line).map(|half| b.bind("half", half))
                 };
                 let columns: [[Expr; 2]; 4] = array::from_fn(&mut column);
                 let bias = b.bind("bias", block.initial_sums(&at.constants.get(), 0..lanes));
                 let section = at.constants.at(block.offset(Section::Parameters));
-                let packed = Vec::from_iter(block.parameters(&section, 0..lanes).into_iter().map(|each| b.bind("parameter", each)));
+                let packed = Vec::from_iter(
+                    block.parameters(&section, 0..lanes).into_iter().map(|each| b.bind("parameter", each)),
+                );
                 for row in 0..2 {
                     let pixels = transforms::outputs(columns.each_ref().map(|column| column[row].clone()));
                     let pixels = Vec::from_iter(pixels.map(|fourfold| b.bind("sum", (fourfold >> 2) + &bias)));

@@ -36,18 +36,23 @@ pub struct Winograd {
     patches: usize,
     /// The number of channels whose sums are transformed at once.
     lanes: usize,
+    /// The bytes by which its weights exceed the layer's own.
+    pub extra_flash: usize,
 }
 
 impl Winograd {
-    /// Returns `None` unless the layer has the shape for it, and the core has a tile for int16 weights.
-    pub fn new(machine: &Machine, product: &Product) -> Option<Self> {
+    /// Returns `None` unless the layer has the shape for it, its weights fit the spare flash, and the core has a tile
+    /// for int16 weights.
+    pub fn new(machine: &Machine, product: &Product, spare_flash: usize) -> Option<Self> {
         let Product { geometry, filter } = product;
+        let extra_flash = geometry.channels * geometry.output_channels * (2 * POSITIONS - 9);
         let is_plain = |axis: Axis| (axis.size, axis.stride, axis.dilation) == (3, 1, 1);
         let suits = is_plain(geometry.window.rows)
             && is_plain(geometry.window.columns)
             && (geometry.output_height() | geometry.output_width()).is_multiple_of(2)
             && geometry.channels.is_multiple_of(4)
             && geometry.channels <= MAX_CHANNELS
+            && extra_flash <= spare_flash
             && (filter.groups, filter.weights.ty().zero_point(), filter.is_4_bit) == (1, 0, false);
         let rows = suits.then(|| filter.int8_rows()).flatten()?;
 
@@ -59,33 +64,31 @@ impl Winograd {
         let window = Window { rows: of_patches(geometry.window.rows), columns: of_patches(geometry.window.columns) };
         let with_tile = |tile: Box<dyn Tile>| {
             let TileShape { pixels, channels, .. } = tile.shape();
-            let gather = Gather::new(machine, Geometry { window, ..*geometry }, 1, TileShape { panel, ..tile.shape() })?;
+            let gather =
+                Gather::new(machine, Geometry { window, ..*geometry }, 1, TileShape { panel, ..tile.shape() })?;
             let patches = (1..=pixels).rfind(|&count| (geometry.output_width() / 2).is_multiple_of(count))?;
             let (product, filters, lanes) = (product.clone(), filters.clone(), machine.profile.lanes.min(channels));
             let is_even = geometry.output_channels.is_multiple_of(channels);
-            is_even.then_some(Self { product, filters, tile, gather, patches, lanes })
+            is_even.then_some(Self { product, filters, tile, gather, patches, lanes, extra_flash })
         };
         let all = machine.isa.tiles(&filters[0])?.into_iter().filter_map(with_tile);
         all.min_by(|a, b| a.cycles(machine).total_cmp(&b.cycles(machine)))
-    }
-
-    /// The bytes by which its weights exceed the layer's own.
-    pub fn extra_flash(&self) -> usize {
-        self.product.geometry.channels * self.product.geometry.output_channels * (2 * POSITIONS - 9)
     }
 
     pub fn cycles(&self, machine: &Machine) -> f64 {
         let (geometry, TileShape { channels: width, depth_step, .. }) = (&self.product.geometry, self.tile.shape());
         // A step over a vector takes as long as the registers that it fills.
         let registers = |bytes: usize| bytes.div_ceil(16) as f64;
-        let position = Work::of(Term::Steps, self.tile.step_cycles(self.patches, width)) * (geometry.channels / depth_step)
+        let position = Work::of(Term::Steps, self.tile.step_cycles(self.patches, width))
+            * (geometry.channels / depth_step)
             + Work::of(Term::Blocks, 2.0);
         let vectors = self.patches * width / self.lanes;
         let outputs = Work::of(Term::Steps, OUTPUT_CYCLES * registers(4 * self.lanes)) + Work::of(Term::Vectors, 4.0);
         let loaded = machine.isa.halfword_lanes(geometry.channels);
         let inputs = Work::of(Term::Steps, INPUT_CYCLES * registers(2 * loaded)) * (geometry.channels / loaded)
             + Work::of(Term::Windows, self.gather.cycles(machine));
-        let work = (position * POSITIONS + outputs * vectors) * (geometry.output_channels / width) + inputs * self.patches;
+        let work =
+            (position * POSITIONS + outputs * vectors) * (geometry.output_channels / width) + inputs * self.patches;
         machine.costs.cycles(work * (geometry.output_pixels() / 4 / self.patches))
     }
 

@@ -38,7 +38,9 @@ mod tests {
             let filter = super::filter(weights);
             assert!(inputs.iter().chain(&filter).all(|&factor| i16::try_from(factor).is_ok()));
 
-            let sums = |column: usize| super::outputs(array::from_fn(|row| inputs[4 * row + column] * filter[4 * row + column]));
+            let sums = |column: usize| {
+                super::outputs(array::from_fn(|row| inputs[4 * row + column] * filter[4 * row + column]))
+            };
             for (row, column) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
                 let direct: i32 = (0..9).map(|tap| weights[tap] * patch[4 * (row + tap / 3) + column + tap % 3]).sum();
                 assert_eq!(super::outputs([0, 1, 2, 3].map(|at| sums(at)[row]))[column], 4 * direct);
