@@ -17,7 +17,7 @@ fn numbers(count: usize, seed: usize) -> Vec<f32> {
     (seed..seed + count).map(|at| (at * at * 7919 % 2001) as f32 / 1000.0 - 1.0).collect()
 }
 
-/// Two dense layers around a `tanh`, on lines 5 to 8, and then a division, which has no integer form.
+/// Two dense layers around a `tanh`, on lines 5 to 7, and then a division, which has no integer form.
 fn model(seed: usize) -> String {
     let matrix = |rows: usize, columns: usize| {
         let elements = numbers(rows * columns, seed);
@@ -35,8 +35,9 @@ fn model(seed: usize) -> String {
            %1 = stablehlo.dot_general %0, %a, contracting_dims = [1] x [0] : (tensor<1x12xf32>, tensor<12x8xf32>) -> tensor<1x8xf32>
            %2 = stablehlo.tanh %1 : tensor<1x8xf32>
            %3 = stablehlo.dot_general %2, %b, contracting_dims = [1] x [0] : (tensor<1x8xf32>, tensor<8x4xf32>) -> tensor<1x4xf32>
-           %4 = stablehlo.reverse %3, dims = [1] : tensor<1x4xf32>
-           %5 = stablehlo.divide %3, %4 : tensor<1x4xf32>
+           %4 = stablehlo.exponential %3 : tensor<1x4xf32>
+           %r = stablehlo.reverse %4, dims = [1] : tensor<1x4xf32>
+           %5 = stablehlo.divide %3, %r : tensor<1x4xf32>
            return %3, %5 : tensor<1x4xf32>, tensor<1x4xf32>
          }} }}"
     )
@@ -76,7 +77,12 @@ fn quantized_models_stay_close_to_the_float_one() {
         reals.flatten().map(|real| real.as_f64().unwrap()).collect()
     };
     let exact = outputs("");
-    for (flags, tolerance) in [("", 0.1), ("--io int8", 0.1), ("--precision int16x8", 0.04)] {
+    for (flags, tolerance) in [
+        ("--precision int8", 0.1),
+        ("--io input0=uint8 --io output0=int8", 0.1),
+        ("--io input0=int16 --io output0=uint8", 0.1),
+        ("--precision int16x8", 0.04),
+    ] {
         let found = outputs(&format!("--calibrate x.npy {flags}"));
         let error = exact.iter().zip(&found).map(|(exact, found)| (exact - found).abs()).fold(0.0, f64::max);
         assert!(found.len() == 80 && 0.0 < error && error < tolerance, "{flags}: {error}");
@@ -105,16 +111,16 @@ fn the_library_quantizes_and_boards_agree_with_the_interpreter() {
 #[test]
 fn the_summary_ranks_the_layers_and_names_those_in_float() {
     let workspace = workspace();
-    let text = succeeds(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy --keep-float 6")));
+    let text = succeeds(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy --precision int8 --keep-float 6")));
     for phrase in
         ["int8 on 20 samples", "tanh) stays in float: as asked", "divide) stays in float: it has no", " dB  line 5,"]
     {
         assert!(text.contains(phrase), "{text}");
     }
-    let report = json(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy")));
+    let report = json(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy --precision int8")));
     let layers = report["bundles"][0]["quantized"]["layers"].as_array().unwrap();
     let ratios = Vec::from_iter(layers.iter().map(|layer| layer["snr_db"].as_f64().unwrap()));
-    assert!(ratios.len() == 3 && ratios.is_sorted() && ratios[0] > 25.0, "{ratios:?}");
+    assert!(ratios.len() == 4 && ratios.is_sorted() && ratios[0] > 25.0, "{ratios:?}");
 }
 
 #[test]
@@ -132,10 +138,81 @@ fn saved_ranges_give_the_same_bytes_without_the_samples() {
         ("weights = \"", "weights = \"0", "other weights"),
         ("\"input 0\"", "\"input 1\"", "no range for input 0"),
         ("range = [-", "range = [10", "line 5"),
+        ("output-snr = [[0,", "output-snr = [[2,", "the ratios of the outputs are not for this model"),
         ("extremes", "extreme", "unknown field `extreme`"),
+        ("precision = \"", "precision = \"b", "expected one of int4, int8"),
+        ("precision = \"float\"\nsnr", "precision = \"float\"\nweights = \"x\"\nsnr", "must be hexadecimal"),
     ] {
         workspace.write("r.toml", ranges.replacen(from, to, 1));
         fails(&mut workspace.tinsmith(&format!("{BUILD} --ranges r.toml")), 1, &["r.toml", phrase]);
+    }
+}
+
+#[test]
+fn what_cannot_reach_the_target_is_refused_and_saves_nothing() {
+    let workspace = workspace();
+    for (flags, phrases) in [
+        ("--precision int8", ["output ", "and the limit is 70 dB", "  line 5,", "use --precision auto,"]),
+        (
+            "--io output0=int8",
+            ["output 0 ", "and the limit is 70 dB", "output 0 in int8 alone gives", "use --io output0=int16,"],
+        ),
+    ] {
+        let build = format!("{BUILD} --calibrate x.npy --save-ranges r.toml --min-snr 70 {flags}");
+        fails(&mut workspace.tinsmith(&build), 1, &phrases);
+        assert!(!workspace.path("r.toml").exists());
+    }
+    let report = json(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy --min-snr 70")));
+    let quantized = &report["bundles"][0]["quantized"];
+    assert!(quantized["precision"] == "auto" && quantized["min_snr_db"] == 70.0, "{quantized}");
+    assert!(
+        quantized["float_layers"][0]["reason"].as_str().unwrap().starts_with("in int8 it alone gives"),
+        "{quantized}"
+    );
+}
+
+#[test]
+fn verify_checks_the_ratio_against_the_float_model_and_warns_of_stray_inputs() {
+    let workspace = workspace();
+    succeeds(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy --precision int8 --save-ranges r.toml")));
+    let verify = "verify net.mlir --ranges r.toml --board mps2-an386 --input";
+    let verdict = json(&mut workspace.tinsmith(&format!("{verify} x.npy")));
+    let found = &verdict["float_model"];
+    assert!(found["outputs"][0]["snr_db"].as_f64() > Some(25.0) && found["minimum_db"] == 7.0, "{found}");
+
+    workspace.write("loud.npy", floats(&SHAPE, &Vec::from_iter(samples().iter().map(|x| 3.0 + 4.0 * x))));
+    let stray = "is far outside its calibrated range";
+    let output = workspace.tinsmith(&format!("{verify} loud.npy")).output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let phrases = [stray, "float model   output 0 has a", "FAILED", "against the float model, which is below 7 dB"];
+    assert!(output.status.code() == Some(1) && phrases.iter().all(|phrase| printed.contains(phrase)), "{printed}");
+    let warnings = |file: &str| {
+        json(&mut workspace.tinsmith(&format!("run net.mlir --ranges r.toml --input {file}")))["warnings"].to_string()
+    };
+    assert!(warnings("loud.npy").contains(stray) && warnings("x.npy") == "[]");
+}
+
+#[test]
+fn the_search_weighs_the_targets_own_costs() {
+    let workspace = workspace();
+    let floats = |target: &str| {
+        let report = json(&mut workspace.tinsmith(&format!("build net.mlir --target {target} --calibrate x.npy")));
+        report["bundles"][0]["quantized"]["float_layers"].to_string()
+    };
+    // Such small products are not worth their conversions beside float vectors, but are where there is no FPU.
+    assert!(floats("cortex-m55").contains("dot_general") && !floats("cortex-m0plus").contains("dot_general"));
+}
+
+#[test]
+fn a_project_saves_one_set_of_choices_for_all_its_targets() {
+    let workspace = workspace();
+    let project = "targets = ['cortex-m0plus', 'cortex-m55']\n[models.net]\npath = 'net.mlir'\ncalibrate = 'x.npy'";
+    workspace.write("tinsmith.toml", project);
+    succeeds(&mut workspace.tinsmith("build --save-ranges r.toml -o first"));
+    succeeds(&mut workspace.tinsmith("build --ranges r.toml -o second"));
+    for target in ["cortex-m0plus", "cortex-m55"] {
+        let [first, second] = ["first", "second"].map(|folder| workspace.text(&format!("{folder}/{target}/net.h")));
+        assert_eq!(first, second);
     }
 }
 
@@ -198,11 +275,19 @@ fn mistakes_are_named() {
         workspace.write("bad", file);
         fails(&mut workspace.tinsmith(&format!("{BUILD} --calibrate bad")), 1, &["bad: ", phrase]);
     }
+    workspace.write("same.npy", floats(&SHAPE, &[0.5; 240]));
     for (flags, status, phrase) in [
         ("--calibrate x.npy --calibrate x.npy", 1, "float32 [1, 4, 3]); found 2"),
         ("--calibrate x.npy --keep-float 99", 1, "\"99\" is no float layer"),
         ("--calibrate x.npy --save-ranges x.npy", 1, "will not replace"),
         ("--io int8", 1, "needs --calibrate"),
+        ("--min-snr 30", 1, "needs --calibrate"),
+        ("--calibrate same.npy", 1, "the 20 samples in same.npy are all the same"),
+        ("--calibrate x.npy --io y=int8", 1, "\"y\" is no float32 input or output"),
+        ("--calibrate x.npy --weight-bits 4 --precision int16x8", 1, "needs int8 activations"),
+        ("--calibrate x.npy --io input0=int7", 2, "expected one of float32, int8, uint8, int16"),
+        ("--calibrate x.npy --weight-bits 3", 2, "expected 4 or 8"),
+        ("--calibrate x.npy --min-snr nan", 2, "expected a number of decibels"),
         ("--calibrate x.npy --ranges r.toml", 2, "cannot be used with"),
     ] {
         fails(&mut workspace.tinsmith(&format!("{BUILD} {flags}")), status, &[phrase]);
@@ -215,7 +300,7 @@ fn a_project_builds_again_when_its_samples_or_settings_change() {
     let workspace = workspace();
     workspace.write(
         "tinsmith.toml",
-        "target = \"cortex-m4f\"\n[models.net]\npath = \"net.mlir\"\ncalibrate = \"x.npy\"\nkeep-float = [6]",
+        "target = \"cortex-m4f\"\n[models.net]\npath = \"net.mlir\"\ncalibrate = \"x.npy\"\nkeep-float = [6]\nmin-snr = 12.5",
     );
     let is_kept =
         |flags: &str| json(&mut workspace.tinsmith(&format!("build {flags}")))["bundles"][0]["up_to_date"] == true;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tinsmith::{Model, QuantizeOptions, Quantized, Quantizer, Ranges, Samples, internal};
+use tinsmith::{Model, Precision, QuantizeOptions, Quantized, Quantizer, Ranges, Samples, internal};
 
 use crate::support::{Workspace, repository};
 
@@ -16,9 +16,20 @@ fn layers(quantized: &Quantized) -> (Vec<&'static str>, Vec<f32>) {
     (graph.body.nodes.iter().map(|node| node.op.name()).collect(), scales.collect())
 }
 
+/// The same ranges with only what the release measured: no choices, and nothing inside a loop.
+fn as_released(ranges: &Ranges, workspace: &Workspace) -> Ranges {
+    let text = ranges.to_string();
+    let tensors = text.split("[choices]").next().unwrap().split("[[tensor]]");
+    workspace
+        .write("fresh.toml", Vec::from_iter(tensors.filter(|entry| !entry.contains(", inside"))).join("[[tensor]]"));
+    Ranges::read(workspace.path("fresh.toml")).unwrap()
+}
+
 #[test]
 fn format_1_gives_the_same_layers_and_scales() {
-    let (fixtures, mut count) = (repository().join("tests/fixtures"), 0);
+    let (fixtures, workspace, mut count) = (repository().join("tests/fixtures"), Workspace::new(), 0);
+    let mut int8 = QuantizeOptions::default();
+    (int8.precision, int8.min_snr) = (Precision::Int8, Some(-100.0));
     for format in ["onnx", "tflite"] {
         for file in fs::read_dir(fixtures.join("ranges/1").join(format)).unwrap() {
             let path = file.unwrap().path();
@@ -26,11 +37,12 @@ fn format_1_gives_the_same_layers_and_scales() {
             let model = Model::read(folder.join("model").with_extension(format)).unwrap();
             let (graph, inputs) = (internal::graph(&model), fs::read(folder.join("inputs.bin")).unwrap());
             let size = graph.body.inputs.iter().map(|&id| graph[id].ty.bytes()).sum();
-            let samples = Samples::new(&model, inputs.chunks(size).take(SAMPLE_COUNT)).unwrap();
+            let samples = inputs.chunks(size).take(SAMPLE_COUNT);
 
             let quantizer = Quantizer::new(&model).unwrap();
-            let [saved, fresh] = [Ranges::read(&path), quantizer.calibrate(&samples)]
-                .map(|ranges| quantizer.quantize(&ranges.unwrap(), &QuantizeOptions::default()).unwrap());
+            let fresh = quantizer.calibrate_for(&Samples::new(&model, samples).unwrap(), &int8).unwrap();
+            let [saved, fresh] = [Ranges::read(&path).unwrap(), as_released(&fresh, &workspace)]
+                .map(|ranges| quantizer.quantize(&ranges, &QuantizeOptions::default()).unwrap());
             let ((operators, scales), (fresh_operators, fresh_scales)) = (layers(&saved), layers(&fresh));
             assert_eq!((operators, &saved.float_layers), (fresh_operators, &fresh.float_layers), "{path:?}");
             // Last digits differ between computers, and can move a range's end to the next of its 200 candidates.

@@ -1,6 +1,6 @@
 //! StableHLO's rules for the sign of a zero and for NaN hold wherever a result is computed.
 
-use tinsmith::{Model, Options, QuantizeOptions, Quantizer, Samples, Target, internal};
+use tinsmith::{Model, Options, Precision, QuantizeOptions, Quantizer, Samples, Target, internal};
 use tinsmith_board::{Board, RunOptions};
 use tinsmith_graph::{Element, Finish, Graph, Tensor, TensorType};
 use tinsmith_reference::Interpreter;
@@ -202,8 +202,13 @@ fn the_quantizer_sees_through_the_care_for_zeros() {
           return %4 : V
         }",
     );
-    let sample = Tensor::from_floats(TensorType::plain(Element::F32, [64]), (-32_i8..32).map(f32::from));
+    let sample = Tensor::from_floats(
+        TensorType::plain(Element::F32, [2, 64]),
+        (-32_i8..32).chain((-32..32).rev()).map(f32::from),
+    );
     let quantizer = Quantizer::new(&model).unwrap();
     let ranges = quantizer.calibrate(&Samples::new(&model, sample.data.chunks(256)).unwrap()).unwrap();
-    assert_eq!(quantizer.quantize(&ranges, &QuantizeOptions::default()).unwrap().float_layers, []);
+    let mut options = QuantizeOptions::default();
+    options.precision = Precision::Int8;
+    assert_eq!(quantizer.quantize(&ranges, &options).unwrap().float_layers, []);
 }

@@ -35,7 +35,8 @@ fn float_model() -> Workspace {
         return %y : tensor<4xf32>
     }";
     workspace.write("net.mlir", module);
-    workspace.write("x.npy", npy("<f4", false, &[4], [0.5_f32, -1.0, 0.25, 2.0].map(f32::to_le_bytes).as_flattened()));
+    let samples = [0.5_f32, -1.0, 0.25, 2.0, -0.5, 1.0, 0.75, 1.5].map(f32::to_le_bytes);
+    workspace.write("x.npy", npy("<f4", false, &[2, 4], samples.as_flattened()));
     workspace
 }
 

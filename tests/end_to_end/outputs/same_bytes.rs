@@ -19,8 +19,8 @@ fn models() -> Workspace {
         return %z : tensor<4xf32>
     }";
     workspace.write("c.mlir", module);
-    let samples = [0.5_f32, -1.0, 0.25, 2.0].map(f32::to_le_bytes);
-    workspace.write("c.npy", npy("<f4", false, &[4], samples.as_flattened()));
+    let samples = [0.5_f32, -1.0, 0.25, 2.0, -0.5, 1.0, 0.75, 1.5].map(f32::to_le_bytes);
+    workspace.write("c.npy", npy("<f4", false, &[2, 4], samples.as_flattened()));
     let project = "target = 'rv32imc'
         out = 'out'
         models.a = { path = 'a.tflite', weights = 'external' }

@@ -160,7 +160,8 @@ fn every_output_is_replaced_in_silence_with_or_without_its_stamp() {
     for (round, model) in ["add", "op_neg", "add"].into_iter().enumerate() {
         fs::copy(fixture(model), workspace.path("m.tflite")).unwrap();
         workspace.write("seven.npy", npy("|i1", false, &[64], &[round as u8 * 50; 64]));
-        workspace.write("x.npy", npy("<f4", false, &[4], [(round as f32 + 1.0).to_le_bytes(); 4].as_flattened()));
+        let samples = [round as f32 + 1.0, -1.0].map(|number| [number.to_le_bytes(); 4]);
+        workspace.write("x.npy", npy("<f4", false, &[2, 4], samples.as_flattened().as_flattened()));
         for command in commands {
             assert_eq!(warnings(&workspace, command), "", "{round}: {command}");
         }

@@ -8,6 +8,7 @@ mod host;
 mod hunt;
 mod loader;
 mod planted;
+mod quantized;
 mod shrink;
 mod trial;
 mod unix;
@@ -25,6 +26,7 @@ use tinsmith::Target;
 
 use case::Case;
 use planted::{FAULTS, Fault};
+use quantized::Outcome;
 use trial::Verdict;
 use unix::isolate::isolated;
 use way::Way;
@@ -53,6 +55,11 @@ struct Arguments {
 enum Source {
     /// Random graphs, such as 0..100
     Graphs {
+        #[arg(value_parser = range)]
+        seeds: Range<u64>,
+    },
+    /// Random float networks, such as 0..100, each quantized under random options
+    Quantized {
         #[arg(value_parser = range)]
         seeds: Range<u64>,
     },
@@ -88,6 +95,7 @@ fn main() -> Result<ExitCode> {
         Soak { emulators: way::emulators(&arguments.board)?, arguments: &arguments, counts: BTreeMap::new() };
     match &arguments.source {
         Source::Graphs { seeds } => soak.each(seeds.clone(), Soak::graph)?,
+        Source::Quantized { seeds } => soak.each(seeds.clone(), Soak::quantized)?,
         Source::Models { folder, no_compile } => {
             soak.each(numbered_folders(folder)?, |soak, (seed, folder)| soak.model(seed, &folder, *no_compile))?
         }
@@ -151,6 +159,18 @@ impl Soak<'_> {
 
     fn graph(&mut self, seed: u64) -> Result {
         self.check(&format!("graph-{seed}"), seed, Case::random(seed))
+    }
+
+    fn quantized(&mut self, seed: u64) -> Result {
+        match quantized::check(seed) {
+            Ok(Outcome::Refused) => self.count("were refused as too noisy"),
+            Ok(Outcome::Accurate(integers)) => {
+                self.count("stayed accurate when quantized");
+                integers.into_iter().try_for_each(|case| self.check(&format!("quantized-{seed}"), seed, case))?;
+            }
+            Err(problem) => self.fail(&format!("quantized {seed}..{}", seed + 1), &problem.to_string()),
+        }
+        Ok(())
     }
 
     fn model(&mut self, seed: u64, folder: &Path, no_compile: bool) -> Result {

@@ -37,6 +37,14 @@ fn graphs_on_every_board() {
     }
 }
 
+#[test]
+fn quantized_networks_stay_accurate_on_fresh_samples() {
+    let printed = succeeds(&mut soak("--emulate-every 4 quantized 0..24"));
+    for outcome in ["stayed accurate when quantized", "passed on host"] {
+        assert!(printed.contains(outcome), "{printed}");
+    }
+}
+
 /// The test of TFLite models plants the last kind, since it has the recordings.
 #[test]
 fn a_planted_fault_of_each_kind_is_caught() {

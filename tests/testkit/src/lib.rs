@@ -17,6 +17,7 @@
 //! ```
 
 mod filters;
+mod floats;
 mod inputs;
 mod network;
 mod random;
@@ -25,6 +26,7 @@ mod shapes;
 mod spec;
 pub mod tile_edges;
 
+pub use floats::{FloatModel, FloatNetwork};
 pub use inputs::random_inputs;
 pub use network::{Network, ScanOrder};
 pub use random::{FAMILIES, Family, family, random_graph, random_int8_graph};

@@ -14,6 +14,7 @@ use tinsmith_reference::scales;
 use self::aggregate::Aggregation;
 pub use self::destination::Destination;
 use self::destination::{largest_count, step};
+pub use self::softmax::softmax_result;
 
 /// Whether [`composite`] has a form for activations of this type.
 pub fn has_form(composite: &Composite, element: Element) -> bool {
@@ -29,7 +30,7 @@ pub fn has_form(composite: &Composite, element: Element) -> bool {
 /// The quantization of the result that makes a composite's form cheapest, unless any will do.
 pub fn cheapest_result(composite: &Composite, input: &TensorType) -> Option<TensorType> {
     let keeps_input = match composite {
-        Composite::Softmax { .. } => return Some(softmax::result_type(Element::I8)),
+        Composite::Softmax { .. } => return Some(softmax_result(Element::I8)),
         Composite::Resize(_) => true,
         _ => Aggregation::of(composite, &input.shape)?.prefers_input_scale(input),
     };

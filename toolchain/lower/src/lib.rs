@@ -36,7 +36,7 @@ use tinsmith_loops::Module;
 use tinsmith_target::{Buffer, Core};
 
 pub use crate::costs::Work;
-pub use crate::estimate::{Candidate, candidates, product_cycles};
+pub use crate::estimate::{Candidate, candidates, cycles, product_cycles};
 use crate::machines::Machines;
 use crate::network::Network;
 use crate::plan::Plan;

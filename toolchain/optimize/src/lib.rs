@@ -56,6 +56,7 @@ pub const SIMPLIFY: &[(&str, Pass)] = &[
     ("merge reshapes", reshapes::merge),
     ("shrink constants", formulas::shrink_constants),
     ("swap the factors of transposed products", products::swap_transposed),
+    ("cancel transposes around updates", transposes::cancel_around_updates),
     ("sink transposes", transposes::sink),
     ("remove idle transposes", transposes::remove_idle),
     ("remove bypassed nodes", dead::remove),

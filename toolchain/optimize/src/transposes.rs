@@ -3,7 +3,7 @@
 //! A channels-first model is imported with a transpose on each side of every convolution. The nodes between two
 //! convolutions can work on channels-last tensors just as well.
 
-use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::formula::{Scalar, Step, Term};
 use tinsmith_graph::{Graph, Node, Op, Provenance, Reduce, Slice, Tensor, ValueId};
 use tinsmith_reference::evaluate;
 
@@ -43,6 +43,35 @@ fn inherit_transposes(rewriter: &Rewriter, node: &mut Node) {
     let transposes = producers.filter(|earlier| matches!(earlier.op, Op::Transpose(_)));
     node.provenance.fused.extend(transposes.map(|each| each.provenance.fused.first().unwrap_or(&each.origin).clone()));
     node.provenance.fused.remove(&node.origin);
+}
+
+/// Exporters write into an inner axis by moving it to the front and back again. Without those two transposes, a cache
+/// of keys or values is updated in place.
+pub(crate) fn cancel_around_updates(graph: &mut Graph) {
+    each_node(graph, |rewriter, node| match untransposed_update(rewriter, &node) {
+        Some(update) => rewriter.emit(update),
+        None => rewriter.emit(node),
+    });
+}
+
+fn untransposed_update(rewriter: &Rewriter, transpose: &Node) -> Option<Node> {
+    let Op::Transpose(order) = &transpose.op else { return None };
+    let mut node =
+        rewriter.producer(transpose.inputs[0]).filter(|_| rewriter.has_one_reader(transpose.inputs[0]))?.clone();
+    let Op::Update(update) = &mut node.op else { return None };
+    let (base, _) = transposed(rewriter, node.inputs[0]).filter(|found| found.1 == inverse(order))?;
+    (rewriter.ty(base) == rewriter.ty(transpose.outputs[0])).then_some(())?;
+    for step in &mut update.formula.steps {
+        if let Step::Compute(_, Term::Read(0, at)) = step {
+            *at = permuted(at, order);
+        }
+    }
+    let at = update.formula.results.split_off(2);
+    update.formula.results.extend(permuted(&at, order));
+    inherit_transposes(rewriter, &mut node);
+    node.absorb(transpose, transpose.provenance.fused.clone());
+    (node.inputs[0], node.outputs[0]) = (base, transpose.outputs[0]);
+    Some(node)
 }
 
 /// Replaces a transpose with a reshape if it moves only axes of size 1.

@@ -46,6 +46,27 @@ fn reshapes_merge_but_keep_zero_points_and_output_names() {
 }
 
 #[test]
+fn transposes_around_an_update_cancel() {
+    let graph: Graph = "version 1 graph (%0: i8[2, 3, 4], %1: i8[4]) {
+          %2: i8[3, 4, 2] = transpose(%0) order [1, 2, 0]
+          %3: i8[3, 4, 2] = update(%2, %1) over [4] {
+            $0: bool = literal 1 $1: i32 = literal 2 $2: i32 = index 0 $3: i32 = literal 1
+            $4: i8 = read 0($3, $2, $3) $5: i8 = read 1($2) $6: i8 = add($4, $5)
+            yield ($0, $6, $1, $2, $3)
+          }
+          %4: i8[2, 3, 4] = transpose(%3) order [2, 0, 1]
+          return (%4)
+        }"
+    .parse()
+    .unwrap();
+    let optimized = optimize(graph.clone());
+    assert_eq!(Vec::from_iter(optimized.body.nodes.iter().map(|node| node.op.name())), ["update"]);
+    let counting = |&id| Tensor::from_integers(graph[id].ty.clone(), 1..=graph[id].ty.element_count() as i32);
+    let inputs = Vec::from_iter(graph.body.inputs.iter().map(counting));
+    assert_eq!(Interpreter::new(&optimized).run(&inputs), Interpreter::new(&graph).run(&inputs));
+}
+
+#[test]
 fn pads_of_rows_and_columns_fold_into_a_convolution() {
     insta::assert_snapshot!(optimized(
         "const %1: i8[1, 2, 2, 1] = [1, 2, 3, 4]

@@ -1,4 +1,5 @@
-//! Translates a float formula to fixed point, if it only adds, multiplies, compares and selects.
+//! Translates a float formula to fixed point, if it only adds, multiplies, compares, selects and takes logistic
+//! functions or `tanh`.
 
 use std::ops::Range;
 
@@ -8,17 +9,20 @@ use tinsmith_graph::formula::{Analysis, BinaryOp, Formula, Register, Scalar, Sou
 use super::elementwise::Pattern;
 use super::encoding::Encoding;
 use super::fixed::{Fixed, MOST_STEPS};
+use super::tables;
 
 /// An integer whose bound is above this is not converted to fixed point, since so loose a bound says too little about
 /// its real size.
 const LARGEST_INTEGER: i64 = 1 << 16;
 
-/// Translates the formula's result. In `operands`, each float operand has been replaced by a quantized one.
-pub(super) fn translate(pattern: Pattern, operands: &[Source]) -> Option<Fixed> {
+/// Translates the formula's result. In `operands`, each float operand has been replaced by a quantized one. `curve`
+/// holds [`tables::curve`].
+pub(super) fn translate(pattern: Pattern, operands: &[Source], curve: &Source) -> Option<Fixed> {
     let (formula, shape) = (pattern.formula, pattern.shape());
     let mut translator = Translator {
         pattern,
         operands,
+        curve,
         indices: Scalar::indices(shape),
         analysis: Analysis::new(formula, shape),
         repeats: formula.repeats(),
@@ -42,6 +46,7 @@ enum Value {
 struct Translator<'a> {
     pattern: Pattern<'a>,
     operands: &'a [Source],
+    curve: &'a Source,
     indices: Vec<Scalar>,
     analysis: Analysis,
     repeats: Vec<usize>,
@@ -91,7 +96,12 @@ impl Translator<'_> {
             Term::Read(operand, ref at) => self.read(operand, at)?,
             Term::Unary(UnaryOp::Convert, a) => self.exact(a)?.to(element),
             Term::Unary(UnaryOp::Bits, a) => self.exact(a)?.bits_as(element),
+            Term::Unary(UnaryOp::Not, a) if let Some(word) = self.exact(a)?.as_literal() => {
+                Scalar::literal(element, !word)
+            }
             Term::Unary(op, a) => self.exact(a)?.unary(op),
+            // This is a test for NaN.
+            Term::Binary(BinaryOp::Equal, [a, b]) if a == b && self.real(a).is_some() => Scalar::of(element, true),
             // An ordering comparison survives rounding well enough, but a test for equality does not.
             Term::Binary(op @ (BinaryOp::Less | BinaryOp::AtMost), [a, b]) if let Some([a, b]) = self.aligned(a, b) => {
                 a.steps.binary(op, b.steps)
@@ -111,6 +121,10 @@ impl Translator<'_> {
             Term::Unary(op @ (UnaryOp::Negate | UnaryOp::Abs), a) => {
                 let a = self.real(a)?;
                 Fixed { steps: a.steps.unary(op), ..a }
+            }
+            Term::Unary(UnaryOp::Tanh, a) => tables::tanh(self.curve, &self.real(a)?)?,
+            Term::Binary(..) if let Some(a) = self.pattern.logistic(register) => {
+                tables::logistic(self.curve, &self.real(a)?)?
             }
             // An accumulator may take only one term in each iteration, since a second might have another scale.
             Term::Binary(op, [a, b])

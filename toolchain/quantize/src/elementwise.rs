@@ -43,7 +43,7 @@ impl<'a> Pattern<'a> {
         if let Step::Compute(_, term) = &self.formula.steps[register.0] { Some(term) } else { None }
     }
 
-    fn arguments(self, register: Register, op: BinaryOp) -> Option<[Register; 2]> {
+    pub fn arguments(self, register: Register, op: BinaryOp) -> Option<[Register; 2]> {
         self.term(register).and_then(|term| match term {
             &Term::Binary(found, arguments) if found == op => Some(arguments),
             _ => None,
@@ -60,6 +60,18 @@ impl<'a> Pattern<'a> {
             },
             _ => None,
         }
+    }
+
+    /// Matches `1 / (1 + exp(-x))`, and returns `x`.
+    pub fn logistic(self, register: Register) -> Option<Register> {
+        let argument = |register, op| match *self.term(register)? {
+            Term::Unary(found, argument) if found == op => Some(argument),
+            _ => None,
+        };
+        let [one, sum] = self.arguments(register, BinaryOp::Div)?;
+        let (power, addend) = self.with_number(sum, BinaryOp::Add)?;
+        (self.number(one)? == 1.0 && addend == 1.0).then_some(())?;
+        argument(argument(power, UnaryOp::Exp)?, UnaryOp::Negate)
     }
 
     /// Matches `x op number` or `number op x`, and returns `x` and the number.
@@ -97,6 +109,13 @@ impl<'a> Pattern<'a> {
             (shape[axis], next) = (len, axis + 1);
         }
         self.graph[id].constant.is_none().then_some(Broadcast { id, shape })
+    }
+
+    /// Matches a tensor times a positive constant, and returns that constant.
+    pub fn scaling(self) -> Option<f32> {
+        let (read, factor) = self.unscaled(self.result());
+        let operand = self.broadcast(read).filter(|operand| operand.shape == self.shape())?;
+        (self.node.inputs == [operand.id] && factor.is_normal() && factor > 0.0).then_some(factor)
     }
 
     pub fn addition(self) -> Option<Addition> {

@@ -9,6 +9,9 @@ use super::encoding::Encoding;
 /// The largest magnitude of a number's integer part, `steps`. It leaves room for rescaling to double it.
 pub(super) const MOST_STEPS: f64 = (1 << 29) as f64;
 
+/// Rounding a factor of at least this size to a whole number changes it by under 0.013%, and saves a long multiply.
+const LEAST_ROUNDED_FACTOR: f64 = 4096.0;
+
 #[derive(Clone)]
 pub(super) struct Fixed {
     pub steps: Scalar,
@@ -39,31 +42,55 @@ impl Fixed {
         (most >= 1.0).then_some(encoding.store(&Self { steps: within, ..*self }.at_scale(scale)?.steps))
     }
 
+    pub fn to_float(&self) -> Scalar {
+        self.steps.to(Element::F32) * self.scale as f32
+    }
+
     pub fn magnitude(&self) -> f64 {
         self.bound * self.scale
     }
 
     fn at_scale(&self, scale: f64) -> Option<Self> {
         let ratio = self.scale / scale;
-        let steps = match self.steps.as_literal() {
-            Some(steps) => Scalar::int((steps as f64 * ratio).round() as i64),
-            None if ratio == 1.0 => self.steps.clone(),
-            None => self.steps.multiplied(multiplier(ratio)?),
+        let is_whole = |number: f64| (number - number.round()).abs() < 1e-9;
+        let steps = match (self.steps.as_literal(), -ratio.log2()) {
+            (Some(steps), _) => Scalar::int((steps as f64 * ratio).round() as i64),
+            _ if ratio > MOST_STEPS => return None,
+            _ if ratio >= LEAST_ROUNDED_FACTOR || (ratio > 0.5 && is_whole(ratio)) => {
+                &self.steps * ratio.round() as i32
+            }
+            (_, shift) if is_whole(shift) && shift < 30.5 => {
+                let shift = shift.round() as i32;
+                (&self.steps + (1 << (shift - 1))) >> shift
+            }
+            _ => self.steps.multiplied(multiplier(ratio)?),
         };
         Some(Self { steps, scale, bound: (self.bound * ratio).ceil() })
     }
 
+    /// The finest scale from `least` up that one short multiply or one shift reaches.
+    fn cheap_scale(&self, least: f64) -> f64 {
+        let room = self.scale / least;
+        self.scale / if room >= 1.0 { room.floor() } else { room.log2().floor().exp2() }
+    }
+
     /// The same number, rescaled if necessary so that the magnitude of `steps` is at most `bound`.
     pub fn within(&self, bound: f64) -> Option<Self> {
-        if self.bound <= bound { Some(self.clone()) } else { self.at_scale(self.magnitude() / bound) }
+        if self.bound <= bound { Some(self.clone()) } else { self.at_scale(self.cheap_scale(self.magnitude() / bound)) }
     }
 
     /// Rescales two numbers to a common scale that leaves room for their sum.
     pub fn aligned(&self, other: &Self) -> Option<[Self; 2]> {
+        let least = (self.magnitude() + other.magnitude()) / MOST_STEPS;
+        let is_constant = |number: &Self| number.steps.as_literal().is_some();
+        // The leader is rescaled exactly: the finer number, unless that is a constant, which costs nothing to rescale.
+        let leads = is_constant(other) || (!is_constant(self) && self.scale <= other.scale);
+        let (leader, follower) = if leads { (self, other) } else { (other, self) };
+        let ratio = follower.scale / leader.scale;
         let scale = match (self, other) {
             (Self { bound: 0.0, .. }, only) | (only, Self { bound: 0.0, .. }) => only.scale,
-            _ if self.scale == other.scale && self.bound + other.bound <= MOST_STEPS => self.scale,
-            _ => (self.magnitude() + other.magnitude()) / MOST_STEPS,
+            _ if leader.scale >= least && (ratio == 1.0 || ratio >= LEAST_ROUNDED_FACTOR) => leader.scale,
+            _ => leader.cheap_scale(least),
         };
         Some([self.at_scale(scale)?, other.at_scale(scale)?])
     }

@@ -1,6 +1,6 @@
-//! Finds the fragile layers: those that have an integer form, but would lose too much accuracy in it.
+//! Finds the fragile layers: those whose ranges show that an integer form would ruin them.
 //!
-//! It looks only at the ranges, so that a file of ranges gives the same graph as the samples do.
+//! It serves only where nothing is searched for: under a forced precision, and with ranges that hold no choices.
 
 use std::collections::HashSet;
 
@@ -9,9 +9,12 @@ use tinsmith_graph::{Clamp, Composite, Element, Graph, Node, Op, Resize, Tensor,
 use tinsmith_optimize::formulas::sample;
 use tinsmith_reference::evaluate;
 
+use super::encoding::Encoding;
 use super::forms::Form;
-use super::layers::SEGMENT_BITS;
 use super::ranges::Ranges;
+use super::survey::Survey;
+use super::tables::SEGMENT_BITS;
+use super::webs::is_view;
 
 /// A quantization step of this size in the argument of `exp` already causes an error of up to 13%.
 const COARSEST_EXPONENT: f32 = 0.25;
@@ -25,35 +28,34 @@ const STEEPEST: f32 = 0.25;
 /// The int8 softmax has steps of 1/256, so in a longer row than this the mean probability is under two steps.
 const LONGEST_FLAT_ROW: usize = 128;
 
-/// Sets the form of each fragile layer to [`Form::Fragile`].
-pub(super) fn mark(graph: &Graph, ranges: &Ranges, element: Element, forms: &mut [Form]) {
-    let (nodes, judge) = (&graph.body.nodes, Judge { graph, ranges, element });
-    let (masked, raw) = (judge.masked(forms), judge.raw());
+/// The results of the fragile layers, for activations of type `element`.
+pub(super) fn find(survey: &Survey, element: Element) -> HashSet<ValueId> {
+    let (nodes, judge) = (&survey.graph.body.nodes, Judge { graph: survey.graph, ranges: &survey.ranges, element });
+    let forms = Vec::from_iter(nodes.iter().map(|node| survey.layers[survey.layer_of(node)?].form(element)));
+    let (masked, raw, mut fragile) = (judge.masked(&forms), judge.raw(), HashSet::new());
     // `used` has the tensors that a later layer computes with, and `exact` those that it needs unrounded.
     let (mut used, mut exact) = (HashSet::<ValueId>::new(), HashSet::<ValueId>::new());
     for (node, form) in nodes.iter().zip(forms).rev() {
         let Some(&result) = node.outputs.first() else { continue };
-        let (only_moves, is_used) = (matches!(form, Form::Move | Form::Concat), used.contains(&result));
+        let (only_moves, is_used) = (is_view(node) || form.is_some_and(Form::only_moves), used.contains(&result));
         let needs_exact = match form {
             _ if exact.contains(&result) && (only_moves || raw.contains(&result)) => true,
-            Form::Function(function) => judge.is_steep(node, function),
-            Form::Arithmetic => raw.contains(&result) && judge.magnifies(node),
+            Some(Form::Function(function)) => judge.is_steep(node, function),
+            Some(Form::Arithmetic) => raw.contains(&result) && judge.magnifies(node),
             _ => false,
         };
         let is_ruined = match form {
-            Form::Composite => judge.is_flat_softmax(node, is_used),
-            Form::Function(function) => element == Element::I16 && judge.bends(node, function),
-            Form::Concat => !is_used && judge.swamps_a_part(node),
+            Some(Form::Composite) => judge.is_flat_softmax(node, is_used),
+            Some(Form::Function(function)) => element == Element::I16 && judge.bends(node, function),
             _ => false,
         };
         let meets_mask = node.inputs.iter().any(|id| masked.contains(id));
         let is_needed = exact.contains(&result) || masked.contains(&result);
-        if (needs_exact || is_ruined || meets_mask || is_needed) && !matches!(form, Form::Float) {
-            *form = Form::Fragile;
-        }
+        fragile.extend((needs_exact || is_ruined || meets_mask || is_needed).then_some(result));
         exact.extend(node.inputs.iter().filter(|_| needs_exact));
         used.extend(node.inputs.iter().filter(|_| is_used || !only_moves));
     }
+    fragile
 }
 
 struct Judge<'a> {
@@ -64,18 +66,20 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// The tensors that lead to a softmax, and whose range a mask has stretched far below the values that matter.
-    fn masked(&self, forms: &[Form]) -> HashSet<ValueId> {
+    fn masked(&self, forms: &[Option<&Form>]) -> HashSet<ValueId> {
         let is_stretched = |&id: &ValueId| {
-            self.ranges.extremes(id).is_some_and(|[low, high]| -low > FAR_APART * high)
-                && self.ranges.encoding(id, self.element).is_some_and(|own| own.scale > COARSEST_EXPONENT)
+            self.ranges.extremes(id).is_some_and(|ends @ [low, high]| {
+                -low > FAR_APART * high
+                    && Encoding::covering(self.element, ends).is_none_or(|own| own.scale > COARSEST_EXPONENT)
+            })
         };
         let is_exp = |step: &Step| matches!(step, Step::Compute(_, Term::Unary(UnaryOp::Exp, _)));
         let mut masked = HashSet::new();
         for (node, form) in self.graph.body.nodes.iter().zip(forms).rev() {
             let leads_there = match (&node.op, form) {
-                (_, Form::Linear) => false,
+                (_, Some(Form::Linear)) => false,
                 _ if node.outputs.iter().any(|id| masked.contains(id)) => true,
-                (_, Form::Function(_)) => false,
+                (_, Some(Form::Function(_))) => false,
                 (Op::Composite(Composite::Softmax { .. } | Composite::LogSoftmax { .. }), _) => true,
                 (Op::Formula(formula), _) => formula.steps.iter().any(is_exp),
                 _ => false,
@@ -177,13 +181,5 @@ impl Judge<'_> {
         };
         axes.iter().map(|&axis| self.graph[result].ty.shape[axis]).product::<usize>() > LONGEST_FLAT_ROW
             && (is_used || self.ranges.extremes(result).is_some_and(|[_, high]| high < 0.5))
-    }
-
-    /// Whether a concatenation's shared range would leave one part few quantization steps, as a detector's boxes do to
-    /// its scores.
-    fn swamps_a_part(&self, node: &Node) -> bool {
-        let width = |id| self.ranges.extremes(id).map(|[low, high]| high - low).filter(|&width| width > 0.0);
-        let narrowest = node.inputs.iter().filter_map(|&part| width(part)).reduce(f32::min);
-        narrowest.zip(width(node.outputs[0])).is_some_and(|(part, whole)| whole > FAR_APART * part)
     }
 }

@@ -1,242 +1,243 @@
 //! Turns a float graph into an integer one, given what its tensors hold on real samples.
 //!
-//! Unlike the passes, this changes results. It reads no file and runs no compiled code: its caller does both.
+//! Unlike the passes, this changes results. It reads no file, compiles no code and knows no target: its [`Host`] does.
 //! Internal to Tinsmith: its API may change in any release.
 
 mod arithmetic;
+mod assemble;
 mod calibrate;
+mod compensate;
 mod convert;
 mod elementwise;
 mod encoding;
 mod epilogues;
+mod equalize;
+mod filter;
 mod fixed;
+mod forced;
 mod forms;
 mod fragile;
 mod histogram;
+mod host;
 mod layers;
 mod linear;
 mod migrate;
-mod noise;
 mod plain;
+mod precision;
+mod prices;
+mod probe;
+mod products;
 mod ranges;
+mod reasons;
+mod record;
+mod report;
+mod saved;
+mod search;
+mod settings;
+mod signal;
+mod solver;
+mod survey;
+mod tables;
+mod trial;
+mod webs;
 
 use std::collections::HashSet;
 
-use tinsmith_graph::{Element, Graph, Node, Op, Origin, Tensor, ValueId};
+use tinsmith_graph::{Graph, Op, Tensor, ValueId};
 use tinsmith_optimize::{Pass, RECOGNISE, SIMPLIFY, dead, formulas, pads, reshapes, run};
 use tinsmith_reference::FOLDER;
 
+use self::assemble::{Assembled, assemble};
 pub use self::calibrate::Statistics;
-use self::convert::Converter;
-use self::forms::{Form, is_float};
-pub use self::noise::Noise;
+pub use self::encoding::reals;
+pub use self::equalize::Shifts;
+pub use self::filter::RoundedWeights;
+pub use self::host::{Host, Program, Stage, steps};
+pub use self::precision::Precision;
+use self::probe::Site;
 use self::ranges::Ranges;
+pub use self::reasons::{Raised, Reason};
+pub use self::report::{Culprit, Noise, Report, Shortfall};
+pub use self::saved::{Calibration, Choices, Chosen};
+use self::search::Search;
+pub use self::settings::Settings;
+use self::signal::Watched;
+pub use self::signal::ratios;
+use self::survey::Survey;
+use self::trial::Bench;
 
 const EXPAND_SOME: &[(&str, Pass)] = &[("expand what is quantized in parts", |graph| {
     tinsmith_compose::expand(graph, FOLDER, forms::is_quantized_in_parts);
 })];
 
-const PREPARE: &[(&str, Pass)] = &[
-    ("make formulas plain", plain::simplify),
-    ("absorb the epilogues of reductions", epilogues::absorb),
-    ("fuse formulas of one integer form", |graph| formulas::fuse_where(graph, forms::is_worth_fusing)),
-    ("absorb pads", pads::absorb),
-    ("merge new reshapes", reshapes::merge),
-    ("remove dead code", dead::remove),
-];
+const PREPARE: &[(&str, Pass)] =
+    &[("make formulas plain", plain::simplify), ("absorb the epilogues of reductions", epilogues::absorb)];
 
-/// Runs graphs on the calibration samples, which it holds.
-pub trait Runner {
-    type Error;
+const FUSE: &[(&str, Pass)] =
+    &[("fuse formulas of one integer form", |graph| formulas::fuse_where(graph, forms::spares_products))];
 
-    /// Runs a graph on each sample in order, and passes the outputs to `observe`. The graph has the float network's
-    /// inputs.
-    fn run(&self, graph: &Graph, observe: &mut dyn FnMut(&[Tensor])) -> Result<(), Self::Error>;
-}
+/// A file of ranges with no choices names the tensors that this leaves.
+const FUSE_PRODUCTS_TOO: &[(&str, Pass)] =
+    &[("fuse formulas of one integer form", |graph| formulas::fuse_where(graph, forms::is_worth_fusing))];
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The activations' element type: int8 or int16. The weights are always int8.
-    pub activations: Element,
-    /// What the float32 inputs and outputs become: float32, int8 or int16.
-    pub ports: Element,
-    /// The layers that stay in float. Each is named by its origin, by the number in its origin, by its result's
-    /// name, or by the model's own name for the node.
-    pub keep_float: Vec<String>,
-}
+const TIDY: &[(&str, Pass)] =
+    &[("absorb pads", pads::absorb), ("merge new reshapes", reshapes::merge), ("remove dead code", dead::remove)];
+
+/// The channels are equalised if that leaves at most this share of the cheapest choice's noise.
+const EQUALISED_NOISE: f64 = 0.8;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("it has no float layer to quantize")]
     NoFloats,
+    #[error("the samples never vary")]
+    ConstantSamples,
+    #[error("on sample {index}: {problem}")]
+    Sample { index: usize, problem: String },
+    /// The host's own message.
+    #[error("{0}")]
+    Host(String),
     #[error("there is no range for {0}")]
     NoStatistics(String),
+    #[error("{0} are not for this model")]
+    Misfit(String),
+    #[error("they hold no 4-bit weights")]
+    NoFourBits,
     #[error("{name:?} is no float layer; they are: {}", layers.join(", "))]
     UnknownLayer { name: String, layers: Vec<String> },
-    #[error("{0} takes values that are not finite, so it cannot be an integer")]
+    #[error("{name:?} is no float32 input or output; they are: {}", ports.join(", "))]
+    UnknownPort { name: String, ports: Vec<String> },
+    #[error("{0} takes values that are not finite or that keep growing, so it cannot be an integer")]
     UnboundedPort(String),
+    #[error("an output is too noisy")]
+    TooNoisy(Shortfall),
 }
 
 pub struct Quantized {
+    /// The inputs and outputs keep their order and names.
     pub graph: Graph,
-    /// The origins of the layers that are still float, in order.
-    pub floats: Vec<(String, Reason)>,
-}
-
-/// Why a layer is still float.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    Asked,
-    NoIntegerForm,
-    /// Its values are not finite, or span too wide a range.
-    Range,
-    /// A file of format 1 has no range for one of its tensors.
-    Unmeasured,
+    pub report: Report,
+    /// The least and the greatest value that calibration saw in each input, if it is float32.
+    pub input_extremes: Vec<Option<[f32; 2]>>,
 }
 
 /// A float graph, prepared so that each node has at most one integer form.
 pub struct Network {
+    original: Graph,
     graph: Graph,
     had_composites: bool,
 }
 
 impl Network {
     /// Takes a verified graph.
-    pub fn new(mut graph: Graph) -> Result<Self, Error> {
+    pub fn new(original: Graph) -> Result<Self, Error> {
+        Self::fused_by(original, FUSE)
+    }
+
+    fn fused_by(original: Graph, fuse: &[(&str, Pass)]) -> Result<Self, Error> {
+        let mut graph = original.clone();
         run(&mut graph, RECOGNISE);
         let had_composites = graph.body.nodes.iter().any(|node| matches!(node.op, Op::Composite(_)));
-        [EXPAND_SOME, SIMPLIFY, PREPARE].into_iter().for_each(|passes| run(&mut graph, passes));
-        let has_floats = graph.body.nodes.iter().any(|node| is_float(&graph, node));
-        if has_floats { Ok(Self { graph, had_composites }) } else { Err(Error::NoFloats) }
+        [EXPAND_SOME, SIMPLIFY, PREPARE, fuse, TIDY].into_iter().for_each(|passes| run(&mut graph, passes));
+        let has_floats = graph.body.all_nodes().into_iter().any(|node| forms::is_float(&graph, node));
+        if has_floats { Ok(Self { original, graph, had_composites }) } else { Err(Error::NoFloats) }
     }
 
-    /// Measures each tensor on the samples. The statistics do not depend on the [`Settings`].
-    pub fn calibrate<R: Runner>(&self, runner: &R) -> Result<Vec<Statistics>, R::Error> {
-        calibrate::measure(&self.graph, runner)
-    }
-
-    pub fn plan<'a>(&'a self, statistics: &'a [Statistics], settings: &'a Settings) -> Result<Plan<'a>, Error> {
-        self.plan_with(Ranges::new(&self.graph, statistics)?, settings)
-    }
-
-    /// As [`Self::plan`], with statistics that are named as in a file of format 1.
-    pub fn plan_from_format_1<'a>(
-        &'a self,
-        statistics: &'a [Statistics],
-        settings: &'a Settings,
-    ) -> Result<Plan<'a>, Error> {
-        if !self.had_composites {
-            return self.plan(statistics, settings);
+    /// Measures each tensor on the samples, and searches for each layer's precision. Each sample has a tensor for each
+    /// input. If the settings rule out every choice that is accurate enough, it is [`Self::quantize`] that says so.
+    pub fn calibrate(
+        &self,
+        samples: &[Vec<Tensor>],
+        settings: &Settings,
+        host: &dyn Host,
+    ) -> Result<Calibration, Error> {
+        // A wrong name is refused before any work.
+        settings.find_ports(&self.graph).and(settings.find_kept(&self.graph))?;
+        if !self.graph.body.inputs.is_empty() && samples.iter().all(|sample| *sample == samples[0]) {
+            return Err(Error::ConstantSamples);
         }
-        self.plan_with(Ranges::from_format_1(&self.graph, statistics)?, settings)
-    }
+        let bench = Bench::new(&self.graph, host, samples)?;
+        let measured = calibrate::measure(&self.graph, &bench)?;
+        let survey = Survey::new(&self.graph, Ranges::new(&self.graph, &measured.partial)?, settings)?;
+        let search = Search::start(&survey, &bench, settings)?;
 
-    fn plan_with<'a>(&'a self, mut ranges: Ranges<'a>, settings: &'a Settings) -> Result<Plan<'a>, Error> {
-        let (graph, kept) = (&self.graph, self.origins(&settings.keep_float)?);
-        let mut forms = forms::choose(graph, settings.activations, &kept);
-        fragile::mark(graph, &ranges, settings.activations, &mut forms);
-        ranges.share(&forms);
-        Ok(Plan { graph, ranges, forms, kept, settings })
-    }
-
-    fn origins(&self, names: &[String]) -> Result<HashSet<&Origin>, Error> {
-        let layers: Vec<&Node> = self.graph.body.nodes.iter().filter(|node| is_float(&self.graph, node)).collect();
-        let mut origins = HashSet::new();
-        for name in names {
-            let is_number =
-                |(word, number): (&str, usize)| [number.to_string(), format!("{word} {number}")].contains(name);
-            let is_label = |origin: &Origin| origin.to_string() == *name || origin.number().is_some_and(is_number);
-            let is_named = |node: &&&Node| {
-                is_label(&node.origin)
-                    || node.outputs.iter().any(|&id| !name.is_empty() && self.graph[id].name == *name)
-            };
-            let mut named = Vec::from_iter(layers.iter().filter(is_named));
-            // A node's own name comes last, since it may be another layer's number or the name of its result.
-            if named.is_empty() {
-                named.extend(layers.iter().filter(|node| node.origin.has_name(name)));
-            }
-            if named.is_empty() {
-                let holds_it =
-                    |node: &&&Node| node.provenance.fused.iter().any(|each| is_label(each) || each.has_name(name));
-                named.extend(layers.iter().filter(holds_it));
-            }
-            if named.is_empty() {
-                let mut layers: Vec<String> = layers.iter().map(|node| node.origin.to_string()).collect();
-                layers.dedup();
-                return Err(Error::UnknownLayer { name: name.clone(), layers });
-            }
-            origins.extend(named.into_iter().map(|node| &node.origin));
-        }
-        Ok(origins)
-    }
-}
-
-/// A network with a form for each node, and a range for each tensor.
-pub struct Plan<'a> {
-    graph: &'a Graph,
-    ranges: Ranges<'a>,
-    forms: Vec<Form>,
-    kept: HashSet<&'a Origin>,
-    settings: &'a Settings,
-}
-
-impl Plan<'_> {
-    /// Builds the integer graph. The inputs and outputs keep their order and names.
-    pub fn quantize(&self) -> Result<Quantized, Error> {
-        self.with_ports(self.settings.ports)
-    }
-
-    /// Measures the quantization noise, with the inputs and outputs left as float32.
-    pub fn noise<R: Runner>(&self, runner: &R) -> Result<Noise, R::Error> {
-        let quantized = self.with_ports(Element::F32).expect("only an integer port can fail").graph;
-        noise::measure(self.converter(), &self.forms, &quantized, runner)
-    }
-
-    fn converter(&self) -> Converter<'_> {
-        Converter::new(self.graph, &self.ranges, self.settings.activations)
-    }
-
-    fn with_ports(&self, ports: Element) -> Result<Quantized, Error> {
-        let (body, mut converter) = (&self.graph.body, self.converter());
-        for (at, &input) in body.inputs.iter().enumerate() {
-            if ports != Element::F32 && self.graph[input].ty.element == Element::F32 {
-                converter.quantize_input(at, ports).ok_or_else(|| Error::UnboundedPort(format!("input {at}")))?;
+        let shifts = equalize::shifts(&self.graph, &measured.peaks);
+        if let Some(noise) = search.excess_noise().filter(|_| !shifts.is_empty()) {
+            let graph = equalize::apply(&self.graph, &shifts)?;
+            let measured = calibrate::measure(&graph, &bench)?;
+            let survey = Survey::new(&graph, Ranges::new(&graph, &measured.partial)?, settings)?;
+            let rival = Search::start(&survey, &bench, settings)?;
+            if rival.excess_noise().is_none_or(|less| less < EQUALISED_NOISE * noise) {
+                return Ok(Calibration { shifts, ..rival.finish(&self.original, &measured)? });
             }
         }
-        let fragile = body.nodes.iter().zip(&self.forms).filter(|(_, form)| matches!(form, Form::Fragile));
-        let fragile = Vec::from_iter(fragile.map(|(node, _)| &node.origin));
-        let mut floats = Vec::new();
-        for (node, form) in body.nodes.iter().zip(&self.forms) {
-            if let Some(twin) = converter.quantize(node, form) {
-                converter.replace(node.outputs[0], twin);
-                continue;
-            }
-            converter.keep(node);
-            let reason = match form {
-                _ if self.kept.contains(&node.origin) => Reason::Asked,
-                Form::Float if !fragile.contains(&&node.origin) => Reason::NoIntegerForm,
-                _ if self.ranges.lacks_any_of(node) => Reason::Unmeasured,
-                _ => Reason::Range,
-            };
-            floats.extend(is_float(self.graph, node).then_some((node, reason)));
-        }
-        for (at, &output) in body.outputs.iter().enumerate() {
-            let output = converter.output(output, ports).ok_or_else(|| Error::UnboundedPort(format!("output {at}")))?;
-            converter.graph.body.outputs.push(output);
-        }
+        search.finish(&self.original, &measured)
+    }
 
-        let (mut graph, mut seen) = (converter.graph, HashSet::new());
-        floats.retain(|(node, _)| seen.insert(&node.origin));
-        run(&mut graph, &[("quantize", dead::remove)]);
+    /// Builds the integer graph, without running anything. The same arguments give the same graph.
+    pub fn quantize(&self, calibration: &Calibration, settings: &Settings) -> Result<Quantized, Error> {
+        let graph = self.graph_for(calibration)?;
+        let (survey, saved) = (self.survey(&graph, calibration, settings)?, calibration.choices.as_ref());
+        let choices = saved::choices(&survey, saved, settings)?;
+        let outputs = Watched::outputs(&graph);
+        let Assembled { graph: integers, precisions } = assemble(&survey, &choices, &outputs)?;
         Ok(Quantized {
-            graph,
-            floats: floats.into_iter().map(|(node, reason)| (node.origin.to_string(), reason)).collect(),
+            graph: if survey.changes_nothing(&choices) { self.original.clone() } else { integers },
+            report: Report::new(&survey, saved, settings, &choices, &precisions)?,
+            input_extremes: graph.body.inputs.iter().map(|&id| survey.ranges.extremes(id)).collect(),
         })
+    }
+
+    /// Measures the noise of what [`Self::quantize`] gives, on any samples.
+    pub fn measure(
+        &self,
+        calibration: &Calibration,
+        settings: &Settings,
+        samples: &[Vec<Tensor>],
+        host: &dyn Host,
+    ) -> Result<Noise, Error> {
+        let graph = self.graph_for(calibration)?;
+        let survey = self.survey(&graph, calibration, settings)?;
+        let choices = saved::choices(&survey, calibration.choices.as_ref(), settings)?;
+        let bench = Bench { is_held_out: vec![true; samples.len()], ..Bench::new(&graph, host, samples)? };
+        let integers = || choices.iter().enumerate().filter(|(_, choice)| choice.precision != Precision::Float);
+        let sites = Vec::from_iter(integers().map(|(layer, choice)| Site::Layer(layer, choice.clone())));
+        let noise = integers().zip(probe::measure(&survey, &bench, &sites)?);
+        let named = |layer: usize, noise| (survey.layers[layer].node.origin.to_string(), signal::decibels(noise));
+        let mut layers = Vec::from_iter(noise.filter_map(|((layer, _), noise)| Some(named(layer, noise?))));
+        layers.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let mut seen = HashSet::new();
+        layers.retain(|(origin, _)| seen.insert(origin.clone()));
+        Ok(Noise { layers, outputs: bench.trial(&survey, choices)?.outputs })
+    }
+
+    /// The float graph that a calibration describes.
+    fn graph_for(&self, calibration: &Calibration) -> Result<Graph, Error> {
+        match calibration.choices {
+            Some(_) => equalize::apply(&self.graph, &calibration.shifts),
+            None => {
+                equalize::apply(&Self::fused_by(self.original.clone(), FUSE_PRODUCTS_TOO)?.graph, &calibration.shifts)
+            }
+        }
+    }
+
+    fn survey<'a>(
+        &self,
+        graph: &'a Graph,
+        calibration: &'a Calibration,
+        settings: &Settings,
+    ) -> Result<Survey<'a>, Error> {
+        let ranges = if calibration.has_format_1 && self.had_composites { Ranges::from_format_1 } else { Ranges::new };
+        let mut survey = Survey::new(graph, ranges(graph, &calibration.tensors)?, settings)?;
+        if calibration.choices.is_none() {
+            survey.spare_recurrence();
+        }
+        Ok(survey)
     }
 }
 
 fn with_outputs(mut graph: Graph, outputs: Vec<ValueId>) -> Graph {
     graph.body.outputs = outputs;
-    run(&mut graph, &[("observe", dead::remove)]);
+    run(&mut graph, &[("quantize", dead::remove)]);
     graph
 }

@@ -1,114 +1,138 @@
-//! Quantizes the constants of a convolution or a matrix product.
+//! The integer nodes for a convolution or a matrix product with constant weights.
 
-use tinsmith_graph::{
-    Axis, Conv, Element, Finish, Graph, Node, Op, Quantization, Rescale, Rounding, Tensor, TensorType,
-};
+use tinsmith_compose::functions::bounded;
+use tinsmith_compose::{Composer, Reducer};
+use tinsmith_graph::Element::{F32, I8, I16, I32, I64};
+use tinsmith_graph::formula::Scalar;
+use tinsmith_graph::{Element, Finish, Node, Op, Rescale, Rounding, Tensor, TensorType, ValueId};
 use tinsmith_reference::scales;
 
-use super::encoding::{Encoding, extremes};
+use super::Precision;
+use super::convert::Converter;
+use super::encoding::Encoding;
+use super::filter::{Filter, Rounded, is_depthwise};
+use super::fixed::Fixed;
+use super::survey::Choice;
 
-const LARGEST_WEIGHT: f32 = 127.0;
+/// A token whose greatest magnitude is below this is taken to have this one, which keeps its scale finite.
+const LEAST_PEAK: f32 = 1e-20;
 
-/// The largest quantized bias is a quarter of int32's range. Even in an int64, a much larger one might need a
-/// multiplier that is too small to represent.
-const LARGEST_BIAS: f32 = (1 << 29) as f32;
-
-pub(super) struct Linear {
-    pub op: Op,
-    pub weights: Tensor,
-    pub bias: Tensor,
-    pub output: Encoding,
+/// A layer whose input and weights are integers.
+struct Linear<'a> {
+    node: &'a Node,
+    input: ValueId,
+    weights: ValueId,
+    biases: Vec<i64>,
+    /// The scales of the input, and of each channel's weights.
+    input_scale: f32,
+    scales: Vec<f32>,
+    bounds: [f32; 2],
 }
 
-/// `input_means` has the mean of each of the input's channels.
-pub(super) fn quantize(
-    graph: &Graph,
-    node: &Node,
-    input: Encoding,
-    output: Encoding,
-    input_means: &[f32],
-) -> Option<Linear> {
-    let &Finish::Float { min, max } = node.op.finish()? else { return None };
-    let (weights, bias) = (graph.constant(node.inputs[1])?, graph.constant(node.inputs[2])?);
-    let (reals, channels) = (real_weights(&weights), weights.ty.shape[0]);
-    reals.iter().copied().chain(bias.floats()).all(f32::is_finite).then_some(())?;
-    // If a filter's absolute weights sum to at most `largest_sum`, its products fill at most a quarter of the
-    // accumulator.
-    let (accumulator, rounding, largest_sum) = match input.element {
-        Element::I8 => (Element::I32, Rounding::Twice, 2_f32.powi(21)),
-        _ => (Element::I64, Rounding::Wide, 2_f32.powi(30)),
-    };
+impl Converter<'_> {
+    pub(super) fn linear(&mut self, node: &Node, choice: &Choice, wanted: Element) -> Option<ValueId> {
+        let (filter, means) = (Filter::of(self.original, node)?, self.ranges.input_means(node.outputs[0])?);
+        if choice.precision == Precision::PerToken {
+            return self.per_token(node, filter.round(choice.weights.as_deref(), None, means), filter.bounds);
+        }
+        let element = choice.precision.arithmetic();
+        let input = self.as_element(node.inputs[0], element)?;
+        let input_scale = self.encoding(input).scale;
+        let Rounded { weights, scales, biases } = filter.round(choice.weights.as_deref(), Some(input_scale), means);
+        let stored = |(bias, &scale): (f64, &f32)| (bias / f64::from(input_scale) / f64::from(scale)).round() as i64;
+        let biases = Vec::from_iter(biases.into_iter().zip(&scales).map(stored));
 
-    let means = Means::new(graph, node, input_means);
-    let (mut scales, mut stored, mut biases) = (Vec::new(), Vec::new(), Vec::new());
-    for (channel, (filter, bias)) in reals.chunks(reals.len() / channels).zip(bias.floats()).enumerate() {
-        let [low, high] = extremes([0.0; 2], filter.iter().copied());
-        let sum: f32 = filter.iter().map(|weight| weight.abs()).sum();
-        let least = [high.max(-low) / LARGEST_WEIGHT, sum / largest_sum, bias.abs() / input.scale / LARGEST_BIAS];
-        let scale = least.into_iter().fold(f32::MIN_POSITIVE, f32::max);
-        let rounded = filter.iter().map(|weight| (weight / scale).round());
-        // Bias correction: rounding the weights shifts the mean of the sum, so the shift is subtracted from the bias.
-        let errors = rounded.clone().zip(filter).map(|(steps, weight)| f64::from(steps * scale - weight));
-        let shift: f64 = errors.zip(means.of_filter(channel)).map(|(error, mean)| error * mean).sum();
-        biases.push(((f64::from(bias) - shift) / (f64::from(input.scale) * f64::from(scale))).round() as i64);
-        stored.extend(rounded.map(|steps| steps as i8));
-        scales.push(scale);
+        let largest_input = if element == I8 { 255 } else { 1 << 15 };
+        let total = |row: &[u8]| row.iter().map(|byte| i64::from(byte.cast_signed()).abs()).sum::<i64>();
+        let sums = weights.data.chunks(filter.depth()).zip(&biases);
+        let largest_sum =
+            sums.map(|(row, bias)| (largest_input * total(row)).saturating_add(bias.saturating_abs())).max()?;
+        let (weights, bounds) = (self.graph.add_constant(weights), filter.bounds);
+        let layer = Linear { node, input, weights, biases, input_scale, scales, bounds };
+        // The depthwise kernels are slow without their own epilogue.
+        let gives_sums = largest_sum <= i32::MAX.into() && !is_depthwise(self.original, node);
+        match (element, wanted) {
+            (I8, I16) if matches!(node.op, Op::MatMul(_)) => self.rescaled(layer, I16),
+            (I8, I16) | (_, F32) if gives_sums => self.through_sums(layer, wanted, largest_sum),
+            _ => self.rescaled(layer, element),
+        }
     }
 
-    // An output scale finer than the accumulator's adds no precision, and could overflow.
-    let output =
-        Encoding { scale: scales.iter().fold(output.scale, |least, scale| least.max(scale * input.scale)), ..output };
-    let multipliers = scales.iter().map(|&scale| scales::product(input.scale, scale, output.scale));
-    let rescale =
-        Rescale { multipliers: multipliers.collect::<Option<_>>()?, rounding, clamp: output.clamp([min, max]) };
+    /// Rescales the sums in the kernel's epilogue.
+    fn rescaled(&mut self, layer: Linear, element: Element) -> Option<ValueId> {
+        let Linear { node, input, weights, biases, input_scale, scales, bounds } = layer;
+        let (accumulator, rounding) =
+            if self.encoding(input).element == I8 { (I32, Rounding::Twice) } else { (I64, Rounding::Wide) };
+        // An output scale finer than the accumulator's adds no precision, and could overflow.
+        let output = self.ranges.encoding(node.outputs[0], element)?;
+        let output = Encoding {
+            scale: scales.iter().fold(output.scale, |least, scale| least.max(scale * input_scale)),
+            ..output
+        };
+        let multipliers = scales.iter().map(|&scale| scales::product(input_scale, scale, output.scale));
+        let rescale =
+            Rescale { multipliers: multipliers.collect::<Option<_>>()?, rounding, clamp: output.clamp(bounds) };
+        let biases =
+            self.graph.add_constant(Tensor::from_integers(TensorType::plain(accumulator, [scales.len()]), biases));
+        let op = finished(node, Finish::Rescale(rescale));
+        Some(self.apply(op, &[input, weights, biases], output.ty(self.shape(node.outputs[0]))))
+    }
+
+    /// Stores the int32 sums, and has a formula scale them to int16 or to float.
+    fn through_sums(&mut self, layer: Linear, wanted: Element, largest_sum: i64) -> Option<ValueId> {
+        let Linear { node, input, weights, biases, input_scale, scales, bounds } = layer;
+        let (ty, coarsest) = (self.type_as(node.outputs[0], wanted)?, scales.iter().copied().fold(0.0, f32::max));
+        self.compose(node, |composer| {
+            let biases = composer.integers(I32, biases)?;
+            let sums = sums(composer, node, [input, weights, biases])?;
+            if wanted == F32 {
+                let scales = composer.floats(scales.iter().map(|scale| scale * input_scale))?;
+                return composer.map(&[sums, scales], |x| bounded(x[0].to(F32) * &x[1], bounds)).map(Some);
+            }
+            let share = |&scale: &f32| (f64::from(scale / coarsest) * f64::from(i32::MAX)) as i32;
+            let (shares, at) = (composer.integers(I32, scales.iter().map(share))?, Scalar::indices(&ty.shape));
+            let steps = composer.source(sums).read(&at).high_multiply(composer.source(shares).read(&at));
+            let real = Fixed { steps, scale: f64::from(coarsest) * f64::from(input_scale), bound: largest_sum as f64 };
+            let (stored, clamp) = (real.store(Encoding::of(&ty)), Encoding::of(&ty).clamp(bounds));
+            stored.map(|stored| composer.formula(&ty, |_| stored.clamp(clamp.min, clamp.max))).transpose()
+        })
+    }
+
+    /// Scales each row of a matrix, or each image, by its own greatest magnitude as the model runs.
+    fn per_token(&mut self, node: &Node, rounded: Rounded, bounds: [f32; 2]) -> Option<ValueId> {
+        let [low, high] = self.ranges.extremes(node.inputs[0])?;
+        (high - low).is_finite().then_some(())?;
+        // An input that is never negative gets all 256 steps.
+        let (zero_point, steps) = if low < 0.0 { (0, 127.0) } else { (-128, 255.0) };
+        let (encoding, input) = (Encoding { element: I8, scale: 1.0, zero_point }, self.exact(node.inputs[0]));
+        self.compose(node, |composer| {
+            let (source, rank) = (composer.source(input), composer.shape(input).len());
+            let axes = Vec::from_iter(if let Op::MatMul(_) = node.op { rank - 1 } else { 1 }..rank);
+            let token_scales = composer.tensor(&composer.reduced_shape(input, &axes)?, |at| {
+                Reducer::Max.along(&source, &axes, at, |x| x.abs()).max(LEAST_PEAK) * f32::recip(steps)
+            })?;
+            let stored = composer.map_to(&encoding.ty(&[]), &[input, token_scales], |x| {
+                encoding.store_steps(&x[0], &(Scalar::float(1.0) / &x[1]))
+            })?;
+            let zeros = composer.integers(I32, vec![0; rounded.scales.len()])?;
+            let weights = composer.constant(rounded.weights)?;
+            let operands = [
+                sums(composer, node, [stored, weights, zeros])?,
+                token_scales,
+                composer.floats(rounded.scales)?,
+                composer.floats(rounded.biases.into_iter().map(|bias| bias as f32))?,
+            ];
+            composer.map(&operands, |x| bounded(x[0].to(F32) * &x[1] * &x[2] + &x[3], bounds)).map(Some)
+        })
+    }
+}
+
+fn finished(node: &Node, finish: Finish) -> Op {
     let mut op = node.op.clone();
-    *op.finish_mut()? = Finish::Rescale(rescale);
-    let quantization = Some(Quantization::PerAxis { axis: 0, scales });
-    let weights =
-        Tensor::from_integers(TensorType { element: Element::I8, shape: weights.ty.shape, quantization }, stored);
-    Some(Linear {
-        op,
-        weights,
-        bias: Tensor::from_integers(TensorType::plain(accumulator, [channels]), biases),
-        output,
-    })
+    *op.finish_mut().expect("it is a product") = finish;
+    op
 }
 
-fn real_weights(weights: &Tensor) -> Vec<f32> {
-    let Some(Quantization::PerAxis { scales, .. }) = &weights.ty.quantization else {
-        return weights.floats().collect();
-    };
-    let depth = weights.ty.element_count() / scales.len();
-    weights.integers().enumerate().map(|(at, weight)| weight as f32 * scales[at / depth]).collect()
-}
-
-/// The mean of what each weight is multiplied by.
-struct Means<'a> {
-    channels: &'a [f32],
-    /// For each tap, the fraction of the outputs for which it is not in the padding.
-    taps: Vec<f64>,
-    filters_per_group: usize,
-    depth: usize,
-}
-
-impl<'a> Means<'a> {
-    fn new(graph: &Graph, node: &Node, channels: &'a [f32]) -> Self {
-        let [input, weights] = [0, 1].map(|operand| &graph[node.inputs[operand]].ty.shape);
-        let Op::Conv(Conv { window, groups, .. }) = &node.op else {
-            return Self { channels, taps: vec![1.0], filters_per_group: weights[0], depth: weights[1] };
-        };
-        let shares = |axis: Axis, len: usize| {
-            let outputs = axis.output_len(len);
-            let inside = move |tap| (0..outputs).filter_map(|output| axis.source(output, tap, len)).count();
-            (0..axis.size).map(move |tap| inside(tap) as f64 / outputs as f64)
-        };
-        let taps = shares(window.rows, input[1])
-            .flat_map(|row| shares(window.columns, input[2]).map(move |column| row * column));
-        Self { channels, taps: taps.collect(), filters_per_group: weights[0] / groups, depth: weights[3] }
-    }
-
-    fn of_filter(&self, filter: usize) -> impl Iterator<Item = f64> {
-        let group = &self.channels[filter / self.filters_per_group * self.depth..][..self.depth];
-        self.taps.iter().flat_map(move |share| group.iter().map(move |&mean| share * f64::from(mean)))
-    }
+fn sums(composer: &mut Composer, node: &Node, operands: [ValueId; 3]) -> Result<ValueId, tinsmith_graph::Error> {
+    composer.apply(finished(node, Finish::Accumulator), &operands, &TensorType::plain(I32, []))
 }

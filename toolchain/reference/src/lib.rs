@@ -26,5 +26,5 @@ pub use domain::{Demand, input_domains};
 pub use elementwise::add_element;
 pub use fold::{FOLDER, MAX_FOLDING_COST, MAX_INVENTED_BYTES, expanded, fold_constants, folding_cost};
 pub use interpreter::{Error, Interpreter, MAX_ITERATIONS, evaluate};
-pub use macs::{Macs, NodeMacs};
+pub use macs::{Macs, NodeMacs, iterations, likely_runs};
 pub use softmax::softmax_exp;

@@ -66,6 +66,27 @@ impl<'a> Macs<'a> {
     }
 }
 
+/// The number of a loop's iterations, if constants alone decide it.
+pub fn iterations(graph: &Graph, node: &Node) -> Option<usize> {
+    let Op::While { condition, body } = &node.op else { return None };
+    let mut counter = Counter { graph, nodes: Vec::new(), visits: 0 };
+    let [condition, body] = [condition, body].map(|region| counter.list(region, &[]));
+    // Only scalars are followed, which is enough for a counter.
+    let scalar = |&id: &ValueId| graph.constant(id).filter(|value| value.ty.element_count() == 1);
+    let (mut values, mut count) = (Vec::from_iter(node.inputs.iter().map(scalar)), 0);
+    while counter.region(&condition, values.clone(), true).remove(0)?.data[0] != 0 {
+        (counter.visits < MAX_VISITS).then_some(())?;
+        (values, count) = (counter.region(&body, values, true), count + 1);
+    }
+    Some(count)
+}
+
+/// For estimates, how often each region of a branch or a loop runs when the node runs once.
+pub fn likely_runs(graph: &Graph, node: &Node) -> f64 {
+    const TYPICAL_ITERATIONS: usize = 16;
+    if let Op::If { .. } = node.op { 0.5 } else { iterations(graph, node).unwrap_or(TYPICAL_ITERATIONS) as f64 }
+}
+
 fn sum(counts: impl Iterator<Item = u64>) -> u64 {
     counts.fold(0, u64::saturating_add)
 }

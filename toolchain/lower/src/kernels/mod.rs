@@ -125,6 +125,11 @@ pub trait Kernel {
     /// Lists the best variant first, then any slower ones, each with less scratch than the one before.
     fn variants(&self, machine: &Machine, step_rows: usize) -> Vec<Variant>;
 
+    /// Roughly, the cycles of the whole layer, for comparing kernels of different kinds.
+    fn cycles(&self, machine: &Machine) -> f64 {
+        self.variants(machine, self.footprint().rows)[0].cycles
+    }
+
     /// This layer's own data. It is passed by address, so that layers of one shape share their code.
     fn constants(&self, _variant: Variant) -> Vec<u8> {
         Vec::new()

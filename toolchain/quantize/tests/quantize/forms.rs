@@ -1,25 +1,29 @@
 //! Each kind of layer takes its integer form, and stays close to the float one.
 
 use tinsmith_graph::formula::Scalar;
-use tinsmith_graph::{Aggregate, Axis, Composite, Element, Graph, Op};
+use tinsmith_graph::{Aggregate, Axis, Cell, Composite, Element, Gate, Graph, Lstm};
+use tinsmith_quantize::{Reason, Settings};
 
-use crate::support::{Net, decibels, float, operators, quantize, settings};
+use crate::support::{Net, decibels, floats, forced, operators, quantize};
 
 const IMAGE: &[usize] = &[1, 6, 6, 3];
 const DEEP_IMAGE: &[usize] = &[1, 6, 6, 4];
 const PADDED: Axis = Axis { size: 3, stride: 2, dilation: 1, pad_before: 1, pad_after: 1 };
 const POOL: &[Axis] = &[Axis::POINT, PADDED, PADDED, Axis::POINT];
 
+/// The graph in int8, with int8 ports.
+fn in_int8(graph: &Graph) -> Graph {
+    quantize(graph, &Settings { ports: Element::I8, ..forced(Element::I8) }).graph
+}
+
 /// In int8 the graph becomes these operators. Neither precision leaves a layer in float.
 #[track_caller]
 fn check(graph: &Graph, expected: &str) {
+    assert_eq!(operators(&in_int8(graph)), expected);
     for (element, least) in [(Element::I8, 30.0), (Element::I16, if expected.contains("conv") { 44.0 } else { 70.0 })] {
-        let (quantized, _) = quantize(graph, &settings(element));
-        if element == Element::I8 {
-            assert_eq!(operators(&quantized.graph), format!("quantize {expected} dequantize"));
-        }
+        let quantized = quantize(graph, &forced(element));
         let found = decibels(graph, &quantized.graph);
-        assert!(quantized.floats.is_empty() && found > least, "{element}: {found} dB, {:?}", quantized.floats);
+        assert!(floats(&quantized).is_empty() && found > least, "{element}: {found} dB, {:?}", quantized.report);
     }
 }
 
@@ -84,14 +88,22 @@ fn products_selections_and_loops_go_to_fixed_point() {
         let factor = |row: &Scalar, k: &Scalar| x.read(&[row.clone(), k.clone()]);
         net.formula(&[5, 5], |at| Scalar::float(0.0).reduce(40, |k, sum| sum + factor(&at[0], k) * factor(&at[1], k)))
     });
-    check(&gram, "formula");
+    check(&gram, "transpose transpose matmul");
+
+    let distances = Net::of(&[5, 40], |net, x| {
+        let x = net.source(x);
+        let element = |row: &Scalar, k: &Scalar| x.read(&[row.clone(), k.clone()]);
+        let term = |at: &[Scalar], k: &Scalar| (element(&at[0], k) - element(&at[1], k)).abs();
+        net.formula(&[5, 5], |at| Scalar::float(0.0).reduce(40, |k, sum| sum + term(at, k)))
+    });
+    check(&distances, "formula");
 }
 
 #[test]
 fn the_parts_of_a_concatenation_are_made_in_its_encoding() {
     let graph = Net::of(IMAGE, |net, x| {
         let parts = [net.conv(x, 2), net.conv(x, 4)];
-        net.layer("concat").builder.apply(Op::Concat(3), &parts, &float(&[])).unwrap()
+        net.concat(&parts)
     });
     check(&graph, "conv conv concat");
 }
@@ -100,11 +112,8 @@ fn the_parts_of_a_concatenation_are_made_in_its_encoding() {
 fn a_softmax_is_tuned_along_any_axis() {
     for (axis, expected) in [(1, "softmax"), (0, "transpose softmax transpose")] {
         let graph = Net::of(&[4, 5], |net, x| net.softmax(x, axis));
-        let (quantized, _) = quantize(&graph, &settings(Element::I8));
-        assert_eq!(
-            (operators(&quantized.graph), quantized.floats.len()),
-            (format!("quantize {expected} dequantize"), 0)
-        );
+        let quantized = quantize(&graph, &forced(Element::I8));
+        assert_eq!((operators(&in_int8(&graph)).as_str(), floats(&quantized).len()), (expected, 0));
         assert!(decibels(&graph, &quantized.graph) > 40.0);
     }
 }
@@ -112,7 +121,8 @@ fn a_softmax_is_tuned_along_any_axis() {
 #[test]
 fn a_softmax_of_small_shares_gets_a_scale_of_its_own() {
     let graph = Net::of(&[2, 120], |net, x| net.softmax(x, 1));
-    assert!(decibels(&graph, &quantize(&graph, &settings(Element::I8)).0.graph) > 40.0);
+    let settings = Settings { named_ports: vec![("output0".into(), Element::I8)], ..forced(Element::I8) };
+    assert!(decibels(&graph, &quantize(&graph, &settings).graph) > 40.0);
 }
 
 #[test]
@@ -125,7 +135,49 @@ fn a_normalisation_stays_whole_and_in_float() {
             .composite(Composite::Normalize { axes: vec![3], epsilon, is_centred, is_one_pass, has_gain, has_bias }, x);
         net.conv(y, 2)
     });
-    let (quantized, _) = quantize(&graph, &settings(Element::I8));
+    let quantized = quantize(&graph, &forced(Element::I8));
     assert_eq!(operators(&quantized.graph), "quantize conv dequantize composite.normalize quantize conv dequantize");
-    assert_eq!(quantized.floats, [("node 1 (norm)".to_owned(), tinsmith_quantize::Reason::NoIntegerForm)]);
+    assert_eq!(floats(&quantized), [("node 1 (norm)", Reason::NoIntegerForm)]);
+}
+
+/// With int8 ports no float is left, and with float ports each precision is accurate.
+#[track_caller]
+fn check_all_in_integers(graph: &Graph) -> Graph {
+    for (element, least) in [(Element::I8, 27.0), (Element::I16, 40.0)] {
+        let found = decibels(graph, &quantize(graph, &forced(element)).graph);
+        assert!(found > least, "{element}: {found} dB");
+    }
+    let integers = in_int8(graph);
+    assert!(integers.values.iter().all(|value| value.ty.element != Element::F32), "{integers}");
+    integers
+}
+
+#[test]
+fn each_recurrent_cell_runs_in_integers() {
+    let lstm = Lstm { gates: Gate::ONNX_ORDER, couples_gates: false, has_peepholes: false, cell_clip: Some(2.0) };
+    for cell in [Cell::Rnn, Cell::Gru { resets_last: true }, Cell::Gru { resets_last: false }, Cell::Lstm(lstm)] {
+        check_all_in_integers(&Net::of(&[1, 5, 4], |net, x| net.recurrent(x, cell, 6)));
+    }
+}
+
+#[test]
+fn attention_takes_the_tiles_and_its_scale_costs_nothing() {
+    let integers = check_all_in_integers(&Net::of(&[1, 8, 8], |net, x| net.attention(x, None)));
+    assert_eq!(operators(&integers).replace(" transpose", ""), "matmul matmul matmul matmul softmax matmul");
+}
+
+#[test]
+fn a_cache_stays_in_integers_and_is_updated_without_transposes() {
+    let graph = Net::of(&[1, 2, 4], |net, x| {
+        let row = net.dense(x, 4);
+        let cache = net.with_state(&[2, 6, 4], |net, old| {
+            let by_time = net.layer("transpose").composer.transpose(old, &[1, 0, 2]).unwrap();
+            let new = net.layer("update").composer.update_slice(by_time, row, &[3, 0, 0].map(Scalar::int)).unwrap();
+            net.layer("transpose").composer.transpose(new, &[1, 0, 2]).unwrap()
+        });
+        net.dense(cache, 3)
+    });
+    let integers = check_all_in_integers(&graph);
+    assert_eq!(operators(&integers), "matmul read_state update write_state matmul");
+    assert_eq!(integers.states[0].initial.ty.element, Element::I8);
 }

@@ -1,18 +1,26 @@
 //! From a float model to an integer one.
 
+mod host;
 mod loop_limit;
 mod options;
 mod ranges;
-mod runner;
+mod source;
+pub(crate) mod wording;
 
+use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
-use tinsmith_quantize::{self as quantize, Network, Plan, Reason, Settings};
+use tinsmith_quantize::{self as quantize, Network, Report, Stage};
 
+use self::host::Host;
 pub use self::options::{Io, Precision, QuantizeOptions};
 pub use self::ranges::Ranges;
-use self::runner::Runner;
-use crate::{Error, Model, Samples};
+pub(crate) use self::source::FloatSource;
+use crate::{Error, Model, Samples, Target};
+
+/// The target whose costs guide the search if none is given. It has integer and float instructions of a usual speed.
+const USUAL_TARGET: &str = "cortex-m4f";
 
 /// Turns a float model into an integer one.
 ///
@@ -30,7 +38,8 @@ use crate::{Error, Model, Samples};
 pub struct Quantizer<'a> {
     model: &'a Model,
     network: Network,
-    progress: &'a dyn Fn(usize, usize),
+    target: Option<Target>,
+    progress: Box<dyn Fn(Stage, usize, usize) + 'a>,
 }
 
 /// What [`Quantizer::quantize`] gives.
@@ -43,13 +52,14 @@ pub struct Quantized {
     pub float_layers: Vec<(String, String)>,
 }
 
-/// Signal-to-noise ratios, in decibels. Where there is no noise, a ratio is infinite.
+/// Signal-to-noise ratios, in decibels. The signal is how an output varies over the samples. Where there is no noise, a
+/// ratio is infinite.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Noise {
-    /// The ratio of each quantized layer, worst first. Each is given exact inputs, so only its own noise counts.
+    /// For each quantized layer, the ratio of the worst output if no other layer is quantized. The worst comes first.
     pub layers: Vec<(String, f64)>,
-    /// The position and the ratio of each float32 output of the whole model.
+    /// The position and the ratio of each output of the whole model.
     pub outputs: Vec<(usize, f64)>,
 }
 
@@ -57,54 +67,111 @@ impl<'a> Quantizer<'a> {
     /// Refuses a model that has no float layer.
     pub fn new(model: &'a Model) -> Result<Self, Error> {
         let network = Network::new(model.graph.clone()).map_err(|error| model.refusal(error))?;
-        Ok(Self { model, network, progress: &|_, _| {} })
+        Ok(Self { model, network, target: None, progress: Box::new(|_, _, _| {}) })
     }
 
-    /// After each sample of each pass over them, calls `progress` with how many are done and how many there are.
+    /// Has [`Precision::Auto`] weigh each layer's precisions by their cycles on this target, and not on `cortex-m4f`.
+    #[must_use]
+    pub fn for_target(self, target: &Target) -> Self {
+        Self { target: Some(target.clone()), ..self }
+    }
+
+    /// During each pass over the samples or the layers, calls `progress` with how many are done and how many there are.
     #[must_use]
     pub fn with_progress(self, progress: &'a dyn Fn(usize, usize)) -> Self {
-        Self { progress, ..self }
+        self.with_stages(|_, done, total| progress(done, total))
     }
 
-    /// Runs the float model on the samples in order, after one reset. The ranges suit any [`QuantizeOptions`].
-    ///
-    /// Their last digits may differ from one kind of computer to another.
+    pub(crate) fn with_stages(self, progress: impl Fn(Stage, usize, usize) + 'a) -> Self {
+        Self { progress: Box::new(progress), ..self }
+    }
+
+    /// As [`Self::calibrate_for`], with the default options.
     pub fn calibrate(&self, samples: &Samples) -> Result<Ranges, Error> {
-        Ok(Ranges::new(self.model, samples, self.network.calibrate(&self.runner(samples)?)?))
+        self.calibrate_for(samples, &QuantizeOptions::default())
     }
 
-    /// The same arguments give the same model.
+    /// Runs the float model on the samples in order, after one reset, and searches for each layer's precision.
+    ///
+    /// The ranges' last digits may differ from one kind of computer to another.
+    pub fn calibrate_for(&self, samples: &Samples, options: &QuantizeOptions) -> Result<Ranges, Error> {
+        let (tensors, settings) = (samples.for_model(self.model)?, options.settings()?);
+        let calibration = self.with_host(|host| self.network.calibrate(tensors, &settings, host))?;
+        let calibration = calibration.map_err(|error| match error {
+            quantize::Error::ConstantSamples => self.model.refusal(samples.never_vary()),
+            error => self.refusal(error),
+        })?;
+        Ok(Ranges::new(self.model, samples, options, calibration))
+    }
+
+    /// Refuses if an output is known to be noisier than the options allow. The same arguments give the same model.
+    ///
+    /// Ranges that were calibrated for other options are calibrated again, unless they were read from a file.
     pub fn quantize(&self, ranges: &Ranges, options: &QuantizeOptions) -> Result<Quantized, Error> {
-        let quantized =
-            self.plan(ranges, &options.settings())?.quantize().map_err(|error| self.model.refusal(error))?;
-        let explained = |(layer, reason)| match reason {
-            Reason::Asked => (layer, "as asked".to_owned()),
-            Reason::NoIntegerForm => (layer, "it has no integer form".to_owned()),
-            Reason::Unmeasured => (layer, "the ranges are of format 1, and lack it; calibrate again".to_owned()),
-            Reason::Range => (layer, "its values are not finite, or too far apart".to_owned()),
-        };
-        let mut model = self.model.with_graph(quantized.graph);
-        model.add_files(&ranges.files());
-        Ok(Quantized { model, float_layers: quantized.floats.into_iter().map(explained).collect() })
-    }
-
-    /// Compares the quantized model with the float one, in two passes over the samples.
-    pub fn measure(&self, ranges: &Ranges, options: &QuantizeOptions, samples: &Samples) -> Result<Noise, Error> {
-        let quantize::Noise { layers, outputs } =
-            self.plan(ranges, &options.settings())?.noise(&self.runner(samples)?)?;
-        Ok(Noise { layers, outputs })
-    }
-
-    fn plan<'p>(&'p self, ranges: &'p Ranges, settings: &'p Settings) -> Result<Plan<'p>, Error> {
-        let plan = if ranges.has_format_1() { Network::plan_from_format_1 } else { Network::plan };
-        plan(&self.network, ranges.statistics_for(self.model)?, settings).map_err(|error| match error {
-            quantize::Error::NoStatistics(_) => ranges.misfit(self.model, error),
-            _ => self.model.refusal(error),
+        let (model, report) = self.quantize_and_report(ranges, options)?;
+        let floats = report.raised.into_iter().filter(|raised| raised.precision == quantize::Precision::Float);
+        Ok(Quantized {
+            model,
+            float_layers: floats.map(|raised| (raised.layer, wording::reason(raised.reason))).collect(),
         })
     }
 
-    fn runner<'r>(&'r self, samples: &'r Samples) -> Result<Runner<'r>, Error> {
-        Ok(Runner { model: self.model, samples: samples.for_model(self.model)?, progress: self.progress })
+    pub(crate) fn quantize_and_report(
+        &self,
+        ranges: &Ranges,
+        options: &QuantizeOptions,
+    ) -> Result<(Model, Report), Error> {
+        let ranges = self.suited(ranges, options)?;
+        let quantized = self.network.quantize(ranges.calibration_for(self.model)?, &options.settings()?);
+        let quantize::Quantized { graph, report, input_extremes } =
+            quantized.map_err(|error| self.blame(&ranges, options, error))?;
+        let source = FloatSource { graph: self.model.graph.clone(), input_extremes, min_snr: report.limit };
+        let mut model = Model { float: Some(Arc::new(source)), ..self.model.with_graph(graph) };
+        model.add_files(&ranges.files());
+        Ok((model, report))
+    }
+
+    /// Compares the quantized model with the float one on any samples.
+    pub fn measure(&self, ranges: &Ranges, options: &QuantizeOptions, samples: &Samples) -> Result<Noise, Error> {
+        let (ranges, settings, tensors) =
+            (self.suited(ranges, options)?, options.settings()?, samples.for_model(self.model)?);
+        let calibration = ranges.calibration_for(self.model)?;
+        let noise = self.with_host(|host| self.network.measure(calibration, &settings, tensors, host))?;
+        let quantize::Noise { layers, outputs } = noise.map_err(|error| self.blame(&ranges, options, error))?;
+        Ok(Noise { layers, outputs })
+    }
+
+    /// Ranges whose choices were searched for under these options, if their samples are still at hand.
+    fn suited<'r>(&self, ranges: &'r Ranges, options: &QuantizeOptions) -> Result<Cow<'r, Ranges>, Error> {
+        ranges.calibration_for(self.model)?;
+        match ranges.search() {
+            Some((samples, own)) if own != options => self.calibrate_for(samples, options).map(Cow::Owned),
+            _ => Ok(Cow::Borrowed(ranges)),
+        }
+    }
+
+    fn with_host<T>(&self, work: impl FnOnce(&Host) -> T) -> Result<T, Error> {
+        let target = self.target.clone().map_or_else(|| Target::find(USUAL_TARGET), Ok)?;
+        Ok(work(&Host { model: self.model, target: &target, progress: &self.progress }))
+    }
+
+    /// As [`Self::refusal`], for an error that the ranges may have caused.
+    fn blame(&self, ranges: &Ranges, options: &QuantizeOptions, error: quantize::Error) -> Error {
+        use quantize::Error::{Misfit, NoFourBits, NoStatistics, TooNoisy};
+        match error {
+            NoStatistics(_) | Misfit(_) | NoFourBits => ranges.misfit(self.model, error),
+            TooNoisy(shortfall) => self.model.refusal(wording::shortfall(
+                &self.model.graph,
+                &shortfall,
+                options,
+                ranges.search().is_some(),
+            )),
+            error => self.refusal(error),
+        }
+    }
+
+    fn refusal(&self, error: quantize::Error) -> Error {
+        if let quantize::Error::Host(message) = error { Error::other(message) } else { self.model.refusal(error) }
     }
 }
 

@@ -63,6 +63,17 @@ impl Samples {
         self.samples.len()
     }
 
+    /// Says that all the samples are equal.
+    pub(crate) fn never_vary(&self) -> String {
+        let files = Vec::from_iter(self.files.iter().map(|path| path.display().to_string())).join(", ");
+        let place = if files.is_empty() { String::new() } else { format!(" in {files}") };
+        let problem = match self.count() {
+            1 => format!("there is only one sample{place}"),
+            count => format!("the {count} samples{place} are all the same"),
+        };
+        format!("{problem}, which says nothing of how the inputs vary; calibrate on about a hundred real ones")
+    }
+
     pub(crate) fn for_model(&self, model: &Model) -> Result<&[Vec<Tensor>], Error> {
         let fits = self.samples[0].iter().map(|tensor| &tensor.ty).eq(input_types(&model.graph));
         if fits { Ok(&self.samples) } else { Err(model.refusal("the samples are for a model with other inputs")) }

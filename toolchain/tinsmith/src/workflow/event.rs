@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::project::Outcome;
-use super::quantize::{Pass, Summary};
+use super::quantize::{Stage, Summary};
 
 /// Receives each event on the thread that causes it. A project is built on several threads at once.
 pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
@@ -17,10 +17,10 @@ pub enum Event<'a> {
     TaskStarted(&'a str),
     /// This thread's innermost task is over, whether or not it succeeded.
     TaskEnded,
-    /// The quantizer has run `done` of the `total` samples in a pass over them.
-    SampleProgress { pass: Pass, done: usize, total: usize },
-    /// The quantizer will make no more passes for this model, whether or not it succeeded.
-    PassesEnded,
+    /// The quantizer has been through `done` of the `total` samples or layers of a stage. A stage may come again.
+    QuantizingProgress { stage: Stage, done: usize, total: usize },
+    /// The quantizer is done with this model, whether or not it succeeded.
+    QuantizingEnded,
     /// The model was quantized for a workflow whose result does not include the summary.
     Quantized(&'a Summary),
     /// A project's build starts on `total` bundles.

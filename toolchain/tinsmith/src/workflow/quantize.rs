@@ -1,42 +1,46 @@
 //! Quantizes a float model as its settings ask, and sums up the result.
 
-use std::cell::Cell;
 use std::path::PathBuf;
 
 use serde::Serialize;
 use tinsmith_bundle::WriteError;
+pub use tinsmith_quantize::Stage;
+use tinsmith_quantize::{Precision, Raised, Reason, Report};
 
 use super::event::warn;
 use super::settings::{Choice, items};
 use super::{Event, Observer, Settings};
-use crate::{Error, Model, Noise, Quantized, Quantizer, Ranges, Samples};
-
-/// Why the quantizer is running the samples.
-#[derive(Clone, Copy)]
-pub enum Pass {
-    Calibrating,
-    MeasuringNoise,
-}
+use crate::quantizer::wording;
+use crate::{Error, Model, Quantizer, Ranges, Samples, Target};
 
 /// What quantizing did.
 #[derive(Serialize)]
 pub struct Summary {
     /// The value of `--precision`.
     pub precision: &'static str,
+    /// The integer precisions that layers were given, from the coarsest.
+    pub integers: Vec<&'static str>,
     /// The number of calibration samples, which is 0 with saved ranges.
     pub samples: usize,
-    pub float_layers: Vec<FloatLayer>,
-    /// The noise that each layer adds by itself, worst first. It is empty unless the noise was measured.
+    pub min_snr_db: f64,
+    pub float_layers: Vec<RaisedLayer>,
+    /// The integer layers whose precision is finer than the settings start from.
+    pub raised_layers: Vec<RaisedLayer>,
+    /// For each integer layer, the ratio of the worst output if it alone is in integers. The worst comes first.
     pub layers: Vec<NoiseRatio>,
-    /// The noise in each output of the whole model. It is empty unless the noise was measured.
+    /// The ratio of each output of the whole model. It is empty if saved ranges were measured with other settings.
     pub outputs: Vec<NoiseRatio>,
 }
 
-/// A layer that was not quantized.
+/// A layer that was given more bits, or was not quantized.
 #[derive(Serialize)]
-pub struct FloatLayer {
+pub struct RaisedLayer {
     pub name: String,
+    pub precision: &'static str,
     pub reason: String,
+    /// Whether its speed is the only reason.
+    #[serde(skip)]
+    pub is_for_speed: bool,
 }
 
 /// The signal-to-noise ratio of a layer or an output.
@@ -46,13 +50,12 @@ pub struct NoiseRatio {
     pub snr_db: f64,
 }
 
-/// Returns the model to compile, which is `float` itself unless the settings give samples or ranges.
-///
-/// Measuring the noise takes two more passes over the samples.
+/// Returns the model to compile, which is `float` itself unless the settings give samples or ranges. `target` gives the
+/// one whose costs guide the search, if there is any.
 pub(super) fn apply(
     float: Model,
     settings: &Settings,
-    measures_noise: bool,
+    target: impl FnOnce() -> Result<Option<Target>, Error>,
     observer: Observer,
 ) -> Result<(Model, Option<Summary>), Error> {
     let calibration = settings.calibration_files();
@@ -61,8 +64,8 @@ pub(super) fn apply(
     if calibration.is_empty() {
         return Ok((float, None));
     }
-    let result = quantize(&float, settings, measures_noise, observer);
-    observer(Event::PassesEnded);
+    let result = quantize(&float, settings, target()?, observer);
+    observer(Event::QuantizingEnded);
     result.map(|(model, summary)| (model, Some(summary)))
 }
 
@@ -75,8 +78,10 @@ pub(super) fn check_output(settings: &Settings, inputs: &[PathBuf]) -> Result<()
 fn check_settings(settings: &Settings) -> Result<(), Error> {
     let given = [
         ("precision", settings.precision.is_some()),
+        ("min-snr", settings.min_snr.is_some()),
+        ("weight-bits", settings.weight_bits.is_some()),
         ("keep-float", !items(&settings.keep_float).is_empty()),
-        ("io", settings.io.is_some()),
+        ("io", !items(&settings.io).is_empty()),
     ];
     let quantizes = !settings.calibration_files().is_empty();
     if let Some((flag, _)) = given.iter().find(|(_, is_given)| *is_given && !quantizes) {
@@ -93,36 +98,43 @@ fn check_settings(settings: &Settings) -> Result<(), Error> {
 fn quantize(
     float: &Model,
     settings: &Settings,
-    measures_noise: bool,
+    target: Option<Target>,
     observer: Observer,
 ) -> Result<(Model, Summary), Error> {
-    let pass = Cell::new(Pass::Calibrating);
-    let progress = |done, total| observer(Event::SampleProgress { pass: pass.get(), done, total });
-    let (quantizer, options) = (Quantizer::new(float)?.with_progress(&progress), settings.quantize_options());
-
+    let progress = |stage, done, total| observer(Event::QuantizingProgress { stage, done, total });
+    let quantizer = target.iter().fold(Quantizer::new(float)?.with_stages(progress), Quantizer::for_target);
+    let options = settings.quantize_options();
     let (ranges, samples) = match &settings.ranges {
-        Some(path) => (Ranges::read(path)?, None),
+        Some(path) => (Ranges::read(path)?, 0),
         None => {
             let samples = Samples::read(float, items(&settings.calibrate))?;
-            (quantizer.calibrate(&samples)?, Some(samples))
+            (quantizer.calibrate_for(&samples, &options)?, samples.count())
         }
     };
+    let (model, Report { precisions, raised, noise, limit }) = quantizer.quantize_and_report(&ranges, &options)?;
     if let Some(path) = &settings.save_ranges {
         warn(observer, ranges.write_with_notice(path).map_err(advise)?);
     }
-    let Quantized { model, float_layers } = quantizer.quantize(&ranges, &options)?;
 
-    pass.set(Pass::MeasuringNoise);
-    let Noise { layers, outputs } = match &samples {
-        Some(samples) if measures_noise => quantizer.measure(&ranges, &options, samples)?,
-        _ => Noise { layers: Vec::new(), outputs: Vec::new() },
-    };
+    let (floats, others) = raised.into_iter().partition(|raised| raised.precision == Precision::Float);
+    let [float_layers, raised_layers] = [floats, others].map(|all: Vec<Raised>| {
+        Vec::from_iter(all.into_iter().map(|Raised { layer, precision, reason }| RaisedLayer {
+            name: layer,
+            precision: precision.name(),
+            reason: wording::reason(reason),
+            is_for_speed: reason == Reason::Faster,
+        }))
+    });
+    let output = |(at, snr_db)| NoiseRatio { name: format!("output {at}"), snr_db };
     let summary = Summary {
         precision: options.precision.word(),
-        samples: samples.as_ref().map_or(0, Samples::count),
-        float_layers: float_layers.into_iter().map(|(name, reason)| FloatLayer { name, reason }).collect(),
-        layers: layers.into_iter().map(|(name, snr_db)| NoiseRatio { name, snr_db }).collect(),
-        outputs: outputs.into_iter().map(|(at, snr_db)| NoiseRatio { name: format!("output {at}"), snr_db }).collect(),
+        integers: precisions.into_iter().filter(|&each| each != Precision::Float).map(Precision::name).collect(),
+        samples,
+        min_snr_db: limit,
+        float_layers,
+        raised_layers,
+        layers: noise.layers.into_iter().map(|(name, snr_db)| NoiseRatio { name, snr_db }).collect(),
+        outputs: noise.outputs.into_iter().map(output).collect(),
     };
     Ok((model, summary))
 }

@@ -16,6 +16,8 @@ use crate::{Bundle, Emit, Error, Model, Options, Target, Weights};
 pub struct Recipe {
     pub settings: Settings,
     pub target: Target,
+    /// The target whose costs guide the quantizer. It is `target`, unless several targets save one file of ranges.
+    pub quantizes_for: Target,
     /// These include the board's limits.
     pub options: Options,
     board: Option<Board>,
@@ -31,7 +33,7 @@ impl Recipe {
             (None, Some(target)) => (Target::find(target)?, settings.compile_options()),
             (None, None) => return Err(Error::other(NO_TARGET)),
         };
-        Ok(Self { settings, target, options, board })
+        Ok(Self { settings, quantizes_for: target.clone(), target, options, board })
     }
 
     /// The files that a bundle of this model is made from, except those that the model's file refers to.
@@ -63,7 +65,8 @@ impl Recipe {
     pub fn compile(&self, path: &Path, observer: Observer) -> Result<(Bundle, Option<Summary>), Error> {
         task(observer, &format!("{} for {}", path.display(), self.target.name()), || {
             let model = Model::read_with(path, &self.settings.read_options())?;
-            let (model, quantized) = quantize::apply(model, &self.settings, true, observer)?;
+            let (model, quantized) =
+                quantize::apply(model, &self.settings, || Ok(Some(self.quantizes_for.clone())), observer)?;
             let bundle = match &self.board {
                 Some(board) => compile_for_board(&model, board, self.options.clone()),
                 None => crate::compile(&model, &self.target, &self.options),

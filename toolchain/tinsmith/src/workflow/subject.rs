@@ -10,7 +10,7 @@ use super::project::{DEFAULT_FILE, Project};
 use super::settings::items;
 use super::{Event, Observer, Settings, quantize};
 use crate::model::{outline, read_model_file};
-use crate::{Error, Model};
+use crate::{Error, Model, Target};
 
 /// Which model to work on, and how to compile it.
 pub struct Subject {
@@ -103,9 +103,15 @@ impl ModelFile {
 
     fn quantize(&self, mut model: Model, observer: Observer) -> Result<Model, Error> {
         model.add_files(&self.sources);
-        let (model, summary) = quantize::apply(model, &self.settings, false, observer)?;
+        let (model, summary) = quantize::apply(model, &self.settings, || self.target(), observer)?;
         summary.iter().for_each(|summary| observer(Event::Quantized(summary)));
         Ok(model)
+    }
+
+    /// The target that the model will be compiled for, if the settings name one.
+    fn target(&self) -> Result<Option<Target>, Error> {
+        let board = self.settings.board.as_deref().map(Board::find).transpose().map_err(Error::other)?;
+        board.map(|board| board.target).or(self.settings.target.clone()).as_deref().map(Target::find).transpose()
     }
 }
 

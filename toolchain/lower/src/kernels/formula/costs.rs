@@ -44,6 +44,18 @@ pub struct Costs<'a> {
 }
 
 impl Costs<'_> {
+    /// The cycles of the whole kernel.
+    pub fn whole(&self) -> f64 {
+        let Evaluation { domain, formula, is_live, varies, .. } = self.kernel;
+        let (axis, repeats) = (domain.iter().rposition(|&len| len > 1), formula.repeats());
+        let runs = |depth: usize| domain.iter().take(depth).product::<usize>() as f64;
+        let hoisted = (0..repeats.len()).filter(|&at| is_live[at] && axis.is_none_or(|axis| varies[at] >> axis == 0));
+        let outer = hoisted.map(|at| {
+            runs((Axes::BITS - varies[at].leading_zeros()) as usize) * repeats[at] as f64 * self.weight(Register(at))
+        });
+        outer.chain(axis.map(|axis| runs(axis) * self.best(&self.axis(axis, 1 << axis, domain[axis])).1)).sum()
+    }
+
     /// The lanes for the innermost loop over the indices, or 1 if scalars are faster.
     pub fn axis_lanes(&self, axis: usize, axes: Axes, count: usize) -> usize {
         let candidate = self.axis(axis, axes, count);

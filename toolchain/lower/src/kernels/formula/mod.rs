@@ -197,6 +197,10 @@ impl Kernel for Evaluation {
         vec![Variant::new(step_rows, STEP_CYCLES * steps / (machine.profile.lanes as f64).sqrt())]
     }
 
+    fn cycles(&self, machine: &Machine) -> f64 {
+        costs::Costs { kernel: self, machine }.whole()
+    }
+
     fn emit(&self, b: &mut Builder, frame: &mut Frame) {
         // Computes the address that each tensor would start at if all its rows were in memory.
         let start = |pointer: Expr, stride: usize, before: usize, row_bytes: usize| {

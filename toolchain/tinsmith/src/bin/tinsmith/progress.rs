@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tinsmith::workflow::Event;
 use tinsmith::workflow::project::Outcome;
-use tinsmith::workflow::quantize::Pass;
+use tinsmith::workflow::quantize::Stage;
 
 use crate::unix::crash;
 use crate::{summary, terminal};
@@ -16,8 +16,8 @@ use crate::{summary, terminal};
 static BUNDLE_BAR: OnceLock<ProgressBar> = OnceLock::new();
 
 thread_local! {
-    /// Counts the samples of the model that this thread is quantizing.
-    static SAMPLE_BAR: RefCell<Option<ProgressBar>> = const { RefCell::new(None) };
+    /// Follows the stages of the model that this thread is quantizing.
+    static STAGE_BAR: RefCell<Option<ProgressBar>> = const { RefCell::new(None) };
 }
 
 pub fn show(event: Event) {
@@ -29,8 +29,8 @@ pub fn show(event: Event) {
         Event::Quantized(quantized) => tell(format_args!("note: {}", summary::quantized(quantized).trim_end())),
         Event::TaskStarted(name) => crash::start_task(name),
         Event::TaskEnded => crash::end_task(),
-        Event::SampleProgress { pass, done, total } => show_samples(pass, done, total),
-        Event::PassesEnded => SAMPLE_BAR.set(None),
+        Event::QuantizingProgress { stage, done, total } => show_stage(stage, done, total),
+        Event::QuantizingEnded => STAGE_BAR.set(None),
         Event::BundlesStarted { total } => BUNDLE_BAR.get_or_init(|| ProgressBar::new(total as u64)).tick(),
         Event::BundleEnded { name, outcome, done, total } => {
             let outcome = match outcome {
@@ -45,25 +45,27 @@ pub fn show(event: Event) {
     }
 }
 
-fn show_samples(pass: Pass, done: usize, total: usize) {
+fn show_stage(stage: Stage, done: usize, total: usize) {
     let new_bar = || {
-        let style =
-            ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} samples").expect("the template is valid");
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}").expect("the template is valid");
         ProgressBar::new(total as u64).with_style(style).with_finish(ProgressFinish::AndClear)
     };
-    SAMPLE_BAR.with_borrow_mut(|bar| {
+    STAGE_BAR.with_borrow_mut(|bar| {
         let bar = bar.get_or_insert_with(new_bar);
+        bar.set_length(total as u64);
         bar.set_position(done as u64);
-        bar.set_message(match pass {
-            Pass::Calibrating => "calibrating",
-            Pass::MeasuringNoise => "measuring noise",
+        bar.set_message(match stage {
+            Stage::Calibrating => "calibrating on the samples",
+            Stage::Pricing => "estimating each layer's cycles",
+            Stage::Probing => "measuring each layer's noise",
+            Stage::Trying => "trying precisions on the samples",
         });
     });
 }
 
 /// Writes a line above the progress bar, if there is one.
 fn tell(line: fmt::Arguments) {
-    SAMPLE_BAR.with_borrow(|bar| match bar.as_ref().or(BUNDLE_BAR.get()) {
+    STAGE_BAR.with_borrow(|bar| match bar.as_ref().or(BUNDLE_BAR.get()) {
         Some(bar) => bar.suspend(|| terminal::tell(line)),
         None => terminal::tell(line),
     });

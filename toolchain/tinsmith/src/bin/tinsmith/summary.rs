@@ -1,11 +1,16 @@
 //! The summaries that several commands print.
 
+use std::collections::BTreeMap;
+
 use tinsmith::Bundle;
 use tinsmith::workflow::Sizes;
-use tinsmith::workflow::quantize::{FloatLayer, NoiseRatio, Summary};
+use tinsmith::workflow::quantize::{NoiseRatio, RaisedLayer, Summary};
 use tinsmith::workflow::text::{INEXACT_MACS, grouped};
 
 use crate::table::{Align, table};
+
+/// A summary lists this many of the noisiest layers. Its JSON has all.
+const LISTED_LAYERS: usize = 12;
 
 /// The sizes of a bundle, which each command that compiles one prints first.
 pub fn sizes(bundle: &Bundle) -> String {
@@ -29,21 +34,47 @@ pub fn sizes(bundle: &Bundle) -> String {
 }
 
 /// What quantizing did to a model.
-pub fn quantized(Summary { precision, samples, float_layers, layers, outputs }: &Summary) -> String {
-    let mut text = match samples {
-        0 => format!("quantized to {precision} with saved ranges\n"),
-        1 => format!("quantized to {precision} on 1 sample\n"),
-        count => format!("quantized to {precision} on {count} samples\n"),
+pub fn quantized(summary: &Summary) -> String {
+    let Summary { integers, samples, min_snr_db, float_layers, raised_layers, layers, outputs, .. } = summary;
+    let source = if *samples == 0 { "with saved ranges".to_owned() } else { format!("on {samples} samples") };
+    let mut text = match &integers[..] {
+        [] => format!("left in float, {source}\n"),
+        [only] => format!("quantized to {only} {source}\n"),
+        [coarser @ .., last] => format!("quantized to {} and {last} {source}\n", coarser.join(", ")),
     };
-    for FloatLayer { name, reason } in float_layers {
-        text += &format!("  {name} stays in float: {reason}\n");
-    }
-    for (heading, ratios) in [("each layer alone, worst first", layers), ("the whole model", outputs)] {
+    text += &(raised(raised_layers, "is raised to") + &raised(float_layers, "stays in"));
+    let listed = &layers[..layers.len().min(LISTED_LAYERS)];
+    let headings = [
+        "with only this layer in integers, worst first".to_owned(),
+        format!("of the whole model, which must reach {min_snr_db} dB"),
+    ];
+    for (heading, ratios) in headings.iter().zip([listed, outputs]) {
         let row = |NoiseRatio { name, snr_db }: &NoiseRatio| [format!("    {snr_db:5.1} dB"), name.clone()];
         if !ratios.is_empty() {
             let rows = table([Align::Right, Align::Left], &Vec::from_iter(ratios.iter().map(row)));
-            text += &format!("  signal-to-noise ratio of {heading}:\n{rows}");
+            text += &format!("  signal-to-noise ratio {heading}:\n{rows}");
         }
+    }
+    if outputs.is_empty() {
+        text += "  the ranges do not say how noisy these settings are; `verify --input SAMPLES` measures that\n";
+    }
+    text
+}
+
+/// A line for each layer. Many that are only faster so get one line together.
+fn raised(layers: &[RaisedLayer], verb: &str) -> String {
+    let for_speed = layers.iter().filter(|layer| layer.is_for_speed).count();
+    let is_listed = |layer: &&RaisedLayer| !layer.is_for_speed || for_speed <= LISTED_LAYERS;
+    let line =
+        |RaisedLayer { name, precision, reason, .. }: &RaisedLayer| format!("  {name} {verb} {precision}: {reason}\n");
+    let mut text: String = layers.iter().filter(is_listed).map(line).collect();
+    let mut others = BTreeMap::<_, usize>::new();
+    layers
+        .iter()
+        .filter(|layer| !is_listed(layer))
+        .for_each(|layer| *others.entry((layer.precision, &layer.reason)).or_default() += 1);
+    for ((precision, reason), count) in others {
+        text += &format!("  each of {count} other layers {verb} {precision}: {reason}\n");
     }
     text
 }

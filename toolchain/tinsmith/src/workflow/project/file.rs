@@ -184,6 +184,7 @@ impl Reader<'_> {
             DeValue::Integer(integer) => i128::from_str_radix(integer.as_str(), integer.radix())
                 .map_err(|_| self.refuse(value.span(), format!("`{spelling}` is too large")))?
                 .to_string(),
+            DeValue::Float(number) if key.name == "min-snr" => number.to_string(),
             DeValue::Boolean(switch) if matches!(key.kind, Kind::Switch) => switch.to_string(),
             _ => self.string(spelling, value)?.to_owned(),
         };

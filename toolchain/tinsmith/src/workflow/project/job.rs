@@ -33,8 +33,15 @@ pub fn plan(project: &Project, overrides: &Settings) -> Result<Vec<Job>, Error> 
         let refuse = |problem: Error| Error::other(format!("{}: the model `{}`: {problem}", model.place, model.name));
         let overrides = Settings { name: Some(model.name.to_string()), ..overrides.clone() };
         for settings in PerTarget::single(overrides).or(&model.settings).into_builds() {
-            let job = Job::new(project, model, settings).map_err(refuse)?;
+            let mut job = Job::new(project, model, settings).map_err(refuse)?;
             job.check_clashes(&jobs).map_err(refuse)?;
+            // One file of ranges holds one set of choices, so those of the first target serve for all.
+            let ranges = &job.recipe.settings.save_ranges;
+            if let Some(first) =
+                jobs.iter().find(|other| ranges.is_some() && other.recipe.settings.save_ranges == *ranges)
+            {
+                job.recipe.quantizes_for = first.recipe.target.clone();
+            }
             jobs.push(job);
         }
     }
@@ -95,12 +102,20 @@ impl Job {
 
     /// Returns a digest of all that decides the bundle, and the files that the model's file refers to.
     fn digest(&self, compiler: &str) -> Result<(String, Vec<PathBuf>), Error> {
-        let Recipe { settings, target, options, .. } = &self.recipe;
+        let Recipe { settings, target, quantizes_for, options, .. } = &self.recipe;
         let model = read_model_file(&self.model)?;
         let external = tinsmith_import::external_files(&model, &ReadOptions::default().for_importer(&self.model));
         let files = stamp::digest_files(&[&settings.calibration_files()[..], &external, &options.objects].concat());
-        let options =
-            format!("{} {:?}", target.identity(), (options, settings.read_options(), settings.quantize_options()));
+        let options = format!(
+            "{:?}",
+            (
+                target.identity(),
+                quantizes_for.identity(),
+                options,
+                settings.read_options(),
+                settings.quantize_options()
+            )
+        );
         Ok((stamp::digest(&[compiler.as_bytes(), &model, files.as_bytes(), options.as_bytes()]), external))
     }
 

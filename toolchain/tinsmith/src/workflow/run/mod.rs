@@ -57,7 +57,7 @@ pub fn run(subject: &Subject, options: &RunOptions, observer: Observer) -> Resul
     };
     let emulation = board.map(|board| Emulation::new(board, options.time_limit, observer)).transpose()?;
     let model = file.read(observer)?;
-    let inputs = samples::load(&model.graph, &options.input, observer)?;
+    let inputs = samples::load_for(&model, &options.input, observer)?;
 
     let (bundle, dump, outcomes) = match &emulation {
         Some(emulation) => {

@@ -56,8 +56,10 @@ pub static KEYS: &[Key] = &[
     Key::single("save-ranges", Kind::Path, |to, from| store_one(&mut to.save_ranges, from, path)),
     Key::single("ranges", Kind::Path, |to, from| store_one(&mut to.ranges, from, path)),
     Key::single("precision", Kind::Choice(Precision::words), |to, from| store_one(&mut to.precision, from, choice)),
+    Key::single("min-snr", Kind::Text, |to, from| store_one(&mut to.min_snr, from, decibels)),
+    Key::single("weight-bits", Kind::Text, |to, from| store_one(&mut to.weight_bits, from, weight_bits)),
     Key::list("keep-float", Kind::Text, |to, from| store_all(&mut to.keep_float, from, text)),
-    Key::single("io", Kind::Choice(Io::words), |to, from| store_one(&mut to.io, from, choice)),
+    Key::list("io", Kind::Text, |to, from| store_all(&mut to.io, from, port_type)),
     Key::single("instrument", Kind::Switch, |to, from| store_one(&mut to.instrument, from, choice)),
     Key::list("emit", Kind::Choice(Emit::words), |to, from| store_choices(&mut to.emit, from)),
     Key::list("package", Kind::Choice(Package::words), |to, from| store_choices(&mut to.package, from)),
@@ -140,11 +142,12 @@ impl Choice for Weights {
 }
 
 impl Choice for Precision {
-    const WORDS: &[(&str, Self)] = &[("int8", Self::Int8), ("int16x8", Self::Int16x8)];
+    const WORDS: &[(&str, Self)] = &[("auto", Self::Auto), ("int8", Self::Int8), ("int16x8", Self::Int16x8)];
 }
 
 impl Choice for Io {
-    const WORDS: &[(&str, Self)] = &[("float32", Self::Float32), ("int8", Self::Int8), ("int16", Self::Int16)];
+    const WORDS: &[(&str, Self)] =
+        &[("float32", Self::Float32), ("int8", Self::Int8), ("uint8", Self::Uint8), ("int16", Self::Int16)];
 }
 
 impl Choice for Emit {
@@ -188,6 +191,24 @@ fn valid<T: FromStr<Err: Display>>(value: &OsStr) -> Result<String, String> {
 fn cores(value: &OsStr) -> Result<usize, String> {
     let cores = text(value)?.parse().ok().filter(|cores| (1..=Options::MAX_CORES).contains(cores));
     cores.ok_or_else(|| format!("expected a whole number from 1 to {}", Options::MAX_CORES))
+}
+
+fn decibels(value: &OsStr) -> Result<f64, String> {
+    let number = text(value)?.parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| "expected a number of decibels, as in 25".to_owned())
+}
+
+fn weight_bits(value: &OsStr) -> Result<u32, String> {
+    text(value)?.parse().ok().filter(|bits| [4, 8].contains(bits)).ok_or_else(|| "expected 4 or 8".to_owned())
+}
+
+/// Reads `TYPE` or `PORT=TYPE`.
+fn port_type(value: &OsStr) -> Result<(Option<String>, Io), String> {
+    if !text(value)?.contains('=') {
+        return Ok((None, choice(value)?));
+    }
+    let (port, io) = pair(value)?;
+    Ok((Some(port), choice(io.as_ref())?))
 }
 
 /// Units are powers of 1024, as in a linker script or a chip's data sheet.

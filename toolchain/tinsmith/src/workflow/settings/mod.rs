@@ -39,8 +39,11 @@ pub struct Settings {
     pub save_ranges: Option<PathBuf>,
     pub ranges: Option<PathBuf>,
     pub precision: Option<Precision>,
+    pub min_snr: Option<f64>,
+    pub weight_bits: Option<u32>,
     pub keep_float: Option<Vec<String>>,
-    pub io: Option<Io>,
+    /// Each type is for the port that it names, or else for all the others.
+    pub io: Option<Vec<(Option<String>, Io)>>,
 
     pub instrument: Option<bool>,
     pub emit: Option<Vec<Emit>>,
@@ -78,6 +81,8 @@ impl Settings {
             save_ranges: given.save_ranges.or(defaults.save_ranges),
             ranges: calibration.ranges.clone(),
             precision: given.precision.or(defaults.precision),
+            min_snr: given.min_snr.or(defaults.min_snr),
+            weight_bits: given.weight_bits.or(defaults.weight_bits),
             keep_float: given.keep_float.or(defaults.keep_float),
             io: given.io.or(defaults.io),
             instrument: given.instrument.or(defaults.instrument),
@@ -111,6 +116,7 @@ impl Settings {
             carry: non_empty(self.carry),
             calibrate: non_empty(self.calibrate),
             keep_float: non_empty(self.keep_float),
+            io: non_empty(self.io),
             ..self
         }
     }
@@ -159,9 +165,13 @@ impl Settings {
     }
 
     pub(super) fn quantize_options(&self) -> QuantizeOptions {
+        let types = items(&self.io);
         QuantizeOptions {
             precision: self.precision.unwrap_or_default(),
-            io: self.io.unwrap_or_default(),
+            min_snr: self.min_snr,
+            weight_bits: self.weight_bits,
+            io: types.iter().rfind(|(port, _)| port.is_none()).map(|&(_, io)| io).unwrap_or_default(),
+            port_io: types.iter().filter_map(|(port, io)| Some((port.clone()?, *io))).collect(),
             keep_float: items(&self.keep_float).to_vec(),
         }
     }

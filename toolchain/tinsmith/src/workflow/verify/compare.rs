@@ -43,8 +43,7 @@ pub struct StatusDifference {
 
 impl Comparison {
     /// Compares with the interpreter's answers on the graph as it was read, so that the optimiser is checked too.
-    pub(super) fn with_interpreter(graph: &Graph, got: &[Answer], expected: &[Answer]) -> Self {
-        let rounding = Rounding::of(graph);
+    pub(super) fn with_interpreter(graph: &Graph, got: &[Answer], expected: &[Answer], rounding: &Rounding) -> Self {
         Self::new(graph, got, expected, 0.0, |output, expected| {
             vec![rounding.against_interpreter(output, expected); expected.ty.element_count()]
         })

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use tinsmith_graph::{Graph, ValueId};
 
 use super::compare::{Comparison, answers};
+use super::rounding::Rounding;
 use crate::pipeline::{Hooks, compile_like};
 use crate::workflow::emulation::Emulation;
 use crate::workflow::oracle::Oracle;
@@ -23,7 +24,7 @@ pub fn first_wrong_layer(graph: &Graph, bundle: &Bundle, emulation: &Emulation, 
         let built = compile_like(&Model::from_graph(head.clone()), &emulation.target, bundle, Hooks::None).ok()?;
         let got = answers(head, &emulation.run_past_faults(&built, samples).ok()?);
         let right = Oracle::new(head, false, emulation.options.time_limit).run_all(samples).ok()?;
-        Some(Comparison::with_interpreter(head, &got, &right).first_sample().is_none())
+        Some(Comparison::with_interpreter(head, &got, &right, &Rounding::of(head)).first_sample().is_none())
     };
     // One node of the file may have become several of the graph.
     let layers: Vec<_> = graph.body.nodes.chunk_by(|a, b| a.origin == b.origin).collect();

@@ -3,6 +3,7 @@
 mod accuracy;
 mod compare;
 mod coverage;
+mod fidelity;
 mod locate;
 mod rounding;
 mod verdict;
@@ -18,6 +19,8 @@ use self::compare::answers;
 pub use self::compare::{Comparison, Difference, StatusDifference};
 use self::coverage::Given;
 pub use self::coverage::{Coverage, FaultCount, NotFinite, describe_status};
+pub use self::fidelity::Fidelity;
+use self::rounding::Rounding;
 pub use self::verdict::{Stack, Verdict};
 use super::emulation::Emulation;
 use super::oracle::{self, Answer, Oracle, tensors};
@@ -25,7 +28,7 @@ use super::random_samples::RandomSamples;
 use super::{Observer, Subject, samples};
 use crate::board::compile_for_board;
 use crate::samples::files::MAX_FILE_BYTES;
-use crate::{Bundle, Error};
+use crate::{Bundle, Error, Model};
 
 /// The default of `--samples`.
 pub const DEFAULT_SAMPLES: u32 = 8;
@@ -57,7 +60,7 @@ pub fn verify(subject: &Subject, options: &VerifyOptions, observer: Observer) ->
     let model = file.read(observer)?;
     let bundle = compile_for_board(&model, &emulation.board, file.settings.compile_options())?;
     let (graph, has_state) = (&model.graph, !model.graph.states.is_empty());
-    let UserData { inputs, expected, scorer } = UserData::read(graph, options, observer)?;
+    let UserData { inputs, expected, scorer } = UserData::read(&model, options, observer)?;
     let given = Given { input: inputs.is_some(), expect: expected.is_some(), resets: !is_sequence };
 
     let mut oracle = Oracle::new(graph, !is_sequence, options.time_limit);
@@ -69,7 +72,10 @@ pub fn verify(subject: &Subject, options: &VerifyOptions, observer: Observer) ->
     let runs = emulation.run_past_faults(&bundle, &samples)?;
     let got = answers(graph, &runs);
 
-    let interpreter = Comparison::with_interpreter(graph, &got, &right);
+    let inputs = samples::input_tensors(graph, &samples);
+    let exact = fidelity::float_outputs(&model, &inputs, !is_sequence)?;
+    let rounding = Rounding::of(graph).quantized(graph, &exact, &right);
+    let interpreter = Comparison::with_interpreter(graph, &got, &right, &rounding);
     let locate = |sample: usize| {
         let first = if has_state && is_sequence { 0 } else { sample };
         locate::first_wrong_layer(graph, &bundle, &emulation, &samples[first..=sample])
@@ -90,6 +96,12 @@ pub fn verify(subject: &Subject, options: &VerifyOptions, observer: Observer) ->
         inconclusive: coverage.shortfall(given),
         coverage,
         expected: expected.map(|expected| Comparison::with_user(graph, &got, expected, options.tolerance)),
+        // Random samples are unlike those of calibration, so they say nothing of the model's accuracy.
+        float_model: model
+            .float
+            .as_ref()
+            .filter(|_| given.input)
+            .map(|source| Fidelity::new(source, &inputs, &exact, &got)),
         accuracy: scorer.map(|scorer| scorer.accuracy(&got)).transpose().map_err(Error::other)?,
         stack: Stack {
             used: runs.iter().map(|(_, outcome)| outcome.stack_used).max().unwrap_or(0),
@@ -109,10 +121,11 @@ struct UserData<'a> {
 }
 
 impl<'a> UserData<'a> {
-    fn read(graph: &'a Graph, options: &'a VerifyOptions, observer: Observer) -> Result<Self, Error> {
+    fn read(model: &'a Model, options: &'a VerifyOptions, observer: Observer) -> Result<Self, Error> {
+        let graph = &model.graph;
         let inputs = match &options.input[..] {
             [] => None,
-            paths => Some(samples::load(graph, paths, observer)?.bytes),
+            paths => Some(samples::load_for(model, paths, observer)?.bytes),
         };
         let count = inputs.as_ref().map_or(options.samples as usize, Vec::len);
         let expected = read_expected(graph, &options.expect, count, observer)?;

@@ -2,7 +2,11 @@
 
 use std::collections::HashSet;
 
-use tinsmith_graph::{Element, Graph, Node, Op, Tensor};
+use tinsmith_graph::formula::{BinaryOp, Formula, Step, Term, UnaryOp};
+use tinsmith_graph::{Element, Graph, Node, Op, Tensor, ValueId};
+use tinsmith_quantize::reals;
+
+use crate::workflow::oracle::Answer;
 
 /// The absolute error that is allowed in a float near 0.
 const FLOOR: f64 = 1e-6;
@@ -11,19 +15,40 @@ pub struct Rounding {
     /// For each output, whether float arithmetic leads to it.
     inexact: Vec<bool>,
     is_hybrid: bool,
+    /// For each output, the real distance that another rounding of floats to integers could explain.
+    flips: Vec<f64>,
 }
 
 impl Rounding {
     pub fn of(graph: &Graph) -> Self {
-        Self { inexact: inexact_outputs(graph), is_hybrid: is_hybrid(graph) }
+        let flips = vec![0.0; graph.body.outputs.len()];
+        Self { inexact: inexact_outputs(graph), is_hybrid: is_hybrid(graph), flips }
+    }
+
+    /// Allows for a model that the quantizer left partly in float. There a float's last bit can move an integer a whole
+    /// step, and all that follows then rounds afresh. So two right results may each be as far from the float model's
+    /// `exact` ones as the `interpreted` ones are.
+    pub fn quantized(mut self, graph: &Graph, exact: &[Option<Vec<Tensor>>], interpreted: &[Answer]) -> Self {
+        let pairs = exact.iter().zip(interpreted).filter_map(|(exact, found)| exact.as_ref().zip(found.as_ref().ok()));
+        for (exact, found) in pairs.filter(|_| rounds_inexact_floats(graph)) {
+            for ((flips, exact), found) in self.flips.iter_mut().zip(exact).zip(found) {
+                let distances = reals(exact).into_iter().zip(reals(found)).map(|(a, b)| f64::from((a - b).abs()));
+                let distances = distances.filter(|distance| distance.is_finite() && exact.ty.element.is_float());
+                *flips = distances.fold(*flips, |most, distance| most.max(2.0 * distance));
+            }
+        }
+        self
     }
 
     /// How far each element of an output may be from the interpreter's.
     pub fn against_interpreter(&self, output: usize, expected: &Tensor) -> f64 {
         match self.share(expected) {
             _ if !self.inexact[output] => 0.0,
-            Some(share) => FLOOR + share * largest(expected),
-            None => f64::from(expected.ty.quantization.is_some()),
+            Some(share) => FLOOR + share * largest(expected) + self.flips[output],
+            None => {
+                let steps = expected.ty.scale().map_or(0.0, |scale| (self.flips[output] / f64::from(scale)).floor());
+                steps.max(expected.ty.quantization.is_some().into())
+            }
         }
     }
 
@@ -65,11 +90,20 @@ fn largest(tensor: &Tensor) -> f64 {
     tensor.floats().filter(|x| x.is_finite()).fold(0.0, |largest: f32, x| largest.max(x.abs())).into()
 }
 
-/// For each output, whether float arithmetic leads to it. Quantizing, dequantizing and moving floats are exact.
+/// For each output, whether float arithmetic leads to it.
 fn inexact_outputs(graph: &Graph) -> Vec<bool> {
-    let rounds = |node: &Node| {
-        matches!(node.op, Op::Conv(_) | Op::MatMul(_) | Op::Composite(_) | Op::Formula(_) | Op::Update(_))
-            && node.inputs.iter().chain(&node.outputs).any(|&id| graph[id].ty.element.is_float())
+    let inexact = inexact_values(graph);
+    graph.body.outputs.iter().map(|id| inexact.contains(id)).collect()
+}
+
+/// The values of the body that float arithmetic leads to. Quantizing, dequantizing and moving floats are exact.
+fn inexact_values(graph: &Graph) -> HashSet<ValueId> {
+    let rounds = |node: &Node| match &node.op {
+        Op::Formula(formula) if only_converts(graph, node, formula) => false,
+        Op::Conv(_) | Op::MatMul(_) | Op::Composite(_) | Op::Formula(_) | Op::Update(_) => {
+            node.inputs.iter().chain(&node.outputs).any(|&id| graph[id].ty.element.is_float())
+        }
+        _ => false,
     };
     let any_rounds = graph.body.nodes.iter().any(|node| node.any(&rounds));
     let is_source = |node: &Node| rounds(node) || (any_rounds && matches!(node.op, Op::ReadState(_)));
@@ -79,7 +113,30 @@ fn inexact_outputs(graph: &Graph) -> Vec<bool> {
             inexact.extend(node.outputs.iter().copied());
         }
     }
-    graph.body.outputs.iter().map(|id| inexact.contains(id)).collect()
+    inexact
+}
+
+/// Whether a formula quantizes or dequantizes, with one product of floats. No compiler can round that in another way.
+fn only_converts(graph: &Graph, node: &Node, formula: &Formula) -> bool {
+    let is_product = |step: &&Step| matches!(step, Step::Compute(Element::F32, Term::Binary(BinaryOp::Mul, _)));
+    let is_exact = |step: &Step| match step {
+        Step::Compute(Element::F32, Term::Binary(op, _)) => matches!(op, BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max),
+        Step::Compute(Element::F32, term) => {
+            matches!(term, Term::Literal(_) | Term::Read(..) | Term::Unary(UnaryOp::Convert, _))
+        }
+        step => !step.element().is_float(),
+    };
+    let is_integer = |&id: &ValueId| graph[id].constant.is_some() || !graph[id].ty.element.is_float();
+    (node.inputs.iter().all(is_integer) || graph[node.outputs[0]].ty.quantization.is_some())
+        && formula.steps.iter().all(is_exact)
+        && formula.steps.iter().filter(is_product).count() == 1
+}
+
+/// Whether the result of float arithmetic is quantized anywhere.
+fn rounds_inexact_floats(graph: &Graph) -> bool {
+    let inexact = inexact_values(graph);
+    let quantizes = |node: &Node| node.outputs.iter().any(|&id| graph[id].ty.quantization.is_some());
+    graph.body.nodes.iter().any(|node| node.outputs.iter().any(|id| inexact.contains(id)) && node.any(&quantizes))
 }
 
 /// Whether a model has hybrid layers. They round their inputs, so an input's last bit can move it a whole step.

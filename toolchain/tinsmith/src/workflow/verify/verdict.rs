@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Accuracy, Comparison, Coverage};
+use super::{Accuracy, Comparison, Coverage, Fidelity};
 
 #[derive(Serialize)]
 pub struct Verdict {
@@ -31,6 +31,8 @@ pub struct Verdict {
     /// The first layer that differs from the interpreter, or the layers that it is among.
     pub suspect_layers: Vec<String>,
     pub expected: Option<Comparison>,
+    /// How a quantized model compares with the float one, on the samples of `--input`.
+    pub float_model: Option<Fidelity>,
     pub accuracy: Option<Accuracy>,
     pub stack: Stack,
     /// The most instructions that any sample took.
@@ -64,6 +66,9 @@ impl Verdict {
                 None => "; --tolerance allows a distance",
             };
             return Some(format!("the board agrees with the interpreter, but differs from --expect{advice}"));
+        }
+        if let Some(failure) = self.float_model.as_ref().and_then(Fidelity::failure) {
+            return Some(failure);
         }
         let Accuracy { percent, minimum, .. } = self.accuracy.as_ref()?;
         let minimum = minimum.filter(|minimum| percent < minimum)?;

@@ -98,14 +98,25 @@ fn quantizing() -> Vec<Arg> {
     vec![
         flag("calibrate", "SAMPLES")
             .help("Quantize a float model to suit these samples: a .npz file, or a .npy file for each input, in order"),
-        flag("save-ranges", "FILE").help("Write what calibration found to this TOML file"),
+        flag("save-ranges", "FILE").help("Write the calibrated ranges and each layer's precision to this TOML file"),
         flag("ranges", "FILE")
             .conflicts_with_all(["calibrate", "save-ranges"])
             .help("In place of --calibrate: quantize with a file from --save-ranges"),
-        flag("precision", "PRECISION").help("The integers to quantize to [default: int8]"),
-        flag("keep-float", "NODE")
-            .help("Leave this layer in float: its number, its name or its result's name. Give it once for each"),
-        flag("io", "TYPE").help("The elements of the quantized model's inputs and outputs [default: float32]"),
+        flag("precision", "PRECISION")
+            .help("What the layers work on. With auto, each gets the cheapest that reaches --min-snr [default: auto]"),
+        flag("min-snr", "DECIBELS").allow_negative_numbers(true).help(
+            "The least signal-to-noise ratio of each output against the float model [default: 20, or 10 with a forced \
+             --precision, --weight-bits 4 or an integer --io]",
+        ),
+        flag("weight-bits", "BITS").help("With 4, pack the weights of the layers that can bear it in 4 bits [default: 8]"),
+        flag("keep-float", "NODE").help(
+            "Leave this layer in float: its number, its name, its result's name, or a pattern with * and ?. Give it \
+             once for each",
+        ),
+        flag("io", "[PORT=]TYPE").help(
+            "The elements of the quantized model's inputs and outputs, or of one of them: float32, int8, uint8 or int16 \
+             [default: float32]",
+        ),
     ]
 }
 

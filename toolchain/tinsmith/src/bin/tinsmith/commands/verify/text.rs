@@ -2,7 +2,8 @@
 
 use tinsmith::workflow::text::grouped;
 use tinsmith::workflow::verify::{
-    Accuracy, Comparison, Difference, FaultCount, NotFinite, Reading, Stack, StatusDifference, Verdict, describe_status,
+    Accuracy, Comparison, Difference, FaultCount, Fidelity, NotFinite, Reading, Stack, StatusDifference, Verdict,
+    describe_status,
 };
 
 pub fn verdict(verdict: &Verdict) -> String {
@@ -51,6 +52,7 @@ fn findings(verdict: &Verdict) -> Vec<(&'static str, Vec<String>)> {
     findings.push(("interpreter", comparison(verdict, &verdict.interpreter)));
     findings.extend(verdict.expected.as_ref().map(|expected| ("expected", comparison(verdict, expected))));
     findings.extend(verdict.suspect_place().map(|place| ("first differs", vec![place])));
+    findings.extend(verdict.float_model.as_ref().map(|found| ("float model", fidelity(found))));
     findings.extend(verdict.accuracy.as_ref().map(|found| ("accuracy", accuracy(found))));
     findings.push(("stack", vec![format!("{used} bytes used, and the header allows for {bound}")]));
     if let Some(count) = verdict.instructions {
@@ -80,6 +82,15 @@ fn difference(difference: &Difference) -> String {
         "sample {sample}, output {output} {name:?}: {differing_elements} of {elements} elements; \
          element {element} is {got}, not {expected}"
     )
+}
+
+fn fidelity(Fidelity { outputs, minimum_db }: &Fidelity) -> Vec<String> {
+    let verdict =
+        minimum_db.map_or("too few samples to judge by".to_owned(), |minimum| format!("{minimum} dB would pass"));
+    outputs
+        .iter()
+        .map(|output| format!("{} has a signal-to-noise ratio of {:.1} dB; {verdict}", output.name, output.snr_db))
+        .collect()
 }
 
 /// Gives the accuracy, and explains how the classes were read.

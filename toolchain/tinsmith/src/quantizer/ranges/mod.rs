@@ -1,5 +1,7 @@
 //! The result of calibration, and its file, which `docs/quantizing.md` describes.
 
+mod choices;
+
 use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -7,14 +9,14 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tinsmith_bundle::{NamedFile, Notice, Origin, WriteError};
-use tinsmith_quantize::Statistics;
+use tinsmith_quantize::{Calibration, Shifts, Statistics};
 use tinsmith_target::explain;
 use toml::Spanned;
 
 use crate::model::read_file;
-use crate::{Error, Model, Samples};
+use crate::{Error, Model, QuantizeOptions, Samples};
 
-/// Format 1 has the same keys, but names other tensors, and has other constants in its digest.
+/// Format 1 has no choices, names other tensors, and has other constants in its digest.
 const FORMAT: i64 = 2;
 
 const FIRST_LINE: &str = "# What a float model's tensors held on its samples, for `tinsmith build --ranges`.";
@@ -22,13 +24,15 @@ const FIRST_LINE: &str = "# What a float model's tensors held on its samples, fo
 /// Starts the last line, whose digest shows whether the user has edited the others.
 const SEAL: &str = "# SHA-256 of the lines above, as they were saved: ";
 
-/// What a float model's tensors held on some samples: all that quantizing needs of the data.
+/// What a float model's tensors held on some samples, and the precision that suits each layer: all that quantizing
+/// needs of the data.
 #[derive(Clone, Debug)]
 pub struct Ranges {
-    format: i64,
     /// A digest of the constants of the model that they were measured on.
     weights: Option<String>,
-    statistics: Vec<Statistics>,
+    calibration: Calibration,
+    /// The samples and the options that the choices were searched for with. A file has neither.
+    search: Option<(Samples, QuantizeOptions)>,
     /// The file that they were read from.
     path: Option<PathBuf>,
     /// The files of the model and of the samples that they were measured on.
@@ -46,7 +50,9 @@ struct Document {
     #[serde(rename = "format")]
     _format: i64,
     weights: Option<String>,
+    #[serde(default)]
     tensor: Vec<Spanned<Entry>>,
+    choices: Option<choices::Table>,
 }
 
 #[derive(Deserialize)]
@@ -57,12 +63,17 @@ struct Entry {
     extremes: [f32; 2],
     #[serde(default)]
     input_means: Vec<f32>,
+    shifts: Option<Vec<i32>>,
 }
 
 impl Ranges {
-    pub(super) fn new(model: &Model, samples: &Samples, statistics: Vec<Statistics>) -> Self {
-        let sources = [&model.files[..], &samples.files].concat();
-        Self { format: FORMAT, weights: Some(digest(model, FORMAT)), statistics, path: None, sources }
+    pub(super) fn new(model: &Model, samples: &Samples, options: &QuantizeOptions, calibration: Calibration) -> Self {
+        let (sources, search) = ([&model.files[..], &samples.files].concat(), Some((samples.clone(), options.clone())));
+        Self { weights: Some(digest(model, FORMAT)), calibration, search, path: None, sources }
+    }
+
+    pub(super) fn search(&self) -> Option<&(Samples, QuantizeOptions)> {
+        self.search.as_ref()
     }
 
     /// The files that they come from.
@@ -102,11 +113,17 @@ impl Ranges {
         if !(1..=FORMAT).contains(&format) {
             return Err(format!("found format {format}, but this release reads 1 to {FORMAT}"));
         }
-        let Document { weights, tensor: entries, .. } = toml::from_str(text).map_err(|error| explain(&error))?;
-        let (mut statistics, mut names) = (Vec::new(), HashSet::new());
+        let Document { weights, tensor: entries, choices, .. } =
+            toml::from_str(text).map_err(|error| explain(&error))?;
+        let at_line =
+            |(start, problem): (usize, String)| format!("line {}: {problem}", text[..start].matches('\n').count() + 1);
+        let choices = choices.map(choices::Table::read).transpose().map_err(at_line)?;
+        let (mut calibration, mut names) =
+            (Calibration { has_format_1: format == 1, choices, ..Calibration::default() }, HashSet::new());
         for entry in entries {
-            let (start, Entry { name, range, extremes, input_means }) = (entry.span().start, entry.into_inner());
-            let refuse = |problem| Err(format!("line {}: {name}: {problem}", text[..start].matches('\n').count() + 1));
+            let (start, Entry { name, range, extremes, input_means, shifts }) =
+                (entry.span().start, entry.into_inner());
+            let refuse = |problem| Err(at_line((start, format!("{name}: {problem}"))));
             if ![range, extremes].iter().all(|ends| ends.is_sorted()) {
                 return refuse("`range` and `extremes` each take two numbers, the lower first");
             }
@@ -116,20 +133,21 @@ impl Ranges {
             if !names.insert(name.clone()) {
                 return refuse("an earlier tensor has this name");
             }
-            statistics.push(Statistics { name, extremes, range, input_means });
+            calibration.shifts.extend(shifts.map(|exponents| Shifts { name: name.clone(), exponents }));
+            calibration.tensors.push(Statistics { name, extremes, range, input_means });
         }
-        Ok(Self { format, weights, statistics, path: None, sources: Vec::new() })
+        Ok(Self { weights, calibration, search: None, path: None, sources: Vec::new() })
     }
 
-    pub(super) fn has_format_1(&self) -> bool {
-        self.format == 1
+    fn format(&self) -> i64 {
+        if self.calibration.has_format_1 { 1 } else { FORMAT }
     }
 
-    pub(super) fn statistics_for(&self, model: &Model) -> Result<&[Statistics], Error> {
-        if self.weights.as_ref().is_some_and(|weights| *weights != digest(model, self.format)) {
+    pub(super) fn calibration_for(&self, model: &Model) -> Result<&Calibration, Error> {
+        if self.weights.as_ref().is_some_and(|weights| *weights != digest(model, self.format())) {
             return Err(self.misfit(model, "they were measured with other weights"));
         }
-        Ok(&self.statistics)
+        Ok(&self.calibration)
     }
 
     pub(super) fn misfit(&self, model: &Model, problem: impl Display) -> Error {
@@ -149,21 +167,31 @@ impl Display for Ranges {
 
 impl Ranges {
     fn write_unsealed(&self, f: &mut impl fmt::Write) -> fmt::Result {
-        writeln!(f, "{FIRST_LINE}\nformat = {}", self.format)?;
-        let quoted = |text: &str| toml::Value::from(text);
+        writeln!(f, "{FIRST_LINE}\nformat = {}", self.format())?;
         if let Some(weights) = &self.weights {
             writeln!(f, "weights = {}", quoted(weights))?;
         }
-        for Statistics { name, extremes, range, input_means } in &self.statistics {
+        for Statistics { name, extremes, range, input_means } in &self.calibration.tensors {
             let [range, extremes] = [range, extremes].map(|ends| numbers(ends));
             writeln!(f, "\n[[tensor]]\nname = {}\nrange = [{range}]\nextremes = [{extremes}]", quoted(name))?;
             if !input_means.is_empty() {
-                let lines = String::from_iter(input_means.chunks(8).map(|line| format!("    {},\n", numbers(line))));
-                writeln!(f, "input-means = [\n{lines}]")?;
+                write_list(f, "input-means", input_means)?;
+            }
+            for Shifts { exponents, .. } in self.calibration.shifts.iter().filter(|shifts| shifts.name == *name) {
+                writeln!(f, "shifts = {exponents:?}")?;
             }
         }
-        Ok(())
+        self.calibration.choices.iter().try_for_each(|choices| choices::write(f, choices))
     }
+}
+
+fn quoted(text: &str) -> toml::Value {
+    text.into()
+}
+
+fn write_list(f: &mut impl fmt::Write, key: &str, list: &[f32]) -> fmt::Result {
+    let lines = String::from_iter(list.chunks(8).map(|line| format!("    {},\n", numbers(line))));
+    writeln!(f, "{key} = [\n{lines}]")
 }
 
 fn sealed(text: &str) -> String {
