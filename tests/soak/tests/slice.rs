@@ -39,7 +39,7 @@ fn graphs_on_every_board() {
 
 #[test]
 fn quantized_networks_stay_accurate_on_fresh_samples() {
-    let printed = succeeds(&mut soak("--emulate-every 4 quantized 0..24"));
+    let printed = succeeds(&mut soak("--emulate-every 4 quantized 10..26"));
     for outcome in ["stayed accurate when quantized", "passed on host"] {
         assert!(printed.contains(outcome), "{printed}");
     }

@@ -20,6 +20,8 @@ pub(super) const ELEMENTS: [Element; 3] = [Element::I8, Element::I16, Element::F
 pub(super) const STATE_BYTE: f64 = 1.0;
 /// The price of a byte of any other tensor or constant.
 pub(super) const BYTE: f64 = 0.05;
+/// If 4-bit weights are asked for, a wider one counts as this many more bytes. So noise brings it back, but speed does not.
+const UNPACKED_SURCHARGE: usize = 4;
 
 /// An element's position in [`ELEMENTS`].
 pub(super) fn rank(element: Element) -> usize {
@@ -50,6 +52,7 @@ pub(super) struct Pricer<'a> {
     converter: Converter<'a>,
     /// The price of a byte of a layer's constants.
     flash_byte: f64,
+    saves_flash: bool,
 }
 
 impl<'a> Pricer<'a> {
@@ -59,12 +62,17 @@ impl<'a> Pricer<'a> {
         let macs: f64 = products().map(|layer| layer.runs * graph.node_tuned_macs(layer.node) as f64).sum();
         let weights: usize = products().map(|layer| graph[layer.node.inputs[1]].ty.element_count()).sum();
         let flash_byte = if saves_flash { (macs / weights.max(1) as f64).max(2.0) } else { BYTE };
-        Self { host, converter: Converter::new(graph, &survey.ranges), flash_byte }
+        Self { host, converter: Converter::new(graph, &survey.ranges), flash_byte, saves_flash }
     }
 
     /// Returns `None` if the layer has no form in this precision, or the ranges rule it out.
     pub fn offer(&mut self, layer: &Layer, choice: Choice) -> Option<Offer> {
         let precision = choice.precision;
+        let weights = if layer.is_linear() { self.converter.graph[layer.node.inputs[1]].ty.element_count() } else { 0 };
+        let (packed, surcharge) = match precision {
+            Precision::Int4 => (weights / 2, 0),
+            _ => (0, if self.saves_flash { UNPACKED_SURCHARGE * weights } else { 0 }),
+        };
         let mut price = |wanted: Element| {
             let region = self.converter.alone(layer, &choice, [precision.operands(), wanted]);
             let found = region.map(|region| {
@@ -74,9 +82,7 @@ impl<'a> Pricer<'a> {
             self.converter.forget();
             let (graph, given) = found?;
             let constants = graph.values.iter().filter_map(|value| value.constant.as_ref()).map(|data| data.len());
-            let packed =
-                choice.weights.as_ref().filter(|_| precision == Precision::Int4).map(|all| all.steps.len() / 2);
-            let bytes = constants.sum::<usize>() - packed.unwrap_or(0);
+            let bytes = constants.sum::<usize>() + surcharge - packed;
             Some((layer.runs * self.host.cycles(graph) + self.flash_byte * bytes as f64, given))
         };
         // A result that has no range stays as it was computed.
