@@ -1,7 +1,8 @@
 //! SVDF, hybrid and dynamically quantized layers, and products of computed floats, on the tiles.
 
 use tinsmith::{Model, Optimize, Options, Weights, internal};
-use tinsmith_graph::{Element, Graph, Op};
+use tinsmith_graph::{Element, Graph, Op, Tensor};
+use tinsmith_reference::Interpreter;
 use tinsmith_testkit::tile_edges;
 
 use crate::support::{GOALS, check, fixture, options, repository};
@@ -60,6 +61,29 @@ fn hybrid_and_dynamic_layers_multiply_int8() {
         let found = factors(&path);
         assert!(found.contains(&[Element::I8; 2]), "{}: {found:?}", path.display());
     }
+}
+
+/// The outputs of an optimized model whose first input is 1, 2, 3 and so on, but for a NaN at the start.
+fn outputs_after_a_nan(path: &std::path::Path) -> Vec<Tensor> {
+    let graph = tinsmith_optimize::optimize(internal::graph(&Model::read(path).unwrap()).clone());
+    let mut inputs = tinsmith_testkit::random_inputs(&graph, 0);
+    let values = (0..inputs[0].data.len() / size_of::<f32>()).map(|at| if at == 0 { f32::NAN } else { at as f32 });
+    inputs[0] = Tensor::from_floats(inputs[0].ty.clone(), values);
+    Interpreter::new(&graph).run(&inputs).unwrap()
+}
+
+#[test]
+fn a_hybrid_layer_does_not_hide_a_nan() {
+    let outputs = outputs_after_a_nan(&fixture("op_fully_connected_hybrid"));
+    assert!(f32::from_le_bytes(outputs[0].data[..4].try_into().unwrap()).is_nan());
+}
+
+#[test]
+fn dynamic_quantization_stores_a_nan_as_zero() {
+    let outputs = outputs_after_a_nan(&repository().join("tests/fixtures/onnx/conversions/model.onnx"));
+    // The fixture ends with the three results of DynamicQuantizeLinear, and one more.
+    let stored = &outputs[outputs.len() - 4];
+    assert_eq!((stored.ty.element, stored.data[0], stored.data[23]), (Element::U8, 0, 255));
 }
 
 #[test]
