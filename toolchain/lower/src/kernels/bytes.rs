@@ -2,7 +2,7 @@
 
 use tinsmith_loops::{Builder, Expr, Function, Type};
 
-use crate::isa::Machine;
+use crate::isa::{Machine, pin};
 
 /// The number of loads that are issued before their stores.
 const BATCH: usize = 4;
@@ -109,23 +109,41 @@ pub fn mover(machine: &Machine, direction: Direction) -> Function {
         b.advance(source, left);
     }
     let word = machine.profile.word_bytes;
-    let mut passes = vec![(word, machine.unroll(if word > 16 { 2 } else { 8 })), (4, 1)];
+    let batch = machine.unroll(match word {
+        ..=4 => BATCH,
+        5..=16 => 2 * BATCH,
+        _ => 2,
+    });
+    let mut passes = vec![(word, batch * machine.unroll(if word == 4 { 8 } else { 1 })), (word, batch), (4, 1)];
     passes.dedup();
     let align = declared_alignment(machine, 4);
     for (size, count) in passes {
         let bytes = (size * count).cast_signed();
         let enough = || Expr::from(bytes - 1).less_than(left);
+        let advance = |b: &mut Builder, step: isize| {
+            b.advance(target, step);
+            b.advance(source, step);
+            // Or else LLVM would use negative offsets, which Thumb-1 lacks.
+            pin(b, "r", &[target, source]);
+        };
+        let mut offsets = Vec::from_iter((0..count).map(|index| index * size));
+        if direction == Direction::Up {
+            offsets.reverse();
+        }
         b.when(enough(), |b| {
             b.do_while(|b| {
-                let (start, step) = if direction == Direction::Up { (-bytes, -bytes) } else { (0, bytes) };
-                let offsets = (0..count).map(|index| start + (index * size).cast_signed());
-                let load =
-                    |at: isize| (at, b.bind("chunk", source.at(at).load_aligned(chunk_type(machine, size), align)));
-                for (at, value) in offsets.map(load).collect::<Vec<_>>() {
-                    b.store_aligned(target.at(at), value, align);
+                if direction == Direction::Up {
+                    advance(b, -bytes);
                 }
-                b.advance(target, step);
-                b.advance(source, step);
+                for batch in offsets.chunks(batch) {
+                    let load = |&at| b.bind("chunk", source.at(at).load_aligned(chunk_type(machine, size), align));
+                    for (&at, value) in batch.iter().zip(Vec::from_iter(batch.iter().map(load))) {
+                        b.store_aligned(target.at(at), value, align);
+                    }
+                }
+                if direction == Direction::Down {
+                    advance(b, bytes);
+                }
                 b.advance(left, -bytes);
                 enough()
             });

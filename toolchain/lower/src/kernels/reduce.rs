@@ -59,7 +59,7 @@ impl Reduction {
             reduces_rows: row_axis.is_some_and(|axis| axes.contains(&axis)),
             kept: those(false),
             reduced: those(true),
-            reducer: Reducer::new(machine, op, channels, 1),
+            reducer: Reducer::new(machine, op, channels, (machine.arithmetic.integers.count / 2).min(4)),
         }
     }
 

@@ -61,6 +61,11 @@ pub trait Loops {
     /// The number of words of weights in a tile of quads.
     fn quads(&self) -> usize;
 
+    /// The longest group of quads whose code fits in the cache beside an epilogue.
+    fn longest_group(&self) -> usize {
+        usize::MAX
+    }
+
     /// Roughly, the cycles for a group of this length and this many words.
     fn quad_cycles(&self, group: usize, quads: usize) -> f64;
 
@@ -77,7 +82,7 @@ pub fn tiles(loops: &'static dyn Loops, filter: &Filter) -> Vec<Box<dyn Tile>> {
         tiles
             .extend(loops.pair_pixels().iter().map(|&pixels| Box::new(PixelPairs { loops, pixels, corrections }) as _));
     }
-    let groups = QUAD_GROUPS.into_iter().filter(|&group| filter.depth().is_multiple_of(group));
+    let groups = QUAD_GROUPS.into_iter().filter(|&group| group <= loops.longest_group() && filter.depth().is_multiple_of(group));
     let quads = groups.filter_map(|group| Some(ChannelQuads { loops, corrections: Corrections::new(&rows, group)? }));
     tiles.extend(quads.map(|tile| Box::new(tile) as _));
     tiles

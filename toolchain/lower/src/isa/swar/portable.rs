@@ -108,6 +108,10 @@ impl Loops for PortableLoops {
         2
     }
 
+    fn longest_group(&self) -> usize {
+        8
+    }
+
     fn quad_cycles(&self, group: usize, quads: usize) -> f64 {
         (group * (2 + 7 * quads) + 10 * quads + 4) as f64
     }

@@ -156,8 +156,9 @@ impl Depthwise {
     fn emit_strip(&self, b: &mut Builder, frame: &Frame, strip: &Strip, segments: &Segments, along: Expr, output: Var) {
         let (machine, vectors, block) = (frame.machine, self.vectors, self.block());
         let (constants, output) = (b.variable("constants", &frame.constants), b.variable("output", output));
-        // On a scalar core, a pointer for each row that moves with the channel takes less than one index for them all.
-        let step = usize::from(matches!(segments, Segments::Listed(_)) && vectors.lanes * self.multiplier == 1);
+        // On a Cortex-M4 or its like, a pointer for each row that moves with the channel beats one index for them all.
+        let moves_pointers = machine.arithmetic.overlaps_loads && vectors.lanes * self.multiplier == 1;
+        let step = usize::from(moves_pointers && matches!(segments, Segments::Listed(_)));
         let listed = if let Segments::Listed(all) = segments { &all[..] } else { &[] };
         let listed = Vec::from_iter(listed.iter().map(|segment| b.variable("segment", segment.at(&along * step))));
         let padding = (self.product.filter.padding as i8, self.pairs_fit);
