@@ -62,7 +62,10 @@ impl DepthwiseStep<'_> {
     /// The portable expansion.
     pub fn expand(&self, isa: &(impl Isa + ?Sized), b: &mut Builder) {
         let weights = Vec::from_iter((0..self.weight_count).map(|index| isa.widen(b, self.load_weights(index))));
-        for batch in self.each.chunks(isa.profile().depthwise.inputs) {
+        // A full strip leaves room for one input less.
+        let registers = isa.profile().depthwise;
+        let at_once = (registers.inputs - usize::from(self.sums.len() == registers.accumulators)).max(1);
+        for batch in self.each.chunks(at_once) {
             let values: Vec<Expr> = batch.iter().map(|input| isa.widen(b, self.load(input))).collect();
             let mut touched = Vec::new();
             for (value, input) in values.iter().zip(batch) {

@@ -75,8 +75,12 @@ impl Addition {
     fn results(&self, machine: &Machine, b: &mut Builder, [first, second]: [Expr; 2]) -> Expr {
         let steps = machine.fixed_point(first.ty().lanes);
         let sum = if let Some(LinearAdd { factors, offset, shift }) = self.linear {
-            let offset = Expr::from(offset).splat(first.ty().lanes);
-            (offset + first * factors[0] + second * factors[1]) >> shift
+            let partial = b.variable("partial", Expr::from(offset).splat(first.ty().lanes) + first * factors[0]);
+            // LLVM would add the offset last, which takes an instruction of its own.
+            if machine.arithmetic.overlaps_loads {
+                machine.isa.hold(b, &[partial]);
+            }
+            (partial + second * factors[1]) >> shift
         } else {
             let mut scaled = |side: usize, input: Expr| {
                 let shifted = (input - self.zero_points[side]) << self.add.left_shift as usize;
