@@ -106,16 +106,19 @@ impl Addition {
 
         let lanes = ChannelVectors::new(this.count, machine.profile.lanes).lanes;
         let straight = |b: &mut Builder, count: usize| {
-            let load = |at: usize| {
+            let load = |b: &mut Builder, at: usize| {
                 [0, 1].map(|side| {
                     let ty = if this.strides[side] == 0 { Type::I8 } else { Type::I8.with_lanes(lanes) };
                     b.bind("operand", inputs[side].at(at * this.strides[side]).load(ty).to(Type::I32).splat(lanes))
                 })
             };
-            let operands: Vec<[Expr; 2]> = (0..count).step_by(lanes).map(load).collect();
-            for (at, operands) in (0..count).step_by(lanes).zip(operands) {
-                let results = self.results(machine, b, operands);
-                store_lanes(machine, b, output.at(at), results, count - at);
+            // Loads come first, unless the core has too few registers to hold them.
+            let starts = Vec::from_iter((0..count).step_by(lanes));
+            for batch in starts.chunks(if machine.arithmetic.integers.count < 8 { 1 } else { usize::MAX }) {
+                for (&at, operands) in batch.iter().zip(Vec::from_iter(batch.iter().map(|&at| load(b, at)))) {
+                    let results = self.results(machine, b, operands);
+                    store_lanes(machine, b, output.at(at), results, count - at);
+                }
             }
             advance(b, count);
             b.advance(output, count);

@@ -82,7 +82,8 @@ pub fn tiles(loops: &'static dyn Loops, filter: &Filter) -> Vec<Box<dyn Tile>> {
         tiles
             .extend(loops.pair_pixels().iter().map(|&pixels| Box::new(PixelPairs { loops, pixels, corrections }) as _));
     }
-    let groups = QUAD_GROUPS.into_iter().filter(|&group| group <= loops.longest_group() && filter.depth().is_multiple_of(group));
+    let groups =
+        QUAD_GROUPS.into_iter().filter(|&group| group <= loops.longest_group() && filter.depth().is_multiple_of(group));
     let quads = groups.filter_map(|group| Some(ChannelQuads { loops, corrections: Corrections::new(&rows, group)? }));
     tiles.extend(quads.map(|tile| Box::new(tile) as _));
     tiles

@@ -152,7 +152,8 @@ impl TileRegisters {
         let biases =
             self.sums[0].iter().filter(|_| self.has_biases).map(|sum| format!("ldr {sum}, [{}], #4", self.weights));
         let prologue = Vec::from_iter(biases.chain(first));
-        let epilogue_bytes = 36 * job.pixels * job.width;
+        // The pixels share the loads of a channel's parameters.
+        let epilogue_bytes = (20 + 16 * job.pixels) * job.width;
         let room = job.code_budget.saturating_sub(epilogue_bytes) / (4 * step.len());
         let compare = |assembler: &mut Assembler, steps: usize| {
             let (end, spare) = (assembler.on_stack(job.inputs.at(bytes / count * (1 + steps))), &self.temporaries[0]);
