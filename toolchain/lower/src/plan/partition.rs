@@ -21,7 +21,7 @@ const MAX_EFFORT: usize = 1 << 27;
 const MAX_EFFORT_PER_LAYER: usize = 1 << 16;
 /// With no limit to meet, a stage may be slower than its layers alone by this share of their time, and by
 /// `FAIR_SHARE_OF_TOTAL` of the whole network's.
-const FAIR_SLOWDOWN: f64 = 0.15;
+const FAIR_SLOWDOWN: f64 = 0.4;
 const FAIR_SHARE_OF_TOTAL: f64 = 0.02;
 
 /// Which variant each layer of a stage takes.
