@@ -149,6 +149,33 @@ fn saved_ranges_give_the_same_bytes_without_the_samples() {
 }
 
 #[test]
+fn edited_ranges_vouch_for_no_ratio_and_lend_no_weights_to_another_model() {
+    let workspace = workspace();
+    succeeds(&mut workspace.tinsmith(&format!("{BUILD} --calibrate x.npy --precision int8 --save-ranges r.toml")));
+    let saved = workspace.text("r.toml");
+    let has_ratios = |ranges: &str, folder: &str| {
+        workspace.write("r.toml", ranges);
+        let report = json(&mut workspace.tinsmith(&format!("{BUILD} --ranges r.toml -o {folder}")));
+        ["outputs", "layers"].map(|key| !report["bundles"][0]["quantized"][key].as_array().unwrap().is_empty())
+    };
+    assert_eq!(has_ratios(&saved.replace('\n', "\r\n"), "saved"), [true; 2]);
+    assert_eq!(has_ratios(&saved.replacen("range = [-", "range = [-9", 1), "edited"), [false; 2]);
+
+    let (bare, int8) = (saved.replacen("weights = ", "# ", 1), "dot_general)\"\nprecision = \"int8\"\n");
+    let others = format!("{int8}scales = {:?}\nweights = \"{}\"\n", [1.0; 8], "01".repeat(96));
+    assert!(bare.contains(int8), "{bare}");
+    assert_eq!(has_ratios(&bare.replacen(int8, &others, 1), "others"), [false; 2]);
+    assert!(workspace.bundle("others") == workspace.bundle("saved"));
+
+    workspace.write("r.toml", bare.replacen(int8, &others.replace("int8", "int4"), 1));
+    fails(
+        &mut workspace.tinsmith(&format!("{BUILD} --ranges r.toml")),
+        1,
+        &["the weights of line 5", "calibrate again"],
+    );
+}
+
+#[test]
 fn what_cannot_reach_the_target_is_refused_and_saves_nothing() {
     let workspace = workspace();
     for (flags, phrases) in [
@@ -217,6 +244,20 @@ fn a_project_saves_one_set_of_choices_for_all_its_targets() {
 }
 
 #[test]
+fn a_project_that_saves_ranges_is_verified_with_the_choices_that_it_builds() {
+    let workspace = workspace();
+    let project = "targets = ['cortex-m0plus', 'cortex-m55']\n[models.net]\npath = 'net.mlir'\ncalibrate = 'x.npy'";
+    let has_float_products = |line: &str| {
+        workspace.write("tinsmith.toml", format!("{project}\n{line}"));
+        let output = workspace.tinsmith("verify net --board mps3-an547").output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success(), "{printed}");
+        !printed.contains("quantized to int8")
+    };
+    assert_eq!(["", "save-ranges = 'r.toml'"].map(has_float_products), [true, false]);
+}
+
+#[test]
 fn samples_come_as_users_save_them() {
     let workspace = workspace();
     let ranges = |file: &[u8]| {
@@ -254,9 +295,9 @@ fn a_loop_that_never_ends_on_a_sample_is_refused() {
         }";
     workspace.write("net.mlir", counting);
     let mut build = workspace.tinsmith(&format!("{BUILD} --calibrate steps.npy"));
-    workspace.write("steps.npy", floats(&[2], &[1.0, 0.5]));
+    workspace.write("steps.npy", floats(&[8], &[1.0, 0.5, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]));
     succeeds(&mut build);
-    workspace.write("steps.npy", floats(&[2], &[1.0, 0.0]));
+    workspace.write("steps.npy", floats(&[8], &[1.0, 0.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]));
     fails(&mut build, 1, &["net.mlir: on sample 1: a loop had not ended"]);
 }
 

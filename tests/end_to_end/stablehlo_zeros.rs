@@ -203,8 +203,8 @@ fn the_quantizer_sees_through_the_care_for_zeros() {
         }",
     );
     let sample = Tensor::from_floats(
-        TensorType::plain(Element::F32, [2, 64]),
-        (-32_i8..32).chain((-32..32).rev()).map(f32::from),
+        TensorType::plain(Element::F32, [8, 64]),
+        (0..8_i16).flat_map(|turn| (0..64).map(move |at| f32::from((at + 9 * turn) % 64 - 32))),
     );
     let quantizer = Quantizer::new(&model).unwrap();
     let ranges = quantizer.calibrate(&Samples::new(&model, sample.data.chunks(256)).unwrap()).unwrap();

@@ -25,7 +25,7 @@ fn models() -> Workspace {
         out = 'out'
         models.a = { path = 'a.tflite', weights = 'external' }
         models.b = { path = 'b.onnx', instrument = true }
-        models.c = { path = 'c.mlir', calibrate = 'c.npy', save-ranges = 'out/c.toml' }";
+        models.c = { path = 'c.mlir', calibrate = 'c.npy', min-snr = 0, save-ranges = 'out/c.toml' }";
     workspace.write("tinsmith.toml", project);
     workspace
 }

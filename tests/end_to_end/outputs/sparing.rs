@@ -12,7 +12,7 @@ const BUILD: &str = "build digits.tflite --target rv32imc -o out";
 const FIRMWARE: &str = "firmware digits.tflite --board mps3-an547 -o out";
 const DUMP: &str = "run digits.tflite --input seven.npy --dump-layers out";
 const TRACE: &str = "profile digits.tflite --board mps2-an386 --trace";
-const RANGES: &str = "build net.mlir --target host --calibrate x.npy -o out --save-ranges";
+const RANGES: &str = "build net.mlir --target host --calibrate x.npy --min-snr 0 -o out --save-ranges";
 
 const FOREIGN: &str = "Tinsmith did not write it";
 const INPUT: &str = "is an input of this build";
@@ -129,7 +129,9 @@ fn the_library_follows_the_same_rule() {
     let bundle = tinsmith::compile(&digits(), &Target::find("rv32imc").unwrap(), &Options::default()).unwrap();
     let model = Model::read(workspace.path("net.mlir")).unwrap();
     let samples = Samples::read(&model, &[workspace.path("x.npy")]).unwrap();
-    let ranges = Quantizer::new(&model).unwrap().calibrate(&samples).unwrap();
+    let mut options = tinsmith::QuantizeOptions::default();
+    options.min_snr = Some(0.0);
+    let ranges = Quantizer::new(&model).unwrap().calibrate_for(&samples, &options).unwrap();
     let before = tree(&workspace.path("."));
     for (written, phrase) in [
         (bundle.write(workspace.path(".")), FOREIGN),
@@ -152,7 +154,7 @@ fn every_output_is_replaced_in_silence_with_or_without_its_stamp() {
         "profile m.tflite --board mps2-an386 --trace out/t.json",
         "report m.tflite --target rv32imc -o out/m.html",
         "run digits.tflite --input seven.npy --dump-layers out",
-        "build net.mlir --target host --calibrate x.npy --save-ranges out/r.toml -o out",
+        "build net.mlir --target host --calibrate x.npy --min-snr 0 --save-ranges out/r.toml -o out",
         "build",
     ];
     let workspace = float_model();

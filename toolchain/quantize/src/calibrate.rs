@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use tinsmith_graph::{Composite, Element, Graph, Node, Op, ValueId};
+use tinsmith_graph::{Composite, Element, Graph, Node, Op, Tensor, ValueId};
 use tinsmith_optimize::channel_count;
 
-use super::encoding::{UNBOUNDED, extremes};
+use super::encoding::{UNBOUNDED, extremes, reals};
 use super::histogram::{Histogram, best_range, whole_range, with_headroom};
 use super::trial::Bench;
 use super::webs::{is_link, is_view};
@@ -16,6 +16,9 @@ const NEGLIGIBLE_SHARE: f32 = 0.002;
 
 /// A tensor drifts if hearing the samples again takes it beyond its range by this share of the range's width.
 const DRIFT: f32 = 0.25;
+
+/// The last hearing repeats one stretch of the samples this many times.
+const REPEATS: usize = 8;
 
 /// All that quantizing needs to know of one tensor.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +90,8 @@ pub(super) struct Measured {
 /// Measures each tensor on the samples.
 ///
 /// State may grow for as long as the device runs, as a counter does, and then no range would hold. So a model with state
-/// hears the samples a second time, with no reset, to show which tensors drift.
+/// hears the samples a second time, with no reset, to show which tensors drift. A sum of samples whose mean is 0 would
+/// come back to where it started, so the model then hears one stretch of them over and over.
 pub(super) fn measure(graph: &Graph, bench: &Bench) -> Result<Measured, Error> {
     let (observed, softmaxes) = (observed(graph), softmax_inputs(graph));
     let mut tallies = Vec::from_iter(observed.iter().map(|tensor| Tally::new(softmaxes.get(&tensor.id).copied())));
@@ -95,8 +99,11 @@ pub(super) fn measure(graph: &Graph, bench: &Bench) -> Result<Measured, Error> {
     let mut channels = Vec::from_iter(averaged.iter().map(|&id| Channels::new(channel_count(graph, id))));
 
     let ids = Vec::from_iter(observed.iter().map(|tensor| tensor.id).chain(averaged.iter().copied()));
-    let (count, hearings) = (bench.samples.len(), if graph.states.is_empty() { 1 } else { 2 });
-    let samples = Vec::from_iter(bench.samples.iter().cycle().take(hearings * count).cloned());
+    let (count, mut samples) = (bench.samples.len(), bench.samples.to_vec());
+    if !graph.states.is_empty() {
+        samples.extend_from_slice(bench.samples);
+        samples.extend(most_biased(bench.samples, count.div_ceil(REPEATS)).iter().cycle().take(count).cloned());
+    }
     let ended = record::each_value(graph, &ids, bench.host, &samples, &mut |sample, at, value| {
         match (at.checked_sub(observed.len()), bench.is_held_out.get(sample)) {
             (Some(input), Some(false)) => channels[input].add(value),
@@ -128,6 +135,23 @@ pub(super) fn measure(graph: &Graph, bench: &Bench) -> Result<Measured, Error> {
         roomy: statistics(true, true),
         peaks: averaged.into_iter().zip(channels.into_iter().map(|each| each.peaks)).collect(),
     })
+}
+
+/// The stretch of `len` samples whose float inputs' mean is furthest from that of all.
+fn most_biased(samples: &[Vec<Tensor>], len: usize) -> &[Vec<Tensor>] {
+    let mean = |stretch: &[Vec<Tensor>]| {
+        let mut means = Vec::new();
+        for sample in stretch {
+            let values = Vec::from_iter(sample.iter().filter(|input| input.ty.element.is_float()).flat_map(reals));
+            means.resize(values.len(), 0.0);
+            means.iter_mut().zip(values).for_each(|(mean, x)| *mean += f64::from(x) / stretch.len() as f64);
+        }
+        means
+    };
+    let overall = mean(samples);
+    let bias = |stretch| mean(stretch).iter().zip(&overall).map(|(own, all)| (own - all).powi(2)).sum::<f64>();
+    let stretches = samples.chunks_exact(len.max(1)).map(|stretch| (stretch, bias(stretch)));
+    stretches.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(samples, |(stretch, _)| stretch)
 }
 
 /// The rows of a softmax's input.
@@ -165,7 +189,7 @@ struct Tally {
     histograms: [Histogram; 2],
     /// The same. They are `None` until there has been a value.
     extremes: [Option<[f32; 2]>; 2],
-    /// Those of the second hearing.
+    /// Those of the later hearings.
     later_extremes: [f32; 2],
     rows: Option<Rows>,
 }

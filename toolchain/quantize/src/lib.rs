@@ -22,6 +22,7 @@ mod host;
 mod layers;
 mod linear;
 mod migrate;
+mod parts;
 mod plain;
 mod precision;
 mod prices;
@@ -92,6 +93,10 @@ pub enum Error {
     NoFloats,
     #[error("the samples never vary")]
     ConstantSamples,
+    #[error("input {position} {name:?} is the same in every sample")]
+    ConstantInput { position: usize, name: String },
+    #[error("only {distinct} samples differ, and at least {least} must")]
+    FewSamples { distinct: usize, least: usize },
     #[error("on sample {index}: {problem}")]
     Sample { index: usize, problem: String },
     /// The host's own message.
@@ -153,9 +158,7 @@ impl Network {
     ) -> Result<Calibration, Error> {
         // A wrong name is refused before any work.
         settings.find_ports(&self.graph).and(settings.find_kept(&self.graph))?;
-        if !self.graph.body.inputs.is_empty() && samples.iter().all(|sample| *sample == samples[0]) {
-            return Err(Error::ConstantSamples);
-        }
+        trial::check_samples(&self.graph, samples, settings)?;
         let bench = Bench::new(&self.graph, host, samples)?;
         let measured = calibrate::measure(&self.graph, &bench)?;
         let survey = Survey::new(&self.graph, Ranges::new(&self.graph, &measured.partial)?, settings)?;

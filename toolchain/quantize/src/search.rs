@@ -133,7 +133,19 @@ impl<'a> Search<'a> {
             self.survey.ports.iter().flat_map(|port| [Element::I8, Element::I16].map(|to| Site::Port(port, to)));
         let first = self.first.choices.clone();
         let is_coarse = |layer: usize, choice: &Choice| choice.precision <= Precision::Int8 || *choice == first[layer];
-        let noise = self.probe(is_coarse, ports.collect())?;
+        // A build from the saved ranges may force int8 where these settings rule it out, and must know its noise.
+        let is_ruled_out = |&at: &usize| {
+            let layer = &self.survey.layers[at];
+            (self.settings.activations == Some(Element::I16) || self.survey.kept.contains(&layer.node.origin))
+                && layer.form(Element::I8).is_some()
+                && !self.survey.ranges.lacks_any_of(layer.node)
+        };
+        let ruled_out = Vec::from_iter((0..self.menus.len()).filter(is_ruled_out));
+        let layers = ruled_out.iter().map(|&layer| Site::Layer(layer, Precision::Int8.into()));
+        let mut noise = self.probe(is_coarse, layers.chain(ports).collect())?;
+        for (&layer, noise) in ruled_out.iter().zip(noise.drain(..ruled_out.len())) {
+            self.layer_ratios[layer].extend(noise.map(|noise| (Precision::Int8, decibels(noise))));
+        }
         for (ratios, noise) in self.port_ratios.iter_mut().zip(noise.chunks(2)) {
             let pairs = [Precision::Int8, Precision::Int16].into_iter().zip(noise);
             ratios.extend(pairs.filter_map(|(precision, &noise)| Some((precision, decibels(noise?)))));

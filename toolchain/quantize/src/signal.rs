@@ -2,18 +2,14 @@
 //!
 //! Noise is a *share* of that variation's energy, so the noise of several layers adds up.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use tinsmith_graph::{Element, Graph, Node, Op, Tensor, TensorType, ValueId};
 use tinsmith_reference::evaluate;
 
 use super::encoding::reals;
-
-/// Parts of an output are measured apart if their elements' variances differ by more than this factor.
-const UNLIKE: f64 = 10.0;
-
-/// A variance below this share of the mean square is only the rounding of float32.
-const LEAST_VARIATION: f64 = 1e-14;
+use super::parts::{Part, Variation};
 
 /// A comparison or a choice with at most this many results goes wrong too seldom for the samples to show it.
 const FEW_DECISIONS: usize = 16;
@@ -112,101 +108,106 @@ fn deciders(graph: &Graph) -> BTreeSet<ValueId> {
     deciders
 }
 
-/// Elements of one tensor that are measured together.
-struct Part {
+/// The rows along one axis of a tensor.
+#[derive(Clone, Copy)]
+struct Rows {
+    len: usize,
+    /// The distance between the elements of a row.
+    stride: usize,
+}
+
+/// The rows that a node may turn into an integer, as an argmax does. It sees only the differences within each.
+fn ranked_rows(graph: &Graph, id: ValueId) -> Vec<Rows> {
+    let (TensorType { element, shape, .. }, nodes) = (&graph[id].ty, graph.body.nodes.iter());
+    let readers = nodes.filter(|node| element.is_float() && node.op.is_pure() && node.inputs.contains(&id));
+    let results = readers.flat_map(|node| &node.outputs).map(|&result| &graph[result].ty);
+    let results = Vec::from_iter(results.filter(|ty| !ty.element.is_float() && ty.element != Element::Bool));
+    let is_reduced = |&axis: &usize| {
+        let count = |lens: &[usize]| lens.iter().filter(|&&len| len == shape[axis]).count();
+        shape[axis] > 1 && results.iter().any(|ty| count(&ty.shape) < count(shape))
+    };
+    let rows = |axis: usize| Rows { len: shape[axis], stride: shape[axis + 1..].iter().product() };
+    (0..shape.len()).filter(is_reduced).map(rows).collect()
+}
+
+/// A tensor's values, less the mean of each row if there are `rows`.
+fn centred(values: &[f32], rows: Option<Rows>) -> Cow<'_, [f32]> {
+    let Some(Rows { len, stride }) = rows.filter(|_| !values.is_empty()) else { return Cow::Borrowed(values) };
+    let mut centred = values.to_vec();
+    for start in (0..values.len()).step_by(len * stride).flat_map(|block| block..block + stride) {
+        let row = (start..).step_by(stride).take(len);
+        let finite = row.clone().map(|at| f64::from(values[at])).filter(|x| x.is_finite());
+        let mean = finite.clone().sum::<f64>() / finite.count().max(1) as f64;
+        row.for_each(|at| centred[at] = (f64::from(values[at]) - mean) as f32);
+    }
+    Cow::Owned(centred)
+}
+
+/// A measured tensor, either as it is or with its rows centred.
+struct View {
     output: Option<usize>,
     tensor: usize,
-    elements: Vec<usize>,
-    /// The sum of their variances.
-    energy: f64,
+    rows: Option<Rows>,
+    parts: Vec<Part>,
 }
 
 pub(super) struct Signal {
-    parts: Vec<Part>,
+    views: Vec<View>,
     /// The mean of each element of each tensor.
-    means: Vec<Vec<f64>>,
+    means: Values,
 }
 
 impl Signal {
     /// `exact` has the values of the `measured` tensors on each sample.
     pub fn new(graph: &Graph, measured: &[Watched], exact: &[Values]) -> Self {
-        let (labels, mut signal) = (labels(graph, measured), Self { parts: Vec::new(), means: Vec::new() });
+        let (labels, mut signal) = (labels(graph, measured), Self { views: Vec::new(), means: Vec::new() });
         for (tensor, &Watched { id, output }) in measured.iter().enumerate() {
-            let moments = |element: usize| {
-                let finite = || exact.iter().map(|all| f64::from(all[tensor][element])).filter(|x| x.is_finite());
-                let count = finite().count().max(1) as f64;
-                let mean = finite().sum::<f64>() / count;
-                (mean, finite().map(|x| (x - mean).powi(2)).sum::<f64>() / count)
-            };
-            let (means, variances): (Vec<_>, Vec<_>) = (0..graph[id].ty.element_count()).map(moments).unzip();
-            let mut pieces = BTreeMap::<i64, Vec<usize>>::new();
-            for element in 0..means.len() {
-                pieces.entry(labels.get(&id).map_or(0, |all| all.word(element))).or_default().push(element);
+            let decides = output.is_none_or(|at| graph.body.outputs[at] != id);
+            let ranked = ranked_rows(graph, id).into_iter().filter(|_| decides).map(Some);
+            for rows in [None].into_iter().chain(ranked) {
+                let samples = Vec::from_iter(exact.iter().map(|all| centred(&all[tensor], rows)));
+                let samples = Vec::from_iter(samples.iter().map(|sample| &sample[..]));
+                let variation = Variation::new(&samples, graph[id].ty.element_count());
+                let parts = variation.parts(&graph[id].ty.shape, |at| labels.get(&id).map_or(0, |all| all.word(at)));
+                signal.views.push(View { output, tensor, rows, parts });
+                if rows.is_none() {
+                    signal.means.push(variation.means.iter().map(|&mean| mean as f32).collect());
+                }
             }
-            let part = |elements: Vec<usize>| {
-                let variation: f64 = elements.iter().map(|&at| variances[at]).sum();
-                let size: f64 = elements.iter().map(|&at| means[at].powi(2)).sum();
-                // A part that never varies is measured against its size.
-                let energy = if variation > LEAST_VARIATION * size { variation } else { size };
-                Part { output, tensor, elements, energy }
-            };
-            signal.parts.extend(join_alike(pieces.into_values().map(part).collect()));
-            signal.means.push(means);
         }
         signal
     }
 
     /// Each part's noise on one sample.
     pub fn shares(&self, exact: &Values, found: &Values) -> Vec<f64> {
-        let share = |part: &Part| {
-            let error = |&at: &usize| match [exact, found].map(|all| f64::from(all[part.tensor][at])) {
-                [exact, found] if exact == found || exact.is_nan() => 0.0,
-                [exact, found] if exact.is_finite() && found.is_finite() => (exact - found).powi(2),
-                _ => f64::INFINITY,
-            };
-            let noise: f64 = part.elements.iter().map(error).sum();
-            let share = if noise == 0.0 { 0.0 } else { noise / part.energy };
+        let mut shares = Vec::new();
+        for view in &self.views {
+            let [exact, found] = [exact, found].map(|all| centred(&all[view.tensor], view.rows));
+            let own = view.parts.iter().map(|part| part.share(&exact, &found));
             // A wrong decision spoils a whole run, and its chance goes with the error itself and not with its square.
-            if part.output.is_some() { share } else { WRONG_DECISION * share.sqrt() }
-        };
-        self.parts.iter().map(share).collect()
+            shares.extend(own.map(|share| if view.output.is_some() { share } else { WRONG_DECISION * share.sqrt() }));
+        }
+        shares
     }
 
     /// How far one sample's values are from their means, as a share of the usual distance.
     pub fn strength(&self, exact: &Values) -> f64 {
-        let means = self.means.iter().map(|means| means.iter().map(|&mean| mean as f32).collect()).collect();
-        self.shares(exact, &means).into_iter().filter(|share| share.is_finite()).sum()
+        self.shares(exact, &self.means).into_iter().filter(|share| share.is_finite()).sum()
     }
 
     /// Each output's position and its ratio in decibels, which is that of its worst part.
     pub fn by_output(&self, shares: &[f64]) -> Vec<(usize, f64)> {
         let mut worst = BTreeMap::<usize, f64>::new();
-        for (output, &share) in self.parts.iter().zip(shares).filter_map(|(part, share)| Some((part.output?, share))) {
+        let outputs = self.views.iter().flat_map(|view| view.parts.iter().map(|_| view.output));
+        for (output, &share) in outputs.zip(shares).filter_map(|(output, share)| Some((output?, share))) {
             worst.entry(output).and_modify(|worst| *worst = worst.max(share)).or_insert(share);
         }
         worst.into_iter().map(|(output, share)| (output, decibels(share))).collect()
     }
 
     pub fn part_count(&self) -> usize {
-        self.parts.len()
+        self.views.iter().map(|view| view.parts.len()).sum()
     }
-}
-
-/// Joins parts whose elements vary about as much, such as the steps of an unrolled loop.
-fn join_alike(mut parts: Vec<Part>) -> Vec<Part> {
-    let variance = |part: &Part| part.energy / part.elements.len() as f64;
-    parts.sort_by(|a, b| variance(a).total_cmp(&variance(b)));
-    let (mut joined, mut least) = (Vec::<Part>::new(), 0.0);
-    for part in parts {
-        match joined.last_mut().filter(|_| variance(&part) <= UNLIKE * least) {
-            Some(last) => {
-                last.energy += part.energy;
-                last.elements.extend(part.elements);
-            }
-            None => least = variance(joined.push_mut(part)),
-        }
-    }
-    joined
 }
 
 /// For each tensor that comes from a concatenation, a label for each element, which says what it was part of before.

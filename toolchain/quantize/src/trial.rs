@@ -1,11 +1,14 @@
 //! Runs a quantized graph on the samples, and measures its noise against the float one.
 
+use std::collections::HashMap;
+
 use tinsmith_graph::{Element, Graph, Tensor, ValueId};
 use tinsmith_reference::expanded;
 
 use super::assemble::assemble;
-use super::encoding::Encoding;
+use super::encoding::{Encoding, reals};
 use super::host::{self, Host, Stage};
+use super::settings::Settings;
 use super::signal::{Signal, Values, Watched, means, values, watched};
 use super::survey::{Choice, Survey};
 use super::{Error, with_outputs};
@@ -15,6 +18,58 @@ const HELD_OUT: f64 = 0.25;
 
 /// A model with state has its samples held out in this many runs at most, since neighbours are alike.
 const BLOCKS: usize = 16;
+
+/// With fewer distinct samples, too few are held out to show how the ranges fare on others.
+const LEAST_SAMPLES: usize = 8;
+
+/// Refuses samples that cannot show what the inputs will hold.
+pub(super) fn check_samples(graph: &Graph, samples: &[Vec<Tensor>], settings: &Settings) -> Result<(), Error> {
+    if graph.body.inputs.is_empty() {
+        return Ok(());
+    }
+    let is_constant =
+        |position: usize| samples.iter().all(|sample| are_equal(&sample[position], &samples[0][position]));
+    if (0..graph.body.inputs.len()).all(is_constant) {
+        return Err(Error::ConstantSamples);
+    }
+    // A limit of 0 dB accepts any result, so the samples need not vouch for one.
+    if settings.aim() <= 0.0 {
+        return Ok(());
+    }
+    // An integer input, such as a mask or a sample rate, has no range to get wrong.
+    let has_range = |id: ValueId| {
+        let is_read = graph.body.nodes.iter().any(|node| node.inputs.contains(&id));
+        is_read && graph[id].ty.element.is_float() && graph[id].ty.element_count() > 0
+    };
+    if let Some((position, &id)) =
+        graph.body.inputs.iter().enumerate().find(|&(at, &id)| has_range(id) && is_constant(at))
+    {
+        return Err(Error::ConstantInput { position, name: graph[id].name.clone() });
+    }
+    match distinct(graph, samples).1 {
+        distinct @ ..LEAST_SAMPLES => Err(Error::FewSamples { distinct, least: LEAST_SAMPLES }),
+        _ => Ok(()),
+    }
+}
+
+/// Zeros of either sign are equal.
+fn are_equal(a: &Tensor, b: &Tensor) -> bool {
+    a == b || (a.ty.element == Element::F32 && reals(a) == reals(b))
+}
+
+/// Numbers the samples so that copies share a number. Also returns how many numbers there are.
+fn distinct(graph: &Graph, samples: &[Vec<Tensor>]) -> (Vec<usize>, usize) {
+    // A token that comes again in a stream is no copy, since the state differs.
+    if !graph.states.is_empty() && !graph.body.inputs.iter().any(|&id| graph[id].ty.element.is_float()) {
+        return ((0..samples.len()).collect(), samples.len());
+    }
+    let (mut known, mut numbers) = (HashMap::<Vec<&[u8]>, usize>::new(), Vec::new());
+    for sample in samples {
+        let next = known.len();
+        numbers.push(*known.entry(sample.iter().map(|tensor| &tensor.data[..]).collect()).or_insert(next));
+    }
+    (numbers, known.len())
+}
 
 /// Whether to take item `index` of a list, so that this share is taken, evenly and with no period.
 pub(super) fn is_taken(index: usize, share: f64) -> bool {
@@ -47,8 +102,10 @@ impl<'a> Bench<'a> {
         let (measured, mut exact) = (watched(graph), Vec::new());
         let float = with_outputs(graph.clone(), measured.iter().map(|watched| watched.id).collect());
         host::run_all(host, &float, samples, Stage::Calibrating, &mut |_, outputs| exact.push(values(&outputs)))?;
-        let block = if graph.states.is_empty() { 1 } else { samples.len().div_ceil(BLOCKS) };
-        let is_held_out = (0..samples.len()).map(|index| is_taken(index / block, HELD_OUT)).collect();
+        // Copies of a sample are held out together, or else the ranges would have seen it.
+        let (numbers, count) = distinct(graph, samples);
+        let block = if graph.states.is_empty() { 1 } else { count.div_ceil(BLOCKS) };
+        let is_held_out = numbers.into_iter().map(|number| is_taken(number / block, HELD_OUT)).collect();
         Ok(Self { host, samples, is_held_out, signal: Signal::new(graph, &measured, &exact), measured, exact })
     }
 

@@ -261,3 +261,104 @@ fn four_bit_weights_make_up_for_their_errors_and_yield_to_the_target() {
     assert!(packed == [false, true] && found > 29.0, "{packed:?} at {found} dB");
     assert_eq!(with_target(Some(found + 2.0)).0, [false, false]);
 }
+
+fn two_layers(net: &mut Net, x: ValueId) -> ValueId {
+    let y = net.dense(x, 48);
+    net.dense(y, 24)
+}
+
+#[test]
+fn a_loud_sample_hides_no_noise_of_the_others() {
+    let graph = Net::of(ROWS, two_layers);
+    let seen = samples_with(&graph, 1, |index, _, x| if index == 0 { 100.0 * x } else { x });
+    let quantized = quantize_on(&graph, &seen, &Settings::default()).unwrap();
+    let found = snr(&graph, &quantized.graph, &samples_with(&graph, 2, |_, _, x| x), |_| true);
+    assert!(found > 18.0, "{found} dB with {:?}", quantized.report);
+}
+
+#[test]
+fn silent_samples_raise_nothing() {
+    let graph = Net::of(ROWS, two_layers);
+    let seen = samples_with(&graph, 1, |index, _, x| if index % 3 == 0 { x } else { 0.0 });
+    assert_eq!(quantize_on(&graph, &seen, &Settings::default()).unwrap().report.raised, []);
+}
+
+#[test]
+fn quiet_positions_on_any_axis_are_measured_apart() {
+    let graph = Net::of(ROWS, two_layers);
+    let [seen, fresh] = [1, 2].map(|seed| samples_with(&graph, seed, |_, at, x| if at < 24 { 300.0 * x } else { x }));
+    let quantized = quantize_on(&graph, &seen, &Settings::default()).unwrap();
+    assert!(snr(&graph, &quantized.graph, &fresh, |at| at >= 24) > 18.0, "{:?}", quantized.report);
+
+    let graph = Net::of(ROWS, |net, x| {
+        let gains = Vec::from_iter((0..24).map(|column| if column < 4 { 300.0 } else { 1.0 }));
+        let (y, gains) = (two_layers(net, x), net.numbers(&gains));
+        net.layer("scale").map(&[y, gains], |x| &x[0] * &x[1])
+    });
+    let settings = Settings { named_ports: vec![("out".into(), Element::I8)], ..Settings::default() };
+    assert_eq!(shortfall(&graph, &samples(&graph), &settings).culprits[0].name, "output 0");
+}
+
+#[test]
+fn a_term_common_to_all_scores_hides_no_noise_from_an_argmax() {
+    let graph = Net::of(&[1, 4], |net, x| {
+        let weights = Vec::from_iter((0..12).map(|at| if at % 4 == 3 { 300.0 } else { f32::from(at % 5 == 0) }));
+        let weights = net.numbers(&weights);
+        let weights = net.composer.reshape(weights, vec![3, 4]).unwrap();
+        let layer = net.layer("scores").composer.plain_layer(weights).unwrap();
+        let scores = net.composer.dense(x, layer).unwrap();
+        net.layer("argmax").composer.position_of_best(scores, 1, Element::I32, |new, best| best.less_than(new)).unwrap()
+    });
+    let settings = Settings { activations: Some(Element::I8), ..Settings::default() };
+    assert!(matches!(shortfall(&graph, &samples(&graph), &settings).output, Some((0, ..3.0))));
+}
+
+#[test]
+fn a_float_input_that_never_varies_is_refused() {
+    let mut graph = Net::of(ROWS, |net, x| net.layer("square").map(&[x], |x| &x[0] * &x[0]));
+    let second = graph.add_value(graph[graph.body.inputs[0]].ty.clone());
+    let mut copy = graph.body.nodes[0].clone();
+    copy.inputs.fill(second);
+    copy.outputs = vec![graph.add_value(graph[second].ty.clone())];
+    graph.body.inputs.push(second);
+    graph.body.outputs.push(copy.outputs[0]);
+    graph.body.nodes.push(copy);
+    let zeros_of_either_sign = samples_with(&graph, 1, |_, _, x| 0.0 * x);
+    let pairs = Vec::from_iter(samples(&graph).into_iter().zip(zeros_of_either_sign).map(|(a, b)| [a, b].concat()));
+    assert!(quantize_on(&graph, &pairs, &Settings { min_snr: Some(0.0), ..Settings::default() }).is_ok());
+    assert!(matches!(quantize_on(&graph, &pairs, &Settings::default()), Err(Error::ConstantInput { position: 1, .. })));
+}
+
+#[test]
+fn copies_of_a_sample_count_once_and_are_held_out_together() {
+    let graph = Net::of(ROWS, two_layers);
+    let repeated = |distinct: &[_]| Samples::from_iter(distinct.iter().cycle().take(48).cloned());
+    let few = quantize_on(&graph, &repeated(&samples(&graph)[..3]), &Settings::default());
+    assert_eq!(few.err(), Some(Error::FewSamples { distinct: 3, least: 8 }));
+
+    // The second sample is held out, so ranges that have not seen a copy of it clip it.
+    let distinct = samples_with(&graph, 1, |index, _, x| if index == 1 { 3.0 * x } else { x });
+    let quantized = quantize_on(&graph, &repeated(&distinct[..8]), &forced(Element::I8)).unwrap();
+    assert!(quantized.report.noise.outputs[0].1 < 10.0, "{:?}", quantized.report);
+}
+
+#[test]
+fn ranges_saved_with_int8_ruled_out_still_refuse_it() {
+    let graph = Net::of(ROWS, magnitude);
+    let (samples, int8) = (samples_with(&graph, 1, peaky), Settings { min_snr: Some(18.0), ..forced(Element::I8) });
+    for settings in [forced(Element::I16), Settings { keep_float: vec!["*".to_owned()], ..Settings::default() }] {
+        let (network, calibration) = calibrate(&graph, &samples, &settings).unwrap();
+        assert!(matches!(network.quantize(&calibration, &int8), Err(Error::TooNoisy(_))), "{settings:?}");
+    }
+}
+
+#[test]
+fn a_sum_of_samples_whose_mean_is_zero_stays_in_float() {
+    let graph = Net::of(ROWS, |net, x| {
+        let total = net.with_state(ROWS, |net, old| net.layer("total").map(&[old, x], |x| &x[0] + &x[1]));
+        net.dense(total, 64)
+    });
+    let half = |sign: f32| samples_with(&graph, 1, |_, _, x| sign * x);
+    let quantized = quantize_on(&graph, &[half(1.0), half(-1.0)].concat(), &Settings::default()).unwrap();
+    assert!(floats(&quantized).iter().any(|&(layer, why)| layer.contains("total") && why == Reason::Range));
+}

@@ -99,6 +99,13 @@ impl<'a> Quantizer<'a> {
         let calibration = self.with_host(|host| self.network.calibrate(tensors, &settings, host))?;
         let calibration = calibration.map_err(|error| match error {
             quantize::Error::ConstantSamples => self.model.refusal(samples.never_vary()),
+            quantize::Error::ConstantInput { .. } => self.model.refusal(format!(
+                "{error}, which says nothing of its range; give it the values that it will have, or use --carry if it \
+                 is state"
+            )),
+            quantize::Error::FewSamples { .. } => {
+                self.model.refusal(format!("{error}; calibrate on about a hundred real ones"))
+            }
             error => self.refusal(error),
         })?;
         Ok(Ranges::new(self.model, samples, options, calibration))
@@ -123,8 +130,11 @@ impl<'a> Quantizer<'a> {
     ) -> Result<(Model, Report), Error> {
         let ranges = self.suited(ranges, options)?;
         let quantized = self.network.quantize(ranges.calibration_for(self.model)?, &options.settings()?);
-        let quantize::Quantized { graph, report, input_extremes } =
+        let quantize::Quantized { graph, mut report, input_extremes } =
             quantized.map_err(|error| self.blame(&ranges, options, error))?;
+        if ranges.is_edited() {
+            report.noise = quantize::Noise::default();
+        }
         let source = FloatSource { graph: self.model.graph.clone(), input_extremes, min_snr: report.limit };
         let mut model = Model { float: Some(Arc::new(source)), ..self.model.with_graph(graph) };
         model.add_files(&ranges.files());

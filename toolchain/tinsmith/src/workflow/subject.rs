@@ -55,6 +55,7 @@ impl Subject {
         let defaults = Settings { name: Some(model.name.to_string()), ..model.inheritable_settings()? };
         let mut file = ModelFile::new(model.path.clone(), self.settings.or(&defaults));
         file.sources.push(config.to_owned());
+        file.deciding_build = model.deciding_build().cloned();
         Ok(file)
     }
 
@@ -76,6 +77,8 @@ pub(super) struct ModelFile {
     pub settings: Settings,
     /// The files that the workflow reads, except those that the model's file refers to. No output may replace one.
     pub sources: Vec<PathBuf>,
+    /// The project's build whose target guides the quantizer, whichever target the model is compiled for.
+    deciding_build: Option<Settings>,
 }
 
 impl ModelFile {
@@ -86,7 +89,7 @@ impl ModelFile {
             sources.extend(board.sources().into_iter().chain(target_file(&board.target)));
         }
         sources.extend(settings.target.as_deref().and_then(target_file));
-        Self { path, settings, sources }
+        Self { path, settings, sources, deciding_build: None }
     }
 
     /// Reads the model, and quantizes it if the settings say so.
@@ -108,10 +111,11 @@ impl ModelFile {
         Ok(model)
     }
 
-    /// The target that the model will be compiled for, if the settings name one.
+    /// The target whose costs guide the quantizer, if the settings name one.
     fn target(&self) -> Result<Option<Target>, Error> {
-        let board = self.settings.board.as_deref().map(Board::find).transpose().map_err(Error::other)?;
-        board.map(|board| board.target).or(self.settings.target.clone()).as_deref().map(Target::find).transpose()
+        let settings = self.deciding_build.as_ref().unwrap_or(&self.settings);
+        let board = settings.board.as_deref().map(Board::find).transpose().map_err(Error::other)?;
+        board.map(|board| board.target).or(settings.target.clone()).as_deref().map(Target::find).transpose()
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Ranges {
     /// A digest of the constants of the model that they were measured on.
     weights: Option<String>,
     calibration: Calibration,
+    /// Whether their file was changed after its ratios were measured. Those may then refuse a build, but vouch for none.
+    is_edited: bool,
     /// The samples and the options that the choices were searched for with. A file has neither.
     search: Option<(Samples, QuantizeOptions)>,
     /// The file that they were read from.
@@ -69,11 +71,15 @@ struct Entry {
 impl Ranges {
     pub(super) fn new(model: &Model, samples: &Samples, options: &QuantizeOptions, calibration: Calibration) -> Self {
         let (sources, search) = ([&model.files[..], &samples.files].concat(), Some((samples.clone(), options.clone())));
-        Self { weights: Some(digest(model, FORMAT)), calibration, search, path: None, sources }
+        Self { weights: Some(digest(model, FORMAT)), calibration, is_edited: false, search, path: None, sources }
     }
 
     pub(super) fn search(&self) -> Option<&(Samples, QuantizeOptions)> {
         self.search.as_ref()
+    }
+
+    pub(super) fn is_edited(&self) -> bool {
+        self.is_edited
     }
 
     /// The files that they come from.
@@ -117,7 +123,12 @@ impl Ranges {
             toml::from_str(text).map_err(|error| explain(&error))?;
         let at_line =
             |(start, problem): (usize, String)| format!("line {}: {problem}", text[..start].matches('\n').count() + 1);
-        let choices = choices.map(choices::Table::read).transpose().map_err(at_line)?;
+        let mut choices = choices.map(choices::Table::read).transpose().map_err(at_line)?;
+        let is_edited = choices.is_some() && (weights.is_none() || !is_sealed(&normalised(text)));
+        if weights.is_none() {
+            // Without the digest, the saved weights may be another model's.
+            choices.iter_mut().flat_map(|choices| &mut choices.layers).for_each(|layer| layer.weights = None);
+        }
         let (mut calibration, mut names) =
             (Calibration { has_format_1: format == 1, choices, ..Calibration::default() }, HashSet::new());
         for entry in entries {
@@ -136,7 +147,7 @@ impl Ranges {
             calibration.shifts.extend(shifts.map(|exponents| Shifts { name: name.clone(), exponents }));
             calibration.tensors.push(Statistics { name, extremes, range, input_means });
         }
-        Ok(Self { weights, calibration, search: None, path: None, sources: Vec::new() })
+        Ok(Self { weights, calibration, is_edited, search: None, path: None, sources: Vec::new() })
     }
 
     fn format(&self) -> i64 {
@@ -161,7 +172,7 @@ impl Display for Ranges {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut text = String::new();
         self.write_unsealed(&mut text)?;
-        f.write_str(&sealed(&text))
+        f.write_str(&if self.is_edited { text } else { sealed(&text) })
     }
 }
 
@@ -198,13 +209,22 @@ fn sealed(text: &str) -> String {
     format!("{text}{SEAL}{:x}\n", Sha256::digest(text))
 }
 
+fn is_sealed(file: &str) -> bool {
+    file.rsplit_once(SEAL).is_some_and(|(text, _)| sealed(text) == file)
+}
+
+/// Undoes what an editor or version control may do to a file that nobody has edited.
+fn normalised(file: &str) -> String {
+    file.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
 /// Judges a file that is in the way of ranges with this text.
 fn origin(old: &[u8], new: &str) -> Origin {
-    let old = String::from_utf8_lossy(old).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let old = normalised(&String::from_utf8_lossy(old));
     if !old.lines().any(|line| line == FIRST_LINE || line.starts_with(SEAL)) || toml::from_str::<Version>(&old).is_err()
     {
         Origin::Foreign
-    } else if sealed(&old) == new || old.rsplit_once(SEAL).is_some_and(|(text, _)| sealed(text) == old) {
+    } else if sealed(&old) == new || is_sealed(&old) {
         Origin::Intact
     } else {
         Origin::Marked

@@ -63,6 +63,11 @@ impl ProjectModel {
         self.settings.first().check_conflicts()?;
         Ok(self.settings.first().clone().inheritable())
     }
+
+    /// If it saves ranges, the settings of its first build, whose target decides the quantizer's choices for all.
+    pub fn deciding_build(&self) -> Option<&Settings> {
+        Some(self.settings.first()).filter(|first| first.save_ranges.is_some() && first.has_destination())
+    }
 }
 
 fn read_text(path: &Path) -> io::Result<String> {
