@@ -31,15 +31,16 @@ impl Levels {
     pub fn round(self, composer: &mut Composer, input: ValueId, axes: usize) -> Result<ValueId> {
         let rank = composer.ty(input).shape.len();
         let axes = Vec::from_iter(rank.saturating_sub(axes)..rank);
-        let [low, high] = [Reducer::Min, Reducer::Maximum].map(|reducer| composer.reduce(input, &axes, reducer));
-        let ends = [low?, high?];
+        // A NaN counts as an infinity, which is faster than a maximum that keeps NaNs.
+        let numbers = composer.map(&[input], |x| Scalar::float(f32::INFINITY).min(&x[0]))?;
+        let ends = [composer.reduce(input, &axes, Reducer::Min)?, composer.reduce(numbers, &axes, Reducer::Max)?];
         // A part that is all zeros gets the smallest normal step, since any step will do.
         let step = composer.map(&ends, |end| {
             let step = match self {
                 Self::Symmetric => end[1].max(-&end[0]) / 127.0,
                 Self::Asymmetric => (end[1].max(0.0) - end[0].min(0.0)) / 255.0,
             };
-            // A NaN or an infinity makes the step NaN, so that products in integers show it too.
+            // An infinity makes the step NaN, so that products in integers show it too.
             step.max(f32::MIN_POSITIVE) + &step * 0.0
         })?;
         let inverse = composer.map(&[step], |step| Scalar::float(1.0) / &step[0])?;
