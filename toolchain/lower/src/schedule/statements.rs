@@ -48,7 +48,13 @@ impl Scheduler {
 
     fn reordered(&self, run: Vec<(Stmt, Task)>) -> impl Iterator<Item = Stmt> + use<> {
         let (mut statements, tasks): (Vec<_>, Vec<_>) = run.into_iter().map(|(each, task)| (Some(each), task)).unzip();
-        self.order(&tasks, Registers::Virtual).into_iter().filter_map(move |index| statements[index].take())
+        let has_float_vectors =
+            tasks.iter().any(|task| (task.operation, task.bank) == (Operation::Float, Bank::Vector));
+        let order = match has_float_vectors && !self.reorders_float_vectors {
+            true => Vec::from_iter(0..tasks.len()),
+            false => self.order(&tasks, Registers::Virtual),
+        };
+        order.into_iter().filter_map(move |index| statements[index].take())
     }
 }
 

@@ -68,6 +68,8 @@ pub struct Scheduler {
     pub(super) fuses_products: [bool; 2],
     /// Whether operations on vectors keep their order, since each change of element width costs an instruction.
     pub(super) keeps_vector_order: bool,
+    /// Whether to reorder a run that has arithmetic on vectors of floats. Helium's kernels already alternate its units.
+    pub(super) reorders_float_vectors: bool,
     pub(super) timing: fn(Operation, Bank) -> Timing,
 }
 
@@ -81,12 +83,13 @@ impl Scheduler {
             registers: [ANY_COUNT, [6, 8]],
             fuses_products: [true, false],
             keeps_vector_order: false,
+            reorders_float_vectors: true,
             timing: helium,
         };
         match pipeline {
             Pipeline::CortexM0plus | Pipeline::CortexM3 | Pipeline::CortexM4 | Pipeline::CortexA76 => None,
             Pipeline::CortexM7 => Some(Self { width: 2, timing: cortex_m7, ..single }),
-            Pipeline::CortexM55 => Some(single),
+            Pipeline::CortexM55 => Some(Self { reorders_float_vectors: false, ..single }),
             Pipeline::CortexA53 => Some(Self {
                 width: 2,
                 window: 12,
