@@ -145,7 +145,7 @@ fn builds_pair_exactly_when_their_headers_are_equal() {
     let parts = |bundle: tinsmith::Bundle| {
         let contents = internal::contents(&bundle);
         (
-            contents.pairing().library_assembly(tinsmith_target::Entry::Run),
+            contents.pairing().library_assembly(Default::default()),
             contents.weights.as_ref().map(|weights| weights.file.clone()),
         )
     };

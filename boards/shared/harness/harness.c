@@ -18,9 +18,14 @@
 #define GUARD (128 + BUNDLE_CONSTANT(ARENA_ALIGN))
 #define ARENA_SIZE BUNDLE_CONSTANT(ARENA_SIZE)
 #define STATE_SIZE BUNDLE_CONSTANT(STATE_SIZE)
+#define FAST_SIZE BUNDLE_CONSTANT(FAST_SIZE)
 
 static _Alignas(128) uint8_t arena_block[GUARD + ARENA_SIZE + GUARD];
 static _Alignas(128) uint8_t state_block[GUARD + STATE_SIZE + GUARD];
+#if FAST_SIZE > 0
+static _Alignas(128) uint8_t fast_block[GUARD + FAST_SIZE + GUARD];
+static uint8_t *const fast_area = fast_block + GUARD;
+#endif
 
 /* Comes before each sample's outputs in results.bin. */
 struct record {
@@ -69,6 +74,32 @@ static __attribute__((noinline)) void measure(void *arena, void *state, struct r
     record->stack_used = (uint32_t)(top - bottom);
 }
 
+/* The last input comes straight from the file as the bundle asks for it, so it may be larger than the board's RAM. Any
+ * other that is fed waits in a copy. */
+#define IS_LAST(index) (index + 1 == BUNDLE_CONSTANT(INPUT_COUNT))
+static size_t unread_bytes;
+
+#define DEFINE_READER(index)                                                                        \
+    static uint8_t copy##index[IS_LAST(index) ? 1 : BUNDLE_CONSTANT(INPUT##index##_BYTES)];         \
+    int BUNDLE_FUNCTION(read_input##index)(void *user, void *rows, int32_t first, int32_t count) {  \
+        const size_t row = BUNDLE_CONSTANT(INPUT##index##_ROW_BYTES), size = (size_t)count * row;   \
+        (void)user;                                                                                 \
+        if (IS_LAST(index)) {                                                                       \
+            if ((size_t)first * row + unread_bytes != BUNDLE_CONSTANT(INPUT##index##_BYTES)) return 1; \
+            system_read(rows, size);                                                                \
+            unread_bytes -= size;                                                                   \
+        } else {                                                                                    \
+            const volatile uint8_t *from = copy##index;                                             \
+            for (size_t i = 0; i < size; i++) ((uint8_t *)rows)[i] = from[(size_t)first * row + i]; \
+        }                                                                                           \
+        return 0;                                                                                   \
+    }
+#define NOTHING(port)
+FOR_EACH_INPUT_BY_KIND(NOTHING, DEFINE_READER)
+
+#define PREPARE_FEED(index)                                                   \
+    if (IS_LAST(index)) unread_bytes = BUNDLE_CONSTANT(INPUT##index##_BYTES); \
+    else system_read(copy##index, sizeof copy##index);
 #define READ_PORT(port) system_read(arena + BUNDLE_CONSTANT(port##_OFFSET), BUNDLE_CONSTANT(port##_BYTES));
 #define WRITE_PORT(port) system_write(arena + BUNDLE_CONSTANT(port##_OFFSET), BUNDLE_CONSTANT(port##_BYTES));
 
@@ -88,12 +119,20 @@ int main(void) {
             BUNDLE_FUNCTION(reset)(state);
         }
         soil(arena, ARENA_SIZE);
-        FOR_EACH_INPUT(READ_PORT)
+#if FAST_SIZE > 0
+        paint(fast_block, sizeof fast_block);
+        soil(fast_area, FAST_SIZE);
+#endif
+        FOR_EACH_INPUT_BY_KIND(READ_PORT, PREPARE_FEED)
 
         struct record record;
         measure(arena, state, &record);
+        for (uint8_t skipped; unread_bytes != 0; unread_bytes--) system_read(&skipped, 1);
         needs_reset = resets_each || (record.status != 0 && record.status != NOT_READY);
         record.arena_overrun = overrun(arena, ARENA_SIZE);
+#if FAST_SIZE > 0
+        record.arena_overrun |= overrun(fast_area, FAST_SIZE);
+#endif
         record.state_overrun = overrun(state_block + GUARD, STATE_SIZE);
 
         system_write(&record, sizeof record);

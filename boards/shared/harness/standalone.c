@@ -15,6 +15,9 @@ extern const uint32_t samples[] __attribute__((visibility("hidden")));
 /* C has no empty arrays. */
 static _Alignas(BUNDLE_CONSTANT(ARENA_ALIGN)) uint8_t arena[BUNDLE_CONSTANT(ARENA_SIZE) + 1];
 static _Alignas(BUNDLE_CONSTANT(ARENA_ALIGN)) uint8_t state[BUNDLE_CONSTANT(STATE_SIZE) + 1];
+#if BUNDLE_CONSTANT(FAST_SIZE) > 0
+static _Alignas(BUNDLE_CONSTANT(ARENA_ALIGN)) uint8_t fast_area[BUNDLE_CONSTANT(FAST_SIZE)];
+#endif
 
 /* Each call of the console halts a real core for the probe, so text is sent a line at a time. */
 static void put(char character) {
@@ -64,6 +67,22 @@ static __attribute__((unused)) void put_float(float value) {
 #define READ_PORT(port) \
     for (size_t i = 0; i != BUNDLE_CONSTANT(port##_BYTES); i++) arena[BUNDLE_CONSTANT(port##_OFFSET) + i] = *next++;
 
+/* A fed input is read where it lies, among the samples. */
+#define DEFINE_READER(index)                                                                       \
+    static const volatile uint8_t *source##index;                                                  \
+    int BUNDLE_FUNCTION(read_input##index)(void *user, void *rows, int32_t first, int32_t count) { \
+        const size_t row = BUNDLE_CONSTANT(INPUT##index##_ROW_BYTES), start = (size_t)first * row; \
+        (void)user;                                                                                \
+        for (size_t i = 0; i != (size_t)count * row; i++) ((uint8_t *)rows)[i] = source##index[start + i]; \
+        return 0;                                                                                  \
+    }
+#define NOTHING(port)
+FOR_EACH_INPUT_BY_KIND(NOTHING, DEFINE_READER)
+
+#define PREPARE_FEED(index) \
+    source##index = next;   \
+    next += BUNDLE_CONSTANT(INPUT##index##_BYTES);
+
 #define PRINT_OUTPUT(index)                                                   \
     put_text("  output " #index ":");                                         \
     for (size_t i = 0; i != BUNDLE_CONSTANT(OUTPUT##index##_ELEMENTS); i++) { \
@@ -77,7 +96,7 @@ int main(void) {
     const uint8_t *next __attribute__((unused)) = (const uint8_t *)&samples[1];
     BUNDLE_FUNCTION(reset)(state);
     for (uint32_t sample = 0; sample < samples[0]; sample++) {
-        FOR_EACH_INPUT(READ_PORT)
+        FOR_EACH_INPUT_BY_KIND(READ_PORT, PREPARE_FEED)
         uint64_t start = core_timer_start();
         int status = BUNDLE_RUN(arena, state);
         uint64_t ticks = core_timer_stop() - start;

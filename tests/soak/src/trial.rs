@@ -1,12 +1,14 @@
 //! Compares the outputs from each [`Way`] with the interpreter's outputs for the original graph.
 
-use std::collections::HashSet;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 use tinsmith::{Bundle, internal};
 use tinsmith_board::{Board, RunOptions};
 use tinsmith_graph::{Graph, Tensor};
 use tinsmith_reference::Interpreter;
 use tinsmith_testkit::recorded::mismatch;
+use tinsmith_testkit::windows::slid;
 
 use crate::case::Case;
 use crate::planted::{Change, changed};
@@ -61,8 +63,15 @@ pub fn compiles(case: &Case, ways: &[Way], fault: Change) -> Result<Verdict> {
 }
 
 pub fn with_fault(case: &Case, ways: &[Way], fault: Option<Change>) -> Result<Verdict> {
-    let mut trial = Trial { case, fault, expected: interpret(&case.graph, &case.samples)?, tried: HashSet::new() };
+    let mut trials = HashMap::new();
     for way in ways {
+        let trial = match trials.entry(way.hop(&case.graph)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let hop = *new.key();
+                new.insert(Trial::new(case, hop, fault)?)
+            }
+        };
         if trial.one(way)? == Verdict::TooLarge {
             return Ok(Verdict::TooLarge);
         }
@@ -73,14 +82,24 @@ pub fn with_fault(case: &Case, ways: &[Way], fault: Option<Change>) -> Result<Ve
 struct Trial<'a> {
     case: &'a Case,
     fault: Option<Change>,
+    /// The samples as the library takes them.
+    samples: Vec<Vec<Tensor>>,
     expected: Results<Tensor>,
     /// Two goals often give the same bundle, which need not run twice.
     tried: HashSet<Vec<Vec<u8>>>,
 }
 
-impl Trial<'_> {
+impl<'a> Trial<'a> {
+    fn new(case: &'a Case, hop: Option<usize>, fault: Option<Change>) -> Result<Self> {
+        let (samples, windows) = match hop {
+            Some(hop) => slid(&case.graph, &case.samples, hop),
+            None => (case.samples.clone(), case.samples.clone()),
+        };
+        Ok(Self { case, fault, samples, expected: interpret(&case.graph, &windows)?, tried: HashSet::new() })
+    }
+
     fn one(&mut self, way: &Way) -> Result<Verdict> {
-        let Case { graph, samples, tolerance } = self.case;
+        let (Case { graph, tolerance, .. }, samples) = (self.case, &self.samples);
         let check = |found: Results<Vec<u8>>| compare(&found, &self.expected, *tolerance);
         if way.place == PASSES {
             check(as_bytes(interpret(&tinsmith_optimize::optimize(graph.clone()), samples)?))?;
@@ -106,10 +125,15 @@ impl Trial<'_> {
 fn compile(graph: &Graph, board: &Board, way: &Way, fault: Option<Change>) -> Result<Option<Bundle>> {
     let faulty = if let Some(Change::Graph(change)) = fault { changed(graph, change) } else { None };
     let model = internal::model_from_graph(faulty.unwrap_or_else(|| graph.clone()));
-    let (target, mut options) = internal::configure(board, way.options())?;
+    let (target, mut options) = internal::configure(board, way.options(graph))?;
     let target = internal::retuned(target, way.instruction_cache, way.pipeline())?;
+    while let Some(least) =
+        options.max_step.and_then(|_| internal::least_step(&tinsmith::compile(&model, &target, &options).err()?))
+    {
+        options.max_step = Some(least);
+    }
     let fitted = |options: &_| match tinsmith::compile(&model, &target, options) {
-        Err(error) if internal::is_over_limit(&error) => Ok(None),
+        Err(error) if internal::is_over_limit(&error) || internal::least_step(&error).is_some() => Ok(None),
         Ok(bundle) if let Some(Change::Lowered(change)) = fault => {
             internal::compile_changed(&model, &target, &bundle, |lowered| change(lowered, graph)).map(Some)
         }

@@ -6,10 +6,13 @@ use clap::{Parser, ValueEnum};
 use rand::{RngExt, SeedableRng};
 use tinsmith::{Optimize, Options, Weights, internal};
 use tinsmith_board::Board;
+use tinsmith_graph::Graph;
 use tinsmith_lower::Forced;
-use tinsmith_target::Pipeline;
+use tinsmith_optimize::hop;
+use tinsmith_target::{Pipeline, input_rows};
 
 use crate::Result;
+use crate::host::READERS;
 
 /// Compiled code runs in this process, between guard pages.
 pub const HOST: &str = "host";
@@ -27,6 +30,17 @@ pub struct Way {
     cores: Option<usize>,
     #[arg(long)]
     external_weights: bool,
+    /// Slides the first input by this many rows, counting round, if it has several.
+    #[arg(long)]
+    hop: Option<usize>,
+    /// Feeds this many of the last inputs.
+    #[arg(long)]
+    feed: Option<usize>,
+    #[arg(long)]
+    fast_ram: Option<usize>,
+    /// It is raised to the least that the graph allows.
+    #[arg(long)]
+    max_step: Option<u64>,
     /// Limits RAM to three quarters of what the library would take, if that can be met.
     #[arg(long)]
     pub squeeze: bool,
@@ -85,13 +99,30 @@ impl Way {
             winograd: random.random_bool(0.7),
             ..self.clone()
         };
+        let varied = Self {
+            hop: random.random_bool(0.2).then(|| random.random_range(0..4)),
+            feed: random.random_bool(0.15).then(|| random.random_range(1..=READERS.len())),
+            fast_ram: random.random_bool(0.15).then(|| 16 << random.random_range(0..=10)),
+            max_step: (random.random_bool(0.2) && !cores).then(|| 500 << random.random_range(0..=6)),
+            ..varied
+        };
         let passes = (self.place == HOST).then(|| Self::on(PASSES));
         let goals = Goal::value_variants().iter().map(|&optimize| Self { optimize, ..varied.clone() });
         passes.into_iter().chain(goals).chain(squeeze.then(|| Self { squeeze, ..varied.clone() })).collect()
     }
 
-    pub fn options(&self) -> Options {
+    /// The hop that it takes on this graph.
+    pub fn hop(&self, graph: &Graph) -> Option<usize> {
+        let rows = input_rows(&graph[*graph.body.inputs.first()?].ty.shape);
+        let hop = 1 + self.hop? % rows;
+        hop::remembering(graph.clone(), hop).is_ok().then_some(hop)
+    }
+
+    pub fn options(&self, graph: &Graph) -> Options {
         let mut options = Options::default();
+        options.feed =
+            (0..graph.body.inputs.len()).rev().take(self.feed.unwrap_or(0)).map(|at| at.to_string()).collect();
+        (options.hop, options.fast_ram, options.max_step) = (self.hop(graph), self.fast_ram, self.max_step);
         options.optimize = match self.optimize {
             Goal::Speed => Optimize::Speed,
             Goal::Ram => Optimize::Ram,
@@ -114,6 +145,10 @@ impl fmt::Display for Way {
             goal.map(|goal| format!("optimize {}", goal.get_name())),
             self.cores.map(|cores| format!("cores {cores}")),
             self.external_weights.then(|| "external-weights".to_owned()),
+            self.hop.map(|rows| format!("hop {rows}")),
+            self.feed.map(|count| format!("feed {count}")),
+            self.fast_ram.map(|bytes| format!("fast-ram {bytes}")),
+            self.max_step.map(|cycles| format!("max-step {cycles}")),
             self.squeeze.then(|| "squeeze".to_owned()),
             self.vector_bits.map(|bits| format!("vector-bits {bits}")),
             self.instruction_cache.map(|bytes| format!("instruction-cache {bytes}")),

@@ -25,6 +25,7 @@ pub mod recorded;
 mod shapes;
 mod spec;
 pub mod tile_edges;
+pub mod windows;
 
 pub use floats::{FloatModel, FloatNetwork};
 pub use inputs::random_inputs;

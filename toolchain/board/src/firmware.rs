@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use tinsmith_target::{Area, Entry};
+use tinsmith_target::{Area, Interface};
 
 use crate::board::Build;
 use crate::process::{Finished, apt_advice, execute};
@@ -49,6 +49,9 @@ pub struct Library<'a> {
     pub archive: &'a [u8],
     /// The file of weights, if they are external.
     pub weights: Option<&'a [u8]>,
+    pub interface: Interface,
+    /// The positions of the inputs that it asks for.
+    pub fed_inputs: Vec<usize>,
     /// The size of each input, in bytes.
     pub input_sizes: Vec<usize>,
     pub output_sizes: Vec<usize>,
@@ -166,9 +169,19 @@ fn config_header(library: &Library, program: Program) -> String {
     let each = |kind, sizes: &[usize]| (0..sizes.len()).map(|i| format!(" action({kind}{i})")).collect::<String>();
     let (inputs, outputs) = (each("INPUT", &library.input_sizes), each("OUTPUT", &library.output_sizes));
     let indices = each("", &library.output_sizes);
-    let entry = Entry::run(library.weights.is_some());
-    let argument = |&area: &Area| if area == Area::Weights { "external_weights" } else { area.name() };
-    let run = format!("{}({})", entry.symbol(name), Vec::from_iter(entry.areas().iter().map(argument)).join(", "));
+    let place =
+        |i: usize| if library.fed_inputs.contains(&i) { format!(" fed({i})") } else { format!(" placed(INPUT{i})") };
+    let places: String = (0..library.input_sizes.len()).map(place).collect();
+    let argument = |area: &Area| match area {
+        Area::Fast => "fast_area",
+        Area::Weights if library.weights.is_some() => "external_weights",
+        Area::Weights | Area::User => "0",
+        Area::Arena | Area::State => area.name(),
+    };
+    let (entry, list) =
+        (library.interface.run(), |areas: &[Area]| Vec::from_iter(areas.iter().map(argument)).join(", "));
+    let arguments = entry.areas().map_or_else(|| format!("&(struct tinsmith_memory){{{}}}", list(&Area::ALL)), list);
+    let run = format!("{}({arguments})", entry.symbol(name));
     let counts = u8::from(matches!(program, Program::Harness));
     // PAINTED_STACK_SIZE is undefined first, since the header of a bundle named `painted` defines it too.
     format!(
@@ -179,6 +192,7 @@ fn config_header(library: &Library, program: Program) -> String {
          #define BUNDLE_RUN(arena, state) {run}\n\
          #define BUNDLE_CONSTANT(rest) {upper}_##rest\n\
          #define FOR_EACH_INPUT(action){inputs}\n\
+         #define FOR_EACH_INPUT_BY_KIND(placed, fed){places}\n\
          #define FOR_EACH_OUTPUT(action){outputs}\n\
          #define FOR_EACH_OUTPUT_INDEX(action){indices}\n\
          #define COUNTS_INSTRUCTIONS {counts}\n\

@@ -30,8 +30,16 @@ fn link(board: &Board) -> Firmware {
     // Linkers go by a file's contents, so an object serves as the archive.
     let archive = &fs::read(object).unwrap();
     let header = include_str!("probe.h");
-    let library =
-        Library { name: "probe", header, archive, weights: None, input_sizes: vec![4, 4], output_sizes: vec![4] };
+    let library = Library {
+        interface: Default::default(),
+        fed_inputs: Vec::new(),
+        name: "probe",
+        header,
+        archive,
+        weights: None,
+        input_sizes: vec![4, 4],
+        output_sizes: vec![4],
+    };
     Firmware::link(board, library).unwrap_or_else(|error| panic!("{}: {error}", board.name))
 }
 

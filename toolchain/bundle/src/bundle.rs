@@ -1,7 +1,8 @@
 //! The description of a compiled model.
 
+use serde::Serialize;
 use tinsmith_graph::{Element, Fault, TensorType};
-use tinsmith_target::{Buffer, Core, Entry, Target};
+use tinsmith_target::{Buffer, Core, FastArea, Interface, Target, input_rows, reader_symbol};
 
 use crate::{File, Member, Name, Object};
 
@@ -25,6 +26,9 @@ pub struct Bundle {
     pub instrumented_layers: Option<usize>,
     /// The number of cores that share the work. With more than one, the program defines `parallel_for`.
     pub cores: usize,
+    /// The most cycles that a call of `step` takes, if it has one.
+    pub max_step: Option<u64>,
+    pub hop: Option<Hop>,
     /// The archive's other objects. See [`Bundle::add_member`].
     pub members: Vec<Member>,
 }
@@ -37,6 +41,35 @@ pub struct ExternalWeights {
     pub refusal: i32,
 }
 
+/// How a library follows a sliding window.
+#[derive(Clone, Debug, Serialize)]
+pub struct Hop {
+    /// The rows that each run is given, and those of the whole window.
+    pub rows: usize,
+    pub window: usize,
+    /// The positions of the inputs that slide.
+    pub inputs: Vec<usize>,
+    /// The multiply-accumulates that are left in each run.
+    pub macs: u64,
+    /// The layers that compute only some of their rows.
+    pub reusing: Vec<ReusingLayer>,
+    /// The layers that read sliding rows, and yet are computed whole.
+    pub stops: Vec<Stop>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReusingLayer {
+    pub name: String,
+    pub computed_rows: usize,
+    pub rows: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Stop {
+    pub name: String,
+    pub reason: String,
+}
+
 /// An input or an output.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Port {
@@ -45,10 +78,20 @@ pub struct Port {
     pub ty: TensorType,
     /// The tensor's offset in the arena, in bytes.
     pub offset: usize,
+    /// Whether it is an input that the library asks for, and that has no place in the arena.
+    pub is_fed: bool,
+}
+
+impl Port {
+    /// The number of an input's rows, and the bytes of each.
+    pub fn rows(&self) -> (usize, usize) {
+        let rows = input_rows(&self.ty.shape);
+        (rows, self.ty.bytes() / rows)
+    }
 }
 
 /// The RAM that the model needs. Sizes are in bytes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Memory {
     pub arena_size: usize,
     pub arena_align: usize,
@@ -58,11 +101,16 @@ pub struct Memory {
     /// The layer at which the arena's use peaks.
     pub peak_layer: String,
     pub buffers: Vec<Buffer>,
+    pub fast: Option<FastArea>,
 }
 
 impl Memory {
     pub fn total(&self) -> usize {
-        self.arena_size + self.state_size + self.stack_size
+        self.arena_size + self.fast_size() + self.state_size + self.stack_size
+    }
+
+    pub fn fast_size(&self) -> usize {
+        self.fast.as_ref().map_or(0, |fast| fast.size)
     }
 }
 
@@ -82,9 +130,18 @@ impl Bundle {
         format!("{}.weights", self.name)
     }
 
-    /// The entry point that runs the model.
-    pub fn entry(&self) -> Entry {
-        Entry::run(self.weights.is_some())
+    pub fn interface(&self) -> Interface {
+        Interface {
+            has_external_weights: self.weights.is_some(),
+            has_fast_area: self.memory.fast.is_some(),
+            has_steps: self.max_step.is_some(),
+        }
+    }
+
+    /// Each fed input, with its position and the symbol of the program's function that reads it.
+    pub fn fed_inputs(&self) -> impl Iterator<Item = (usize, &Port, String)> {
+        let fed = self.inputs.iter().enumerate().filter(|(_, port)| port.is_fed);
+        fed.map(|(position, port)| (position, port, reader_symbol(self.name.as_str(), position)))
     }
 
     pub(crate) fn archive_name(&self) -> String {

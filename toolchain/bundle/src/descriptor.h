@@ -1,6 +1,6 @@
 /* These types are the same in every bundle, so that one driver can run any. */
 #ifndef TINSMITH_DESCRIPTOR_FORMAT
-#define TINSMITH_DESCRIPTOR_FORMAT 1
+#define TINSMITH_DESCRIPTOR_FORMAT 2
 
 /* Element types. */
 enum {
@@ -14,7 +14,7 @@ struct tinsmith_tensor {
     uint32_t type;
     uint32_t rank;
     uint32_t bytes;
-    uint32_t offset;    /* into the arena, for an input or output of the model; otherwise 0 */
+    uint32_t offset;    /* into the arena, for an output or an input that is not fed; otherwise 0 */
     int32_t scale_axis; /* there is a scale for each index of this axis, or just one if it is -1 */
     int32_t zero_point;
 };
@@ -39,8 +39,8 @@ struct tinsmith_descriptor {
     uint32_t format;
     const char *name;
     void (*reset)(void *state);
-    int (*run)(void *arena, void *state);                           /* NULL if the weights are external */
-    int (*run_with)(void *arena, void *state, const void *weights); /* NULL unless they are */
+    int (*run)(void *arena, void *state);                           /* NULL if it needs weights or a fast area */
+    int (*run_with)(void *arena, void *state, const void *weights); /* NULL unless it needs only weights */
     const struct tinsmith_tensor *inputs;
     const struct tinsmith_tensor *outputs;
     const struct tinsmith_layer *layers; /* NULL unless it is instrumented */
@@ -52,5 +52,9 @@ struct tinsmith_descriptor {
     uint32_t state_size;
     uint32_t stack_size;
     uint32_t weights_size; /* of the file, if they are external */
+    /* Format 1 ends here. */
+    int (*run_in)(const struct tinsmith_memory *memory);
+    int (*step)(const struct tinsmith_memory *memory); /* NULL unless its steps are bounded */
+    uint32_t fast_size;
 };
 #endif

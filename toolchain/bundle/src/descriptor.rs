@@ -6,7 +6,7 @@ use crate::element_name;
 
 /// The version of the descriptor's layout, as in `descriptor.h`. It changes whenever the layout of any of its types
 /// does.
-pub const DESCRIPTOR_FORMAT: u32 = 1;
+pub const DESCRIPTOR_FORMAT: u32 = 2;
 
 /// An element type's code is its index here. Programs rely on these codes.
 const ELEMENTS: [Element; 12] = {

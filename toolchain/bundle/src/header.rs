@@ -5,7 +5,7 @@ mod core_check;
 use std::fmt::{self, Display, Formatter};
 
 use tinsmith_graph::{Element, Fault, Quantization};
-use tinsmith_target::{Area, Entry};
+use tinsmith_target::{Area, BUSY, Entry};
 
 pub(crate) use self::core_check::Flags;
 use self::core_check::core_check;
@@ -64,9 +64,9 @@ impl Display for Header<'_> {
             )
         };
         let faults: String = self.bundle.faults.iter().map(fault).collect();
-        let (entry, run) = (self.bundle.entry(), self.run());
-        let (core_check, pairing) = (core_check(self.bundle, target_name, *flags), pairing.preamble(entry));
-        let (entry, reset) = (entry.name(), self.prototype(Entry::Reset));
+        let (interface, run, memory_type) = (self.bundle.interface(), self.run(), include_str!("memory.h"));
+        let (core_check, pairing) = (core_check(self.bundle, target_name, *flags), pairing.preamble(interface));
+        let (entry, reset, fast_size) = (interface.run().name(), self.prototype(Entry::Reset), memory.fast_size());
         let crate::Memory { arena_size, arena_align, state_size, stack_size, .. } = memory;
         write!(
             f,
@@ -82,11 +82,13 @@ impl Display for Header<'_> {
 
 /* Bytes of scratch, inputs and outputs. The arena holds nothing between runs, so models can share one. */
 #define {upper}_ARENA_SIZE {arena_size}
-/* The alignment that the arena and the state must have. */
+/* Bytes of a second area, for what is accessed most. Like the arena, it holds nothing between runs. */
+#define {upper}_FAST_SIZE {fast_size}
+/* The alignment that the arena, the fast area and the state must have. */
 #define {upper}_ARENA_ALIGN {arena_align}
 /* Bytes that the model keeps from one run to the next. */
 #define {upper}_STATE_SIZE {state_size}
-/* The most bytes of stack that either function uses. */
+/* The most bytes of stack that any of the functions uses. */
 #define {upper}_STACK_SIZE {stack_size}
 
 /* What {name}_{entry} returns. */
@@ -101,6 +103,7 @@ extern "C" {{
 
 {pairing}
 
+{memory_type}
 /* Sets the state to its initial value. `state` may be NULL where {upper}_STATE_SIZE is 0. */
 {reset}
 
@@ -111,6 +114,7 @@ extern "C" {{
         )?;
         self.ports(f, "input", inputs)?;
         self.ports(f, "output", outputs)?;
+        self.readers(f)?;
         self.externals(f)?;
         self.descriptor(f)?;
         self.layer_hooks(f)?;
@@ -133,27 +137,56 @@ impl<'a> Header<'a> {
     fn prototype(&self, entry: Entry) -> String {
         let (symbol, upper) = (entry.symbol(self.bundle.name.as_str()), &self.upper);
         let parameter = |area: &Area| format!("{}void *{}", if area.is_written() { "" } else { "const " }, area.name());
-        let parameters = Vec::from_iter(entry.areas().iter().map(parameter)).join(", ");
+        let parameters = entry.areas().map(|areas| Vec::from_iter(areas.iter().map(parameter)).join(", "));
+        let parameters = parameters.as_deref().unwrap_or("const struct tinsmith_memory *memory");
         format!(
             "{} {symbol}({parameters}) {upper}_PAIRED({symbol});",
             if entry.returns_status() { "int" } else { "void" }
         )
     }
 
+    /// Declares each entry point but `reset`.
     fn run(&self) -> String {
-        let (upper, prototype) = (&self.upper, self.prototype(self.bundle.entry()));
-        let summary = "Computes the outputs from the inputs, which it may overwrite.";
-        let Some(ExternalWeights { file, refusal }) = &self.bundle.weights else {
-            return format!("/* {summary} */\n{prototype}");
-        };
-        let (size, file) = (file.len(), self.bundle.weights_name());
-        format!(
-            "/* {summary}
- * `weights` is the address of the bytes of {file}, aligned to {upper}_ARENA_ALIGN. */
-{prototype}
+        let runs =
+            self.bundle.interface().entries().into_iter().filter(|entry| !matches!(entry, Entry::Reset | Entry::Step));
+        let runs = Vec::from_iter(runs.map(|entry| self.prototype(entry))).join("\n");
+        let runs = format!("/* Computes the outputs from the inputs, which it may overwrite. */\n{runs}");
+        Vec::from_iter([Some(runs), self.weights(), self.step()].into_iter().flatten()).join("\n\n")
+    }
+
+    fn weights(&self) -> Option<String> {
+        let ExternalWeights { file, refusal } = self.bundle.weights.as_ref()?;
+        let (upper, size, file) = (&self.upper, file.len(), self.bundle.weights_name());
+        Some(format!(
+            "/* `weights` is the address of the bytes of {file}, aligned to {upper}_ARENA_ALIGN. */
 #define {upper}_WEIGHTS_SIZE {size}
 #define {upper}_WRONG_WEIGHTS ({refusal}) /* Nothing ran: they are misaligned, cut short, or from another build. */"
-        )
+        ))
+    }
+
+    fn step(&self) -> Option<String> {
+        let (max_step, name, upper) = (self.bundle.max_step?, &self.bundle.name, &self.upper);
+        Some(format!(
+            "/* Does a part of a run, in at most {upper}_MAX_STEP cycles, and returns {upper}_BUSY until the run is over. Until
+ * then, give it the same addresses and leave that memory alone. {name}_reset abandons the run. */
+{}
+#define {upper}_MAX_STEP {max_step}
+#define {upper}_BUSY ({BUSY})",
+            self.prototype(Entry::Step)
+        ))
+    }
+
+    fn readers(&self, f: &mut Formatter) -> fmt::Result {
+        if self.bundle.fed_inputs().next().is_some() {
+            f.write_str(
+                "
+/* The program defines these. Each writes `count` rows of its input to `rows`, from row `first` on, and returns 0. Any
+ * other result ends the run. A run asks for the rows in rising order, and for none twice. */
+",
+            )?;
+        }
+        let parameters = "void *user, void *rows, int32_t first, int32_t count";
+        self.bundle.fed_inputs().try_for_each(|(_, _, symbol)| writeln!(f, "int {symbol}({parameters});"))
     }
 
     fn descriptor(&self, f: &mut Formatter) -> fmt::Result {
@@ -210,6 +243,9 @@ void {name}_after_layer({parameters});
             for (property, value) in properties(port) {
                 writeln!(f, "#define {constant}{index}_{property} {value}")?;
             }
+            if port.is_fed {
+                continue;
+            }
             let ty = c_type(port.ty.element);
             let address = format!("{upper}_AT({ty}, arena, {constant}{index}_OFFSET)");
             writeln!(f, "static inline {ty} *{function}{index}(void *arena) {{ return {address}; }}")?;
@@ -222,11 +258,17 @@ void {name}_after_layer({parameters});
     }
 }
 
-fn properties(Port { name, ty, offset }: &Port) -> Vec<(String, String)> {
+fn properties(port @ Port { name, ty, offset, is_fed }: &Port) -> Vec<(String, String)> {
     let mut properties = Vec::new();
     let mut add = |property: &str, value: &dyn Display| properties.push((property.to_owned(), value.to_string()));
     add("NAME", &string_literal(name));
-    add("OFFSET", offset);
+    if *is_fed {
+        let (rows, row_bytes) = port.rows();
+        add("ROWS", &rows);
+        add("ROW_BYTES", &row_bytes);
+    } else {
+        add("OFFSET", offset);
+    }
     add("BYTES", &ty.bytes());
     add("ELEMENTS", &ty.element_count());
     add("RANK", &ty.shape.len());

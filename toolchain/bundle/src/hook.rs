@@ -48,7 +48,7 @@ fn is_among(words: &str, symbol: &str) -> bool {
 
 /// The macros that every bundle's header shares.
 fn is_in_header(symbol: &str) -> bool {
-    symbol == "TINSMITH_DESCRIPTOR_FORMAT" || symbol.starts_with("TINSMITH_TYPE_")
+    ["TINSMITH_DESCRIPTOR_FORMAT", "TINSMITH_MEMORY_FORMAT"].contains(&symbol) || symbol.starts_with("TINSMITH_TYPE_")
 }
 
 /// The types of `<stdint.h>`, and its macros.

@@ -26,7 +26,7 @@ mod section;
 mod shares;
 
 pub use archive::{Member, MemberError};
-pub use bundle::{Bundle, ExternalWeights, Memory, Port, element_name};
+pub use bundle::{Bundle, ExternalWeights, Hop, Memory, Port, ReusingLayer, Stop, element_name};
 pub use depfile::depfile;
 pub use descriptor::{DESCRIPTOR_FORMAT, element_code};
 pub use disk::{

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use tinsmith_graph as graph;
-use tinsmith_target::Buffer;
+use tinsmith_target::{Buffer, FastArea};
 
-use crate::{Bundle, File, blank_seal, element_name, listing, sealed};
+use crate::{Bundle, File, Hop, blank_seal, element_name, listing, sealed};
 
 /// The manifest's format version. It changes when a key is removed or changes its meaning, but not when one is added.
 const FORMAT: u32 = 1;
@@ -22,10 +22,13 @@ struct Manifest<'a> {
     macs: u64,
     cores: usize,
     weights: Option<Weights>,
+    max_step: Option<u64>,
+    hop: Option<&'a Hop>,
     undefined_symbols: Vec<String>,
     inputs: Vec<Port<'a>>,
     outputs: Vec<Port<'a>>,
     buffers: &'a [Buffer],
+    fast: Option<&'a FastArea>,
 }
 
 /// The manifest as its file has it, which is the bundle's index.
@@ -50,6 +53,7 @@ struct Target<'a> {
 struct Ram<'a> {
     total: usize,
     arena: usize,
+    fast: usize,
     state: usize,
     stack: usize,
     align: usize,
@@ -75,7 +79,7 @@ struct Port<'a> {
     name: &'a str,
     dtype: &'a str,
     shape: &'a [usize],
-    offset: usize,
+    offset: Option<usize>,
     size: usize,
     quantization: Option<Quantization<'a>>,
 }
@@ -116,6 +120,7 @@ impl Bundle {
             ram: Ram {
                 total: memory.total(),
                 arena: memory.arena_size,
+                fast: memory.fast_size(),
                 state: memory.state_size,
                 stack: memory.stack_size,
                 align: memory.arena_align,
@@ -128,10 +133,13 @@ impl Bundle {
                 .weights
                 .as_ref()
                 .map(|weights| Weights { file: self.weights_name(), size: weights.file.len() }),
+            max_step: self.max_step,
+            hop: self.hop.as_ref(),
             undefined_symbols: self.undefined_symbols(),
             inputs: inputs.iter().map(port).collect(),
             outputs: outputs.iter().map(port).collect(),
             buffers: &memory.buffers,
+            fast: memory.fast.as_ref(),
         }
     }
 }
@@ -148,7 +156,7 @@ pub fn quantization(ty: &graph::TensorType) -> Option<Quantization<'_>> {
     })
 }
 
-fn port(crate::Port { name, ty, offset }: &crate::Port) -> Port<'_> {
-    let quantization = quantization(ty);
-    Port { name, dtype: element_name(ty.element), shape: &ty.shape, offset: *offset, size: ty.bytes(), quantization }
+fn port(crate::Port { name, ty, offset, is_fed }: &crate::Port) -> Port<'_> {
+    let (offset, quantization) = (Some(*offset).filter(|_| !is_fed), quantization(ty));
+    Port { name, dtype: element_name(ty.element), shape: &ty.shape, offset, size: ty.bytes(), quantization }
 }

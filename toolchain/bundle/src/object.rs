@@ -155,7 +155,7 @@ fn check_exports(exports: &[String], name: &Name) -> Result<(), ObjectError> {
         return Err(ObjectError::Unprefixed(stray.clone()));
     }
     let has = |entry: Entry| exports.contains(&entry.symbol(name.as_str()));
-    let missing = Entry::run(has(Entry::RunWith)).with_reset().into_iter().find(|&entry| !has(entry));
+    let missing = [Entry::Reset, Entry::RunIn].into_iter().find(|&entry| !has(entry));
     missing.map_or(Ok(()), |entry| Err(ObjectError::Missing(entry.symbol(name.as_str()))))
 }
 

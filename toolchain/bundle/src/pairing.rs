@@ -14,7 +14,7 @@ use std::fmt::{self, Display, Formatter};
 
 use goblin::elf::Elf;
 use sha2::{Digest, Sha256};
-use tinsmith_target::Entry;
+use tinsmith_target::{Entry, Interface};
 
 use crate::Name;
 
@@ -58,15 +58,15 @@ impl<'a> Pairing<'a> {
         Self { name, fingerprint: Fingerprint::PLACEHOLDER }
     }
 
-    /// Assembly for the model's object, which exports `reset` and `entry`.
-    pub fn library_assembly(&self, entry: Entry) -> String {
+    /// Assembly for the model's object.
+    pub fn library_assembly(&self, interface: Interface) -> String {
         // The library's marker overrides the header's weak ones. lld would keep their groups after link-time optimisation.
-        let [reset, run] = entry.with_reset().map(Entry::name);
-        let aliases = [(reset, reset), (run, run), (MARKER, reset)].map(|(export, function)| {
+        let exports = interface.entries().into_iter().map(|entry| (entry.name(), entry.name()));
+        let aliases = exports.chain([(MARKER, Entry::Reset.name())]).map(|(export, function)| {
             // With no size, an alias does not take the function's place in a profile or a backtrace.
             format!("{}\n.size {}, 0", self.define_alias(export, function), self.alias(export))
         });
-        [aliases.join("\n"), self.group().join("\n")].join("\n")
+        [Vec::from_iter(aliases).join("\n"), self.group().join("\n")].join("\n")
     }
 
     /// Assembly for the descriptor's object.
@@ -135,11 +135,12 @@ extern const char {conflict} __attribute__((__alias__("{marker}")));
     }
 
     /// The part of the header that comes before the exports. It defines the macro that each one's declaration ends with.
-    pub(crate) fn preamble(&self, entry: Entry) -> String {
+    pub(crate) fn preamble(&self, interface: Interface) -> String {
         let (name, upper) = (self.name, self.name.as_str().to_ascii_uppercase());
         let (weak_marker, end) = (self.weak_marker(), format!("_{}{ALIAS_END}", self.fingerprint));
         let rename = |export| format!("#define {name}_{export} {}\n", self.alias(export));
-        let renames = [Entry::Reset.name(), entry.name(), "descriptor"].map(rename).concat();
+        let renames: String =
+            interface.entries().into_iter().map(Entry::name).chain(["descriptor"]).map(rename).collect();
         format!(
             r#"/* This header links only with a library that was built with the same header. Neither check costs a cycle. */
 #if defined(__GNUC__) && defined(__ELF__)

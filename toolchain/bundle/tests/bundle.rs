@@ -39,10 +39,11 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
         name: name.to_owned(),
         ty: TensorType { element, shape: shape.to_vec(), quantization },
         offset,
+        is_fed: false,
     };
     let per_tensor = Some(Quantization::PerTensor { scale: 1e-11, zero_point: -128 });
     let per_axis = Some(Quantization::PerAxis { axis: 0, scales: vec![2.0, 0.1] });
-    let assembly = Pairing::placeholder(&"kws".parse().unwrap()).library_assembly(tinsmith_target::Entry::Run);
+    let assembly = Pairing::placeholder(&"kws".parse().unwrap()).library_assembly(Default::default());
     let file = Target::find(target).unwrap();
     let mut bundle = Bundle {
         faults: Vec::new(),
@@ -50,6 +51,8 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
         weights: None,
         instrumented_layers: None,
         cores: 1,
+        max_step: None,
+        hop: None,
         members: Vec::new(),
         name: "kws".parse().unwrap(),
         core: Core::new(file.architecture, ["mclass", "v6"].map(str::to_owned).into()),
@@ -57,6 +60,7 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
         inputs: vec![port("x:0", Element::I8, &[1, 4], per_tensor, 4), port("x/0", Element::F32, &[], None, 8)],
         outputs: vec![port(AWKWARD, Element::I16, &[2], per_axis, 0), port("", Element::Bool, &[3], None, 12)],
         memory: Memory {
+            fast: None,
             arena_size: 16,
             arena_align: 4,
             state_size: 2,

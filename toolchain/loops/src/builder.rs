@@ -1,12 +1,16 @@
 //! Writes a function, a statement at a time.
 
-use crate::{Assembly, Callee, Expr, ExprKind, Function, Scope, Stmt, Type, Var};
+use std::collections::HashMap;
+
+use crate::{Assembly, BinaryOp, Callee, Expr, ExprKind, Function, Scope, Stmt, Type, Var};
 
 #[derive(Default)]
 pub struct Builder {
     parameter_count: usize,
     variables: Vec<(&'static str, Type)>,
     block: Vec<Stmt>,
+    /// See [`Self::note_bound`].
+    bounds: HashMap<Expr, usize>,
 }
 
 impl Builder {
@@ -35,8 +39,31 @@ impl Builder {
         let value = value.into();
         match value.kind() {
             ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Constant(_) => value,
-            _ => self.variable(name, value).get(),
+            _ => {
+                let (most, bound) = (self.most(&value), self.variable(name, value).get());
+                most.inspect(|&most| self.note_bound(&bound, most));
+                bound
+            }
         }
+    }
+
+    /// Notes that a count never exceeds `most`. That bounds the passes of each loop whose count is made from it.
+    pub fn note_bound(&mut self, count: &Expr, most: usize) {
+        self.bounds.insert(count.clone(), most);
+    }
+
+    /// The greatest value of a count, if that is known.
+    pub fn most(&self, count: &Expr) -> Option<usize> {
+        let literal = |expr: &Expr| usize::try_from(expr.as_int()?).ok();
+        if count.ty() != Type::I32 {
+            return None;
+        }
+        literal(count).or_else(|| self.bounds.get(count).copied()).or_else(|| match count.kind() {
+            ExprKind::Binary(BinaryOp::Mul, count, factor) => self.most(count)?.checked_mul(literal(factor)?),
+            ExprKind::Binary(BinaryOp::Div, count, divisor) => self.most(count)?.checked_div(literal(divisor)?),
+            ExprKind::Binary(BinaryOp::Shr, count, bits) => Some(self.most(count)? >> literal(bits)?),
+            _ => None,
+        })
     }
 
     pub fn assign(&mut self, var: Var, value: impl Into<Expr>) {
@@ -88,13 +115,23 @@ impl Builder {
     /// Emits the body of a function that returns nothing, in place of a call.
     pub fn inline(&mut self, mut function: Function, arguments: Vec<Expr>) {
         assert!(function.result.is_none() && arguments.len() == function.parameter_count);
+        for (parameter, argument) in self.adopt(&mut function).into_iter().zip(arguments) {
+            self.assign(parameter, argument);
+        }
+        self.extend(function.body);
+    }
+
+    /// Takes over another function's variables, so that its statements can be emitted here. Returns its parameters.
+    pub fn adopt(&mut self, function: &mut Function) -> Vec<Var> {
         let first = self.variables.len();
         function.place_variables_after(first);
-        self.variables.extend(function.variables);
-        for (index, argument) in (first..).zip(arguments) {
-            self.assign(Var { index, ty: self.variables[index].1 }, argument);
-        }
-        self.block.extend(function.body);
+        self.variables.append(&mut function.variables);
+        (first..first + function.parameter_count).map(|index| Var { index, ty: self.variables[index].1 }).collect()
+    }
+
+    /// Emits finished statements.
+    pub fn extend(&mut self, statements: impl IntoIterator<Item = Stmt>) {
+        self.block.extend(statements);
     }
 
     pub fn assembly(&mut self, assembly: Assembly) {
@@ -109,8 +146,13 @@ impl Builder {
 
     /// Runs the body, then again for as long as the condition that it returns holds.
     pub fn do_while(&mut self, body: impl FnOnce(&mut Self) -> Expr) {
+        self.do_while_at_most(None, body);
+    }
+
+    /// As [`Self::do_while`], for a loop whose condition is known to fail within so many passes.
+    pub fn do_while_at_most(&mut self, passes: impl Into<Option<usize>>, body: impl FnOnce(&mut Self) -> Expr) {
         let (body, condition) = self.nested(body);
-        self.block.push(Stmt::DoWhile { body, condition });
+        self.block.push(Stmt::DoWhile { body, condition, most_passes: passes.into() });
     }
 
     /// Runs the body for as long as the condition holds.
@@ -130,8 +172,8 @@ impl Builder {
             Some(0) => {}
             Some(1) => body(self),
             _ => {
-                let left = self.variable("left", count);
-                self.do_while(|b| {
+                let (most, left) = (self.most(&count), self.variable("left", count));
+                self.do_while_at_most(most, |b| {
                     body(b);
                     b.advance(left, -1);
                     left.get().differs_from(0)
@@ -147,7 +189,7 @@ impl Builder {
         }
         let end =
             self.bind("end", if cursor.ty == Type::POINTER { cursor.at(step * count) } else { cursor + step * count });
-        self.do_while(|b| {
+        self.do_while_at_most(count, |b| {
             body(b);
             cursor.get().differs_from(end)
         });
@@ -161,7 +203,7 @@ impl Builder {
             Some(1) => body(self, 0.into()),
             _ => {
                 let (index, count) = (self.variable(name, 0), self.bind("count", count));
-                self.do_while(|b| {
+                self.do_while_at_most(self.most(&count), |b| {
                     body(b, index.get());
                     b.advance(index, 1);
                     index.get().differs_from(count)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{ConstantId, FunctionId, Type};
 
 /// A function's mutable local. Its parameters are the first ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Var {
     pub index: usize,
     pub ty: Type,

@@ -1,5 +1,7 @@
 //! Statements, functions and modules.
 
+use std::ops::Range;
+
 use crate::{Expr, Scope, Type, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,12 +29,22 @@ pub enum Operand {
 }
 
 /// Inline assembly. `$N` in the text is the operand at index `N`. Blocks keep their order.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Assembly {
     pub lines: Vec<String>,
     pub operands: Vec<Operand>,
     /// The clobbered registers, with `cc` for the flags, and `memory` if the block reads or writes memory.
     pub clobbers: Vec<String>,
+    /// The lines of each loop, and the most passes that it makes. Loops do not nest.
+    pub loops: Vec<(Range<usize>, usize)>,
+}
+
+impl Assembly {
+    /// Each line, with the most times that it runs.
+    pub fn executed_lines(&self) -> impl Iterator<Item = (&str, usize)> {
+        let passes = |at: usize| self.loops.iter().find(|(lines, _)| lines.contains(&at)).map_or(1, |each| each.1);
+        self.lines.iter().enumerate().map(move |(at, line)| (line.as_str(), passes(at)))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +67,8 @@ pub enum Stmt {
     DoWhile {
         body: Vec<Stmt>,
         condition: Expr,
+        /// The most times that the body runs, if that is known.
+        most_passes: Option<usize>,
     },
     If {
         condition: Expr,
@@ -73,6 +87,20 @@ pub enum Stmt {
     },
     Assembly(Assembly),
     Scope(Scope, Vec<Stmt>),
+}
+
+impl Stmt {
+    /// The blocks of statements directly inside it.
+    pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Stmt>> {
+        match self {
+            Self::DoWhile { body, .. } | Self::Scope(_, body) => vec![body],
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            Self::Switch { cases, .. } => cases.iter_mut().collect(),
+            Self::Assign(..) | Self::Reserve { .. } | Self::Store { .. } | Self::Call { .. } | Self::Assembly(_) => {
+                Vec::new()
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

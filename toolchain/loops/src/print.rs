@@ -103,7 +103,7 @@ impl<'a> Printer<'a, '_> {
                 let mask = mask.as_ref().map(|mask| format!(" where {}", self.expr(mask))).unwrap_or_default();
                 self.line(format!("{} = {}{mask}", self.memory(value.ty(), address, *align), self.expr(value)))
             }
-            Stmt::DoWhile { body, condition } => {
+            Stmt::DoWhile { body, condition, .. } => {
                 self.line("do {");
                 self.block(body);
                 self.line(format!("}} while {}", self.expr(condition)))
@@ -149,7 +149,7 @@ impl<'a> Printer<'a, '_> {
         format!("{} {name}{axes} is at {base} + {offset}", encoding.type_name(*bits))
     }
 
-    fn assembly(&mut self, Assembly { lines, operands, clobbers }: &Assembly) {
+    fn assembly(&mut self, Assembly { lines, operands, clobbers, .. }: &Assembly) {
         let operands = list(operands.iter().enumerate().map(|(at, operand)| match operand {
             Operand::In(constraint, value) => format!("${at} in({constraint}) {}", self.expr(value)),
             Operand::Out(constraint, var) => format!("${at} out({constraint}) {}", self.destination(*var)),

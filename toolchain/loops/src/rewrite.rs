@@ -75,7 +75,7 @@ fn visit_block(block: &mut [Stmt], visit: &mut impl FnMut(Part)) {
             Stmt::Store { address, value, mask, .. } => {
                 [address, value].into_iter().chain(mask).map(Part::Value).for_each(&mut *visit);
             }
-            Stmt::DoWhile { body, condition } => {
+            Stmt::DoWhile { body, condition, .. } => {
                 visit_block(body, visit);
                 visit(Part::Value(condition));
             }

@@ -1,7 +1,7 @@
 //! The types of values.
 
 /// Integers carry no sign; operations do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scalar {
     Bool,
     I8,
@@ -13,7 +13,7 @@ pub enum Scalar {
 }
 
 /// A scalar type, or a vector type if it has several lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Type {
     pub scalar: Scalar,
     pub lanes: usize,

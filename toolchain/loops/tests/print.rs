@@ -25,6 +25,7 @@ fn kernel() -> Function {
             Operand::Stack(to.load(Type::I8).unsigned_to(Type::I32)),
         ],
         clobbers: vec!["cc".into()],
+        loops: Vec::new(),
     });
     b.store(to, sum.get().within(1..5).select((sum + 1) >> 2, 0).to(Type::I8));
     b.finish(None)

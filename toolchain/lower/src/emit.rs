@@ -1,5 +1,6 @@
 //! Writes a plan as a module: a function for each distinct kernel, and `run`, which calls them.
 
+mod entries;
 mod literals;
 mod observe;
 mod site;
@@ -7,17 +8,19 @@ mod site;
 use std::mem;
 use std::rc::Rc;
 
-use tinsmith_loops::{Builder, Callee, Expr, Function, Module, Type};
-use tinsmith_target::{Area, Entry};
+use tinsmith_loops::{Builder, Callee, Expr, Function, Type};
+use tinsmith_target::Area;
 
+pub use self::entries::library;
 use self::literals::Code;
 use self::site::{ARENA, Base, Body, Site};
+use crate::accesses::{self, Accesses};
 use crate::isa::Machine;
-use crate::kernels::{Context, Direction, Frame, bytes, mover};
+use crate::kernels::{Context, Direction, Feed, Frame, mover};
 use crate::library::{Library, Weights};
-use crate::network::{Home, Operand, Pointer};
+use crate::network::{Home, Layer, Operand, Pointer};
 use crate::plan::{Plan, Step};
-use crate::{HookedSteps, LayerInfo, Lowering, Options, weights};
+use crate::{HookedSteps, LayerInfo, Options};
 
 /// The argument that the hooks get for a move, in place of a layer's number.
 const MOVE: isize = -1;
@@ -91,57 +94,49 @@ impl Regions {
     }
 }
 
-/// Returns the module, a description of each layer, and the file of external weights if there is one.
-pub fn module(options: &Options, lowering: &Lowering, plan: &Plan) -> (Module, Vec<LayerInfo>, Option<Vec<u8>>) {
-    let (machine, align) = (lowering.machines.overall(), plan.network.align);
-    let mut library = Library::new(&options.name, align, options.external_weights);
+/// Counts each layer's loads and stores.
+pub fn accesses(machine: &Machine, plan: &Plan) -> Vec<Accesses> {
+    let library = &mut Library::new("", plan.network.align, false);
+    let mut emitter = Emitter::new(machine, plan, library, None);
+    let count = |(index, layer): (usize, &Layer)| {
+        let Draft { code, varying, .. } = emitter.draft(index);
+        let (inputs, footprint) = (layer.inputs.len(), &layer.footprint);
+        let calls = (footprint.images * footprint.rows) as f64 / plan.steppings[index].variant.step_rows as f64;
+        let by_parameter = accesses::through_parameters(emitter.library.module(), &code.function, calls);
+        // The scratch follows the constants, which follow the varying parameters.
+        let (output, scratch) = (by_parameter[inputs], by_parameter[varying.len() + 1]);
+        Accesses { inputs: by_parameter[..inputs].to_vec(), output, scratch }
+    };
+    plan.network.layers.iter().enumerate().map(count).collect()
+}
+
+/// Builds the function that makes all of a plan's calls, and describes the layers. It takes a pointer to each of `areas`.
+fn run_layers(
+    options: &Options,
+    machine: &Machine,
+    plan: &Plan,
+    library: &mut Library,
+    areas: &[Area],
+) -> (Function, Vec<LayerInfo>) {
     let mut b = Builder::default();
-    let entry = Entry::run(options.external_weights);
-    let mut pointers = parameters(&mut b, entry);
-    // The code below expects a pointer to every area. An area that this library lacks is never read, so any address
-    // will do.
-    pointers.resize(Area::ALL.len(), pointers[0].clone());
-    let mut status = 0.into();
+    let given = parameters(&mut b, areas);
+    // An area that this library lacks is never read, so any address will do.
+    let pointer = |area: Area| given[areas.iter().position(|&each| each == area).unwrap_or(0)].clone();
+    let (mut pointers, mut status) = (Area::ALL.map(pointer).to_vec(), 0.into());
     if plan.network.layers.iter().any(|layer| layer.kernel.needs_context()) {
         let place = b.reserve("status", Type::I32, 1);
         b.store(place.clone(), mem::replace(&mut status, place.load(Type::I32)));
         pointers.push(place);
     }
     let hooks = options.hooks.map(|HookedSteps { depth }| Hooks { prefix: options.name.clone(), depth });
-    let regions = Regions::after(plan, 0, hooks.as_ref());
-    let mut emitter =
-        Emitter { machine, plan, library: &mut library, options: Some(options), hooks, first_number: 0, regions };
-    let layers = emitter.run(&mut b, &pointers);
-    let (run, file) = (b.finish(Some(status)), library.take_weights_file());
-    match &file {
-        Some(file) => {
-            let run = library.function("run_layers", run);
-            library.export(entry, weights::checked_entry(run, file, align, machine.pointer_bytes));
-        }
-        None => library.export(entry, run),
-    }
-
-    let mut b = Builder::default();
-    let state = parameters(&mut b, Entry::Reset).remove(0);
-    for (each, &offset) in lowering.graph.states.iter().zip(&lowering.state_offsets) {
-        let (target, data) = (state.at(offset), &each.initial.data);
-        if data.iter().all(|&byte| byte == data[0]) {
-            bytes::fill(machine, &mut b, target, data[0], data.len().next_multiple_of(4), 4);
-        } else {
-            bytes::copy(machine, &mut b, target, library.constant("state", data.to_vec()).into(), data.len(), 4);
-        }
-    }
-    library.export(Entry::Reset, b.finish(None));
-    let mut module = library.finish();
-    if let Some(scheduler) = &machine.scheduler {
-        module.functions.iter_mut().for_each(|(_, function)| scheduler.function(function));
-    }
-    (module, layers, file)
+    let layers =
+        Emitter { options: Some(options), ..Emitter::new(machine, plan, library, hooks) }.run(&mut b, &pointers);
+    (b.finish(Some(status)), layers)
 }
 
-/// Declares an entry point's parameters.
-pub fn parameters(b: &mut Builder, entry: Entry) -> Vec<Expr> {
-    entry.areas().iter().map(|area| b.parameter(area.name(), Type::POINTER).get()).collect()
+/// Declares a parameter for each area.
+pub fn parameters(b: &mut Builder, areas: &[Area]) -> Vec<Expr> {
+    areas.iter().map(|area| b.parameter(area.name(), Type::POINTER).get()).collect()
 }
 
 fn pointer_parameters(b: &mut Builder, count: usize) -> Vec<Expr> {
@@ -149,7 +144,12 @@ fn pointer_parameters(b: &mut Builder, count: usize) -> Vec<Expr> {
     names.map(|name| b.parameter(name, Type::POINTER).get()).collect()
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn new(machine: &'a Machine, plan: &'a Plan, library: &'a mut Library, hooks: Option<Hooks>) -> Self {
+        let regions = Regions::after(plan, 0, hooks.as_ref());
+        Self { machine, plan, library, options: None, hooks, first_number: 0, regions }
+    }
+
     /// Emits every call of the plan, and describes its layers.
     fn run(&mut self, b: &mut Builder, pointers: &[Expr]) -> Vec<LayerInfo> {
         let count = self.plan.network.layers.len();
@@ -195,9 +195,12 @@ impl Emitter<'_> {
     }
 
     fn call_stages(&mut self, b: &mut Builder, pointers: &[Expr], sites: &[Site], stages: &[Vec<Step>]) {
+        let is_fed = self.options.is_some_and(|options| !options.fed_inputs.is_empty());
+        let status = pointers.get(Pointer::Status.position()).filter(|_| is_fed);
+        let goes_on = status.map_or(true.into(), Feed::has_not_failed);
         for stage in stages {
             let calls: Vec<(Site, Vec<isize>)> = stage.iter().flat_map(|step| self.step(sites, step)).collect();
-            site::call_all(self.library, b, pointers, &calls);
+            site::call_all(self.library, b, pointers, &calls, &goes_on);
         }
     }
 
@@ -208,6 +211,7 @@ impl Emitter<'_> {
     fn base(&mut self, operand: &Operand) -> Base {
         match &self.plan.network.tensors[operand.tensor.0].home {
             Home::Arena => ARENA,
+            Home::Fast => Base::Pointer(Pointer::Fast),
             Home::Cell { pointer, .. } => Base::Pointer(*pointer),
             Home::Constant(bytes) => Base::Weights(
                 self.library.weights("tensor", [bytes, &vec![0; self.machine.profile.over_read][..]].concat()),
@@ -271,20 +275,27 @@ impl Emitter<'_> {
         } else {
             (0.into(), layer.footprint.rows.into())
         };
+        b.note_bound(&row_count, stepping.variant.step_rows);
 
         // LLVM drops either parameter where the kernel has no use for it.
         let constants = layer.kernel.constants(stepping.variant);
         let base = if constants.is_empty() { ARENA } else { Base::Weights(self.library.weights("weights", constants)) };
-        fixed.extend([(base, 0), (ARENA, stepping.scratch_offset.cast_signed())]);
+        fixed.extend([
+            (base, 0),
+            (Base::Pointer(stepping.scratch_space.pointer()), stepping.scratch_offset.cast_signed()),
+        ]);
         let (constants, scratch) =
             (b.parameter("constants", Type::POINTER).get(), b.parameter("scratch", Type::POINTER).get());
 
         let context = layer.kernel.needs_context().then(|| {
-            fixed
-                .extend([Pointer::State, Pointer::Weights, Pointer::Status].map(|pointer| (Base::Pointer(pointer), 0)));
+            fixed.extend(
+                [Pointer::State, Pointer::Weights, Pointer::User, Pointer::Status]
+                    .map(|pointer| (Base::Pointer(pointer), 0)),
+            );
             Context {
                 state: b.parameter("state", Type::POINTER).get(),
                 weights: b.parameter("weights", Type::POINTER).get(),
+                user: b.parameter("user", Type::POINTER).get(),
                 status: b.parameter("status", Type::POINTER).get(),
                 regions: mem::take(&mut self.regions),
             }
@@ -315,11 +326,12 @@ impl Emitter<'_> {
     /// Returns the calls that a step consists of, each as a site and the numbers for its varying arguments.
     fn step(&mut self, sites: &[Site], step: &Step) -> Vec<(Site, Vec<isize>)> {
         match step {
-            Step::Move { to, from, len } => {
+            Step::Move { space, to, from, len } => {
                 let (name, direction) =
                     if to < from { ("move_down", Direction::Down) } else { ("move_up", Direction::Up) };
                 let body = Body::Called(self.library.function(name, mover(self.machine, direction)));
-                let varying = vec![ARENA, ARENA, Base::Number];
+                let base = Base::Pointer(space.pointer());
+                let varying = vec![base, base, Base::Number];
                 let site = Site { hook: self.hook(MOVE, false), ..Site::new(body, varying, Vec::new()) };
                 vec![(site, [to, from, len].map(|number| number.cast_signed()).to_vec())]
             }
@@ -327,7 +339,7 @@ impl Emitter<'_> {
                 let (network, layer) = (&self.plan.network, &self.plan.network.layers[call.layer]);
                 let address = |operand: &Operand, at: isize| match network.tensors[operand.tensor.0].home {
                     Home::Cell { offset, .. } => at + offset.cast_signed(),
-                    Home::Arena | Home::Constant(_) => at,
+                    Home::Arena | Home::Fast | Home::Constant(_) => at,
                 };
                 let operands = layer.inputs.iter().zip(inputs).chain([(&layer.output, output)]);
                 let addresses: Vec<isize> = operands.map(|(operand, &at)| address(operand, at)).collect();

@@ -11,7 +11,7 @@ use crate::Work;
 use crate::filter::Filter;
 use crate::isa::Machine;
 use crate::kernels::{Geometry, Product};
-use crate::select::{self, Concatenation, POINT_WINDOW, Ports};
+use crate::select::{self, Concatenation, DenseInput, POINT_WINDOW, Ports};
 use crate::{Lowering, Options};
 
 /// Roughly, the cycles to enter and leave a kernel that `run` calls directly.
@@ -27,7 +27,9 @@ pub fn cycles(graph: &Graph, core: &Core) -> f64 {
 }
 
 fn region_cycles(lowering: &Lowering, region: &Region, ports: Ports) -> f64 {
-    let Ok(network) = select::network(lowering, region, ports, Concatenation::Copied) else { return f64::INFINITY };
+    let Ok(network) = select::network(lowering, region, ports, Concatenation::Copied, DenseInput::Whole) else {
+        return f64::INFINITY;
+    };
     let plain = network.layers.iter().filter(|layer| !layer.kernel.has_regions());
     let own = plain.map(|layer| layer.kernel.cycles(&layer.machine) + ENTRY_CYCLES * layer.footprint.images as f64);
     let inner = region.nodes.iter().flat_map(|node| {

@@ -60,7 +60,7 @@ impl ChannelVectors {
             return body(b, 0.into());
         }
         let next = b.variable("channel", 0);
-        b.do_while(|b| {
+        b.do_while_at_most(self.count(), |b| {
             let overlaps = !self.channels.is_multiple_of(self.lanes);
             let start =
                 if overlaps { b.bind("channel", next.get().min(self.channels - self.lanes)) } else { next.get() };

@@ -4,6 +4,7 @@
 //! It knows no model format and nothing of LLVM but the names of intrinsics. Internal to Tinsmith: its API may change
 //! in any release.
 
+mod accesses;
 mod byte_table;
 mod cells;
 mod costs;
@@ -25,6 +26,7 @@ mod probe;
 mod quant;
 mod schedule;
 mod select;
+mod steps;
 mod tile_sizes;
 mod weights;
 
@@ -33,7 +35,7 @@ use std::collections::HashSet;
 
 use tinsmith_graph::{Graph, Op, Origin, Provenance, Region, ValueId};
 use tinsmith_loops::Module;
-use tinsmith_target::{Buffer, Core};
+use tinsmith_target::{Buffer, Core, FastArea, Interface};
 
 pub use crate::costs::Work;
 pub use crate::estimate::{Candidate, candidates, cycles, product_cycles};
@@ -41,7 +43,7 @@ use crate::machines::Machines;
 use crate::network::Network;
 use crate::plan::Plan;
 pub use crate::probe::{View, Views};
-use crate::select::{Concatenation, Ports};
+use crate::select::{Concatenation, DenseInput, Ports};
 pub use crate::tile_sizes::TileSizes;
 pub use crate::weights::WRONG_WEIGHTS;
 
@@ -98,12 +100,18 @@ pub struct Options {
     /// If this is 2 or more, layers are divided into at most this many tasks, which the program's `NAME_parallel_for`
     /// runs.
     pub cores: usize,
+    /// The positions of the inputs whose rows the program's `NAME_read_inputN` gives. They have no place in the arena.
+    pub fed_inputs: Vec<usize>,
+    /// The most bytes of a second area, which gets what is accessed most.
+    pub fast_limit: usize,
+    /// Adds `step`, which takes at most this many cycles. It cannot be used with several cores.
+    pub max_step: Option<u64>,
     pub forced: Option<Forced>,
 }
 
 pub struct Lowered {
-    /// Exports `reset` and `run`.
     pub module: Module,
+    pub interface: Interface,
     pub memory: Memory,
     /// The layers, in the order that they start.
     pub layers: Vec<LayerInfo>,
@@ -135,11 +143,13 @@ pub struct Memory {
     pub arena_size: usize,
     pub arena_align: usize,
     pub state_size: usize,
+    /// A fed input has 0.
     pub input_offsets: Vec<usize>,
     pub output_offsets: Vec<usize>,
     /// The layer, or the sequence of layers, whose peak memory use sets the arena's size.
     pub peak_layer: String,
     pub buffers: Vec<Buffer>,
+    pub fast: Option<FastArea>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -150,6 +160,8 @@ pub enum Error {
         "with {node}, the layers work on more than {MAX_IMAGES} images, and each takes a call; use a smaller batch"
     )]
     TooManyImages { node: String },
+    #[error("a step cannot be bounded by {asked} cycles; the least is {least}")]
+    StepTooShort { asked: u64, least: u64 },
     #[error("the memory plan is wrong, which is a fault in Tinsmith: {0}")]
     BadPlan(String),
 }
@@ -164,13 +176,20 @@ pub const MAX_IMAGES: usize = 1 << 20;
 /// Lowers a verified graph.
 pub fn lower(graph: &Graph, core: &Core, options: &Options) -> Result<Lowered, Error> {
     let lowering = Lowering::new(graph, core, options);
-    let plan = lowering.plan(&graph.body, Ports::Arena)?;
-    let state_size = lowering.state_size;
-    if state_size > MAX_ARENA {
-        return Err(Error::ArenaTooLarge { node: "the state".to_owned(), bytes: state_size });
+    let mut plan = lowering.plan(&graph.body, Ports::Arena)?;
+    if lowering.state_size > MAX_ARENA {
+        return Err(Error::ArenaTooLarge { node: "the state".to_owned(), bytes: lowering.state_size });
     }
-    let (module, layers, weights) = emit::module(options, &lowering, &plan);
-    Ok(Lowered { module, memory: Memory { state_size, ..plan.memory }, layers, weights })
+    if options.fast_limit > 0 {
+        let machine = lowering.machines.overall();
+        let accesses = emit::accesses(machine, &plan);
+        plan = plan::with_fast_area(plan, machine, &accesses, options.fast_limit, options.arena);
+        plan::check(&plan, machine).map_err(Error::BadPlan)?;
+    }
+    let mut offsets = std::mem::take(&mut plan.memory.input_offsets).into_iter();
+    let offset = |position| if options.fed_inputs.contains(&position) { Some(0) } else { offsets.next() };
+    plan.memory.input_offsets = (0..graph.body.inputs.len()).filter_map(offset).collect();
+    emit::library(options, core, &lowering, &plan)
 }
 
 /// What all the regions of a graph share.
@@ -182,6 +201,8 @@ struct Lowering<'a> {
     copies_concatenations: bool,
     cores: usize,
     can_fail: bool,
+    fed_inputs: Vec<usize>,
+    max_step: Option<u64>,
     /// See [`select::weight_sharers`].
     weight_sharers: HashSet<ValueId>,
     /// The alignment of the arena, the state, and every buffer in them.
@@ -212,6 +233,8 @@ impl<'a> Lowering<'a> {
             copies_concatenations: options.probes.is_some() || !Concatenation::suits_in_place(graph),
             cores: options.cores,
             can_fail: !graph.faults().is_empty(),
+            fed_inputs: options.fed_inputs.clone(),
+            max_step: options.max_step,
             weight_sharers: select::weight_sharers(graph),
             align,
             state_offsets,
@@ -225,8 +248,12 @@ impl<'a> Lowering<'a> {
         let mut networks: Vec<Network> = Vec::new();
         let choices =
             if self.copies_concatenations { &[Concatenation::Copied] } else { Concatenation::choices(region) };
-        for &concatenation in choices {
-            let network = select::network(self, region, ports, concatenation)?;
+        let saves_arena = matches!(self.arena, Arena::Small | Arena::Within(_));
+        let dense_inputs = if saves_arena { DenseInput::choices(self.graph, region) } else { &[DenseInput::Whole] };
+        for (&concatenation, &dense_input) in
+            dense_inputs.iter().flat_map(|dense| choices.iter().map(move |each| (each, dense)))
+        {
+            let network = select::network(self, region, ports, concatenation, dense_input)?;
             let reordered = plan::reorder(&network);
             networks.push(network);
             networks.extend(reordered);

@@ -58,9 +58,11 @@ impl Library {
         format!("{}_{name}", self.module.name)
     }
 
-    pub fn export(&mut self, entry: Entry, function: Function) {
-        self.module.exports.push(FunctionId(self.module.functions.len()));
+    pub fn export(&mut self, entry: Entry, function: Function) -> FunctionId {
+        let id = FunctionId(self.module.functions.len());
+        self.module.exports.push(id);
         self.module.functions.push((entry.name().to_owned(), function));
+        id
     }
 
     fn add_constant(&mut self, kind: &str, bytes: Vec<u8>) -> ConstantId {
@@ -109,6 +111,12 @@ impl Library {
 
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    /// Replaces each function with the one at its position.
+    pub fn replace_functions(&mut self, functions: Vec<Function>) {
+        self.functions.clear();
+        self.module.functions.iter_mut().zip(functions).for_each(|((_, old), new)| *old = new);
     }
 
     pub fn finish(self) -> Module {

@@ -26,6 +26,8 @@ pub struct Storage {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Home {
     Arena,
+    /// The planner moves a tensor here from the arena.
+    Fast,
     /// Constants stay in flash.
     Constant(Arc<[u8]>),
     /// See [`crate::cells`].
@@ -35,13 +37,33 @@ pub enum Home {
     },
 }
 
+/// An area whose addresses the planner assigns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Arena,
+    Fast,
+}
+
+impl Space {
+    pub const BOTH: [Self; 2] = [Self::Arena, Self::Fast];
+
+    pub fn pointer(self) -> Pointer {
+        match self {
+            Self::Arena => Pointer::Arena,
+            Self::Fast => Pointer::Fast,
+        }
+    }
+}
+
 /// A parameter of the function that runs a network.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Pointer {
     Arena,
     State,
+    Fast,
     /// The address of the file of external weights. It is never read if there is no such file.
     Weights,
+    User,
     /// The address of the status that `run` will return.
     Status,
     /// The address of one of a region's cells. These parameters follow the others.
@@ -53,7 +75,9 @@ impl Pointer {
         match self {
             Self::Arena => Area::Arena.position(),
             Self::State => Area::State.position(),
+            Self::Fast => Area::Fast.position(),
             Self::Weights => Area::Weights.position(),
+            Self::User => Area::User.position(),
             Self::Status => Area::ALL.len(),
             Self::Cell(index) => Area::ALL.len() + 1 + index,
         }
@@ -63,6 +87,15 @@ impl Pointer {
 impl Storage {
     pub fn is_in_arena(&self) -> bool {
         self.home == Home::Arena
+    }
+
+    /// Which of the planned areas it is in, if either.
+    pub fn space(&self) -> Option<Space> {
+        match self.home {
+            Home::Arena => Some(Space::Arena),
+            Home::Fast => Some(Space::Fast),
+            Home::Constant(_) | Home::Cell { .. } => None,
+        }
     }
 
     pub fn is_state(&self) -> bool {
@@ -155,7 +188,7 @@ impl Network {
     /// Whether a layer has a side effect, beyond writing a tensor in the arena. Such a layer is neither reordered nor
     /// streamed.
     pub fn has_effect(&self, layer: &Layer) -> bool {
-        layer.kernel.needs_context() || !self.tensors[layer.output.tensor.0].is_in_arena()
+        layer.kernel.has_effect() || !self.tensors[layer.output.tensor.0].is_in_arena()
     }
 
     /// Returns the uses of each tensor.

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 use tinsmith_loops::{Builder, Callee, Expr, Function, FunctionId, Type};
-use tinsmith_target::{Area, Entry};
+use tinsmith_target::Area;
 
 use crate::emit::parameters;
 
@@ -42,11 +42,11 @@ impl Collector {
     }
 }
 
-/// Builds the entry point that calls `run` only if its weights argument points to this file.
-pub fn checked_entry(run: FunctionId, file: &[u8], align: usize, pointer_bytes: usize) -> Function {
+/// Builds a function of these areas that calls `run` only if its weights argument points to this file.
+pub fn checked_entry(run: FunctionId, areas: &[Area], file: &[u8], align: usize, pointer_bytes: usize) -> Function {
     let mut b = Builder::default();
-    let arguments = parameters(&mut b, Entry::RunWith);
-    let weights = arguments[Area::Weights.position()].clone();
+    let arguments = parameters(&mut b, areas);
+    let weights = arguments[areas.iter().position(|&area| area == Area::Weights).expect("it takes weights")].clone();
     let status = b.variable("status", WRONG_WEIGHTS);
 
     // The loop IR has no cast from a pointer to an integer. LLVM turns this store and load into one.

@@ -1,6 +1,6 @@
 //! Passes that make a graph cheaper to run, without changing one bit of an integer result. A float convolution may
 //! absorb the arithmetic that follows it, which changes the last bits. Every public item besides [`optimize`],
-//! [`optimize_unpacked`] and [`projected_ahead`] is for the quantizer, which runs some of these passes and has some of its
+//! [`optimize_unpacked`], [`projected_ahead`] and [`hop`] is for the quantizer, which runs some of these passes and has some of its
 //! own.
 //!
 //! It knows no file format, no target and no memory layout, but counts on a reshape costing nothing. Internal to
@@ -14,6 +14,7 @@ mod crops;
 pub mod dead;
 mod float_products;
 pub mod formulas;
+pub mod hop;
 mod hybrid;
 pub mod pads;
 mod products;

@@ -13,6 +13,8 @@ mod target;
 
 pub use cores::{Architecture, Core};
 pub use error::{Error, explain, nearest};
-pub use interface::{Area, Buffer, BufferKind, Entry};
+pub use interface::{
+    Area, BUSY, Buffer, BufferKind, Entry, FastArea, Interface, input_row_axis, input_rows, reader_symbol,
+};
 pub use pipeline::Pipeline;
 pub use target::{CodeModel, FloatAbi, HOST, RelocationModel, Target};

@@ -44,6 +44,8 @@ fn with_library<T>(Bundle { contents, .. }: &Bundle, link: impl FnOnce(Library) 
         header: &contents.header(),
         archive: &contents.archive(),
         weights: contents.weights.as_ref().map(|weights| &weights.file[..]),
+        interface: contents.interface(),
+        fed_inputs: contents.fed_inputs().map(|(position, ..)| position).collect(),
         input_sizes: sizes(&contents.inputs),
         output_sizes: sizes(&contents.outputs),
     };

@@ -10,7 +10,7 @@ pub fn descriptor(bundle: &Bundle, layers: &[LayerInfo]) -> Data {
     let Bundle { name, inputs, outputs, weights, .. } = bundle;
     let Memory { arena_size, arena_align, state_size, stack_size, .. } = bundle.memory;
     let layers = &layers[..bundle.instrumented_layers.unwrap_or(0)];
-    let exported = bundle.entry().with_reset();
+    let exported = bundle.interface().entries();
     let entry =
         |entry: Entry| if exported.contains(&entry) { Data::Function(entry.symbol(name.as_str())) } else { Data::Null };
     let ports = |ports: &[Port]| array(ports.iter().map(|port| tensor(&port.name, &port.ty, port.offset)));
@@ -19,8 +19,9 @@ pub fn descriptor(bundle: &Bundle, layers: &[LayerInfo]) -> Data {
     let counts = [inputs.len(), outputs.len(), layers.len()];
     let weights_size = weights.as_ref().map_or(0, |weights| weights.file.len());
     let sizes = [arena_size, arena_align, state_size, stack_size, weights_size];
-    let fields = identity.into_iter().chain(Entry::ALL.map(entry)).chain(arrays);
-    Data::Record(fields.chain(counts.map(number)).chain(sizes.map(number)).collect())
+    let fields = identity.into_iter().chain([Entry::Reset, Entry::Run, Entry::RunWith].map(entry)).chain(arrays);
+    let later = [entry(Entry::RunIn), entry(Entry::Step), number(bundle.memory.fast_size())];
+    Data::Record(fields.chain(counts.map(number)).chain(sizes.map(number)).chain(later).collect())
 }
 
 fn layer(LayerInfo { origin, kernel, views, .. }: &LayerInfo) -> Data {

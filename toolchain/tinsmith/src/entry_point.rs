@@ -22,17 +22,21 @@ impl EntryPoint {
         Self { entry, address: address.expose_provenance() }
     }
 
-    /// Calls it with the address of each area that it takes. Returns its status, or 0 if it has none.
+    /// Calls it with the address of each area. Returns its status, or 0 if it has none.
     ///
     /// # Safety
     /// The code must still be loaded, and each area must have the size and the alignment that it was compiled for.
-    pub unsafe fn call(self, mut address_of: impl FnMut(Area) -> Pointer) -> i32 {
+    pub unsafe fn call(self, address_of: impl FnMut(Area) -> Pointer) -> i32 {
         let code = std::ptr::with_exposed_provenance::<()>(self.address);
-        let mut areas = [std::ptr::null_mut(); Area::ALL.len()];
-        areas.iter_mut().zip(self.entry.areas()).for_each(|(address, &area)| *address = address_of(area));
+        let mut memory = Area::ALL.map(address_of);
+        let arguments = match self.entry.areas() {
+            Some(areas) => areas.iter().map(|area| memory[area.position()]).collect(),
+            None => vec![memory.as_mut_ptr().cast()],
+        };
         // SAFETY: each arm has the signature that its pattern describes, and the caller promises the rest.
         unsafe {
-            match (&areas[..self.entry.areas().len()], self.entry.returns_status()) {
+            match (&arguments[..], self.entry.returns_status()) {
+                (&[a], true) => transmute::<*const (), unsafe extern "C" fn(Pointer) -> c_int>(code)(a),
                 (&[a], false) => {
                     transmute::<*const (), unsafe extern "C" fn(Pointer)>(code)(a);
                     0

@@ -19,6 +19,8 @@ pub(crate) enum Kind {
     Refused { model: PathBuf, problem: String },
     #[error("{}: {shortfall}", model.display())]
     OverLimit { model: PathBuf, shortfall: Shortfall },
+    #[error("{}: --max-step is {asked}, but must be at least {least} for this model, since some of its work cannot be divided", model.display())]
+    StepTooShort { model: PathBuf, asked: u64, least: u64 },
     #[error("{}: internal error in the stage `{stage}`; please report it: {problem}", model.display())]
     Internal { model: PathBuf, stage: &'static str, problem: String },
     #[error("{name}_run returned {}: {fault}", fault.status())]
@@ -35,6 +37,10 @@ impl Error {
 
     pub(crate) fn fault(&self) -> Option<Fault> {
         if let Kind::Run { fault, .. } = *self.0 { Some(fault) } else { None }
+    }
+
+    pub(crate) fn least_step(&self) -> Option<u64> {
+        if let Kind::StepTooShort { least, .. } = *self.0 { Some(least) } else { None }
     }
 
     pub(crate) fn is_over_limit(&self) -> bool {

@@ -83,6 +83,11 @@ pub fn emitted(bundle: &Bundle) -> &[File] {
     &bundle.emitted
 }
 
+/// The least bound on a step that would do, if the error is that the one given is too small.
+pub fn least_step(error: &Error) -> Option<u64> {
+    error.least_step()
+}
+
 pub fn is_over_limit(error: &Error) -> bool {
     error.is_over_limit()
 }

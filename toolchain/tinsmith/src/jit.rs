@@ -36,14 +36,14 @@ pub struct Jit {
 impl Jit {
     /// Compiles and loads a model, and resets its state. One that calls a function of the program's own is refused.
     ///
-    /// Only the name, what to favour and the limits apply. The other options are about linking.
+    /// Only the name, what to favour, the limits, the hop and the layouts apply. The other options are about linking.
     pub fn new(model: &Model, options: &Options) -> Result<Self, Error> {
         let host = Target::find(tinsmith_target::HOST)?;
-        let &Options { optimize, ram_limit, flash_limit, .. } = options;
+        let Options { name, optimize, ram_limit, flash_limit, hop, channels_last, .. } = options.clone();
         let bundle = compile(
             model,
             &host,
-            &Options { name: options.name.clone(), optimize, ram_limit, flash_limit, ..Options::default() },
+            &Options { name, optimize, ram_limit, flash_limit, hop, channels_last, ..Options::default() },
         )?;
         let tinsmith_bundle::Bundle { name, object, memory, externals, .. } = &bundle.contents;
         if let Some(symbol) = externals.first() {
@@ -52,7 +52,7 @@ impl Jit {
         let fault = |error| model.fault("load", error);
         let code = host.backend.load(object.bytes()).map_err(fault)?;
         let find = |entry: Entry| Ok(EntryPoint::new(entry, code.address(&entry.symbol(name.as_str()))?));
-        let (reset, run) = (find(Entry::Reset).map_err(fault)?, find(bundle.contents.entry()).map_err(fault)?);
+        let (reset, run) = (find(Entry::Reset).map_err(fault)?, find(Entry::Run).map_err(fault)?);
         let [arena, state] = [memory.arena_size, memory.state_size].map(|size| Memory::new(size, memory.arena_align));
         let mut jit = Self { bundle, reset, run, arena, state, _code: code };
         jit.reset();
@@ -73,7 +73,7 @@ impl Jit {
         let address_of = |area| match area {
             Area::Arena => self.arena.bytes().as_mut_ptr(),
             Area::State => self.state.bytes().as_mut_ptr(),
-            Area::Weights => unreachable!("the weights are within the library"),
+            Area::Fast | Area::Weights | Area::User => std::ptr::null_mut(),
         };
         // SAFETY: the code is loaded, and both areas are as it was compiled for. No input makes it reach outside them.
         unsafe { entry.call(address_of) }

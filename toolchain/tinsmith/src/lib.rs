@@ -24,7 +24,9 @@ mod bundle;
 mod descriptor;
 mod entry_point;
 mod error;
+mod forms;
 pub mod graph;
+mod inputs;
 #[doc(hidden)]
 pub mod internal;
 mod jit;

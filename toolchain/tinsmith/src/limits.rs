@@ -11,13 +11,21 @@ use crate::{Bundle, Error, Optimize, Options};
 pub(crate) struct Plan {
     pub optimize: Optimize,
     pub arena_limit: Option<usize>,
-    pub products: Products,
+    pub form: Form,
     /// How many of [`BLEND_STEPS`] parts of the layers get small code.
     compact_steps: u8,
 }
 
+/// Which of a model's equivalent graphs to lower.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Form {
+    pub products: Products,
+    /// Under a hop, only this many of the first nodes may reuse their rows.
+    pub reusing_nodes: usize,
+}
+
 /// How to multiply by weights that are computed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Products {
     /// The weights are packed at run time, for the tuned tiles.
     Packed,
@@ -25,15 +33,15 @@ pub(crate) enum Products {
     Formulas,
 }
 
-/// With no limit to meet, formulas must save this fraction of the RAM or the flash to be worth their time.
+/// With no limit to meet, a slower form must save this fraction of the RAM or the flash to be worth its time.
 const LEAST_SAVING: f64 = 0.1;
 
 const BLEND_STEPS: u8 = 15;
 
 impl Plan {
-    fn new(optimize: Optimize, arena_limit: Option<usize>, products: Products) -> Self {
+    fn new(optimize: Optimize, arena_limit: Option<usize>, form: Form) -> Self {
         let compact_steps = if optimize == Optimize::Flash { BLEND_STEPS } else { 0 };
-        Self { optimize, arena_limit, products, compact_steps }
+        Self { optimize, arena_limit, form, compact_steps }
     }
 
     pub fn compact_share(self) -> f64 {
@@ -44,6 +52,7 @@ impl Plan {
 /// What a build takes, in bytes.
 #[derive(Clone, Debug)]
 pub(crate) struct Usage {
+    /// The fast area is included.
     arena: usize,
     state: usize,
     stack: usize,
@@ -55,7 +64,7 @@ impl Usage {
     pub fn of(bundle: &Bundle) -> Self {
         let memory = &bundle.contents.memory;
         Self {
-            arena: memory.arena_size,
+            arena: memory.arena_size + memory.fast_size(),
             state: memory.state_size,
             stack: memory.stack_size,
             flash: bundle.flash_size(),
@@ -89,10 +98,10 @@ pub(crate) struct Shortfall {
     flash_costs_ram: bool,
 }
 
-/// Gives the build that best meets the options. `packs_weights` is whether [`Products`] makes any difference to the model.
+/// Gives the build that best meets the options. `forms` gives the model's forms, the fastest first.
 pub(crate) fn fit<Build>(
     options: &Options,
-    packs_weights: bool,
+    forms: impl IntoIterator<Item = Form>,
     mut build: impl FnMut(Plan) -> Result<Build, Error>,
     measure: impl Fn(&Build) -> Usage,
 ) -> Result<Result<Build, Shortfall>, Error> {
@@ -100,17 +109,21 @@ pub(crate) fn fit<Build>(
         Limits { ram: options.ram_limit.unwrap_or(usize::MAX), flash: options.flash_limit.unwrap_or(usize::MAX) };
     // An error quotes only plans that are tried whatever the limit, so that its figures are sure to build.
     let mut quotable = Vec::new();
-    let mut search = |products| first_that_fits(options, limits, products, &mut build, &measure, &mut quotable);
-    let packed = search(Products::Packed)?;
-    let tries_formulas = packs_weights && (packed.is_none() || options.optimize != Optimize::Speed);
-    let formulas = if tries_formulas { search(Products::Formulas)? } else { None };
     let bytes = |built: &Build| {
         let usage = measure(built);
         (if options.optimize == Optimize::Ram { usage.ram() } else { usage.flash }) as f64
     };
-    let is_worthwhile =
-        |built: &Build| packed.as_ref().is_none_or(|packed| bytes(built) <= (1.0 - LEAST_SAVING) * bytes(packed));
-    if let Some(built) = formulas.filter(is_worthwhile).or(packed) {
+    let mut best = None;
+    for form in forms {
+        let built = first_that_fits(options, limits, form, &mut build, &measure, &mut quotable)?;
+        let is_worthwhile =
+            |built: &Build| best.as_ref().is_none_or(|best| bytes(built) <= (1.0 - LEAST_SAVING) * bytes(best));
+        best = built.filter(is_worthwhile).or(best);
+        if best.is_some() && options.optimize == Optimize::Speed {
+            break;
+        }
+    }
+    if let Some(built) = best {
         return Ok(Ok(built));
     }
 
@@ -130,7 +143,7 @@ pub(crate) fn fit<Build>(
 fn first_that_fits<Build>(
     options: &Options,
     limits: Limits,
-    products: Products,
+    form: Form,
     mut build: impl FnMut(Plan) -> Result<Build, Error>,
     measure: impl Fn(&Build) -> Usage,
     quotable: &mut Vec<Usage>,
@@ -142,13 +155,13 @@ fn first_that_fits<Build>(
     for &optimize in &goals {
         let mut arena_limit = None;
         loop {
-            let built = build(Plan::new(optimize, arena_limit, products))?;
+            let built = build(Plan::new(optimize, arena_limit, form))?;
             let usage = measure(&built);
             if limits.admit(&usage) {
                 let blends = optimize == Optimize::Flash && options.optimize != Optimize::Flash;
                 let fits = |built: &Build| limits.admit(&measure(built));
                 let faster =
-                    if blends { blend(Plan::new(options.optimize, arena_limit, products), build, fits)? } else { None };
+                    if blends { blend(Plan::new(options.optimize, arena_limit, form), build, fits)? } else { None };
                 return Ok(Some(faster.unwrap_or(built)));
             }
             let room = limits.ram.saturating_sub(usage.state + usage.stack);
@@ -164,7 +177,7 @@ fn first_that_fits<Build>(
         }
     }
     for &optimize in goals.iter().filter(|_| options.ram_limit.is_some()) {
-        let built = build(Plan::new(optimize, Some(0), products))?;
+        let built = build(Plan::new(optimize, Some(0), form))?;
         let usage = measure(&built);
         if limits.admit(&usage) {
             return Ok(Some(built));
@@ -218,6 +231,10 @@ impl fmt::Display for Shortfall {
 mod tests {
     use super::*;
 
+    fn form(products: Products) -> Form {
+        Form { products, reusing_nodes: 0 }
+    }
+
     /// Plans from the fastest to the smallest, as arena, stack and flash.
     fn plans(optimize: Optimize) -> &'static [[usize; 3]] {
         match optimize {
@@ -239,7 +256,13 @@ mod tests {
         };
         let measure =
             |&[arena, stack, flash]: &[usize; 3]| Usage { arena, state: 10, stack, flash, peak_layer: "node 3".into() };
-        fit(&Options { optimize, ram_limit, flash_limit, ..Options::default() }, false, build, measure).unwrap()
+        fit(
+            &Options { optimize, ram_limit, flash_limit, ..Options::default() },
+            [form(Products::Packed)],
+            build,
+            measure,
+        )
+        .unwrap()
     }
 
     #[test]
@@ -267,7 +290,10 @@ mod tests {
             |&steps: &u8| Usage { arena: 0, state: 0, stack: 0, flash: flash(steps), peak_layer: String::new() };
         for steps in 0..=BLEND_STEPS {
             let options = Options { flash_limit: Some(flash(steps) + 5), ..Options::default() };
-            assert_eq!(fit(&options, false, |plan| Ok(plan.compact_steps), measure).unwrap().unwrap(), steps);
+            assert_eq!(
+                fit(&options, [form(Products::Packed)], |plan| Ok(plan.compact_steps), measure).unwrap().unwrap(),
+                steps
+            );
         }
     }
 
@@ -279,7 +305,9 @@ mod tests {
                 Usage { arena, state: 0, stack: 0, flash, peak_layer: String::new() }
             };
             let options = Options { optimize, ram_limit, ..Options::default() };
-            fit(&options, true, |plan| Ok(plan.products), measure).unwrap().map_err(|error| error.nearest.ram())
+            fit(&options, [Products::Packed, Products::Formulas].map(form), |plan| Ok(plan.form.products), measure)
+                .unwrap()
+                .map_err(|error| error.nearest.ram())
         };
         assert_eq!(chosen(Optimize::Speed, Some(1000), [500, 500]), Ok(Products::Packed));
         assert_eq!(chosen(Optimize::Speed, Some(999), [990, 500]), Ok(Products::Formulas));

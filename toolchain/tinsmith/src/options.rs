@@ -8,13 +8,24 @@ pub struct Options {
     pub name: Option<String>,
     /// What to favour. No choice changes an integer output.
     pub optimize: Optimize,
-    /// The most bytes of arena, state and stack together. It changes the plan only if the favoured one does not fit.
+    /// The most bytes of arena, fast area, state and stack together. It changes the plan only if the favoured one does not fit.
     pub ram_limit: Option<usize>,
     /// The most bytes of code, constants and helper routines together. It acts as `ram_limit` does.
     pub flash_limit: Option<usize>,
     /// How many cores to divide each layer among, up to [`Options::MAX_CORES`]; by default, one. With more, the program
     /// defines `NAME_parallel_for`, and the arena may be larger. It changes no output bit.
     pub cores: Option<usize>,
+    /// For a model over a sliding window, the rows that each run is given. The state remembers the rest of the window,
+    /// and what was computed from it.
+    pub hop: Option<usize>,
+    /// The inputs, by name or by position, whose rows the library asks the program's `NAME_read_inputN` for.
+    pub feed: Vec<String>,
+    /// The inputs, by name or by position, whose second axis is given last, as a camera gives its channels.
+    pub channels_last: Vec<String>,
+    /// The most bytes of a second area, which gets what is accessed most. It counts towards `ram_limit`.
+    pub fast_ram: Option<usize>,
+    /// Adds `NAME_step`, which does a part of a run in at most this many cycles.
+    pub max_step: Option<u64>,
     /// The intermediate forms to write beside the library.
     pub emit: Vec<Emit>,
     /// The build systems to wrap the library for. One that cannot serve the target is an error.
@@ -37,6 +48,9 @@ pub struct Options {
 impl Options {
     /// The most that [`Options::cores`] may be.
     pub const MAX_CORES: usize = 64;
+
+    /// The most that [`Options::max_step`] may be.
+    pub const MAX_STEP: u64 = i32::MAX as u64;
 
     pub(crate) fn core_count(&self) -> usize {
         self.cores.unwrap_or(1)

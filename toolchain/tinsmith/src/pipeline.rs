@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use tinsmith_bundle::{ExternalWeights, File, Format, Memory, Name, Object, Pairing, Port};
-use tinsmith_graph::{Graph, Node, Op, ValueId};
+use tinsmith_bundle::{ExternalWeights, File, Format, Hop, Memory, Name, Object, Pairing, Port};
+use tinsmith_graph::{Fault, Graph, Node, Op, ValueId};
 use tinsmith_llvm::Compiled;
 use tinsmith_lower::{Arena, HookedSteps, Lowered};
 use tinsmith_reference::Macs;
-use tinsmith_target::Entry;
+use tinsmith_target::reader_symbol;
 
 use crate::error::Kind;
-use crate::limits::{self, Plan, Products, Usage};
+use crate::forms::Forms;
+use crate::limits::{self, Plan, Usage};
 use crate::{Bundle, Emit, Error, Model, Optimize, Options, Package, Target, Weights, linking};
 
 /// Compiles a model for a target. The same arguments give the same bytes.
@@ -19,21 +20,12 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
     let name = bundle_name(&model.path, options)?;
     let packages = packages(target, options)?;
     linking::check(options)?;
-    check_cores(options.core_count())?;
+    check_options(options)?;
     let hooks = if options.instrument { Hooks::Layers } else { Hooks::None };
-    let job = Job { model, target, options, packages, name, hooks };
+    let model = &model.as_called(options)?;
+    let job = Job::new(model, target, options, packages, name, hooks)?;
 
-    let (packed, mut unpacked) = (job.optimize(Products::Packed)?, None::<Graph>);
-    let packs_weights = packed.body.all_nodes().into_iter().any(|node| packed.packs_weights(node));
-    let build = |plan: Plan| {
-        let graph = match (plan.products, &mut unpacked) {
-            (Products::Packed, _) => &packed,
-            (Products::Formulas, Some(graph)) => &*graph,
-            (Products::Formulas, empty) => &*empty.insert(job.optimize(Products::Formulas)?),
-        };
-        job.build(graph, plan, |_| {})
-    };
-    let fitted = limits::fit(options, packs_weights, build, Usage::of)?;
+    let fitted = limits::fit(options, job.forms.all(), |plan| job.build(plan, |_| {}), Usage::of)?;
     let bundle = fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall })?;
     linking::add_members(bundle, model, target)
 }
@@ -58,15 +50,10 @@ pub(crate) fn compile_changed(
     hooks: Hooks,
     change: impl FnOnce(&mut Lowered),
 ) -> Result<Bundle, Error> {
-    let job = Job {
-        model,
-        target,
-        options: &Options { emit: Vec::new(), ..like.options.clone() },
-        name: like.contents.name.clone(),
-        packages: Vec::new(),
-        hooks,
-    };
-    linking::add_members(job.build(&job.optimize(like.plan.products)?, like.plan, change)?, model, target)
+    let options = &Options { emit: Vec::new(), ..like.options.clone() };
+    let model = &model.as_called(options)?;
+    let job = Job::new(model, target, options, Vec::new(), like.contents.name.clone(), hooks)?;
+    linking::add_members(job.build(like.plan, change)?, model, target)
 }
 
 /// What `run` calls around each step.
@@ -105,35 +92,42 @@ struct Job<'a> {
     packages: Vec<tinsmith_bundle::Package>,
     name: Name,
     hooks: Hooks,
+    forms: Forms<'a>,
+    fed_inputs: Vec<usize>,
 }
 
-impl Job<'_> {
-    fn build(&self, graph: &Graph, plan: Plan, change: impl FnOnce(&mut Lowered)) -> Result<Bundle, Error> {
+impl<'a> Job<'a> {
+    fn new(
+        model: &'a Model,
+        target: &'a Target,
+        options: &'a Options,
+        packages: Vec<tinsmith_bundle::Package>,
+        name: Name,
+        hooks: Hooks,
+    ) -> Result<Self, Error> {
+        for symbol in externals(&model.graph) {
+            let advise = |error| model.refusal(format!("{error}; name it otherwise, as with --custom-op"));
+            tinsmith_bundle::check_hook(&name, &symbol).map_err(advise)?;
+        }
+        let forms = Forms::new(model, target.backend.core(), options.hop);
+        let fed_inputs = model.input_positions("--feed", &options.feed)?;
+        Ok(Self { model, target, options, packages, name, hooks, forms, fed_inputs })
+    }
+
+    fn build(&self, plan: Plan, change: impl FnOnce(&mut Lowered)) -> Result<Bundle, Error> {
+        let (graph, hop) = self.forms.graph(plan.form)?;
         let has_room = plan.optimize == Optimize::Speed && plan.arena_limit.is_none();
         let core = self.target.backend.core();
         let cycles = |graph: &Graph, node: &Node, rows| tinsmith_lower::product_cycles(graph, core, node, rows);
-        let faster = if has_room { tinsmith_optimize::projected_ahead(graph, &cycles) } else { None };
-        let graph = faster.as_ref().unwrap_or(graph);
+        let faster = if has_room { tinsmith_optimize::projected_ahead(&graph, &cycles) } else { None };
+        let graph = faster.as_ref().unwrap_or(&graph);
         let mut lowered = self.lower(graph, plan)?;
         change(&mut lowered);
         let provided = self.provided(graph);
         linking::check_sections(self.options, &lowered, &provided)?;
         let compiled = self.generate_code(&lowered, plan)?;
         let object = self.check_object(&compiled, &provided)?;
-        Ok(self.assemble_bundle(graph, plan, lowered, compiled, object))
-    }
-
-    fn optimize(&self, products: Products) -> Result<Graph, Error> {
-        for symbol in externals(&self.model.graph) {
-            let advise = |error| self.model.refusal(format!("{error}; name it otherwise, as with --custom-op"));
-            tinsmith_bundle::check_hook(&self.name, &symbol).map_err(advise)?;
-        }
-        let graph = match products {
-            Products::Packed => tinsmith_optimize::optimize(self.model.graph.clone()),
-            Products::Formulas => tinsmith_optimize::optimize_unpacked(self.model.graph.clone()),
-        };
-        tinsmith_graph::verify(&graph).map_err(|error| self.model.fault("optimize", error))?;
-        Ok(graph)
+        Ok(self.assemble_bundle(graph, hop, plan, lowered, compiled, object))
     }
 
     fn lower(&self, graph: &Graph, plan: Plan) -> Result<Lowered, Error> {
@@ -153,16 +147,21 @@ impl Job<'_> {
             debug: self.options.debug,
             external_weights: self.options.weights == Weights::External,
             cores: self.options.core_count(),
+            fed_inputs: self.fed_inputs.clone(),
+            fast_limit: self.options.fast_ram.unwrap_or(0),
+            max_step: self.options.max_step,
             forced: self.options.forced,
         };
         tinsmith_lower::lower(graph, self.target.backend.core(), &options).map_err(|error| match error {
             tinsmith_lower::Error::BadPlan(problem) => self.model.fault("lower", problem),
+            tinsmith_lower::Error::StepTooShort { asked, least } => {
+                Kind::StepTooShort { model: self.model.path.clone(), asked, least }.into()
+            }
             _ => self.model.refusal(error),
         })
     }
 
     fn generate_code(&self, lowered: &Lowered, plan: Plan) -> Result<Compiled, Error> {
-        let entry = Entry::run(lowered.weights.is_some());
         let options = tinsmith_llvm::Options {
             for_size: plan.optimize == Optimize::Flash,
             llvm_ir: self.options.emits(Emit::LlvmIr),
@@ -170,7 +169,7 @@ impl Job<'_> {
             debug: self.options.debug,
             code_section: self.options.code_section.clone(),
             weights_section: self.options.weights_section.clone(),
-            assembly: Pairing::placeholder(&self.name).library_assembly(entry),
+            assembly: Pairing::placeholder(&self.name).library_assembly(lowered.interface),
         };
         self.target.backend.compile(&lowered.module, &options).map_err(|error| self.model.fault("generate code", error))
     }
@@ -179,7 +178,8 @@ impl Job<'_> {
     fn provided(&self, graph: &Graph) -> Vec<String> {
         let hooks = self.hooks.symbols(&self.name).into_iter().flatten();
         let parallel_for = (self.options.core_count() > 1).then(|| format!("{}_parallel_for", self.name));
-        hooks.chain(parallel_for).chain(externals(graph)).collect()
+        let readers = self.fed_inputs.iter().map(|&input| reader_symbol(self.name.as_str(), input));
+        hooks.chain(parallel_for).chain(readers).chain(externals(graph)).collect()
     }
 
     fn check_object(&self, compiled: &Compiled, provided: &[String]) -> Result<Object, Error> {
@@ -190,26 +190,30 @@ impl Job<'_> {
     fn assemble_bundle(
         &self,
         graph: &Graph,
+        hop: Option<Hop>,
         plan: Plan,
         lowered: Lowered,
         compiled: Compiled,
         object: Object,
     ) -> Bundle {
         let macs = Macs::of(self.model.graph_as_read());
+        let feed_fault = self.fed_inputs.first().map(|_| Fault::ExternalFailed);
         let mut contents = tinsmith_bundle::Bundle {
             name: self.name.clone(),
             target: self.target.file.clone(),
             core: self.target.backend.core().clone(),
-            inputs: ports(graph, &graph.body.inputs, &lowered.memory.input_offsets),
-            outputs: ports(graph, &graph.body.outputs, &lowered.memory.output_offsets),
+            inputs: ports(graph, &graph.body.inputs, &lowered.memory.input_offsets, &self.fed_inputs),
+            outputs: ports(graph, &graph.body.outputs, &lowered.memory.output_offsets, &[]),
             memory: memory(lowered.memory, compiled.stack_bytes),
             macs: macs.total(),
             object,
-            faults: graph.faults(),
+            faults: BTreeSet::from_iter(graph.faults().into_iter().chain(feed_fault)).into_iter().collect(),
             externals: externals(graph),
             weights: lowered.weights.map(|file| ExternalWeights { file, refusal: tinsmith_lower::WRONG_WEIGHTS }),
             instrumented_layers: self.hooks.see_tensors().then_some(lowered.layers.len()),
             cores: self.options.core_count(),
+            max_step: self.options.max_step,
+            hop,
             members: Vec::new(),
         };
         contents.seal();
@@ -236,11 +240,16 @@ impl Job<'_> {
     }
 }
 
-fn check_cores(cores: usize) -> Result<(), Error> {
-    match cores {
-        1..=Options::MAX_CORES => Ok(()),
-        _ => Err(Error::other(format!("`cores` is {cores}, but must be from 1 to {}", Options::MAX_CORES))),
-    }
+fn check_options(options: &Options) -> Result<(), Error> {
+    let problem = match (options.core_count(), options.max_step) {
+        (1, None | Some(1..=Options::MAX_STEP)) | (2..=Options::MAX_CORES, None) => return Ok(()),
+        (1, Some(cycles)) => format!("`max_step` is {cycles}, but must be from 1 to {}", Options::MAX_STEP),
+        (2..=Options::MAX_CORES, Some(_)) => {
+            "--max-step cannot be used with --cores, since a step cannot end while other cores are at work".to_owned()
+        }
+        (cores, _) => format!("`cores` is {cores}, but must be from 1 to {}", Options::MAX_CORES),
+    };
+    Err(Error::other(problem))
 }
 
 fn packages(target: &Target, options: &Options) -> Result<Vec<tinsmith_bundle::Package>, Error> {
@@ -264,12 +273,17 @@ fn externals(graph: &Graph) -> Vec<String> {
     symbols.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn ports(graph: &Graph, values: &[ValueId], offsets: &[usize]) -> Vec<Port> {
-    let port = |(&id, &offset): (&ValueId, _)| Port { name: graph[id].name.clone(), ty: graph[id].ty.clone(), offset };
-    values.iter().zip(offsets).map(port).collect()
+fn ports(graph: &Graph, values: &[ValueId], offsets: &[usize], fed: &[usize]) -> Vec<Port> {
+    let port = |(at, &id): (usize, &ValueId)| Port {
+        name: graph[id].name.clone(),
+        ty: graph[id].ty.clone(),
+        offset: offsets[at],
+        is_fed: fed.contains(&at),
+    };
+    values.iter().enumerate().map(port).collect()
 }
 
 fn memory(plan: tinsmith_lower::Memory, stack_size: usize) -> Memory {
-    let tinsmith_lower::Memory { arena_size, arena_align, state_size, peak_layer, buffers, .. } = plan;
-    Memory { arena_size, arena_align, state_size, stack_size, peak_layer, buffers }
+    let tinsmith_lower::Memory { arena_size, arena_align, state_size, peak_layer, buffers, fast, .. } = plan;
+    Memory { arena_size, arena_align, state_size, stack_size, peak_layer, buffers, fast }
 }

@@ -12,7 +12,7 @@ const SPACE: usize = 1 << 30;
 const PAINT: u8 = 0xD7;
 
 /// Which end of a block touches a guard page. Both can only if the block is a whole number of pages.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Edge {
     Start,
     /// The block ends as near the guard page as its alignment allows.

@@ -1,14 +1,15 @@
 //! A `no_std` crate with a safe API. Text from a model reaches it only as an escaped string or a cleaned identifier.
 
 mod build_script;
+mod running;
 
 use tinsmith_graph::{Element, Quantization};
-use tinsmith_target::{Area, Entry};
 
 use self::build_script::build_script;
+use self::running::Running;
 use super::{VERSION, description};
 use crate::name::distinct_suffixes;
-use crate::{Bundle, ExternalWeights, File, Memory, Port};
+use crate::{Bundle, File, Memory, Port};
 
 pub fn files(bundle: &Bundle) -> Vec<File> {
     vec![
@@ -47,16 +48,7 @@ fn library(bundle: &Bundle) -> String {
     let align = inputs.iter().chain(outputs).map(|port| port.ty.element.bytes()).fold(arena_align, usize::max);
     let constants = constants("INPUT", inputs) + &constants("OUTPUT", outputs);
     let (inputs, outputs) = (accessors(Side::Input, inputs), accessors(Side::Output, outputs));
-    let (parameter, state) = if state_size == 0 { ("", String::new()) } else { (", state: &mut State", state(bundle)) };
-    let argument = |area: &Area| match area {
-        Area::Arena => "self.0.as_mut_ptr().cast()",
-        Area::State if state_size == 0 => "core::ptr::null_mut()",
-        Area::State => "state.0.as_mut_ptr().cast()",
-        Area::Weights => "weights.as_ptr()",
-    };
-    let arguments = Vec::from_iter(bundle.entry().areas().iter().map(argument)).join(", ");
-    let (run, weights) = (declaration(bundle, bundle.entry(), "run"), WeightsText::new(bundle));
-    let WeightsText { constant, qualifier, parameter: weights_parameter, check } = weights;
+    let Running { items, methods, state } = Running::new(bundle);
     format!(
         r#"// {banner}
 
@@ -77,9 +69,8 @@ pub const ARENA_ALIGN: usize = mem::align_of::<Arena>();
 pub const STATE_SIZE: usize = {state_size};
 /// The most bytes of stack that the compiled model uses.
 pub const STACK_SIZE: usize = {stack_size};
-{constant}{constants}
-{run}
-
+{constants}
+{items}
 /// The inputs, the outputs and all scratch. It holds nothing between runs.
 #[repr(C, align({align}))]
 pub struct Arena([u8; {arena_size}]);
@@ -98,15 +89,7 @@ impl Arena {{
         Some(unsafe {{ &mut *bytes.as_mut_ptr().cast() }})
     }}
 {inputs}
-    /// Computes the outputs. It may overwrite the inputs, so fill them all before each run.
-    {qualifier} fn run(&mut self{parameter}{weights_parameter}) -> Result<Outputs<'_>, Error> {{{check}
-        // SAFETY: the library touches only its arguments, which have the sizes and alignment that it was compiled for.
-        match unsafe {{ run({arguments}) }} {{
-            0 => Ok(Outputs(self)),
-            status => Err(Error(status)),
-        }}
-    }}
-}}
+{methods}}}
 
 impl Default for Arena {{
     fn default() -> Self {{
@@ -135,93 +118,9 @@ impl core::error::Error for Error {{}}
     )
 }
 
-/// Declares an entry point as a Rust function with this name.
-fn declaration(bundle: &Bundle, entry: Entry, name: &str) -> String {
-    let parameter =
-        |area: &Area| format!("{}: {}", area.name(), if area.is_written() { "*mut c_void" } else { "*const u8" });
-    let parameters = Vec::from_iter(entry.areas().iter().map(parameter)).join(", ");
-    let (symbol, result) =
-        (bundle.pairing().alias(entry.name()), if entry.returns_status() { " -> c_int" } else { "" });
-    format!(
-        r#"extern "C" {{
-    #[link_name = "{symbol}"]
-    fn {name}({parameters}){result};
-}}"#
-    )
-}
-
-/// What external weights add to the crate.
-#[derive(Default)]
-struct WeightsText {
-    constant: String,
-    qualifier: &'static str,
-    parameter: &'static str,
-    check: &'static str,
-}
-
-impl WeightsText {
-    fn new(bundle: &Bundle) -> Self {
-        let Some(ExternalWeights { file, refusal }) = &bundle.weights else {
-            return Self { qualifier: "pub", ..Self::default() };
-        };
-        let (name, size) = (bundle.weights_name(), file.len());
-        Self {
-            constant: format!(
-                "/// The size of `{name}`, whose bytes [`Arena::run`] takes. They must be aligned to [`ARENA_ALIGN`].
-pub const WEIGHTS_SIZE: usize = {size};
-/// The error of a run whose weights are misaligned, cut short, or from another build.
-pub const WRONG_WEIGHTS: Error = Error({refusal});
-"
-            ),
-            qualifier: "///
-    /// # Safety
-    /// `weights` must be a file that Tinsmith wrote, or the start of one. An edited one is not detected.
-    pub unsafe",
-            parameter: ", weights: &[u8]",
-            check: "\n        let weights = weights.get(..WEIGHTS_SIZE).ok_or(WRONG_WEIGHTS)?;",
-        }
-    }
-}
-
-fn state(bundle: &Bundle) -> String {
-    let Memory { arena_align, state_size, .. } = bundle.memory;
-    let reset = declaration(bundle, Entry::Reset, "reset");
-    format!(
-        r#"
-{reset}
-
-/// What the model keeps from one run to the next. Each stream needs its own.
-#[derive(Clone)]
-#[repr(C, align({arena_align}))]
-pub struct State([u8; {state_size}]);
-
-impl State {{
-    /// The state at the start of a stream.
-    pub fn new() -> Self {{
-        let mut state = Self([0; {state_size}]);
-        state.reset();
-        state
-    }}
-
-    /// Goes back to the start of a stream.
-    pub fn reset(&mut self) {{
-        // SAFETY: the state has the size and alignment that the library was compiled for.
-        unsafe {{ reset(self.0.as_mut_ptr().cast()) }}
-    }}
-}}
-
-impl Default for State {{
-    fn default() -> Self {{
-        Self::new()
-    }}
-}}
-"#
-    )
-}
-
 fn constants(kind: &str, ports: &[Port]) -> String {
     let mut text = String::new();
-    for (index, Port { name, ty, .. }) in ports.iter().enumerate() {
+    for (index, port @ Port { name, ty, .. }) in ports.iter().enumerate() {
         text.push('\n');
         let mut add = |property: &str, ty: &str, value: String| {
             text += &format!("pub const {kind}{index}_{property}: {ty} = {value};\n");
@@ -229,6 +128,11 @@ fn constants(kind: &str, ports: &[Port]) -> String {
         add("NAME", "&str", format!("{name:?}"));
         add("ELEMENTS", "usize", ty.element_count().to_string());
         add("SHAPE", &format!("[usize; {}]", ty.shape.len()), format!("{:?}", ty.shape));
+        if port.is_fed {
+            let (rows, _) = port.rows();
+            add("ROWS", "usize", rows.to_string());
+            add("ROW_ELEMENTS", "usize", (ty.element_count() / rows).to_string());
+        }
         match &ty.quantization {
             None => continue,
             Some(Quantization::PerTensor { scale, .. }) => add("SCALE", "f32", format!("{scale:?}")),
@@ -255,7 +159,8 @@ fn accessors(side: Side, ports: &[Port]) -> String {
     };
     let names: Vec<_> = ports.iter().map(|port| port.name.as_str()).collect();
     let mut text = String::new();
-    for (index, (Port { ty, offset, .. }, suffix)) in ports.iter().zip(distinct_suffixes(&names)).enumerate() {
+    let named = ports.iter().zip(distinct_suffixes(&names)).enumerate();
+    for (index, (Port { ty, offset, .. }, suffix)) in named.filter(|(_, (port, _))| !port.is_fed) {
         let signature = format!("({receiver}) -> {reference}[{}; {}]", rust_type(ty.element), ty.element_count());
         text += &format!(
             "

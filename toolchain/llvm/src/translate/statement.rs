@@ -4,7 +4,7 @@ use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::types::BasicType;
-use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, PointerValue};
+use inkwell::values::{BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, PointerValue};
 use tinsmith_loops::{Callee, Expr, Function, Stmt, Type, Var};
 
 use super::assembly::StackOperands;
@@ -60,11 +60,21 @@ pub(super) fn define<'u, 'c>(
         body.builder.build_store(place, parameter)?;
     }
     body.statements(&source.body)?;
+    if only_forwards(source) {
+        let last_call = body.current_block().get_instructions().filter_map(|each| each.try_into().ok()).last();
+        last_call.inspect(|call: &CallSiteValue| call.set_tail_call(true));
+    }
     body.mark(|listing| listing.function(source).last - u32::from(source.result.is_some()));
     let result = source.result.as_ref().map(|result| body.evaluate(result)).transpose()?;
     body.builder.build_return(result.as_ref().map(|value| value as &dyn BasicValue))?;
     body.frame_builder.build_unconditional_branch(start)?;
     Ok(())
+}
+
+/// Whether a function only passes some values on to another. It can then jump there, and take no stack.
+fn only_forwards(function: &Function) -> bool {
+    let [before @ .., Stmt::Call { result: Some(result), .. }] = &function.body[..] else { return false };
+    function.result == Some(result.get()) && before.iter().all(|each| matches!(each, Stmt::Assign(..)))
 }
 
 impl<'u, 'c> Body<'u, '_, 'c> {
@@ -117,7 +127,7 @@ impl<'u, 'c> Body<'u, '_, 'c> {
                 self.branch(mask, |body| body.store(address, value, *align), |_| Ok(()))
             }
             Stmt::Store { address, value, align, mask: Some(mask) } => self.store_masked(address, value, *align, mask),
-            Stmt::DoWhile { body, condition } => self.do_while(statement, body, condition),
+            Stmt::DoWhile { body, condition, .. } => self.do_while(statement, body, condition),
             Stmt::If { condition, then, otherwise } => {
                 self.branch(condition, |body| body.statements(then), |body| body.statements(otherwise))
             }

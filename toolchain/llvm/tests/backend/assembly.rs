@@ -67,7 +67,7 @@ fn a_pin_costs_nothing() {
             let x = b.variable("x", data.load(Type::I32));
             if pinned {
                 let operands = vec![Operand::InOut("r".to_owned(), x)];
-                b.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
+                b.assembly(Assembly { operands, ..Assembly::default() });
             }
             b.store(data.at(4), x.get());
         });

@@ -30,7 +30,7 @@ pub fn add_constant(module: &mut Module, name: &str, words: &[i32]) -> Expr {
 
 pub fn assembly(lines: &[&str], operands: Vec<Operand>, clobbers: &[&str]) -> Assembly {
     let owned = |strings: &[&str]| strings.iter().map(|&string| string.to_owned()).collect();
-    Assembly { lines: owned(lines), operands, clobbers: owned(clobbers) }
+    Assembly { lines: owned(lines), operands, clobbers: owned(clobbers), loops: Vec::new() }
 }
 
 pub fn to_bytes(words: &[i32]) -> Vec<u8> {

@@ -82,18 +82,30 @@ impl Site {
     }
 }
 
-/// Emits a stage's calls. Each is a site and its varying numbers.
-pub fn call_all(library: &mut Library, b: &mut Builder, pointers: &[Expr], calls: &[(Site, Vec<isize>)]) {
+/// Emits a stage's calls. Each is a site and its varying numbers, and is made only while `goes_on` holds.
+pub fn call_all(
+    library: &mut Library,
+    b: &mut Builder,
+    pointers: &[Expr],
+    calls: &[(Site, Vec<isize>)],
+    goes_on: &Expr,
+) {
     if calls.len() > MAX_STRAIGHT_STEPS {
-        return run_from_table(library, b, pointers, calls);
+        return b.when(goes_on.clone(), |b| run_from_table(library, b, pointers, calls, goes_on));
     }
     for (site, numbers) in calls {
-        site.call(b, pointers, numbers.iter().map(|&number| number.into()));
+        b.when(goes_on.clone(), |b| site.call(b, pointers, numbers.iter().map(|&number| number.into())));
     }
 }
 
 /// Emits a loop that makes the calls from a table. Each record is a site's index, followed by its varying numbers.
-fn run_from_table(library: &mut Library, b: &mut Builder, pointers: &[Expr], calls: &[(Site, Vec<isize>)]) {
+fn run_from_table(
+    library: &mut Library,
+    b: &mut Builder,
+    pointers: &[Expr],
+    calls: &[(Site, Vec<isize>)],
+    goes_on: &Expr,
+) {
     let (mut sites, mut table): (Vec<&Site>, Vec<isize>) = (Vec::new(), Vec::new());
     for (site, numbers) in calls {
         if !sites.contains(&site) {
@@ -109,11 +121,11 @@ fn run_from_table(library: &mut Library, b: &mut Builder, pointers: &[Expr], cal
     let record = b.variable("record", library.constant("schedule", bytes));
     let read = |index: usize| record.at(index * field.bytes()).load(field).to(Type::I32);
     let end = b.bind("end", record.at(len));
-    b.do_while(|b| {
+    b.do_while_at_most(calls.len(), |b| {
         b.switch(read(0), sites.len(), |b, index| {
             sites[index].call(b, pointers, (1..).map(read));
             b.advance(record, (1 + sites[index].varying.len()) * field.bytes());
         });
-        record.get().differs_from(end)
+        record.get().differs_from(end) & goes_on
     });
 }

@@ -153,7 +153,7 @@ pub trait Isa: FixedPoint {
 /// That keeps it from reordering or rewriting code that was laid out to fit the registers.
 pub fn pin(b: &mut Builder, class: &str, vars: &[Var]) {
     let operands = vars.iter().map(|&var| Operand::InOut(class.to_owned(), var)).collect();
-    b.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
+    b.assembly(Assembly { operands, ..Assembly::default() });
 }
 
 /// Splits the operands into vectors of `lanes` lanes, applies an operation to each, and joins the results.

@@ -47,7 +47,7 @@ impl FixedPoint for Rv32im {
         b.assembly(Assembly {
             lines: lines.iter().map(|&line| line.to_owned()).collect(),
             operands,
-            clobbers: Vec::new(),
+            ..Assembly::default()
         });
         result.get().to(Type::I8)
     }

@@ -117,7 +117,9 @@ pub fn mover(machine: &Machine, direction: Direction) -> Function {
     let mut passes = vec![(word, batch * machine.unroll(if word == 4 { 8 } else { 1 })), (word, batch), (4, 1)];
     passes.dedup();
     let align = declared_alignment(machine, 4);
+    let mut most_left = None;
     for (size, count) in passes {
+        let most_passes = most_left.replace(size * count - 1).map(|left| left / (size * count));
         let bytes = (size * count).cast_signed();
         let enough = || Expr::from(bytes - 1).less_than(left);
         let advance = |b: &mut Builder, step: isize| {
@@ -131,7 +133,7 @@ pub fn mover(machine: &Machine, direction: Direction) -> Function {
             offsets.reverse();
         }
         b.when(enough(), |b| {
-            b.do_while(|b| {
+            b.do_while_at_most(most_passes, |b| {
                 if direction == Direction::Up {
                     advance(b, -bytes);
                 }

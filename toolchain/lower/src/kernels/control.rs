@@ -95,8 +95,11 @@ impl Kernel for Control {
                 carried.iter().map(cell).chain([goes_on.clone()]).collect()
             }
         };
-        let Context { state, weights, status, regions } = frame.context.as_mut().expect("the kernel asked for it");
-        let arguments = [[&frame.scratch, &*state, &*weights, &*status].map(Expr::clone).to_vec(), cells].concat();
+        let Context { state, weights, user, status, regions } =
+            frame.context.as_mut().expect("the kernel asked for it");
+        // A region has no fast area of its own, since all of its arena is in one area or the other.
+        let pointers = [&frame.scratch, &*state, &frame.scratch, &*weights, &*user, &*status];
+        let arguments = [pointers.map(Expr::clone).to_vec(), cells].concat();
         let status = status.clone();
         let [first, second] =
             self.regions.each_ref().map(|plan| regions.emit(frame.library, frame.machine, plan, arguments.len()));

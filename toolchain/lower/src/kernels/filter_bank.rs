@@ -124,6 +124,7 @@ impl Kernel for FilterBank {
                 let [offset, pieces] = [0, 4].map(|at| b.bind("field", table.at(at).load(Type::I32)));
                 let (bins, sum) = (b.variable("bins", frame.inputs[0].at(offset)), b.variable("sum", &zero));
                 b.advance(table, 8);
+                b.note_bound(&pieces, self.bands.iter().map(|band| band.weights.len() / PIECE_LEN).fold(1, usize::max));
                 b.repeat(pieces, |b| {
                     let next = self.add_piece(machine, b, sum.get(), [bins.get(), table.get()]);
                     b.assign(sum, next);

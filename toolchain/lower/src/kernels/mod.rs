@@ -9,6 +9,7 @@ mod channel_lookup;
 mod control;
 mod copy;
 mod effects;
+mod feed;
 mod filter_bank;
 mod formula;
 mod fourier;
@@ -30,6 +31,7 @@ pub use channel_lookup::ChannelLookup;
 pub use control::{Carry, Control, Flow};
 pub use copy::Copying;
 pub use effects::{ExternalCall, Requirement};
+pub use feed::Feed;
 pub use filter_bank::FilterBank;
 pub use formula::Evaluation;
 pub use fourier::Transform;
@@ -37,7 +39,7 @@ pub use geometry::Geometry;
 pub use lookup::Lookup;
 pub use parallel::{ByChannels, ByRows, Fastest, task_count};
 pub use pool::Pooling;
-pub use product::{Product, WeightSource, WithSideConstants};
+pub use product::{Accumulating, Product, WeightSource, WithSideConstants};
 pub use reduce::Reduction;
 pub use reducer::ReduceOp;
 pub use rows::RowCopy;
@@ -94,6 +96,7 @@ pub struct Frame<'a> {
 pub struct Context {
     pub state: Expr,
     pub weights: Expr,
+    pub user: Expr,
     pub status: Expr,
     pub regions: Regions,
 }
@@ -137,6 +140,11 @@ pub trait Kernel {
 
     fn needs_context(&self) -> bool {
         false
+    }
+
+    /// Whether it must keep its place in the order of the layers, and run in one piece.
+    fn has_effect(&self) -> bool {
+        self.needs_context()
     }
 
     /// Whether it is a branch or a loop, with layers inside it.

@@ -21,6 +21,7 @@ fn taps_inside(b: &mut Builder, axis: Axis, len: usize, output: &Expr) -> [Expr;
     let start = b.bind("start", output * axis.stride - axis.pad_before);
     let first = b.bind("first", (Expr::from(0) - &start).max(0));
     let count = b.bind("taps", (Expr::from(len) - start).min(axis.size) - &first);
+    b.note_bound(&count, axis.size);
     [first, count]
 }
 

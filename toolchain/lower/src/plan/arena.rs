@@ -16,7 +16,7 @@ use super::{Plan, Step, Stepping};
 use crate::Memory;
 use crate::isa::Machine;
 use crate::kernels::Variant;
-use crate::network::{Network, Operand, TensorId};
+use crate::network::{Network, Operand, Space, TensorId};
 
 /// With thousands of live tensors in a full arena, every stage could move them all. So the arena grows instead, once
 /// the moves exceed this limit plus `MAX_MOVES_PER_TENSOR` for each tensor.
@@ -98,6 +98,7 @@ fn lay_out_within(
         steps.push(moves);
         let stepping = |(&variant, scratch): (&Variant, &Range<usize>)| Stepping {
             variant,
+            scratch_space: Space::Arena,
             scratch_offset: placement.workspace + scratch.start,
         };
         steppings.extend(stage.variants.iter().zip(&stage.workspace.scratch).map(stepping));
@@ -118,6 +119,7 @@ fn lay_out_within(
         peak_layer: peak_stage(stages)
             .map_or_else(|| "the inputs".to_owned(), |stage| describe(network, &stage.layers)),
         buffers: allocator.buffers,
+        fast: None,
     };
     Some(Plan { network: network.clone(), steppings, stages: steps, memory })
 }
@@ -240,7 +242,7 @@ impl<'a> Allocator<'a> {
         self.gaps.free(place.clone());
         self.occupy(tensor, to);
         self.settle(tensor);
-        Step::Move { to, from: place.start, len: place.len() }
+        Step::Move { space: Space::Arena, to, from: place.start, len: place.len() }
     }
 
     fn enter(&mut self, stage: &Stage, placement: &Placement) {
@@ -268,6 +270,7 @@ impl<'a> Allocator<'a> {
                 let to = workspace + stage.workspace.row_buffers[&layer.output.tensor].start;
                 let before = starts.insert(layer.output.tensor, slide.start).expect("only row buffers slide");
                 steps.extend((slide.kept > 0).then_some(Step::Move {
+                    space: Space::Arena,
                     to,
                     from: to + slide.start - before,
                     len: slide.kept,

@@ -11,7 +11,7 @@ use std::ops::Range;
 use super::{Call, Plan, Step};
 use crate::footprint::{Reads, Writes};
 use crate::isa::Machine;
-use crate::network::{Layer, Operand, TensorId};
+use crate::network::{Layer, Operand, Space, TensorId};
 
 /// The number of rows on each side of a breakpoint that are simulated one at a time.
 const NEAR: usize = 16;
@@ -29,10 +29,17 @@ enum Content {
     },
 }
 
-/// Shadow memory for the arena. Each entry gives the content from its address up to the next entry's.
+/// The fast area's addresses are simulated from here on, far above the arena's.
+const FAST_START: isize = 1 << 40;
+
+fn simulated(space: Space, offset: isize) -> isize {
+    if space == Space::Fast { FAST_START + offset } else { offset }
+}
+
+/// Shadow memory for both areas. Each entry gives the content from its address up to the next entry's.
 struct Shadow {
     spans: BTreeMap<isize, Content>,
-    size: isize,
+    areas: [Range<isize>; 2],
 }
 
 impl Shadow {
@@ -50,7 +57,7 @@ impl Shadow {
         if range.is_empty() {
             return Ok(());
         }
-        if range.start < 0 || range.end > self.size {
+        if !self.areas.iter().any(|area| area.start <= range.start && range.end <= area.end) {
             return Err(format!("{range:?} is written, outside the arena"));
         }
         let after = self.at(range.end);
@@ -98,9 +105,9 @@ fn span(start: isize, offset: usize, len: usize) -> Range<isize> {
 struct SimulatedCall<'a> {
     layer: &'a Layer,
     call: &'a Call,
-    /// The inputs that are in the arena, with their addresses.
+    /// The inputs that are in either area, with their addresses.
     inputs: Vec<(&'a Operand, &'a Reads, isize)>,
-    /// The output's address, or `None` if it is outside the arena.
+    /// The output's address, or `None` if it is in neither.
     output: Option<isize>,
 }
 
@@ -166,8 +173,9 @@ impl SimulatedCall<'_> {
 
 pub fn check(plan: &Plan, machine: &Machine) -> Result<(), String> {
     let (network, memory) = (&plan.network, &plan.memory);
-    let mut shadow =
-        Shadow { spans: BTreeMap::new(), size: (memory.arena_size - machine.profile.over_read).cast_signed() };
+    let sizes = [(0, memory.arena_size), (FAST_START, memory.fast.as_ref().map_or(0, |fast| fast.size))];
+    let areas = sizes.map(|(start, size)| span(start, 0, size.saturating_sub(machine.profile.over_read)));
+    let mut shadow = Shadow { spans: BTreeMap::new(), areas };
     for (&id, &offset) in network.inputs.iter().zip(&memory.input_offsets) {
         let origin = offset.cast_signed();
         shadow.write(span(origin, 0, network.tensors[id.0].bytes), Content::Tensor { id, origin })?;
@@ -175,10 +183,13 @@ pub fn check(plan: &Plan, machine: &Machine) -> Result<(), String> {
 
     for step in plan.stages.iter().flatten() {
         match step {
-            Step::Move { to, from, len } if (to | from | len) % 4 != 0 => {
+            Step::Move { to, from, len, .. } if (to | from | len) % 4 != 0 => {
                 return Err(format!("{step:?} is not of whole words"));
             }
-            Step::Move { to, from, len } => shadow.copy(to.cast_signed(), from.cast_signed(), len.cast_signed())?,
+            Step::Move { space, to, from, len } => {
+                let [to, from] = [to, from].map(|offset| simulated(*space, offset.cast_signed()));
+                shadow.copy(to, from, len.cast_signed())?;
+            }
             Step::Run { call, inputs, output } => {
                 let origin = &network.layers[call.layer].origin;
                 check_run(plan, &mut shadow, call, inputs, *output).map_err(|fault| format!("{origin}: {fault}"))?;
@@ -214,17 +225,18 @@ fn check_run(plan: &Plan, shadow: &mut Shadow, call: &Call, addresses: &[isize],
             return Err(format!("{end} bytes are read of the {} in {}", tensor.bytes, tensor.name));
         }
     }
-    let inputs = operands
-        .map(|((operand, reads), &address)| (operand, reads, address))
-        .filter(|input| plan.network.tensors[input.0.tensor.0].is_in_arena())
-        .collect();
+    let place = |operand: &Operand, at: isize| Some(simulated(plan.network.tensors[operand.tensor.0].space()?, at));
+    let inputs = operands.filter_map(|((operand, reads), &at)| Some((operand, reads, place(operand, at)?))).collect();
 
-    let (scratch, own) = (span(0, stepping.scratch_offset, variant.scratch), Content::Scratch { layer: call.layer });
+    let (scratch, own) = (
+        span(simulated(stepping.scratch_space, 0), stepping.scratch_offset, variant.scratch),
+        Content::Scratch { layer: call.layer },
+    );
     if variant.keeps_scratch && rows.start > 0 {
         shadow.expect(scratch.clone(), own)?;
     }
     shadow.write(scratch.clone(), own)?;
-    let output = plan.network.tensors[layer.output.tensor.0].is_in_arena().then_some(output);
+    let output = place(&layer.output, output);
     SimulatedCall { layer, call, inputs, output }.simulate(shadow, variant.lag)?;
     shadow.expect(scratch, own)
 }

@@ -2,11 +2,12 @@
 //!
 //! A plan is a list of *stages*. A stage is one layer over whole tensors, or several consecutive layers that are
 //! interleaved a few rows at a time, so that the tensors between them never exist whole. `partition` chooses the
-//! stages, `stage` works out the memory that one needs, `arena` assigns the addresses, and `check` verifies the result
-//! independently.
+//! stages, `stage` works out the memory that one needs, `arena` assigns the addresses, `fast` moves some
+//! buffers to a second area, and `check` verifies the result independently.
 
 mod arena;
 mod check;
+mod fast;
 mod gaps;
 mod interleave;
 mod lifetimes;
@@ -20,11 +21,12 @@ mod workspace;
 use std::ops::Range;
 
 pub use check::check;
+pub use fast::with_fast_area;
 pub use order::reorder;
 
 use crate::isa::Machine;
 use crate::kernels::Variant;
-use crate::network::Network;
+use crate::network::{Network, Space};
 use crate::{Arena, Memory};
 use partition::Partitions;
 use stage::{MOVE_CYCLES, Stage};
@@ -37,11 +39,11 @@ pub struct Call {
     pub rows: Range<usize>,
 }
 
-/// One action of a plan. Its addresses are offsets into the arena.
+/// One action of a plan. Its addresses are offsets into the arena or the fast area.
 #[derive(Clone, Debug)]
 pub enum Step {
     /// Moves whole words. The two ranges may overlap.
-    Move { to: usize, from: usize, len: usize },
+    Move { space: Space, to: usize, from: usize, len: usize },
     /// Calls a kernel. Each address is where the operand's first byte would be if the whole tensor were in memory. For
     /// a constant, it is an offset into that constant.
     Run { call: Call, inputs: Vec<isize>, output: isize },
@@ -51,6 +53,7 @@ pub enum Step {
 #[derive(Clone, Copy, Debug)]
 pub struct Stepping {
     pub variant: Variant,
+    pub scratch_space: Space,
     pub scratch_offset: usize,
 }
 
@@ -60,6 +63,13 @@ pub struct Plan {
     pub steppings: Vec<Stepping>,
     pub stages: Vec<Vec<Step>>,
     pub memory: Memory,
+}
+
+impl Plan {
+    fn moved_words(&self, machine: &Machine) -> f64 {
+        let lens = self.stages.iter().flatten().map(|step| if let Step::Move { len, .. } = step { *len } else { 0 });
+        lens.sum::<usize>() as f64 / machine.profile.word_bytes as f64
+    }
 }
 
 /// An unstreamed arena may grow by one of these parts of itself, if that saves this share of the estimated time.
@@ -90,8 +100,7 @@ impl<'a> Partitioned<'a> {
     /// Also returns the estimated cycles, with the moves between the stages.
     fn lay_out(&self, machine: &Machine, size: usize) -> (Plan, f64) {
         let plan = arena::lay_out(self.network, machine, &self.stages, size);
-        let lens = plan.stages.iter().flatten().map(|step| if let Step::Move { len, .. } = step { *len } else { 0 });
-        let moves = MOVE_CYCLES * lens.sum::<usize>() as f64 / machine.profile.word_bytes as f64;
+        let moves = MOVE_CYCLES * plan.moved_words(machine);
         (plan, self.cycles + moves)
     }
 }

@@ -12,7 +12,7 @@ use tinsmith_target::{Architecture, Core};
 use super::{Plan, Step, best, check};
 use crate::isa::Machine;
 use crate::network::Network;
-use crate::select::{self, Concatenation, Ports};
+use crate::select::{self, Concatenation, DenseInput, Ports};
 use crate::{Arena, Lowering, Options};
 
 const HEIGHT: usize = 32;
@@ -51,7 +51,8 @@ impl Subject {
     fn new(graph: &Graph, arena: Arena) -> Self {
         let core = Core::new(Architecture::Thumb, ["thumb2", "dsp"].map(str::to_owned).into());
         let lowering = Lowering::new(graph, &core, &Options { arena, ..Options::default() });
-        let network = select::network(&lowering, &graph.body, Ports::Arena, Concatenation::Copied).unwrap();
+        let network =
+            select::network(&lowering, &graph.body, Ports::Arena, Concatenation::Copied, DenseInput::Whole).unwrap();
         Self { network, machine: Rc::clone(lowering.machines.overall()), arena }
     }
 

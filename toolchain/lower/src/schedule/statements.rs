@@ -30,13 +30,7 @@ impl Scheduler {
                 Stmt::Assign(..) | Stmt::Store { .. } => {}
                 Stmt::Assembly(assembly) if assembly.clobbers.is_empty() => {}
                 other => {
-                    let inner = match other {
-                        Stmt::DoWhile { body, .. } | Stmt::Scope(_, body) => vec![body],
-                        Stmt::If { then, otherwise, .. } => vec![then, otherwise],
-                        Stmt::Switch { cases, .. } => cases.iter_mut().collect(),
-                        _ => Vec::new(),
-                    };
-                    inner.into_iter().for_each(|inner| self.block(inner, variables));
+                    other.blocks_mut().into_iter().for_each(|inner| self.block(inner, variables));
                     block.extend(self.reordered(mem::take(&mut run)).chain([statement]));
                     continue;
                 }

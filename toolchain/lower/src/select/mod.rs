@@ -1,6 +1,7 @@
 //! Turns each node of a region into a view or a kernel.
 
 mod cores;
+mod dense;
 mod effects;
 mod kernels;
 mod packed;
@@ -15,13 +16,14 @@ use std::rc::Rc;
 use tinsmith_graph::formula::{Formula, Scalar};
 use tinsmith_graph::{Graph, Node, Op, Origin, Provenance, Region, Slice, TensorType, ValueId};
 
+pub use self::dense::DenseInput;
 pub use self::kernels::POINT_WINDOW;
 use self::packed::fused_transposes;
 pub use self::parts::Concatenation;
 use self::parts::{Part, parts};
 pub use self::sharing::weight_sharers;
 use crate::isa::Machine;
-use crate::kernels::{Copying, Kernel, run_bytes, strides};
+use crate::kernels::{Copying, Feed, Kernel, run_bytes, strides};
 use crate::network::{Home, Layer, Network, Operand, Pointer, Storage, TensorId};
 use crate::probe::{View, Views};
 use crate::{Error, Lowering, cells};
@@ -43,6 +45,7 @@ struct Selector<'a> {
     graph: &'a Graph,
     /// The machine for the current node.
     machine: &'a Rc<Machine>,
+    dense_input: DenseInput,
     network: Network,
     operands: HashMap<ValueId, Operand>,
     parts: HashMap<ValueId, Part>,
@@ -57,6 +60,8 @@ struct Selector<'a> {
     table_channels: usize,
     /// What is left of [`SPARE_FLASH`].
     spare_flash: Cell<usize>,
+    /// The positions of the fed inputs that no layer has asked for yet.
+    unread: HashMap<ValueId, usize>,
 }
 
 pub fn network(
@@ -64,6 +69,7 @@ pub fn network(
     region: &Region,
     ports: Ports,
     concatenation: Concatenation,
+    dense_input: DenseInput,
 ) -> Result<Network, Error> {
     let (graph, machines) = (lowering.graph, &lowering.machines);
     let parts = if concatenation == Concatenation::InPlace { parts(graph, region) } else { HashMap::new() };
@@ -72,6 +78,7 @@ pub fn network(
         lowering,
         graph,
         machine: machines.overall(),
+        dense_input,
         network,
         operands: HashMap::new(),
         parts,
@@ -82,9 +89,11 @@ pub fn network(
         newly_joined: Vec::new(),
         table_channels: 0,
         spare_flash: Cell::new(if lowering.saves_ram || lowering.cores > 1 { 0 } else { SPARE_FLASH }),
+        unread: HashMap::new(),
     };
     for (position, &input) in region.inputs.iter().enumerate() {
         match ports {
+            Ports::Arena if lowering.fed_inputs.contains(&position) => selector.unread.extend([(input, position)]),
             Ports::Arena => {
                 let tensor = selector.operand(input).tensor;
                 selector.network.inputs.push(tensor);
@@ -97,6 +106,7 @@ pub fn network(
             continue;
         }
         selector.machine = machines.for_node(graph, node);
+        node.inputs.iter().for_each(|&input| selector.feed(input));
         let first = selector.network.layers.len();
         selector.node(node)?;
         let (provenance, layers) = (selector.provenance(node), &mut selector.network.layers[first..]);
@@ -106,6 +116,7 @@ pub fn network(
         }
     }
     for (position, &output) in region.outputs.iter().enumerate() {
+        selector.feed(output);
         match ports {
             Ports::Arena => selector.output(output),
             // The output is an unchanged input, so its cell already holds it. That cell may be in flash.
@@ -168,6 +179,14 @@ impl<'a> Selector<'a> {
             self.operands.insert(id, operand);
         }
         operand
+    }
+
+    /// Adds the layer that reads a fed input, just before its first use. It does nothing for any other value.
+    fn feed(&mut self, id: ValueId) {
+        let Some(position) = self.unread.remove(&id) else { return };
+        let (ty, target, views) = (&self.graph[id].ty, self.operand(id), self.views(&[], &[id]));
+        let (kernel, origin) = (Feed::new(position, ty, self.lowering.max_step), format!("reading input {position}"));
+        self.push(&origin.as_str().into(), Rc::new(kernel), &ty.shape, Vec::new(), target).views = views;
     }
 
     /// Adds an output of the network. It is copied unless it is already in the arena and aligned for its element type.
@@ -237,6 +256,7 @@ impl<'a> Selector<'a> {
             }
             Op::Transpose(_) if self.fused_transposes.contains_key(&node.outputs[0]) => {}
             Op::MatMul(finish) if self.graph.packs_weights(node) => self.packed_product(node, finish),
+            _ if let Some(rows) = self.rows_of_dense_input(node) => self.dense_by_rows(node, rows),
             _ if let Some(chain) = self.chain_after(node) => self.product_with_side(node, Some(chain)),
             _ if self.shares_weights(node) => self.product_with_side(node, None),
             _ if let Some(chain) = self.chain_from(node) => self.look_up(&chain),

@@ -33,5 +33,5 @@ pub use self::emulation::DEFAULT_TIME_LIMIT_SECONDS;
 pub use self::event::{Event, Observer};
 pub use self::numbers::percent;
 pub use self::settings::Settings;
-pub use self::sizes::Sizes;
+pub use self::sizes::{Hop, Sizes};
 pub use self::subject::Subject;

@@ -1,14 +1,18 @@
 //! The figures that sum up a bundle.
 
+pub use tinsmith_bundle::Hop;
+
 use crate::Bundle;
 
 /// A bundle's sizes in bytes, and its multiply-accumulates.
 pub struct Sizes {
     pub name: String,
     pub target: String,
-    /// The sum of `arena`, `state` and `stack`.
+    /// The sum of `arena`, any fast area, `state` and `stack`.
     pub ram: usize,
     pub arena: usize,
+    /// The fast area's size, and its estimated share of the accesses to both areas.
+    pub fast: Option<(usize, f64)>,
     pub state: usize,
     pub stack: usize,
     /// The sum of `code`, `constants` and `helpers`.
@@ -21,6 +25,7 @@ pub struct Sizes {
     pub macs_exact: bool,
     /// The name and the size of the file of external weights, which `flash` does not count.
     pub external_weights: Option<(String, usize)>,
+    pub hop: Option<Hop>,
 }
 
 impl Sizes {
@@ -32,6 +37,8 @@ impl Sizes {
             target: contents.target.name.clone(),
             ram: memory.total(),
             arena: memory.arena_size,
+            fast: memory.fast.as_ref().map(|fast| (fast.size, fast.access_share)),
+            hop: contents.hop.clone(),
             state: memory.state_size,
             stack: memory.stack_size,
             flash: flash.total(),

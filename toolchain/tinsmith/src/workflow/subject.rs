@@ -108,7 +108,7 @@ impl ModelFile {
         model.add_files(&self.sources);
         let (model, summary) = quantize::apply(model, &self.settings, || self.target(), observer)?;
         summary.iter().for_each(|summary| observer(Event::Quantized(summary)));
-        Ok(model)
+        model.as_called(&self.settings.compile_options())
     }
 
     /// The target whose costs guide the quantizer, if the settings name one.

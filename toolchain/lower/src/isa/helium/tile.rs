@@ -155,7 +155,7 @@ fn room(pixels: usize, width: usize, code_budget: usize) -> usize {
 fn pin_sums(b: &mut Builder, sums: &[Vec<Var>]) {
     let pinned = |(register, sum): (&str, Var)| Operand::InOut(format!("{{{register}}}"), sum);
     let operands = EVEN_REGISTERS.into_iter().zip(sums.concat()).map(pinned).collect();
-    b.assembly(Assembly { lines: Vec::new(), operands, clobbers: Vec::new() });
+    b.assembly(Assembly { operands, ..Assembly::default() });
 }
 
 /// A pointer that moves only when an offset from it no longer reaches the next load.

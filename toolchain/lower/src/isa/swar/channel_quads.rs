@@ -59,8 +59,8 @@ impl Tile for ChannelQuads {
         let split = self.loops.channel_quads(b, job, self.corrections.group);
         let sum = |channel: usize| b.variable("sum", &split[channel / 4][channel % 2].halves()[channel / 2 % 2]);
         let sums = Vec::from_iter((0..job.width).map(sum));
-        if self.corrections.are_needed() {
-            for_each_entry(b, job, |b, position, weights| {
+        if let Some(most) = self.corrections.most_entries(job) {
+            for_each_entry(b, job, most, |b, position, weights| {
                 let input = b.bind("input", job.inputs.at(position).load(Type::I8).to(Type::I32));
                 sums.iter().zip(weights).for_each(|(&sum, weight)| b.advance(sum, &input * weight));
             });

@@ -21,18 +21,26 @@ pub struct Corrections {
     pub group: usize,
     /// The share of the weights that are in the lists. If it is 0, the blocks have none.
     share: f64,
+    /// The most that one channel has in them.
+    most_in_a_row: usize,
 }
 
 impl Corrections {
     /// Returns `None` if these rows of weights are too large for groups of this length.
     pub fn new(rows: &[Vec<i8>], group: usize) -> Option<Self> {
-        let (count, depth) = (rows.iter().map(|row| outliers(row, group).len()).sum::<usize>(), rows[0].len());
-        let share = count as f64 / (rows.len() * depth) as f64;
-        (share <= MAX_SHARE && depth <= u16::MAX.into()).then_some(Self { group, share })
+        let (counts, depth) = (Vec::from_iter(rows.iter().map(|row| outliers(row, group).len())), rows[0].len());
+        let share = counts.iter().sum::<usize>() as f64 / (rows.len() * depth) as f64;
+        let most_in_a_row = counts.into_iter().max()?;
+        (share <= MAX_SHARE && depth <= u16::MAX.into()).then_some(Self { group, share, most_in_a_row })
     }
 
     pub fn are_needed(self) -> bool {
         self.share > 0.0
+    }
+
+    /// The most entries in the list of one of this job's blocks, if they have lists.
+    pub fn most_entries(self, job: &Job) -> Option<usize> {
+        self.are_needed().then(|| job.depth.min(self.most_in_a_row * job.width))
     }
 
     /// The average number of entries for one group of this many channels.
@@ -58,15 +66,19 @@ impl Corrections {
 }
 
 /// Emits a loop over a block's list, which gives the body each entry's depth position and weights.
-pub fn for_each_entry(b: &mut Builder, job: &Job, body: impl FnOnce(&mut Builder, Expr, &[Expr])) {
+pub fn for_each_entry(b: &mut Builder, job: &Job, most: usize, body: impl FnOnce(&mut Builder, Expr, &[Expr])) {
     let read_count = || job.constants.get().load(Type::I16).unsigned_to(Type::I32);
     let count = b.variable("count", read_count());
-    b.while_(count.get().differs_from(0), |b| {
-        let weight = |lane: usize| b.bind("weight", job.constants.at(2 + lane).load(Type::I8).to(Type::I32));
-        let weights = Vec::from_iter((0..job.width).map(weight));
-        body(b, count - 1, &weights);
-        b.advance(job.constants, entry_bytes(job.width));
-        b.assign(count, read_count());
+    let has_entry = count.get().differs_from(0);
+    b.when(has_entry.clone(), |b| {
+        b.do_while_at_most(most, |b| {
+            let weight = |lane: usize| b.bind("weight", job.constants.at(2 + lane).load(Type::I8).to(Type::I32));
+            let weights = Vec::from_iter((0..job.width).map(weight));
+            body(b, count - 1, &weights);
+            b.advance(job.constants, entry_bytes(job.width));
+            b.assign(count, read_count());
+            has_entry
+        });
     });
     b.advance(job.constants, 4);
 }

@@ -55,8 +55,8 @@ pub trait Loops {
     fn pair_cycles(&self, pairs: usize) -> f64;
 
     /// Gives the sums by pair and then by channel. The scratch has a word for each pair at each depth position, and a
-    /// group's weights lie channel by channel. If it `corrects`, it also goes through the block's [`Corrections`].
-    fn pixel_pairs(&self, b: &mut Builder, job: &Job, corrects: bool) -> Vec<[SplitSum; 2]>;
+    /// group's weights lie channel by channel. If the blocks have [`Corrections`], it goes through those too.
+    fn pixel_pairs(&self, b: &mut Builder, job: &Job, most_corrections: Option<usize>) -> Vec<[SplitSum; 2]>;
 
     /// The number of words of weights in a tile of quads.
     fn quads(&self) -> usize;

@@ -65,7 +65,7 @@ impl Tile for PixelPairs {
     }
 
     fn accumulate(&self, b: &mut Builder, job: &Job) -> Vec<Vec<Expr>> {
-        let sums = self.loops.pixel_pairs(b, job, self.corrections.are_needed());
+        let sums = self.loops.pixel_pairs(b, job, self.corrections.most_entries(job));
         (0..job.pixels).map(|pixel| sums[pixel / 2].map(|sum| sum.halves()[pixel % 2].clone()).into()).collect()
     }
 }

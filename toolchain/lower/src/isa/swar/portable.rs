@@ -73,7 +73,7 @@ impl Loops for PortableLoops {
         (8 + 26 * pairs + 3) as f64
     }
 
-    fn pixel_pairs(&self, b: &mut Builder, job: &Job, corrects: bool) -> Vec<[SplitSum; 2]> {
+    fn pixel_pairs(&self, b: &mut Builder, job: &Job, most_corrections: Option<usize>) -> Vec<[SplitSum; 2]> {
         let (pairs, half_range, biases) = (job.pixels.div_ceil(2), held(b, HALF_RANGE), biases(b, job));
         let sums =
             Vec::from_iter((0..pairs).map(|_| [0, 1].map(|channel| start(b, &biases[channel], &biases[channel]))));
@@ -92,8 +92,8 @@ impl Loops for PortableLoops {
                 add_group(b, sum, group.get(), &half_range);
             }
         });
-        if corrects {
-            for_each_entry(b, job, |b, position, weights| {
+        if let Some(most) = most_corrections {
+            for_each_entry(b, job, most, |b, position, weights| {
                 let inputs = b.bind("inputs", job.scratch.at(position * (4 * pairs)));
                 for (pair, sums) in sums.iter().enumerate() {
                     let input = b.bind("input", inputs.at(4 * pair).load(Type::I32));

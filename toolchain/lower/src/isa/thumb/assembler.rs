@@ -1,5 +1,7 @@
 //! Writes a block of Thumb assembly, naming its operands as it goes.
 
+use std::ops::Range;
+
 use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
 
 use crate::schedule::Scheduler;
@@ -14,6 +16,7 @@ pub struct Assembler {
     lines: Vec<String>,
     operands: Vec<Operand>,
     clobbers: Vec<String>,
+    loops: Vec<(Range<usize>, usize)>,
 }
 
 impl Assembler {
@@ -59,6 +62,13 @@ impl Assembler {
         self.lines.extend(lines);
     }
 
+    /// Emits the lines of a loop that makes at most this many passes.
+    pub fn looping(&mut self, passes: usize, body: impl FnOnce(&mut Self)) {
+        let first = self.lines.len();
+        body(self);
+        self.loops.push((first..self.lines.len(), passes));
+    }
+
     /// Emits a loop that runs `step` `count` times, unrolled at most `room` times.
     ///
     /// Each step advances its own pointers, so the first iteration can jump into the middle of the body, as in Duff's
@@ -80,17 +90,19 @@ impl Assembler {
         if skipped > 0 {
             self.lines.push("b 2f".to_owned());
         }
-        self.lines.push("1:".to_owned());
-        for copy in 0..copies {
-            if copy == skipped && skipped > 0 {
-                self.lines.push("2:".to_owned());
+        self.looping(passes, |this| {
+            this.lines.push("1:".to_owned());
+            for copy in 0..copies {
+                if copy == skipped && skipped > 0 {
+                    this.lines.push("2:".to_owned());
+                }
+                this.lines.extend_from_slice(step);
             }
-            self.lines.extend_from_slice(step);
-        }
-        let compare = compare(self);
-        let is_far = self.has_short_branches && copies * step.len() + compare.len() > CONDITIONAL_REACH;
-        let branch: &[&str] = if is_far { &["beq 3f", "b 1b", "3:"] } else { &["bne 1b"] };
-        self.extend(compare.into_iter().chain(branch.iter().map(|&line| line.to_owned())));
+            let compare = compare(this);
+            let is_far = this.has_short_branches && copies * step.len() + compare.len() > CONDITIONAL_REACH;
+            let branch: &[&str] = if is_far { &["beq 3f", "b 1b", "3:"] } else { &["bne 1b"] };
+            this.extend(compare.into_iter().chain(branch.iter().map(|&line| line.to_owned())));
+        });
     }
 
     /// As [`Self::repeat`], but the steps of an iteration overlap. No jump can then enter them, so any remainder follows
@@ -108,17 +120,19 @@ impl Assembler {
         }
         let copies = (1..=room).rfind(|copies| copies + count % copies <= room).unwrap_or(1);
         self.extend(scheduler.lines(prologue));
-        self.lines.push("1:".to_owned());
-        self.extend(scheduler.lines(&steps(copies)));
-        let compare = compare(self, count - count % copies);
-        self.extend(compare);
-        self.lines.push("bne 1b".to_owned());
+        self.looping(count / copies, |this| {
+            this.lines.push("1:".to_owned());
+            this.extend(scheduler.lines(&steps(copies)));
+            let compare = compare(this, count - count % copies);
+            this.extend(compare);
+            this.lines.push("bne 1b".to_owned());
+        });
         self.extend(scheduler.lines(&steps(count % copies)));
     }
 
     pub fn finish(mut self, b: &mut Builder) {
         self.clobber(["cc", "memory"]);
-        b.assembly(Assembly { lines: self.lines, operands: self.operands, clobbers: self.clobbers });
+        b.assembly(Assembly { lines: self.lines, operands: self.operands, clobbers: self.clobbers, loops: self.loops });
     }
 }
 

@@ -22,8 +22,9 @@ struct Loop<'a> {
     group: String,
     /// The number of depth positions in a group.
     depth: usize,
-    /// It goes through the block's corrections. `r1` is then one position before the inputs.
-    corrections: Option<String>,
+    /// It goes through the block's corrections. `r1` is then one position before the inputs. With it comes the most
+    /// entries in a block.
+    corrections: Option<(String, usize)>,
 }
 
 impl Loop<'_> {
@@ -52,9 +53,10 @@ impl Loop<'_> {
             let end = assembler.on_stack(inputs.at(job.depth * input_bytes));
             vec![format!("ldr r0, {end}"), format!("cmp {pointer}, r0")]
         });
-        if let Some(corrections) = self.corrections {
+        if let Some((corrections, most)) = self.corrections {
             let before = assembler.on_stack(inputs.at(-input_bytes.cast_signed()));
-            assembler.extend(lines(&format!("ldr r1, {before}; {corrections}")));
+            assembler.extend([format!("ldr r1, {before}")]);
+            assembler.looping(most, |assembler| assembler.extend(lines(&corrections)));
         }
         assembler.finish(b);
         vec![sums]
@@ -83,7 +85,7 @@ impl Loops for Thumb2Loops {
     }
 
     /// `r0` to `r3` hold the inputs. The first weight's register takes the group.
-    fn pixel_pairs(&self, b: &mut Builder, job: &Job, corrects: bool) -> Vec<[SplitSum; 2]> {
+    fn pixel_pairs(&self, b: &mut Builder, job: &Job, most_corrections: Option<usize>) -> Vec<[SplitSum; 2]> {
         let start = "ldr r9, [r7], #4; ldr r11, [r7], #4; add r8, r9, r9, lsl #16; add r10, r11, r11, lsl #16";
         let inputs = "ldr r0, [r12], #4; ldr r1, [r12], #4; ldr r2, [r12], #4; ldr r3, [r12], #4;";
         let products = "ldrsb r4, [r7], #1; ldrsb r5, [r7], #1; ldrsb r6, [r7], #1; ldrsb lr, [r7], #1;
@@ -95,7 +97,7 @@ impl Loops for Thumb2Loops {
              4: ldrsb r4, [r7, #-2]; ldrsb r5, [r7, #-1]; ldr r0, [r1, r2, lsl #2]; ldrh r2, [r7], #4;
              mul r4, r0, r4; {first} mul r4, r0, r5; {second} cmp r2, #0; bne 4b; 5:"
         );
-        let (inputs, corrections) = (("r12", &job.scratch, 4), corrects.then_some(corrections));
+        let (inputs, corrections) = (("r12", &job.scratch, 4), Some(corrections).zip(most_corrections));
         Loop { is_thumb1: false, inputs, literal: None, start, group, depth: PAIR_GROUP, corrections }.emit(b, job)
     }
 
@@ -144,7 +146,7 @@ impl Loops for Thumb1Loops {
     }
 
     /// `r0` to `r3` hold the inputs, `r4` a word of weights, and `r6` the group.
-    fn pixel_pairs(&self, b: &mut Builder, job: &Job, corrects: bool) -> Vec<[SplitSum; 2]> {
+    fn pixel_pairs(&self, b: &mut Builder, job: &Job, most_corrections: Option<usize>) -> Vec<[SplitSum; 2]> {
         let start = "ldm r7!, {r0, r1}; mov r9, r0; lsls r2, r0, #16; adds r2, r0; mov r8, r2;
                      mov r11, r1; lsls r2, r1, #16; adds r2, r1; mov r10, r2";
         let products =
@@ -158,7 +160,7 @@ impl Loops for Thumb1Loops {
              5: ldm r7!, {{r4}}; lsls r5, r4, #16; bne 4b"
         );
         let (inputs, literal) = (("r12", &job.scratch, 4), Some(("lr", HALF_RANGE)));
-        let corrections = corrects.then_some(corrections);
+        let corrections = Some(corrections).zip(most_corrections);
         Loop { is_thumb1: true, inputs, literal, start, group, depth: PAIR_GROUP, corrections }.emit(b, job)
     }
 

@@ -130,6 +130,7 @@ impl Band {
     /// Fills the columns before `start`, and those from `end` on.
     fn pad_sides(&self, b: &mut Builder, frame: &Frame, [start, end]: &[Expr; 2], padding: &Expr) {
         let (count, len) = (start - end + self.columns(), self.geometry.window.rows.size * self.geometry.channels);
+        b.note_bound(&count, self.columns());
         b.when(is_positive(&count), |b| {
             b.count("column", count, |b, index| {
                 let column = index.less_than(start).select(&index, &index - start + end);
@@ -155,6 +156,7 @@ impl Band {
     ) {
         let (geometry, rows, count) = (&self.geometry, self.geometry.window.rows, end - start);
         let (unroll, column_bytes) = (self.unroll(frame.machine), self.column_bytes());
+        b.note_bound(&count, self.columns());
         b.when(is_positive(&count), |b| {
             let corner = b.bind("corner", frame.inputs[0].at((left + start) * geometry.pixel_bytes()));
             let top = b.bind("top", frame.scratch.at(start * column_bytes));

@@ -1,4 +1,4 @@
-//! Convolutions and matrix products: one description, and four ways to walk over it.
+//! Convolutions and matrix products: one description, and five ways to walk over it.
 //!
 //! | Traversal | For | Method |
 //! |---|---|---|
@@ -6,10 +6,12 @@
 //! | [`Winograd`] | A 3x3 int8 layer with many pixels | Transforms patches and filters, and runs an int16 tile over each position |
 //! | [`Depthwise`] | An int8 depthwise layer | Runs strips of neighbouring outputs, which share weights and inputs |
 //! | [`Direct`] | The portable tiles | Has the tile walk over the taps, where the input lies |
+//! | [`Accumulating`] | A dense layer at the end of a streamed stage | Has a portable tile walk over a few rows of the input in each call |
 //!
 //! All of them pack their constants through [`crate::filter::Block`], and end in [`crate::filter::Epilogue`].
 //! Computed weights are packed by a kernel of their own, [`Packing`], whose result is the second input of [`Im2col`].
 
+mod accumulating;
 mod band;
 mod depthwise;
 mod direct;
@@ -27,6 +29,7 @@ use std::rc::Rc;
 
 use tinsmith_loops::{Builder, Expr, Var};
 
+pub use self::accumulating::Accumulating;
 use self::depthwise::Depthwise;
 use self::direct::Direct;
 use self::fallback::WithFallback;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use tinsmith::Bundle;
-use tinsmith::workflow::Sizes;
 use tinsmith::workflow::quantize::{NoiseRatio, RaisedLayer, Summary};
 use tinsmith::workflow::text::{INEXACT_MACS, grouped};
+use tinsmith::workflow::{Hop, Sizes};
 
 use crate::table::{Align, table};
 
@@ -22,15 +22,48 @@ pub fn sizes(bundle: &Bundle) -> String {
     let external = sizes
         .external_weights
         .map(|(file, bytes)| format!("  the weights are not counted: {} bytes in {file}\n", grouped(bytes)));
+    let fast = sizes.fast.map(|(size, _)| format!("fast {}, ", grouped(size))).unwrap_or_default();
+    let fast_share = sizes.fast.map(|(_, share)| {
+        format!("  the fast area takes about {:.0}% of the accesses to itself and the arena\n", 100.0 * share)
+    });
     let width = ram.len().max(flash.len()).max(macs.len());
     [
         format!("{} for {}\n", sizes.name, sizes.target),
-        format!("  RAM    {ram:>width$} bytes (arena {arena}, state {state}, stack {stack})\n"),
+        format!("  RAM    {ram:>width$} bytes (arena {arena}, {fast}state {state}, stack {stack})\n"),
         format!("  flash  {flash:>width$} bytes (code {code}, constants {constants}, helpers {helpers})\n"),
         format!("  MACs   {macs:>width$}{caveat}\n"),
         external.unwrap_or_default(),
+        fast_share.unwrap_or_default(),
+        sizes.hop.as_ref().map(hop).unwrap_or_default(),
     ]
     .concat()
+}
+
+/// What a sliding window reuses, and what stops it from reusing more.
+fn hop(Hop { rows, window, inputs, macs, reusing, stops }: &Hop) -> String {
+    let inputs = Vec::from_iter(inputs.iter().map(|input| format!("input {input}"))).join(" and ");
+    let mut lines =
+        vec![format!("  each run takes {rows} of the {window} rows of {inputs}, and does {} MACs", grouped(*macs))];
+    let mut list = |all: Vec<String>| {
+        lines.extend(all.iter().take(LISTED_LAYERS).map(|line| format!("    {line}")));
+        lines.extend(
+            (all.len() > LISTED_LAYERS)
+                .then(|| format!("    and {} more, which the manifest lists", all.len() - LISTED_LAYERS)),
+        );
+    };
+    list(
+        reusing
+            .iter()
+            .map(|each| format!("{} computes {} of its {} rows", each.name, each.computed_rows, each.rows))
+            .collect(),
+    );
+    list(
+        stops
+            .iter()
+            .map(|each| format!("{} is computed whole, with all that follows it: {}", each.name, each.reason))
+            .collect(),
+    );
+    lines.join("\n") + "\n"
 }
 
 /// What quantizing did to a model.

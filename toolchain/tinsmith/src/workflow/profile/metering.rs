@@ -5,7 +5,6 @@ use std::{fs, iter, slice};
 
 use tinsmith_board::{Clock, Error as BoardError, Firmware, RunOptions};
 use tinsmith_cycles::{Image, Meter, Model, Span, Timing, Window};
-use tinsmith_target::Entry;
 
 use crate::pipeline::Hooks;
 use crate::workflow::costs::Time;
@@ -56,7 +55,7 @@ impl<'a> Stopwatch<'a> {
 
     /// The status and the time of each sample's run.
     pub fn runs(&mut self, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<Vec<(i32, Time)>, Error> {
-        let entry = Entry::run(bundle.contents.weights.is_some()).symbol(bundle.name());
+        let entry = bundle.contents.interface().run().symbol(bundle.name());
         let (runs, recording) =
             self.record(bundle, Span::Call(&entry), |firmware, options| firmware.run_past_faults(samples, options))?;
         let cycles = self.keep(recording.and_then(|recording| {

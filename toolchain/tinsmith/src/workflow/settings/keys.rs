@@ -43,6 +43,11 @@ pub static KEYS: &[Key] = &[
     Key::single("ram-limit", Kind::Text, |to, from| store_one(&mut to.ram_limit, from, size)),
     Key::single("flash-limit", Kind::Text, |to, from| store_one(&mut to.flash_limit, from, size)),
     Key::single("cores", Kind::Text, |to, from| store_one(&mut to.cores, from, cores)),
+    Key::single("hop", Kind::Text, |to, from| store_one(&mut to.hop, from, rows)),
+    Key::list("feed", Kind::Text, |to, from| store_all(&mut to.feed, from, text)),
+    Key::list("channels-last", Kind::Text, |to, from| store_all(&mut to.channels_last, from, text)),
+    Key::single("fast-ram", Kind::Text, |to, from| store_one(&mut to.fast_ram, from, size)),
+    Key::single("max-step", Kind::Text, |to, from| store_one(&mut to.max_step, from, cycles)),
     Key::single("weights", Kind::Choice(Weights::words), |to, from| store_one(&mut to.weights, from, choice)),
     Key::single("weights-section", Kind::Text, |to, from| store_one(&mut to.weights_section, from, valid::<Section>)),
     Key::single("code-section", Kind::Text, |to, from| store_one(&mut to.code_section, from, valid::<Section>)),
@@ -191,6 +196,19 @@ fn valid<T: FromStr<Err: Display>>(value: &OsStr) -> Result<String, String> {
 fn cores(value: &OsStr) -> Result<usize, String> {
     let cores = text(value)?.parse().ok().filter(|cores| (1..=Options::MAX_CORES).contains(cores));
     cores.ok_or_else(|| format!("expected a whole number from 1 to {}", Options::MAX_CORES))
+}
+
+fn rows(value: &OsStr) -> Result<usize, String> {
+    text(value)?
+        .parse()
+        .ok()
+        .filter(|&rows| rows > 0)
+        .ok_or_else(|| "expected a whole number of rows, from 1".to_owned())
+}
+
+fn cycles(value: &OsStr) -> Result<u64, String> {
+    let cycles = text(value)?.parse().ok().filter(|cycles| (1..=Options::MAX_STEP).contains(cycles));
+    cycles.ok_or_else(|| format!("expected a whole number of cycles from 1 to {}, as in 200000", Options::MAX_STEP))
 }
 
 fn decibels(value: &OsStr) -> Result<f64, String> {

@@ -12,16 +12,21 @@ use super::rounding::Rounding;
 use crate::pipeline::{Hooks, compile_like};
 use crate::workflow::emulation::Emulation;
 use crate::workflow::oracle::Oracle;
-use crate::{Bundle, Model};
+use crate::{Bundle, Model, Options};
 
 /// The layer before which the board agrees with the interpreter, and after which it does not. There are several only
 /// if the cuts between them cannot be run, as when a streamed tensor does not fit the board whole.
-pub fn first_wrong_layer(graph: &Graph, bundle: &Bundle, emulation: &Emulation, samples: &[Vec<u8>]) -> Vec<String> {
+pub fn first_wrong_layer(model: &Model, bundle: &Bundle, emulation: &Emulation, samples: &[Vec<u8>]) -> Vec<String> {
+    // The cuts are made before any hop, so that each is compiled with one. The inputs are already in their layout.
+    let graph = model.over_window.as_deref().unwrap_or(&model.graph);
+    let bundle = &Bundle { options: Options { channels_last: Vec::new(), ..bundle.options.clone() }, ..bundle.clone() };
     let agrees = |head: &Graph| -> Option<bool> {
         if head.body.outputs.is_empty() {
             return Some(true);
         }
-        let built = compile_like(&Model::from_graph(head.clone()), &emulation.target, bundle, Hooks::None).ok()?;
+        let model = Model::from_graph(head.clone()).as_called(&bundle.options).ok()?;
+        let head = &model.graph;
+        let built = compile_like(&model, &emulation.target, bundle, Hooks::None).ok()?;
         let got = answers(head, &emulation.run_past_faults(&built, samples).ok()?);
         let right = Oracle::new(head, false, emulation.options.time_limit).run_all(samples).ok()?;
         Some(Comparison::with_interpreter(head, &got, &right, &Rounding::of(head)).first_sample().is_none())

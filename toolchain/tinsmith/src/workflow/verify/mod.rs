@@ -78,7 +78,7 @@ pub fn verify(subject: &Subject, options: &VerifyOptions, observer: Observer) ->
     let interpreter = Comparison::with_interpreter(graph, &got, &right, &rounding);
     let locate = |sample: usize| {
         let first = if has_state && is_sequence { 0 } else { sample };
-        locate::first_wrong_layer(graph, &bundle, &emulation, &samples[first..=sample])
+        locate::first_wrong_layer(&model, &bundle, &emulation, &samples[first..=sample])
     };
     let coverage = Coverage::of(&oracle, &right);
     let mut verdict = Verdict {

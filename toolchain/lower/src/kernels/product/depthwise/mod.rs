@@ -118,7 +118,8 @@ impl Depthwise {
             b.advance(input, count * geometry.window.rows.stride * geometry.channels);
             b.advance(frame.output, count * geometry.output_pitch);
         };
-        b.do_while(|b| {
+        let (rows, most_alone) = (frame.variant.step_rows, geometry.output_height() - interior.len() + height - 1);
+        b.do_while_at_most(rows.min(rows / height + most_alone), |b| {
             b.if_else(
                 row.get().within(interior.start..interior.end + 1 - height) & (row + (height - 1)).less_than(&end),
                 |b| {

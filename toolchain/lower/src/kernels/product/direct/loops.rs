@@ -35,7 +35,9 @@ fn taps_inside(b: &mut Builder, axis: Axis, pitch: usize, len: usize, output: &E
         (Expr::from(axis.pad_before + end + axis.dilation - 1) - output * axis.stride).max(0) / axis.dilation
     };
     let first = b.bind("first_tap", before(0));
-    Taps { count: b.bind("taps", before(len).min(axis.size) - &first), first, ..all_taps(axis, pitch) }
+    let count = b.bind("taps", before(len).min(axis.size) - &first);
+    b.note_bound(&count, axis.size);
+    Taps { count, first, ..all_taps(axis, pitch) }
 }
 
 /// Where a block of output channels starts: in the input, the output, the packed and side constants, and any
@@ -137,7 +139,9 @@ impl Direct {
             _ if is_even => true.into(),
             count => Expr::from(interior.start).at_most(column) & (column + count).at_most(end),
         };
-        b.do_while(|b| {
+        // The pixels that go alone are those at the borders, and fewer than a tile's before the right one.
+        let most_alone = geometry.output_width() - interior.len() + most - 1;
+        b.do_while_at_most(b.most(&width).map(|width| width.min(width / most + most_alone)), |b| {
             let whole = |b: &mut Builder| {
                 inside(b, most);
                 b.advance(column, most);

@@ -28,9 +28,10 @@ impl Im2col {
     /// Computes `total` pixels, the first of which has its window at this address.
     pub(super) fn emit_tiles(&self, b: &mut Builder, frame: &mut Frame, tiling: &Tiling, window: Expr, total: Expr) {
         let (cursor, known) = (Cursor::start(b, window, &frame.first_row), total.as_int().map(|total| total as usize));
-        let left = b.variable("pixels", total);
+        let (mut most_left, left) = (b.most(&total), b.variable("pixels", total));
         let sizes = [tiling.pixels, tiling.rest].into_iter().filter(|&pixels| pixels > 0);
         for (pixels, count) in sizes.zip([known.map(|total| total / tiling.pixels), known.and(Some(1))]) {
+            let most_tiles = most_left.replace(pixels - 1).map(|left| left / pixels);
             let has_more = || Expr::from(pixels - 1).less_than(left);
             b.when(count.map_or_else(has_more, |count| (count > 0).into()), |b| {
                 let deferred = self.deferred(b, frame, tiling, pixels, count);
@@ -38,7 +39,7 @@ impl Im2col {
                 let mut tile = |b: &mut Builder| self.emit_pixels(b, frame, tiling, cursor, pixels, deferred.as_ref());
                 match count {
                     Some(count) => b.sweep(output, step, count, tile),
-                    None => b.do_while(|b| {
+                    None => b.do_while_at_most(most_tiles, |b| {
                         tile(b);
                         b.assign(left, left - pixels);
                         has_more()

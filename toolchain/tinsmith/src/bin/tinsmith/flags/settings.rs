@@ -47,7 +47,7 @@ impl FlagSet for Reading {
 
 impl FlagSet for Compiling {
     fn flags() -> Vec<Arg> {
-        [tuning(), linking(), Reading::flags(), quantizing()].concat()
+        [tuning(), calling(), linking(), Reading::flags(), quantizing()].concat()
     }
 }
 
@@ -74,6 +74,20 @@ fn tuning() -> Vec<Arg> {
         flag("ram-limit", "SIZE").help("The most RAM for arena, state and stack, as in 28K, 1M or 4000"),
         flag("flash-limit", "SIZE").help("The most flash for code, constants and helper routines"),
         flag("cores", "N").help("Divide each layer among this many cores, through your NAME_parallel_for [default: 1]"),
+    ]
+}
+
+fn calling() -> Vec<Arg> {
+    vec![
+        flag("hop", "N")
+            .help("For a model over a sliding window: take only N new rows, and reuse what earlier runs computed"),
+        flag("feed", "INPUT").help(
+            "Keep this input out of the arena, and ask your NAME_read_inputN for its rows. It is a name or a position",
+        ),
+        flag("channels-last", "INPUT")
+            .help("Take this input with its second axis last, as in NHWC for a model of NCHW"),
+        flag("fast-ram", "SIZE").help("Put what is accessed most in a second area of at most this size"),
+        flag("max-step", "CYCLES").help("Add NAME_step, which does a part of a run in at most this many cycles"),
     ]
 }
 
