@@ -1,5 +1,6 @@
 //! End-to-end tests. They are one binary, since each would have to be linked with LLVM.
 
+mod always_on;
 mod boards;
 mod build_command;
 mod build_systems;

@@ -82,7 +82,7 @@ pub fn run(bundle: &Bundle, samples: &[Vec<Tensor>], edge: Edge) -> Result<Resul
 }
 
 /// A fed input's sample.
-struct Feed<'a> {
+pub struct Feed<'a> {
     data: &'a [u8],
     row_bytes: usize,
     next_row: usize,

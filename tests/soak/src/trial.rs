@@ -154,6 +154,12 @@ fn emulate(bundle: &Bundle, board: &Board, way: &Way, samples: &[Vec<Tensor>]) -
         Err(tinsmith_board::Error::Status { sample, status }) => (firmware.run(&samples[..sample], &options)?, status),
         other => (other?, 0),
     };
+    // The model of a core knows only its own length of vector.
+    if let Some(bound) = internal::contents(bundle).max_step.filter(|_| way.vector_bits.is_none())
+        && let Some(cycles) = internal::longest_step(bundle, board.clone(), &samples)?.filter(|&cycles| cycles > bound)
+    {
+        return Err(format!("a step took {cycles} cycles, but the bound is {bound}").into());
+    }
     let bound = internal::contents(bundle).memory.stack_size;
     match outcomes.iter().find(|outcome| outcome.stack_used > bound) {
         Some(outcome) => Err(format!("it used {} bytes of stack, but the bound is {bound}", outcome.stack_used).into()),

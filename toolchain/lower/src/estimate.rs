@@ -23,7 +23,7 @@ const FUNCTION_OPERATIONS: usize = 12;
 
 /// Roughly, the cycles of one run of an optimised graph. They are infinite if it cannot be lowered.
 pub fn cycles(graph: &Graph, core: &Core) -> f64 {
-    region_cycles(&Lowering::new(graph, core, &Options::default()), &graph.body, Ports::Arena)
+    region_cycles(&Lowering::new(graph, core, &Options::default(), f64::INFINITY), &graph.body, Ports::Arena)
 }
 
 fn region_cycles(lowering: &Lowering, region: &Region, ports: Ports) -> f64 {

@@ -173,9 +173,24 @@ const MAX_ARENA: usize = 1 << 30;
 /// flash.
 pub const MAX_IMAGES: usize = 1 << 20;
 
+/// The shares of a step that one use of a tuned tile may take by the cost model, in the order that they are tried.
+const TILE_SHARES_OF_A_STEP: [f64; 3] = [0.5, 0.2, 0.0];
+
 /// Lowers a verified graph.
 pub fn lower(graph: &Graph, core: &Core, options: &Options) -> Result<Lowered, Error> {
-    let lowering = Lowering::new(graph, core, options);
+    let attempt = |longest_tile: f64| lower_with(&Lowering::new(graph, core, options, longest_tile), core, options);
+    // A step cannot end inside a tuned tile's loop. So the layers with long loops, and failing that all, take portable tiles.
+    let mut lowered = attempt(f64::INFINITY);
+    for share in TILE_SHARES_OF_A_STEP {
+        if let Err(Error::StepTooShort { asked, .. }) = lowered {
+            lowered = attempt(share * asked as f64);
+        }
+    }
+    lowered
+}
+
+fn lower_with(lowering: &Lowering, core: &Core, options: &Options) -> Result<Lowered, Error> {
+    let graph = lowering.graph;
     let mut plan = lowering.plan(&graph.body, Ports::Arena)?;
     if lowering.state_size > MAX_ARENA {
         return Err(Error::ArenaTooLarge { node: "the state".to_owned(), bytes: lowering.state_size });
@@ -189,7 +204,7 @@ pub fn lower(graph: &Graph, core: &Core, options: &Options) -> Result<Lowered, E
     let mut offsets = std::mem::take(&mut plan.memory.input_offsets).into_iter();
     let offset = |position| if options.fed_inputs.contains(&position) { Some(0) } else { offsets.next() };
     plan.memory.input_offsets = (0..graph.body.inputs.len()).filter_map(offset).collect();
-    emit::library(options, core, &lowering, &plan)
+    emit::library(options, core, lowering, &plan)
 }
 
 /// What all the regions of a graph share.
@@ -214,8 +229,8 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(graph: &'a Graph, core: &Core, options: &Options) -> Self {
-        let machines = Machines::new(graph, core, options);
+    fn new(graph: &'a Graph, core: &Core, options: &Options, longest_tile: f64) -> Self {
+        let machines = Machines::new(graph, core, options, longest_tile);
         let machine = machines.overall();
         // The program's own code reads the model's inputs and outputs, and the tensors of external functions, so those
         // need their elements' alignment.

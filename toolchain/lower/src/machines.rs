@@ -18,11 +18,13 @@ pub struct Machines {
 }
 
 impl Machines {
-    pub fn new(graph: &Graph, core: &Core, options: &Options) -> Self {
+    pub fn new(graph: &Graph, core: &Core, options: &Options, longest_tile: f64) -> Self {
         let mut losses: Vec<u64> = graph.body.all_nodes().into_iter().map(|node| loss(graph, node)).collect();
         losses.sort_unstable();
         let threshold = losses.get((options.compact_share * losses.len() as f64) as usize).copied().unwrap_or(u64::MAX);
-        let [fast, compact] = [false, true].map(|compact| Rc::new(Machine::new(core, compact).forcing(options.forced)));
+        let [fast, compact] = [false, true].map(|compact| {
+            Rc::new(Machine::new(core, compact).forcing(options.forced).with_longest_tile(longest_tile))
+        });
         Self { fast, compact, threshold }
     }
 

@@ -11,7 +11,9 @@ pub use crate::board::{compile_for_board, configure, link, link_image};
 pub use crate::entry_point::EntryPoint;
 use crate::pipeline::{self, Hooks};
 use crate::workflow::DEFAULT_TIME_LIMIT_SECONDS;
+use crate::workflow::emulation::Emulation;
 use crate::workflow::profile::counting::Counter;
+use crate::workflow::profile::metering::Stopwatch;
 use crate::{Bundle, Error, Model, Options, Target};
 
 /// A model named `model`, from a verified graph.
@@ -43,6 +45,12 @@ pub fn profile(
         .iter()
         .filter_map(|step| Some((bundle.layers[step.layer?].origin.clone(), step.time.cycles)))
         .collect())
+}
+
+/// The cycles of the longest call of a bundle's `step` on these samples, if the board's core has a model.
+pub fn longest_step(bundle: &Bundle, board: tinsmith_board::Board, samples: &[Vec<u8>]) -> Result<Option<u64>, Error> {
+    let emulation = Emulation::new(board, Duration::from_secs(DEFAULT_TIME_LIMIT_SECONDS.into()), &|_| {})?;
+    Stopwatch::new(&emulation, None).longest_call_of_step(bundle, samples)
 }
 
 pub fn graph(model: &Model) -> &Graph {

@@ -94,6 +94,11 @@ impl FloatNetwork {
         self.layer("conv").composer.apply(Op::Conv(conv), &operands, &float(&[])).unwrap()
     }
 
+    pub fn flatten(&mut self, input: ValueId) -> ValueId {
+        let len = self.composer.ty(input).element_count();
+        self.composer.reshape(input, vec![1, len]).unwrap()
+    }
+
     /// A dense layer along the last axis, whose results are about as large as its inputs.
     pub fn dense(&mut self, input: ValueId, channels: usize) -> ValueId {
         let depth = self.channels(input);

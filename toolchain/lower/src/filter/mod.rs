@@ -86,7 +86,9 @@ impl Filter {
         groups: usize,
         finish: &Finish,
     ) -> Self {
-        if let Some(filter) = Self::int8(machine, [input, output], [&weights, &biases], groups, finish) {
+        if let Some(filter) = Self::int8(machine, [input, output], [&weights, &biases], groups, finish)
+            && (filter.depth_multiplier().is_some() || !machine.tiles_outlast_a_step(&filter))
+        {
             return filter;
         }
         if let Some(filter) = Self::narrow_sums(machine, [input, output], [&weights, &biases], groups, finish) {
@@ -250,6 +252,12 @@ impl Filter {
     /// What must be taken from each weight, as a tile with this layout sees it, unless the tile does that itself.
     pub fn uncorrected_zero_point(&self, layout: Layout) -> i32 {
         if self.numbers.zero_points.is_some() { 0 } else { self.weights.ty().zero_point() + layout.weight_offset() }
+    }
+
+    /// Has the tile subtract the weights' zero point, as a portable one must. The biases allow for the input's.
+    pub fn subtract_zero_point_in_tile(&mut self) {
+        let zero_point = self.weights.ty().zero_point();
+        self.numbers.zero_points = self.numbers.zero_points.or((zero_point != 0).then_some([0, zero_point]));
     }
 
     /// If there is an [uncorrected zero point](Self::uncorrected_zero_point), returns a filter of one channel of ones,

@@ -10,7 +10,7 @@ use super::riscv::Rv32im;
 use super::rvv::Rvv;
 use super::thumb::{Thumb1, Thumb2};
 use super::x86::X86;
-use super::{Isa, Profile, Tile, swar};
+use super::{Isa, Profile, Tile, TileShape, Traversal, swar};
 use crate::Forced;
 use crate::costs::Costs;
 use crate::filter::Filter;
@@ -25,6 +25,8 @@ pub struct Machine {
     pub scheduler: Option<Scheduler>,
     pub costs: Costs,
     pub forced: Option<Forced>,
+    /// The most cycles of one use of a tile whose loops are in assembly.
+    longest_tile: f64,
     pub pointer_bytes: usize,
     instruction_cache: usize,
     compact: bool,
@@ -99,11 +101,38 @@ impl Machine {
         profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
         let (pointer_bytes, instruction_cache) = (core.architecture.pointer_bytes(), core.instruction_cache);
         let (scheduler, costs) = (Scheduler::new(core.pipeline), Costs::new(core, profile.lanes > 1));
-        Self { profile, isa, arithmetic, scheduler, costs, forced: None, pointer_bytes, instruction_cache, compact }
+        Self {
+            profile,
+            isa,
+            arithmetic,
+            scheduler,
+            costs,
+            forced: None,
+            longest_tile: f64::INFINITY,
+            pointer_bytes,
+            instruction_cache,
+            compact,
+        }
     }
 
     pub fn forcing(self, forced: Option<Forced>) -> Self {
         Self { forced, ..self }
+    }
+
+    pub fn with_longest_tile(self, cycles: f64) -> Self {
+        Self { longest_tile: cycles, ..self }
+    }
+
+    /// Whether one use of a filter's tuned tiles may be too long a piece of a step.
+    pub fn tiles_outlast_a_step(&self, filter: &Filter) -> bool {
+        let is_too_long = |tile: &dyn Tile| {
+            let TileShape { pixels, channels, depth_step, .. } = tile.shape();
+            let cycles = tile.step_cycles(pixels, tile.width(channels)) * filter.depth().div_ceil(depth_step) as f64;
+            tile.traversal() == Traversal::Im2col && cycles > self.longest_tile
+        };
+        self.longest_tile.is_finite()
+            && self.isa.loops_in_assembly()
+            && self.tiles(filter).iter().any(|tile| is_too_long(&**tile))
     }
 
     /// The tiles that can compute a filter, of which the cost model picks one. They all have the same traversal.

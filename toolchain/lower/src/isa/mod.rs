@@ -95,6 +95,11 @@ pub trait Isa: FixedPoint {
         None
     }
 
+    /// Whether its tiles loop over the depth in assembly, where no step can end.
+    fn loops_in_assembly(&self) -> bool {
+        false
+    }
+
     /// On a core with no SIMD, its loops for more int8 tiles, which do two products in each multiply.
     fn swar_loops(&self) -> Option<&'static dyn swar::Loops> {
         None

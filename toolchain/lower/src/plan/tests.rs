@@ -50,7 +50,7 @@ struct Subject {
 impl Subject {
     fn new(graph: &Graph, arena: Arena) -> Self {
         let core = Core::new(Architecture::Thumb, ["thumb2", "dsp"].map(str::to_owned).into());
-        let lowering = Lowering::new(graph, &core, &Options { arena, ..Options::default() });
+        let lowering = Lowering::new(graph, &core, &Options { arena, ..Options::default() }, f64::INFINITY);
         let network =
             select::network(&lowering, &graph.body, Ports::Arena, Concatenation::Copied, DenseInput::Whole).unwrap();
         Self { network, machine: Rc::clone(lowering.machines.overall()), arena }

@@ -1,7 +1,7 @@
 //! Bounds the cycles of loop IR before LLVM has chosen its instructions.
 //!
-//! Each figure is for the slowest operands, with no wait states. Every variable is taken to be reloaded where it is
-//! read, and each vector operation that may lack an instruction to be done a lane at a time.
+//! Each figure is for the slowest operands, with no wait states. On a core with few registers, every variable is taken
+//! to be reloaded where it is read. Each vector operation that may lack an instruction is taken to be done a lane at a time.
 
 use std::collections::HashMap;
 
@@ -41,6 +41,8 @@ pub struct Timing {
     branch: u64,
     /// Whether it has only the eight registers and the short immediates of Thumb-1.
     is_thumb1: bool,
+    /// Whether it has so many registers that the allowance for waiting covers the few reloads.
+    has_many_registers: bool,
     multiplies: bool,
     divides: bool,
     has_fpu: bool,
@@ -62,6 +64,7 @@ impl Timing {
             instruction,
             branch,
             is_thumb1: is_arm32 && !core.has("thumb2"),
+            has_many_registers: instruction > 1 && machine.arithmetic.long_integers.count > 8,
             multiplies: !is_riscv || core.has("zmmul"),
             divides: if is_riscv { core.has("m") } else { !is_arm32 || core.has("hwdiv") },
             has_fpu: machine.arithmetic.has_fpu,
@@ -161,7 +164,7 @@ impl Timing {
 
     /// Reloading or spilling a variable, or making a literal.
     fn operand(&self, ty: Type) -> u64 {
-        self.registers(ty) * if self.is_thumb1 || ty.lanes > 1 { 2 } else { 1 }
+        self.registers(ty) * if self.is_thumb1 { 2 } else { u64::from(ty.lanes > 1 || !self.has_many_registers) }
     }
 
     /// An operation that takes these cycles on a scalar, done a lane at a time.
@@ -197,10 +200,19 @@ impl Timing {
                 ExprKind::Binary(BinaryOp::Div | BinaryOp::UnsignedDiv, ..) | ExprKind::Vector(_)
             );
         let own = match expr.kind() {
-            ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Var(_) => self.operand(expr.ty()),
+            ExprKind::Var(_) => self.operand(expr.ty()),
+            ExprKind::Int(_) | ExprKind::Float(_) => self.operand(expr.ty()).max(1),
             ExprKind::Load { align, .. } => self.access(expr.ty(), *align),
-            ExprKind::Shuffle(..) => 2 * LANE * expr.ty().lanes as u64,
-            ExprKind::Cast(..) if widest.lanes > 1 && !is_float => self.each_lane(widest, 0) / 2,
+            ExprKind::Shuffle(..) => (LANE + 1) * expr.ty().lanes as u64,
+            // These name one instruction of a vector unit.
+            ExprKind::Intrinsic(name, _) if widest.lanes > 1 && is_native(name) => {
+                self.instruction * self.registers(widest)
+            }
+            ExprKind::Binary(..) | ExprKind::Compare(..) | ExprKind::Splat(_)
+                if widest.lanes > 1 && has_vector_form =>
+            {
+                scalar.min(FLOAT_ADD[0]) * self.registers(widest)
+            }
             _ if widest.lanes > 1 && has_vector_form => 2 * scalar * self.registers(widest),
             _ => self.each_lane(widest, scalar),
         };
@@ -250,4 +262,9 @@ impl Timing {
         };
         CALL + others * self.instruction + float_operations * self.float(FLOAT_MULTIPLY)
     }
+}
+
+fn is_native(intrinsic: &str) -> bool {
+    ["llvm.arm.", "llvm.aarch64.", "llvm.x86."].iter().any(|prefix| intrinsic.starts_with(prefix))
+        && !intrinsic.contains("gather")
 }

@@ -18,60 +18,61 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    fn new(needed: Range<usize>, motion: &Motion, is_needed_whole: bool) -> Self {
-        let steady = needed.start.max(motion.steady.start)..needed.end.min(motion.steady.end);
-        if steady.len() <= motion.shift {
-            return Self { computed: vec![needed], kept: None, is_needed_whole };
-        }
-        let ends = [needed.start..steady.start, steady.end - motion.shift..needed.end];
-        Self {
-            computed: ends.into_iter().filter(|rows| !rows.is_empty()).collect(),
-            kept: Some(steady),
-            is_needed_whole,
-        }
+    fn new(Demand { rows: needed, is_whole }: Demand, motion: &Motion) -> Self {
+        let hull_within = |zone: Range<usize>| {
+            let parts = needed.iter().map(|rows| rows.start.max(zone.start)..rows.end.min(zone.end));
+            parts.filter(|rows| !rows.is_empty()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+        };
+        let Range { start, end } = motion.steady;
+        let [top, steady, bottom] = [0..start, start..end, end..usize::MAX].map(hull_within);
+        let kept = steady.clone().filter(|rows| rows.len() > motion.shift);
+        let newest = kept.as_ref().map(|rows| rows.end - motion.shift..rows.end).or(steady);
+        let mut computed = Vec::from_iter([top, newest, bottom].into_iter().flatten());
+        computed.dedup_by(|later, earlier| {
+            let touches = later.start == earlier.end;
+            earlier.end = if touches { later.end } else { earlier.end };
+            touches
+        });
+        Self { computed, kept, is_needed_whole: is_whole }
     }
+}
+
+/// What a tensor's readers need of it.
+#[derive(Default)]
+struct Demand {
+    rows: Vec<Range<usize>>,
+    /// Whether one needs all the rows in one piece.
+    is_whole: bool,
 }
 
 /// The schedule of each sliding tensor that is needed. `maps` has an entry for each node that reuses its rows.
 pub fn schedules(sliding: &Sliding, maps: &[Option<&RowMap>]) -> HashMap<ValueId, Schedule> {
-    let Sliding { graph, motions, .. } = sliding;
+    let Sliding { graph, motions, window, .. } = sliding;
     let len = |id: &ValueId| graph[*id].ty.shape[motions[id].axis];
-    let mut demands = Demands::default();
-    let need_whole = |demands: &mut Demands, ids: &[ValueId]| {
-        ids.iter().filter(|id| motions.contains_key(id)).for_each(|id| demands.add(*id, 0..len(id), true));
+    let whole = |id: &ValueId| {
+        motions.contains_key(id).then(|| (*id, Demand { rows: Vec::from_iter([0..len(id)]), is_whole: true }))
     };
-    need_whole(&mut demands, &graph.body.outputs);
+    let mut demands = HashMap::<_, _>::from_iter(graph.body.outputs.iter().filter_map(whole));
     let mut schedules = HashMap::new();
     for (node, map) in graph.body.nodes.iter().zip(maps).rev() {
         let Some(map) = map else {
-            need_whole(&mut demands, &node.inputs);
+            demands.extend(node.inputs.iter().filter_map(whole));
             continue;
         };
         let result = node.outputs[0];
-        let Some((needed, is_needed_whole)) = demands.0.remove(&result) else { continue };
-        let schedule = Schedule::new(needed, &motions[&result], is_needed_whole);
+        let Some(demand) = demands.remove(&result) else { continue };
+        let schedule = Schedule::new(demand, &motions[&result]);
         for (id, reach) in node.inputs.iter().zip(&map.reaches).filter_map(|(id, reach)| Some((id, (*reach)?))) {
-            schedule.computed.iter().for_each(|rows| demands.add(*id, reach.sources(rows, len(id)), false));
+            let sources = schedule.computed.iter().map(|rows| reach.sources(rows, len(id)));
+            demands.entry(*id).or_default().rows.extend(sources);
         }
         schedules.insert(result, schedule);
     }
-    for id in sliding.window.inputs.iter().map(|&position| graph.body.inputs[position]) {
+    for id in window.inputs.iter().map(|&position| graph.body.inputs[position]) {
         // An input's newest rows are given, whether or not they are needed yet.
-        let (needed, is_needed_whole) = demands.0.remove(&id).unwrap_or((len(&id)..len(&id), false));
-        let start = needed.start.min(len(&id) - sliding.window.hop);
-        schedules.insert(id, Schedule::new(start..len(&id), &motions[&id], is_needed_whole));
+        let mut demand = demands.remove(&id).unwrap_or_default();
+        demand.rows.push(window.rows - window.hop..window.rows);
+        schedules.insert(id, Schedule::new(demand, &motions[&id]));
     }
     schedules
-}
-
-/// For each tensor, the rows from the first to the last that is needed, and whether it is needed in one piece.
-#[derive(Default)]
-struct Demands(HashMap<ValueId, (Range<usize>, bool)>);
-
-impl Demands {
-    fn add(&mut self, id: ValueId, rows: Range<usize>, is_whole: bool) {
-        let (known, was_whole) = self.0.entry(id).or_insert((rows.clone(), false));
-        *known = known.start.min(rows.start)..known.end.max(rows.end);
-        *was_whole |= is_whole;
-    }
 }

@@ -6,7 +6,7 @@
 
 pub mod build;
 pub mod costs;
-mod emulation;
+pub(crate) mod emulation;
 mod event;
 mod finite;
 pub mod firmware;

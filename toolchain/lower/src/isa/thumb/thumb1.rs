@@ -19,6 +19,10 @@ const EPILOGUE_BYTES: usize = 56;
 pub struct Thumb1;
 
 impl Isa for Thumb1 {
+    fn loops_in_assembly(&self) -> bool {
+        true
+    }
+
     fn profile(&self) -> Profile {
         Profile {
             requantize_cycles: 22.0,

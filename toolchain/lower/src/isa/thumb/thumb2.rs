@@ -20,6 +20,10 @@ pub struct Thumb2 {
 }
 
 impl Isa for Thumb2 {
+    fn loops_in_assembly(&self) -> bool {
+        true
+    }
+
     fn profile(&self) -> Profile {
         Profile {
             unaligned: self.unaligned,

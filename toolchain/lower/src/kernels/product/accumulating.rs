@@ -28,10 +28,8 @@ impl Accumulating {
     /// The product has one pixel and constant weights. `rows` divides its depth.
     pub fn new(machine: &Machine, product: Product, rows: usize) -> Self {
         let weights = product.filter.weights.constant().expect("the weights are constant").clone();
-        let (mut numbers, zero_point) = (product.filter.numbers, weights.ty.zero_point());
-        // The biases of an int8 layer allow for the input's zero point, but not for that of the weights.
-        numbers.zero_points = numbers.zero_points.or((zero_point != 0).then_some([0, zero_point]));
-        let summer = Filter::summing(numbers, weights);
+        let mut summer = Filter::summing(product.filter.numbers, weights);
+        summer.subtract_zero_point_in_tile();
         let cycles = |tile: &dyn Tile| {
             let widths = product.channel_blocks(tile.shape().channels).map(|channels| tile.width(channels.len()));
             widths.map(|width| tile.step_cycles(1, width)).sum::<f64>()

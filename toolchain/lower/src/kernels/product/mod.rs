@@ -88,7 +88,11 @@ impl Product {
             Traversal::Im2col => {
                 let direct = Direct::new(self.clone(), machine.portable_tiles(&self.filter));
                 // A tuned tile needs a panel in RAM, and pads the weights in flash.
-                if saves_ram || machine.saves_flash() || !self.suits_wide_tile() {
+                if saves_ram
+                    || machine.saves_flash()
+                    || !self.suits_wide_tile()
+                    || machine.tiles_outlast_a_step(&self.filter)
+                {
                     return Rc::new(direct);
                 }
                 Rc::new(WithFallback([Box::new(Im2col::new(machine, self, tiles)), Box::new(direct)]))

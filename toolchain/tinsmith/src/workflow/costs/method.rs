@@ -4,6 +4,7 @@ use serde::Serialize;
 use tinsmith_cycles::Model;
 
 use super::Costs;
+use crate::workflow::text::grouped;
 
 /// The model that gave the cycles.
 #[derive(Serialize)]
@@ -22,7 +23,9 @@ impl Costs {
     /// The sentences that go with any table of times. There are none if nothing was run.
     pub fn method(&self) -> Vec<String> {
         let Some(machine) = self.machine() else { return Vec::new() };
-        let mut sentences = vec![format!("The instructions were counted on QEMU's {machine}.")];
+        let longest = |cycles| format!("The longest call of {}_step took {} cycles.", self.name, grouped(cycles));
+        let mut sentences = Vec::from_iter(self.longest_step.map(longest));
+        sentences.push(format!("The instructions were counted on QEMU's {machine}."));
         if let Some(reason) = &self.why_no_cycles {
             sentences.push(format!("They are not a chip's cycles. There are no modelled cycles, because {reason}."));
         }

@@ -34,6 +34,8 @@ pub struct Costs {
     /// One run of the library as `build` makes it, with no hooks.
     #[serde(flatten)]
     pub time: Time,
+    /// The cycles of the longest call of `step`, if the bundle has one.
+    pub longest_step: Option<u64>,
     pub clock_hz: Option<Clock>,
     pub cycle_model: Option<CycleModel>,
     /// Why a run gave only instructions.
@@ -148,6 +150,7 @@ impl Costs {
             time: layers.iter().map(|layer| layer.time).fold(time.saturating_sub(moves.time), Time::saturating_sub),
         };
         let moves = Moves { steps: measurement.as_ref().map(|_| moves.steps), time: moves.time };
+        let longest_step = measurement.as_ref().and_then(|measured| measured.longest_step);
         let (board, cycle_model) = measurement.map(|measured| (measured.board, measured.cycle_model)).unzip();
         Self {
             name: bundle.name().to_owned(),
@@ -155,6 +158,7 @@ impl Costs {
             board: board.clone().map(|board| board.name),
             stand_in: board.and_then(|board| board.stand_in),
             time,
+            longest_step,
             clock_hz: time.clock,
             cycle_model: cycle_model.clone().and_then(Result::ok).map(CycleModel::from),
             why_no_cycles: cycle_model.and_then(Result::err).map(|reason| reason.0),

@@ -37,6 +37,8 @@ pub struct Counter<'a> {
 pub struct Measurement<'a> {
     pub board: Board,
     pub time: Time,
+    /// The cycles of the longest call of `step`, if the bundle has one.
+    pub longest_step: Option<u64>,
     pub cycle_model: Result<CoreModel, NoCycles>,
     /// The steps in the order that they ran. A branch or a loop follows its inner steps, and has the remainder.
     pub steps: Vec<Step>,
@@ -78,6 +80,7 @@ impl Counter<'_> {
         for (above, layers) in levels(&bundle.layers).windows(2).enumerate() {
             steps = with_inner_steps(&layers[0], steps, &steps_at(above + 1)?);
         }
+        let longest_step = stopwatch.longest_call_of_step(&bundle, &samples)?;
         let cycle_model = stopwatch.model;
         let parts = steps.iter_mut().map(|step| &mut step.time);
         match cycle_model {
@@ -86,7 +89,7 @@ impl Counter<'_> {
             Err(_) => parts.chain([&mut time]).for_each(|time| time.cycles = None),
         }
         let macs = if bundle.macs_are_exact { None } else { self.macs(model, &samples) };
-        Ok((bundle, Measurement { board: emulation.board, time, cycle_model, steps, macs }))
+        Ok((bundle, Measurement { board: emulation.board, time, longest_step, cycle_model, steps, macs }))
     }
 
     /// One sample, or enough for a streaming model to give an output.

@@ -5,6 +5,7 @@ use std::{fs, iter, slice};
 
 use tinsmith_board::{Clock, Error as BoardError, Firmware, RunOptions};
 use tinsmith_cycles::{Image, Meter, Model, Span, Timing, Window};
+use tinsmith_target::Entry;
 
 use crate::pipeline::Hooks;
 use crate::workflow::costs::Time;
@@ -64,6 +65,17 @@ impl<'a> Stopwatch<'a> {
         }));
         let timed = runs.into_iter().zip(cycles);
         Ok(timed.map(|((status, outcome), cycles)| (status, self.time(outcome.instructions, cycles))).collect())
+    }
+
+    /// The cycles of the longest call of the bundle's `step`, if it has one.
+    pub fn longest_call_of_step(&mut self, bundle: &Bundle, samples: &[Vec<u8>]) -> Result<Option<u64>, Error> {
+        if bundle.contents.max_step.is_none() || self.model.is_err() {
+            return Ok(None);
+        }
+        let step = Entry::Step.symbol(bundle.name());
+        let (_, recording) =
+            self.record(bundle, Span::Call(&step), |firmware, options| firmware.run_past_faults(samples, options))?;
+        Ok(recording.ok().and_then(|Recording { windows, timing }| timing.cycles(&windows).into_iter().max()))
     }
 
     /// The steps of the last sample. The bundle must have been compiled with these hooks.

@@ -1,7 +1,7 @@
 //! Counts each layer's instructions on QEMU, and models its cycles.
 
 pub(crate) mod counting;
-mod metering;
+pub(crate) mod metering;
 mod trace;
 
 use std::path::PathBuf;
