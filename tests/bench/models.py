@@ -39,6 +39,8 @@ class Compiler:
             raise Failure("the benchmark runs one core. For two, use `tinsmith profile --board virt-rv32imac-dual`")
         if manifest["weights"]:
             raise Failure("the benchmark needs the weights in the library. Leave out `--weights external`")
+        if manifest["fast"] or any(port["offset"] is None for port in manifest["inputs"]):
+            raise Failure("the benchmark gives only an arena. For `--feed` and `--fast-ram`, use `tinsmith profile`")
         return manifest
 
 

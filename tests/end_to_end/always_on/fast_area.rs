@@ -51,14 +51,15 @@ fn counted_share(graph: &Graph, bundle: &Bundle, board: &str) -> f64 {
 fn the_share_of_accesses_is_close_to_what_qemu_counts() {
     let mut shares = Vec::new();
     for (graph, bytes) in [(classifier(32), 512), (residual(), 1536)] {
-        for board in BOARDS {
+        // QEMU makes an access for each lane of a vector, so its count for Helium is of something else.
+        for board in BOARDS.into_iter().filter(|&board| board != "mps3-an547") {
             let bundle = check(&graph, board, &with_fast(bytes)).bundle;
             let fast = internal::contents(&bundle).memory.fast.as_ref().unwrap();
             assert!(fast.size <= bytes);
             shares.push((board, fast.access_share, counted_share(&graph, &bundle, board)));
         }
     }
-    assert!(shares.iter().all(|(_, estimated, counted)| (estimated - counted).abs() < 0.1), "{shares:.2?}");
+    assert!(shares.iter().all(|(_, estimated, counted)| (estimated - counted).abs() < 0.05), "{shares:.2?}");
 }
 
 #[test]

@@ -62,6 +62,7 @@ impl Builder {
             ExprKind::Binary(BinaryOp::Mul, count, factor) => self.most(count)?.checked_mul(literal(factor)?),
             ExprKind::Binary(BinaryOp::Div, count, divisor) => self.most(count)?.checked_div(literal(divisor)?),
             ExprKind::Binary(BinaryOp::Shr, count, bits) => Some(self.most(count)? >> literal(bits)?),
+            ExprKind::Binary(BinaryOp::Min, a, b) => self.most(a).into_iter().chain(self.most(b)).min(),
             _ => None,
         })
     }
