@@ -39,8 +39,12 @@ impl Loop<'_> {
         {
             assembler.output(register, var);
         }
-        if let Some((register, literal)) = self.literal {
-            assembler.input(&format!("{{{register}}}"), literal.into());
+        match self.literal {
+            // Thumb-1 closes a long loop with `bl`, which overwrites `lr`. LLVM would still set a mere input only once,
+            // before that loop.
+            Some(("lr", literal)) if self.is_thumb1 => drop(assembler.consume(b, "{lr}", literal.into())),
+            Some((register, literal)) => drop(assembler.input(&format!("{{{register}}}"), literal.into())),
+            None => {}
         }
         let is_free = |register: &&str| *register != pointer && self.literal.is_none_or(|held| held.0 != *register);
         assembler.clobber(["r0", "r1", "r2", "r3", "r4", "r5", "r6", "r12", "lr"].into_iter().filter(is_free));
