@@ -93,6 +93,8 @@ fn each_crate_packages_what_it_embeds() {
         ("tinsmith-board", "boards/mps2-an386/board.toml"),
         ("tinsmith-cycles", "meter/meter.c"),
         ("tinsmith-llvm", "libjit-src/float.c"),
+        ("tinsmith-llvm", "libjit-src/helpers/soft_float.h"),
+        ("tinsmith-bundle", "src/image/sha256.h"),
         ("tinsmith", "LICENSE-MIT"),
     ] {
         let mut list = Command::new(env!("CARGO"));

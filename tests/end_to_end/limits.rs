@@ -20,7 +20,7 @@ fn limits_that_are_met_change_nothing() {
     let (ram, flash) = (&manifest["ram"]["total"], &manifest["flash"]["total"]);
     for limits in ["--ram-limit 28K --flash-limit 1M", &format!("--ram-limit {ram} --flash-limit {flash}")] {
         succeeds(&mut workspace.tinsmith(&format!("{BUILD} -o limited {limits}")));
-        assert!(workspace.bundle("limited") == workspace.bundle("free"), "{limits}");
+        assert!(workspace.bundle_but_options("limited") == workspace.bundle_but_options("free"), "{limits}");
     }
 }
 

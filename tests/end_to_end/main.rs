@@ -1,6 +1,7 @@
 //! End-to-end tests. They are one binary, since each would have to be linked with LLVM.
 
 mod always_on;
+mod audit;
 mod boards;
 mod build_command;
 mod build_systems;
@@ -14,6 +15,7 @@ mod errata;
 mod examples;
 mod faults;
 mod float_functions;
+mod image;
 mod installing;
 mod instructions;
 mod interrupts;

@@ -131,6 +131,11 @@ fn saved_ranges_give_the_same_bytes_without_the_samples() {
     workspace.write("r.toml", format!("\u{feff}{}", ranges.replace('\n', "\r\n")));
     succeeds(&mut workspace.tinsmith(&format!("{BUILD} --ranges r.toml -o second")));
     assert!(workspace.bundle("first") == workspace.bundle("second"));
+    let options = &workspace.text("first/net.json").parse::<serde_json::Value>().unwrap()["options"];
+    assert!(
+        options["ranges"] == crate::audit::sha256(ranges.as_bytes()) && options["precision"] == "auto",
+        "{options}"
+    );
     assert!(workspace.text("first/net.d").contains("x.npy") && workspace.text("second/net.d").contains("r.toml"));
 
     for (from, to, phrase) in [
@@ -165,7 +170,7 @@ fn edited_ranges_vouch_for_no_ratio_and_lend_no_weights_to_another_model() {
     let others = format!("{int8}scales = {:?}\nweights = \"{}\"\n", [1.0; 8], "01".repeat(96));
     assert!(bare.contains(int8), "{bare}");
     assert_eq!(has_ratios(&bare.replacen(int8, &others, 1), "others"), [false; 2]);
-    assert!(workspace.bundle("others") == workspace.bundle("saved"));
+    assert!(workspace.bundle_but_options("others") == workspace.bundle_but_options("saved"));
 
     workspace.write("r.toml", bare.replacen(int8, &others.replace("int8", "int4"), 1));
     fails(

@@ -84,7 +84,7 @@ pub fn compare(
     samples: &Recording,
 ) -> Result<Checked, Box<dyn std::error::Error>> {
     let board = Board::find(board)?;
-    let bundle = tinsmith::compile(model, &Target::find(&board.target)?, options)?;
+    let bundle = internal::image_or_library(tinsmith::compile(model, &Target::find(&board.target)?, options)?);
     let inputs: Vec<_> = samples.inputs.iter().map(|sample| joined(sample)).collect();
     let outcomes = internal::link(&bundle, &board)?.run(&inputs, run)?;
 
@@ -165,6 +165,17 @@ impl Workspace {
     /// As [`Workspace::files`], without the depfiles, which hold paths.
     pub fn bundle(&self, folder: &str) -> Vec<(String, Vec<u8>)> {
         self.files(folder).into_iter().filter(|(name, _)| !name.ends_with(".d")).collect()
+    }
+
+    /// As [`Workspace::bundle`], without the options in the manifest, or the seal that covers them.
+    pub fn bundle_but_options(&self, folder: &str) -> Vec<(String, Vec<u8>)> {
+        let mut files = self.bundle(folder);
+        for (_, contents) in files.iter_mut().filter(|(name, _)| name.ends_with(".json")) {
+            let mut manifest: serde_json::Map<_, _> = serde_json::from_slice(contents).unwrap();
+            manifest.retain(|key, _| key != "options" && key != "seal");
+            *contents = serde_json::to_vec(&manifest).unwrap();
+        }
+        files
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {

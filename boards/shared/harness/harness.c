@@ -104,6 +104,10 @@ FOR_EACH_INPUT_BY_KIND(NOTHING, DEFINE_READER)
 #define WRITE_PORT(port) system_write(arena + BUNDLE_CONSTANT(port##_OFFSET), BUNDLE_CONSTANT(port##_BYTES));
 
 int main(void) {
+    if (!WEIGHTS_ARE_INTACT()) {
+        system_print("the external weights are damaged, or are another build's\n");
+        return 1;
+    }
     uint8_t *arena = arena_block + GUARD;
     uint8_t *state = STATE_SIZE == 0 ? NULL : state_block + GUARD;
     paint(arena_block, sizeof arena_block);

@@ -93,6 +93,10 @@ FOR_EACH_INPUT_BY_KIND(NOTHING, DEFINE_READER)
     put('\n');
 
 int main(void) {
+    if (!WEIGHTS_ARE_INTACT()) {
+        system_print("the external weights are damaged, or are another build's\n");
+        return 1;
+    }
     const uint8_t *next __attribute__((unused)) = (const uint8_t *)&samples[1];
     BUNDLE_FUNCTION(reset)(state);
     for (uint32_t sample = 0; sample < samples[0]; sample++) {

@@ -41,5 +41,16 @@ int main(void) {
 
     const void *const wrong[] = {other, unfinished, shifted + 1, 0};
     for (int i = 0; i < 4; i++) CHECK(digits_run_with(arena, 0, wrong[i]) == DIGITS_WRONG_WEIGHTS);
+
+    CHECK(digits_check_weights(own, sizeof own) == DIGITS_OK && digits_check_weights(own, UINT32_MAX) == DIGITS_OK);
+    CHECK(digits_check_weights(own, sizeof own - 1) == DIGITS_WRONG_WEIGHTS);
+    for (int i = 0; i < 4; i++) CHECK(digits_check_weights(wrong[i], sizeof own) == DIGITS_WRONG_WEIGHTS);
+    static _Alignas(64) uint8_t damaged[sizeof own];
+    __builtin_memcpy(damaged, own, sizeof own);
+    for (uint32_t i = 0; i < sizeof own; i += i < 40 || i > sizeof own - 80 ? 1 : 37) {
+        damaged[i] ^= 1 << i % 8;
+        CHECK(digits_check_weights(damaged, sizeof damaged) == DIGITS_WRONG_WEIGHTS);
+        damaged[i] = own[i];
+    }
     return 0;
 }

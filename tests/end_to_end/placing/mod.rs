@@ -3,6 +3,7 @@
 use std::fs;
 
 use tinsmith::{Model, Optimize, Target, Weights, internal};
+use tinsmith_board::{Board, Firmware, Library};
 use tinsmith_graph::Graph;
 use tinsmith_reference::Interpreter;
 
@@ -101,24 +102,66 @@ fn one_driver_runs_any_bundle_and_wrong_weights_are_refused() {
 }
 
 #[test]
+fn the_harness_refuses_weights_with_an_erased_sector() {
+    let mut options = options(Optimize::Speed);
+    options.weights = Weights::External;
+    let bundle = tinsmith::compile(&digits(), &Target::find("cortex-m0plus").unwrap(), &options).unwrap();
+    let contents = internal::contents(&bundle);
+    let (header, archive, mut file) = (contents.header(), contents.archive(), contents.weights.clone().unwrap().file);
+    file[512..1024].fill(0xFF);
+    let library = Library {
+        name: "digits",
+        header: &header,
+        archive: &archive,
+        weights: Some(&file),
+        interface: contents.interface(),
+        fed_inputs: Vec::new(),
+        input_sizes: vec![64],
+        output_sizes: vec![10],
+    };
+    let mut firmware = Firmware::link(&Board::find("microbit-large").unwrap(), library).unwrap();
+    let error = firmware.run(&[vec![0; 64]], &Default::default()).unwrap_err().to_string();
+    assert!(error.contains("the external weights are damaged"), "{error}");
+}
+
+#[test]
 fn a_rust_crate_takes_external_weights() {
     let workspace = Workspace::new();
-    succeeds(&mut workspace.tinsmith("build digits.tflite --target host --weights external --package rust -o ."));
+    for flags in ["", "--name stepped --max-step 50000"] {
+        let build = format!("build digits.tflite --target host --weights external --package rust {flags} -o .");
+        succeeds(&mut workspace.tinsmith(&build));
+    }
     let main = r#"
         #[repr(align(64))]
-        struct Aligned([u8; digits::WEIGHTS_SIZE]);
-        static WEIGHTS: Aligned = Aligned(*include_bytes!("digits.weights"));
+        struct Aligned<const SIZE: usize>([u8; SIZE]);
+        static WEIGHTS: Aligned<{ digits::WEIGHTS_SIZE }> = Aligned(*include_bytes!("digits.weights"));
+        static STEPPED: Aligned<{ stepped::WEIGHTS_SIZE }> = Aligned(*include_bytes!("stepped.weights"));
         fn main() {
             let mut arena = digits::Arena::new();
             assert!(unsafe { arena.run(&WEIGHTS.0) }.is_ok());
             assert_eq!(unsafe { arena.run(&WEIGHTS.0[..99]) }.err(), Some(digits::WRONG_WEIGHTS));
+
+            let weights = digits::Weights::check(&WEIGHTS.0).unwrap();
+            arena.input0().fill(9);
+            let scores = *arena.run_checked(weights).unwrap().output0();
+            let (mut arena, mut state) = (stepped::Arena::new(), stepped::State::new());
+            arena.input0().fill(9);
+            let run = arena.start_checked(&mut state, stepped::Weights::check(&STEPPED.0).unwrap()).unwrap();
+            assert_eq!(*run.finish().unwrap().output0(), scores);
+
+            let mut damaged = Aligned(WEIGHTS.0);
+            damaged.0[digits::WEIGHTS_SIZE / 2] ^= 1;
+            for bytes in [&damaged.0[..], &WEIGHTS.0[..99]] {
+                assert_eq!(digits::Weights::check(bytes).err(), Some(digits::WRONG_WEIGHTS));
+            }
         }"#;
     workspace.write("main.rs", main);
     let rustc = |arguments: &str| {
         succeeds(workspace.command("rustc").args(["--edition=2021", "-Dwarnings", "-L."]).args(arguments.split(' ')))
     };
     rustc("--crate-type=lib --crate-name=digits -lstatic=digits rust/digits/src/lib.rs");
-    rustc("--extern=digits main.rs");
+    rustc("--crate-type=lib --crate-name=stepped -lstatic=stepped rust/stepped/src/lib.rs");
+    rustc("--extern=digits --extern=stepped main.rs");
     succeeds(&mut workspace.command(workspace.path("main")));
 }
 
@@ -175,7 +218,7 @@ fn an_added_object_defines_what_the_model_calls() {
     let bundle = tinsmith::compile(&model, &Target::find("cortex-m4f").unwrap(), &options).unwrap();
     assert!(internal::contents(&bundle).undefined_symbols().is_empty());
 
-    let mut firmware = internal::link(&bundle, &tinsmith_board::Board::find("mps2-an386").unwrap()).unwrap();
+    let mut firmware = internal::link(&bundle, &Board::find("mps2-an386").unwrap()).unwrap();
     assert_eq!(firmware.run(&[vec![1, 2, 0, 255]], &Default::default()).unwrap()[0].outputs, [[255, 254, 0, 1]]);
 }
 

@@ -137,7 +137,7 @@ fn compile(graph: &Graph, board: &Board, way: &Way, fault: Option<Change>) -> Re
         Ok(bundle) if let Some(Change::Lowered(change)) = fault => {
             internal::compile_changed(&model, &target, &bundle, |lowered| change(lowered, graph)).map(Some)
         }
-        other => other.map(Some),
+        other => other.map(internal::image_or_library).map(Some),
     };
     let loose = fitted(&options)?;
     let Some(bundle) = loose.as_ref().filter(|_| way.squeeze) else { return Ok(loose) };

@@ -4,7 +4,7 @@ use std::fmt;
 
 use clap::{Parser, ValueEnum};
 use rand::{RngExt, SeedableRng};
-use tinsmith::{Optimize, Options, Weights, internal};
+use tinsmith::{Optimize, Options, Package, Weights, internal};
 use tinsmith_board::Board;
 use tinsmith_graph::Graph;
 use tinsmith_lower::Forced;
@@ -41,6 +41,9 @@ pub struct Way {
     /// It is raised to the least that the graph allows.
     #[arg(long)]
     max_step: Option<u64>,
+    /// Runs the package `image`, and not the library.
+    #[arg(long)]
+    image: bool,
     /// Limits RAM to three quarters of what the library would take, if that can be met.
     #[arg(long)]
     pub squeeze: bool,
@@ -104,11 +107,17 @@ impl Way {
             feed: random.random_bool(0.15).then(|| random.random_range(1..=READERS.len())),
             fast_ram: random.random_bool(0.15).then(|| 16 << random.random_range(0..=10)),
             max_step: (random.random_bool(0.2) && !cores).then(|| 500 << random.random_range(0..=6)),
+            image: random.random_bool(0.3) && !cores && self.can_have_image(),
             ..varied
         };
         let passes = (self.place == HOST).then(|| Self::on(PASSES));
         let goals = Goal::value_variants().iter().map(|&optimize| Self { optimize, ..varied.clone() });
         passes.into_iter().chain(goals).chain(squeeze.then(|| Self { squeeze, ..varied.clone() })).collect()
+    }
+
+    fn can_have_image(&self) -> bool {
+        let Ok(board) = Board::find(&self.place) else { return false };
+        ["cortex-m", "rv32", "hazard3"].iter().any(|start| board.target.starts_with(start))
     }
 
     /// The hop that it takes on this graph.
@@ -130,6 +139,7 @@ impl Way {
         };
         options.cores = self.cores;
         options.weights = if self.external_weights { Weights::External } else { Weights::Embedded };
+        options.package.extend(self.image.then_some(Package::Image));
         internal::forcing(options, self.candidate.map(Forced::Candidate).or(self.winograd.then_some(Forced::Winograd)))
     }
 
@@ -149,6 +159,7 @@ impl fmt::Display for Way {
             self.feed.map(|count| format!("feed {count}")),
             self.fast_ram.map(|bytes| format!("fast-ram {bytes}")),
             self.max_step.map(|cycles| format!("max-step {cycles}")),
+            self.image.then(|| "image".to_owned()),
             self.squeeze.then(|| "squeeze".to_owned()),
             self.vector_bits.map(|bits| format!("vector-bits {bits}")),
             self.instruction_cache.map(|bytes| format!("instruction-cache {bytes}")),

@@ -182,6 +182,10 @@ fn config_header(library: &Library, program: Program) -> String {
         (library.interface.run(), |areas: &[Area]| Vec::from_iter(areas.iter().map(argument)).join(", "));
     let arguments = entry.areas().map_or_else(|| format!("&(struct tinsmith_memory){{{}}}", list(&Area::ALL)), list);
     let run = format!("{}({arguments})", entry.symbol(name));
+    let are_intact = match library.weights {
+        Some(file) => format!("({name}_check_weights(external_weights, {}u) == 0)", file.len()),
+        None => "1".to_owned(),
+    };
     let counts = u8::from(matches!(program, Program::Harness));
     // PAINTED_STACK_SIZE is undefined first, since the header of a bundle named `painted` defines it too.
     format!(
@@ -190,6 +194,7 @@ fn config_header(library: &Library, program: Program) -> String {
          #define BUNDLE_FUNCTION(rest) {name}_##rest\n\
          extern const char external_weights[];\n\
          #define BUNDLE_RUN(arena, state) {run}\n\
+         #define WEIGHTS_ARE_INTACT() {are_intact}\n\
          #define BUNDLE_CONSTANT(rest) {upper}_##rest\n\
          #define FOR_EACH_INPUT(action){inputs}\n\
          #define FOR_EACH_INPUT_BY_KIND(placed, fed){places}\n\

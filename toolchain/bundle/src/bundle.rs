@@ -4,7 +4,7 @@ use serde::Serialize;
 use tinsmith_graph::{Element, Fault, TensorType};
 use tinsmith_target::{Buffer, Core, FastArea, Interface, Target, input_rows, reader_symbol};
 
-use crate::{File, Member, Name, Object};
+use crate::{Audit, File, Member, Name, Object};
 
 #[derive(Clone, Debug)]
 pub struct Bundle {
@@ -31,6 +31,7 @@ pub struct Bundle {
     pub hop: Option<Hop>,
     /// The archive's other objects. See [`Bundle::add_member`].
     pub members: Vec<Member>,
+    pub audit: Audit,
 }
 
 /// Weights that are kept in a separate file. With them, the entry point is `run_with`.

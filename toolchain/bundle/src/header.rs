@@ -156,11 +156,15 @@ impl<'a> Header<'a> {
 
     fn weights(&self) -> Option<String> {
         let ExternalWeights { file, refusal } = self.bundle.weights.as_ref()?;
-        let (upper, size, file) = (&self.upper, file.len(), self.bundle.weights_name());
+        let (name, upper, size, file) = (&self.bundle.name, &self.upper, file.len(), self.bundle.weights_name());
         Some(format!(
             "/* `weights` is the address of the bytes of {file}, aligned to {upper}_ARENA_ALIGN. */
 #define {upper}_WEIGHTS_SIZE {size}
-#define {upper}_WRONG_WEIGHTS ({refusal}) /* Nothing ran: they are misaligned, cut short, or from another build. */"
+#define {upper}_WRONG_WEIGHTS ({refusal}) /* Nothing ran: they are misaligned, cut short, or from another build. */
+
+/* A run looks only at the two ends of the weights. This checks every byte, so call it at start-up and after an update.
+ * `size` bytes may be read. It returns {upper}_OK or {upper}_WRONG_WEIGHTS. */
+int {name}_check_weights(const void *weights, uint32_t size);"
         ))
     }
 

@@ -4,6 +4,7 @@
 //! It does not know how the code or the memory plan was made. Internal to Tinsmith: its API may change in any release.
 
 mod archive;
+mod audit;
 mod bundle;
 mod cmake;
 mod cores;
@@ -13,6 +14,7 @@ mod disk;
 mod file;
 mod header;
 mod hook;
+mod image;
 mod manifest;
 mod name;
 mod needs;
@@ -26,6 +28,7 @@ mod section;
 mod shares;
 
 pub use archive::{Member, MemberError};
+pub use audit::{Audit, ModelDigests};
 pub use bundle::{Bundle, ExternalWeights, Hop, Memory, Port, ReusingLayer, Stop, element_name};
 pub use depfile::depfile;
 pub use descriptor::{DESCRIPTOR_FORMAT, element_code};
@@ -35,6 +38,7 @@ pub use disk::{
 };
 pub use file::File;
 pub use hook::{HookError, check_hook};
+pub use image::{Features, Image, LinkError};
 pub use manifest::quantization;
 pub use name::{Name, NameError};
 pub use object::{Flash, Object, ObjectError};

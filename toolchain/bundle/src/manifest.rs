@@ -6,7 +6,7 @@ use serde::Serialize;
 use tinsmith_graph as graph;
 use tinsmith_target::{Buffer, FastArea};
 
-use crate::{Bundle, File, Hop, blank_seal, element_name, listing, sealed};
+use crate::{Audit, Bundle, File, Hop, blank_seal, element_name, listing, sealed};
 
 /// The manifest's format version. It changes when a key is removed or changes its meaning, but not when one is added.
 const FORMAT: u32 = 1;
@@ -17,6 +17,8 @@ struct Manifest<'a> {
     tinsmith_version: &'a str,
     name: &'a str,
     target: Target<'a>,
+    #[serde(flatten)]
+    audit: &'a Audit,
     ram: Ram<'a>,
     flash: Flash,
     macs: u64,
@@ -117,6 +119,7 @@ impl Bundle {
                 features: &target.features,
                 abi: &target.abi,
             },
+            audit: &self.audit,
             ram: Ram {
                 total: memory.total(),
                 arena: memory.arena_size,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::depfile::depfile_origin;
-use crate::{Name, Origin, OutputSet};
+use crate::{Name, Origin, OutputSet, image};
 
 /// The suffixes of the files that only some builds write.
 const OPTIONAL_ENDS: [&str; 6] = [".weights", ".graph", ".loops", ".ll", ".s", "_pthreads.c"];
@@ -75,6 +75,8 @@ impl OutputSet for BundleFiles {
             depfile_origin(name, contents)
         } else if file == format!("{name}.weights") {
             weights_origin(contents)
+        } else if file == image::file_name(name) {
+            image::origin(contents)
         } else if base == format!("lib{name}.a") {
             Origin::marked_if(is_archive(name, contents))
         } else {
@@ -105,6 +107,7 @@ impl OutputSet for BundleFiles {
         let fpus: Vec<_> = mcus.iter().flat_map(|mcu| subfolders(mcu)).collect();
         let archive = |place: PathBuf| Some(format!("{}/lib{name}.a", place.strip_prefix(folder).ok()?.to_str()?));
         let ends = OPTIONAL_ENDS.iter().chain(&[".d"]).map(|end| format!("{name}{end}"));
+        let packages = packages.chain(image::candidates(folder, &self.0));
         ends.chain(packages).chain(mcus.into_iter().chain(fpus).filter_map(archive)).collect()
     }
 

@@ -54,6 +54,7 @@ fn bundle(compiler: &str, target: &str, source: &str) -> Bundle {
         max_step: None,
         hop: None,
         members: Vec::new(),
+        audit: Default::default(),
         name: "kws".parse().unwrap(),
         core: Core::new(file.architecture, ["mclass", "v6"].map(str::to_owned).into()),
         target: file,

@@ -74,7 +74,7 @@ impl Backend {
 
     pub fn compile(&self, source: &loops::Module, options: &Options) -> Result<Compiled, Error> {
         let session = Session::new();
-        let machine = Machine::new(&self.target, &self.processor, options.for_size)?;
+        let machine = self.machine(options.for_size)?;
 
         let (module, imports) = translate::module(&session.context, &machine, source, options.debug)?;
         libjit::link(&session, &machine, source, &imports, &module)?;
@@ -97,7 +97,7 @@ impl Backend {
     /// An object that exports one constant. `assembly` is as in [`Options`].
     pub fn compile_data(&self, symbol: &str, data: &Data, assembly: &str) -> Result<Vec<u8>, Error> {
         let session = Session::new();
-        let machine = Machine::new(&self.target, &self.processor, false)?;
+        let machine = self.machine(false)?;
         let module = session.context.create_module(symbol);
         machine.adopt_module(&module);
         machine.add_link_marks(&module, assembly);
@@ -105,8 +105,12 @@ impl Backend {
         Ok(self.emit_object(&session, &machine, module)?.0)
     }
 
+    pub(crate) fn machine(&self, for_size: bool) -> Result<Machine<'_>, Error> {
+        Machine::new(&self.target, &self.processor, for_size)
+    }
+
     /// Returns the object, and the report of stack frames from [`Session::emit`].
-    fn emit_object(
+    pub(crate) fn emit_object(
         &self,
         session: &Session,
         machine: &Machine,
@@ -118,6 +122,12 @@ impl Backend {
         }
         Ok((object, frames))
     }
+}
+
+/// The version of the LLVM that generates the code, such as `22.1.8`.
+pub fn version() -> String {
+    let (major, minor, patch) = inkwell::support::get_llvm_version();
+    format!("{major}.{minor}.{patch}")
 }
 
 /// Internal linkage, unlike private, keeps a symbol's name for profilers.

@@ -10,6 +10,7 @@ mod elf;
 mod fatal;
 mod features;
 mod ffi;
+mod helpers;
 mod jit;
 mod libjit;
 mod machine;
@@ -17,9 +18,10 @@ mod sections;
 mod stack;
 mod translate;
 
-pub use backend::{Backend, Compiled, Options};
+pub use backend::{Backend, Compiled, Options, version};
 pub use data::Data;
 pub use fatal::{Fatal, on_fatal};
+pub use helpers::Helpers;
 pub use jit::Loaded;
 
 #[derive(Debug, thiserror::Error)]

@@ -36,6 +36,18 @@ pub fn link<'c>(
     Ok(())
 }
 
+/// The bitcode of the C file with this stem, if there is one, as a module for the target.
+pub fn read<'c>(context: &'c Context, machine: &Machine, stem: &str) -> Result<Option<Module<'c>>, Error> {
+    let path = format!("{}/{stem}.bc", machine.target.architecture.pointer_bytes());
+    let Some(file) = BITCODE.get_file(path) else { return Ok(None) };
+    let bitcode = MemoryBuffer::create_from_memory_range_copy(file.contents(), stem);
+    let module = Module::parse_bitcode_from_buffer(&bitcode, context)?;
+    // Flags such as the size of `wchar_t` would become attributes that the linker compares with the program's.
+    ffi::erase_named_metadata(&module);
+    machine.adopt_module(&module);
+    Ok(Some(module))
+}
+
 /// Reads a function's bitcode and retargets it. Only that function stays external, under its declaration's name.
 fn load<'c>(
     context: &'c Context,
@@ -44,17 +56,10 @@ fn load<'c>(
     (name, declaration): Import<'c>,
 ) -> Result<Module<'c>, Error> {
     let missing = || Error::Malformed(format!("libjit has no function `{name}` of this type"));
-    let file = name.split('_').next().unwrap_or(name);
-    let path = format!("{}/{file}.bc", machine.target.architecture.pointer_bytes());
-    let bitcode = BITCODE.get_file(path).ok_or_else(missing)?.contents();
-    let module =
-        Module::parse_bitcode_from_buffer(&MemoryBuffer::create_from_memory_range_copy(bitcode, name), context)?;
+    let module = read(context, machine, name.split('_').next().unwrap_or(name))?.ok_or_else(missing)?;
     let entry = module.get_function(name).filter(|entry| entry.get_type() == declaration.get_type());
     let entry = entry.ok_or_else(missing)?;
 
-    // Flags such as the size of `wchar_t` would become attributes that the linker compares with the program's.
-    ffi::erase_named_metadata(&module);
-    machine.adopt_module(&module);
     for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
         machine.adopt_function(function);
         set_flag(function, AttributeLoc::Function, if function == entry { "noinline" } else { "alwaysinline" });

@@ -37,18 +37,38 @@ struct Frame<'a> {
 struct CallGraph<'a> {
     target: &'a Target,
     frames: BTreeMap<&'a str, Frame<'a>>,
-    depths: BTreeMap<&'a str, usize>,
+    /// A function has `None` while its callees are being measured.
+    depths: BTreeMap<&'a str, Option<usize>>,
 }
 
 /// Computes the bound from code generation's report. Each line has a function's name, frame size and callees, separated
 /// by tabs.
 pub fn bound(report: &[String], target: &Target) -> Result<usize, Error> {
+    // What no export reaches has been removed, so the deepest function is an export.
+    Ok(depths(report, target)?.into_values().max().unwrap_or(0))
+}
+
+/// The most that any of these helper routines takes beyond what [`bound`] allows for a call of it.
+pub fn beyond_allowance(report: &[String], target: &Target) -> Result<usize, Error> {
+    let excess = |(name, depth): (&str, usize)| depth.saturating_sub(allowance(name, target));
+    Ok(depths(report, target)?.into_iter().map(excess).max().unwrap_or(0))
+}
+
+fn depths<'a>(report: &'a [String], target: &'a Target) -> Result<BTreeMap<&'a str, usize>, Error> {
     let frames: Option<BTreeMap<_, _>> = report.iter().map(|line| parse(line)).collect();
     let frames = frames.ok_or_else(|| Error::Malformed("a function's name has a tab in it".to_owned()))?;
     let names: Vec<&str> = frames.keys().copied().collect();
     let mut graph = CallGraph { target, frames, depths: BTreeMap::new() };
-    // What no export reaches has been removed, so the deepest function is an export.
-    Ok(names.into_iter().map(|name| graph.depth(name)).max().unwrap_or(0))
+    names.into_iter().map(|name| Ok((name, graph.depth(name)?))).collect()
+}
+
+/// The stack allowed for a function that the object does not define.
+fn allowance(name: &str, target: &Target) -> usize {
+    match SHALLOW_HELPERS.contains(&name) {
+        _ if target.hosted => HOSTED_HELPER_BYTES,
+        true => SHALLOW_HELPER_BYTES,
+        false => HELPER_BYTES,
+    }
 }
 
 fn parse(line: &str) -> Option<(&str, Frame<'_>)> {
@@ -57,22 +77,24 @@ fn parse(line: &str) -> Option<(&str, Frame<'_>)> {
 }
 
 impl<'a> CallGraph<'a> {
-    /// The stack that a call of this function uses. Neither the loop IR nor libjit has recursion.
-    fn depth(&mut self, name: &'a str) -> usize {
+    /// The stack that a call of this function uses.
+    fn depth(&mut self, name: &'a str) -> Result<usize, Error> {
         if let Some(callback) = name.strip_prefix('&') {
             // The hook that calls the callback is allowed as much stack as a helper.
-            return self.depth("?") + self.depth(callback);
+            return Ok(self.depth("?")? + self.depth(callback)?);
         }
         if let Some(frame) = self.frames.remove(name) {
             let return_address = if self.target.architecture == Architecture::X86_64 { 8 } else { 0 };
-            let deepest = frame.callees.into_iter().map(|callee| self.depth(callee)).max().unwrap_or(0);
-            self.depths.insert(name, return_address + frame.bytes + deepest);
+            self.depths.insert(name, None);
+            let mut deepest = 0;
+            for callee in frame.callees {
+                deepest = deepest.max(self.depth(callee)?);
+            }
+            self.depths.insert(name, Some(return_address + frame.bytes + deepest));
         }
         match self.depths.get(name) {
-            Some(&depth) => depth,
-            None if self.target.hosted => HOSTED_HELPER_BYTES,
-            None if SHALLOW_HELPERS.contains(&name) => SHALLOW_HELPER_BYTES,
-            None => HELPER_BYTES,
+            Some(depth) => depth.ok_or_else(|| Error::Llvm(format!("`{name}` calls itself"))),
+            None => Ok(allowance(name, self.target)),
         }
     }
 }

@@ -45,7 +45,7 @@ use crate::plan::Plan;
 pub use crate::probe::{View, Views};
 use crate::select::{Concatenation, DenseInput, Ports};
 pub use crate::tile_sizes::TileSizes;
-pub use crate::weights::WRONG_WEIGHTS;
+pub use crate::weights::{WRONG_WEIGHTS, weights_checker};
 
 /// Which plan to choose for the arena.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,12 +3,15 @@
 //! The file is a header, the weights, and the header again, which shows that all of it was written. A header is
 //! [`MAGIC`], the format as a word, and the start of the weights' SHA-256.
 
+mod checker;
+
 use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 use tinsmith_loops::{Builder, Callee, Expr, Function, FunctionId, Type};
 use tinsmith_target::Area;
 
+pub use self::checker::weights_checker;
 use crate::emit::parameters;
 
 const MAGIC: &[u8; 12] = b"TinsmithWgts";

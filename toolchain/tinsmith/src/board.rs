@@ -29,7 +29,10 @@ pub fn compile_for_board(model: &Model, board: &Board, options: Options) -> Resu
 
 /// Links the firmware that runs samples on an emulator.
 pub fn link(bundle: &Bundle, board: &Board) -> Result<Firmware, tinsmith_board::Error> {
-    with_library(bundle, |library| Firmware::link(board, library))
+    with_library(bundle, |library| match &bundle.linked {
+        Some(image) => crate::image::link_opener(board, library, image),
+        None => Firmware::link(board, library),
+    })
 }
 
 /// Links an image that holds its samples, for a real board.

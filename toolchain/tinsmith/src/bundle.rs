@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use tinsmith_bundle::{BundleFiles, Destination, File, Notes, Notice, WriteError, depfile};
+use tinsmith_bundle::{BundleFiles, Destination, File, Image, Notes, Notice, WriteError, depfile};
 
 use crate::limits::Plan;
 use crate::{Error, Options};
@@ -16,6 +16,10 @@ pub struct Bundle {
     /// The intermediate forms that were asked for.
     pub(crate) emitted: Vec<File>,
     pub(crate) packages: Vec<tinsmith_bundle::Package>,
+    /// The second build that the package `image` takes.
+    pub(crate) image: Option<Box<Bundle>>,
+    /// The file that it was linked into, if it is such a build.
+    pub(crate) linked: Option<Image>,
     /// The files that it was made from, for the depfile.
     pub(crate) sources: Vec<PathBuf>,
 }
@@ -33,7 +37,7 @@ impl Bundle {
 
     /// Bytes of code and constants, with an allowance for the helper routines that they pull in.
     pub fn flash_size(&self) -> usize {
-        self.contents.object.flash().total()
+        self.linked.as_ref().map_or(self.contents.object.flash().total(), |image| image.file.contents.len())
     }
 
     /// Multiply-accumulates in one run of the model as it was read. Where the count depends on the data, a loop counts
@@ -66,6 +70,11 @@ impl Bundle {
         let mut files = self.contents.files();
         files.extend_from_slice(&self.emitted);
         files.extend(self.packages.iter().flat_map(|package| package.files(&self.contents)));
+        files.extend(self.image_file().into_iter().flat_map(|file| [file.clone(), Image::header()]));
         files
+    }
+
+    pub(crate) fn image_file(&self) -> Option<&File> {
+        Some(&self.image.as_ref()?.linked.as_ref()?.file)
     }
 }

@@ -43,6 +43,14 @@ impl Error {
         if let Kind::StepTooShort { least, .. } = *self.0 { Some(least) } else { None }
     }
 
+    /// Says that a limit was missed by the model's image, and not by its library.
+    pub(crate) fn of_image(mut self) -> Self {
+        if let Kind::OverLimit { model, .. } | Kind::StepTooShort { model, .. } = &mut *self.0 {
+            model.as_mut_os_string().push(", as an image");
+        }
+        self
+    }
+
     pub(crate) fn is_over_limit(&self) -> bool {
         matches!(*self.0, Kind::OverLimit { .. })
     }

@@ -61,6 +61,11 @@ pub fn contents(bundle: &Bundle) -> &tinsmith_bundle::Bundle {
     &bundle.contents
 }
 
+/// The build that is in the bundle's image, if it has one, and otherwise the bundle. [`link`] takes either.
+pub fn image_or_library(mut bundle: Bundle) -> Bundle {
+    bundle.image.take().map_or(bundle, |image| *image)
+}
+
 /// The kernels, by the numbers that the hooks are given.
 pub fn layers(bundle: &Bundle) -> &[tinsmith_lower::LayerInfo] {
     &bundle.layers

@@ -19,6 +19,7 @@
 
 #![warn(missing_docs)]
 
+mod audit;
 mod board;
 mod bundle;
 mod descriptor;
@@ -26,6 +27,7 @@ mod entry_point;
 mod error;
 mod forms;
 pub mod graph;
+mod image;
 mod inputs;
 #[doc(hidden)]
 pub mod internal;

@@ -1,8 +1,9 @@
 //! The checks and the archive members that the options about linking ask for.
 
 use tinsmith_bundle::{Pairing, Section};
-use tinsmith_lower::Lowered;
+use tinsmith_lower::{Lowered, weights_checker};
 
+use crate::audit::sha256;
 use crate::descriptor::descriptor;
 use crate::{Bundle, Error, Model, Options, Target, Weights};
 
@@ -32,8 +33,8 @@ pub fn check_sections(options: &Options, lowered: &Lowered, provided: &[String])
     }
 }
 
-/// Adds the descriptor, then the user's objects. The descriptor is an object apart, so that it is linked only if it is
-/// used, even by a linker that drops no sections.
+/// Adds the descriptor, the check of external weights, and the user's objects. Each is an object apart, so that it is
+/// linked only if it is used, even by a linker that drops no sections.
 pub fn add_members(mut bundle: Bundle, model: &Model, target: &Target) -> Result<Bundle, Error> {
     let symbol = format!("{}_descriptor", bundle.name());
     let assembly = Pairing::placeholder(&bundle.contents.name).descriptor_assembly();
@@ -41,11 +42,24 @@ pub fn add_members(mut bundle: Bundle, model: &Model, target: &Target) -> Result
     let object = object.map_err(|error| model.fault("describe", error))?;
     bundle.contents.add_member(&symbol, object).map_err(|error| model.fault("describe", error))?;
 
+    if let Some(weights) = &bundle.contents.weights {
+        let module = weights_checker(bundle.name(), &weights.file, bundle.contents.memory.arena_align);
+        let options = tinsmith_llvm::Options { for_size: true, ..Default::default() };
+        let compiled =
+            target.backend.compile(&module, &options).map_err(|error| model.fault("generate code", error))?;
+        let added = bundle.contents.add_member(&format!("{}_check_weights", module.name), compiled.object);
+        added.map_err(|error| model.fault("generate code", error))?;
+    }
+
+    let mut digests = Vec::new();
     for path in &bundle.options.objects {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let added = bundle.contents.add_member(&stem, crate::model::read_file(path)?);
+        let object = crate::model::read_file(path)?;
+        digests.push(sha256(&object));
+        let added = bundle.contents.add_member(&stem, object);
         added.map_err(|error| Error::other(format!("{}: {error}", path.display())))?;
         bundle.sources.push(path.clone());
     }
+    bundle.contents.audit = model.history.audit(&bundle.options, &digests);
     Ok(bundle)
 }

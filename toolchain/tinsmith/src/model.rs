@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use tinsmith_graph::Graph;
 use tinsmith_import::{Foreign, Outline};
 
+use crate::audit::History;
 use crate::error::{Error, Kind};
 use crate::quantizer::FloatSource;
 
@@ -27,6 +28,7 @@ pub struct Model {
     pub(crate) float: Option<Arc<FloatSource>>,
     /// If `graph` takes its inputs as some options ask, the graph that still takes a whole window. See [`crate::inputs`].
     pub(crate) over_window: Option<Arc<Graph>>,
+    pub(crate) history: History,
 }
 
 /// What a model's file leaves open. Start from `ReadOptions::default()`, and set what differs.
@@ -64,14 +66,25 @@ impl Model {
     pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
         let files = [vec![path.clone()], tinsmith_import::external_files(bytes, &options.for_importer(&path))].concat();
         match tinsmith_import::import_with(bytes, &options.for_importer(&path)) {
-            Ok(graph) => Ok(Self { path, files, graph, as_read: Arc::default(), float: None, over_window: None }),
+            Ok(graph) => {
+                let history = History::of_file(bytes, &files[1..], options)?;
+                Ok(Self { path, files, history, ..Self::from_graph(graph) })
+            }
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }
     }
 
     /// A model named `model`, from a verified graph.
     pub(crate) fn from_graph(graph: Graph) -> Self {
-        Self { path: "model".into(), files: Vec::new(), graph, as_read: Arc::default(), float: None, over_window: None }
+        Self {
+            path: "model".into(),
+            files: Vec::new(),
+            graph,
+            as_read: Arc::default(),
+            float: None,
+            over_window: None,
+            history: History::default(),
+        }
     }
 
     pub(crate) fn add_files(&mut self, files: &[PathBuf]) {
@@ -85,7 +98,15 @@ impl Model {
     /// Another graph that stands for the same file.
     pub(crate) fn with_graph(&self, graph: Graph) -> Self {
         let as_read = Arc::new(self.graph_as_read().clone().into());
-        Self { path: self.path.clone(), files: self.files.clone(), graph, as_read, float: None, over_window: None }
+        Self {
+            path: self.path.clone(),
+            files: self.files.clone(),
+            graph,
+            as_read,
+            float: None,
+            over_window: None,
+            history: self.history.clone(),
+        }
     }
 
     /// The graph before any quantization, with its composites expanded. Its MACs are the model's.

@@ -126,4 +126,6 @@ pub enum Package {
     PlatformIo,
     /// A `no_std` crate with a safe API, in `rust/NAME`.
     Rust,
+    /// Code and weights in one file, `image/NAME.tin`, which firmware opens at run time with `image/tinsmith_image.h`.
+    Image,
 }

@@ -13,10 +13,22 @@ use tinsmith_target::reader_symbol;
 use crate::error::Kind;
 use crate::forms::Forms;
 use crate::limits::{self, Plan, Usage};
-use crate::{Bundle, Emit, Error, Model, Optimize, Options, Package, Target, Weights, linking};
+use crate::{Bundle, Emit, Error, Model, Optimize, Options, Package, Target, Weights, image, linking};
 
 /// Compiles a model for a target. The same arguments give the same bytes.
 pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bundle, Error> {
+    let image = image::Request::new(model, target, options)?;
+    let library = linking::add_members(search(model, target, options, Ok)?, model, target)?;
+    Ok(Bundle { image: image.map(|image| image.build().map(Box::new)).transpose()?, ..library })
+}
+
+/// Finds the build that best meets the options. Each is given to `finish` before it is measured.
+pub(crate) fn search(
+    model: &Model,
+    target: &Target,
+    options: &Options,
+    finish: impl Fn(Bundle) -> Result<Bundle, Error>,
+) -> Result<Bundle, Error> {
     let name = bundle_name(&model.path, options)?;
     let packages = packages(target, options)?;
     linking::check(options)?;
@@ -25,9 +37,8 @@ pub fn compile(model: &Model, target: &Target, options: &Options) -> Result<Bund
     let model = &model.as_called(options)?;
     let job = Job::new(model, target, options, packages, name, hooks)?;
 
-    let fitted = limits::fit(options, job.forms.all(), |plan| job.build(plan, |_| {}), Usage::of)?;
-    let bundle = fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall })?;
-    linking::add_members(bundle, model, target)
+    let fitted = limits::fit(options, job.forms.all(), |plan| finish(job.build(plan, |_| {})?), Usage::of)?;
+    Ok(fitted.map_err(|shortfall| Kind::OverLimit { model: model.path.clone(), shortfall })?)
 }
 
 pub(crate) fn bundle_name(model: &Path, options: &Options) -> Result<Name, Error> {
@@ -215,6 +226,7 @@ impl<'a> Job<'a> {
             max_step: self.options.max_step,
             hop,
             members: Vec::new(),
+            audit: Default::default(),
         };
         contents.seal();
         let seal = |text: String| contents.pairing().seal_text(&text);
@@ -235,6 +247,8 @@ impl<'a> Job<'a> {
             layers: lowered.layers,
             emitted: forms.into_iter().filter_map(file).collect(),
             packages: self.packages.clone(),
+            image: None,
+            linked: None,
             sources: self.model.files.iter().cloned().chain(self.target.path()).collect(),
         }
     }
@@ -254,18 +268,20 @@ fn check_options(options: &Options) -> Result<(), Error> {
 
 fn packages(target: &Target, options: &Options) -> Result<Vec<tinsmith_bundle::Package>, Error> {
     let format = |package: &Package| match package {
-        Package::Zephyr => Format::Zephyr,
-        Package::EspIdf => Format::EspIdf,
-        Package::Arduino => Format::Arduino,
-        Package::PlatformIo => Format::PlatformIo,
-        Package::Rust => Format::Rust,
+        Package::Zephyr => Some(Format::Zephyr),
+        Package::EspIdf => Some(Format::EspIdf),
+        Package::Arduino => Some(Format::Arduino),
+        Package::PlatformIo => Some(Format::PlatformIo),
+        Package::Rust => Some(Format::Rust),
+        // It wraps no library.
+        Package::Image => None,
     };
-    let formats: BTreeSet<_> = options.package.iter().map(format).collect();
+    let formats: BTreeSet<_> = options.package.iter().filter_map(format).collect();
     let package = |format| tinsmith_bundle::Package::new(format, &target.file, target.backend.core());
     formats.into_iter().map(package).collect::<Result<_, _>>().map_err(Error::other)
 }
 
-fn externals(graph: &Graph) -> Vec<String> {
+pub(crate) fn externals(graph: &Graph) -> Vec<String> {
     let symbols = graph.body.all_nodes().into_iter().filter_map(|node| match &node.op {
         Op::External(external) => Some(external.symbol.clone()),
         _ => None,

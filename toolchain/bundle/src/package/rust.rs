@@ -1,6 +1,7 @@
 //! A `no_std` crate with a safe API. Text from a model reaches it only as an escaped string or a cleaned identifier.
 
 mod build_script;
+mod checked_weights;
 mod running;
 
 use tinsmith_graph::{Element, Quantization};

@@ -21,12 +21,12 @@ const LOAD: u64 = 3;
 /// Taking a lane out of a vector, or putting it back.
 const LANE: u64 = 3;
 
-/// The cycles of an operation in hardware, and in libgcc's routine on its slowest core.
+/// The cycles of an operation in hardware, and on the slowest core in libgcc's routine or in an image's own.
 const MULTIPLY: [u64; 2] = [3, 260];
 const LONG_MULTIPLY: [u64; 2] = [14, 90];
-const DIVIDE: [u64; 2] = [24, 330];
+const DIVIDE: [u64; 2] = [24, 410];
 const FLOAT_ADD: [u64; 2] = [4, 170];
-const FLOAT_MULTIPLY: [u64; 2] = [4, 190];
+const FLOAT_MULTIPLY: [u64; 2] = [4, 230];
 const FLOAT_DIVIDE: [u64; 2] = [24, 700];
 const FLOAT_COMPARE: [u64; 2] = [6, 90];
 const FLOAT_CAST: [u64; 2] = [14, 330];
@@ -260,7 +260,7 @@ impl Timing {
             "float_sin" | "float_cos" => (40, 300 + 3 * LONG_MULTIPLY[1] + LONG_FLOAT_CAST / 4),
             _ => (55, 300),
         };
-        CALL + others * self.instruction + float_operations * self.float(FLOAT_MULTIPLY)
+        CALL + others * self.instruction + float_operations * (self.float(FLOAT_ADD) + self.float(FLOAT_MULTIPLY)) / 2
     }
 }
 

@@ -163,14 +163,7 @@ impl Graph {
             return Err(refusal(&self.name, "the graph has no output"));
         }
         let graph = self.builder.finish(self.outputs).map_err(|error| refusal(&self.name, error))?;
-        Ok(Model {
-            path: self.name.into(),
-            files: self.files,
-            graph,
-            as_read: Default::default(),
-            float: None,
-            over_window: None,
-        })
+        Ok(Model { path: self.name.into(), files: self.files, ..Model::from_graph(graph) })
     }
 
     fn operator<const RANK: usize>(

@@ -136,7 +136,8 @@ impl<'a> Quantizer<'a> {
             report.noise = quantize::Noise::default();
         }
         let source = FloatSource { graph: self.model.graph.clone(), input_extremes, min_snr: report.limit };
-        let mut model = Model { float: Some(Arc::new(source)), ..self.model.with_graph(graph) };
+        let history = self.model.history.then_quantized(options, &ranges);
+        let mut model = Model { float: Some(Arc::new(source)), history, ..self.model.with_graph(graph) };
         model.add_files(&ranges.files());
         Ok((model, report))
     }

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use tinsmith_board::Board;
-use tinsmith_bundle::{BundleFiles, Destination, Name};
+use tinsmith_bundle::{BundleFiles, Destination, Image, Name};
 
 use super::event::task;
 use super::quantize::{self, Summary};
 use super::{Observer, Settings, build};
 use crate::board::{compile_for_board, configure};
 use crate::pipeline::bundle_name;
-use crate::{Bundle, Emit, Error, Model, Options, Target, Weights};
+use crate::{Bundle, Emit, Error, Model, Options, Package, Target, Weights};
 
 /// All that decides a bundle, except the model.
 pub struct Recipe {
@@ -54,11 +54,12 @@ impl Recipe {
         quantize::check_output(&self.settings, inputs)
     }
 
-    /// The names of the intermediate forms and the external weights that the options ask for.
+    /// The names of the intermediate forms, the external weights and the image that the options ask for.
     fn optional_files(&self, name: &Name) -> Vec<String> {
         let forms = Emit::ALL.into_iter().filter(|&form| self.options.emits(form)).map(Emit::extension);
         let weights = (self.options.weights == Weights::External).then_some("weights");
-        forms.chain(weights).map(|extension| format!("{name}.{extension}")).collect()
+        let image = self.options.package.contains(&Package::Image).then(|| Image::file_names(name));
+        forms.chain(weights).map(|extension| format!("{name}.{extension}")).chain(image.into_iter().flatten()).collect()
     }
 
     /// Reads, quantizes and compiles a model.

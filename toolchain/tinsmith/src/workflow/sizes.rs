@@ -26,6 +26,8 @@ pub struct Sizes {
     /// The name and the size of the file of external weights, which `flash` does not count.
     pub external_weights: Option<(String, usize)>,
     pub hop: Option<Hop>,
+    /// The name and the size of the image's file, and the RAM that it needs.
+    pub image: Option<(String, usize, usize)>,
 }
 
 impl Sizes {
@@ -48,6 +50,8 @@ impl Sizes {
             macs: bundle.macs(),
             macs_exact: bundle.macs_are_exact,
             external_weights: contents.weights.as_ref().map(|weights| (contents.weights_name(), weights.file.len())),
+            image: (bundle.image_file().zip(bundle.image.as_ref()))
+                .map(|(file, image)| (file.name.clone(), image.flash_size(), image.ram_size())),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use tinsmith_target::{BUSY, Entry};
 
-use super::rust_type;
+use super::{checked_weights, rust_type};
 use crate::{Bundle, ExternalWeights, Memory};
 
 pub struct Running {
@@ -65,6 +65,11 @@ impl Running {
 "
             );
         }
+        if bundle.weights.is_some() {
+            items += &checked_weights::items(bundle);
+            methods += &checked_weights::method("run", &parameters, "Outputs<'a>");
+            methods.extend(bundle.max_step.map(|_| checked_weights::method("start", &parameters, "Run<'a, 'run>")));
+        }
         Self { items, methods, state: if bundle.memory.state_size == 0 { String::new() } else { state_type(bundle) } }
     }
 }
@@ -82,7 +87,8 @@ struct Memory {
 
 const UNSAFE_FOR_WEIGHTS: &str = "///
     /// # Safety
-    /// `weights` must be a file that Tinsmith wrote, or the start of one. An edited one is not detected.
+    /// `weights` must be a file that Tinsmith wrote, or the start of one. A damaged one is not detected, so prefer the
+    /// method that takes [`Weights`].
     pub unsafe";
 
 fn declaration(bundle: &Bundle, entry: Entry, parameters: &str) -> String {

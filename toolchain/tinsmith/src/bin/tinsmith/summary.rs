@@ -26,6 +26,9 @@ pub fn sizes(bundle: &Bundle) -> String {
     let fast_share = sizes.fast.map(|(_, share)| {
         format!("  the fast area takes about {:.0}% of the accesses to itself and the arena\n", 100.0 * share)
     });
+    let image = sizes.image.map(|(file, bytes, ram)| {
+        format!("  as an image: {} bytes in {file}, which needs {} bytes of RAM\n", grouped(bytes), grouped(ram))
+    });
     let width = ram.len().max(flash.len()).max(macs.len());
     [
         format!("{} for {}\n", sizes.name, sizes.target),
@@ -35,6 +38,7 @@ pub fn sizes(bundle: &Bundle) -> String {
         external.unwrap_or_default(),
         fast_share.unwrap_or_default(),
         sizes.hop.as_ref().map(hop).unwrap_or_default(),
+        image.unwrap_or_default(),
     ]
     .concat()
 }

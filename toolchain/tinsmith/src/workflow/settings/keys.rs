@@ -167,6 +167,7 @@ impl Choice for Package {
         ("arduino", Self::Arduino),
         ("platformio", Self::PlatformIo),
         ("rust", Self::Rust),
+        ("image", Self::Image),
     ];
 }
 

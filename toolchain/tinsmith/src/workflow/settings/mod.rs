@@ -7,7 +7,7 @@ mod keys;
 
 use std::path::PathBuf;
 
-pub(super) use self::keys::Choice;
+pub(crate) use self::keys::Choice;
 pub use self::keys::{KEYS, Key, Kind};
 use crate::{Emit, Error, Io, Optimize, Options, Package, Precision, QuantizeOptions, ReadOptions, Weights};
 

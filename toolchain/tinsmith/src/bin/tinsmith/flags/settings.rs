@@ -139,8 +139,10 @@ fn extras() -> Vec<Arg> {
         flag("instrument", "BOOL")
             .help("Have each layer call your NAME_before_layer and NAME_after_layer, with its tensors"),
         flag("emit", "FORMS").help("Also write these intermediate forms, separated by commas"),
-        flag("package", "SYSTEMS")
-            .help("Also wrap the library for these build systems, separated by commas, each in DIR/SYSTEM/NAME"),
+        flag("package", "SYSTEMS").help(
+            "Also wrap the library for these build systems, separated by commas, each in DIR/SYSTEM/NAME. \
+                   `image` writes DIR/image/NAME.tin, which firmware opens at run time",
+        ),
     ]
 }
 
