@@ -19,6 +19,19 @@ static void semihost(uintptr_t operation, uintptr_t argument) {
 
 void board_print(const char *text) { semihost(SYS_WRITE0, (uintptr_t)text); }
 
+void board_print_number(int number) {
+    char text[12];
+    char *start = &text[sizeof text - 1];
+    *start = '\0';
+    int rest = number < 0 ? -number : number;
+    do {
+        *--start = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest);
+    if (number < 0) *--start = '-';
+    board_print(start);
+}
+
 static void stop(bool succeeded) {
     for (;;) semihost(SYS_EXIT, succeeded ? APPLICATION_EXIT : RUN_TIME_ERROR);
 }
@@ -34,4 +47,9 @@ void reset(void) {
 
 static void fault(void) { stop(false); }
 
-static void (*const vectors[])(void) __attribute__((used, section(".vectors"))) = {reset, fault, fault};
+__attribute__((weak)) void board_on_tick(void) { fault(); }
+
+/* The table starts at exception 1, since link.ld puts the stack pointer before it. SysTick is exception 15. */
+static void (*const vectors[])(void) __attribute__((used, section(".vectors"))) = {
+    reset, fault, fault, [15 - 1] = board_on_tick,
+};

@@ -17,19 +17,6 @@ static const char *const picture[DIGITS_INPUT0_DIM1] = {
 
 static uint8_t arena[DIGITS_ARENA_SIZE] __attribute__((aligned(DIGITS_ARENA_ALIGN)));
 
-static void print_number(int number) {
-    char text[12];
-    char *start = &text[sizeof text - 1];
-    *start = '\0';
-    int rest = number < 0 ? -number : number;
-    do {
-        *--start = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
-    if (number < 0) *--start = '-';
-    board_print(start);
-}
-
 int main(void) {
     int8_t *pixel = digits_input0(arena);
     for (int y = 0; y < DIGITS_INPUT0_DIM1; y++) {
@@ -46,10 +33,10 @@ int main(void) {
     for (int digit = 0; digit < DIGITS_OUTPUT0_ELEMENTS; digit++) {
         if (scores[digit] > scores[best]) best = digit;
         if (digit > 0) board_print(", ");
-        print_number(scores[digit]);
+        board_print_number(scores[digit]);
     }
     board_print("]\ndigit: ");
-    print_number(best);
+    board_print_number(best);
     board_print("\n");
     return 0;
 }

@@ -102,3 +102,38 @@ fn rust() {
     let lints = String::from_utf8(lints.stderr).unwrap();
     assert!(lints.contains("Finished") && !lints.contains("warning"), "{lints}");
 }
+
+/// What the firmware of an example prints under `make run`, which must succeed.
+fn printed_by(name: &str) -> String {
+    let output = Example::new(name).command("make --silent run").output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success(), "{printed}");
+    printed
+}
+
+#[test]
+fn wake_word() {
+    // The training script reports where the word ends in the recording.
+    const ENDS_MS: [u32; 2] = [1374, 2974];
+    let printed = printed_by("wake-word");
+    let time = |line: &str| line.strip_prefix("heard \"tinsmith\" at ")?.strip_suffix(" ms")?.parse::<u32>().ok();
+    let times = Vec::from_iter(printed.lines().filter_map(time));
+    assert_eq!(times.len(), ENDS_MS.len(), "{printed}");
+    assert!(times.iter().zip(ENDS_MS).all(|(time, end)| time.abs_diff(end) < 200), "{printed}");
+}
+
+#[test]
+fn camera() {
+    let printed = printed_by("camera");
+    let (before, after) = printed.split_once("installed three_shapes\n").expect(&printed);
+    assert!(before.contains("refused a damaged image\n"), "{printed}");
+    for shape in ["disc", "square", "cross"] {
+        let count = |text: &str, end: &str| text.matches(&format!("shown a {shape}, {end}")).count();
+        let right = count(after, &format!("three_shapes sees a {shape}"));
+        assert!(right > 0 && right == count(after, ""), "{printed}");
+        let known = if shape == "cross" { 0 } else { count(before, "") };
+        assert_eq!(count(before, &format!("two_shapes sees a {shape}")), known, "{printed}");
+    }
+    let longest = after.split("control loop was ").nth(1).and_then(|rest| rest.split(' ').next()?.parse::<u32>().ok());
+    assert!(longest.is_some_and(|microseconds| (100..=1500).contains(&microseconds)), "{printed}");
+}
