@@ -10,7 +10,8 @@ use tinsmith_bundle::{
 use tinsmith_graph::{Element, Quantization, TensorType};
 use tinsmith_target::{Buffer, BufferKind, Core, Target};
 
-const ENTRIES: &str = "void kws_reset(void *state) {}\nint kws_run(void *arena, void *state) { return 0; }\n";
+const ENTRIES: &str = "void kws_reset(void *state) {}\nint kws_run(void *arena, void *state) { return 0; }
+    int kws_run_in(const void *memory) { return 0; }\n";
 const ARM: &str = "arm-none-eabi-gcc -mcpu=cortex-m0plus";
 const RISCV: &str = "riscv64-unknown-elf-gcc -march=rv32imafc -mabi=ilp32f";
 const AWKWARD: &str = "a */ \"b\" \\\n#error ??/ \u{202e}é%s /*1";
@@ -126,7 +127,8 @@ fn c_and_cpp_programs_link_and_see_names_as_text() {
 #[test]
 fn a_rust_program_has_a_safe_api_to_every_tensor_and_the_state() {
     let counter = "void kws_reset(char *state) { *state = 5; }
-        int kws_run(char *arena, char *state) { arena[0] = arena[4] + ++*state; arena[12] = arena[11]; return arena[5]; }";
+        int kws_run(char *arena, char *state) { arena[0] = arena[4] + ++*state; arena[12] = arena[11]; return arena[5]; }
+        int kws_run_in(char **memory) { return kws_run(memory[0], memory[1]); }";
     let bundle = bundle("cc", "host", counter);
     let mut files = Package::new(Format::Rust, &bundle.target, &bundle.core).unwrap().files(&bundle);
     let program = r#"
@@ -172,7 +174,7 @@ fn an_object_that_breaks_the_contract_is_refused() {
         (ARM, "float kws_f(float x) { return __builtin_floorf(x); }", "cortex-m0plus", "calls floorf,"),
         ("clang-22 --target=aarch64-none-elf", long_division, "cortex-a53", "calls __divti3,"),
         (ARM, "void helper(void) {}", "cortex-m0plus", "exports `helper`"),
-        (&format!("{ARM} -Dkws_run=kws_walk"), "", "cortex-m0plus", "does not define `kws_run`"),
+        (&format!("{ARM} -Dkws_run_in=kws_walk"), "", "cortex-m0plus", "does not define `kws_run_in`"),
     ] {
         let error = check(compiler, &format!("{ENTRIES}{extra}"), target).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");
