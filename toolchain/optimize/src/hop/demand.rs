@@ -50,7 +50,7 @@ pub fn schedules(sliding: &Sliding, maps: &[Option<&RowMap>]) -> HashMap<ValueId
     let Sliding { graph, motions, window, .. } = sliding;
     let len = |id: &ValueId| graph[*id].ty.shape[motions[id].axis];
     let whole = |id: &ValueId| {
-        motions.contains_key(id).then(|| (*id, Demand { rows: Vec::from_iter([0..len(id)]), is_whole: true }))
+        motions.contains_key(id).then(|| (*id, Demand { rows: Vec::from_iter(Some(0..len(id))), is_whole: true }))
     };
     let mut demands = HashMap::<_, _>::from_iter(graph.body.outputs.iter().filter_map(whole));
     let mut schedules = HashMap::new();
