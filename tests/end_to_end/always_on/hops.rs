@@ -95,6 +95,38 @@ fn rows_that_padding_reaches_are_computed_again() {
     }
 }
 
+/// A dilated convolution as TensorFlow writes it, with the images in the batch.
+fn through_the_batch(network: &mut Network, x: ValueId, [tall, wide]: [usize; 2], spec: ConvSpec) -> ValueId {
+    let [_, height, width, channels] = network.ty(x).shape[..] else { unreachable!() };
+    let (height, width) = (height / tall, width / wide);
+    let apart = network.reshape(
+        x,
+        if wide == 1 { vec![1, height, tall, channels] } else { vec![1, height, tall, width, wide, channels] },
+    );
+    let x = network.transposed(apart, if wide == 1 { vec![2, 0, 1, 3] } else { vec![2, 4, 0, 1, 3, 5] });
+    let x = network.reshape(x, [tall * wide, height, width, channels]);
+    let x = network.conv(x, spec);
+    let [_, rows, columns, outputs] = network.ty(x).shape[..] else { unreachable!() };
+    let apart = network
+        .reshape(x, if wide == 1 { vec![tall, 1, rows, outputs] } else { vec![tall, wide, 1, rows, columns, outputs] });
+    let x = network.transposed(apart, if wide == 1 { vec![1, 2, 0, 3] } else { vec![2, 3, 0, 4, 1, 5] });
+    network.reshape(x, [1, rows * tall, columns * wide, outputs])
+}
+
+#[test]
+fn a_dilation_that_goes_through_the_batch_computes_one_row() {
+    let along_rows = ConvSpec { channels: 8, window: along_time(3, 1, 1), groups: 1, style: Style::default() };
+    let cases = [(1, [4, 1], along_rows, 1), (6, [2, 3], ConvSpec::square(8, 3, 1).padded_same(12, 2), 5)];
+    for (width, blocks, spec, rows) in cases {
+        let mut network = Network::new(11);
+        let x = network.input([1, 24, width, 4]);
+        let x = through_the_batch(&mut network, x, blocks, spec);
+        let bundle = check_hop(&dense_head(network, x), "host", &hop(1));
+        assert_eq!(internal::contents(&bundle).hop.as_ref().unwrap().reusing[0].computed_rows, rows);
+        assert!(internal::layers(&bundle).iter().all(|layer| layer.kernel != "transpose"));
+    }
+}
+
 #[test]
 fn a_hop_of_the_whole_window_keeps_no_state() {
     assert_eq!(internal::contents(&check_hop(&temporal(), "host", &hop(44))).memory.state_size, 0);

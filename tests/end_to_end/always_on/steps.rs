@@ -1,9 +1,11 @@
 //! `--max-step`: no call of `step` passes the bound, by the model of each core.
 
+use std::collections::BTreeSet;
+
 use tinsmith::{Model, Options, internal};
 use tinsmith_board::Board;
 use tinsmith_graph::Graph;
-use tinsmith_testkit::{Network, ScanOrder, Style, random_inputs};
+use tinsmith_testkit::{Activation, Network, ScanOrder, Style, Weights, random_inputs};
 
 use super::{BOARDS, classifier, compile, options_with};
 use crate::support::{Workspace, check, fails, fixture, joined, json};
@@ -46,6 +48,24 @@ fn the_least_bound_that_a_refusal_names_holds() {
         assert!(least < 4000, "{least} on {board}");
         check_steps(&deep, board, least);
     }
+}
+
+#[test]
+fn layers_share_their_code_although_their_weights_bound_its_loops_differently() {
+    let mut network = Network::new(12);
+    let mut x = network.input([8, 64]);
+    for _ in 0..4 {
+        x = network.matmul(
+            x,
+            64,
+            Style { weights: Weights::Trained, activation: Activation::Relu, ..Style::default() },
+        );
+    }
+    let graph = network.finish([x]);
+    let bundle = compile(&graph, "rv32imc", &Options::default()).unwrap();
+    let functions = BTreeSet::from_iter(internal::layers(&bundle)[1..].iter().map(|layer| layer.symbols.last()));
+    assert_eq!(functions.len(), 1, "{functions:?}");
+    check_steps(&graph, "virt-rv32imc", 30_000);
 }
 
 #[test]

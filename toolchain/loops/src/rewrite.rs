@@ -58,6 +58,21 @@ impl Function {
         self.result.iter_mut().for_each(|result| visit(Part::Value(result)));
     }
 
+    /// Visits the bound on the passes of each loop that has one, in order.
+    pub fn visit_bounds(&mut self, visit: &mut impl FnMut(&mut usize)) {
+        fn descend(block: &mut [Stmt], visit: &mut impl FnMut(&mut usize)) {
+            for statement in block {
+                match statement {
+                    Stmt::DoWhile { most_passes: Some(passes), .. } => visit(passes),
+                    Stmt::Assembly(assembly) => assembly.loops.iter_mut().for_each(|(_, passes)| visit(passes)),
+                    _ => {}
+                }
+                statement.blocks_mut().into_iter().for_each(|inner| descend(inner, visit));
+            }
+        }
+        descend(&mut self.body, visit);
+    }
+
     /// Renumbers the variables, to follow those of another function.
     pub(crate) fn place_variables_after(&mut self, first: usize) {
         self.visit_parts(&mut |part| match part {

@@ -43,14 +43,20 @@ impl Library {
 
     /// Adds a function, unless an identical one exists. Layers of one shape often share code, under the first one's
     /// name.
-    pub fn function(&mut self, name: &str, function: Function) -> FunctionId {
-        *self.functions.entry(function).or_insert_with_key(|function| {
+    pub fn function(&mut self, name: &str, mut function: Function) -> FunctionId {
+        // A loop's bound may depend on the weights, and changes no code. So a shared function gets the greatest.
+        let mut bounds = Vec::new();
+        function.visit_bounds(&mut |passes| bounds.push(std::mem::take(passes)));
+        let id = *self.functions.entry(function).or_insert_with_key(|function| {
             // A name can occur twice, because the layers of each region are numbered from 0.
             let count = self.names.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(0);
             let name = if *count == 0 { name.to_owned() } else { format!("{name}.{count}") };
             self.module.functions.push((name, function.clone()));
             FunctionId(self.module.functions.len() - 1)
-        })
+        });
+        let mut bounds = bounds.into_iter();
+        self.module.functions[id.0].1.visit_bounds(&mut |passes| *passes = bounds.next().unwrap_or(0).max(*passes));
+        id
     }
 
     /// Prefixes a name, such as a hook's, with the module's name.

@@ -12,6 +12,7 @@ mod channels;
 mod concats;
 mod crops;
 pub mod dead;
+mod dilations;
 mod float_products;
 pub mod formulas;
 pub mod hop;
@@ -39,6 +40,7 @@ pub const RECOGNISE: &[(&str, Pass)] = &[("recognise operators", recognise::all)
 
 const EXPAND: &[(&str, Pass)] = &[
     ("expand composites", |graph| tinsmith_compose::expand(graph, FOLDER, |graph, node| !has_kernel(graph, node))),
+    ("restore dilations", dilations::restore),
     ("compute hybrid layers in integers", hybrid::in_integers),
 ];
 
