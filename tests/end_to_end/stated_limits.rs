@@ -68,6 +68,16 @@ fn every_stated_limit_is_true() {
         fails(&mut workspace.tinsmith(command), 1, &[&figure]);
     }
 
+    // The limit on files comes first, and then that on their samples, which is checked before any is read.
+    let (decoded, most) = (take("The samples that"), take("Files in a folder"));
+    fs::create_dir(workspace.path("many")).unwrap();
+    (0..=number(&most)).for_each(|at| workspace.write(&format!("many/{at}.bin"), ""));
+    let ty = format!("tensor<{}xi8>", number(&decoded) / number(&most) + 1);
+    workspace.write("same.mlir", format!("func.func @main(%0: {ty}) -> {ty} {{ return %0 : {ty} }}"));
+    fails(&mut workspace.tinsmith("run same.mlir --input many"), 1, &[&most]);
+    fs::remove_file(workspace.path("many/0.bin")).unwrap();
+    fails(&mut workspace.tinsmith("run same.mlir --input many"), 1, &[&decoded]);
+
     let figure = take("Characters");
     for flag in ["name", "code-section"] {
         let long = "a".repeat(number(&figure) + 1);

@@ -63,10 +63,10 @@ fn a_foreign_file_is_told_what_it_is_and_what_to_do() {
         (b"\x80\x02\x8a\x0al\xfc\x9cF".into(), "a Python pickle", "torch.onnx.export"),
         // It starts as ONNX does.
         (b"\x08\x01\0\0\0\0\0\0{\"weight\":".into(), "a safetensors file", "torch.onnx.export"),
-        ("unsigned char model_tflite[] = {\n  0x1c, 0x00,".into(), "a C array", "python3 -c"),
+        ("unsigned char model_tflite[] = {\n  0x1c, 0x00,".into(), "a C array", "cut short"),
         // It starts as MLIR does.
-        ("// Generated.\r\nalignas(8) const uint8_t g_model[] =\r\n{ 0X1C,".into(), "a C array", "python3 -c"),
-        ("  0x1c, 0x00, 0x00,".into(), "a C array", "python3 -c"),
+        ("// Generated.\r\nalignas(8) const uint8_t g_model[] =\r\n{ 0X1C,".into(), "a C array", "cut short"),
+        ("  0x1c, 0x00, 0x00,".into(), "no C array", "the source file"),
         (b"\x1f\x8b\x08\0".into(), "a compressed file", "Unpack it"),
         (b"\xfd7zXZ\0".into(), "a compressed file", "Unpack it"),
         ([&b"model.onnx"[..], &[0; 247], b"ustar\0"].concat(), "an archive", "Unpack it"),
@@ -95,17 +95,42 @@ fn a_foreign_file_is_told_what_it_is_and_what_to_do() {
 }
 
 #[test]
-fn the_advice_gets_a_model_back_from_a_c_array() {
+fn a_c_array_gives_the_same_library_as_its_model() {
     let (workspace, model) = (Workspace::new(), read("examples/digits/digits.tflite"));
-    let numbers = |spell: fn(&u8) -> String| Vec::from_iter(model.iter().map(spell)).join(",\r\n");
-    for array in [
-        numbers(|byte| format!("0X{byte:02X}")),
-        format!("alignas(0x10) char m[] = {{{}}};\nint len = 0x1170;", numbers(|byte| format!("{byte:#x}"))),
+    let build = |file: &str| {
+        succeeds(&mut workspace.tinsmith(&format!("build {file} --target cortex-m3 --optimize flash --name m -o out")));
+        workspace.bundle("out")
+    };
+    let expected = build("digits.tflite");
+    let spelt = |spell: fn(&u8) -> String, between: &str| Vec::from_iter(model.iter().map(spell)).join(between);
+    let hex = spelt(|byte| format!("{byte:#x}"), ", ");
+    let others =
+        "/* { 1, */ #include \"m.h\"\n// it's\nconst char *labels[] = {\"ye}s\", \"no\"};\nint t[] = {1, 300};";
+    for (file, source) in [
+        ("piped", spelt(|byte| format!("0X{byte:02X}"), ",\r\n")),
+        ("m.cc", format!("\u{feff}{others}\nalignas(0x10) const unsigned char m[] ALIGNED = {{{hex},}};\nint n = 9;")),
+        (
+            "m.h",
+            format!("static const int8_t m[N] = {{{}}};", spelt(|byte| byte.cast_signed().to_string(), ", // {\n")),
+        ),
+        ("m.cpp", format!("const char m[] =\n\"{}\";", spelt(|byte| format!("\\x{byte:02x}"), "\"\n\""))),
+        ("m.c", format!("const char m[] = \"{}\";", spelt(|byte| format!("\\{byte:o}"), ""))),
     ] {
-        workspace.write("FILE", array);
-        let message = String::from_utf8(workspace.tinsmith("inspect FILE").output().unwrap().stderr).unwrap();
-        succeeds(workspace.command("sh").args(["-c", message.rsplit('`').nth(1).unwrap()]));
-        assert!(fs::read(workspace.path("model.tflite")).unwrap() == model);
+        workspace.write(file, source);
+        assert!(build(file) == expected, "{file}");
+    }
+
+    let (start, rest) = hex.split_at(hex.match_indices(", ").nth(20).unwrap().0);
+    for (source, phrase) in [
+        (format!("char a[] = {{{hex}}}, b[] = {{{hex}}};"), "`a` and `b` each hold a model"),
+        (format!("char a[] = {{{start},\n0x100{rest}}};"), "line 2: this C array holds `0x100`"),
+        (format!("char a[] = {{{start}\n#if BIG\n{rest}\n#endif\n}};"), "line 2: this C array holds `#if BIG`"),
+        (format!("char a[] = {{{start} 0x00{rest}}};"), "holds `0x00`"),
+        (format!("char a[] = {{{start}"), "cut short"),
+        ("#pragma once\nextern const unsigned char a[];".to_owned(), "Give the source file"),
+    ] {
+        workspace.write("m.h", source);
+        fails(&mut workspace.tinsmith("inspect m.h"), 1, &["m.h: ", phrase]);
     }
 }
 

@@ -1,4 +1,4 @@
-//! `.npy` and `.npz` files, as the samples of a few models.
+//! Files of every format, as the samples of a few models.
 
 #![no_main]
 
@@ -16,6 +16,7 @@ static MODELS: LazyLock<[Model; 5]> = LazyLock::new(|| {
 });
 
 fuzz_target!(|file: &[u8]| {
-    let path = tinsmith_fuzz::save("samples", file);
+    // The other formats are told by their first bytes.
+    let path = tinsmith_fuzz::save(if file.starts_with(b"PK") { "samples.npz" } else { "samples.csv" }, file);
     MODELS.iter().for_each(|model| drop(Samples::read(model, &[&path])));
 });

@@ -58,13 +58,6 @@ pub(crate) fn identify(file: &[u8]) -> Option<Foreign> {
         [0x08, 1, 0x12, 0x80..=0xff, ..] => return Some(Foreign::SAVED_MODEL),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("UTF-16 text", "Save it as UTF-8, and try again"),
         _ if is_compressed(head) => ("a compressed file or an archive", "Unpack it, and give the model's file within"),
-        _ if is_c_array(head) => (
-            "a C array, as `xxd -i` writes one",
-            "Give the model that it was made from, or get that back with \
-             `python3 -c \"import re, sys; array = sys.stdin.read().split('{')[-1].split('}')[0]; \
-             sys.stdout.buffer.write(bytes(int(x, 16) for x in re.findall('0[xX][0-9a-fA-F]+', array)))\" \
-             < FILE > model.tflite`",
-        ),
         _ => return stand_in(head),
     };
     Some(Foreign { what, advice })
@@ -93,13 +86,6 @@ fn is_compressed(file: &[u8]) -> bool {
     const SIGNATURES: [&[u8]; 6] = [b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"];
     let is_tar = matches!(file.get(257..263), Some(b"ustar\0" | b"ustar ")) && file[99] == 0;
     is_tar || SIGNATURES.iter().any(|signature| file.starts_with(signature))
-}
-
-/// Recognises the output of `xxd -i`, which has no declaration around the numbers if its input was a pipe.
-fn is_c_array(head: &[u8]) -> bool {
-    let is_text = head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
-    let packed: Vec<u8> = head.iter().filter(|byte| !byte.is_ascii_whitespace()).map(u8::to_ascii_lowercase).collect();
-    is_text && (packed.starts_with(b"0x") || contains(&packed, b"={0x"))
 }
 
 fn contains(bytes: &[u8], part: &[u8]) -> bool {

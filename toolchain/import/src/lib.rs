@@ -4,6 +4,7 @@
 //! Internal to Tinsmith: its API may change in any release.
 
 mod attributes;
+mod c_array;
 mod carry;
 mod compose;
 mod error;
@@ -17,6 +18,7 @@ mod outline;
 mod stablehlo;
 mod tflite;
 
+pub use c_array::{CArrayError, unwrap_c_array};
 pub use error::{Error, NodeIndex, Unsupported};
 pub use foreign::Foreign;
 pub use format::Format;

@@ -62,7 +62,8 @@ impl History {
             package: _,
             forced: _,
         } = options;
-        let ReadOptions { dims, signature, custom_ops, carries } = &self.read;
+        // The last two act only through the ranges, whose digest is recorded.
+        let ReadOptions { dims, signature, custom_ops, carries, pixel_range: _, whole_numbers: _ } = &self.read;
         let mut settings = BTreeMap::from([
             ("optimize", json!(optimize.word())),
             ("ram-limit", json!(ram_limit)),

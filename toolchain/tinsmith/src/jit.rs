@@ -101,6 +101,12 @@ impl Jit {
         }
         Ok(contents.outputs.iter().map(|port| &arena[place(port)]).collect())
     }
+
+    /// As [`Self::run`], with the bytes of all the inputs joined.
+    pub(crate) fn run_joined(&mut self, mut sample: &[u8]) -> Result<Vec<&[u8]>, Error> {
+        let sizes = self.bundle.contents.inputs.iter().map(|port| port.ty.bytes());
+        self.run(&Vec::from_iter(sizes.filter_map(|size| sample.split_off(..size))))
+    }
 }
 
 /// Bytes that start on a multiple of an alignment.

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
@@ -11,6 +11,7 @@ use tinsmith_import::{Foreign, Outline};
 use crate::audit::History;
 use crate::error::{Error, Kind};
 use crate::quantizer::FloatSource;
+use crate::samples::hints::{Hints, WholeNumbers};
 
 const MAX_FILE_BYTES: u64 = 512 << 20;
 
@@ -29,10 +30,12 @@ pub struct Model {
     /// If `graph` takes its inputs as some options ask, the graph that still takes a whole window. See [`crate::inputs`].
     pub(crate) over_window: Option<Arc<Graph>>,
     pub(crate) history: History,
+    /// How to read files of samples for it.
+    pub(crate) hints: Hints,
 }
 
 /// What a model's file leaves open. Start from `ReadOptions::default()`, and set what differs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct ReadOptions {
     /// Sizes by name, such as `batch`. Naming one that the model does not leave open is an error.
@@ -43,7 +46,13 @@ pub struct ReadOptions {
     pub custom_ops: BTreeMap<String, String>,
     /// Outputs to keep in the state, each with the input that takes it in the next run, by name or by position.
     pub carries: Vec<(String, String)>,
+    /// The real values that a picture's 0 and 255 stand for, when one is read as a sample. Both are finite.
+    pub pixel_range: Option<[f64; 2]>,
+    pub(crate) whole_numbers: Option<WholeNumbers>,
 }
+
+// The ends of `pixel_range` are never NaN.
+impl Eq for ReadOptions {}
 
 impl ReadOptions {
     pub(crate) fn for_importer(&self, path: &Path) -> tinsmith_import::Options {
@@ -53,7 +62,7 @@ impl ReadOptions {
 }
 
 impl Model {
-    /// Reads a model's file of up to 512 MiB.
+    /// Reads a model's file of up to 512 MiB, which may also be C source with the model in an array.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::read_with(path, &ReadOptions::default())
     }
@@ -65,10 +74,11 @@ impl Model {
 
     pub(crate) fn parse(path: PathBuf, bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
         let files = [vec![path.clone()], tinsmith_import::external_files(bytes, &options.for_importer(&path))].concat();
+        let hints = Hints { pixel_range: options.pixel_range, whole_numbers: options.whole_numbers };
         match tinsmith_import::import_with(bytes, &options.for_importer(&path)) {
             Ok(graph) => {
                 let history = History::of_file(bytes, &files[1..], options)?;
-                Ok(Self { path, files, history, ..Self::from_graph(graph) })
+                Ok(Self { path, files, history, hints, ..Self::from_graph(graph) })
             }
             Err(problem) => Err(Kind::Refused { model: path, problem: problem.to_string() }.into()),
         }
@@ -84,15 +94,13 @@ impl Model {
             float: None,
             over_window: None,
             history: History::default(),
+            hints: Hints::default(),
         }
     }
 
     pub(crate) fn add_files(&mut self, files: &[PathBuf]) {
-        for file in files {
-            if !self.files.contains(file) {
-                self.files.push(file.clone());
-            }
-        }
+        let mut known: HashSet<_> = self.files.iter().cloned().collect();
+        self.files.extend(files.iter().filter(|&file| known.insert(file.clone())).cloned());
     }
 
     /// Another graph that stands for the same file.
@@ -106,6 +114,7 @@ impl Model {
             float: None,
             over_window: None,
             history: self.history.clone(),
+            hints: self.hints,
         }
     }
 
@@ -129,7 +138,8 @@ pub(crate) fn read_model_file(path: &Path) -> Result<Vec<u8>, Error> {
     if path.is_dir() {
         return Err(Kind::Refused { model: path.to_owned(), problem: Foreign::of_folder(path).to_string() }.into());
     }
-    read_file(path)
+    let unwrapped = tinsmith_import::unwrap_c_array(path, read_file(path)?);
+    Ok(unwrapped.map_err(|problem| Kind::Refused { model: path.to_owned(), problem: problem.to_string() })?)
 }
 
 /// Lists what a model's file holds, even if it cannot be compiled.

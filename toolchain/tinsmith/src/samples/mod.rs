@@ -2,14 +2,21 @@
 
 mod encode;
 pub mod files;
+pub mod folder;
+pub mod format;
+pub mod hints;
+pub mod labels;
 pub mod npy;
 mod npz;
+mod picture;
+mod sound;
+mod table;
 
 use std::path::{Path, PathBuf};
 
 use tinsmith_graph::{Graph, Tensor, TensorType};
 
-use self::files::Role;
+use self::files::{Loaded, Loader, Role};
 use crate::{Error, Model};
 
 /// Inputs like those that a model will meet, to calibrate it with.
@@ -19,15 +26,18 @@ pub struct Samples {
     samples: Vec<Vec<Tensor>>,
     /// The files that they were read from.
     pub(crate) files: Vec<PathBuf>,
+    /// What was left out of those files, or may have been misread.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Samples {
-    /// Reads one `.npz` file, or a `.npy` file for each of the model's inputs. Samples are stacked on the first axis.
+    /// Reads one `.npz` file, or a file or a folder for each of the model's inputs: `.npy`, CSV, WAV, PNG, JPEG or raw.
     pub fn read(model: &Model, paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
         let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
-        let role = Role { files: "one .npz file, or a .npy file", name: "input", must_be_finite: true };
-        let (samples, _) = files::load(&model.graph, &model.graph.body.inputs, &paths, role).map_err(Error::other)?;
-        Ok(Self { files: paths, ..Self::new(model, samples)? })
+        let role = Role { files: "one .npz file, or a file or a folder", name: "input", must_be_finite: true };
+        let loader = Loader::new(&model.graph, &model.graph.body.inputs, role, model.hints);
+        let Loaded { bytes, warnings } = loader.load(&paths).map_err(Error::other)?;
+        Ok(Self { files: paths, warnings, ..Self::new(model, bytes)? })
     }
 
     /// Each sample is the bytes of all the model's inputs in order, little-endian and row-major.
@@ -54,7 +64,7 @@ impl Samples {
         if samples.is_empty() {
             Err(model.refusal("there are no samples"))
         } else {
-            Ok(Self { samples, files: Vec::new() })
+            Ok(Self { samples, files: Vec::new(), warnings: Vec::new() })
         }
     }
 

@@ -5,6 +5,7 @@ use std::io;
 use npyz::{DType, Deserialize, NpyFile, TypeChar, WriteOptions, WriterBuilder};
 use tinsmith_graph::Element;
 
+pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 pub(super) const ZIP_MAGIC: &[u8] = b"PK";
 
 pub struct Array {
@@ -41,7 +42,13 @@ impl<Stored: Copy + Into<Wide> + 'static, Wide> FromIterator<Stored> for Numbers
 }
 
 impl Array {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+    pub fn parse(mut bytes: &[u8]) -> Result<Self, String> {
+        Self::take(&mut bytes)
+    }
+
+    /// Reads the array at the start of `bytes`, and leaves what follows it.
+    fn take(bytes: &mut &[u8]) -> Result<Self, String> {
+        let available = bytes.len() as u64;
         if bytes.starts_with(ZIP_MAGIC) {
             return Err(
                 "this is a .npz archive, which must be the only file of samples; save one array with numpy.save"
@@ -54,7 +61,7 @@ impl Array {
         };
         let DType::Plain(dtype) = file.dtype() else { return Err(unsupported(&file)) };
         let count = file.shape().iter().try_fold(1_u64, |count, &size| count.checked_mul(size));
-        if count.is_none_or(|count| count > bytes.len() as u64) {
+        if count.is_none_or(|count| count > available) {
             return Err(format!(
                 "the array is damaged or cut short: the file cannot hold the shape {:?}",
                 file.shape()
@@ -72,6 +79,7 @@ impl Array {
             (TypeChar::Uint, 2) => ("uint16", read::<u16, _>(file).map(Values::Integers)),
             (TypeChar::Uint, 4) => ("uint32", read::<u32, _>(file).map(Values::Integers)),
             (TypeChar::Uint, 8) => ("uint64", read::<u64, _>(file).map(Values::Integers)),
+            (TypeChar::Float, 2) => ("float16", read::<npyz::half::f16, _>(file).map(Values::Floats)),
             (TypeChar::Float, 4) => ("float32", read::<f32, _>(file).map(Values::Floats)),
             (TypeChar::Float, 8) => ("float64", read::<f64, _>(file).map(Values::Floats)),
             _ => return Err(unsupported(&file)),
@@ -79,6 +87,21 @@ impl Array {
         let values = values.map_err(|error| format!("the array is damaged or cut short: {error}"))?;
         Ok(Self { dtype: name, shape, values })
     }
+}
+
+/// Visits each array of a file. There are several if `numpy.save` was called again on the open file.
+pub fn for_each(mut bytes: &[u8], mut visit: impl FnMut(Array) -> Result<(), String>) -> Result<(), String> {
+    visit(Array::take(&mut bytes)?)?;
+    for index in 1.. {
+        if bytes.is_empty() {
+            break;
+        }
+        if !bytes.starts_with(NPY_MAGIC) {
+            return Err(format!("the file is damaged: its last {} bytes belong to no array", bytes.len()));
+        }
+        Array::take(&mut bytes).and_then(&mut visit).map_err(|problem| format!("array {index}: {problem}"))?;
+    }
+    Ok(())
 }
 
 /// Makes a `.npy` file of row-major elements. NumPy has no bfloat16, so those are widened to float32.
@@ -99,7 +122,9 @@ pub fn write(element: Element, shape: &[usize], data: &[u8]) -> Vec<u8> {
     [&header.expect("a vector can be written to"), data].concat()
 }
 
-fn read<Stored: Deserialize + Copy + Into<Wide> + 'static, Wide>(file: NpyFile<&[u8]>) -> io::Result<Numbers<Wide>> {
+fn read<Stored: Deserialize + Copy + Into<Wide> + 'static, Wide>(
+    file: NpyFile<&mut &[u8]>,
+) -> io::Result<Numbers<Wide>> {
     let axes: Vec<(u64, u64)> = file.shape().iter().copied().zip(file.strides().iter().copied()).collect();
     let stored: Vec<Stored> = file.into_vec()?;
     let position = |index: u64| {

@@ -5,13 +5,13 @@ use std::io::{self, Cursor, Read};
 use tinsmith_graph::Value;
 use zip::ZipArchive;
 
-use super::files::{MAX_FILE_BYTES, sample_count};
+use super::files::sample_count;
+use super::format::MAX_FILE_BYTES;
 use super::npy::Array;
 
 /// Finds each tensor's array and its key: by the tensor's name, by its position, or as the only array that fits.
 pub fn arrays(bytes: &[u8], tensors: &[&Value], role: &str) -> Result<Vec<(String, Array)>, String> {
-    let members =
-        members(bytes).map_err(|error| format!("this is not a whole .npz archive from numpy.savez: {error}"))?;
+    let members = members(bytes).map_err(damaged)?;
     let array = |(key, bytes): &(String, Vec<u8>)| match Array::parse(bytes) {
         Ok(array) => Ok((key.clone(), array)),
         Err(problem) => Err(format!("array {key:?}: {problem}")),
@@ -42,6 +42,19 @@ pub fn arrays(bytes: &[u8], tensors: &[&Value], role: &str) -> Result<Vec<(Strin
         })?)
     };
     tensors.iter().enumerate().map(choose).collect()
+}
+
+/// The only array, or else the one that is named as labels are.
+pub fn labels(bytes: &[u8]) -> Result<Array, String> {
+    let members = members(bytes).map_err(damaged)?;
+    let named = |key: &str| members.iter().find(|member| member.0 == key || members.len() == 1);
+    let keys = || Vec::from_iter(members.iter().map(|member| &member.0));
+    let member = named("labels").or_else(|| named("y"));
+    Array::parse(&member.ok_or_else(|| format!("it holds {:?}, but none is named \"labels\" or \"y\"", keys()))?.1)
+}
+
+fn damaged(error: io::Error) -> String {
+    format!("this is not a whole .npz archive from numpy.savez: {error}")
 }
 
 fn members(bytes: &[u8]) -> io::Result<Vec<(String, Vec<u8>)>> {

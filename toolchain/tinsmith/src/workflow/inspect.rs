@@ -78,7 +78,7 @@ pub fn inspect(model: &Path, settings: &Settings) -> Result<Inspection, Error> {
 }
 
 impl Inspection {
-    fn new(outline: &Outline) -> Self {
+    pub(super) fn new(outline: &Outline) -> Self {
         let layers = Vec::from_iter(outline.nodes.iter().map(LayerInfo::new));
         let unsupported = match &outline.refusal {
             Some(tinsmith_import::Error::Unsupported { found, .. }) => found.iter().map(ToString::to_string).collect(),

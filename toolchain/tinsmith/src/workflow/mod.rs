@@ -23,6 +23,7 @@ mod recipe;
 pub mod report;
 pub mod run;
 mod samples;
+pub mod session;
 pub mod settings;
 mod sizes;
 mod subject;

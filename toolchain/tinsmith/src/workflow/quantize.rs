@@ -66,7 +66,9 @@ pub(super) fn apply(
     }
     let result = quantize(&float, settings, target()?, observer);
     observer(Event::QuantizingEnded);
-    result.map(|(model, summary)| (model, Some(summary)))
+    let (mut model, summary) = result?;
+    model.add_files(&calibration);
+    Ok((model, Some(summary)))
 }
 
 /// Refuses a file for `--save-ranges` that may not be replaced.
@@ -108,6 +110,7 @@ fn quantize(
         Some(path) => (Ranges::read(path)?, 0),
         None => {
             let samples = Samples::read(float, items(&settings.calibrate))?;
+            warn(observer, &samples.warnings);
             (quantizer.calibrate_for(&samples, &options)?, samples.count())
         }
     };

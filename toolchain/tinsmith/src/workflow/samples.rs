@@ -1,43 +1,34 @@
-//! Reads the samples that `--input` and `--expect` give.
+//! Reads the samples that `--input` and `--expect` give. The observer is given each warning that is returned.
 
 use std::path::PathBuf;
 
-use tinsmith_graph::{Graph, Tensor, ValueId};
+use tinsmith_graph::{Graph, Tensor};
 
 use super::Observer;
 use super::event::warn;
 use super::oracle::tensors;
-use crate::samples::files::{self, Role};
+use crate::samples::files::{Loaded, Loader, Role};
 use crate::{Error, Model};
 
-pub struct Loaded {
-    /// Each sample holds the bytes of all its tensors, in order.
-    pub bytes: Vec<Vec<u8>>,
-    /// The observer has already been given these.
-    pub warnings: Vec<String>,
+/// Takes a file or a folder for each of the model's inputs.
+pub fn load(model: &Model, paths: &[PathBuf], observer: Observer) -> Result<Loaded, Error> {
+    told(input_loader(model, "--input once").load(paths), observer)
 }
 
-/// Takes a file for each of the graph's inputs.
-pub fn load(graph: &Graph, paths: &[PathBuf], observer: Observer) -> Result<Loaded, Error> {
-    let role = Role { files: "--input once", name: "input", must_be_finite: false };
-    load_ports(graph, &graph.body.inputs, paths, role, observer)
-}
-
-/// Takes a file for each of the graph's outputs.
-pub fn load_expected(graph: &Graph, paths: &[PathBuf], observer: Observer) -> Result<Loaded, Error> {
+/// Takes a file or a folder for each of the model's outputs.
+pub fn load_expected(model: &Model, paths: &[PathBuf], observer: Observer) -> Result<Loaded, Error> {
     let role = Role { files: "--expect once", name: "output", must_be_finite: false };
-    load_ports(graph, &graph.body.outputs, paths, role, observer)
+    told(Loader::new(&model.graph, &model.graph.body.outputs, role, model.hints).load(paths), observer)
 }
 
 /// As [`load`], and also warns of inputs that a quantized model was not calibrated for.
 pub fn load_for(model: &Model, paths: &[PathBuf], observer: Observer) -> Result<Loaded, Error> {
-    let mut loaded = load(&model.graph, paths, observer)?;
-    if let Some(source) = &model.float {
-        let strays = source.stray_inputs(&input_tensors(&model.graph, &loaded.bytes));
-        warn(observer, &strays);
-        loaded.warnings.extend(strays);
-    }
-    Ok(loaded)
+    Ok(with_strays(model, load(model, paths, observer)?, observer))
+}
+
+/// As [`load_for`], from the contents of `.npy` files.
+pub fn load_arrays(model: &Model, arrays: &[Vec<u8>], observer: Observer) -> Result<Loaded, Error> {
+    Ok(with_strays(model, told(input_loader(model, "an array").load_arrays(arrays), observer)?, observer))
 }
 
 /// Splits each sample into a tensor for each input.
@@ -45,14 +36,20 @@ pub fn input_tensors(graph: &Graph, samples: &[Vec<u8>]) -> Vec<Vec<Tensor>> {
     samples.iter().map(|bytes| tensors(graph, &graph.body.inputs, bytes)).collect()
 }
 
-fn load_ports(
-    graph: &Graph,
-    ports: &[ValueId],
-    paths: &[PathBuf],
-    role: Role,
-    observer: Observer,
-) -> Result<Loaded, Error> {
-    let (bytes, warnings) = files::load(graph, ports, paths, role).map_err(Error::other)?;
-    warn(observer, &warnings);
-    Ok(Loaded { bytes, warnings })
+fn input_loader<'a>(model: &'a Model, files: &'static str) -> Loader<'a> {
+    let role = Role { files, name: "input", must_be_finite: false };
+    Loader::new(&model.graph, &model.graph.body.inputs, role, model.hints)
+}
+
+fn told(loaded: Result<Loaded, String>, observer: Observer) -> Result<Loaded, Error> {
+    loaded.inspect(|loaded| warn(observer, &loaded.warnings)).map_err(Error::other)
+}
+
+fn with_strays(model: &Model, mut loaded: Loaded, observer: Observer) -> Loaded {
+    if let Some(source) = &model.float {
+        let strays = source.stray_inputs(&input_tensors(&model.graph, &loaded.bytes));
+        warn(observer, &strays);
+        loaded.warnings.extend(strays);
+    }
+    loaded
 }

@@ -10,6 +10,7 @@ use super::project::{DEFAULT_FILE, Project};
 use super::settings::items;
 use super::{Event, Observer, Settings, quantize};
 use crate::model::{outline, read_model_file};
+use crate::samples::folder::with_contents;
 use crate::{Error, Model, Target};
 
 /// Which model to work on, and how to compile it.
@@ -40,7 +41,7 @@ impl Subject {
         } else {
             self.find_in_project(config)?
         };
-        file.sources.extend_from_slice(inputs);
+        file.sources.extend(with_contents(inputs));
         Ok(file)
     }
 

@@ -5,11 +5,13 @@
 mod commands;
 mod flags;
 mod progress;
+mod serve;
 mod summary;
 mod table;
 mod terminal;
 mod unix;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -23,7 +25,11 @@ fn main() -> ExitCode {
 
 fn execute() -> ExitCode {
     signals::catch();
-    match Command::parse().execute().and_then(|text| Ok(terminal::print(&text)?)) {
+    let printout = match env::args_os().nth(1) {
+        Some(word) if word == "serve" => serve::execute(serve::Arguments::parse_from(env::args_os().skip(1))),
+        _ => Command::parse().execute(),
+    };
+    match printout.and_then(|text| Ok(terminal::print(&text)?)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::tell(format_args!("error: {error}"));

@@ -1,16 +1,20 @@
 //! Shows a workflow's events on standard error. A progress bar appears only on a terminal.
 
 use std::cell::RefCell;
-use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
+use std::{env, fmt};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::{Value, json};
 use tinsmith::workflow::Event;
 use tinsmith::workflow::project::Outcome;
 use tinsmith::workflow::quantize::Stage;
 
 use crate::unix::crash;
 use crate::{summary, terminal};
+
+/// The Python module sets this variable, and reads each event as a line of JSON.
+static WANTS_JSON: LazyLock<bool> = LazyLock::new(|| env::var_os("TINSMITH_EVENTS").is_some_and(|it| it == "json"));
 
 /// Counts a project's bundles. A command builds at most one project.
 static BUNDLE_BAR: OnceLock<ProgressBar> = OnceLock::new();
@@ -21,6 +25,9 @@ thread_local! {
 }
 
 pub fn show(event: Event) {
+    if *WANTS_JSON && let Some(line) = as_json(&event) {
+        return terminal::tell(format_args!("{line}"));
+    }
     match event {
         Event::Warning(warning) => tell(format_args!("warning: {warning}")),
         Event::StandIn { board, stand_in } => {
@@ -54,13 +61,28 @@ fn show_stage(stage: Stage, done: usize, total: usize) {
         let bar = bar.get_or_insert_with(new_bar);
         bar.set_length(total as u64);
         bar.set_position(done as u64);
-        bar.set_message(match stage {
-            Stage::Calibrating => "calibrating on the samples",
-            Stage::Pricing => "estimating each layer's cycles",
-            Stage::Probing => "measuring each layer's noise",
-            Stage::Trying => "trying precisions on the samples",
-        });
+        bar.set_message(describe(stage));
     });
+}
+
+fn describe(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Calibrating => "calibrating on the samples",
+        Stage::Pricing => "estimating each layer's cycles",
+        Stage::Probing => "measuring each layer's noise",
+        Stage::Trying => "trying precisions on the samples",
+    }
+}
+
+fn as_json(event: &Event) -> Option<Value> {
+    Some(match *event {
+        Event::Warning(warning) => json!({ "warning": warning }),
+        Event::Quantized(summary) => json!({ "quantized": summary }),
+        Event::QuantizingProgress { stage, done, total } => {
+            json!({ "stage": describe(stage), "done": done, "total": total })
+        }
+        _ => return None,
+    })
 }
 
 /// Writes a line above the progress bar, if there is one.

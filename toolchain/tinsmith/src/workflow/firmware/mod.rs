@@ -8,7 +8,6 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 use tinsmith_board::Board;
 use tinsmith_bundle::{Destination, Notes};
-use tinsmith_graph::Graph;
 
 use self::files::ImageFiles;
 use super::build::{self, DEFAULT_OUT};
@@ -16,7 +15,7 @@ use super::event::warn;
 use super::{Observer, Subject, emulation, json, samples};
 use crate::board::{compile_for_board, link_image};
 use crate::pipeline::bundle_name;
-use crate::{Bundle, Error};
+use crate::{Bundle, Error, Model};
 
 pub struct FirmwareOptions {
     /// The files of the samples to put in the image. With none, it gets one sample of zeros.
@@ -71,7 +70,7 @@ pub fn firmware(subject: &Subject, options: &FirmwareOptions, observer: Observer
         // `NAME.bin` may hold the model's external data, which is known only once the model is read.
         destination.check(&[set.name("bin")]).map_err(build::advise)?;
     }
-    let samples = load_samples(&model.graph, &options.input, observer)?;
+    let samples = load_samples(&model, &options.input, observer)?;
     let bundle = compile_for_board(&model, &board, compile_options)?;
     check_room(&board, &bundle, &samples).map_err(Error::other)?;
 
@@ -82,11 +81,12 @@ pub fn firmware(subject: &Subject, options: &FirmwareOptions, observer: Observer
     Ok(Firmware { board, bundle, folder, files: names })
 }
 
-fn load_samples(graph: &Graph, paths: &[PathBuf], observer: Observer) -> Result<Vec<Vec<u8>>, Error> {
+fn load_samples(model: &Model, paths: &[PathBuf], observer: Observer) -> Result<Vec<Vec<u8>>, Error> {
+    let graph = &model.graph;
     if paths.is_empty() {
         return Ok(vec![vec![0; graph.body.inputs.iter().map(|&id| graph[id].ty.bytes()).sum()]]);
     }
-    Ok(samples::load(graph, paths, observer)?.bytes)
+    Ok(samples::load(model, paths, observer)?.bytes)
 }
 
 /// Checks that the samples fit beside the library. They do not lower its limit, so every workflow builds the same one.

@@ -63,7 +63,7 @@ impl Counter<'_> {
         let emulation = Emulation::new(board, self.time_limit, self.observer)?;
         // Compiling comes first, since random inputs take long to make for a model that is far too large.
         let bundle = compile_for_board(model, &emulation.board, options)?;
-        let mut samples = self.samples(&model.graph)?;
+        let mut samples = self.samples(model)?;
         let mut stopwatch = Stopwatch::new(&emulation, self.clock.or(emulation.board.clock));
         let runs = stopwatch.runs(&bundle, &samples)?;
         let last = runs.iter().position(|(status, _)| *status != Fault::NotReady.status()).unwrap_or(0);
@@ -93,13 +93,14 @@ impl Counter<'_> {
     }
 
     /// One sample, or enough for a streaming model to give an output.
-    fn samples(&self, graph: &Graph) -> Result<Vec<Vec<u8>>, Error> {
+    fn samples(&self, model: &Model) -> Result<Vec<Vec<u8>>, Error> {
+        let graph = &model.graph;
         let can_go_wrong =
             !graph.faults().is_empty() || graph.body.all_nodes().iter().any(|node| matches!(node.op, Op::While { .. }));
         let samples = match self.input[..] {
             [] if can_go_wrong => vec![RandomSamples::new(graph, 0).draw_and_run(&mut self.oracle(graph)).0],
             [] => vec![RandomSamples::new(graph, 0).draw()],
-            _ => samples::load(graph, self.input, self.observer)?.bytes,
+            _ => samples::load(model, self.input, self.observer)?.bytes,
         };
         let count = if graph.faults().contains(&Fault::NotReady) { MAX_STREAMED_SAMPLES } else { 1 };
         Ok(samples.iter().cycle().take(count).cloned().collect())

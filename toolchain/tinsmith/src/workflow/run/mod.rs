@@ -2,6 +2,7 @@
 
 mod dump;
 mod outputs;
+mod saving;
 
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,14 +14,18 @@ use tinsmith_board::{Board, Outcome};
 
 pub use self::dump::LayerDump;
 pub use self::outputs::{Output, Sample};
+use self::saving::OutputFile;
+pub use self::saving::Saved;
 use super::emulation::Emulation;
 use super::{Observer, Subject, json, samples};
 use crate::board::compile_for_board;
 use crate::{Bundle, Error, Jit, Weights};
 
 pub struct RunOptions {
-    /// A `.npy` file for each of the model's inputs, or one `.npz` file.
+    /// A file or a folder for each of the model's inputs, or one `.npz` file.
     pub input: Vec<PathBuf>,
+    /// The file to write the outputs to, in place of returning them.
+    pub output: Option<PathBuf>,
     /// The folder to write each layer's output into.
     pub dump_layers: Option<PathBuf>,
     /// How long all the samples may take.
@@ -35,7 +40,9 @@ pub struct Run {
     pub stand_in: Option<String>,
     #[serde(serialize_with = "json::bundle")]
     pub bundle: Bundle,
+    /// The list is empty if the outputs are in a file.
     pub samples: Vec<Sample>,
+    pub output: Option<Saved>,
     /// The warnings about the input files.
     pub warnings: Vec<String>,
     #[serde(skip)]
@@ -46,6 +53,7 @@ pub struct Run {
 pub fn run(subject: &Subject, options: &RunOptions, observer: Observer) -> Result<Run, Error> {
     let file = subject.resolve(&options.input, observer)?;
     options.dump_layers.iter().try_for_each(|folder| dump::check(folder, &file.sources))?;
+    let output = options.output.as_deref().map(|path| OutputFile::new(path, &file.sources)).transpose()?;
     let compile_options = file.settings.compile_options();
     // Only a board's firmware links hooks, added objects and external weights.
     let needs_linking = options.dump_layers.is_some()
@@ -57,6 +65,7 @@ pub fn run(subject: &Subject, options: &RunOptions, observer: Observer) -> Resul
     };
     let emulation = board.map(|board| Emulation::new(board, options.time_limit, observer)).transpose()?;
     let model = file.read(observer)?;
+    output.iter().try_for_each(|output| output.check_holds(&model))?;
     let inputs = samples::load_for(&model, &options.input, observer)?;
 
     let (bundle, dump, outcomes) = match &emulation {
@@ -74,10 +83,14 @@ pub fn run(subject: &Subject, options: &RunOptions, observer: Observer) -> Resul
         }
     };
     let board = emulation.map(|emulation| emulation.board);
+    let save = |output: OutputFile| output.write(&bundle.contents.outputs, &outcomes, &model.files, observer);
+    let output = output.map(save).transpose()?;
+    let listed = if output.is_some() { &[] } else { &outcomes[..] };
     Ok(Run {
         stand_in: board.as_ref().and_then(|board| board.stand_in.clone()),
         board: board.map(|board| board.name),
-        samples: outcomes.iter().map(|outcome| Sample::new(&bundle, outcome)).collect(),
+        samples: listed.iter().map(|outcome| Sample::new(&bundle, outcome)).collect(),
+        output,
         bundle,
         warnings: inputs.warnings,
         dump,
@@ -86,11 +99,8 @@ pub fn run(subject: &Subject, options: &RunOptions, observer: Observer) -> Resul
 
 /// Runs the samples in order. A model's loop may never end, so they run on a thread that can be left behind.
 fn in_process(mut jit: Jit, samples: Vec<Vec<u8>>, time_limit: Duration) -> Result<Vec<Outcome>, Error> {
-    let sizes = Vec::from_iter(jit.bundle().contents.inputs.iter().map(|port| port.ty.bytes()));
     let run = move |(index, sample): (usize, &Vec<u8>)| {
-        let mut rest = &sample[..];
-        let inputs = Vec::from_iter(sizes.iter().filter_map(|&size| rest.split_off(..size)));
-        let outputs = jit.run(&inputs).map_err(|error| Error::other(format!("on sample {index}: {error}")))?;
+        let outputs = jit.run_joined(sample).map_err(|error| Error::other(format!("on sample {index}: {error}")))?;
         Ok(Outcome { outputs: outputs.into_iter().map(<[u8]>::to_vec).collect(), stack_used: 0, instructions: None })
     };
     let (sender, receiver) = mpsc::channel();

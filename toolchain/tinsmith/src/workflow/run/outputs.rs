@@ -46,11 +46,12 @@ impl Output {
 }
 
 /// Returns an [`Output`]'s `stored` and `real`.
-fn values(ty: &TensorType, bytes: &[u8]) -> (Option<Vec<i64>>, Option<Vec<f32>>) {
+pub(super) fn values(ty: &TensorType, bytes: &[u8]) -> (Option<Vec<i64>>, Option<Vec<f32>>) {
+    let tensor = Tensor { ty: ty.clone(), data: bytes.into() };
     if ty.element.is_float() {
-        return (None, Some(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()));
+        return (None, Some(tensor.floats().collect()));
     }
-    let stored: Vec<i64> = Tensor { ty: ty.clone(), data: bytes.into() }.integers().collect();
+    let stored: Vec<i64> = tensor.integers().collect();
     let reals = |scale| stored.iter().map(|&value| (value - i64::from(ty.zero_point())) as f32 * scale).collect();
     let reals = ty.scale().map(reals);
     (Some(stored), reals)

@@ -8,6 +8,7 @@ use std::str::FromStr;
 use tinsmith_bundle::{Name, Section};
 
 use super::Settings;
+use crate::samples::hints::WholeNumbers;
 use crate::{Emit, Io, Optimize, Options, Package, Precision, Weights};
 
 /// The spelling and the syntax of one setting.
@@ -57,6 +58,10 @@ pub static KEYS: &[Key] = &[
     Key::single("signature", Kind::Text, |to, from| store_one(&mut to.signature, from, text)),
     Key::list("custom-op", Kind::Text, |to, from| store_all(&mut to.custom_op, from, pair)),
     Key::list("carry", Kind::Text, |to, from| store_all(&mut to.carry, from, pair)),
+    Key::single("pixel-range", Kind::Text, |to, from| store_one(&mut to.pixel_range, from, ends)),
+    Key::single("whole-numbers", Kind::Choice(WholeNumbers::words), |to, from| {
+        store_one(&mut to.whole_numbers, from, choice)
+    }),
     Key::list("calibrate", Kind::Path, |to, from| store_all(&mut to.calibrate, from, path)),
     Key::single("save-ranges", Kind::Path, |to, from| store_one(&mut to.save_ranges, from, path)),
     Key::single("ranges", Kind::Path, |to, from| store_one(&mut to.ranges, from, path)),
@@ -146,6 +151,10 @@ impl Choice for Weights {
     const WORDS: &[(&str, Self)] = &[("embedded", Self::Embedded), ("external", Self::External)];
 }
 
+impl Choice for WholeNumbers {
+    const WORDS: &[(&str, Self)] = &[("stored", Self::Stored), ("real", Self::Real)];
+}
+
 impl Choice for Precision {
     const WORDS: &[(&str, Self)] = &[("auto", Self::Auto), ("int8", Self::Int8), ("int16x8", Self::Int16x8)];
 }
@@ -215,6 +224,12 @@ fn cycles(value: &OsStr) -> Result<u64, String> {
 fn decibels(value: &OsStr) -> Result<f64, String> {
     let number = text(value)?.parse().ok().filter(|number: &f64| number.is_finite());
     number.ok_or_else(|| "expected a number of decibels, as in 25".to_owned())
+}
+
+fn ends(value: &OsStr) -> Result<[f64; 2], String> {
+    let number = |text: &str| text.trim().parse().ok().filter(|&number: &f64| (number as f32).is_finite());
+    let ends = text(value)?.split_once(',').and_then(|(low, high)| Some([number(low)?, number(high)?]));
+    ends.filter(|[low, high]| low != high).ok_or_else(|| "expected two different numbers, as in 0,1 or -1,1".to_owned())
 }
 
 fn weight_bits(value: &OsStr) -> Result<u32, String> {

@@ -9,6 +9,8 @@ use std::path::PathBuf;
 
 pub(crate) use self::keys::Choice;
 pub use self::keys::{KEYS, Key, Kind};
+use crate::samples::folder::with_contents;
+use crate::samples::hints::WholeNumbers;
 use crate::{Emit, Error, Io, Optimize, Options, Package, Precision, QuantizeOptions, ReadOptions, Weights};
 
 /// Each field is the flag of the same name. `None` means that it was not given, which differs from an empty list.
@@ -40,6 +42,9 @@ pub struct Settings {
     pub signature: Option<String>,
     pub custom_op: Option<Vec<(String, String)>>,
     pub carry: Option<Vec<(String, String)>>,
+
+    pub pixel_range: Option<[f64; 2]>,
+    pub whole_numbers: Option<WholeNumbers>,
 
     pub calibrate: Option<Vec<PathBuf>>,
     pub save_ranges: Option<PathBuf>,
@@ -88,6 +93,8 @@ impl Settings {
             signature: given.signature.or(defaults.signature),
             custom_op: given.custom_op.or(defaults.custom_op),
             carry: given.carry.or(defaults.carry),
+            pixel_range: given.pixel_range.or(defaults.pixel_range),
+            whole_numbers: given.whole_numbers.or(defaults.whole_numbers),
             calibrate: calibration.calibrate.clone(),
             save_ranges: given.save_ranges.or(defaults.save_ranges),
             ranges: calibration.ranges.clone(),
@@ -146,7 +153,7 @@ impl Settings {
 
     /// The samples or the ranges that the model is quantized with. With none, it is not quantized.
     pub(super) fn calibration_files(&self) -> Vec<PathBuf> {
-        items(&self.calibrate).iter().chain(&self.ranges).cloned().collect()
+        with_contents(items(&self.calibrate)).into_iter().chain(self.ranges.clone()).collect()
     }
 
     pub(super) fn compile_options(&self) -> Options {
@@ -179,6 +186,8 @@ impl Settings {
             signature: self.signature.clone(),
             custom_ops: items(&self.custom_op).iter().cloned().collect(),
             carries: items(&self.carry).to_vec(),
+            pixel_range: self.pixel_range,
+            whole_numbers: self.whole_numbers,
         }
     }
 

@@ -11,7 +11,7 @@ mod verdict;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tinsmith_graph::{Graph, Tensor};
+use tinsmith_graph::Tensor;
 
 use self::accuracy::Scorer;
 pub use self::accuracy::{Accuracy, Reading, Scoring};
@@ -27,14 +27,14 @@ use super::oracle::{self, Answer, Oracle, tensors};
 use super::random_samples::RandomSamples;
 use super::{Observer, Subject, samples};
 use crate::board::compile_for_board;
-use crate::samples::files::MAX_FILE_BYTES;
+use crate::samples::format::MAX_FILE_BYTES;
 use crate::{Bundle, Error, Model};
 
 /// The default of `--samples`.
 pub const DEFAULT_SAMPLES: u32 = 8;
 
 pub struct VerifyOptions {
-    /// A `.npy` file for each of the model's inputs, or one `.npz` file. With none, the samples are random.
+    /// A file or a folder for each of the model's inputs, or one `.npz` file. With none, the samples are random.
     pub input: Vec<PathBuf>,
     /// How many random samples to run.
     pub samples: u32,
@@ -122,26 +122,25 @@ struct UserData<'a> {
 
 impl<'a> UserData<'a> {
     fn read(model: &'a Model, options: &'a VerifyOptions, observer: Observer) -> Result<Self, Error> {
-        let graph = &model.graph;
         let inputs = match &options.input[..] {
             [] => None,
             paths => Some(samples::load_for(model, paths, observer)?.bytes),
         };
         let count = inputs.as_ref().map_or(options.samples as usize, Vec::len);
-        let expected = read_expected(graph, &options.expect, count, observer)?;
-        let scorer = options.scoring.as_ref().map(|scoring| Scorer::new(scoring, graph, count));
+        let expected = read_expected(model, &options.expect, count, observer)?;
+        let scorer = options.scoring.as_ref().map(|scoring| Scorer::new(scoring, model, count, observer));
         Ok(Self { inputs, expected, scorer: scorer.transpose().map_err(Error::other)? })
     }
 }
 
 fn read_expected(
-    graph: &Graph,
+    model: &Model,
     paths: &[PathBuf],
     count: usize,
     observer: Observer,
 ) -> Result<Option<Vec<Vec<Tensor>>>, Error> {
     let Some(first) = paths.first() else { return Ok(None) };
-    let expected = samples::load_expected(graph, paths, observer)?.bytes;
+    let (graph, expected) = (&model.graph, samples::load_expected(model, paths, observer)?.bytes);
     if expected.len() != count {
         let (first, found) = (first.display(), expected.len());
         return Err(Error::other(format!("{first}: it has {found} samples, but the input has {count}")));

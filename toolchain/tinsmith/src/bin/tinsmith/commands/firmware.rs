@@ -15,7 +15,7 @@ use crate::{progress, summary, terminal};
 pub struct Arguments {
     #[command(flatten)]
     on_board: OnBoard,
-    /// A .npy file of samples to put in the image, one for each of the model's inputs [default: one sample of zeros]
+    /// A file or a folder of samples to put in the image, for each of the model's inputs [default: one sample of zeros]
     #[arg(long, value_name = "FILE")]
     input: Vec<PathBuf>,
     /// What the files and the C identifiers start with [default: the model's stem]

@@ -18,7 +18,7 @@ use serde::Serialize;
 use tinsmith::workflow::json;
 
 /// What a command prints, or why it refuses.
-type Printout = Result<String, Box<dyn Error>>;
+pub type Printout = Result<String, Box<dyn Error>>;
 
 /// Compiles a trained neural network into a static library and a C header.
 #[derive(Parser)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tinsmith::workflow::json;
-use tinsmith::workflow::run::{LayerDump, Output, Run, RunOptions, run};
+use tinsmith::workflow::run::{LayerDump, Output, Run, RunOptions, Saved, run};
 use tinsmith::workflow::text::grouped;
 
 use super::Printout;
@@ -16,9 +16,13 @@ use crate::{progress, summary};
 pub struct Arguments {
     #[command(flatten)]
     subject: SubjectFlags,
-    /// A .npy file of one sample or several for each of the model's inputs, in order, or one .npz file
+    /// Samples for each of the model's inputs, in order: a .npy, CSV, WAV, PNG, JPEG or .bin file, or a folder of them.
+    /// One .npz file can hold all the inputs
     #[arg(long, value_name = "FILE")]
     input: Vec<PathBuf>,
+    /// Write the outputs to this .npy, .npz or .csv file, in place of printing them
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// Also write each layer's output into this folder, as a .npy file
     #[arg(long, value_name = "DIR")]
     dump_layers: Option<PathBuf>,
@@ -29,8 +33,8 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn execute(Arguments { subject, input, dump_layers, time_limit, json }: Arguments) -> Printout {
-    let options = RunOptions { input, dump_layers, time_limit: time_limit.duration() };
+pub fn execute(Arguments { subject, input, output, dump_layers, time_limit, json }: Arguments) -> Printout {
+    let options = RunOptions { input, output, dump_layers, time_limit: time_limit.duration() };
     let run = run(&subject.into_subject(), &options, &progress::show)?;
     Ok(if json { json::document(&run) } else { summary::sizes(&run.bundle) + &text(&run) })
 }
@@ -46,6 +50,10 @@ fn text(run: &Run) -> String {
         let cost = sample.instructions.map(|count| format!(": {} instructions, counted on QEMU", grouped(count)));
         text += &format!("sample {number} on {machine}{}\n", cost.unwrap_or_default());
         text.extend(sample.outputs.iter().enumerate().map(|(index, output)| output_text(index, output)));
+    }
+    if let Some(Saved { path, samples }) = &run.output {
+        let plural = if *samples == 1 { "" } else { "s" };
+        text += &format!("ran {} sample{plural} on {machine}, and wrote {}\n", grouped(samples), path.display());
     }
     if let Some(LayerDump { folder, tensors, index }) = &run.dump {
         text += &format!("wrote {tensors} tensors and {index} in {}\n", folder.display());

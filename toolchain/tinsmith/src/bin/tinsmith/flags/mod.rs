@@ -70,7 +70,7 @@ impl TimeLimit {
 
 #[derive(Args)]
 pub struct Counting {
-    /// A .npy file for each of the model's inputs, in order. Its first sample is run [default: random values]
+    /// A file or a folder of samples for each of the model's inputs. Its first sample is run [default: random values]
     #[arg(long, value_name = "FILE", requires = "board")]
     pub input: Vec<PathBuf>,
     /// The core's clock, such as 80MHz, which turns modelled cycles into milliseconds [default: the board's]

@@ -47,7 +47,7 @@ impl FlagSet for Reading {
 
 impl FlagSet for Compiling {
     fn flags() -> Vec<Arg> {
-        [tuning(), calling(), linking(), Reading::flags(), quantizing()].concat()
+        [tuning(), calling(), linking(), Reading::flags(), sample_files(), quantizing()].concat()
     }
 }
 
@@ -108,10 +108,20 @@ fn linking() -> Vec<Arg> {
     ]
 }
 
+fn sample_files() -> Vec<Arg> {
+    vec![
+        flag("pixel-range", "LOW,HIGH").allow_hyphen_values(true).help(
+            "The real values that a picture's 0 and 255 stand for, as in 0,1 [default: a quantized input's own range]",
+        ),
+        flag("whole-numbers", "MEANING")
+            .help("What a CSV file of whole numbers holds for a quantized tensor: its stored integers, or real values"),
+    ]
+}
+
 fn quantizing() -> Vec<Arg> {
     vec![
         flag("calibrate", "SAMPLES")
-            .help("Quantize a float model to suit these samples: a .npz file, or a .npy file for each input, in order"),
+            .help("Quantize a float model to suit these samples: a .npz file, or a file or a folder for each input"),
         flag("save-ranges", "FILE").help("Write the calibrated ranges and each layer's precision to this TOML file"),
         flag("ranges", "FILE")
             .conflicts_with_all(["calibrate", "save-ranges"])

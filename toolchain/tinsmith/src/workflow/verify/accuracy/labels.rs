@@ -4,14 +4,18 @@ use std::path::Path;
 
 use tinsmith_graph::TensorType;
 
-use crate::samples::files;
-use crate::samples::npy::Values;
+use crate::Model;
+use crate::samples::labels::LabelNumbers;
+use crate::workflow::Observer;
+use crate::workflow::event::warn;
 use crate::workflow::numbers::largest;
 
 /// A file's numbers, whose meaning depends on the output that they are matched with.
 pub struct LabelFile {
     shape: Vec<usize>,
     values: Vec<f64>,
+    /// The names of the subfolders, if the classes are their positions.
+    class_names: Vec<String>,
 }
 
 /// The labels of one output.
@@ -25,13 +29,10 @@ pub struct Labels {
 }
 
 impl LabelFile {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        let array = files::read(path)?;
-        let values = match array.values {
-            Values::Integers(values) => values.iter().map(|value| value as f64).collect(),
-            Values::Floats(values) => values.iter().collect(),
-        };
-        Ok(Self { shape: array.shape, values })
+    pub fn read(path: &Path, model: &Model, samples: usize, observer: Observer) -> Result<Self, String> {
+        let LabelNumbers { shape, values, class_names, warnings } = LabelNumbers::read(path, model, samples)?;
+        warn(observer, warnings);
+        Ok(Self { shape, values, class_names })
     }
 
     /// Reads the file as the labels of an output of this type, or says why they do not fit it.
@@ -61,6 +62,14 @@ impl LabelFile {
     /// Reads `count` classes or one-hot rows, if the file has the size of either.
     fn classes(&self, count: usize, row_len: usize) -> Option<Result<Vec<i64>, String>> {
         if self.values.len() == count {
+            // A class with no subfolder would shift all those after it.
+            let named = self.class_names.len();
+            if named > 0 && row_len > 1 && named != row_len {
+                return Some(Err(format!(
+                    "it has {named} subfolders, but there are {row_len} classes; add an empty one for each class that \
+                     is missing, or name each by its class's number"
+                )));
+            }
             return Some(self.values.iter().enumerate().map(whole_number).collect());
         }
         let width = self.shape.iter().copied().rfind(|&len| len > 1)?;

@@ -13,13 +13,14 @@ pub use self::decoder::Reading;
 use self::decoder::{Decoder, Prediction};
 use self::labels::{LabelFile, Labels};
 use super::compare::stored;
+use crate::Model;
 use crate::samples::files::describe;
 use crate::workflow::oracle::{Answer, is_not_ready};
-use crate::workflow::percent;
+use crate::workflow::{Observer, percent};
 
 /// How to measure a classifier's accuracy.
 pub struct Scoring {
-    /// A `.npy` file of each sample's class.
+    /// A file of each sample's class, or a folder with a subfolder for each class.
     pub labels: PathBuf,
     /// The position or the name of the output that answers the labels. By default it is the one that fits them.
     pub labels_output: Option<String>,
@@ -64,9 +65,10 @@ struct Scored {
 
 impl<'a> Scorer<'a> {
     /// Reads the labels, and finds the outputs that they can belong to.
-    pub fn new(scoring: &'a Scoring, graph: &'a Graph, samples: usize) -> Result<Self, String> {
-        let mut scorer = Self { scoring, graph, candidates: Vec::new() };
-        let file = LabelFile::read(&scoring.labels).map_err(|problem| scorer.in_file(problem))?;
+    pub fn new(scoring: &'a Scoring, model: &'a Model, samples: usize, observer: Observer) -> Result<Self, String> {
+        let mut scorer = Self { scoring, graph: &model.graph, candidates: Vec::new() };
+        let file =
+            LabelFile::read(&scoring.labels, model, samples, observer).map_err(|problem| scorer.in_file(problem))?;
         let labels = |output: usize| (output, file.labels(scorer.output_type(output), samples));
         scorer.candidates = scorer.successes(scorer.allowed_outputs()?.into_iter().map(labels))?;
         Ok(scorer)

@@ -16,7 +16,7 @@ use crate::{progress, summary, terminal};
 pub struct Arguments {
     #[command(flatten)]
     on_board: OnBoard,
-    /// A .npy file of one sample or several, for each of the model's inputs, in order [default: random values]
+    /// A file or a folder of samples, for each of the model's inputs, in order [default: random values]
     #[arg(long, value_name = "FILE")]
     input: Vec<PathBuf>,
     /// How many random samples to run
@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Chooses the random samples
     #[arg(long, value_name = "NUMBER", default_value_t = 0, conflicts_with = "input")]
     seed: u64,
-    /// A .npy file of the results that the samples should give, for each of the model's outputs, in order
+    /// A file or a folder of the results that the samples should give, for each of the model's outputs, in order
     #[arg(long, value_name = "FILE", requires = "input")]
     expect: Vec<PathBuf>,
     /// How far an output may be from --expect: in steps of a quantized output, or else in its own units [default: what
@@ -48,7 +48,7 @@ pub struct Arguments {
 
 #[derive(Args)]
 struct ScoringFlags {
-    /// A .npy file of each sample's class, to give the model's accuracy
+    /// A file of each sample's class, or a folder with a subfolder for each class, to give the model's accuracy
     #[arg(long, value_name = "FILE", requires = "input")]
     labels: Option<PathBuf>,
     /// The output that answers the labels, by its position or its name [default: the one that fits them]
