@@ -9,6 +9,30 @@ use crate::support::{Workspace, fails, repository, succeeds};
 const BUILD: &str = "build digits.tflite --optimize flash";
 const MAIN: &str = "#include <digits.h>\nint main(void) { return digits_run(0, 0); }\n";
 
+const ZEPHYR: &str = "
+    function(zephyr_include_directories folder)
+      target_include_directories(app PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+    endfunction()
+    function(zephyr_library_import name path)
+      target_link_libraries(app PRIVATE ${path})
+    endfunction()";
+
+const ESP_IDF: &str = r#"
+    function(idf_component_register)
+      cmake_parse_arguments(given "" "" "INCLUDE_DIRS;REQUIRED_IDF_TARGETS" ${ARGN})
+      if(given_UNPARSED_ARGUMENTS OR NOT IDF_TARGET IN_LIST given_REQUIRED_IDF_TARGETS)
+        message(FATAL_ERROR "unsupported")
+      endif()
+      add_library(component INTERFACE)
+      target_include_directories(component INTERFACE ${given_INCLUDE_DIRS})
+      target_link_libraries(app PRIVATE component)
+      set(COMPONENT_LIB component PARENT_SCOPE)
+    endfunction()
+    function(add_prebuilt_library name path)
+      add_library(${name} STATIC IMPORTED)
+      set_property(TARGET ${name} PROPERTY IMPORTED_LOCATION ${path})
+    endfunction()"#;
+
 fn package(system: &str, target: &str) -> Workspace {
     let workspace = Workspace::new();
     let printed = succeeds(&mut workspace.tinsmith(&format!("{BUILD} --target {target} --package {system} -o out")));
@@ -46,14 +70,7 @@ fn zephyr() {
     let workspace = package("zephyr", "cortex-m4f");
     assert!(workspace.text("package/zephyr/module.yml").ends_with("build:\n  cmake: .\n  kconfig: Kconfig\n"));
     assert!(workspace.text("package/Kconfig").contains("\nconfig TINSMITH_DIGITS\n\tbool \""));
-    let sdk = "
-        function(zephyr_include_directories folder)
-          target_include_directories(app PRIVATE ${folder})
-        endfunction()
-        function(zephyr_library_import name path)
-          target_link_libraries(app PRIVATE ${path})
-        endfunction()";
-    let configure = || configure(&workspace, "arm-none-eabi-gcc", "-mcpu=cortex-m4 -mfloat-abi=hard", sdk);
+    let configure = || configure(&workspace, "arm-none-eabi-gcc", "-mcpu=cortex-m4 -mfloat-abi=hard", ZEPHYR);
     let options = ["-DCONFIG_TINSMITH_DIGITS=y", "-DCONFIG_ARM=y", "-DCONFIG_ARMV7_M_ARMV8_M_MAINLINE=y"];
     fails(configure().args(options), 1, &["cortex-m4f", "CONFIG_FPU=y"]);
     succeeds(configure().arg("-DCONFIG_FPU=y"));
@@ -98,25 +115,86 @@ fn esp_idf() {
     let workspace = package("esp-idf", "rv32imc");
     let targets = "targets: [esp32c2, esp32c3, esp32c5, esp32c6, esp32c61, esp32h2]\n";
     assert!(workspace.text("package/idf_component.yml").ends_with(targets));
-    let sdk = r#"
-        function(idf_component_register)
-          cmake_parse_arguments(given "" "" "INCLUDE_DIRS;REQUIRED_IDF_TARGETS" ${ARGN})
-          if(given_UNPARSED_ARGUMENTS OR NOT IDF_TARGET IN_LIST given_REQUIRED_IDF_TARGETS)
-            message(FATAL_ERROR "unsupported")
-          endif()
-          add_library(component INTERFACE)
-          target_include_directories(component INTERFACE ${given_INCLUDE_DIRS})
-          target_link_libraries(app PRIVATE component)
-          set(COMPONENT_LIB component PARENT_SCOPE)
-        endfunction()
-        function(add_prebuilt_library name path)
-          add_library(${name} STATIC IMPORTED)
-          set_property(TARGET ${name} PROPERTY IMPORTED_LOCATION ${path})
-        endfunction()"#;
-    let configure = || configure(&workspace, "riscv64-unknown-elf-gcc", "-march=rv32imac -mabi=ilp32", sdk);
+    let configure = || configure(&workspace, "riscv64-unknown-elf-gcc", "-march=rv32imac -mabi=ilp32", ESP_IDF);
     fails(configure().arg("-DIDF_TARGET=esp32p4"), 1, &["unsupported"]);
     succeeds(configure().arg("-DIDF_TARGET=esp32c6"));
     succeeds(workspace.command("ninja").arg("-Cbuild"));
+}
+
+/// A project's package for all these targets, as `package`.
+fn joint_package(system: &str, targets: &str) -> Workspace {
+    let workspace = Workspace::new();
+    write_project(&workspace, system, targets);
+    let printed = succeeds(&mut workspace.tinsmith("build"));
+    assert!(printed.contains(&format!("out/{system}/digits: a package")), "{printed}");
+    succeeds(workspace.command("cp").args(["-r", &format!("out/{system}/digits"), "package"]));
+    fs::copy(repository().join("boards/shared/bare-metal/string.c"), workspace.path("string.c")).unwrap();
+    workspace.write("main.c", MAIN);
+    workspace
+}
+
+fn write_project(workspace: &Workspace, system: &str, targets: &str) {
+    let targets = Vec::from_iter(targets.split(' '));
+    let top = format!("targets = {targets:?}\npackage = ['{system}']\noptimize = 'flash'\nout = 'out'");
+    workspace.write("tinsmith.toml", top + "\n[models.digits]\npath = 'digits.tflite'");
+}
+
+#[test]
+fn a_projects_zephyr_module_picks_its_target_by_the_board() {
+    const M0: &str = "ARM CPU_CORTEX_M";
+    const M4: &str = "ARM CPU_CORTEX_M ARMV7_M_ARMV8_M_MAINLINE CPU_CORTEX_M4";
+    const RV32: &str = "RISCV RISCV_ISA_EXT_M RISCV_ISA_EXT_C";
+    let workspace = joint_package("zephyr", "cortex-m0 cortex-m0plus cortex-m4 cortex-m4f rv32imc");
+    let configure = |compiler, flags, board: &str| {
+        let _ = fs::remove_dir_all(workspace.path("build"));
+        let mut command = configure(&workspace, compiler, flags, ZEPHYR);
+        command.args(format!("TINSMITH_DIGITS {board}").split(' ').map(|name| format!("-DCONFIG_{name}=y")));
+        command
+    };
+    let links = |mut command: std::process::Command, target: &str| {
+        succeeds(&mut command);
+        assert!(workspace.text("build/build.ninja").contains(&format!("targets/{target}/lib/libdigits.a")), "{target}");
+        succeeds(workspace.command("ninja").arg("-Cbuild"));
+    };
+    let (arm, riscv) = ("arm-none-eabi-gcc", "riscv64-unknown-elf-gcc");
+    links(configure(arm, "-mcpu=cortex-m4 -mfloat-abi=hard", &format!("{M4} FPU")), "cortex-m4f");
+    links(configure(arm, "-mcpu=cortex-m4", M4), "cortex-m4");
+    links(configure(arm, "-mcpu=cortex-m0plus", &format!("{M0} CPU_CORTEX_M0PLUS")), "cortex-m0plus");
+    links(configure(arm, "-mcpu=cortex-m3", &format!("{M0} ARMV7_M_ARMV8_M_MAINLINE CPU_CORTEX_M3")), "cortex-m0");
+    links(configure(riscv, "-march=rv32imac -mabi=ilp32", RV32), "rv32imc");
+    for board in ["ARM", &format!("{RV32} 64BIT"), &format!("{RV32} FPU FLOAT_HARD")] {
+        fails(&mut configure(arm, "", board), 1, &["cortex-m4f, cortex-m4,", "CONFIG_TINSMITH_DIGITS_TARGET"]);
+    }
+
+    let named = |target: &str| {
+        let mut command = configure(arm, "-mcpu=cortex-m4", M4);
+        command.arg(format!("-DCONFIG_TINSMITH_DIGITS_TARGET={target}"));
+        command
+    };
+    links(named("cortex-m0"), "cortex-m0");
+    fails(&mut named("cortex-m4f"), 1, &["CONFIG_FPU=y"]);
+    fails(&mut named("cortex-m9"), 1, &["must be one of"]);
+}
+
+#[test]
+fn a_projects_esp_idf_component_picks_its_target_by_the_chip() {
+    let workspace = joint_package("esp-idf", "rv32imc rv32imac");
+    let configure = || configure(&workspace, "riscv64-unknown-elf-gcc", "-march=rv32imac -mabi=ilp32", ESP_IDF);
+    fails(configure().arg("-DIDF_TARGET=esp32p4"), 1, &["unsupported"]);
+    for (chip, target) in [("esp32c3", "rv32imc"), ("esp32c6", "rv32imac")] {
+        succeeds(configure().arg(format!("-DIDF_TARGET={chip}")));
+        assert!(workspace.text("build/build.ninja").contains(&format!("targets/{target}/lib/libdigits.a")), "{chip}");
+        succeeds(workspace.command("ninja").arg("-Cbuild"));
+    }
+
+    let written = || fs::metadata(workspace.path("out/esp-idf/digits/CMakeLists.txt")).unwrap().modified().unwrap();
+    let before = written();
+    succeeds(&mut workspace.tinsmith("build"));
+    succeeds(&mut workspace.tinsmith("build --target rv32imc"));
+    assert_eq!(written(), before);
+    write_project(&workspace, "esp-idf", "rv32imc");
+    succeeds(&mut workspace.tinsmith("build"));
+    assert!(!workspace.path("out/esp-idf").exists());
 }
 
 fn link(workspace: &Workspace, flags: &str) {

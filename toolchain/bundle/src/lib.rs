@@ -42,7 +42,7 @@ pub use image::{Features, Image, LinkError};
 pub use manifest::quantization;
 pub use name::{Name, NameError};
 pub use object::{Flash, Object, ObjectError};
-pub use package::{Format, Package, PackageError};
+pub use package::{Format, JointPackages, Package, PackageError, Variant};
 pub use pairing::Pairing;
 pub use project_header::{ArenaUser, SharedArena};
 pub use recognise::{BundleFiles, has_banner};

@@ -2,12 +2,14 @@
 
 mod arduino;
 mod esp_idf;
+mod joint;
 mod platformio;
 mod rust;
 mod zephyr;
 
 use tinsmith_target::{Architecture, Core, Target};
 
+pub use self::joint::{JointPackages, Variant};
 use crate::name::plain_text;
 use crate::{Bundle, File};
 

@@ -3,8 +3,12 @@
 use tinsmith_target::{Architecture, Core, Target};
 
 use super::{description, plain_target, runs_on_hazard3};
+use crate::bundle::banner;
 use crate::needs::{Arm, Need, RiscV, needs, uses_fpu};
-use crate::{Bundle, File};
+use crate::{Bundle, File, Name};
+
+/// The condition that the board is an RP2350 that runs its RISC-V cores.
+pub const ON_HAZARD3: &str = "CONFIG_RISCV AND CONFIG_SOC_SERIES_RP2350";
 
 pub fn check(target: &Target) -> Result<(), String> {
     if target.hosted || target.architecture == Architecture::X86_64 {
@@ -17,7 +21,6 @@ pub fn files(bundle: &Bundle) -> Vec<File> {
     let (name, banner, description) = (&bundle.name, bundle.banner(), description(bundle));
     let upper = name.as_str().to_ascii_uppercase();
     let (symbol, target) = (format!("TINSMITH_{upper}"), plain_target(bundle));
-    let module = format!("# {banner}\nname: \"{name}\"\nbuild:\n  cmake: .\n  kconfig: Kconfig\n");
     let kconfig = format!(
         "# {banner}
 
@@ -40,11 +43,8 @@ config {symbol}_ALLOW_LESSER_CORE
     };
     let refusals: String = rules(&bundle.core).into_iter().map(refusal).collect();
     // Zephyr's options for the RP2350 may name fewer extensions than its RISC-V core has.
-    let or_known_to_suit = if runs_on_hazard3(&bundle.target, &bundle.core) {
-        " OR (CONFIG_RISCV AND CONFIG_SOC_SERIES_RP2350)"
-    } else {
-        ""
-    };
+    let or_known_to_suit =
+        if runs_on_hazard3(&bundle.target, &bundle.core) { format!(" OR ({ON_HAZARD3})") } else { String::new() };
     let cmake = format!(
         r#"# {banner}
 
@@ -65,12 +65,22 @@ endif()
 "#
     );
     vec![
-        File::new("zephyr/module.yml", module),
+        module_file(name),
         File::new("Kconfig", kconfig),
         File::new("CMakeLists.txt", cmake),
         bundle.header_file().within("include"),
         bundle.archive_file().within("lib"),
     ]
+}
+
+pub fn module_file(name: &Name) -> File {
+    let banner = banner(name);
+    File::new("zephyr/module.yml", format!("# {banner}\nname: \"{name}\"\nbuild:\n  cmake: .\n  kconfig: Kconfig\n"))
+}
+
+/// The conditions under which a board cannot run a core's code.
+pub fn refusals(core: &Core) -> impl Iterator<Item = String> {
+    rules(core).into_iter().map(|rule| rule.refuses)
 }
 
 /// A check for a configuration in which the library would link, but then fault.

@@ -1,6 +1,6 @@
 //! One model of a project, for one target.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use tinsmith_bundle::{BundleFiles, Destination, File, Name, NamedFile, OutputSet, WriteError, depfile};
@@ -13,7 +13,7 @@ use crate::workflow::build::Built;
 use crate::workflow::event::warn;
 use crate::workflow::recipe::Recipe;
 use crate::workflow::{Observer, Settings};
-use crate::{Error, ReadOptions};
+use crate::{Error, ReadOptions, Target};
 
 pub struct Job {
     pub name: Name,
@@ -55,6 +55,15 @@ impl Job {
         let (name, project) = (model.name.clone(), project.path.clone());
         let sources = [recipe.sources(&model.path), vec![project.clone()]].concat();
         Ok(Self { name, model: model.path.clone(), recipe, project, folder, sources })
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.recipe.target
+    }
+
+    /// The folder that holds each target's own.
+    pub fn out(&self) -> &Path {
+        self.folder.parent().filter(|out| !out.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }
 
     /// Refuses a job that would overwrite another's files.

@@ -4,6 +4,7 @@ mod file;
 mod folder;
 mod init;
 mod job;
+mod joint;
 mod per_target;
 mod stamp;
 
@@ -37,6 +38,8 @@ pub struct Build {
     /// The bundles in the order of the project file.
     pub bundles: Vec<Built>,
     pub headers: Vec<Header>,
+    /// The folders of the packages that hold several targets.
+    pub packages: Vec<String>,
 }
 
 /// The project's header in one folder, with the size and the alignment of the arena that its models share.
@@ -81,7 +84,10 @@ pub fn build(
         ProjectFolder { project: &project, path, inputs: &inputs }.finish(&arena, observer).map_err(advise)
     };
     let headers = shared_arenas(&jobs, &bundles).into_iter().map(finish).collect::<Result<_, _>>()?;
-    Ok(Build { bundles, headers })
+    // A flag that names one target leaves what belongs to all of them alone.
+    let built = Vec::from_iter(jobs.iter().zip(&bundles).filter(|_| !settings.has_destination()));
+    let packages = joint::write(&project.path, &built, &inputs, observer)?;
+    Ok(Build { bundles, headers, packages: packages.iter().map(|folder| folder.display().to_string()).collect() })
 }
 
 fn advise(error: WriteError) -> Error {

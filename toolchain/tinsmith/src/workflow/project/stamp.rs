@@ -1,11 +1,11 @@
 //! Tells whether a bundle is up to date, from the contents of what went into it and came out. Times play no part.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tinsmith_bundle::{Notes, Stamp, digest_file};
+use tinsmith_bundle::{File, Notes, Stamp, digest_file};
 
 use crate::Error;
 use crate::workflow::build::Built;
@@ -45,6 +45,13 @@ pub fn up_to_date(folder: &Path, name: &str, inputs: &str) -> Option<Built> {
         up_to_date: true,
         quantized: None,
     })
+}
+
+/// Whether the stamp with this key lists just these files, and the folder holds them.
+pub fn lists_just(folder: &Path, key: &str, files: &[File]) -> bool {
+    let is_listed = |stamp: Stamp| stamp.outputs.iter().map(|(name, _)| name).eq(files.iter().map(|file| &file.name));
+    let is_there = |file: &File| fs::read(folder.join(&file.name)).is_ok_and(|old| old == file.contents);
+    Stamp::read(folder, key).is_some_and(is_listed) && files.iter().all(is_there)
 }
 
 /// The notes that say which project wrote into a folder, which must exist.

@@ -44,7 +44,7 @@ pub fn execute(arguments: Arguments) -> Printout {
 fn build_model(model: &Path, Arguments { flags, json, .. }: &Arguments) -> Printout {
     let (bundle, built) = build(model, &flags.settings, &progress::show)?;
     if *json {
-        return Ok(sorted_json(Build { bundles: vec![built], headers: Vec::new() }));
+        return Ok(sorted_json(Build { bundles: vec![built], headers: Vec::new(), packages: Vec::new() }));
     }
     let quantized = built.quantized.as_ref().map(summary::quantized).unwrap_or_default();
     Ok(quantized + &summary::sizes(&bundle) + &files_text(&built))
@@ -79,7 +79,7 @@ fn files_text(built: &Built) -> String {
     format!("wrote {} in {}\n", names.join(", "), built.folder.display())
 }
 
-fn project_text(Build { bundles, headers }: &Build) -> String {
+fn project_text(Build { bundles, headers, packages }: &Build) -> String {
     let width = bundles.iter().map(|built| built.name.len()).max().unwrap_or(0);
     let mut text = String::new();
     // A model is quantized alike for each of its targets, so one summary is enough.
@@ -94,6 +94,7 @@ fn project_text(Build { bundles, headers }: &Build) -> String {
             text += &format!("  {:width$}  RAM {ram:>9}  flash {flash:>9}\n", built.name);
         }
     }
+    text.extend(packages.iter().map(|folder| format!("{folder}: a package that picks its target by the board\n")));
     let kept = bundles.iter().filter(|built| built.up_to_date).count();
     text + &format!("{} built, {kept} up to date\n", bundles.len() - kept)
 }
