@@ -58,6 +58,12 @@ class Running(InFolder):
         assert_array_equal(model([1, 1]), [[1, 1]])
         assert_array_equal(tinsmith.load(SUMS)({"s": [1, 2], "x": [3, 4]}), [[[4, 6]], [[4, 6]]])
 
+    def test_keywords_that_change_the_inputs_reach_a_call(self) -> None:
+        graph = "(float[1,3,2] x) => (float[1,1,2] y) { y = ReduceSum(x, axes) }"
+        model = tinsmith.load(onnx_model(graph, axes=np.array([1])), hop=1)
+        self.assertEqual(model.inputs[0].shape, (1, 1, 2))
+        assert_array_equal(model([[1, 10], [2, 20], [3, 30], [4, 40]])[:, 0], [[1, 10], [3, 30], [6, 60], [9, 90]])
+
     def test_refusals_name_their_cause(self) -> None:
         model = tinsmith.load(DIGITS)
         cases: list[tuple[Callable[[], object], str]] = [
