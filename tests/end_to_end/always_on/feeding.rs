@@ -3,7 +3,7 @@
 use tinsmith::{Jit, Optimize, internal};
 use tinsmith_graph::{Graph, Op, Tensor};
 use tinsmith_reference::{Interpreter, evaluate};
-use tinsmith_testkit::{Activation, ConvSpec, FloatNetwork, Network, random_inputs};
+use tinsmith_testkit::{Activation, ConvSpec, FloatNetwork, Network, Style, random_inputs};
 
 use super::{BOARDS, classifier, compile, options_with};
 use crate::support::{GOALS, check};
@@ -64,6 +64,18 @@ fn an_input_with_its_channels_last_needs_no_transpose() {
     let mut jit = Jit::new(&internal::model_from_graph(graph.clone()), &options).unwrap();
     assert_eq!(jit.run(&[&from_camera.data]).unwrap()[0], &Interpreter::new(&graph).run(&[image]).unwrap()[0].data[..]);
     assert_eq!(Vec::from_iter(internal::layers(jit.bundle()).iter().map(|layer| layer.kernel)), ["conv"]);
+}
+
+#[test]
+fn an_image_is_flattened_with_its_channels_first_by_reordering_the_weights() {
+    let mut network = Network::new(14);
+    let x = network.input([2, 6, 5, 3]);
+    let x = network.conv(x, ConvSpec::square(4, 3, 1));
+    let x = network.transposed(x, [0, 3, 1, 2]);
+    let x = network.reshape(x, [2, 48]);
+    let x = network.matmul(x, 5, Style::default());
+    let bundle = check(&network.finish([x]), "host", &tinsmith::Options::default()).bundle;
+    assert_eq!(Vec::from_iter(internal::layers(&bundle).iter().map(|layer| layer.kernel)), ["conv", "matmul"]);
 }
 
 #[test]

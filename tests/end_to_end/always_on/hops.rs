@@ -128,6 +128,25 @@ fn a_dilation_that_goes_through_the_batch_computes_one_row() {
 }
 
 #[test]
+fn a_causal_network_that_gives_its_last_step_computes_one_row_of_each_layer() {
+    let mut network = Network::new(13);
+    let x = network.input([1, 80, 1, 4]);
+    let mut x = network.slice(x, Slice { starts: vec![0, 1, 0, 0], steps: vec![1, 2, 1, 1] }, [1, 40, 1, 4]);
+    for dilation in [1, 2, 4] {
+        let causal = Axis { pad_before: 2 * dilation, ..along_time(3, 1, dilation).rows };
+        x = conv(&mut network, x, Window { rows: causal, columns: Axis::POINT });
+    }
+    let x = network.slice(x, Slice { starts: vec![0, 39, 0, 0], steps: vec![1; 4] }, [1, 1, 1, CHANNELS]);
+    let graph = dense_head(network, x);
+    for rows in [1, 2] {
+        let bundle = check_hop(&graph, "host", &hop(rows));
+        let hop = internal::contents(&bundle).hop.as_ref().unwrap();
+        assert!(hop.reusing.len() >= 3 && hop.reusing.iter().all(|layer| layer.computed_rows == 1), "{hop:?}");
+        assert!(hop.stops.is_empty(), "{hop:?}");
+    }
+}
+
+#[test]
 fn a_hop_of_the_whole_window_keeps_no_state() {
     assert_eq!(internal::contents(&check_hop(&temporal(), "host", &hop(44))).memory.state_size, 0);
 }
@@ -207,7 +226,8 @@ fn the_commands_take_new_rows_and_say_what_is_reused() {
     std::fs::copy(fixture("network_residual"), workspace.path("net.tflite")).unwrap();
     let summary = succeeds(&mut workspace.tinsmith("build digits.tflite --target cortex-m4f --hop 1 -o out"));
     assert!(summary.contains("each run takes 1 of the") && summary.contains("is computed whole"), "{summary}");
-    let verdict = json(&mut workspace.tinsmith("verify net.tflite --board mps2-an386 --hop 2 --samples 20"));
+    let verdict = json(&mut workspace.tinsmith("verify net.tflite --board mps2-an386 --hop 2"));
+    assert!(verdict["samples"].as_u64().unwrap() > 8);
     assert_eq!((&verdict["passed"], &verdict["sequence"]), (&true.into(), &true.into()));
 
     workspace.write("tinsmith.toml", "targets = ['rv32imc']\n[models.d]\npath = 'digits.tflite'\nhop = 2\nfeed = ['0']\nfast-ram = '1K'\nmax-step = 9000");

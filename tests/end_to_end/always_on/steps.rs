@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tinsmith::{Model, Options, internal};
 use tinsmith_board::Board;
 use tinsmith_graph::Graph;
-use tinsmith_testkit::{Activation, Network, ScanOrder, Style, Weights, random_inputs};
+use tinsmith_testkit::{Activation, FloatNetwork, Network, ScanOrder, Style, Weights, random_inputs};
 
 use super::{BOARDS, classifier, compile, options_with};
 use crate::support::{Workspace, check, fails, fixture, joined, json};
@@ -88,6 +88,24 @@ fn slow_helpers_are_allowed_for() {
             (compile(&graph, "cortex-m0plus", &bounded(least)).unwrap(), joined(&random_inputs(&graph, 0)));
         let longest = internal::longest_step(&bundle, Board::find(board).unwrap(), &[sample]).unwrap().unwrap();
         assert!(longest <= least, "{name}: {longest} cycles under a bound of {least}");
+    }
+}
+
+#[test]
+fn products_of_subnormal_floats_are_allowed_for() {
+    let graph = FloatNetwork::of(&[1, 256], |network, x| network.map(&[x], |x| &x[0] * &x[0]));
+    let (bundle, sample) = (compile(&graph, "cortex-m3", &bounded(20_000)).unwrap(), 1_u32.to_le_bytes().repeat(256));
+    let longest = internal::longest_step(&bundle, Board::find("mps2-an385").unwrap(), &[sample]).unwrap().unwrap();
+    assert!((10_000..=20_000).contains(&longest), "{longest}");
+}
+
+#[test]
+fn the_least_bound_with_a_fed_input_builds() {
+    let graph = FloatNetwork::of(&[1, 256], |network, x| network.map(&[x], |x| x[0].max(0.0)));
+    let fed = |cycles| options_with(|options| (options.max_step, options.feed) = (Some(cycles), vec!["0".into()]));
+    let least = internal::least_step(&compile(&graph, "cortex-m7", &fed(1)).unwrap_err()).unwrap();
+    for cycles in [least, least + 100, 2500, 5000] {
+        compile(&graph, "cortex-m7", &fed(cycles)).unwrap();
     }
 }
 

@@ -13,6 +13,7 @@ mod concats;
 mod crops;
 pub mod dead;
 mod dilations;
+mod flattening;
 mod float_products;
 pub mod formulas;
 pub mod hop;
@@ -69,6 +70,7 @@ pub const SIMPLIFY: &[(&str, Pass)] = &[
 
 const SPECIALISE: &[(&str, Pass)] = &[
     ("remove unread carried values", carries::remove_unread),
+    ("absorb transposes into dense layers", flattening::absorb_transposes),
     ("absorb crops", crops::absorb),
     ("fuse formulas", formulas::fuse),
     ("tabulate", formulas::tabulate),

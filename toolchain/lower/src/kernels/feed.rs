@@ -10,8 +10,10 @@ use crate::isa::Machine;
 
 /// Under a bound on the steps, the program's function is allowed these cycles for each byte, which a plain loop takes.
 const CYCLES_PER_BYTE: u64 = 12;
-/// It is then asked for so few rows at once that they take at most this fraction of a step.
+/// It is then asked for so few rows at once that they take at most this fraction of a step, less these cycles. So a
+/// greater bound is never harder to meet.
 const STEP_FRACTION: u64 = 4;
+const RESERVED_CYCLES: u64 = 2000;
 
 pub struct Feed {
     input: usize,
@@ -25,7 +27,9 @@ impl Feed {
     pub fn new(input: usize, ty: &TensorType, max_step: Option<u64>) -> Self {
         let rows = input_rows(&ty.shape);
         let row_bytes = ty.bytes() / rows;
-        let fitting = max_step.map_or(u64::MAX, |cycles| cycles / STEP_FRACTION / CYCLES_PER_BYTE / row_bytes as u64);
+        let fitting = max_step.map_or(u64::MAX, |cycles| {
+            cycles.saturating_sub(RESERVED_CYCLES) / STEP_FRACTION / CYCLES_PER_BYTE / row_bytes as u64
+        });
         Self { input, rows, row_bytes, most_rows: fitting.clamp(1, rows as u64) as usize }
     }
 

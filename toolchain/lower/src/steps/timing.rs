@@ -26,7 +26,10 @@ const MULTIPLY: [u64; 2] = [3, 260];
 const LONG_MULTIPLY: [u64; 2] = [14, 90];
 const DIVIDE: [u64; 2] = [24, 410];
 const FLOAT_ADD: [u64; 2] = [4, 170];
-const FLOAT_MULTIPLY: [u64; 2] = [4, 230];
+/// Thumb-2's routine shifts a subnormal factor into place a bit at a time.
+const FLOAT_MULTIPLY: [u64; 2] = [4, 420];
+/// An operation inside a function of libjit, few of whose operands can be subnormal.
+const FLOAT_OPERATION: [u64; 2] = [4, 200];
 const FLOAT_DIVIDE: [u64; 2] = [24, 700];
 const FLOAT_COMPARE: [u64; 2] = [6, 90];
 const FLOAT_CAST: [u64; 2] = [14, 330];
@@ -260,7 +263,7 @@ impl Timing {
             "float_sin" | "float_cos" => (40, 300 + 3 * LONG_MULTIPLY[1] + LONG_FLOAT_CAST / 4),
             _ => (55, 300),
         };
-        CALL + others * self.instruction + float_operations * (self.float(FLOAT_ADD) + self.float(FLOAT_MULTIPLY)) / 2
+        CALL + others * self.instruction + float_operations * self.float(FLOAT_OPERATION)
     }
 }
 

@@ -127,7 +127,10 @@ impl Builder<'_> {
                     return self.graph.add_constant(self.rows_at_rest(result, rows));
                 }
                 Op::Pad(amounts) => amounts[map.axis] = padding,
-                Op::Slice(slice) => slice.starts[map.axis] = 0,
+                Op::Slice(slice) => {
+                    slice.starts[map.axis] = 0;
+                    slice.steps[map.axis] = if rows.len() == 1 { 1 } else { slice.steps[map.axis] };
+                }
                 _ => {}
             }
         }

@@ -25,7 +25,20 @@ pub fn row_map(
             None => {}
         }
     }
-    Err(obstacle)
+    let reaches =
+        Vec::from_iter((0..operands.len()).map(|operand| fixed_reach(formula, &analysis, operand, operands[operand]?)));
+    let picks_rows = obstacle == Obstacle::MixesRows && !shape.is_empty() && reaches.iter().any(Option::is_some);
+    if picks_rows { Ok(RowMap { axis: 0, reaches }) } else { Err(obstacle) }
+}
+
+/// All the rows that may be read of an operand, as a reach that does not advance.
+fn fixed_reach(formula: &Formula, analysis: &Analysis, operand: usize, motion: &Motion) -> Option<Reach> {
+    let bounds = formula
+        .reads()
+        .filter(|read| read.1 == operand)
+        .map(|(_, _, at)| analysis.bounds(at[motion.axis]).into_inner());
+    let (low, high) = bounds.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+    Some(Reach { stride: 0, offset: low as isize, span: low.abs_diff(high) as usize + 1, units_in_row: 1 })
 }
 
 fn is_index(formula: &Formula, register: Register, axis: usize) -> bool {

@@ -10,7 +10,7 @@ mod formulas;
 mod motion;
 mod pieces;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use tinsmith_graph::{Graph, Origin, Quantization, ValueId};
 
@@ -85,7 +85,7 @@ impl<'a> Sliding<'a> {
     pub fn new(graph: &'a Graph, hop: usize) -> Result<Self, String> {
         let mut this = Self::inputs_only(graph, hop)?;
         for (node, map) in graph.body.nodes.iter().zip(&mut this.maps) {
-            if node.inputs.iter().any(|id| this.motions.contains_key(id)) {
+            if node.inputs.iter().any(|id| this.motions.get(id).is_some_and(Motion::repeats_rows)) {
                 *map = Some(motion::follow(graph, node, &this.motions).map(|(map, motion)| {
                     this.motions.insert(node.outputs[0], motion);
                     map
@@ -121,14 +121,17 @@ impl<'a> Sliding<'a> {
                     let is_work = node.op != tinsmith_graph::Op::Reshape && computed < rows;
                     reusing.extend(is_work.then(|| (node.origin.clone(), [computed, rows])));
                 }
-                (Some(map), None) if node.inputs.iter().any(|id| schedules.contains_key(id)) => {
-                    stops.push((node.origin.clone(), map.as_ref().err().copied().unwrap_or(Obstacle::Cost)));
+                (Some(Err(obstacle)), None) => stops.push((node.origin.clone(), *obstacle)),
+                (Some(Ok(_)), None) if node.inputs.iter().any(|id| schedules.contains_key(id)) => {
+                    stops.push((node.origin.clone(), Obstacle::Cost));
                 }
                 _ => {}
             }
         }
-        reusing.dedup_by(|a, b| a.0 == b.0);
-        stops.dedup();
+        // One of the model's nodes may have become several.
+        let mut named = BTreeSet::new();
+        stops.retain(|(origin, _)| named.insert(origin.clone()));
+        reusing.retain(|(origin, _)| named.insert(origin.clone()));
         Slid { graph: build::graph(self, &maps, &schedules), reusing, stops }
     }
 }

@@ -22,6 +22,13 @@ pub struct Motion {
     pub steady: Range<usize>,
 }
 
+impl Motion {
+    /// Whether any row comes again in a later run. Otherwise the tensor's readers do not slide.
+    pub fn repeats_rows(&self) -> bool {
+        self.steady.len() > self.shift
+    }
+}
+
 /// The rows of an operand that each row of a result reads. Row `r` reads `span` *units* from unit `r * stride + offset`
 /// on. A unit is a whole row, except in a reshape, where it is an element.
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +88,8 @@ pub enum Obstacle {
     DependsOnPlace,
     Padding,
     Stride,
+    AllNew,
+    Channels,
     OtherOperand,
     Effect,
     Cost,
@@ -93,6 +102,8 @@ impl fmt::Display for Obstacle {
             Self::DependsOnPlace => "its rows depend on their place in the window",
             Self::Padding => "padding reaches all the rows that it could reuse",
             Self::Stride => "its stride does not divide the hop",
+            Self::AllNew => "the hop is so long that all its rows are new",
+            Self::Channels => "the rows are its channels; if time is the input's last axis, add --channels-last",
             Self::OtherOperand => "another of its operands does not slide along with the window",
             Self::Effect => "it is a loop, a branch, a check, a state or a function of yours",
             Self::Cost => "reuse would be no faster, or would not suit the limits or --optimize",
@@ -105,7 +116,7 @@ pub fn follow(graph: &Graph, node: &Node, motions: &HashMap<ValueId, Motion>) ->
     if !node.op.is_pure() {
         return Err(Obstacle::Effect);
     }
-    let operands = Vec::from_iter(node.inputs.iter().map(|id| motions.get(id)));
+    let operands = Vec::from_iter(node.inputs.iter().map(|id| motions.get(id).filter(|motion| motion.repeats_rows())));
     let map = match &node.op {
         Op::Formula(formula) => formulas::row_map(graph, node, formula, &operands)?,
         _ => row_map(graph, node, &operands)?,
@@ -115,18 +126,31 @@ pub fn follow(graph: &Graph, node: &Node, motions: &HashMap<ValueId, Motion>) ->
     if matches!(result.quantization, Some(Quantization::PerAxis { .. })) {
         return Err(Obstacle::DependsOnPlace);
     }
-    let followed = operands
-        .iter()
-        .zip(&map.reaches)
-        .filter_map(|(motion, reach)| Some((*reach)?.follow((*motion)?, map.axis, len)));
-    let all = followed.map(|motion| motion.ok_or(Obstacle::Stride));
-    let motion = all.reduce(|a, b| joined(a?, b?)).expect("an operand slides")?;
-    match motion.steady.len() {
-        steady if steady > motion.shift => Ok((map, motion)),
-        _ if len == 1 => Err(Obstacle::MixesRows),
-        _ if motion.steady.len() < len => Err(Obstacle::Padding),
-        _ => Err(Obstacle::Stride),
-    }
+    let sliding = || {
+        node.inputs
+            .iter()
+            .zip(&operands)
+            .zip(&map.reaches)
+            .filter_map(|((id, motion), reach)| Some((id, (*motion)?, (*reach)?)))
+    };
+    let followed = sliding().map(|(_, motion, reach)| match reach.stride {
+        0 => Err(Obstacle::MixesRows),
+        _ => reach.follow(motion, map.axis, len).ok_or(Obstacle::Stride),
+    });
+    let obstacle = match followed.reduce(|a, b| joined(a?, b?)).expect("an operand slides") {
+        Ok(motion) if motion.repeats_rows() => return Ok((map, motion)),
+        Ok(_) if len == 1 => Obstacle::MixesRows,
+        Ok(motion) if motion.steady.len() < len => Obstacle::Padding,
+        Ok(_) => Obstacle::AllNew,
+        Err(obstacle) => obstacle,
+    };
+    // A node that picks a few rows, such as the last step, repeats none. But it spares its operands the others.
+    let reads_few = sliding().all(|(&id, motion, reach)| {
+        let rows = graph[id].ty.shape[motion.axis];
+        2 * reach.sources(&(0..len), rows).len() <= rows
+    });
+    let still = Motion { axis: map.axis, shift: len, period: 1, steady: 0..0 };
+    if reads_few { Ok((map, still)) } else { Err(obstacle) }
 }
 
 /// The motion of what is computed from two tensors, row by row.
@@ -151,7 +175,8 @@ fn row_map(graph: &Graph, node: &Node, operands: &[Option<&Motion>]) -> Result<R
             }
             (axis, Reach::of(along))
         }
-        Op::Conv(_) | Op::Pool(_) => within(axis == 0)?,
+        Op::Conv(_) | Op::Pool(_) if axis == 0 => (axis, Reach::POINT),
+        Op::Conv(_) | Op::Pool(_) => return Err(Obstacle::Channels),
         Op::MatMul(_) if position > 0 => return Err(Obstacle::MixesRows),
         Op::MatMul(_) if graph[node.inputs[1]].ty.shape.len() > 2 && axis + 2 < input.len() => {
             return Err(Obstacle::DependsOnPlace);

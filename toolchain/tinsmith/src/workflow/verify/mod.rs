@@ -33,6 +33,9 @@ use crate::{Bundle, Error, Model};
 /// The default of `--samples`.
 pub const DEFAULT_SAMPLES: u32 = 8;
 
+/// The interpreter runs the whole model for each.
+const MAX_HOPS_TO_FILL: usize = 512;
+
 pub struct VerifyOptions {
     /// A file or a folder for each of the model's inputs, or one `.npz` file. With none, the samples are random.
     pub input: Vec<PathBuf>,
@@ -66,7 +69,7 @@ pub fn verify(subject: &Subject, options: &VerifyOptions, observer: Observer) ->
     let mut oracle = Oracle::new(graph, !is_sequence, options.time_limit);
     let (right, samples) = match inputs {
         Some(samples) => (oracle.run_all(&samples).map_err(oracle::advise)?, samples),
-        None => random_samples(&mut oracle, options)?,
+        None => random_samples(&mut oracle, options, hops_to_fill(&bundle, is_sequence))?,
     };
     emulation.options.resets_each_sample = has_state && !is_sequence;
     let runs = emulation.run_past_faults(&bundle, &samples)?;
@@ -148,8 +151,18 @@ fn read_expected(
     Ok(Some(expected.iter().map(|bytes| tensors(graph, &graph.body.outputs, bytes)).collect()))
 }
 
-/// Draws the random samples. Returns the interpreter's answers, and the samples.
-fn random_samples(oracle: &mut Oracle, options: &VerifyOptions) -> Result<(Vec<Answer>, Vec<Vec<u8>>), Error> {
+/// The runs before a sliding window is full, which would leave its older rows unchecked.
+fn hops_to_fill(bundle: &Bundle, is_sequence: bool) -> u32 {
+    let hop = bundle.contents.hop.as_ref().filter(|_| is_sequence);
+    hop.map_or(0, |hop| ((hop.window - 1) / hop.rows).min(MAX_HOPS_TO_FILL) as u32)
+}
+
+/// Draws the random samples, and `extra` more. Returns the interpreter's answers, and the samples.
+fn random_samples(
+    oracle: &mut Oracle,
+    options: &VerifyOptions,
+    extra: u32,
+) -> Result<(Vec<Answer>, Vec<Vec<u8>>), Error> {
     let graph = oracle.graph();
     let bytes: u64 = graph.body.inputs.iter().map(|&input| graph[input].ty.bytes() as u64).sum();
     let most = (MAX_FILE_BYTES / bytes.max(1)).max(1);
@@ -161,5 +174,5 @@ fn random_samples(oracle: &mut Oracle, options: &VerifyOptions) -> Result<(Vec<A
         let (sample, answer) = random.draw_and_run(oracle);
         Ok((answer.map_err(oracle::advise)?, sample))
     };
-    (0..options.samples).map(next).collect()
+    (0..options.samples + extra).map(next).collect()
 }
