@@ -11,6 +11,7 @@ use crate::support::{compare, joined, options};
 
 const COUNT: usize = 256;
 const HELIUM: &str = "mps3-an547";
+const NEON_32: [&str; 2] = ["virt-cortex-a7", "linux-armv7-neon"];
 const LOGISTIC: &str = "literal 1.0 $5: f32 = negate($1) $6: f32 = exp($5) $7: f32 = add($6, $4) $8: f32 = div($4, $7)";
 
 /// Each function, with how many floats away from the nearest its result may be.
@@ -64,7 +65,7 @@ fn operands(sample: usize) -> [Tensor; 2] {
 }
 
 fn check(board: &str, samples: usize, goal: Optimize) {
-    let flushes = board == HELIUM;
+    let flushes = board == HELIUM || NEON_32.contains(&board);
     let (graph, board) = (all_functions(), Board::find(board).unwrap());
     let bundle =
         internal::compile_for_board(&internal::model_from_graph(graph.clone()), &board, options(goal)).unwrap();
@@ -79,7 +80,7 @@ fn check(board: &str, samples: usize, goal: Optimize) {
             for (at, (got, expected)) in got.zip(expected.floats()).enumerate() {
                 let is_near =
                     got.to_bits().abs_diff(expected.to_bits()) <= bound || (got.is_nan() && expected.is_nan());
-                // Helium takes a subnormal number as 0, be it an argument, a result, or the remainder of a division.
+                // Helium and 32-bit Neon take a subnormal number as 0, be it an argument, a result, or the remainder of a division.
                 let is_tiny = |x: f32| x.abs() < f32::MIN_POSITIVE;
                 let argument = arguments[at];
                 let is_flushed = match call {
@@ -87,6 +88,8 @@ fn check(board: &str, samples: usize, goal: Optimize) {
                     "div($1, $3)" if flushes && argument.abs() < 1e-30 => {
                         got.to_bits().abs_diff(expected.to_bits()) <= 1
                     }
+                    // Without a fused multiply-add, the product that corrects the argument is flushed too.
+                    "erf($1)" if board.name == NEON_32[1] && argument.abs() < 1e-37 => got == argument,
                     _ => (flushes || call == LOGISTIC) && is_tiny(got) && is_tiny(expected),
                 };
                 assert!(
@@ -108,11 +111,14 @@ fn on_the_host() {
 #[test]
 fn with_an_fpu() {
     check("mps2-an386", 20, Optimize::Speed);
+    check("sim-esp32", 20, Optimize::Speed);
 }
 
 #[test]
 fn on_vectors() {
-    for (board, samples) in [(HELIUM, 100), ("virt-cortex-a53", 20), ("virt-rv32gcv", 20)] {
+    for (board, samples) in
+        [(HELIUM, 100), ("virt-cortex-a53", 20), ("virt-rv32gcv", 20), (NEON_32[0], 20), (NEON_32[1], 20)]
+    {
         check(board, samples, Optimize::Speed);
     }
 }
@@ -152,7 +158,7 @@ fn narrow_integers_saturate_on_vectors() {
     };
     let nodes: String = ["i8", "u8", "i16", "u16"].into_iter().enumerate().map(node).collect();
     let graph = format!("version 1 graph (%0: f32[19]) {{ {nodes} return (%1, %2, %3, %4) }}").parse().unwrap();
-    for board in ["virt-rv32gcv", "mps3-an547"] {
+    for board in ["virt-rv32gcv", "mps3-an547", "virt-cortex-a7"] {
         crate::support::check(&graph, board, &Options::default());
     }
 }

@@ -197,8 +197,34 @@ fn dot_product() {
 }
 
 #[test]
+fn matrix_multiply() {
+    Assembly::for_target("aarch64-i8mm").has(&["smmla"]);
+    Assembly::for_target("cortex-a76").lacks(&["smmla"]);
+}
+
+#[test]
+fn neon_on_32_bits() {
+    const NEON: &[&str] = &["vmull", "vmlal", "vpadal", "vqrdmulh", "vqmovn"];
+    for target in ["cortex-a7", "armv7-neon-linux"] {
+        Assembly::for_target(target).has(NEON).lacks(&["smlad"]);
+    }
+    Assembly::for_target("armv7-linux").has(&["smlad"]).lacks(NEON);
+}
+
+#[test]
+fn mac16() {
+    let [.., short_sums] = tile_edges::floats_and_int16();
+    for (assembly, bits) in [(Assembly::for_target("esp32"), ", 7"), (Assembly::of(short_sums, "esp32s3"), ", 15")] {
+        assert!(assembly.has(&["loopnez", "mulsh"]).0.contains("mula.dd.hh.ldinc"));
+        assert!(assembly.0.lines().any(|line| line.contains("clamps") && line.ends_with(bits)));
+    }
+}
+
+#[test]
 fn risc_v_multiplies() {
     Assembly::for_target("rv32imc").has(&["mul", "mulh"]);
+    Assembly::for_target("rv32emc").has(&["mul", "mulh"]);
+    Assembly::for_target("rv32ec").lacks(&["mul", "mulh"]);
     Assembly::for_file("riscv32-unknown-none-elf", "generic-rv32", &["+c"]).lacks(&["mul", "mulh"]);
 }
 
@@ -245,6 +271,8 @@ fn float_products_use_the_widest_multiply_add() {
     assembly("cortex-m55").has(&["vfma", "vldrw"]).lacks(&["vmul"]);
     assembly("rv32gcv").has(&["vle32"]).lacks(&["vfmul"]);
     assembly("cortex-a76").has(&["fmla"]).lacks(&["fmul"]);
+    assert!(assembly("cortex-a7").0.contains("vfma.f32\tq"));
+    assert!(assembly("esp32").0.contains("madd.s"));
     Assembly::of(tile_edges::computed_floats(), "cortex-m55").has(&["vfma"]);
 }
 

@@ -124,7 +124,10 @@ fn cortex_m() {
 fn risc_v() {
     let base = "triple = 'riscv32-unknown-none-elf'\ncpu = 'generic-rv32'\nabi = 'ilp32'\n";
     let (zbb, wide) = (format!("{base}features = ['+m', '+zbb']"), format!("{base}features = ['+v', '+zvl256b']"));
-    let bundles = Bundles::new(|name| name.starts_with("rv32") || name == "hazard3", &[("zbb", &zbb), ("wide", &wide)]);
+    let bundles = Bundles::new(
+        |name| name.starts_with("rv32i") || ["rv32gcv", "hazard3"].contains(&name),
+        &[("zbb", &zbb), ("wide", &wide)],
+    );
     let rows = [
         ("-march=rv32im", ""),
         ("-march=rv32ic", ""),
@@ -141,22 +144,31 @@ fn risc_v() {
         ("-march=rv32imafdc", "imc imac imafc zbb hazard3 gcv wide"),
     ];
     bundles.check(&["riscv64-unknown-elf-gcc -mabi=ilp32", "clang-22 -ferror-limit=0 --target=riscv32"], "rv32", &rows);
+
+    let rows = [("-march=rv32em", ""), ("-march=rv32ec", "ec"), ("-march=rv32emc", "ec emc")];
+    Bundles::new(|name| name.starts_with("rv32e"), &[]).check(&["riscv64-unknown-elf-gcc -mabi=ilp32e"], "rv32", &rows);
 }
 
 #[test]
 fn cortex_a() {
-    let bundles = Bundles::new(|name| name.starts_with("cortex-a"), &[]);
-    let rows =
-        [("", "a53 a76"), ("-mcpu=cortex-a53", "a53"), ("-mcpu=cortex-a55", "a53 a76"), ("-march=armv8-a+nosimd", "")];
+    let bundles = Bundles::new(|name| ["cortex-a53", "cortex-a76", "aarch64-i8mm"].contains(&name), &[]);
+    let rows = [
+        ("", "a53 a76 aarch64-i8mm"),
+        ("-mcpu=cortex-a710", "a53 a76 aarch64-i8mm"),
+        ("-mcpu=cortex-a53", "a53"),
+        ("-mcpu=cortex-a55", "a53 a76"),
+        ("-march=armv8-a+nosimd", ""),
+    ];
     bundles.check(&["clang-22 --target=aarch64-none-elf"], "cortex-", &rows);
 
     let a7 = ("a7", "triple = 'armv7a-unknown-linux-gnueabihf'\ncpu = 'cortex-a7'");
-    let bundles = Bundles::new(|name| name == "armv7-linux", &[a7]);
+    let bundles = Bundles::new(|name| name.starts_with("armv7-"), &[a7]);
     let rows = [
         ("-mcpu=arm1176jzf-s", ""),
-        ("", "armv7-linux a7"),
-        ("-mcpu=cortex-a9", "armv7-linux"),
-        ("-mcpu=cortex-a15", "armv7-linux a7"),
+        ("", "armv7-linux armv7-neon-linux a7"),
+        ("-mcpu=cortex-a9", "armv7-linux armv7-neon-linux"),
+        ("-mcpu=cortex-a15", "armv7-linux armv7-neon-linux a7"),
+        ("-mcpu=cortex-a15 -mfpu=vfpv4", "armv7-linux a7"),
     ];
     bundles.check(&["clang-22 --target=arm-linux-gnueabihf"], "cortex-", &rows);
 }
@@ -170,6 +182,8 @@ fn the_flags_in_the_manual_are_accepted() {
         let flags = row.rsplit('`').nth(1).unwrap();
         let compilers = match flags {
             "cc" => vec!["cc".to_owned()],
+            // Debian has only the ESP8266's compiler.
+            _ if flags.starts_with("xtensa-") => vec!["xtensa-lx106-elf-gcc".to_owned()],
             _ if flags.starts_with("--target") => vec![format!("clang-22 {flags}")],
             _ if flags.contains("=rv") => vec![format!("riscv64-unknown-elf-gcc {flags}")],
             _ => vec![format!("{ARM_GCC} {flags}"), format!("{ARM_GCC} {flags} -mfloat-abi=soft")],

@@ -52,3 +52,4 @@ mod tflite_options;
 mod tile_edges;
 mod unix;
 mod unusual_files;
+mod xtensa;

@@ -320,6 +320,8 @@ fn a_target_that_a_package_cannot_serve_is_refused() {
     let workspace = Workspace::new();
     for (system, target, advice) in [
         ("zephyr", "host", "bare-metal"),
+        ("zephyr", "esp32", "Arm or RISC-V"),
+        ("image", "esp32", "Cortex-M"),
         ("esp-idf", "cortex-m4f", "rv32imc"),
         ("esp-idf", "rv32gcv", "rv32imc"),
         ("esp-idf", "hazard3", "rv32imc"),

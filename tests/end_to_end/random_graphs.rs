@@ -61,6 +61,13 @@ test_boards! {
     rv64gc: "virt-rv64gc", 2200..2202;
     armv7_linux: "linux-armv7", 2300..2302;
     aarch64_linux: "linux-aarch64", 2400..2402;
+    esp32: "sim-esp32", 2600..2603;
+    esp32s3: "sim-esp32s3", 2700..2701;
+    cortex_a7: "virt-cortex-a7", 2800..2802;
+    armv7_neon_linux: "linux-armv7-neon", 2900..2901;
+    aarch64_i8mm: "virt-aarch64-i8mm", 3000..3002;
+    rv32ec: "virt-rv32ec", 3100..3101;
+    rv32emc: "virt-rv32emc", 3200..3202;
 }
 
 #[test]

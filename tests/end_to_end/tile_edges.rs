@@ -74,6 +74,9 @@ test_instruction_sets! {
     rvv: "virt-rv32gcv",
     neon: "virt-cortex-a53",
     dot_product: "virt-cortex-a76",
+    i8mm: "virt-aarch64-i8mm",
+    neon32: "virt-cortex-a7",
+    mac16: "sim-esp32",
     host: "host",
 }
 
@@ -117,9 +120,16 @@ fn four_bit_weights_take_half_the_flash() {
         let output = network.matmul(input, 64, Style { weights, ..Style::default() });
         check(&network.finish([output]), board, &Options::default()).bundle.flash_size()
     };
-    for board in
-        ["microbit-large", "mps2-an385", "mps2-an386", "mps3-an547", "virt-rv32imc", "virt-rv32gcv", "virt-cortex-a76"]
-    {
+    for board in [
+        "microbit-large",
+        "mps2-an385",
+        "mps2-an386",
+        "mps3-an547",
+        "virt-rv32imc",
+        "virt-rv32gcv",
+        "virt-cortex-a76",
+        "sim-esp32",
+    ] {
         let [bytes, nibbles] = [Weights::Ordinary, Weights::FourBit].map(|weights| flash(weights, board));
         assert!(nibbles + 7000 < bytes, "{board}: {nibbles} and {bytes}");
     }
@@ -127,8 +137,17 @@ fn four_bit_weights_take_half_the_flash() {
 
 #[test]
 fn floats_and_int16() {
-    let boards =
-        ["host", "microbit-large", "mps2-an386", "mps3-an547", "virt-rv32imc", "virt-rv32gcv", "virt-cortex-a53"];
+    let boards = [
+        "host",
+        "microbit-large",
+        "mps2-an386",
+        "mps3-an547",
+        "virt-rv32imc",
+        "virt-rv32gcv",
+        "virt-cortex-a53",
+        "virt-cortex-a7",
+        "sim-esp32",
+    ];
     for (kind, graph) in tile_edges::floats_and_int16().iter().enumerate() {
         for (index, board) in boards.into_iter().enumerate() {
             check(graph, board, &options(GOALS[kind * index % GOALS.len()]));
@@ -138,7 +157,7 @@ fn floats_and_int16() {
 
 #[test]
 fn int16_tiles() {
-    for board in ["mps2-an386", "mps3-an547"] {
+    for board in ["mps2-an386", "mps3-an547", "sim-esp32"] {
         for graph in tile_edges::int16_tiles(&sizes(board, Element::I16)) {
             check(&graph, board, &Options::default());
         }
@@ -149,7 +168,7 @@ fn int16_tiles() {
 fn far_offsets_and_long_sums() {
     let graph = tile_edges::far_offsets_and_long_sums();
     // Their assembly has offsets of our own. Elsewhere LLVM fits them.
-    for board in ["microbit-large", "mps2-an386", "mps3-an547"] {
+    for board in ["microbit-large", "mps2-an386", "mps3-an547", "sim-esp32"] {
         check(&graph, board, &Options::default());
     }
 }

@@ -12,7 +12,7 @@ use tinsmith_target::Target;
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// A target for each instruction set.
-const TARGETS: [&str; 10] = [
+const TARGETS: [&str; 13] = [
     "cortex-m0plus",
     "cortex-m3",
     "cortex-m4f",
@@ -22,6 +22,9 @@ const TARGETS: [&str; 10] = [
     "rv32gcv",
     "cortex-a53",
     "cortex-a76",
+    "aarch64-i8mm",
+    "cortex-a7",
+    "esp32",
     "host",
 ];
 

@@ -3,10 +3,9 @@
 
 #include "config.h"
 #include "core.h"
+#include "semihosting.h"
 #include "system.h"
 
-enum operation { OPEN = 0x01, WRITE_TEXT = 0x04, WRITE = 0x05, READ = 0x06, EXIT_EXTENDED = 0x20 };
-enum mode { READ_BINARY = 1, WRITE_BINARY = 5 };
 enum { APPLICATION_EXIT = 0x20026 };
 
 /* The harness's own frames come on top of what it paints. */

@@ -4,7 +4,7 @@ ENTRY(start)
 SECTIONS
 {
     .boot : { KEEP(*(.boot)) KEEP(*(.boot.*)) } > BOOT
-    .text : { *(.text .text.*) } > FLASH
+    .text : { *(.literal .literal.*) *(.text .text.*) } > FLASH
     .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } > FLASH
     .ARM.exidx : { *(.ARM.exidx .ARM.exidx.*) } > FLASH
 

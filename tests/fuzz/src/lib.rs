@@ -11,11 +11,14 @@ use tinsmith_lower::Arena;
 use tinsmith_target::{Architecture, Core};
 
 /// There is one core for each family of kernels, with the features that lowering asks about.
-const CORES: [(Architecture, &str); 7] = [
+const CORES: [(Architecture, &str); 10] = [
     (Architecture::Thumb, "v6 strict-align"),
     (Architecture::Thumb, "v6 thumb2 dsp vfp2sp"),
     (Architecture::Thumb, "v6 thumb2 dsp vfp2sp mve mve.fp"),
     (Architecture::AArch64, "fp-armv8 neon dotprod"),
+    (Architecture::AArch64, "fp-armv8 neon dotprod i8mm"),
+    (Architecture::Thumb, "v6 thumb2 dsp vfp2sp neon vfp4"),
+    (Architecture::Xtensa, "mac16 fp"),
     (Architecture::RiscV32, "m"),
     (Architecture::RiscV32, "m f v"),
     (Architecture::X86_64, "sse2 avx2 fma"),

@@ -63,7 +63,7 @@ fn how_to_install(program: &str) -> Option<String> {
         "riscv64-unknown-elf-gcc" => "gcc-riscv64-unknown-elf",
         "clang-22" => "clang-22 lld-22",
         "qemu-system-arm" | "qemu-system-aarch64" => "qemu-system-arm",
-        "qemu-system-riscv32" | "qemu-system-riscv64" => "qemu-system-misc",
+        "qemu-system-riscv32" | "qemu-system-riscv64" | "qemu-system-xtensa" => "qemu-system-misc",
         "qemu-arm" | "qemu-aarch64" | "qemu-riscv64" => "qemu-user",
         _ => return None,
     }))

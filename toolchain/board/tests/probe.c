@@ -19,6 +19,10 @@ static void spin(uintptr_t turns) {
     __asm__ volatile("1: subs %0, %0, #1; b.ne 1b" : "+r"(turns)::"cc");
 #elif defined(__riscv)
     __asm__ volatile("1: addi %0, %0, -1; bnez %0, 1b" : "+r"(turns));
+#elif defined(__XTENSA__)
+    /* Each pass is two turns. Its `mulsh a8, a8, a8` must count as one instruction, though the board does it in a trap. */
+    uintptr_t passes = (turns + 1) / 2;
+    __asm__ volatile("1: .byte 0x80, 0x88, 0xb2\n nop\n addi %0, %0, -1\n bnez %0, 1b" : "+r"(passes)::"a8");
 #else
     (void)turns;
 #endif
@@ -39,7 +43,12 @@ int probe_run(void *arena, void *state) {
     case OVERRUN_ARENA: ((uint8_t *)arena)[16] = 0; break;
     case UNDERRUN_STATE: ((uint8_t *)state)[-1] = 0; break;
     case FAIL: return -7;
+#ifdef __XTENSA__
+    /* Clang would call `abort`. */
+    case TRAP: __asm__ volatile("ill"); break;
+#else
     case TRAP: __builtin_trap();
+#endif
     case HANG: for (;;) __asm__ volatile("");
     case SHOW_SCRATCH: *result = words[3]; break;
 #ifdef __riscv

@@ -75,7 +75,7 @@ const RISCV_EXTENSIONS: &str = "v zba zbb zbkb zbs zcb zclsd zcmp zcmt zdinx zfa
 const RISCV_SUBSETS: [(&str, &str); 2] = [("m", "zmmul"), ("v", "zve32x zve32f zve64x zve64f zve64d")];
 
 /// The features that a library for this core needs. x86 has none, since programs are built for its baseline whatever
-/// they run on.
+/// they run on. Nor has Xtensa, whose compilers need not define a macro for any of its options.
 pub(crate) fn needs(core: &Core) -> Vec<Need> {
     match core.architecture {
         Architecture::Thumb | Architecture::Arm => arm_needs(core).map(Need::Arm).collect(),
@@ -83,7 +83,7 @@ pub(crate) fn needs(core: &Core) -> Vec<Need> {
             AARCH64_PARTS.into_iter().filter(|part| core.has(part.feature)).map(Need::AArch64).collect()
         }
         Architecture::RiscV32 | Architecture::RiscV64 => riscv_needs(core).into_iter().map(Need::RiscV).collect(),
-        Architecture::X86_64 => Vec::new(),
+        Architecture::X86_64 | Architecture::Xtensa => Vec::new(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Checks an object against what the header promises, and measures it.
 
-use goblin::elf::header::{EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, ET_REL, machine_to_str};
+use goblin::elf::header::{EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, EM_XTENSA, ET_REL, machine_to_str};
 use goblin::elf::section_header::{SHN_COMMON, SHN_UNDEF};
 use goblin::elf::sym::STB_LOCAL;
 use goblin::elf::{Elf, SectionHeader};
@@ -99,6 +99,7 @@ pub(crate) fn check_machine(elf: &Elf, architecture: Architecture) -> Result<(),
         Architecture::AArch64 => EM_AARCH64,
         Architecture::RiscV32 | Architecture::RiscV64 => EM_RISCV,
         Architecture::X86_64 => EM_X86_64,
+        Architecture::Xtensa => EM_XTENSA,
     };
     let describe = |relocatable, little_endian, is_64, machine| {
         let kind = if relocatable { "relocatable" } else { "linked" };
@@ -122,7 +123,7 @@ pub(crate) fn check_abi(flags: u32, target: &Target) -> Result<(), ObjectError> 
                 _ => 0,
             },
         ),
-        Architecture::AArch64 | Architecture::X86_64 => (u32::MAX, 0),
+        Architecture::AArch64 | Architecture::X86_64 | Architecture::Xtensa => (u32::MAX, 0),
     };
     if flags & mask == expected { Ok(()) } else { Err(ObjectError::Abi { flags, abi: target.abi.clone() }) }
 }

@@ -91,9 +91,14 @@ const LIBGCC_RISCV: &[Group] = &[
     ("__floatundidf", 892),
 ];
 
+/// Only floats need helpers here. No libgcc for the ESP32 is at hand to measure, so the sizes are RISC-V's, whose
+/// routines have no FPU to help them.
+const LIBGCC_XTENSA: &[Group] =
+    &[("__divsf3", 1516), ("__fixsfdi __fixunssfdi", 420), ("__floatdisf", 844), ("__floatundisf", 784)];
+
 /// Whether a library for any target may call it.
 pub(crate) fn is_routine(symbol: &str) -> bool {
-    let tables = [LINKER, C_LIBRARY, C_LIBRARY_AEABI, LIBGCC_ARM, LIBGCC_RISCV];
+    let tables = [LINKER, C_LIBRARY, C_LIBRARY_AEABI, LIBGCC_ARM, LIBGCC_RISCV, LIBGCC_XTENSA];
     tables.into_iter().flatten().any(|group| defines(group, symbol))
 }
 
@@ -107,6 +112,7 @@ pub(crate) fn flash_bound(architecture: Architecture, symbols: &[String]) -> Res
         Architecture::Thumb | Architecture::Arm => &[LINKER, C_LIBRARY, C_LIBRARY_AEABI, LIBGCC_ARM],
         Architecture::RiscV32 | Architecture::RiscV64 => &[LINKER, C_LIBRARY, LIBGCC_RISCV],
         Architecture::AArch64 | Architecture::X86_64 => &[LINKER, C_LIBRARY],
+        Architecture::Xtensa => &[C_LIBRARY, LIBGCC_XTENSA],
     };
     let groups = || tables.iter().copied().flatten();
     let unknown = symbols.iter().filter(|symbol| !groups().any(|group| defines(group, symbol)));
@@ -149,13 +155,24 @@ mod tests {
 
     #[test]
     fn arm_helpers_exist_and_are_within_their_bounds() {
-        let cores = ["-mcpu=cortex-m0plus", "-mcpu=cortex-m23", "-mcpu=cortex-m3", "-mcpu=cortex-m55 -mfloat-abi=hard"];
+        let cores = [
+            "-mcpu=cortex-m0plus",
+            "-mcpu=cortex-m23",
+            "-mcpu=cortex-m3",
+            "-mcpu=cortex-m55 -mfloat-abi=hard",
+            "-mcpu=cortex-a7 -mthumb -mfloat-abi=hard",
+        ];
         check_against_libgcc("arm-none-eabi-gcc", &cores, LIBGCC_ARM);
     }
 
     #[test]
     fn riscv_helpers_exist_and_are_within_their_bounds() {
-        let cores = ["-march=rv32i -mabi=ilp32", "-march=rv32imc -mabi=ilp32"];
+        let cores = [
+            "-march=rv32i -mabi=ilp32",
+            "-march=rv32imc -mabi=ilp32",
+            "-march=rv32ec -mabi=ilp32e",
+            "-march=rv32emc -mabi=ilp32e",
+        ];
         check_against_libgcc("riscv64-unknown-elf-gcc", &cores, LIBGCC_RISCV);
     }
 }

@@ -51,7 +51,9 @@ impl Disassembler {
             Architecture::AArch64 => (c"aarch64-none-elf", c"generic", c"+all"),
             Architecture::RiscV32 => (c"riscv32-none-elf", c"generic-rv32", RISCV_EXTENSIONS),
             Architecture::RiscV64 => (c"riscv64-none-elf", c"generic-rv64", RISCV_EXTENSIONS),
-            Architecture::Arm | Architecture::X86_64 => unreachable!("no model is for {architecture:?}"),
+            Architecture::Arm | Architecture::X86_64 | Architecture::Xtensa => {
+                unreachable!("no model is for {architecture:?}")
+            }
         };
         let [triple, cpu, features] = [triple, cpu, features].map(CStr::as_ptr);
         // SAFETY: the strings are static, and there are no callbacks.

@@ -21,7 +21,9 @@ impl Model {
         let model = Self { pipeline: target.pipeline, architecture: target.architecture };
         let knows_instructions = match model.pipeline {
             CortexM0plus | CortexM3 | CortexM4 | CortexM7 | CortexM55 => model.architecture == Architecture::Thumb,
-            CortexA53 | CortexA76 => model.architecture == Architecture::AArch64,
+            CortexA53 | CortexA76 => {
+                model.architecture == Architecture::AArch64 && !target.features.iter().any(|change| change == "+i8mm")
+            }
             Cv32e40p => model.architecture.is_riscv(),
         };
         if knows_instructions { Ok(model) } else { Err(Error::OtherInstructionSet { core: model.core() }) }

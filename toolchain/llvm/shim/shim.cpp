@@ -9,12 +9,25 @@
 #include <llvm/CodeGen/TargetFrameLowering.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/MC/MCAsmBackend.h>
 #include <llvm/MC/MCAsmInfo.h>
+#include <llvm/MC/MCCodeEmitter.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCObjectFileInfo.h>
+#include <llvm/MC/MCObjectWriter.h>
+#include <llvm/MC/MCParser/MCAsmParser.h>
+#include <llvm/MC/MCParser/MCTargetAsmParser.h>
+#include <llvm/MC/MCStreamer.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/RISCVISAInfo.h>
 
@@ -156,6 +169,16 @@ std::unique_ptr<MCSubtargetInfo> subtarget(LLVMTargetRef target, const char *tri
     return std::unique_ptr<MCSubtargetInfo>(backend.createMCSubtargetInfo(Triple(triple), cpu, features));
 }
 
+// Passes an operand of at most 32 bits through empty assembly, so that its user knows nothing of it.
+void hide(Use &operand, bool isSigned = false) {
+    IRBuilder<> builder(cast<Instruction>(operand.getUser()));
+    Type *word = builder.getInt32Ty();
+    const bool isFloat = operand->getType()->isFloatTy();
+    Value *bits = isFloat ? builder.CreateBitCast(operand, word) : builder.CreateIntCast(operand, word, isSigned);
+    bits = builder.CreateCall(InlineAsm::get(FunctionType::get(word, word, false), "", "=r,0", false), bits);
+    operand = isFloat ? builder.CreateBitCast(bits, operand->getType()) : bits;
+}
+
 TargetMachine &unwrap(LLVMTargetMachineRef machine) { return *reinterpret_cast<TargetMachine *>(machine); }
 
 } // namespace
@@ -198,6 +221,24 @@ void tinsmith_erase_named_metadata(LLVMModuleRef module) {
     for (NamedMDNode &node : make_early_inc_range(llvm::unwrap(module)->named_metadata())) node.eraseFromParent();
 }
 
+void tinsmith_hide_float_choices(LLVMModuleRef module) {
+    for (Function &function : *llvm::unwrap(module)) {
+        for (Instruction &instruction : instructions(function)) {
+            if (!instruction.getType()->isFloatTy()) continue;
+            // A copy of a sign onto a constant becomes such a choice, and so does the conversion of a comparison.
+            const auto *intrinsic = dyn_cast<IntrinsicInst>(&instruction);
+            if (isa<SelectInst>(instruction) || (intrinsic && intrinsic->getIntrinsicID() == Intrinsic::copysign)) {
+                for (Use &operand : instruction.operands()) {
+                    if (isa<ConstantFP>(operand)) hide(operand);
+                }
+            } else if (isa<SIToFPInst, UIToFPInst>(instruction)) {
+                Use &integer = instruction.getOperandUse(0);
+                if (integer->getType()->getIntegerBitWidth() <= 32) hide(integer, isa<SIToFPInst>(instruction));
+            }
+        }
+    }
+}
+
 void tinsmith_emit(LLVMTargetMachineRef machine, LLVMModuleRef module, bool assembly, Sink file, Sink frames) {
     SmallString<0> bytes;
     raw_svector_ostream stream(bytes);
@@ -210,5 +251,38 @@ void tinsmith_emit(LLVMTargetMachineRef machine, LLVMModuleRef module, bool asse
         generator.run(*llvm::unwrap(module));
     }
     file(bytes);
+}
+
+void tinsmith_assemble(LLVMTargetMachineRef reference, const char *text, size_t length, Sink object, Sink problems) {
+    const TargetMachine &machine = unwrap(reference);
+    const Target &backend = machine.getTarget();
+    const MCSubtargetInfo &core = *machine.getMCSubtargetInfo();
+    const MCTargetOptions &options = machine.Options.MCOptions;
+
+    SourceMgr source;
+    source.AddNewSourceBuffer(MemoryBuffer::getMemBufferCopy(StringRef(text, length)), SMLoc());
+    static constexpr auto report = [](const SMDiagnostic &problem, void *sink) {
+        (*static_cast<Sink *>(sink))((problem.getMessage() + ": " + problem.getLineContents().trim()).str());
+    };
+    source.setDiagHandler(report, &problems);
+    MCContext context(machine.getTargetTriple(), machine.getMCAsmInfo(), machine.getMCRegisterInfo(), &core, &source,
+                      &options);
+    context.setDiagnosticHandler([&](const SMDiagnostic &problem, auto &&...) { report(problem, &problems); });
+    const std::unique_ptr<MCObjectFileInfo> format(backend.createMCObjectFileInfo(context, false));
+    context.setObjectFileInfo(format.get());
+
+    SmallString<0> bytes;
+    raw_svector_ostream stream(bytes);
+    std::unique_ptr<MCAsmBackend> layout(backend.createMCAsmBackend(core, *machine.getMCRegisterInfo(), options));
+    std::unique_ptr<MCCodeEmitter> encoder(backend.createMCCodeEmitter(*machine.getMCInstrInfo(), context));
+    std::unique_ptr<MCObjectWriter> writer = layout->createObjectWriter(stream);
+    const std::unique_ptr<MCStreamer> streamer(backend.createMCObjectStreamer(
+        machine.getTargetTriple(), context, std::move(layout), std::move(writer), std::move(encoder), core));
+    const std::unique_ptr<MCAsmParser> parser(createMCAsmParser(source, context, *streamer, *machine.getMCAsmInfo()));
+    const std::unique_ptr<MCTargetAsmParser> instructions(
+        backend.createMCAsmParser(core, *parser, *machine.getMCInstrInfo(), options));
+    parser->setTargetParser(*instructions);
+    if (parser->Run(false)) return problems("the assembler failed");
+    object(bytes);
 }
 }

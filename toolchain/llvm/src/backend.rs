@@ -3,12 +3,12 @@
 use inkwell::module::{Linkage, Module};
 use inkwell::targets::FileType;
 use tinsmith_loops as loops;
-use tinsmith_target::{Core, Target};
+use tinsmith_target::{Architecture, Core, Target};
 
 use crate::features::Processor;
-use crate::ffi::Session;
+use crate::ffi::{self, Session};
 use crate::machine::Machine;
-use crate::{Data, Error, data, elf, libjit, sections, stack, translate};
+use crate::{Data, Error, data, elf, libjit, sections, stack, translate, xtensa};
 
 /// The passes for the module's own functions. These come tiled, unrolled and vectorised, so this only tidies them.
 /// It leaves out all that would undo that work: unrolling, vectorisers, reassociation, turning loops into `memcpy`,
@@ -81,15 +81,18 @@ impl Backend {
         hide_all_but_exports(&module, source);
         machine.add_link_marks(&module, &options.assembly);
         machine.optimise(&module, &PASSES.join(","))?;
+        if self.target.architecture == Architecture::Xtensa {
+            ffi::hide_float_choices(&module);
+        }
         sections::place(&module, source, options);
 
         let llvm_ir = options.llvm_ir.then(|| module.to_string());
-        let asm = options.asm.then(|| session.emit(&machine.llvm, module.clone(), FileType::Assembly)).transpose()?;
+        let asm = options.asm.then(|| self.emit_assembly(&session, &machine, module.clone())).transpose()?;
         let (object, frames) = self.emit_object(&session, &machine, module)?;
         Ok(Compiled {
             object,
             llvm_ir,
-            asm: asm.map(|(text, _)| String::from_utf8_lossy(&text).into_owned()),
+            asm: asm.map(|(text, _)| text),
             stack_bytes: stack::bound(&frames, &self.target)?,
         })
     }
@@ -109,6 +112,19 @@ impl Backend {
         Machine::new(&self.target, &self.processor, for_size)
     }
 
+    /// Returns the assembly, and the report of stack frames from [`Session::emit`].
+    fn emit_assembly(
+        &self,
+        session: &Session,
+        machine: &Machine,
+        module: Module,
+    ) -> Result<(String, Vec<String>), Error> {
+        let (text, frames) = session.emit(&machine.llvm, module, FileType::Assembly)?;
+        let text = String::from_utf8_lossy(&text);
+        let is_xtensa = self.target.architecture == Architecture::Xtensa;
+        Ok((if is_xtensa { xtensa::finish(&text, &self.target)? } else { text.into_owned() }, frames))
+    }
+
     /// Returns the object, and the report of stack frames from [`Session::emit`].
     pub(crate) fn emit_object(
         &self,
@@ -116,7 +132,12 @@ impl Backend {
         machine: &Machine,
         module: Module,
     ) -> Result<(Vec<u8>, Vec<String>), Error> {
-        let (mut object, frames) = session.emit(&machine.llvm, module, FileType::Object)?;
+        let (mut object, frames) = if self.target.architecture == Architecture::Xtensa {
+            let (text, frames) = self.emit_assembly(session, machine, module)?;
+            (ffi::assemble(&machine.llvm, &text)?, frames)
+        } else {
+            session.emit(&machine.llvm, module, FileType::Object)?
+        };
         if !self.target.hosted {
             elf::drop_stack_note(&mut object)?;
         }

@@ -27,6 +27,10 @@ const CODE_GENERATOR_OPTIONS: &[&str] = &[
     "-riscv-lower-ext-max-web-size=1000",
 ];
 
+/// The options of Xtensa that the kernels use, or without which LLVM would call helpers.
+const XTENSA_OPTIONS: [&str; 12] =
+    ["windowed", "density", "loop", "mac16", "clamps", "minmax", "sext", "nsa", "mul32", "mul32high", "div32", "fp"];
+
 /// LLVM's backend for a target, and the triple in LLVM's spelling.
 pub fn look_up(target: &Target) -> Result<(llvm::Target, TargetTriple), Error> {
     static REGISTER: Once = Once::new();
@@ -141,7 +145,7 @@ fn check_instruction_set(target: &Target, core: &Core) -> Result<(), Error> {
     let suits = match core.architecture {
         Architecture::Thumb => core.has("thumb-mode"),
         Architecture::Arm => !core.has("thumb-mode") && !core.has("noarm"),
-        Architecture::AArch64 => true,
+        Architecture::AArch64 | Architecture::Xtensa => true,
         Architecture::RiscV32 => core.has("32bit") && !core.has("64bit"),
         Architecture::RiscV64 => core.has("64bit") && !core.has("32bit"),
         Architecture::X86_64 => core.has("64bit") && core.has("64bit-mode"),
@@ -152,6 +156,12 @@ fn check_instruction_set(target: &Target, core: &Core) -> Result<(), Error> {
     }
     if core.architecture.is_arm32() {
         check_arm_changes(target, core)?;
+    }
+    if core.architecture == Architecture::Xtensa
+        && let Some(missing) = XTENSA_OPTIONS.iter().find(|option| !core.has(option))
+    {
+        let problem = format!("Xtensa code needs the feature `{missing}`, as on an ESP32 or an ESP32-S3");
+        return Err(target.refuse("features", problem));
     }
     if core.architecture.is_riscv() {
         let bits = if core.architecture == Architecture::RiscV32 { 32 } else { 64 };
@@ -177,6 +187,7 @@ fn check_float_abi(target: &Target, core: &Core) -> Result<(), Error> {
         Architecture::RiscV32 | Architecture::RiscV64 if target.abi.ends_with('d') => "d",
         Architecture::RiscV32 | Architecture::RiscV64 => "f",
         Architecture::X86_64 => "sse2",
+        Architecture::Xtensa => "fp",
     };
     let problem = match (target.float_abi, core.has(registers)) {
         (FloatAbi::Hard, false) => format!("`hard` with the ABI `{}` needs the feature `{registers}`", target.abi),

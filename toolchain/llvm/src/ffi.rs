@@ -57,7 +57,9 @@ unsafe extern "C" {
     fn tinsmith_check_riscv_extensions(bits: c_uint, features: *const c_char, problem: Sink);
     fn tinsmith_configure(machine: LLVMTargetMachineRef, hard_float: bool);
     fn tinsmith_erase_named_metadata(module: LLVMModuleRef);
+    fn tinsmith_hide_float_choices(module: LLVMModuleRef);
     fn tinsmith_emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef, assembly: bool, file: Sink, frames: Sink);
+    fn tinsmith_assemble(machine: LLVMTargetMachineRef, text: *const u8, length: usize, object: Sink, problems: Sink);
 }
 
 fn strings<C: FromIterator<String>>(runs: Vec<Vec<u8>>) -> C {
@@ -110,10 +112,26 @@ pub fn configure(machine: &mut TargetMachine, hard_float: bool) {
     unsafe { tinsmith_configure(machine.as_mut_ptr(), hard_float) }
 }
 
+/// Assembles text into an object. A warning is an error.
+pub fn assemble(machine: &TargetMachine, text: &str) -> Result<Vec<u8>, Error> {
+    let (mut object, mut problems) = (Vec::new(), Vec::new());
+    let (object_sink, problem_sink) = (Sink::new(&mut object), Sink::new(&mut problems));
+    // SAFETY: every pointer outlives the call, and the shim keeps none.
+    unsafe { tinsmith_assemble(machine.as_mut_ptr(), text.as_ptr(), text.len(), object_sink, problem_sink) }
+    if problems.is_empty() { Ok(object.concat()) } else { Err(Error::Llvm(strings::<Vec<_>>(problems).join("\n"))) }
+}
+
 /// Drops the module's flags and the name of its producer.
 pub fn erase_named_metadata(module: &Module) {
     // SAFETY: the module is live, and inkwell holds no reference to named metadata.
     unsafe { tinsmith_erase_named_metadata(module.as_mut_ptr()) }
+}
+
+/// Keeps the code generator from seeing a choice between two constant floats. It would load the choice from a table,
+/// whose address LLVM 22 cannot take on Xtensa.
+pub fn hide_float_choices(module: &Module) {
+    // SAFETY: the module is live, and the shim only adds instructions to it.
+    unsafe { tinsmith_hide_float_choices(module.as_mut_ptr()) }
 }
 
 /// A pointer plus a count of bytes, with no promise that it stays inside an object.

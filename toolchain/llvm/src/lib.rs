@@ -17,6 +17,7 @@ mod machine;
 mod sections;
 mod stack;
 mod translate;
+mod xtensa;
 
 pub use backend::{Backend, Compiled, Options, version};
 pub use data::Data;

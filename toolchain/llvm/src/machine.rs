@@ -48,6 +48,8 @@ impl<'a> Machine<'a> {
     pub fn stack_alignment(&self) -> usize {
         match self.target.abi.as_str() {
             "ilp32e" => 4,
+            // It is 16 bytes on Xtensa, but LLVM counts on no more than this.
+            "windowed" => 4,
             _ if self.target.architecture.is_arm32() => 8,
             _ => 16,
         }

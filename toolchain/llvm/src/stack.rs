@@ -29,6 +29,10 @@ const HELPER_BYTES: usize = 128;
 /// A first call into a shared library goes through the dynamic linker, which saves every vector register.
 const HOSTED_HELPER_BYTES: usize = 4096;
 
+/// When Xtensa spills a register window, four of the registers go below the stack pointer of the function that it
+/// called. LLVM counts that area in the next frame, so the deepest function's is left over.
+const WINDOW_SPILL_BYTES: usize = 16;
+
 struct Frame<'a> {
     bytes: usize,
     callees: Vec<&'a str>,
@@ -45,7 +49,8 @@ struct CallGraph<'a> {
 /// by tabs.
 pub fn bound(report: &[String], target: &Target) -> Result<usize, Error> {
     // What no export reaches has been removed, so the deepest function is an export.
-    Ok(depths(report, target)?.into_values().max().unwrap_or(0))
+    let deepest = depths(report, target)?.into_values().max().unwrap_or(0);
+    Ok(deepest + if target.architecture == Architecture::Xtensa { WINDOW_SPILL_BYTES } else { 0 })
 }
 
 /// The most that any of these helper routines takes beyond what [`bound`] allows for a call of it.

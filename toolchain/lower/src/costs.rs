@@ -5,7 +5,7 @@
 use std::array;
 use std::ops::{Add, Mul};
 
-use tinsmith_target::{Core, Pipeline};
+use tinsmith_target::{Architecture, Core, Pipeline};
 
 #[derive(Clone, Copy)]
 pub enum Term {
@@ -61,6 +61,7 @@ pub struct Costs([f64; Work::TERMS]);
 impl Costs {
     pub fn new(core: &Core, has_vectors: bool) -> Self {
         Self(match (core.pipeline, has_vectors) {
+            _ if core.architecture == Architecture::Xtensa => UNFITTED,
             (Pipeline::CortexM0plus, false) => [1.01, 0.79, 39.25, 0.0, 0.0, 12.92, 2.22, 2.11],
             (Pipeline::CortexM3, false) => [0.96, 0.56, 15.43, 0.0, 0.0, 0.0, 1.96, 1.81],
             (Pipeline::CortexM4, false) => [1.06, 0.0, 5.74, 0.0, 5.1, 46.26, 1.28, 0.95],

@@ -39,6 +39,11 @@ pub trait FixedPoint {
         (value >> &bits) + (((value << 1) >> &bits) & 1)
     }
 
+    /// [`clamp_to`], for a result that is not int8.
+    fn clamp(&self, _b: &mut Builder, value: &Expr, clamp: Clamp, lane: Type) -> Expr {
+        clamp_to(value, clamp, lane)
+    }
+
     /// Clamps int32 lanes and narrows them to int8.
     fn narrow(&self, _b: &mut Builder, value: &Expr, clamp: Clamp) -> Expr {
         clamp_to(value, clamp, Type::I8)

@@ -13,12 +13,13 @@ pub enum Architecture {
     RiscV32,
     RiscV64,
     X86_64,
+    Xtensa,
 }
 
 impl Architecture {
     pub fn pointer_bytes(self) -> usize {
         match self {
-            Self::Thumb | Self::Arm | Self::RiscV32 => 4,
+            Self::Thumb | Self::Arm | Self::RiscV32 | Self::Xtensa => 4,
             Self::AArch64 | Self::RiscV64 | Self::X86_64 => 8,
         }
     }

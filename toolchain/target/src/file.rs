@@ -54,6 +54,9 @@ pub(crate) fn parse(name: &str, origin: &str, text: &str) -> Result<Target, Erro
     // Linux toolchains link position-independent programs unless told otherwise.
     let relocation_model =
         file.relocation_model.unwrap_or(if hosted { RelocationModel::Pic } else { RelocationModel::Static });
+    if (architecture, relocation_model) == (Architecture::Xtensa, RelocationModel::Pic) {
+        return Err(field("relocation-model")("Xtensa has only `static`".to_owned()));
+    }
     check_code_model(file.code_model, relocation_model, architecture).map_err(field("code-model"))?;
     let instruction_cache = instruction_cache(file.instruction_cache).map_err(field("instruction-cache"))?;
     Ok(Target {
@@ -91,8 +94,11 @@ fn triple(spelling: &str) -> Result<(Triple, Architecture), String> {
             ));
         }
         lexicon::Architecture::X86_64 => Architecture::X86_64,
+        lexicon::Architecture::XTensa => Architecture::Xtensa,
         other => {
-            return Err(format!("`{other}` is not supported; thumb, arm, aarch64, riscv32, riscv64 and x86_64 are"));
+            return Err(format!(
+                "`{other}` is not supported; thumb, arm, aarch64, riscv32, riscv64, x86_64 and xtensa are"
+            ));
         }
     };
     let pointer_bytes = triple.pointer_width().map(|width| PointerWidth::bytes(width).into());
@@ -109,6 +115,8 @@ fn triple(spelling: &str) -> Result<(Triple, Architecture), String> {
         "use ELF objects"
     } else if architecture.is_arm32() && arm_passes_floats_in_registers(&triple).is_none() {
         "end in `eabi` or `eabihf`"
+    } else if architecture == Architecture::Xtensa && triple.operating_system == OperatingSystem::Linux {
+        "be for bare metal (`none`) on Xtensa"
     } else {
         return Ok((triple, architecture));
     };
@@ -143,6 +151,7 @@ fn abi(given: Option<String>, architecture: Architecture) -> Result<String, Stri
         Architecture::RiscV32 => &["ilp32", "ilp32f", "ilp32d", "ilp32e"],
         Architecture::RiscV64 => &["lp64", "lp64f", "lp64d"],
         Architecture::X86_64 => &["sysv"],
+        Architecture::Xtensa => &["windowed"],
     };
     match (given, known) {
         (Some(abi), _) if known.contains(&abi.as_str()) => Ok(abi),
@@ -170,6 +179,7 @@ fn float_abi(
             (if abi.ends_with(['f', 'd']) { Hard } else { SoftFp }, format!("the ABI `{abi}`"))
         }
         Architecture::AArch64 | Architecture::X86_64 => (Hard, format!("`{}`", triple.architecture)),
+        Architecture::Xtensa => (SoftFp, format!("the ABI `{abi}`")),
     };
     match (given.unwrap_or(implied), implied) {
         (Soft | SoftFp, Hard) => Err(format!("{reason} needs `hard`")),
@@ -181,7 +191,7 @@ fn float_abi(
 fn check_code_model(model: CodeModel, relocation: RelocationModel, architecture: Architecture) -> Result<(), String> {
     use CodeModel::{Large, Medium, Small};
     let (allowed, names): (&[CodeModel], _) = match architecture {
-        Architecture::Thumb | Architecture::Arm => (&[Small], "only `small`"),
+        Architecture::Thumb | Architecture::Arm | Architecture::Xtensa => (&[Small], "only `small`"),
         Architecture::AArch64 => (&[Small, Large], "`small` and `large`"),
         Architecture::RiscV32 | Architecture::RiscV64 => (&[Small, Medium], "`small` (medlow) and `medium` (medany)"),
         Architecture::X86_64 => (&[Small, Medium, Large], "`small`, `medium` and `large`"),

@@ -41,7 +41,7 @@ impl Pipeline {
     /// The pipeline that is nearest to a CPU's, given LLVM's name for the CPU.
     pub fn of(architecture: Architecture, cpu: &str) -> Self {
         match (architecture, cpu.trim_start_matches("cortex-")) {
-            (Architecture::RiscV32 | Architecture::RiscV64, _) => Self::Cv32e40p,
+            (Architecture::RiscV32 | Architecture::RiscV64 | Architecture::Xtensa, _) => Self::Cv32e40p,
             (Architecture::X86_64, _) => Self::CortexA76,
             (_, "m0" | "m0plus" | "m1" | "m23" | "sc000") => Self::CortexM0plus,
             (_, "m3" | "sc300") => Self::CortexM3,

@@ -118,7 +118,7 @@ impl Emit {
 pub enum Package {
     /// A Zephyr module, in `zephyr/NAME`.
     Zephyr,
-    /// An ESP-IDF component for Espressif's RISC-V chips, in `esp-idf/NAME`.
+    /// An ESP-IDF component, in `esp-idf/NAME`.
     EspIdf,
     /// A precompiled Arduino library, in `arduino/NAME`.
     Arduino,

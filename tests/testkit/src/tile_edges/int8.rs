@@ -145,7 +145,7 @@ fn convolutions(sizes: &TileSizes, layers: &mut Layers) {
     let (pixels, channels) = sizes.tiles[0];
     layers.conv([7, 2 * pixels + 3, 3], channels, 1, [axis(3, 2, 1); 2]);
     layers.conv([5, 2 * pixels + 1, 4], channels + 1, 1, [axis(1, 2, 1); 2]);
-    layers.conv([5, 6, 2], channels - 1, 1, same(axis(5, 1, 1), 5, 6));
+    layers.conv([5, 6, 2], (channels - 1).max(1), 1, same(axis(5, 1, 1), 5, 6));
     layers.conv([5, 9, 1], channels, 1, same(axis(7, 2, 1), 5, 9));
     layers.conv([5, 7, 4], channels, 1, same(axis(3, 1, 4), 5, 7));
     layers.conv([2 * pixels + 3, 1, 6], channels + 1, 1, [axis(3, 1, 1), Axis::POINT]);

@@ -56,7 +56,7 @@ pub fn core_check(bundle: &Bundle, target_name: &str, flags: Flags) -> String {
         Architecture::Thumb | Architecture::Arm => "defined(__ARM_ARCH) && !defined(__ARM_64BIT_STATE)",
         Architecture::AArch64 => "defined(__aarch64__)",
         Architecture::RiscV32 | Architecture::RiscV64 => "defined(__riscv)",
-        Architecture::X86_64 => return String::new(),
+        Architecture::X86_64 | Architecture::Xtensa => return String::new(),
     };
     let (name, target) = (&bundle.name, plain_text(target_name));
     let opt_out = format!("{}_ALLOW_LESSER_CORE", name.as_str().to_ascii_uppercase());

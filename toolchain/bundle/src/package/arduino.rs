@@ -9,8 +9,8 @@ use crate::{Bundle, File};
 
 pub fn check(target: &Target, core: &Core) -> Result<(), String> {
     if archive_folders(target, core).is_empty() {
-        return Err("an Arduino library needs a target for a Cortex-M, such as cortex-m4f, or for a RISC-V ESP32 or \
-                    Pico 2, such as rv32imc or hazard3"
+        return Err("an Arduino library needs a target for a Cortex-M, such as cortex-m4f, or for an ESP32 or a \
+                    Pico 2, such as esp32, rv32imc or hazard3"
             .into());
     }
     Ok(())

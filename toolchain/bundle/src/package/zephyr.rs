@@ -11,7 +11,7 @@ use crate::{Bundle, File, Name};
 pub const ON_HAZARD3: &str = "CONFIG_RISCV AND CONFIG_SOC_SERIES_RP2350";
 
 pub fn check(target: &Target) -> Result<(), String> {
-    if target.hosted || target.architecture == Architecture::X86_64 {
+    if target.hosted || matches!(target.architecture, Architecture::X86_64 | Architecture::Xtensa) {
         return Err("a Zephyr module needs a bare-metal Arm or RISC-V target, such as cortex-m4f or rv32imc".into());
     }
     Ok(())
@@ -106,7 +106,7 @@ fn rules(core: &Core) -> Vec<Rule> {
         Architecture::Thumb | Architecture::Arm => "ARM",
         Architecture::AArch64 => "ARM64",
         Architecture::RiscV32 | Architecture::RiscV64 => "RISCV",
-        Architecture::X86_64 => unreachable!("`check` refuses it"),
+        Architecture::X86_64 | Architecture::Xtensa => unreachable!("`check` refuses it"),
     };
     let mut rules = vec![Rule::on(family)];
     rules.extend(uses_fpu(core).then(|| Rule::on("FPU")));

@@ -58,6 +58,12 @@ impl<'c> Body<'_, '_, 'c> {
             ExprKind::Compare(op, left, right) if left.ty().is_float() => {
                 self.float_compare(*op, of(left)?, of(right)?)?
             }
+            ExprKind::Binary(op @ (BinaryOp::Div | BinaryOp::UnsignedDiv), left, right)
+                if self.divides_in_libjit(right) =>
+            {
+                let routine = if *op == BinaryOp::Div { "integer_divide" } else { "integer_divide_unsigned" };
+                self.evaluate(&Expr::libjit(routine, ty, &[left, right]))?
+            }
             ExprKind::Binary(op, left, right) => self.binary(*op, of(left)?, of(right)?)?,
             ExprKind::Compare(op, left, right) => self.compare(*op, of(left)?, of(right)?)?,
             ExprKind::Select { condition, then, otherwise } => match of(condition)? {
@@ -92,6 +98,13 @@ impl<'c> Body<'_, '_, 'c> {
         };
         known.insert(key, value);
         Ok(value)
+    }
+
+    /// On Xtensa, integer code calls no helper of libgcc. LLVM divides by a power of two with shifts.
+    fn divides_in_libjit(&self, divisor: &Expr) -> bool {
+        self.unit.machine.target.architecture == Architecture::Xtensa
+            && divisor.ty() == Type::I64
+            && divisor.as_int().is_none_or(|known| known.count_ones() != 1)
     }
 
     fn cast(&self, op: CastOp, operand: BasicValueEnum<'c>, ty: Type) -> Value<'c> {

@@ -6,3 +6,4 @@ mod libjit;
 mod stack;
 mod support;
 mod targets;
+mod xtensa;

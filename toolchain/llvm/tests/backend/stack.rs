@@ -24,7 +24,7 @@ fn tree() -> Module {
 #[test]
 fn it_follows_the_deepest_path() {
     let large = "triple = 'aarch64-none-elf'\ncpu = 'generic'\ncode-model = 'large'";
-    for target in ["cortex-m0plus", "cortex-m4f", "rv32imc", "cortex-a53", large] {
+    for target in ["cortex-m0plus", "cortex-m4f", "rv32imc", "cortex-a53", "esp32", large] {
         let bound = compile(target, &tree()).stack_bytes;
         assert!((800..1000).contains(&bound), "{target}: {bound}");
     }
@@ -35,6 +35,20 @@ fn it_allows_for_helpers_only_where_they_are_called() {
     let divide = module(|_, b, data| b.store(data.clone(), data.load(Type::I64) / data.at(8).load(Type::I64)));
     assert_eq!(compile("cortex-a53", &divide).stack_bytes, 0);
     assert!(compile("cortex-m0plus", &divide).stack_bytes > 108);
+}
+
+#[test]
+fn it_covers_the_register_windows_of_xtensa() {
+    let compiled = compile(
+        "esp32",
+        &module(|_, b, data| {
+            let space = b.reserve("space", Type::I32, 100);
+            b.assembly(assembly(&[], vec![Operand::In("r".into(), space), Operand::In("r".into(), data)], &["memory"]));
+        }),
+    );
+    // Four registers are spilled below the frame, and eight at its top.
+    assert!(compiled.asm.unwrap().contains("entry\ta1, 432"));
+    assert_eq!(compiled.stack_bytes, 432 + 16);
 }
 
 #[test]

@@ -57,6 +57,14 @@ fn every_shipped_target_links_without_a_warning() {
         ("rv32gcv", riscv("-march=rv32imafdc -mabi=ilp32d")),
         ("cortex-a53", aarch64()),
         ("cortex-a76", aarch64()),
+        ("aarch64-i8mm", aarch64()),
+        ("cortex-a7", arm("cortex-a7 -mfloat-abi=hard")),
+        ("armv7-neon-linux", linux("arm-linux-gnueabihf")),
+        ("rv32ec", riscv("-march=rv32ec -mabi=ilp32e")),
+        ("rv32emc", riscv("-march=rv32emc -mabi=ilp32e")),
+        // This libgcc has another ABI, but the same names.
+        ("esp32", "xtensa-lx106-elf-gcc -nostdlib -lgcc".to_owned()),
+        ("esp32s3", "xtensa-lx106-elf-gcc -nostdlib -lgcc".to_owned()),
         ("host", "cc -nostdlib -shared -Wl,-z,text,-z,defs".to_owned()),
     ];
     assert!(Target::builtins().iter().all(|target| compilers.iter().any(|(name, _)| *name == target.name)));
@@ -112,6 +120,12 @@ fn cores_are_as_plain_as_their_targets() {
         ("rv32gcv", &["d", "v", "zve32x", "zvl128b"], &["zba", "zbb", "zvl256b"]),
         ("cortex-a53", &["neon"], &["dotprod", "rdm"]),
         ("cortex-a76", &["neon", "dotprod"], &["i8mm", "sve"]),
+        ("aarch64-i8mm", &["dotprod", "i8mm"], &["sve"]),
+        ("cortex-a7", &["neon", "vfp4", "hwdiv"], &[]),
+        ("armv7-neon-linux", &["neon", "d32"], &["vfp4", "hwdiv", "fp16"]),
+        ("rv32ec", &["e", "zca"], &["i", "m", "zmmul"]),
+        ("rv32emc", &["e", "m", "zca"], &["i", "a"]),
+        ("esp32s3", &["mac16", "fp"], &["dfpaccel"]),
     ] {
         let core = backend(target).unwrap().core().clone();
         assert!(

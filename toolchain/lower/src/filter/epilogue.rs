@@ -286,7 +286,7 @@ impl Epilogue {
                 if lane == Type::I8 {
                     return steps.narrow_all(b, &rescaled, encoding.clamp);
                 }
-                rescaled.iter().map(|value| fixed::clamp_to(value, encoding.clamp, lane)).collect()
+                rescaled.iter().map(|value| steps.clamp(b, value, encoding.clamp, lane)).collect()
             }
         }
     }

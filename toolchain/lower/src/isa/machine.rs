@@ -4,12 +4,14 @@ use tinsmith_target::{Architecture, Core};
 
 use super::helium::Helium;
 use super::neon::Neon;
+use super::neon32::Neon32;
 use super::portable::ScalarIsa;
 use super::portable_tile::PortableTile;
 use super::riscv::Rv32im;
 use super::rvv::Rvv;
 use super::thumb::{Thumb1, Thumb2};
 use super::x86::X86;
+use super::xtensa::Xtensa;
 use super::{Isa, Profile, Tile, TileShape, Traversal, swar};
 use crate::Forced;
 use crate::costs::Costs;
@@ -56,6 +58,8 @@ impl Registers {
 #[derive(Clone, Copy, Debug)]
 pub struct Arithmetic {
     pub has_fpu: bool,
+    /// Whether it has instructions to divide scalar floats, and to take their square roots.
+    pub divides_floats: bool,
     /// Whether it has a fused multiply-add that beats a multiply and an add. A scalar Cortex-M's does not.
     pub fuses_floats: bool,
     /// Whether one scalar instruction gives the rounded high half of a product, as Arm's `smmulr` does.
@@ -77,6 +81,7 @@ impl Arithmetic {
         let scalar_floats = Registers::scalar(if has_fpu { 30 } else { 5 });
         Self {
             has_fpu,
+            divides_floats: has_fpu,
             fuses_floats: has_fpu,
             rounds_high_products: false,
             overlaps_loads: false,
@@ -95,12 +100,16 @@ impl Machine {
             Architecture::AArch64 => aarch64(core),
             Architecture::RiscV32 | Architecture::RiscV64 => riscv(core),
             Architecture::X86_64 => x86(core),
+            Architecture::Xtensa => xtensa(),
         };
         let mut profile = isa.profile();
         // The portable tile loads whole vectors even where the int8 tiles must be scalar.
         profile.over_read = profile.over_read.max(4 * (arithmetic.integers.lanes - 1));
         let (pointer_bytes, instruction_cache) = (core.architecture.pointer_bytes(), core.instruction_cache);
-        let (scheduler, costs) = (Scheduler::new(core.pipeline), Costs::new(core, profile.lanes > 1));
+        let (mut scheduler, costs) = (Scheduler::new(core.pipeline), Costs::new(core, profile.lanes > 1));
+        if has_neon32(core) {
+            scheduler = scheduler.map(|scheduler| scheduler.with_vector_registers(16));
+        }
         Self {
             profile,
             isa,
@@ -175,7 +184,18 @@ impl Machine {
     }
 }
 
+fn has_neon32(core: &Core) -> bool {
+    core.architecture.is_arm32() && core.has("neon") && !core.has("strict-align")
+}
+
 fn arm(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
+    if has_neon32(core) {
+        let arithmetic = Arithmetic::new(9, true, Some(Registers::vector(15, false)));
+        return (
+            Box::new(Neon32),
+            Arithmetic { fuses_floats: core.has("vfp4"), rounds_high_products: true, ..arithmetic },
+        );
+    }
     let (is_thumb, unaligned) = (core.architecture == Architecture::Thumb, !core.has("strict-align"));
     let has_helium = core.has("mve") && unaligned;
     // The Thumb tiles need every register, and instructions that were added in Armv6.
@@ -210,7 +230,7 @@ fn arm(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
 fn aarch64(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
     let has_neon = core.has("neon") && !core.has("strict-align");
     let isa: Box<dyn Isa> = if has_neon {
-        Box::new(Neon { dot_product: core.has("dotprod") })
+        Box::new(Neon { dot_product: core.has("dotprod"), matrix_multiply: core.has("i8mm") })
     } else {
         Box::new(ScalarIsa::THIRTY_TWO_REGISTERS)
     };
@@ -239,6 +259,14 @@ fn x86(core: &Core) -> (Box<dyn Isa>, Arithmetic) {
     // With AVX an input is broadcast as it is loaded, into the register that `count` leaves out.
     let vectors = Registers { lanes, count, takes_scalars: lanes > 4 };
     (isa, Arithmetic { fuses_floats: core.has("fma"), ..Arithmetic::new(9, true, Some(vectors)) })
+}
+
+/// The backend has refused any core that lacks an option of the ESP32's.
+fn xtensa() -> (Box<dyn Isa>, Arithmetic) {
+    (
+        Box::new(Xtensa),
+        Arithmetic { divides_floats: false, floats: Registers::scalar(15), ..Arithmetic::new(9, true, None) },
+    )
 }
 
 #[cfg(test)]

@@ -2,11 +2,14 @@
 //!
 //! Every step has a portable expansion. An instruction set replaces one only with the same bits.
 
+mod assembler;
 pub mod complex;
 mod depthwise;
 mod helium;
+mod i8mm;
 mod machine;
 mod neon;
+mod neon32;
 mod outer_product;
 mod passes;
 mod portable;
@@ -17,6 +20,7 @@ mod swar;
 mod thumb;
 mod tile;
 mod x86;
+mod xtensa;
 
 use tinsmith_graph::Element;
 use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};

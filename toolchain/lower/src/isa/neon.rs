@@ -1,8 +1,9 @@
-//! AArch64's Advanced SIMD, with or without the dot-product extension.
+//! AArch64's Advanced SIMD, with or without the extensions for dot products and matrices.
 
 use tinsmith_graph::Clamp;
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
+use super::i8mm::MatrixMultiply;
 use super::outer_product::{Costs, OuterProduct, Steps};
 use super::{DepthwiseRegisters, DepthwiseStep, Isa, Profile, Tile, by_parts, pin};
 use crate::filter::{Filter, Numbers};
@@ -16,6 +17,7 @@ const BYTES: Type = Type::I8.with_lanes(16);
 
 pub struct Neon {
     pub dot_product: bool,
+    pub matrix_multiply: bool,
 }
 
 impl Isa for Neon {
@@ -32,20 +34,30 @@ impl Isa for Neon {
         if filter.numbers != Numbers::INT8 {
             return None;
         }
-        if self.dot_product {
-            return Some(OuterProduct::family(DotProduct, filter, &[(6, 4), (5, 4), (4, 4), (3, 4), (8, 2), (1, 8)]));
+        let mut tiles = if self.dot_product {
+            OuterProduct::family(DotProduct, filter, &[(6, 4), (5, 4), (4, 4), (3, 4), (8, 2), (1, 8)])
+        } else {
+            // These leave registers for several products that are under way at once.
+            let steps = WideningMultiply { sums_pairs: pairs_fit(filter) };
+            OuterProduct::family(steps, filter, &[(3, 4), (8, 2), (4, 2), (1, 8)])
+        };
+        if self.matrix_multiply {
+            tiles.extend(OuterProduct::family(MatrixMultiply, filter, &[(4, 4), (8, 2)]));
         }
-        // A sum of two products overflows a halfword only if both are -128 * -128.
-        let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
-        let sums_pairs = filter.int8_rows().is_some_and(|rows| !rows.iter().any(|row| row.chunks(4).any(overflows)));
-        // These leave registers for several products that are under way at once.
-        Some(OuterProduct::family(WideningMultiply { sums_pairs }, filter, &[(3, 4), (8, 2), (4, 2), (1, 8)]))
+        Some(tiles)
     }
 
     /// A multiply of halfwords gives only four products, and a large core has only one unit for multiplies.
     fn depthwise_step(&self, b: &mut Builder, step: &DepthwiseStep) {
         step.expand_in_halfwords(b, widening_multiply);
     }
+}
+
+/// Whether the products of each two weights that are two apart in a step can be summed in a halfword. They overflow it
+/// only if both are -128 * -128.
+pub(super) fn pairs_fit(filter: &Filter) -> bool {
+    let overflows = |quad: &[i8]| (0..2).any(|at| quad.get(at + 2) == Some(&-128) && quad[at] == -128);
+    filter.int8_rows().is_some_and(|rows| !rows.iter().any(|row| row.chunks(4).any(overflows)))
 }
 
 fn widening_multiply(a: Expr, b: Expr) -> Expr {

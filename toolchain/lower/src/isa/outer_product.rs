@@ -2,6 +2,7 @@
 
 use tinsmith_loops::{Builder, Expr, Type, Var};
 
+use super::join_all;
 use super::tile::{Job, Panel, Tile, TileShape};
 use crate::filter::{Filter, Layout};
 
@@ -12,6 +13,16 @@ const PARAMETER_BYTES: f64 = 16.0;
 pub trait Steps {
     /// The number of channels in one accumulator.
     fn lanes(&self) -> usize;
+
+    /// The number of pixels that one multiply serves. They share an operand and an accumulator.
+    fn pixels(&self) -> usize {
+        1
+    }
+
+    /// The lane of an accumulator that holds the sum for one of its pixels and one of its channels.
+    fn lane(&self, pixel: usize, channel: usize) -> usize {
+        pixel * self.lanes() + channel
+    }
 
     /// The number of products that one multiply adds to each lane.
     fn depth(&self) -> usize {
@@ -32,8 +43,14 @@ pub trait Steps {
         1
     }
 
-    /// One pixel's operand for each of the next [`Self::steps_per_load`] steps, to be evaluated in that step.
+    /// One pixel's operand for each of the next [`Self::steps_per_load`] steps, to be evaluated in that step. Where
+    /// pixels share an operand, it is whatever [`Self::interleave`] takes.
     fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr>;
+
+    /// The operand for each step, from the [`Self::inputs`] of the pixels that share it.
+    fn interleave(&self, _b: &mut Builder, mut pixels: Vec<Vec<Expr>>) -> Vec<Expr> {
+        pixels.remove(0)
+    }
 
     /// Loads one accumulator's weights for a step, as bytes.
     fn load_weights(&self, address: Expr) -> Expr {
@@ -97,8 +114,8 @@ pub struct Costs {
 }
 
 impl Costs {
-    fn of_step(&self, pixels: usize, vectors: usize) -> f64 {
-        pixels as f64 * self.input + vectors as f64 * self.weights + (pixels * vectors) as f64 * self.multiply
+    fn of_step(&self, rows: usize, vectors: usize) -> f64 {
+        rows as f64 * self.input + vectors as f64 * self.weights + (rows * vectors) as f64 * self.multiply
     }
 }
 
@@ -135,6 +152,26 @@ impl<S: Steps> OuterProduct<S> {
         })
     }
 
+    /// The number of rows of accumulators for this many pixels.
+    fn rows(&self, pixels: usize) -> usize {
+        pixels.div_ceil(self.steps.pixels())
+    }
+
+    /// An accumulator in which each pixel's sums are these.
+    fn for_each_pixel(&self, sums: Expr) -> Expr {
+        let (steps, lanes) = (&self.steps, self.steps.lanes());
+        let mut channels = Vec::from_iter(0..steps.pixels() * lanes);
+        channels.sort_by_key(|at| steps.lane(at / lanes, at % lanes));
+        if steps.pixels() == 1 { sums } else { sums.pick(channels.into_iter().map(|at| at % lanes)) }
+    }
+
+    /// One pixel's sums, from the accumulator that holds them.
+    fn of_pixel(&self, accumulator: Var, pixel: usize) -> Expr {
+        let steps = &self.steps;
+        let lanes = (0..steps.lanes()).map(|channel| steps.lane(pixel % steps.pixels(), channel));
+        if steps.pixels() == 1 { accumulator.get() } else { accumulator.get().pick(lanes) }
+    }
+
     fn multiply<'a>(
         &self,
         b: &mut Builder,
@@ -154,24 +191,29 @@ impl<S: Steps> OuterProduct<S> {
         let (vector_bytes, vectors) =
             (steps.depth() * steps.lanes() * job.filter.numbers.weights.bytes(), accumulators[0].len());
         for first in (0..count).step_by(steps.steps_per_load()) {
-            let operands: Vec<Vec<Expr>> = (0..job.pixels)
-                .map(|pixel| steps.inputs(b, inputs.at(pixel * job.pitch + first * input_step)))
-                .collect();
+            let row_operands = |row: usize| {
+                // The last pixel also stands in for any that its row lacks.
+                let pixels = (0..steps.pixels()).map(|at| (row * steps.pixels() + at).min(job.pixels - 1));
+                let loaded = pixels.map(|pixel| steps.inputs(b, inputs.at(pixel * job.pitch + first * input_step)));
+                let loaded = loaded.collect();
+                steps.interleave(b, loaded)
+            };
+            let operands = Vec::from_iter((0..accumulators.len()).map(row_operands));
             for step in first..count.min(first + steps.steps_per_load()) {
-                let input = |b: &mut Builder, pixel: usize| b.bind("input", &operands[pixel][step - first]);
+                let input = |b: &mut Builder, row: usize| b.bind("input", &operands[row][step - first]);
                 let weights = |b: &mut Builder, vector: usize| {
                     let address = job.constants.at((step / self.steps_per_byte() * vectors + vector) * vector_bytes);
                     b.bind("weights", self.weights(address, step))
                 };
                 // One side stays in registers while the other streams past it.
-                if steps.keeps_weights() && vectors <= job.pixels {
+                if steps.keeps_weights() && vectors <= accumulators.len() {
                     let kept: Vec<Expr> = (0..vectors).map(|vector| weights(b, vector)).collect();
-                    for (pixel, row) in accumulators.iter().enumerate() {
-                        let input = input(b, pixel);
+                    for (index, row) in accumulators.iter().enumerate() {
+                        let input = input(b, index);
                         self.multiply(b, row, kept.iter().map(|weights| (&input, weights)));
                     }
                 } else {
-                    let kept: Vec<Expr> = (0..job.pixels).map(|pixel| input(b, pixel)).collect();
+                    let kept: Vec<Expr> = (0..accumulators.len()).map(|row| input(b, row)).collect();
                     for first in (0..vectors).step_by(steps.weights_per_load()) {
                         let loaded = first..vectors.min(first + steps.weights_per_load());
                         for (vector, weights) in loaded.map(|vector| (vector, weights(b, vector))).collect::<Vec<_>>() {
@@ -209,7 +251,7 @@ impl<S: Steps> Tile for OuterProduct<S> {
     fn step_cycles(&self, pixels: usize, width: usize) -> f64 {
         let mut costs = self.steps.cycles();
         costs.weights += if self.has_nibbles { 1.5 } else { 0.0 };
-        self.steps_per_byte() as f64 * costs.of_step(pixels, width / self.steps.lanes())
+        self.steps_per_byte() as f64 * costs.of_step(self.rows(pixels), width / self.steps.lanes())
     }
 
     fn layout(&self) -> Layout {
@@ -224,14 +266,14 @@ impl<S: Steps> Tile for OuterProduct<S> {
         let vectors = job.width / ty.lanes;
         let has_biases = job.filter.biases.is_some();
         let bias = |at: usize| if has_biases { job.constants.at(at * ty.bytes()).load(ty) } else { Expr::int(ty, 0) };
-        let biases: Vec<Expr> = (0..vectors).map(|at| b.bind("bias", bias(at))).collect();
+        let biases: Vec<Expr> = (0..vectors).map(|at| b.bind("bias", self.for_each_pixel(bias(at)))).collect();
         b.advance(job.constants, if has_biases { 4 * job.width } else { 0 });
         let accumulators: Vec<Vec<Var>> =
-            (0..job.pixels).map(|_| biases.iter().map(|bias| b.variable("sum", bias)).collect()).collect();
+            (0..self.rows(job.pixels)).map(|_| biases.iter().map(|bias| b.variable("sum", bias)).collect()).collect();
 
         let spare_bytes =
             job.code_budget as f64 - (steps.epilogue_bytes() * job.pixels as f64 + PARAMETER_BYTES) * vectors as f64;
-        let room = (spare_bytes / steps.code_bytes().of_step(job.pixels, vectors)) as usize;
+        let room = (spare_bytes / steps.code_bytes().of_step(accumulators.len(), vectors)) as usize;
         let step_bytes = steps.depth() * job.width * job.filter.numbers.weights.bytes();
         let room = room.min(steps.reach() / step_bytes);
         // A last step of only padding is left out, so that its inputs are not read.
@@ -243,7 +285,10 @@ impl<S: Steps> Tile for OuterProduct<S> {
         b.sweep(job.constants, loop_bytes, total / unroll, |b| self.run(b, job, inputs, &accumulators, unroll));
         self.run(b, job, inputs, &accumulators, total % unroll);
 
-        accumulators.iter().map(|row| regroup(row, steps.result_lanes())).collect()
+        let sums = |pixel: usize| {
+            Vec::from_iter(accumulators[pixel / steps.pixels()].iter().map(|&shared| self.of_pixel(shared, pixel)))
+        };
+        (0..job.pixels).map(|pixel| regroup(&sums(pixel), steps.result_lanes())).collect()
     }
 }
 
@@ -254,12 +299,12 @@ pub(super) fn unroll(total: usize, room: usize, together: usize) -> usize {
 }
 
 /// Joins accumulators into vectors of `lanes`, and smaller powers of two for what is left.
-fn regroup(mut row: &[Var], lanes: usize) -> Vec<Expr> {
-    let own = row[0].ty.lanes;
+fn regroup(mut row: &[Expr], lanes: usize) -> Vec<Expr> {
+    let own = row[0].ty().lanes;
     let mut joined = Vec::new();
     while let Some(count) = row.len().min(lanes / own).checked_ilog2() {
         let group = row.split_off(..1 << count).expect("no more than are left");
-        joined.push(super::join_all(group.iter().map(|var| var.get()).collect()));
+        joined.push(join_all(group.to_vec()));
     }
     joined
 }

@@ -22,7 +22,7 @@ pub enum Traversal {
 pub enum Panel {
     /// The elements as the tensor has them, so the tile can often read the tensor directly.
     Stored,
-    /// int8, widened to halfwords.
+    /// int8 widened to halfwords, or a copy of int16. Each pixel's start at a multiple of 4 bytes.
     Halfwords,
     /// As `Halfwords`, with each four in the order 0, 2, 1, 3, as `sxtb16` leaves them.
     SwappedHalfwords,

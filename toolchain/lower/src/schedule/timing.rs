@@ -108,6 +108,13 @@ impl Scheduler {
             }),
         }
     }
+
+    /// The same pipeline in a core that has only this many vector registers.
+    pub fn with_vector_registers(mut self, count: isize) -> Self {
+        let [least, most] = &mut self.registers[Bank::Vector as usize];
+        (*least, *most) = ((*least).min(count - 4), (*most).min(count));
+        self
+    }
 }
 
 /// A store shares the multiplier's issue slot.

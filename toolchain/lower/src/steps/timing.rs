@@ -49,6 +49,7 @@ pub struct Timing {
     multiplies: bool,
     divides: bool,
     has_fpu: bool,
+    divides_floats: bool,
     has_float_vectors: bool,
     /// The cycles to allow for some of the program's functions. The others get none.
     allowances: HashMap<String, u64>,
@@ -71,6 +72,7 @@ impl Timing {
             multiplies: !is_riscv || core.has("zmmul"),
             divides: if is_riscv { core.has("m") } else { !is_arm32 || core.has("hwdiv") },
             has_fpu: machine.arithmetic.has_fpu,
+            divides_floats: machine.arithmetic.divides_floats,
             has_float_vectors: machine.arithmetic.floats.lanes > 1,
             allowances,
         }
@@ -227,7 +229,7 @@ impl Timing {
         let (plain, words) = (self.instruction, 1 + u64::from(is_long));
         let choice = words * (self.branch + plain);
         match kind {
-            ExprKind::Binary(BinaryOp::Div, ..) if is_float => self.float(FLOAT_DIVIDE),
+            ExprKind::Binary(BinaryOp::Div, ..) if is_float => FLOAT_DIVIDE[usize::from(!self.divides_floats)],
             ExprKind::Binary(BinaryOp::Mul, ..) if is_float => self.float(FLOAT_MULTIPLY),
             ExprKind::Binary(..) if is_float => self.float(FLOAT_ADD),
             ExprKind::Binary(BinaryOp::Div | BinaryOp::UnsignedDiv, ..) if is_long => LONG_DIVIDE,
@@ -263,7 +265,9 @@ impl Timing {
             "float_sin" | "float_cos" => (40, 300 + 3 * LONG_MULTIPLY[1] + LONG_FLOAT_CAST / 4),
             _ => (55, 300),
         };
-        CALL + others * self.instruction + float_operations * self.float(FLOAT_OPERATION)
+        // None has more than three divisions, and an FPU that cannot divide leaves them to libgcc.
+        let divisions = if self.has_fpu && !self.divides_floats { 3 * FLOAT_DIVIDE[1] } else { 0 };
+        CALL + divisions + others * self.instruction + float_operations * self.float(FLOAT_OPERATION)
     }
 }
 

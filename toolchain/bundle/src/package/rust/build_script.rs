@@ -14,6 +14,7 @@ pub fn build_script(bundle: &Bundle) -> String {
         Architecture::RiscV32 => "riscv32",
         Architecture::RiscV64 => "riscv64",
         Architecture::X86_64 => "x86_64",
+        Architecture::Xtensa => "xtensa",
     };
     let rule = |(lacks, what): (String, String)| format!("\n        ({lacks}, \"{what}\"),");
     let rules: String = core_rules(bundle).into_iter().map(rule).collect();
@@ -79,6 +80,10 @@ fn core_rules(bundle: &Bundle) -> Vec<(String, String)> {
     };
     let core = &bundle.core;
     let mut rules = Vec::from_iter(needs(core).iter().filter_map(|need| Some((lacks(need)?, need.description()))));
+    if core.architecture == Architecture::Xtensa {
+        let is_other_chip = r#"!starts_with_any(&target, &["xtensa-esp32-", "xtensa-esp32s3-"])"#;
+        rules.push((is_other_chip.to_owned(), "the MAC16 and the FPU of an ESP32 or an ESP32-S3".to_owned()));
+    }
     // Start-up code for a soft-float target leaves the FPU off.
     let is_soft = match core.architecture {
         Architecture::Thumb | Architecture::Arm => Some(r#"!target.ends_with("hf")"#),

@@ -1,72 +1,17 @@
-//! Writes a block of Thumb assembly, naming its operands as it goes.
+//! Loops in a block of Thumb assembly.
 
-use std::ops::Range;
-
-use tinsmith_loops::{Assembly, Builder, Expr, Operand, Type, Var};
-
+pub use crate::isa::assembler::Assembler;
 use crate::schedule::Scheduler;
 
 /// The number of Thumb-1 instructions that a conditional branch reaches over, and that a plain one does.
 const CONDITIONAL_REACH: usize = 122;
 const JUMP_REACH: usize = 1000;
 
-#[derive(Default)]
-pub struct Assembler {
-    has_short_branches: bool,
-    lines: Vec<String>,
-    operands: Vec<Operand>,
-    clobbers: Vec<String>,
-    loops: Vec<(Range<usize>, usize)>,
-}
-
 impl Assembler {
     pub fn thumb1() -> Self {
-        Self { has_short_branches: true, ..Self::default() }
-    }
-
-    fn operand(&mut self, operand: Operand) -> String {
-        self.operands.push(operand);
-        format!("${}", self.operands.len() - 1)
-    }
-
-    pub fn input(&mut self, constraint: &str, value: Expr) -> String {
-        self.operand(Operand::In(constraint.to_owned(), value))
-    }
-
-    pub fn output(&mut self, constraint: &str, var: Var) -> String {
-        self.operand(Operand::Out(constraint.to_owned(), var))
-    }
-
-    pub fn in_out(&mut self, constraint: &str, var: Var) -> String {
-        self.operand(Operand::InOut(constraint.to_owned(), var))
-    }
-
-    pub fn on_stack(&mut self, value: Expr) -> String {
-        self.operand(Operand::Stack(value))
-    }
-
-    /// An input that the block overwrites.
-    pub fn consume(&mut self, b: &mut Builder, constraint: &str, value: Expr) -> String {
-        self.in_out(constraint, b.variable("cursor", value))
-    }
-
-    pub fn temporary(&mut self, b: &mut Builder, constraint: &str, ty: Type) -> String {
-        self.output(constraint, b.declare("temporary", ty))
-    }
-
-    pub fn clobber<'a>(&mut self, registers: impl IntoIterator<Item = &'a str>) {
-        self.clobbers.extend(registers.into_iter().map(str::to_owned));
-    }
-
-    pub fn extend(&mut self, lines: impl IntoIterator<Item = String>) {
-        self.lines.extend(lines);
-    }
-
-    /// Emits the lines of a loop that makes at most this many passes.
-    pub fn looping(&mut self, passes: usize, body: impl FnOnce(&mut Self)) {
-        let first = self.lines.len();
-        body(self);
-        self.loops.push((first..self.lines.len(), passes));
+        let mut assembler = Self::default();
+        assembler.has_short_branches = true;
+        assembler
     }
 
     /// Emits a loop that runs `step` `count` times, unrolled at most `room` times.
@@ -128,11 +73,6 @@ impl Assembler {
             this.lines.push("bne 1b".to_owned());
         });
         self.extend(scheduler.lines(&steps(count % copies)));
-    }
-
-    pub fn finish(mut self, b: &mut Builder) {
-        self.clobber(["cc", "memory"]);
-        b.assembly(Assembly { lines: self.lines, operands: self.operands, clobbers: self.clobbers, loops: self.loops });
     }
 }
 

@@ -178,7 +178,7 @@ impl Operations<'_> {
             UnaryOp::Not => a ^ -1,
             UnaryOp::LeadingZeros => counted("ctlz", &[false.into()]),
             UnaryOp::CountOnes => counted("ctpop", &[]),
-            UnaryOp::Sqrt if self.machine.arithmetic.has_fpu => Expr::overloaded("sqrt", &[a]),
+            UnaryOp::Sqrt if self.machine.arithmetic.divides_floats => Expr::overloaded("sqrt", &[a]),
             _ if math::is_inline(self.machine, op, a.ty().lanes) => self.math(a).function(op, a),
             _ => Expr::libjit(function(op).expect("the others are functions"), Type::F32, &[a]),
         }

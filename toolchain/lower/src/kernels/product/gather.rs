@@ -60,7 +60,8 @@ impl Gather {
         let depth = (channels * geometry.taps()).next_multiple_of(tile.depth_step);
         let pitch = (depth * tile.panel.element_bytes(geometry.element_bytes[0]))
             .next_multiple_of(if machine.profile.unaligned { 1 } else { 4 });
-        let writer = PanelWriter { panel: tile.panel, element_bytes: geometry.element_bytes[0], channels };
+        let panel = if geometry.element_bytes[0] == 1 { tile.panel } else { Panel::Stored };
+        let writer = PanelWriter { panel, element_bytes: geometry.element_bytes[0], channels };
         let mut gather = Self { geometry, channels, writer, pitch, in_place: false, band: None };
         let unbroken = tile.panel == Panel::Stored
             && !geometry.is_padded()
