@@ -172,6 +172,16 @@ fn the_packages_serve_both_chips_and_not_the_s2() {
 }
 
 #[test]
+fn a_standalone_image_prints_its_result() {
+    let workspace = Workspace::new();
+    succeeds(&mut workspace.tinsmith("firmware digits.tflite --board sim-esp32 --input seven.npy -o ."));
+    let qemu = "60 qemu-system-xtensa -machine sim -cpu de233_fpu -nographic -semihosting -kernel digits.elf";
+    let output = workspace.command("timeout").args(qemu.split(' ')).output().unwrap();
+    let console = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && console.contains("-128 127 -128"), "{console}");
+}
+
+#[test]
 fn a_lesser_xtensa_is_refused_by_name() {
     let workspace = Workspace::new();
     let shipped = fs::read_to_string(repository().join("targets/esp32.toml")).unwrap();

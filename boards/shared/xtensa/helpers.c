@@ -1,4 +1,4 @@
-/* The helpers of floats that a bundle may call. Debian's only libgcc for Xtensa has another ABI. */
+/* The routines of libgcc that a bundle or the harness may call. Debian's only libgcc for Xtensa has another ABI. */
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -71,3 +71,21 @@ static inline uint64_t to_magnitude(float x) {
 uint64_t __fixunssfdi(float x) { return to_magnitude(x); }
 
 int64_t __fixsfdi(float x) { return (int64_t)(x < 0 ? -to_magnitude(x) : to_magnitude(x)); }
+
+/* standalone.c needs these two to print its numbers. No bundle calls them. */
+
+uint64_t __muldi3(uint64_t a, uint64_t b) {
+    uint64_t product = 0;
+    for (; b != 0; a <<= 1, b >>= 1) product += b & 1 ? a : 0;
+    return product;
+}
+
+uint64_t __udivdi3(uint64_t dividend, uint64_t divisor) {
+    uint64_t quotient = 0, rest = 0;
+    for (int bit = 0; bit < 64; bit++, dividend <<= 1) {
+        rest = rest << 1 | dividend >> 63;
+        quotient = quotient << 1 | (rest >= divisor);
+        if (rest >= divisor) rest -= divisor;
+    }
+    return quotient;
+}
