@@ -91,7 +91,8 @@ struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     fn new(case: &'a Case, hop: Option<usize>, fault: Option<Change>) -> Result<Self> {
-        let (samples, windows) = match hop {
+        // Shrinking may leave no sample to make a stream of.
+        let (samples, windows) = match hop.filter(|_| !case.samples.is_empty()) {
             Some(hop) => slid(&case.graph, &case.samples, hop),
             None => (case.samples.clone(), case.samples.clone()),
         };
