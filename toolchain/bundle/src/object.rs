@@ -67,7 +67,7 @@ impl Object {
         check_exports(&exports, name)?;
         let routines: Vec<String> =
             undefined_symbols.iter().filter(|symbol| !provided.contains(symbol)).cloned().collect();
-        let helpers = runtime::flash_bound(target.architecture, &routines).map_err(ObjectError::Undefined)?;
+        let helpers = runtime::flash_bound(target, &routines).map_err(ObjectError::Undefined)?;
 
         let loaded = || elf.section_headers.iter().filter(|section| section.is_alloc());
         let code = linked_size(loaded().filter(|section| section.is_executable()));

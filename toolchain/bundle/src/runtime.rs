@@ -1,6 +1,6 @@
 //! The routines that a library may call, and what they cost in flash.
 
-use tinsmith_target::Architecture;
+use tinsmith_target::{Architecture, Target};
 
 /// Symbols that are linked together, and an upper bound on their size in bytes, including all that they pull in.
 type Group = (&'static str, usize);
@@ -107,8 +107,8 @@ fn defines((names, _): &Group, symbol: &str) -> bool {
 }
 
 /// An upper bound on the flash that these symbols pull in. The error lists those that a library must not call.
-pub(crate) fn flash_bound(architecture: Architecture, symbols: &[String]) -> Result<usize, Vec<String>> {
-    let tables: &[&[Group]] = match architecture {
+pub(crate) fn flash_bound(target: &Target, symbols: &[String]) -> Result<usize, Vec<String>> {
+    let tables: &[&[Group]] = match target.architecture {
         Architecture::Thumb | Architecture::Arm => &[LINKER, C_LIBRARY, C_LIBRARY_AEABI, LIBGCC_ARM],
         Architecture::RiscV32 | Architecture::RiscV64 => &[LINKER, C_LIBRARY, LIBGCC_RISCV],
         Architecture::AArch64 | Architecture::X86_64 => &[LINKER, C_LIBRARY],
@@ -120,7 +120,13 @@ pub(crate) fn flash_bound(architecture: Architecture, symbols: &[String]) -> Res
     if !unknown.is_empty() {
         return Err(unknown);
     }
-    Ok(groups().filter(|group| symbols.iter().any(|symbol| defines(group, symbol))).map(|(_, bytes)| bytes).sum())
+    let called = groups().filter(|group| symbols.iter().any(|symbol| defines(group, symbol)));
+    Ok(called.map(|&(_, bytes)| if target.abi == "ilp32e" { on_rv32e(bytes) } else { bytes }).sum())
+}
+
+/// With half the registers, a routine is up to an eighth larger.
+fn on_rv32e(bytes: usize) -> usize {
+    bytes + bytes / 8
 }
 
 #[cfg(test)]
@@ -167,12 +173,11 @@ mod tests {
 
     #[test]
     fn riscv_helpers_exist_and_are_within_their_bounds() {
-        let cores = [
-            "-march=rv32i -mabi=ilp32",
-            "-march=rv32imc -mabi=ilp32",
-            "-march=rv32ec -mabi=ilp32e",
-            "-march=rv32emc -mabi=ilp32e",
-        ];
+        let cores = ["-march=rv32i -mabi=ilp32", "-march=rv32imc -mabi=ilp32"];
         check_against_libgcc("riscv64-unknown-elf-gcc", &cores, LIBGCC_RISCV);
+
+        let cores = ["-march=rv32ec -mabi=ilp32e", "-march=rv32emc -mabi=ilp32e"];
+        let groups = Vec::from_iter(LIBGCC_RISCV.iter().map(|&(names, bytes)| (names, on_rv32e(bytes))));
+        check_against_libgcc("riscv64-unknown-elf-gcc", &cores, &groups);
     }
 }
