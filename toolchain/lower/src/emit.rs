@@ -50,6 +50,8 @@ struct Emitter<'a> {
     library: &'a mut Library,
     /// This is `None` in a region, because a debugger and the probes see a whole region as one layer.
     options: Option<&'a Options>,
+    /// The areas that are the function's parameters, from which a debugger finds tensors.
+    areas: &'a [Area],
     /// The hooks, if they reach this plan's depth.
     hooks: Option<Hooks>,
     /// The number of the plan's first layer.
@@ -81,7 +83,7 @@ impl Regions {
         let pointers = pointer_parameters(&mut b, pointers);
         let (hooks, first_number) = (self.hooks.clone(), self.next_number);
         let regions = Self::after(plan, first_number, hooks.as_ref());
-        let mut emitter = Emitter { machine, plan, library, options: None, hooks, first_number, regions };
+        let mut emitter = Emitter { machine, plan, library, options: None, areas: &[], hooks, first_number, regions };
         self.layers.extend(emitter.run(&mut b, &pointers));
         self.next_number = emitter.regions.next_number;
         b.finish(None)
@@ -130,7 +132,7 @@ fn run_layers(
     }
     let hooks = options.hooks.map(|HookedSteps { depth }| Hooks { prefix: options.name.clone(), depth });
     let layers =
-        Emitter { options: Some(options), ..Emitter::new(machine, plan, library, hooks) }.run(&mut b, &pointers);
+        Emitter { options: Some(options), areas, ..Emitter::new(machine, plan, library, hooks) }.run(&mut b, &pointers);
     (b.finish(Some(status)), layers)
 }
 
@@ -147,7 +149,7 @@ fn pointer_parameters(b: &mut Builder, count: usize) -> Vec<Expr> {
 impl<'a> Emitter<'a> {
     fn new(machine: &'a Machine, plan: &'a Plan, library: &'a mut Library, hooks: Option<Hooks>) -> Self {
         let regions = Regions::after(plan, 0, hooks.as_ref());
-        Self { machine, plan, library, options: None, hooks, first_number: 0, regions }
+        Self { machine, plan, library, options: None, areas: &[], hooks, first_number: 0, regions }
     }
 
     /// Emits every call of the plan, and describes its layers.

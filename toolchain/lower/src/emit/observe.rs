@@ -62,7 +62,8 @@ impl<'a> Emitter<'a> {
                 Base::Weights(Weights::External(offset)) => (Pointer::Weights, offset.cast_signed()),
                 Base::Weights(Weights::Embedded(_)) | Base::Number => return None,
             };
-            view.variable(name, pointer.position(), offset + addresses[operand])
+            let parameter = self.areas.iter().position(|area| area.position() == pointer.position())?;
+            view.variable(name, parameter, offset + addresses[operand])
         });
         Scope { name: format!("layer_{index}"), comment: layer.origin.to_string(), tensors: tensors.collect() }
     }
