@@ -74,12 +74,24 @@ class Tables(SampleTest):
             assert_array_equal(self.read("x.csv")[[0, -1]], [[1.5], [2.25]])
         Path("x.csv").write_text("1,5\n2,25\n")
         self.refuses("run m.onnx --input x.csv", "decimal commas")
+        self.identity("float[1,2]")
+        Path("x.csv").write_text("level\n1,5\n2,25\n")
+        self.refuses("run m.onnx --input x.csv", "decimal commas or two columns")
+
+    def test_one_column_from_pandas_neither_gains_nor_loses_a_sample_silently(self) -> None:
+        self.identity("float[1,1]")
+        Path("x.csv").write_text('level\n1\n""\n4\n')
+        self.refuses("run m.onnx --input x.csv", "line 3: a cell is empty")
+        Path("x.csv").write_text("0\n0.5\n1.5\n")
+        assert_array_equal(self.read("x.csv", warning="if it is a header"), [[0], [0.5], [1.5]])
 
     def test_a_doubtful_table_is_refused(self) -> None:
         self.identity("float[1,3]")
         for text, phrase in [
             ("1,2,3\n\n4,x,6\n", 'line 3: "x" is not a number'),
             ("1,oops,3\n4,5,6\n", 'line 1: "oops" is not a number'),
+            ("x,y,z\n1,NA,\n4,5,6\n", 'line 2: "NA" is not a number'),
+            ("1,2,3x1,2,3\n4,5,6\n", 'line 1: "3x1" is not a number'),
             ("1,,3\n4,5,6\n", "line 1: a cell is empty"),
             ("1,2,3\n4,5,\n", "line 2: it has 2 numbers, but line 1 has 3"),
             ("t,x,y,z\n9,1,2,3\n", "4 numbers (t, x, y, z)"),
@@ -111,6 +123,20 @@ class Sounds(SampleTest):
             assert_array_equal(self.read("x.wav"), self.LEVELS.reshape(3, 4) / 32768)
         self.identity("int16[1,5]")
         assert_array_equal(self.read("x.wav", warning="last 2 samples"), self.LEVELS.reshape(-1)[:10].reshape(2, 5))
+
+    def test_valid_bits_are_at_the_top_and_odd_chunks_are_padded(self) -> None:
+        self.identity("float[1,4]")
+        pcm = bytes.fromhex("0100000000001000800000aa00389b71")
+        chunks = {
+            b"fmt ": struct.pack("<HHIIHHHHI", 0xFFFE, 1, 16000, 64000, 4, 32, 22, 24, 4) + pcm,
+            b"iXML": b"odd",
+            b"data": (self.LEVELS << 16).astype("<i4").tobytes(),
+        }
+        body = b"".join(
+            tag + struct.pack("<I", len(data)) + data + bytes(len(data) % 2) for tag, data in chunks.items()
+        )
+        Path("x.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body) + 4) + b"WAVE" + body)
+        assert_array_equal(self.read("x.wav"), self.LEVELS.reshape(3, 4) / 32768)
 
     def test_channels_must_fit(self) -> None:
         save_wav("x.wav", self.LEVELS)

@@ -1,5 +1,7 @@
 //! Cuts a WAV file into consecutive frames.
 
+use std::io::{Cursor, Read};
+
 use hound::{SampleFormat, WavReader};
 use tinsmith_bundle::element_name;
 use tinsmith_graph::{Element, TensorType};
@@ -13,7 +15,8 @@ const COARSEST_SCALE: f32 = 1.0 / 16.0;
 
 pub fn decode(bytes: &[u8], ty: &TensorType, warnings: &mut Vec<String>) -> Result<Array, String> {
     let damaged = |error| format!("this is not a whole WAV file of integers or float32: {error}");
-    let mut reader = WavReader::new(bytes).map_err(damaged)?;
+    let essentials = essentials(bytes).ok_or(hound::Error::FormatError("no sound found"));
+    let mut reader = essentials.and_then(WavReader::new).map_err(damaged)?;
     let (spec, total) = (reader.spec(), reader.len() as usize);
     let (channels, frame_len) = (usize::from(spec.channels), ty.element_count());
     let is_planar = match long_axes(&ty.shape)[..] {
@@ -66,4 +69,27 @@ pub fn decode(bytes: &[u8], ty: &TensorType, warnings: &mut Vec<String>) -> Resu
         }
     };
     Ok(Array { dtype, shape: vec![count, frame_len], values })
+}
+
+/// The file with no chunks but its format and its sound, and with every bit of a sample marked as valid. `hound` misses the
+/// pad byte after a chunk of odd size, and looks for valid bits at the bottom of a sample, though they are at the top.
+fn essentials(bytes: &[u8]) -> Option<impl Read> {
+    const EXTENSIBLE: [u8; 2] = 0xfffe_u16.to_le_bytes();
+    const BITS: usize = 22;
+    const VALID_BITS: usize = 26;
+    let (riff, mut rest) = bytes.split_at_checked(12)?;
+    let mut head = riff.to_vec();
+    while !rest.starts_with(b"data") {
+        let size = u32::from_le_bytes(*rest.get(4..)?.first_chunk()?) as usize;
+        let chunk;
+        (chunk, rest) = rest.split_at_checked(8 + size.next_multiple_of(2))?;
+        if chunk.starts_with(b"fmt ") {
+            let mut format = chunk.to_vec();
+            if format.len() >= VALID_BITS + 2 && format[8..].starts_with(&EXTENSIBLE) {
+                format.copy_within(BITS..BITS + 2, VALID_BITS);
+            }
+            head.extend(format);
+        }
+    }
+    Some(Cursor::new(head).chain(rest))
 }

@@ -30,6 +30,11 @@ impl Table {
         let fitting = |delimiter| Self::parse(&text, delimiter).and_then(|table| fits(&table).map(|()| table));
         let problem = match fitting(delimiter) {
             Err(problem) if delimiter == b',' => problem,
+            Ok(pairs) if delimiter == b',' && pairs.width == 2 && pairs.header.len() == 1 => {
+                let doubt = "one name stands above lines that may be decimal commas or two columns; write decimal \
+                             points, or name both columns";
+                return Self::parse(&text, b';').map_or(Ok(pairs), |_| Err(doubt.to_owned()));
+            }
             result => return result,
         };
         match fitting(b';') {
@@ -52,12 +57,16 @@ impl Table {
         let (mut table, mut record) = (Self::default(), StringRecord::new());
         // The empty cells to the left of the numbers and of the header.
         let (mut margin, mut header_margin) = (0, 0);
-        // The width and the problem of each line above the numbers that may be a damaged line of them.
-        let mut suspects: Vec<(usize, String)> = Vec::new();
+        // The problem of each line above the numbers that may be a damaged line of them, with its width if the doubt rests on that.
+        let mut suspects: Vec<(Option<usize>, String)> = Vec::new();
         let (mut first_line, mut starts_with_positions) = (0, false);
         while reader.read_record(&mut record).map_err(|error| error.to_string())? {
             let offset = record.position().map_or(0, |position| position.byte() as usize);
             let on_line = |problem: String| format!("line {}: {problem}", line_number(text, offset));
+            // pandas writes a missing value of a single column as "", so that it is no empty line.
+            if record.len() == 1 && record[0].is_empty() {
+                return Err(on_line(not_a_number("")));
+            }
             let all = Vec::from_iter(record.iter().map(str::trim).filter(|cell| delimiter != b' ' || !cell.is_empty()));
             let Some(start) = all.iter().position(|cell| !cell.is_empty()).filter(|&at| !is_comment(all[at])) else {
                 continue;
@@ -73,7 +82,8 @@ impl Table {
                     return Err(problem());
                 }
                 if !is_index_header && may_be_numbers(cells) && suspects.len() < NAMED_COLUMNS {
-                    suspects.push((cells.len(), problem()));
+                    let is_mostly_values = cells.iter().filter(|cell| is_value(cell)).count() * 2 > cells.len();
+                    suspects.push(((!is_mostly_values).then_some(cells.len()), problem()));
                 }
                 table.values.clear();
                 (table.header, header_margin) = (cells.iter().map(|&cell| cell.to_owned()).collect(), start);
@@ -81,8 +91,10 @@ impl Table {
             }
             if known == 0 {
                 (table.width, margin, first_line) = (cells.len(), start, offset);
-                starts_with_positions = cells.len() > 1 && are_positions(cells);
-                if let Some((_, problem)) = suspects.iter().find(|suspect| suspect.0 == table.width) {
+                starts_with_positions = are_positions(cells);
+                if let Some((_, problem)) =
+                    suspects.iter().find(|suspect| suspect.0.is_none_or(|width| width == table.width))
+                {
                     return Err(problem.clone());
                 }
             } else if (cells.len(), start) != (table.width, margin) {
@@ -99,7 +111,7 @@ impl Table {
         table.marks.check(delimiter)?;
         if header_margin == margin + 1 && table.header.len() + 1 == table.width {
             table.drop_index();
-        } else if starts_with_positions && table.header.is_empty() {
+        } else if starts_with_positions && table.header.is_empty() && (table.width > 1 || table.marks.has_decimals()) {
             table.settle_positions(line_number(text, first_line));
         }
         Ok(table)
@@ -139,9 +151,12 @@ fn is_comment(text: &str) -> bool {
 
 /// Whether a line that is not all numbers is more like a damaged line of them than a title or a header.
 fn may_be_numbers(cells: &[&str]) -> bool {
-    let is_value = |cell: &&str| numbers::parse(cell).is_some() || numbers::is_missing(cell);
     let starts_as_number = |cell: &str| cell.trim_start_matches(['-', '+', '.']).starts_with(char::is_numeric);
-    cells.iter().any(is_value) || matches!(cells, [only] if starts_as_number(only))
+    cells.iter().any(|cell| is_value(cell)) || matches!(cells, [only] if starts_as_number(only))
+}
+
+fn is_value(cell: &str) -> bool {
+    numbers::parse(cell).is_some() || numbers::is_missing(cell)
 }
 
 fn not_a_number(cell: &str) -> String {
