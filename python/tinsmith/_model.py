@@ -137,7 +137,7 @@ class Model:
         if held_out is None and (metric or max_drop is not None):
             raise Error("metric= and max_drop= need held_out=(inputs, labels)")
         with Scratch() as folder:
-            flags["calibrate"] = _samples.as_files(samples, _names(self.inputs), folder / "samples")
+            flags |= self._as_files({"calibrate": samples}, folder)
             if held_out is None:
                 return self._calibrated(flags)
             drop = DEFAULT_MAX_DROP if max_drop is None else max_drop
@@ -213,14 +213,16 @@ class Model:
         self._runner = Runner([str(self._path), *_program.flags(self._flags)])
         return self._runner
 
+    def _as_files(self, samples: Keywords, folder: Path) -> Keywords:
+        sizes = [math.prod(port.shape) for port in self.inputs]
+        return _samples.as_files(samples, _names(self.inputs), sizes, _names(self.outputs), folder)
+
     def _command(self, command: str, task: str, flags: Keywords) -> Outcome:
         self._check_files()
-        inputs, merged = _names(self.inputs), {**self._flags, **flags}
-        ports = {"input": inputs, "calibrate": inputs, "expect": _names(self.outputs), "labels": ["labels"]}
+        merged = {**self._flags, **flags}
+        samples = {keyword: merged[keyword] for keyword in _samples.KEYWORDS if merged.get(keyword) is not None}
         with Scratch() as folder:
-            for keyword, names in ports.items():
-                if merged.get(keyword) is not None:
-                    merged[keyword] = _samples.as_files(merged[keyword], names, folder / keyword)
+            merged |= self._as_files(samples, folder)
             return _program.run([command, str(self._path), "--json", *_program.flags(merged)], task)
 
     def _calibrated(self, flags: Keywords) -> "Model":

@@ -200,6 +200,44 @@ class Quantizing(InFolder):
         self.assertEqual({layer.precision for layer in coarse.layers}, {"int8"})
         self.assertIn("to_y", [layer.name for layer in coarse.layers])
 
+    def test_labels_and_expected_outputs_follow_the_inputs_of_a_batch(self) -> None:
+        model = tinsmith.load(onnx_model("(float[1,3] x) => (float[1,3] y) { y = Neg(x) }"))
+        x = NET.samples[:12, :3]
+        loader = [(x[at : at + 5], x[at : at + 5].argmin(1)) for at in range(0, 12, 5)]
+        # An iterator runs only once, and so stands for a loader that shuffles.
+        for data in [loader, iter(loader), [({"x": batch}, labels) for batch, labels in loader]]:
+            self.assertEqual(model.verify(board="host", input=data, labels=data).accuracy, 100)
+        self.assertEqual(model.verify(board="host", input=x, labels=loader).accuracy, 100)
+        for pairs in [[(x, -x)], (x, -x)]:
+            self.assertTrue(model.verify(board="host", input=pairs, expect=pairs))
+        with self.assertRaisesRegex(tinsmith.Error, "no labels follow"):
+            model.verify(board="host", input=x, labels=x)
+
+        sums, a, b = tinsmith.load(SUMS), x[:, :2], x[:, 1:]
+        for expect in [(a + b, a + b), [(a, b, a + b, a + b)], [((a, b), {"t": a + b, "y": a + b})]]:
+            self.assertTrue(sums.verify(board="host", input=(a, b), expect=expect))
+        with self.assertRaisesRegex(tinsmith.Error, "alone or after the inputs"):
+            sums.verify(board="host", input=(a, b), expect=[(a, b, a + b)])
+
+    def test_samples_are_not_left_out_as_labels(self) -> None:
+        model, x = tinsmith.load(NET.onnx), NET.samples[:32]
+        for more in [x * 10, x[:5], x[0, None]]:
+            with self.assertRaisesRegex(tinsmith.Error, "left out as labels"):
+                model.quantize((x, more))
+        for samples in [(x, x), (x, np.arange(32)), (x, NET.scores[:32]), [(x, x + 1)], [x[:9], x[9:]]]:
+            quantization = model.quantize(samples).quantization
+            self.assertEqual(quantization and quantization.samples, 32)
+
+    def test_one_input_reads_a_list_of_paths_in_order(self) -> None:
+        model, x, paths = tinsmith.load(NET.onnx), NET.samples[:12], [f"{12 - at}.npy" for at in range(12)]
+        for path, sample in zip(paths, x, strict=True):
+            np.save(path, sample)
+        small = model.quantize(paths)
+        assert_array_equal(small(x), model.quantize(x)(x))
+        self.assertTrue(small.verify(board="host", input=paths, expect=small(x)))
+        with self.assertRaisesRegex(tinsmith.Error, "cannot read missing"):
+            model.quantize([*paths, "missing.npy"])
+
     def test_names_stay_text_in_a_notebook(self) -> None:
         marked = onnx.load_from_string(NET.onnx.SerializeToString())
         for node in marked.graph.node:
