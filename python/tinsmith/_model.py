@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -252,17 +252,28 @@ class Model:
                 raise Error(f"held_out is over the limit of {_samples.MAX_BYTES >> 20} MiB; give fewer samples")
         if not batches:
             raise Error("held_out has no samples")
-        labels = np.concatenate([np.atleast_1d(batch[-1]) for batch in batches])
+        is_batched = self._has_own_batch(batches)
+        labels = _joined_labels(self.inputs[0], batches, is_batched)
+
+        def join(port: Port, parts: Iterable[Array]) -> Array:
+            shape = port.shape[1:] if is_batched else _sample_shape(port)
+            return port.real(np.concatenate([part.reshape(-1, *shape) for part in parts]))
 
         def score(model: Model) -> float:
             results = [model(*batch[:-1]) for batch in batches]
             model.reset()
             columns = [results] if len(model.outputs) == 1 else zip(*results, strict=True)
-            joined = (np.concatenate([np.atleast_1d(part) for part in column]) for column in columns)
-            outputs = tuple(port.real(array) for port, array in zip(model.outputs, joined, strict=True))
+            outputs = tuple(join(port, column) for port, column in zip(model.outputs, columns, strict=True))
             return float(metric(outputs[0] if len(outputs) == 1 else outputs, labels))
 
         return score
+
+    def _has_own_batch(self, batches: list[list[Array]]) -> bool:
+        """Whether the model has a batch axis of several samples, which each of `batches` fills once."""
+        shapes = [port.shape for port in self.inputs]
+        firsts = {port.shape[:1] for port in self.inputs + self.outputs} | {batch[-1].shape[:1] for batch in batches}
+        is_filled = all([array.shape for array in batch[:-1]] == shapes for batch in batches)
+        return is_filled and len(firsts) == 1 and firsts != {(1,)} and all(len(shape) > 1 for shape in shapes)
 
     def _searched(self, flags: Keywords, score: Callable[["Model"], float], max_drop: float) -> "Model":
         # A copy runs, so that this model keeps its state.
@@ -313,9 +324,28 @@ def _version(file: str) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def _sample_shape(port: Port) -> tuple[int, ...]:
+    return port.shape[port.shape[:1] == (1,) :]
+
+
+def _joined_labels(port: Port, batches: list[list[Array]], is_batched: bool) -> Array:
+    """Puts the samples on the first axis, which the label of a lone sample may lack. `port` is the first input."""
+    are_lone = [not is_batched and batch[0].size == math.prod(port.shape) for batch in batches]
+    # A label's first axis of size 1 is its own only if the inputs have no batch axis either.
+    are_bare = all(are_lone) and all(it[0].shape[:1] != (1,) or it[0].shape == _sample_shape(port) for it in batches)
+    parts = [
+        labels[None] if are_bare or (is_lone and labels.shape[:1] != (1,)) else labels
+        for (*_, labels), is_lone in zip(batches, are_lone, strict=True)
+    ]
+    try:
+        return np.concatenate(parts)
+    except ValueError as error:
+        raise Error(f"the labels of held_out's batches do not fit together: {error}") from error
+
+
 def _stacked(port: Port, data: bytes, samples: int) -> Array:
     """Several samples take the place of a first axis of size 1, or else get a new one."""
-    shape = port.shape if samples == 1 else (samples, *port.shape[port.shape[:1] == (1,) :])
+    shape = port.shape if samples == 1 else (samples, *_sample_shape(port))
     if port.dtype == "bfloat16":
         return np.frombuffer(np.frombuffer(data, "<u2").astype("<u4") << 16, "<f4").reshape(shape)
     return np.frombuffer(data, port.dtype).reshape(shape).copy()

@@ -20,6 +20,10 @@ HIGHEST = 96.0
 
 def accuracy(outputs: object, labels: Array) -> float:
     """The share of samples whose largest score, or whose only integer, is their class."""
+    if isinstance(outputs, tuple):
+        # A classifier may give its label beside its scores, as those of scikit-learn do.
+        chosen = [each for each in outputs if each.dtype.kind in "iu" and each.size == len(each)]
+        outputs = chosen[0] if len(chosen) == 1 else outputs
     if not isinstance(outputs, np.ndarray) or (outputs.size == len(outputs) and outputs.dtype.kind == "f"):
         raise Error("the model's outputs are not one row of class scores, so give a metric=")
     rows = outputs.reshape(len(outputs), -1)

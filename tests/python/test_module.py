@@ -238,6 +238,33 @@ class Quantizing(InFolder):
         with self.assertRaisesRegex(tinsmith.Error, "cannot read missing"):
             model.quantize([*paths, "missing.npy"])
 
+    def test_the_metric_gets_a_row_for_each_sample(self) -> None:
+        x, scores = NET.samples[:4], NET.samples[:4] @ NET.first
+        seen: list[tuple[Array, Array]] = []
+
+        def metric(outputs: Array, labels: Array) -> float:
+            seen.append((outputs, labels))
+            return 1
+
+        for axis in ["", "1,", "2,"]:
+            graph = f"(float[{axis}32] x) => (float[{axis}64] y) {{ y = MatMul(x, a) }}"
+            model = tinsmith.load(onnx_model(graph, a=NET.first))
+            for y in [scores.argmax(1), scores[:, :1], scores]:
+                forms = [list(zip(x, y, strict=True)), [(x[:3], y[:3]), (x[3:], y[3:])]]
+                for held_out in [[(x[:2], y[:2]), (x[2:], y[2:])]] if axis == "2," else forms:
+                    seen.clear()
+                    model.quantize(held_out, held_out=held_out, metric=metric)
+                    assert_allclose(seen[0][0], scores, atol=1e-5, strict=True)
+                    assert_array_equal(seen[0][1], y, strict=True)
+
+    def test_the_default_metric_takes_a_label_that_is_beside_the_scores(self) -> None:
+        graph = """(float[1,32] x) => (int64[1] label, float[1,64] y) {
+            y = MatMul(x, a) label = ArgMax<axis = 1, keepdims = 0>(y)
+        }"""
+        model, x = tinsmith.load(onnx_model(graph, a=NET.first)), NET.samples[:40]
+        quantization = model.quantize(x, held_out=(x, (x @ NET.first).argmax(1)), max_drop=0.2).quantization
+        self.assertEqual(quantization and quantization.float_score, 1)
+
     def test_names_stay_text_in_a_notebook(self) -> None:
         marked = onnx.load_from_string(NET.onnx.SerializeToString())
         for node in marked.graph.node:
