@@ -27,6 +27,10 @@ Metric = Callable[[Outputs, Array], float]
 
 # These say how to calibrate, and the saved ranges then take their place.
 CALIBRATION_KEYWORDS = ("calibrate", "save_ranges", "target", "board")
+# A quantized model is settled. These would do nothing, or make a library that differs from the model.
+QUANTIZING_KEYWORDS = ("calibrate", "save_ranges", "ranges", "precision", "min_snr", "weight_bits", "keep_float", "io")
+# What each command can be aimed at.
+DESTINATIONS = {"build": ("target", "board"), "report": ("target", "board"), "verify": ("board",), "profile": ("board",)}
 
 DEFAULT_MAX_DROP = 0.01
 
@@ -80,6 +84,7 @@ class Model:
         self.quantization = Quantization._of(outcome.quantized, self._names) if outcome.quantized else None
         self._has_state: bool = description["has_state"]
         self._versions = {file: _version(file) for file in description["files"]}
+        self._destination: Keywords = {}
         self._runner: Runner | None = None
         self._lock = threading.Lock()
 
@@ -125,7 +130,10 @@ class Model:
         max_drop: float | None = None,
         **flags: object,
     ) -> "Model":
-        """Returns an integer model, calibrated on about a hundred `samples`. `target=` says whose cycles to save.
+        """Returns an integer model, calibrated on about a hundred `samples`.
+
+        `target=` or `board=` says whose cycles to save, and is the default of the result's commands. Without either,
+        they are those of `cortex-m4f`.
 
         `held_out` is `(inputs, labels)`, or an iterable of such batches. With it, the search returns the cheapest model
         that it finds whose score is at most `max_drop` below this one's; by default, 0.01. The score is
@@ -219,7 +227,13 @@ class Model:
 
     def _command(self, command: str, task: str, flags: Keywords) -> Outcome:
         self._check_files()
-        merged = {**self._flags, **flags}
+        for keyword in QUANTIZING_KEYWORDS if self.quantization else ():
+            # To `verify`, the ratio is a limit to check.
+            if flags.get(keyword) is not None and (command, keyword) != ("verify", "min_snr"):
+                raise Error(f"this model is quantized already; give {keyword}= when you quantize the float one")
+        merged = {**self._flags, **{keyword: value for keyword, value in flags.items() if value is not None}}
+        if "target" not in merged and "board" not in merged:
+            merged |= {keyword: self._destination.get(keyword) for keyword in DESTINATIONS[command]}
         samples = {keyword: merged[keyword] for keyword in _samples.KEYWORDS if merged.get(keyword) is not None}
         with Scratch() as folder:
             merged |= self._as_files(samples, folder)
@@ -237,6 +251,7 @@ class Model:
             shutil.copyfile(saved, ranges)
         kept = {keyword: value for keyword, value in merged.items() if keyword not in CALIBRATION_KEYWORDS}
         model = Model(self._path, kept | {"ranges": ranges}, (*self._scratches, scratch))
+        model._destination = {keyword: _name_or_path(merged.get(keyword)) for keyword in ("target", "board")}
         assert outcome.quantized
         model.quantization = Quantization._of(outcome.quantized, self._names)
         return model
@@ -314,6 +329,12 @@ def _anchored(flags: Keywords) -> dict[str, Any]:
                 Path(path).absolute() for path in (paths if isinstance(paths, list | tuple) else [paths])
             ]
     return anchored
+
+
+def _name_or_path(value: object) -> object:
+    """A target or a board may be a path, which must outlast a change of the working folder."""
+    is_path = isinstance(value, os.PathLike) or (isinstance(value, str) and (os.sep in value or os.path.isfile(value)))
+    return Path(str(value)).absolute() if is_path else value
 
 
 def _version(file: str) -> tuple[int, ...] | None:

@@ -265,6 +265,23 @@ class Quantizing(InFolder):
         quantization = model.quantize(x, held_out=(x, (x @ NET.first).argmax(1)), max_drop=0.2).quantization
         self.assertEqual(quantization and quantization.float_score, 1)
 
+    def test_the_target_or_board_of_quantize_holds_until_a_call_names_another(self) -> None:
+        model, x = tinsmith.load(NET.onnx), NET.samples[:40]
+        small = model.quantize(x, target="cortex-m3", held_out=(x, NET.scores[:40].argmax(1)), max_drop=0.5)
+        self.assertEqual(small.build(out="a").target, "cortex-m3")
+        self.assertEqual(small.build(board="mps2-an386").target, "cortex-m4f")
+        self.assertTrue(small.verify(board="host", input=x))
+        small = model.quantize(x, board="mps2-an385")
+        self.assertEqual((small.verify(input=x).board, small.profile().board), ("mps2-an385", "mps2-an385"))
+        self.assertEqual(small.build(target="cortex-m0").target, "cortex-m0")
+
+    def test_a_quantized_model_refuses_quantizing_keywords(self) -> None:
+        small = tinsmith.load(NET.onnx).quantize(NET.samples)
+        for keyword, value in {"min_snr": 80, "precision": "int16x8", "io": "int8", "calibrate": NET.samples}.items():
+            with self.assertRaisesRegex(tinsmith.Error, f"quantized already; give {keyword}="):
+                small.build(target="cortex-m3", **{keyword: value})
+        self.assertFalse(small.verify(board="host", input=NET.samples[:20], min_snr=80))
+
     def test_names_stay_text_in_a_notebook(self) -> None:
         marked = onnx.load_from_string(NET.onnx.SerializeToString())
         for node in marked.graph.node:
