@@ -5,6 +5,7 @@ import contextlib
 import importlib
 import io
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -21,6 +22,10 @@ SAVED_ENDS = (".pt2", ".keras")
 
 # For these `ai.onnx.ml` operators, which Tinsmith lacks, the exporter has a spelling in standard ones.
 AVOIDED_OPERATORS = {"LinearClassifier", "LinearRegressor", "Normalizer", "Scaler"}
+
+# An estimator is compared with its export on so many rows. The tolerance leaves room for float32's rounding.
+CHECKED_ROWS = 100
+TOLERANCE = 0.01
 
 # What each exporter needs, as an extra of this package.
 EXTRAS = {"PyTorch": "torch", "Keras": "keras", "scikit-learn": "sklearn"}
@@ -53,7 +58,7 @@ def _exporter(source: object) -> tuple[str, Callable[[Untyped, object, Path], Pa
         return "Keras", _from_keras
     if end == ".pt2" or _is(source, "torch.nn", "Module") or _is(source, "torch.export", "ExportedProgram"):
         return "PyTorch", _from_torch
-    if _is(source, "sklearn.base", "BaseEstimator"):
+    if is_estimator(source):
         return "scikit-learn", _from_sklearn
     raise Error(
         f"cannot load a {type(source).__name__}; give a path, bytes, an ONNX model, a PyTorch module, a Keras model or "
@@ -172,6 +177,40 @@ def _from_sklearn(source: Untyped, example: object, path: Path) -> Path:
     path = path.with_suffix(".onnx")
     path.write_bytes(exported.SerializeToString())
     return path
+
+
+def is_estimator(source: object) -> bool:
+    return _is(source, "sklearn.base", "BaseEstimator")
+
+
+def check_estimator(source: Untyped, example: Untyped, exported: Callable[[Array], Untyped]) -> None:
+    """Refuses an export that computes something else, which `skl2onnx` makes of some estimators."""
+    base = sys.modules["sklearn.base"]
+    predicts = base.is_classifier(source) or base.is_regressor(source)
+    method = next((it for it in ("predict_proba", "predict" if predicts else "transform") if hasattr(source, it)), None)
+    if method is None:
+        return
+    rows = np.atleast_2d(as_array(example))[:CHECKED_ROWS]
+    try:
+        # An estimator that was fitted on a table warns that the rows have no column names.
+        with warnings.catch_warnings(action="ignore"):
+            result = getattr(source, method)(example.iloc[:CHECKED_ROWS] if _is_table(example) else rows)
+    except Exception as error:
+        raise Error(f"the estimator's {method}() fails on example=: {error}") from error
+    expected = as_array(result.toarray() if hasattr(result, "toarray") else result).astype(np.float64).ravel()
+    outputs = exported(rows)
+    alike = [it.ravel() for it in (outputs if isinstance(outputs, tuple) else [outputs]) if it.size == expected.size]
+    allowed = TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=1)
+    if alike and not any(np.allclose(it, expected, rtol=0, atol=allowed, equal_nan=True) for it in alike):
+        distance = np.abs(alike[-1] - expected).max()
+        raise Error(
+            f"skl2onnx exports this {type(source).__name__} wrongly: on example=, the result is {distance:.3g} away "
+            f"from that of {method}()"
+        )
+
+
+def _is_table(value: object) -> bool:
+    return _is(value, "pandas", "DataFrame")
 
 
 def _gather_classes(graph: Untyped) -> None:

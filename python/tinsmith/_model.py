@@ -55,7 +55,11 @@ def load(source: object, *, example: object = None, **flags: object) -> "Model":
         if not source.is_file():
             raise Error(f"cannot read {source}: there is no such file")
     scratch = Scratch()
-    return Model(_exporters.export(source, example, scratch.path), flags, (scratch,))
+    path = _exporters.export(source, example, scratch.path)
+    if _exporters.is_estimator(source):
+        # The flags may change the ports or the values, so the check goes without them.
+        _exporters.check_estimator(source, example, Model(path, {}, (scratch,)))
+    return Model(path, flags, (scratch,))
 
 
 class Model:

@@ -64,6 +64,12 @@ class Frameworks(InFolder):
             labels, probabilities = tinsmith.load(estimator, example=X[0])(X)
             assert_array_equal(labels, estimator.predict(X))
             assert_allclose(probabilities, estimator.predict_proba(X), atol=1e-4)
+        quantization = tinsmith.load(scaled, example=X).quantize(X, held_out=(X, scaled.predict(X))).quantization
+        self.assertEqual(quantization and quantization.float_score, 1)
+
+        discriminant = importlib.import_module("sklearn.discriminant_analysis").LinearDiscriminantAnalysis()
+        with self.assertRaisesRegex(tinsmith.Error, "exports this LinearDiscriminantAnalysis wrongly"):
+            tinsmith.load(discriminant.fit(X, X[:, :2].argmax(1)), example=X)
 
     def test_the_notebook_ends_with_a_verified_bundle(self) -> None:
         notebook = importlib.import_module("nbformat").read(REPOSITORY / "examples/notebook/digits.ipynb", as_version=4)
