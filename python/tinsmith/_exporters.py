@@ -201,12 +201,19 @@ def check_estimator(source: Untyped, example: Untyped, exported: Callable[[Array
     outputs = exported(rows)
     alike = [it.ravel() for it in (outputs if isinstance(outputs, tuple) else [outputs]) if it.size == expected.size]
     allowed = TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=1)
-    if alike and not any(np.allclose(it, expected, rtol=0, atol=allowed, equal_nan=True) for it in alike):
+    if method == "predict_proba":
+        # Where the estimator is sure, only the small probabilities show a fault.
+        allowed = np.fmin(allowed, 1e-5 + expected / 10)
+    if alike and not any(_is_within(it, expected, allowed) for it in alike):
         distance = np.abs(alike[-1] - expected).max()
         raise Error(
             f"skl2onnx exports this {type(source).__name__} wrongly: on example=, the result is {distance:.3g} away "
             f"from that of {method}()"
         )
+
+
+def _is_within(found: Array, expected: Array, allowed: Array) -> bool:
+    return bool(np.all((np.abs(found - expected) <= allowed) | ~np.isfinite(expected)))
 
 
 def _is_table(value: object) -> bool:

@@ -30,7 +30,12 @@ CALIBRATION_KEYWORDS = ("calibrate", "save_ranges", "target", "board")
 # A quantized model is settled. These would do nothing, or make a library that differs from the model.
 QUANTIZING_KEYWORDS = ("calibrate", "save_ranges", "ranges", "precision", "min_snr", "weight_bits", "keep_float", "io")
 # What each command can be aimed at.
-DESTINATIONS = {"build": ("target", "board"), "report": ("target", "board"), "verify": ("board",), "profile": ("board",)}
+DESTINATIONS = {
+    "build": ("target", "board"),
+    "report": ("target", "board"),
+    "verify": ("board",),
+    "profile": ("board",),
+}
 
 DEFAULT_MAX_DROP = 0.01
 
@@ -233,10 +238,10 @@ class Model:
         self._check_files()
         for keyword in QUANTIZING_KEYWORDS if self.quantization else ():
             # To `verify`, the ratio is a limit to check.
-            if flags.get(keyword) is not None and (command, keyword) != ("verify", "min_snr"):
+            if keyword in flags and (command, keyword) != ("verify", "min_snr"):
                 raise Error(f"this model is quantized already; give {keyword}= when you quantize the float one")
-        merged = {**self._flags, **{keyword: value for keyword, value in flags.items() if value is not None}}
-        if "target" not in merged and "board" not in merged:
+        merged = {**self._flags, **flags}
+        if merged.get("target") is None and merged.get("board") is None:
             merged |= {keyword: self._destination.get(keyword) for keyword in DESTINATIONS[command]}
         samples = {keyword: merged[keyword] for keyword in _samples.KEYWORDS if merged.get(keyword) is not None}
         with Scratch() as folder:

@@ -68,8 +68,11 @@ class Frameworks(InFolder):
         self.assertEqual(quantization and quantization.float_score, 1)
 
         discriminant = importlib.import_module("sklearn.discriminant_analysis").LinearDiscriminantAnalysis()
-        with self.assertRaisesRegex(tinsmith.Error, "exports this LinearDiscriminantAnalysis wrongly"):
-            tinsmith.load(discriminant.fit(X, X[:, :2].argmax(1)), example=X)
+        discriminant.fit(X, X[:, :2].argmax(1))
+        sure = np.abs(discriminant.predict_proba(X)[:, 0] - 0.001).argmin()
+        for example in [X, X[sure]]:
+            with self.assertRaisesRegex(tinsmith.Error, "exports this LinearDiscriminantAnalysis wrongly"):
+                tinsmith.load(discriminant, example=example)
 
     def test_the_notebook_ends_with_a_verified_bundle(self) -> None:
         notebook = importlib.import_module("nbformat").read(REPOSITORY / "examples/notebook/digits.ipynb", as_version=4)

@@ -249,11 +249,12 @@ class Quantizing(InFolder):
         for axis in ["", "1,", "2,"]:
             graph = f"(float[{axis}32] x) => (float[{axis}64] y) {{ y = MatMul(x, a) }}"
             model = tinsmith.load(onnx_model(graph, a=NET.first))
+            samples = NET.samples[:32].reshape(-1, *model.inputs[0].shape)
             for y in [scores.argmax(1), scores[:, :1], scores]:
                 forms = [list(zip(x, y, strict=True)), [(x[:3], y[:3]), (x[3:], y[3:])]]
                 for held_out in [[(x[:2], y[:2]), (x[2:], y[2:])]] if axis == "2," else forms:
                     seen.clear()
-                    model.quantize(held_out, held_out=held_out, metric=metric)
+                    model.quantize(samples, held_out=held_out, metric=metric)
                     assert_allclose(seen[0][0], scores, atol=1e-5, strict=True)
                     assert_array_equal(seen[0][1], y, strict=True)
 
@@ -280,7 +281,8 @@ class Quantizing(InFolder):
         for keyword, value in {"min_snr": 80, "precision": "int16x8", "io": "int8", "calibrate": NET.samples}.items():
             with self.assertRaisesRegex(tinsmith.Error, f"quantized already; give {keyword}="):
                 small.build(target="cortex-m3", **{keyword: value})
-        self.assertFalse(small.verify(board="host", input=NET.samples[:20], min_snr=80))
+        with self.assertRaisesRegex(tinsmith.Error, "the limit is 80 dB"):
+            small.verify(board="host", min_snr=80)
 
     def test_names_stay_text_in_a_notebook(self) -> None:
         marked = onnx.load_from_string(NET.onnx.SerializeToString())
