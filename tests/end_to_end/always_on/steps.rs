@@ -100,6 +100,18 @@ fn products_of_subnormal_floats_are_allowed_for() {
 }
 
 #[test]
+fn a_core_with_no_multiplier_is_allowed_for() {
+    let product = FloatNetwork::of(&[1, 256], |network, x| network.map(&[x], |x| &x[0] * &x[0]));
+    let quotient = FloatNetwork::of(&[1, 256], |network, x| network.map(&[x], |x| &x[0] / (&x[0] + 3.0)));
+    for graph in [product, quotient] {
+        let (bundle, sample) =
+            (compile(&graph, "rv32ec", &bounded(100_000)).unwrap(), 1.999_999_9_f32.to_le_bytes().repeat(256));
+        let longest = internal::longest_step(&bundle, Board::find("virt-rv32ec").unwrap(), &[sample]).unwrap().unwrap();
+        assert!((20_000..=100_000).contains(&longest), "{longest}");
+    }
+}
+
+#[test]
 fn the_least_bound_with_a_fed_input_builds() {
     let graph = FloatNetwork::of(&[1, 256], |network, x| network.map(&[x], |x| x[0].max(0.0)));
     let fed = |cycles| options_with(|options| (options.max_step, options.feed) = (Some(cycles), vec!["0".into()]));

@@ -22,7 +22,7 @@ const LOAD: u64 = 3;
 const LANE: u64 = 3;
 
 /// The cycles of an operation in hardware, and on the slowest core in libgcc's routine or in an image's own.
-const MULTIPLY: [u64; 2] = [3, 260];
+const MULTIPLY: [u64; 2] = [3, 300];
 const LONG_MULTIPLY: [u64; 2] = [14, 90];
 const DIVIDE: [u64; 2] = [24, 410];
 const FLOAT_ADD: [u64; 2] = [4, 170];
@@ -36,6 +36,8 @@ const FLOAT_CAST: [u64; 2] = [14, 330];
 /// These always call libgcc on a 32-bit core.
 const LONG_DIVIDE: u64 = 2400;
 const LONG_FLOAT_CAST: u64 = 4000;
+/// How much longer libgcc's routines that multiply take on a core that must do so a bit at a time.
+const WITHOUT_MULTIPLIER: u64 = 3;
 
 pub struct Timing {
     pub pointer_bytes: usize,
@@ -190,6 +192,11 @@ impl Timing {
         if self.has_fpu { hardware } else { software }
     }
 
+    /// The cycles of a routine that multiplies, given those on a core with a multiplier.
+    fn multiplying(&self, cycles: u64) -> u64 {
+        if self.multiplies { cycles } else { WITHOUT_MULTIPLIER * cycles }
+    }
+
     fn expr(&self, expr: &Expr) -> u64 {
         let operands = expr.operands();
         let types = operands.iter().map(Expr::ty).chain([expr.ty()]);
@@ -229,10 +236,12 @@ impl Timing {
         let (plain, words) = (self.instruction, 1 + u64::from(is_long));
         let choice = words * (self.branch + plain);
         match kind {
-            ExprKind::Binary(BinaryOp::Div, ..) if is_float => FLOAT_DIVIDE[usize::from(!self.divides_floats)],
-            ExprKind::Binary(BinaryOp::Mul, ..) if is_float => self.float(FLOAT_MULTIPLY),
+            ExprKind::Binary(BinaryOp::Div, ..) if is_float => {
+                self.multiplying(FLOAT_DIVIDE[usize::from(!self.divides_floats)])
+            }
+            ExprKind::Binary(BinaryOp::Mul, ..) if is_float => self.multiplying(self.float(FLOAT_MULTIPLY)),
             ExprKind::Binary(..) if is_float => self.float(FLOAT_ADD),
-            ExprKind::Binary(BinaryOp::Div | BinaryOp::UnsignedDiv, ..) if is_long => LONG_DIVIDE,
+            ExprKind::Binary(BinaryOp::Div | BinaryOp::UnsignedDiv, ..) if is_long => self.multiplying(LONG_DIVIDE),
             ExprKind::Binary(BinaryOp::Div | BinaryOp::UnsignedDiv, ..) => DIVIDE[usize::from(!self.divides)],
             ExprKind::Binary(BinaryOp::Mul, ..) if !self.multiplies => MULTIPLY[1] * words * words,
             ExprKind::Binary(BinaryOp::Mul, ..) if is_long => LONG_MULTIPLY[usize::from(self.is_thumb1)],
@@ -242,13 +251,13 @@ impl Timing {
             ExprKind::Compare(..) if is_float => self.float(FLOAT_COMPARE),
             ExprKind::Compare(..) => 2 * words * plain,
             ExprKind::Cast(CastOp::Bits | CastOp::Negate, _) => 2 * plain,
-            ExprKind::Cast(..) if is_float && is_long => LONG_FLOAT_CAST,
+            ExprKind::Cast(..) if is_float && is_long => self.multiplying(LONG_FLOAT_CAST),
             ExprKind::Cast(..) if is_float => self.float(FLOAT_CAST),
             ExprKind::Intrinsic(name, _) if name.contains("sqrt") => FLOAT_DIVIDE[0],
             ExprKind::Intrinsic(name, _) if name.contains("ctlz") || name.contains("ctpop") => 30 * words,
             ExprKind::Intrinsic(name, _) if name.contains("reduce") || name.contains("gather") => 4 * choice,
             ExprKind::Intrinsic(..) => choice,
-            ExprKind::Libjit(name, _) => self.libjit(name),
+            ExprKind::Libjit(name, _) => self.multiplying(self.libjit(name)),
             ExprKind::Constant(_) | ExprKind::Function(_) => LOAD,
             _ => words * plain,
         }
