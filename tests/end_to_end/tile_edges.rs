@@ -157,7 +157,7 @@ fn floats_and_int16() {
 
 #[test]
 fn int16_tiles() {
-    for board in ["mps2-an386", "mps3-an547", "sim-esp32"] {
+    for board in ["mps2-an386", "mps3-an547", "virt-cortex-a7", "sim-esp32"] {
         for graph in tile_edges::int16_tiles(&sizes(board, Element::I16)) {
             check(&graph, board, &Options::default());
         }

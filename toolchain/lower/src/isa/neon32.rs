@@ -27,10 +27,14 @@ impl Isa for Neon32 {
     }
 
     fn tiles(&self, filter: &Filter) -> Option<Vec<Box<dyn Tile>>> {
-        (filter.numbers == Numbers::INT8).then(|| {
-            let steps = WideningMultiply { sums_pairs: pairs_fit(filter) };
-            OuterProduct::family(steps, filter, &[(2, 4), (4, 2), (1, 8)])
-        })
+        const SHAPES: [(usize, usize); 3] = [(2, 4), (4, 2), (1, 8)];
+        match filter.numbers {
+            Numbers::INT8 => {
+                Some(OuterProduct::family(WideningMultiply { sums_pairs: pairs_fit(filter) }, filter, &SHAPES))
+            }
+            Numbers::INT16 => Some(OuterProduct::family(MultiplyByLane, filter, &SHAPES)),
+            _ => None,
+        }
     }
 
     fn depthwise_step(&self, b: &mut Builder, step: &DepthwiseStep) {
@@ -112,5 +116,60 @@ impl Steps for WideningMultiply {
 
     fn code_bytes(&self) -> Costs {
         Costs { input: 12.0, weights: 6.0, multiply: 12.0 }
+    }
+}
+
+/// `vmlal` on halfwords, for int16 inputs. Each is read from its lane, so one load serves four multiplies.
+#[derive(Clone, Copy)]
+struct MultiplyByLane;
+
+impl Steps for MultiplyByLane {
+    fn lanes(&self) -> usize {
+        4
+    }
+
+    fn depth(&self) -> usize {
+        2
+    }
+
+    fn run(&self) -> usize {
+        1
+    }
+
+    fn steps_per_load(&self) -> usize {
+        2
+    }
+
+    fn inputs(&self, b: &mut Builder, address: Expr) -> Vec<Expr> {
+        let inputs = b.variable("inputs", address.load_aligned(Type::I16.with_lanes(4), 2));
+        pin(b, "x", &[inputs]);
+        (0..2).map(|step| inputs.get().pick((0..8).map(|lane| 2 * step + lane / 4))).collect()
+    }
+
+    fn widen_weights(&self, bytes: Expr) -> Expr {
+        bytes.to(Type::I16)
+    }
+
+    fn hold(&self, b: &mut Builder, accumulators: &[Var]) {
+        pin(b, "w", accumulators);
+    }
+
+    fn multiply_add(&self, accumulator: Expr, input: &Expr, weights: &Expr) -> Expr {
+        let [first, second] = [0..4, 4..8].map(|half| {
+            Expr::intrinsic("llvm.arm.neon.vmulls.v4i32", WORDS, [weights.pick(half.clone()), input.pick(half)])
+        });
+        accumulator + first + second
+    }
+
+    fn result_lanes(&self) -> usize {
+        8
+    }
+
+    fn cycles(&self) -> Costs {
+        Costs { input: 1.0, weights: 2.0, multiply: 2.0 }
+    }
+
+    fn code_bytes(&self) -> Costs {
+        Costs { input: 4.0, weights: 8.0, multiply: 8.0 }
     }
 }
