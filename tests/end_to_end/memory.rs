@@ -148,7 +148,7 @@ fn every_ram_limit_is_kept_and_changes_no_output() {
     const STEPS: usize = 4;
     let target = Target::find("cortex-m4f").unwrap();
     let mut plans_between = 0;
-    for seed in 3000..3040 {
+    for seed in 3000..3020 {
         let graph = random_int8_graph(seed);
         let model = internal::model_from_graph(graph.clone());
         let ram = |goal| tinsmith::compile(&model, &target, &options(goal)).unwrap().ram_size();

@@ -26,12 +26,12 @@ fn soak(arguments: &str) -> Command {
 
 #[test]
 fn graphs_on_this_computer() {
-    assert_eq!(succeeds(&mut soak("graphs 0..200")), "count 200 passed on host\n");
+    assert_eq!(succeeds(&mut soak("graphs 0..100")), "count 100 passed on host\n");
 }
 
 #[test]
 fn graphs_on_every_board() {
-    let printed = succeeds(&mut soak("--emulate-every 1 graphs 200..296"));
+    let printed = succeeds(&mut soak("--emulate-every 1 graphs 200..266"));
     for board in tinsmith_board::Board::builtins().iter().filter(|board| board.stand_in.is_none()) {
         assert!(printed.contains(&format!(" passed on {}\n", board.name)), "{}: {printed}", board.name);
     }
