@@ -7,7 +7,7 @@ use tinsmith_testkit::{Activation, ConvSpec, Multipliers, Network, ScanOrder, St
 
 use crate::support::{GOALS, check, options};
 
-/// One board for each instruction set.
+/// Boards with scalar and vector instruction sets. The soak covers the others.
 const BOARDS: [&str; 9] = [
     "microbit-large",
     "mps2-an385",
