@@ -92,6 +92,7 @@ class Tables(SampleTest):
             ("1,oops,3\n4,5,6\n", 'line 1: "oops" is not a number'),
             ("x,y,z\n1,NA,\n4,5,6\n", 'line 2: "NA" is not a number'),
             ("1,2,3x1,2,3\n4,5,6\n", 'line 1: "3x1" is not a number'),
+            ("x,y,z\n1,2,3\n,,\n4,5,6\n", "line 3: every cell is empty"),
             ("1,,3\n4,5,6\n", "line 1: a cell is empty"),
             ("1,2,3\n4,5,\n", "line 2: it has 2 numbers, but line 1 has 3"),
             ("t,x,y,z\n9,1,2,3\n", "4 numbers (t, x, y, z)"),

@@ -60,6 +60,8 @@ impl Table {
         // The problem of each line above the numbers that may be a damaged line of them, with its width if the doubt rests on that.
         let mut suspects: Vec<(Option<usize>, String)> = Vec::new();
         let (mut first_line, mut starts_with_positions) = (0, false);
+        // A line of only separators is a spreadsheet's blank row, or pandas' row of NaN. Only a spreadsheet pads its titles.
+        let (mut gap, mut has_padded_title) = (None, false);
         while reader.read_record(&mut record).map_err(|error| error.to_string())? {
             let offset = record.position().map_or(0, |position| position.byte() as usize);
             let on_line = |problem: String| format!("line {}: {problem}", line_number(text, offset));
@@ -68,6 +70,9 @@ impl Table {
                 return Err(on_line(not_a_number("")));
             }
             let all = Vec::from_iter(record.iter().map(str::trim).filter(|cell| delimiter != b' ' || !cell.is_empty()));
+            if all.len() > 1 && all.iter().all(|cell| cell.is_empty()) {
+                gap = gap.or(Some(offset));
+            }
             let Some(start) = all.iter().position(|cell| !cell.is_empty()).filter(|&at| !is_comment(all[at])) else {
                 continue;
             };
@@ -86,8 +91,12 @@ impl Table {
                     suspects.push(((!is_mostly_values).then_some(cells.len()), problem()));
                 }
                 table.values.clear();
+                (gap, has_padded_title) = (None, has_padded_title || all.last() == Some(&""));
                 (table.header, header_margin) = (cells.iter().map(|&cell| cell.to_owned()).collect(), start);
                 continue;
+            }
+            if let Some(gap) = gap.filter(|_| !has_padded_title) {
+                return Err(format!("line {}: every cell is empty; fill or remove it", line_number(text, gap)));
             }
             if known == 0 {
                 (table.width, margin, first_line) = (cells.len(), start, offset);
